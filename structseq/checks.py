@@ -1,0 +1,54 @@
+"""Checks on arguments, with messages that say what is valid."""
+
+import math
+import os
+from collections.abc import Collection
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any
+
+_ASSUMED_MEMORY = 16 * 2**30  # where the system does not say
+
+
+def suggest(name: object, valid: Collection[Any]) -> str:
+    """A sentence that offers the nearest of the valid names, and lists them."""
+    by_lower_case = {str(each).lower(): each for each in valid}
+    nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)
+    guess = f"Did you mean {by_lower_case[nearest[0]]!r}? " if nearest else ""
+    return f"{guess}Choose from: {', '.join(map(str, valid))}."
+
+
+def check_choice(name: str, value: object, valid: Collection[Any]) -> None:
+    """Refuse a value that is not one of `valid`."""
+    if not any(isinstance(value, type(each)) and value == each for each in valid):
+        raise ValueError(f"{name}={value!r} is not valid. {suggest(value, valid)}")
+
+
+def check_number(name: str, value: Any, low: float = 0.0, high: float = math.inf) -> None:
+    """Refuse anything but a finite number from `low` to `high`, both included."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not (low <= float(value) <= high and math.isfinite(value)):
+        limits = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a finite number, {limits}; got {value!r}")
+
+
+def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -> None:
+    """Refuse anything but an integer from `low` to `high`, both included."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not low <= int(value) <= high:
+        limits = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{name} must be {limits}; got {value!r}")
+
+
+def check_memory(n_bytes: float, what: str, remedy: str) -> None:
+    """Refuse, before allocating it, something larger than this machine's memory."""
+    memory = _ASSUMED_MEMORY
+    if hasattr(os, "sysconf"):
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if n_bytes > memory:
+        raise ValueError(
+            f"{what} would need {n_bytes / 2**30:,.0f} GiB, and this machine has "
+            f"{memory / 2**30:,.0f} GiB. {remedy}"
+        )
