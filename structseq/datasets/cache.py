@@ -1,0 +1,50 @@
+"""The folder of benchmark files: a file is downloaded once, and checked each time it is used."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from structseq.checks import check_choice
+from structseq.datasets import sources
+
+_TIMEOUT_SECONDS = 30
+
+
+def data_home() -> Path:
+    """The folder that `STRUCTSEQ_DATA` names, or else the user's cache folder."""
+    if folder := os.environ.get("STRUCTSEQ_DATA"):
+        return Path(folder).expanduser()
+    import pooch
+
+    return pooch.os_cache("structseq")
+
+
+def fetch(name: str) -> Path:
+    """The path of a file such as "cora/tagged_references.txt", downloaded if missing or damaged."""
+    check_choice("name", name, sources.SHA256)
+    path, sha256 = data_home() / name, sources.SHA256[name]
+    if path.is_file() and sha256 in (None, hashlib.sha256(path.read_bytes()).hexdigest()):
+        return path
+    import pooch
+
+    folder, _, rest = name.partition("/")
+    url = sources.HOST + sources.FOLDERS[folder] + rest
+    try:
+        # pooch moves a download into place only once it is whole and its hash is right.
+        downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
+        pooch.retrieve(url, sha256, path.name, path.parent, downloader=downloader)
+    except (OSError, ValueError) as error:
+        state = "does not match its SHA-256" if path.is_file() else "is missing"
+        raise OSError(
+            f"{path} {state}, and downloading {url} failed ({_reason(error)}). Put a copy there, "
+            "or set STRUCTSEQ_DATA to a folder that has one."
+        ) from error
+    return path
+
+
+def _reason(error: Exception) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP status {response.status_code}"
+    if "SHA256" in str(error):
+        return "what came has the wrong SHA-256"
+    return getattr(error, "strerror", None) or type(error).__name__

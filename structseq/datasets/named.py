@@ -1,0 +1,32 @@
+"""The data sets that an experiment file can name: `NAMED[name](repeat, **options)` is a `Split`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from structseq.checks import check_integer
+from structseq.datasets import benchmarks, toys
+from structseq.datasets.benchmarks import Split
+
+
+def _toy(make: Callable[..., toys.Toy], default_n_test: int) -> Callable[..., Split]:
+    def split(repeat: int, n_train: int = 100, n_test: int = default_n_test) -> Split:
+        check_integer("n_train", n_train)
+        check_integer("n_test", n_test)
+        # Separate streams, so that the test part does not depend on the size of the training part.
+        train, test = np.random.default_rng(repeat).spawn(2)
+        return Split(*make(n_train, train), *make(n_test, test))
+
+    return split
+
+
+NAMED: dict[str, Callable[..., Split]] = {
+    "cora": lambda repeat: benchmarks.load_cora(repeat),
+    "conll2000": lambda repeat: benchmarks.load_conll2000(),
+    "wnut17": lambda repeat, test="test": benchmarks.load_wnut17(test),
+    "ewt": lambda repeat: benchmarks.load_ewt(),
+    "spice": lambda repeat, problem, test="public": benchmarks.load_spice(problem, test),
+    "toy1": _toy(toys.make_toy1, 100),
+    "toy2": _toy(toys.make_toy2, 1000),
+    "toy3": _toy(toys.make_toy3, 100),
+}

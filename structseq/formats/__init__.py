@@ -1,0 +1,42 @@
+"""Readers and writers for files of labelled sequences and of symbol sequences."""
+
+from structseq.formats.labelled import Labelled, read_labelled, write_labelled
+from structseq.formats.rankings import read_rankings, read_targets, write_rankings, write_targets
+from structseq.formats.sequences import read_sequences, read_spice, write_spice
+from structseq.formats.shortcuts import (
+    read_conll,
+    read_conllu,
+    read_crfsuite,
+    read_jsonl,
+    read_references,
+    write_conll,
+    write_conllu,
+    write_crfsuite,
+    write_jsonl,
+    write_references,
+)
+from structseq.formats.source import FormatError
+
+__all__ = [
+    "FormatError",
+    "Labelled",
+    "read_conll",
+    "read_conllu",
+    "read_crfsuite",
+    "read_jsonl",
+    "read_labelled",
+    "read_rankings",
+    "read_references",
+    "read_sequences",
+    "read_spice",
+    "read_targets",
+    "write_conll",
+    "write_conllu",
+    "write_crfsuite",
+    "write_jsonl",
+    "write_labelled",
+    "write_rankings",
+    "write_references",
+    "write_spice",
+    "write_targets",
+]

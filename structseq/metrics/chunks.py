@@ -1,0 +1,108 @@
+"""Scores counted on the spans that chunk tags mark (IOB1, BIO, BIOES or BILOU)."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from structseq.metrics.tagging import Labellings, Score, align, score_counts
+
+_CHUNK_TAG = re.compile(r"O|[BIESLU](-.+)?", re.DOTALL)
+_BILOU_ROLES = {"L": "E", "U": "S"}
+
+
+class Span(NamedTuple):
+    """The tokens `start` to `stop - 1`, of one type. Bare tags such as `B` have the type ""."""
+
+    type: str
+    start: int
+    stop: int
+
+
+def spans(labels: Iterable[str]) -> list[Span]:
+    """The spans in one sequence of chunk tags. As in conlleval, a stray `I-X` opens one."""
+    labels = list(labels)
+    return _spans(labels, _parse_tags(labels), allowed_ends=None)
+
+
+def span_f1(y_true: Labellings, y_pred: Labellings, *, strict: bool = False) -> float:
+    """F1 over all spans. A span is right if its type and both its ends are.
+
+    By default spans are read as conlleval reads them. With `strict`, a span must open with `B`
+    (or be one `S`), and close with `E` if the tags have `E` or `S` at all.
+    """
+    return span_score(y_true, y_pred, strict=strict).f1
+
+
+def span_score(y_true: Labellings, y_pred: Labellings, *, strict: bool = False) -> Score:
+    """Precision, recall and F1 over all spans, counted as in `span_f1`."""
+    return score_counts(*(counts.total() for counts in _count(y_true, y_pred, strict)))
+
+
+def span_type_scores(
+    y_true: Labellings, y_pred: Labellings, *, strict: bool = False
+) -> dict[str, Score]:
+    """A `Score` for each type of span, counted as in `span_f1`."""
+    right, predicted, true = _count(y_true, y_pred, strict)
+    return {
+        kind: score_counts(right[kind], predicted[kind], true[kind])
+        for kind in sorted({*true, *predicted})
+    }
+
+
+def are_chunk_tags(labels: Iterable[Any]) -> bool:
+    """Whether every label is `O` or like `B-X`, and at least one marks a span."""
+    distinct = set(labels) - {None}
+    return all(map(_is_chunk_tag, distinct)) and bool(distinct - {"O"})
+
+
+def _is_chunk_tag(label: Any) -> bool:
+    return isinstance(label, str) and bool(_CHUNK_TAG.fullmatch(label))
+
+
+def _parse_tags(labels: Iterable[Any]) -> dict[str, tuple[str, str]]:
+    """Each distinct label's role (one of B, I, E, S, O) and type."""
+    tags = {}
+    for label in dict.fromkeys(labels):
+        if not _is_chunk_tag(label):
+            raise ValueError(
+                f"span scores need chunk tags such as B-NP, I-NP and O, and {label!r} is not one. "
+                "Score other labels by accuracy or macro_f1."
+            )
+        tags[label] = _BILOU_ROLES.get(label[0], label[0]), label[2:]
+    return tags
+
+
+def _spans(
+    labels: list[str], tags: dict[str, tuple[str, str]], allowed_ends: set[str] | None
+) -> list[Span]:
+    """`allowed_ends` holds the roles of a span's first and last token, as in "BE"; None is any."""
+    found = []
+    start, first, last, open_type = 0, "O", "O", ""
+    for position, (role, kind) in enumerate([*map(tags.__getitem__, labels), ("O", "")]):
+        if not (last in "BI" and role in "IE" and kind == open_type):
+            if last != "O" and (allowed_ends is None or first + last in allowed_ends):
+                found.append(Span(open_type, start, position))
+            start, first = position, role
+        last, open_type = role, kind
+    return found
+
+
+def _count(y_true: Labellings, y_pred: Labellings, strict: bool) -> list[Counter[str]]:
+    """How many spans of each type are right, predicted and true."""
+    pairs = [
+        [("O", "O") if pair[0] is None else pair for pair in sequence]
+        for sequence in align(y_true, y_pred)
+    ]
+    tags = _parse_tags(label for sequence in pairs for pair in sequence for label in pair)
+    allowed_ends = None
+    if strict:
+        marks_ends = any(role in "ES" for role, _ in tags.values())
+        allowed_ends = {"BE", "SS"} if marks_ends else {"BB", "BI"}
+    counts = [Counter[str]() for _ in range(3)]
+    for sequence in pairs:
+        true = set(_spans([truth for truth, _ in sequence], tags, allowed_ends))
+        predicted = set(_spans([guess for _, guess in sequence], tags, allowed_ends))
+        for count, found in zip(counts, (true & predicted, predicted, true), strict=True):
+            count.update(span.type for span in found)
+    return counts
