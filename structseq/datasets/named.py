@@ -1,4 +1,7 @@
-"""The data sets that an experiment file can name: `NAMED[name](repeat, **options)` is a `Split`."""
+"""The data sets that an experiment file can name: `NAMED[name](repeat, **options)` is a `Split`.
+
+A first parameter named `_repeat` marks a split that is the same for every repeat.
+"""
 
 from collections.abc import Callable
 
@@ -22,10 +25,10 @@ def _toy(make: Callable[..., toys.Toy], default_n_test: int) -> Callable[..., Sp
 
 NAMED: dict[str, Callable[..., Split]] = {
     "cora": lambda repeat: benchmarks.load_cora(repeat),
-    "conll2000": lambda repeat: benchmarks.load_conll2000(),
-    "wnut17": lambda repeat, test="test": benchmarks.load_wnut17(test),
-    "ewt": lambda repeat: benchmarks.load_ewt(),
-    "spice": lambda repeat, problem, test="public": benchmarks.load_spice(problem, test),
+    "conll2000": lambda _repeat: benchmarks.load_conll2000(),
+    "wnut17": lambda _repeat, test="test": benchmarks.load_wnut17(test),
+    "ewt": lambda _repeat: benchmarks.load_ewt(),
+    "spice": lambda _repeat, problem, test="public": benchmarks.load_spice(problem, test),
     "toy1": _toy(toys.make_toy1, 100),
     "toy2": _toy(toys.make_toy2, 1000),
     "toy3": _toy(toys.make_toy3, 100),

@@ -32,7 +32,7 @@ class References(Format):
                 raise BadRecord(f"</{name}> closes a tag that was not opened")
             field = None if closes or name == _RECORD_MARK else name
             _add_words(record, text, field)
-        if field is not None:
+        if field is not None and text.strip():  # a tag with no words after it mislabels nothing
             raise BadRecord(f"<{field}> is not closed")
 
     def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:

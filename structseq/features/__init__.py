@@ -1,0 +1,8 @@
+"""Extractors, which turn raw tokens into attributes, and the SP-k vectors of prefixes."""
+
+from structseq.features.piecewise import piecewise_vectors
+from structseq.features.references import ReferenceFeatures
+from structseq.features.template import Template
+from structseq.features.words import WordFeatures
+
+__all__ = ["ReferenceFeatures", "Template", "WordFeatures", "piecewise_vectors"]
