@@ -52,7 +52,7 @@ def make_toy2(n_sequences: int = 100, random_state: Seed = None) -> Toy:
     """Noisily observed runs `AAAAAA`, `BBBBBB`, `BBB`, `AA` and `BA` among O's, 30 tokens long."""
 
     def draw(random: np.random.Generator) -> tuple[Sequence[str], Sequence[str]]:
-        states = []
+        states: list[tuple[str, np.ndarray]] = []
         while len(states) < 30:
             states.append(_BACKGROUND)
             if random.random() < _STRUCTURE_RATE:

@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import chain, groupby, repeat
+from itertools import chain, groupby
 from typing import Any, Self
 
 from structseq.storage import Storable
@@ -95,20 +94,15 @@ def shifted(values: Sequence[Any], offset: int, outside: Any) -> list[Any]:
     return [*values[offset:], *padding] if offset >= 0 else [*padding, *values[:offset]]
 
 
-class Conjunctions:
-    """Makes attributes such as `name=a|b`, each distinct one only once."""
-
-    def __init__(self) -> None:
-        self._attribute = cache(lambda name, *values: (f"{name}={'|'.join(values)}",))
-
-    def __call__(self, name: str, *parts: Iterable[str]) -> Iterator[tuple[str]]:
-        """For each position, the one attribute made of its value in each part."""
-        return map(self._attribute, repeat(name), *parts)
+def joined(name: str, *parts: Iterable[str]) -> Iterator[str]:
+    """For each position, the attribute `name=a|b|...` made of its value in each part."""
+    return map(f"{name}=".__add__, map("|".join, zip(*parts, strict=True)))
 
 
-def merge(groups: Iterable[Iterable[Iterable[str]]]) -> Attributes:
-    """Each token's attributes from all the groups, which have some for every position."""
-    return [list(chain.from_iterable(parts)) for parts in zip(*groups, strict=True)]
+def merge(groups: Iterable[Iterable[Iterable[str]]], *singles: Iterable[str]) -> Attributes:
+    """Each token's attributes: any number from each of the groups, and one from each single."""
+    groups = [*groups, zip(*singles, strict=True)] if singles else groups
+    return list(map(list, map(chain.from_iterable, zip(*groups, strict=True))))
 
 
 def normalise(word: str) -> str:

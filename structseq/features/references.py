@@ -13,8 +13,8 @@ from structseq.checks import check_choice
 from structseq.features.extractor import (
     Attributes,
     Columns,
-    Conjunctions,
     Extractor,
+    joined,
     merge,
     normalise,
     shape,
@@ -94,8 +94,8 @@ class ReferenceFeatures(Extractor):
 
     def _extraction(self) -> Callable[[Columns], Attributes]:
         if self.style == "rich":
-            describe, joined = cache(_describe), Conjunctions()
-            return lambda columns: _rich(list(map(describe, columns[0])), joined)
+            describe = cache(_describe)
+            return lambda columns: _rich(list(map(describe, columns[0])))
         check_is_fitted(self, "vocabulary_")
         vocabulary = set(self.vocabulary_)
 
@@ -167,24 +167,24 @@ def _describe(word: str) -> _Word:
     return _Word(form, brief, lead, trail, classes, ends_segment, seen_from)
 
 
-def _rich(words: list[_Word], joined: Conjunctions) -> Attributes:
+def _rich(words: list[_Word]) -> Attributes:
     around = {at: shifted(words, at, _OUTSIDE) for at in range(-_REACH, _REACH + 1)}
     shapes = {at: [word.shape for word in around[at]] for at in (-1, 0, 1)}
     forms = {at: [word.form for word in around[at]] for at in (-1, 0, 1)}
     return merge(
         [
             *([word.seen_from[at] for word in row] for at, row in around.items()),
-            joined("gap", [word.trail for word in around[-1]], [word.lead for word in words]),
-            joined("shapes[-1:0]", shapes[-1], shapes[0]),
-            joined("shapes[0:1]", shapes[0], shapes[1]),
-            joined("words[-1:0]", forms[-1], forms[0]),
-            joined("words[0:1]", forms[0], forms[1]),
             [[f"tenth={10 * position // len(words)}"] for position in range(len(words))],
             _enclosures(words),
             _segment_attributes(words),
             _landmarks(words, "after"),
             reversed(list(_landmarks(words[::-1], "before"))),
-        ]
+        ],
+        joined("gap", [word.trail for word in around[-1]], [word.lead for word in words]),
+        joined("shapes[-1:0]", shapes[-1], shapes[0]),
+        joined("shapes[0:1]", shapes[0], shapes[1]),
+        joined("words[-1:0]", forms[-1], forms[0]),
+        joined("words[0:1]", forms[0], forms[1]),
     )
 
 

@@ -8,8 +8,8 @@ from structseq.checks import check_integer
 from structseq.features.extractor import (
     Attributes,
     Columns,
-    Conjunctions,
     Extractor,
+    joined,
     merge,
     normalise,
     shape,
@@ -55,7 +55,6 @@ class WordFeatures(Extractor):
     def _extraction(self) -> Callable[[Columns], Attributes]:
         offsets = range(-self.window, self.window + 1)
         describe = cache(partial(_describe, offsets=offsets, affix_length=self.affix_length))
-        joined = Conjunctions()
         outside = _Word("", "", {offset: (f"outside[{offset}]",) for offset in offsets})
 
         def extract(columns: Columns) -> Attributes:
@@ -63,9 +62,10 @@ class WordFeatures(Extractor):
             around = {offset: shifted(words, offset, outside) for offset in offsets}
             forms = {offset: [word.form for word in row] for offset, row in around.items()}
             groups = [[word.seen_from[offset] for word in row] for offset, row in around.items()]
+            singles = []
             if self.window:
                 shapes = {offset: [word.shape for word in around[offset]] for offset in (-1, 0, 1)}
-                groups += [
+                singles += [
                     joined("words[-1:0]", forms[-1], forms[0]),
                     joined("words[0:1]", forms[0], forms[1]),
                     joined("shapes[-1:0]", shapes[-1], shapes[0]),
@@ -74,12 +74,12 @@ class WordFeatures(Extractor):
                 ]
             for number, column in enumerate(columns[1:], 1):
                 name, values = f"column{number}", [shifted(column, at, "") for at in offsets]
-                groups.append(joined(f"word,{name}", forms[0], column))
+                singles.append(joined(f"word,{name}", forms[0], column))
                 for size in (1, 2, 3):
                     for start, first in enumerate(offsets[: max(len(offsets) - size + 1, 0)]):
                         where = f"[{first}:{first + size - 1}]" if size > 1 else _where(first)
-                        groups.append(joined(name + where, *values[start : start + size]))
-            return merge(groups)
+                        singles.append(joined(name + where, *values[start : start + size]))
+            return merge(groups, *singles)
 
         return extract
 
