@@ -1,0 +1,193 @@
+/* Operations on rows of doubles. A row's width is a multiple of LANES, so no loop has a remainder.
+ *
+ * The compiler's flags choose the vector size: this one source serves every instruction set.
+ */
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__GNUC__) && !defined(STRUCTSEQ_SCALAR)
+#if defined(__AVX512F__)
+#define LANES 8
+#elif defined(__AVX2__)
+#define LANES 4
+#else
+#define LANES 2 /* SSE2 or NEON */
+#endif
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 8")
+typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
+#define WHERE(test, yes, no) ((vec)(((bits)(test) & (bits)(yes)) | (~(bits)(test) & (bits)(no))))
+#else
+#define LANES 1
+#define INLINE static inline
+#define UNROLLED
+typedef double vec;
+typedef uint64_t bits;
+#define WHERE(test, yes, no) ((test) ? (yes) : (no))
+#endif
+
+#if LANES == 8
+#include <immintrin.h>
+#define LARGER(a, b) ((vec)_mm512_max_pd(a, b))
+#elif LANES == 4
+#include <immintrin.h>
+#define LARGER(a, b) ((vec)_mm256_max_pd(a, b))
+#else
+#define LARGER(a, b) WHERE((a) > (b), a, b)
+#endif
+
+#define AT(pointer) (*(vec *)(pointer))
+#define EACH(j, width) for (ptrdiff_t j = 0; j < (width); j += LANES)
+
+INLINE vec splat(double x) { vec zero = {0}; return x - zero; }
+
+INLINE double lanes_sum(vec v) {
+    double x[LANES];
+    AT(x) = v;
+    UNROLLED for (int n = LANES / 2; n; n /= 2) UNROLLED for (int i = 0; i < n; i++) x[i] += x[i + n];
+    return x[0];
+}
+
+INLINE double lanes_max(vec v) {
+    double x[LANES];
+    AT(x) = v;
+    UNROLLED for (int i = 1; i < LANES; i++) x[0] = x[0] > x[i] ? x[0] : x[i];
+    return x[0];
+}
+
+/* exp(x) = 2^n exp(r) with |r| <= log(2) / 2, by Taylor's series; 0 below -700. For x < 700. */
+INLINE vec vec_exp(vec x) {
+    const double magic = 6755399441055744.0 + 1023; /* leaves n + 1023 in the lowest bits */
+    vec shifted = x * 1.4426950408889634 + magic, n = shifted - magic, power;
+    vec r = x - n * 6.93147180369123816490e-01 - n * 1.90821492927058770002e-10;
+    vec r2 = r * r, r4 = r2 * r2;
+    vec low = (1 + r) + r2 * (1. / 2 + r * (1. / 6));
+    vec middle = (1. / 24 + r * (1. / 120)) + r2 * (1. / 720 + r * (1. / 5040));
+    vec high = (1. / 40320 + r * (1. / 362880)) + r2 * (1. / 3628800 + r * (1. / 39916800));
+    vec series = low + r4 * (middle + r4 * (high + r4 * (1. / 479001600)));
+    bits exponent;
+    memcpy(&exponent, &shifted, sizeof exponent);
+    exponent <<= 52;
+    memcpy(&power, &exponent, sizeof power);
+    return WHERE(x < -700.0, splat(0), series * power);
+}
+
+INLINE void row_fill(double *out, double value, ptrdiff_t width) {
+    EACH(j, width) AT(out + j) = splat(value);
+}
+
+INLINE void row_scale(double *out, const double *a, double factor, ptrdiff_t width) {
+    EACH(j, width) AT(out + j) = AT(a + j) * factor;
+}
+
+/* out = a + factor * b */
+INLINE void row_add(double *out, const double *a, const double *b, double factor, ptrdiff_t width) {
+    EACH(j, width) AT(out + j) = AT(a + j) + AT(b + j) * factor;
+}
+
+/* out = factor * a * b; returns the sum of a * b */
+INLINE double row_multiply(double *out, const double *a, const double *b, double factor,
+                           ptrdiff_t width) {
+    vec sum = {0};
+    EACH(j, width) {
+        vec product = AT(a + j) * AT(b + j);
+        AT(out + j) = product * factor;
+        sum += product;
+    }
+    return lanes_sum(sum);
+}
+
+INLINE double row_max(const double *a, ptrdiff_t width) {
+    vec most = splat(-INFINITY);
+    EACH(j, width) most = LARGER(most, AT(a + j));
+    return lanes_max(most);
+}
+
+INLINE void row_maximum(double *out, const double *a, const double *b, ptrdiff_t width) {
+    EACH(j, width) AT(out + j) = LARGER(AT(a + j), AT(b + j));
+}
+
+/* The least a[j] among those whose score is not -inf, or 1. */
+INLINE double row_least_allowed(const double *a, const double *scores, ptrdiff_t width) {
+    vec most = splat(-1);
+    EACH(j, width) most = LARGER(most, WHERE(AT(scores + j) > -INFINITY, -AT(a + j), splat(-1)));
+    return -lanes_max(most);
+}
+
+/* out = exp(a - shift); returns its sum */
+INLINE double row_exp(double *out, const double *a, double shift, ptrdiff_t width) {
+    vec sum = {0};
+    EACH(j, width) sum += AT(out + j) = vec_exp(AT(a + j) - shift);
+    return lanes_sum(sum);
+}
+
+/* x to the nearest point of a grid, whose step is the last bit of `rounder`. Sums of such numbers
+ * are exact, and so do not depend on their order, or on how the work fell to the threads. */
+#define ON_GRID(x, rounder) (((x) + (rounder)) - (rounder))
+
+INLINE void row_add_on_grid(double *out, const double *a, double factor, double rounder,
+                            ptrdiff_t width) {
+    EACH(j, width) AT(out + j) += ON_GRID(AT(a + j) * factor, rounder);
+}
+
+/* The operations below go over many rows, and hold up to eight vectors of columns in registers.
+ * BODY runs with `column` the first of them and `n`, a constant, their number. */
+#define BY_COLUMNS(BODY)                                                                          \
+    for (ptrdiff_t column = 0; column < width; column += 8 * LANES)                               \
+        switch ((width - column) / LANES) {                                                       \
+            case 1: { enum { n = 1 }; BODY } break;                                               \
+            case 2: { enum { n = 2 }; BODY } break;                                               \
+            case 3: { enum { n = 3 }; BODY } break;                                               \
+            case 4: { enum { n = 4 }; BODY } break;                                               \
+            case 5: { enum { n = 5 }; BODY } break;                                               \
+            case 6: { enum { n = 6 }; BODY } break;                                               \
+            case 7: { enum { n = 7 }; BODY } break;                                               \
+            default: { enum { n = 8 }; BODY }                                                     \
+        }
+#define HELD UNROLLED for (int v = 0; v < n; v++)
+#define OF(row) AT((row) + column + v * LANES)
+#define FOLD(START, STEP)                                                                         \
+    BY_COLUMNS(vec held[n]; HELD held[v] = START;                                                 \
+               for (ptrdiff_t i = 0; i < count; i++) HELD held[v] = STEP;                         \
+               HELD OF(out) = held[v];)
+
+/* out = sum_i weights[i * step] * rows[i] */
+static void rows_mix(double *out, const double *weights, ptrdiff_t step, const double *rows,
+                     ptrdiff_t count, ptrdiff_t width) {
+    FOLD(splat(0), held[v] + weights[i * step] * OF(rows + i * width))
+}
+
+/* out = max_i (scores[i] + rows[i]) */
+static void rows_best(double *out, const double *scores, const double *rows, ptrdiff_t count,
+                      ptrdiff_t width) {
+    FOLD(splat(-INFINITY), LARGER(held[v], scores[i] + OF(rows + i * width)))
+}
+
+/* out = base + sum_i values[i] * (the row at table + starts[i]). No values means all 1. */
+static void rows_gather(double *out, const double *base, const double *table, const int32_t *starts,
+                        const double *values, ptrdiff_t count, ptrdiff_t width) {
+    if (values) {
+        FOLD(OF(base), held[v] + values[i] * OF(table + starts[i]))
+    } else {
+        FOLD(OF(base), held[v] + OF(table + starts[i]))
+    }
+}
+
+/* The transpose of rows_gather, on the grid. */
+static void rows_scatter(const double *row, double factor, double rounder, double *table,
+                         const int32_t *starts, const double *values, ptrdiff_t count,
+                         ptrdiff_t width) {
+    if (values) {
+        for (ptrdiff_t i = 0; i < count; i++)
+            row_add_on_grid(table + starts[i], row, factor * values[i], rounder, width);
+    } else {
+        BY_COLUMNS(vec held[n]; HELD held[v] = ON_GRID(OF(row) * factor, rounder);
+                   for (ptrdiff_t i = 0; i < count; i++) {
+                       double *target = table + starts[i];
+                       HELD OF(target) += held[v];
+                   })
+    }
+}

@@ -1,0 +1,61 @@
+"""The ragged batch: flat values, and offsets that say where each sequence starts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Ragged:
+    """Sequence `s` holds the tokens from `offsets[s]` up to `offsets[s + 1]`."""
+
+    offsets: np.ndarray
+
+    @classmethod
+    def of_lengths(cls, lengths: ArrayLike) -> Self:
+        return cls(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def n_tokens(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @cached_property
+    def longest(self) -> int:
+        return self.n_tokens if len(self) <= 1 else int(self.lengths.max())
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """The first token of each sequence that has one."""
+        return self.offsets[:-1][self.lengths > 0]
+
+    @property
+    def lasts(self) -> np.ndarray:
+        """The last token of each sequence that has one."""
+        return self.offsets[1:][self.lengths > 0] - 1
+
+    def locate(self, token: int) -> str:
+        """Where a token is, for a message."""
+        sequence = int(np.searchsorted(self.offsets, token, side="right")) - 1
+        return f"sequence {sequence}, position {token - self.offsets[sequence]}"
+
+    def split(self, values: Any) -> list[Any]:
+        """Cut a flat list or array into its sequences."""
+        return [values[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def blocks(self, n_tokens: int) -> list[tuple[int, int]]:
+        """Runs of whole sequences, as (start, stop), of about `n_tokens` each."""
+        if self.n_tokens <= n_tokens:
+            return [(0, len(self))]
+        cuts = np.searchsorted(self.offsets, np.arange(n_tokens, self.n_tokens, n_tokens))
+        return list(pairwise(np.unique([0, *cuts, len(self)]).tolist()))
