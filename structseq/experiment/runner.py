@@ -1,0 +1,138 @@
+"""A whole experiment: plan it, run what is missing, and write the results."""
+
+import json
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from structseq.checks import check_choice, check_integer
+from structseq.experiment.cluster import Cluster
+from structseq.experiment.ledger import Ledger
+from structseq.experiment.plan import Plan
+from structseq.experiment.results import Results, collect
+from structseq.experiment.store import KEEPABLE, Store, write_file
+from structseq.experiment.tables import all_tables, as_csv, as_latex, as_markdown
+from structseq.experiment.workers import Processes, Serial
+from structseq.files import PathLike
+from structseq.parallel import thread_count
+from structseq.text import notify
+
+_PACKAGE = Path(__file__).parent.parent
+_BUNDLED = _PACKAGE / "experiments", _PACKAGE.parent / "experiments"  # installed, or a checkout
+
+
+def run_experiment(
+    file: PathLike,
+    out: PathLike | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    models: Sequence[str] | None = None,
+    data: Sequence[str] | None = None,
+    repeats: int | None = None,
+    keep: Sequence[str] = (),
+    fresh: bool = False,
+    report: bool = True,
+) -> dict[str, Any]:
+    """Run an experiment file, as `structseq run` does, and return what `results.json` holds.
+
+    A mistake in the file raises `ValueError` before any training. A trial that fails raises
+    nothing: its entry in `results["trials"]` has an `error`.
+
+    Parameters
+    ----------
+    file
+        A YAML file, or the name of a bundled experiment such as "quickstart".
+    out
+        The folder for results, by default `results/NAME`. Trials stored there are not run again.
+    jobs
+        How many local processes run trials; -1 is one for each core. They import the main
+        module, so a script needs `if __name__ == "__main__":`.
+    scheduler
+        The address of a Dask scheduler, whose workers run the trials instead.
+    models, data, repeats
+        Run only these rows, only these data sets, or at most this many repeats.
+    keep
+        "models", "predictions" or both, to store those of each trial in the table.
+    fresh
+        Run stored trials again.
+    report
+        Whether to write `report.html`.
+    """
+    if jobs is not None and scheduler is not None:
+        raise ValueError("give either jobs or a scheduler: a cluster has its own workers.")
+    thread_count(jobs)
+    plan = make_plan(file, models, data, repeats, keep)
+    store = Store(output_folder(file, out))
+    with store.locked():
+        ledger = Ledger(plan.runs, store, fresh)
+        for name, dataset in plan.datasets.items():
+            if dataset.skipped:
+                notify(f"{name}: skipped {len(dataset.skipped)}, such as {dataset.skipped[0]}")
+        notify(ledger.status())
+        if ledger.ready:
+            with closing(_workers(store, jobs or plan.experiment.jobs, scheduler)) as workers:
+                ledger.run(workers)
+        results = collect(plan, ledger.records)
+        _write(results, store.folder, report)
+    return results
+
+
+def make_plan(
+    file: PathLike,
+    models: Sequence[str] | None,
+    data: Sequence[str] | None,
+    repeats: int | None,
+    keep: Sequence[str],
+) -> Plan:
+    """Check the options, find the file, and plan its trials."""
+    for name, values in ("models", models), ("data", data), ("keep", keep):
+        if isinstance(values, str):
+            raise TypeError(f"{name} must be a list, such as [{values!r}]")
+    for kind in keep:
+        check_choice("keep", kind, KEEPABLE)
+    if repeats is not None:
+        check_integer("repeats", repeats)
+    data = None if data is None else [str(name) for name in data]
+    return Plan(_find(Path(file)), models, data, repeats, keep)
+
+
+def output_folder(file: PathLike, out: PathLike | None) -> Path:
+    return Path("results", Path(file).stem) if out is None else Path(out)
+
+
+def _find(path: Path) -> Path:
+    """The file itself, or else the bundled experiment that `cora` or `cora.yaml` names."""
+    if path.is_file():
+        return path
+    bundled = {file.stem: file for folder in _BUNDLED for file in sorted(folder.glob("*.yaml"))}
+    name = path.name.removesuffix(".yaml")
+    if name in bundled and path.parent in (Path(), Path("experiments")):
+        return bundled[name]
+    raise FileNotFoundError(
+        f"there is no experiment file {path}. Those bundled are: {', '.join(bundled)}."
+    )
+
+
+def _workers(store: Store, jobs: int, scheduler: str | None) -> Serial | Cluster:
+    if scheduler is not None:
+        return Cluster(scheduler)
+    if thread_count(jobs) > 1:
+        return Processes(store.checkpoints, thread_count(jobs))
+    return Serial(store.checkpoints)
+
+
+def _write(results: Results, folder: Path, report: bool) -> None:
+    write_file(folder / "results.json", json.dumps(results, allow_nan=False).encode())
+    tables = all_tables(results)
+    # Excel reads a CSV file as UTF-8 only if it has a byte-order mark.
+    write_file(folder / "tables/scores.csv", as_csv(results).encode("utf-8-sig"))
+    write_file(folder / "tables/scores.md", as_markdown(tables).encode())
+    write_file(folder / "tables/scores.tex", as_latex(tables).encode())
+    if report:
+        from structseq.experiment.report import render
+
+        write_file(folder / "report.html", render(results).encode())
+    else:
+        (folder / "report.html").unlink(missing_ok=True)  # it shows earlier results

@@ -1,0 +1,19 @@
+"""Showing users' text so that it stays text."""
+
+import re
+import sys
+
+# Control characters, those that reorder a line, and those that UTF-8 or XML cannot hold.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: object) -> str:
+    """The text on one line, with control characters spelt out so that none takes effect."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def notify(message: str) -> None:
+    """Write a message to standard error."""
+    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
