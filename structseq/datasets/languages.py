@@ -1,0 +1,112 @@
+"""Generated languages, whose true probabilities are known."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from structseq.checks import check_choice, check_integer, check_memory
+from structseq.datasets.benchmarks import Split
+
+Seed = int | np.random.Generator | None
+
+_CUES, _CLOSERS, _FILLERS = "abcdefgh", "ABCDEFGH", "wxyz"
+_N_CUES = 4  # in a sequence
+_KINDS = "hmm", "pfa", "dpfa"
+_DENSITIES = 0.2, 0.8  # the range of the share of symbols that a state can write
+_MOST_SUCCESSORS = 4
+_MEAN_LENGTHS = 5, 20
+
+
+def make_long_distance(
+    distance: int = 10, n_train: int = 2000, n_test: int = 500, random_state: Seed = None
+) -> Split:
+    """A language that forbids the subsequences `a...A`, `b...B`, and so on to `h...H`.
+
+    A sequence is four of the letters a-h, `distance` random letters from w-z, a colon, and one of
+    the four capitals that are still allowed. A test prefix stops at the colon, and its target
+    gives each of those capitals a quarter.
+    """
+    check_integer("distance", distance, low=0)
+    check_integer("n_train", n_train)
+    check_integer("n_test", n_test)
+    check_memory(8 * (distance + 50) * (n_train + n_test), "these sequences", "Ask for fewer.")
+    rng = np.random.default_rng(random_state)
+    prefixes, allowed = [], []
+    for _ in range(n_test + n_train):
+        order = rng.permutation(len(_CUES))
+        fillers = [_FILLERS[n] for n in rng.integers(len(_FILLERS), size=distance)]
+        prefixes.append([*(_CUES[n] for n in order[:_N_CUES]), *fillers, ":"])
+        allowed.append([_CLOSERS[n] for n in order[_N_CUES:]])
+    train = [[*prefix, closers[0]] for prefix, closers in zip(prefixes, allowed, strict=True)]
+    targets = [dict.fromkeys(sorted(closers), 1 / len(closers)) for closers in allowed[:n_test]]
+    return Split(train[n_test:], None, prefixes[:n_test], targets)
+
+
+class Automaton(NamedTuple):
+    """A probabilistic automaton over the symbols 0, 1, ....
+
+    From state i it stops with probability `stop[i]`, or writes a and moves to j with probability
+    `arcs[i, a, j]`.
+    """
+
+    start: np.ndarray
+    arcs: np.ndarray
+    stop: np.ndarray
+
+    def sample(self, n: int, random_state: Seed = None) -> list[list[int]]:
+        """Draw `n` sequences."""
+        check_integer("n", n, low=0)
+        rng = np.random.default_rng(random_state)
+        n_states = len(self.start)
+        moves = self.arcs.reshape(n_states, -1).cumsum(axis=1)
+        sequences: list[list[int]] = [[] for _ in range(n)]
+        for sequence, state in zip(sequences, rng.choice(n_states, n, p=self.start), strict=True):
+            while (move := int(moves[state].searchsorted(rng.random(), "right"))) < moves.shape[1]:
+                symbol, state = divmod(move, n_states)
+                sequence.append(symbol)
+        return sequences
+
+    def log_likelihood(self, sequences: Iterable[Sequence[int]]) -> np.ndarray:
+        """The natural logarithm of each sequence's probability."""
+        with np.errstate(divide="ignore"):
+            return np.array([self._log_probability(sequence) for sequence in sequences])
+
+    def _log_probability(self, sequence: Sequence[int]) -> float:
+        belief, total = self.start, 0.0
+        for symbol in sequence:
+            belief = (
+                belief @ self.arcs[:, symbol] if 0 <= symbol < self.arcs.shape[1] else 0 * belief
+            )
+            if not (scale := belief.sum()):
+                return -np.inf
+            belief, total = belief / scale, total + np.log(scale)
+        return total + np.log(belief @ self.stop)
+
+
+def make_automaton(
+    kind: str = "pfa", n_states: int = 10, n_symbols: int = 10, random_state: Seed = None
+) -> Automaton:
+    """A random sparse automaton, of one of the three kinds in the PAutomaC competition.
+
+    In an "hmm" the next state does not depend on the symbol written. In a "pfa" it does, and in a
+    "dpfa" the symbol decides it. Each distribution is a flat Dirichlet draw on a random support.
+    """
+    check_choice("kind", kind, _KINDS)
+    check_integer("n_states", n_states)
+    check_integer("n_symbols", n_symbols)
+    check_memory(32 * n_states**2 * n_symbols, "this automaton", "Use fewer states.")
+    rng = np.random.default_rng(random_state)
+
+    def draw(shape: tuple[int, ...], n_outcomes: int, n_possible: int) -> np.ndarray:
+        weights = rng.exponential(size=(*shape, n_outcomes))
+        weights *= rng.random(weights.shape).argsort(axis=-1) < n_possible
+        return weights / weights.sum(axis=-1, keepdims=True)
+
+    writes = draw((n_states,), n_symbols, max(2, round(rng.uniform(*_DENSITIES) * n_symbols)))
+    n_successors = 1 if kind == "dpfa" else int(rng.integers(2, _MOST_SUCCESSORS + 1))
+    moves = draw((n_states, 1 if kind == "hmm" else n_symbols), n_states, n_successors)
+    # Every state can stop, so no part of the automaton is a trap.
+    stop = rng.uniform(0.1, 1.9, n_states) / rng.uniform(*_MEAN_LENGTHS)
+    arcs = ((1 - stop[:, None]) * writes)[:, :, None] * moves
+    return Automaton(draw((), n_states, n_successors), arcs, stop)
