@@ -24,6 +24,9 @@ class Record:
     rows: list[int] = field(default_factory=list)  # the index in `lines` of each token's row
     is_empty_sequence: bool = False
 
+    def size(self) -> int:
+        return max(len(self.tokens), len(self.lines))
+
     def add(self, row: int, token: Any, label: Any) -> None:
         self.rows.append(row)
         self.tokens.append(token)

@@ -35,8 +35,8 @@ class Conll(Format):
         super().__init__(columns, label)
         self.labelled = labelled
         self.width = 0
-        self._inputs: list[int] = []
-        self._output: int | None = None
+        self.inputs: list[int] = []
+        self.output: int | None = None
 
     def records(self, source: Source, skipped: list[str] | None = None) -> Iterator[Record]:
         if rows := head(source):
@@ -54,8 +54,8 @@ class Conll(Format):
                 if "\t" not in line or len(cells) != self.width:
                     columns = "column" if found == 1 else "columns"
                     raise BadRecord(f"this row has {found} {columns}, others {self.width}", row)
-            label = None if self._output is None else cells[self._output]
-            record.add(row, pick(cells, self._inputs), label)
+            label = None if self.output is None else cells[self.output]
+            record.add(row, pick(cells, self.inputs), label)
 
     def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
         lines = []
@@ -89,16 +89,16 @@ class Conll(Format):
             return column % self.width
 
         if self.labelled:
-            self._output = locate(-1 if self.label is None else self.label)
-        others = [column for column in range(self.width) if column != self._output]
-        self._inputs = others if self.columns is None else list(map(locate, self.columns))
+            self.output = locate(-1 if self.label is None else self.label)
+        others = [column for column in range(self.width) if column != self.output]
+        self.inputs = others if self.columns is None else list(map(locate, self.columns))
         if not others:
             raise FormatError(
                 f"{name} has one column, so it has no labels. "
                 "Put a tab or a space between each token and its label."
             )
-        if self._output in self._inputs:
-            raise FormatError(f"column {self._output} of {name} cannot be both input and label")
+        if self.output in self.inputs:
+            raise FormatError(f"column {self.output} of {name} cannot be both input and label")
 
 
 def count_columns(rows: list[str]) -> int:

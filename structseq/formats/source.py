@@ -1,15 +1,19 @@
 """The lines of a text file, with errors that say where."""
 
 import os
-from collections.abc import Iterator
+import select
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 from structseq.files import PathLike
 
 MAX_LINE_CHARACTERS = 50_000_000
+_BATCH_SIZE = 5_000
+
+Item = TypeVar("Item")
 
 
 class FormatError(ValueError):
@@ -34,6 +38,21 @@ class Source:
             self._peeked.append(line)
             yield line
 
+    def batches(self, items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+        """What is read from this file, in batches of bounded size.
+
+        A batch ends early when a pipe runs dry, since its writer may be waiting for an answer.
+        """
+        batch, total, is_pipe = [], 0, not self.file.seekable()
+        for item in items:
+            batch.append(item)
+            total += 1 + size(item)
+            if total >= _BATCH_SIZE or (is_pipe and not self._has_more()):
+                yield batch
+                batch, total = [], 0
+        if batch:
+            yield batch
+
     def error(self, line: int, problem: str) -> FormatError:
         return FormatError(f"{self.name}, line {line}: {problem}")
 
@@ -43,6 +62,9 @@ class Source:
             remedy = "Mend it, or skip such records with --skip-bad (skip_bad=True)."
             raise self.error(line, f"{problem}. {remedy}") from None
         skipped.append(str(self.error(line, problem)))
+
+    def _has_more(self) -> bool:
+        return os.name != "nt" and bool(select.select([self.file], [], [], 0)[0])
 
     def _read(self) -> Iterator[str]:
         lines = iter(partial(self.file.readline, MAX_LINE_CHARACTERS + 1), "")

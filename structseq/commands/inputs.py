@@ -1,0 +1,85 @@
+"""The options, files and models that the commands read."""
+
+import argparse
+import re
+from contextlib import AbstractContextManager
+from typing import Any
+
+from structseq.commands.output import report_skipped
+from structseq.formats.base import Column, Format, head
+from structseq.formats.labelled import Labelled, collect
+from structseq.formats.sequences import collect_sequences, recognise_sequences
+from structseq.formats.source import FormatError, Source, open_source
+
+
+def add_file_options(
+    parser: argparse.ArgumentParser, formats: list[str], columns: bool = True
+) -> None:
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--format", choices=formats, type=str.lower, help="by default, recognised from the file")
+    add("--encoding", metavar="E", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add("--skip-bad", action="store_true", help="leave out faulty records, and count them")
+    if columns:
+        add(
+            "--columns",
+            type=lambda text: list(map(_column, text.split(","))),
+            metavar="A,B",
+            help="the input columns: numbers from 0 in CoNLL, names in CoNLL-U, keys in JSON Lines",
+        )
+        add("--label", type=_column, metavar="C", help="the column of the labels")
+
+
+def open_data(path: str, args: argparse.Namespace) -> AbstractContextManager[Source]:
+    return open_source(None if path == "-" else path, args.encoding)
+
+
+def load_model(path: str, method: str | None = None) -> Any:
+    """A saved model. `method` is "predict" if it must be a tagger, "rank" if a predictor."""
+    from structseq.storage import load
+
+    model = load(path)
+    kind = type(model).__name__
+    if not hasattr(model, "classes_") and not hasattr(model, "symbols_"):
+        raise ValueError(f"{path} holds a {kind} and no trained model. Save one after fit.")
+    if method and not hasattr(model, method):
+        other = "tag" if method == "rank" else "predict"
+        raise ValueError(f"{path} holds a {kind}, which goes with `structseq {other}`")
+    return model
+
+
+def read_labelled_data(reader: Format, source: Source, args: argparse.Namespace) -> Labelled:
+    data = collect(reader, source, args.skip_bad)
+    report_skipped(data.skipped)
+    if all(label is None for labels in data.y for label in labels):
+        raise FormatError(
+            f"{source.name}, read as {reader.name}, has no labelled tokens. Check the file, "
+            "or give --format or --label."
+        )
+    return data
+
+
+def read_symbol_data(source: Source, args: argparse.Namespace) -> list[list[Any]]:
+    skipped: list[str] | None = [] if args.skip_bad else None
+    sequences = collect_sequences(source, args.format or recognise_sequences(head(source)), skipped)
+    report_skipped(skipped)
+    if not sequences:
+        raise FormatError(f"{source.name} has no sequences")
+    return sequences
+
+
+def as_model_values(sequences: list[list[Any]], known: Any) -> list[list[Any]]:
+    """Labels or symbols as the model has them: a file cannot tell 1 from "1"."""
+    by_text = {str(value): value for value in known if isinstance(value, str | int)}
+    by_text |= {value: value for value in known if isinstance(value, str)}
+    known = set(known)
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, set):
+            return set(map(convert, value))
+        return value if value is None or value in known else by_text.get(str(value), value)
+
+    return [list(map(convert, sequence)) for sequence in sequences]
+
+
+def _column(text: str) -> Column:
+    return int(text) if re.fullmatch(r"-?[0-9]+", text.strip()) else text.strip()
