@@ -117,7 +117,7 @@ class DataSet:
         if files.prefixes and isinstance(self._task, Tagging):
             raise Mistake("these are for predictors. Taggers take a test file.", "prefixes")
         X, y = self._file("test" if files.test else "prefixes")
-        ours, theirs = _shape(X_train), _shape(X)
+        ours, theirs = self._shape(X_train), self._shape(X)
         if theirs and ours != theirs:
             raise ValueError(f"the training file has {ours} and the test file has {theirs}.")
         if files.test:
@@ -126,6 +126,14 @@ class DataSet:
         if len(targets) != len(X):
             raise ValueError(f"there are {len(X):,} prefixes and {len(targets):,} targets.")
         return X, list(map(_with_strings, targets)) if ours == "words" else targets
+
+    def _shape(self, X: list[Any]) -> str | None:
+        """What the tokens of a file are, in words."""
+        token = _first_token(X)
+        if self._format in ("conll", "conllu"):
+            return "1 input column" if isinstance(token, str) else f"{len(token)} input columns"
+        kinds = {str: "words", int: "numbers", type(None): None}
+        return kinds.get(type(token), "attributes")
 
     def _file(self, key: str) -> tuple[Any, Any]:
         files, path = self.source.files, self._path(key)
@@ -159,10 +167,6 @@ class DataSet:
 
 def _first_token(X: list[Any]) -> Any:
     return next((sequence[0] for sequence in X if len(sequence)), None)
-
-
-def _shape(X: list[Any]) -> str | None:
-    return {str: "words", int: "numbers", type(None): None}.get(type(_first_token(X)), "columns")
 
 
 def _usual_extractor(token: Any, format: str | None) -> str | None:

@@ -1,7 +1,7 @@
 """Reading YAML without PyYAML's surprises, and saying on which line a mistake is.
 
 Plain values follow YAML 1.2, so `1e-3` is a number, `010` is ten and `NO` is text. `1:19` is the
-list of 1 to 19. Keys are always text, and may not repeat.
+list of 1 to 19. Keys are always text, and may not repeat. `{file: NAME}` is that file's text.
 """
 
 import re
@@ -93,7 +93,7 @@ class Document:
         if self._n_values > MAX_VALUES or len(location) > MAX_DEPTH:
             raise self.error(
                 location,
-                f"with its aliases and ranges written out, the file has over {MAX_VALUES:,} "
+                f"with aliases, ranges and files written out, the file has over {MAX_VALUES:,} "
                 f"values or is nested more than {MAX_DEPTH} deep.",
             )
 
@@ -132,7 +132,7 @@ class Document:
         self._count(last - first, location)
         return list(range(first, last + 1))
 
-    def _mapping(self, node: yaml.Node, location: tuple[str | int, ...]) -> dict[str, Any]:
+    def _mapping(self, node: yaml.Node, location: tuple[str | int, ...]) -> Any:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key, value in node.value:
@@ -150,6 +150,11 @@ class Document:
                 for parent in reversed(parents):
                     merged.update(parent)
         own.pop("<<", None)
+        if own.keys() == {"file"} and isinstance(own["file"], str) and len(location) > 1:
+            with self.at(*location):
+                text = read_text(self.path.parent / Path(own["file"]).expanduser())
+            self._count(len(text) // 100, location)
+            return text
         return merged | own
 
 
@@ -163,12 +168,14 @@ class Mistake(ValueError):
 
 def read_text(path: Path) -> str:
     """An experiment file, or a file that it includes."""
+    if not path.is_file():
+        raise FileNotFoundError(f"there is no file {path}.")
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     try:
-        return data.decode("utf-8-sig")
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None

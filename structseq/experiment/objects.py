@@ -5,13 +5,13 @@ A mapping with a `type` stands for an instance of that class of the catalogue.
 
 import inspect
 from collections.abc import Mapping
-from pathlib import Path
+from functools import cache
 from typing import Any
 
 from structseq.catalog import find_class
 from structseq.checks import suggest
 from structseq.experiment.ceiling import Ceiling
-from structseq.experiment.document import Mistake, read_text
+from structseq.experiment.document import Mistake
 
 Settings = dict[str, Any]
 
@@ -21,6 +21,7 @@ def class_named(name: object) -> Any:
     return Ceiling if str(name).lower() == "ceiling" else find_class(str(name))
 
 
+@cache
 def parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
     """The arguments that a class or a function takes by name."""
     parameters = inspect.signature(function).parameters
@@ -42,15 +43,13 @@ def check_arguments(
             raise Mistake(f"{owner} needs a value for {name}.")
 
 
-def resolve(value: Any, folder: Path) -> Any:
-    """Check the objects in a value, and put in the text of each `{file: NAME}`."""
+def resolve(value: Any) -> Any:
+    """Check the objects in a value, and spell each type as the catalogue does."""
     if isinstance(value, list):
-        return [_resolve_part(item, folder, index) for index, item in enumerate(value)]
+        return [_resolve_part(item, index) for index, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
-    if value.keys() == {"file"}:
-        return read_text(folder / Path(str(value["file"])).expanduser())
-    settings = {key: _resolve_part(item, folder, key) for key, item in value.items()}
+    settings = {key: _resolve_part(item, key) for key, item in value.items()}
     if "type" not in settings:
         return settings
     kind = class_named(settings.pop("type"))
@@ -62,12 +61,12 @@ def resolve(value: Any, folder: Path) -> Any:
     return settings
 
 
-def _resolve_part(value: Any, folder: Path, key: str | int) -> Any:
+def _resolve_part(value: Any, key: str | int) -> Any:
     try:
-        return resolve(value, folder)
+        return resolve(value)
     except Mistake as mistake:
         raise Mistake(str(mistake), key, *mistake.location) from None
-    except (ValueError, TypeError, OSError) as error:
+    except (ValueError, TypeError) as error:
         raise Mistake(str(error), key) from None
 
 

@@ -1,6 +1,7 @@
 """From an experiment file to its trials. Every mistake in the file is found here."""
 
 import itertools
+import json
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +19,8 @@ from structseq.experiment.tasks import Task, task_of
 from structseq.experiment.trial import Trial
 from structseq.parallel import thread_count
 
-MAX_CANDIDATES = 10_000
+MAX_CANDIDATES = 10_000  # of all searches and sweeps together
+MAX_SETTINGS_BYTES = 2**25  # of all rows and candidates written out
 
 
 @dataclass
@@ -75,9 +77,10 @@ class Plan:
         self.experiment = experiment = parse_experiment(document)
         self.selection = {"models": models, "data": data, "repeats": repeats}
         self._keep = tuple(keep)
+        self._n_candidates = self._settings_bytes = 0
         sources = check_data(experiment, document)
         with document.at("features"):
-            self._features = resolve(experiment.features, path.parent)
+            self._features = resolve(experiment.features)
             _check_extractor(self._features)
         self._models = {
             name: self._check_model(name, row)
@@ -137,11 +140,18 @@ class Plan:
 
     def _resolve(self, settings: Settings) -> Settings:
         _check_extractor(settings.get("features"), "features")
-        return resolve(settings, self.document.path.parent)
+        return resolve(settings)
 
     def _candidates(self, settings: Settings, grid: dict[str, list], key: str) -> list[Candidate]:
-        if math.prod(map(len, grid.values())) > MAX_CANDIDATES:
-            raise Mistake(f"there are more than {MAX_CANDIDATES:,} combinations.", key)
+        n_combinations = math.prod(map(len, grid.values()))
+        self._n_candidates += n_combinations * bool(grid)
+        self._settings_bytes += n_combinations * (len(json.dumps(settings)) + _longest(grid))
+        if self._n_candidates > MAX_CANDIDATES or self._settings_bytes > MAX_SETTINGS_BYTES:
+            raise Mistake(
+                f"the file has more than {MAX_CANDIDATES:,} combinations to try, or "
+                f"{MAX_SETTINGS_BYTES // 2**20} MiB of settings. Try fewer values.",
+                key,
+            )
         candidates = []
         for combination in itertools.product(*grid.values()) if grid else ():
             values = dict(zip(grid, combination, strict=True))
@@ -244,6 +254,10 @@ class Plan:
         for each in sweep:
             each.trials = [replace(trial, settings=each.settings)]
         return Run(data, name, number, trial, search, metric, sweep)
+
+
+def _longest(grid: dict[str, list]) -> int:
+    return sum(max(len(json.dumps(value)) for value in values) for values in grid.values())
 
 
 def _check_extractor(value: Any, *location: str) -> None:

@@ -120,8 +120,8 @@ def _entries(run: "Run", records: dict[str, Entry], columns: list[str]) -> Itera
         head |= {"role": role, "values": values, "search_metric": run.search_metric}
         body = {name: value for name, value in record.items() if name != "breakdown"}
         if breakdown := record.get("breakdown"):
-            asked = {name: breakdown[name] for name in columns if name in breakdown}
-            body["metrics"] = record["metrics"] | asked
+            wanted = [name for name in breakdown if name.startswith("f1(") or name in columns]
+            body["metrics"] = record["metrics"] | {name: breakdown[name] for name in wanted}
         if role != "final":
             body = {k: v for k, v in body.items() if k not in (*_ILLUSTRATIONS, "confusion")}
         return head | body

@@ -1,6 +1,7 @@
 """A whole experiment: plan it, run what is missing, and write the results."""
 
 import json
+import shutil
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -66,6 +67,8 @@ def run_experiment(
     plan = make_plan(file, models, data, repeats, keep)
     store = Store(output_folder(file, out))
     with store.locked():
+        if fresh:
+            shutil.rmtree(store.checkpoints, ignore_errors=True)
         ledger = Ledger(plan.runs, store, fresh)
         for name, dataset in plan.datasets.items():
             if dataset.skipped:

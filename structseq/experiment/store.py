@@ -13,6 +13,7 @@ from structseq.files import atomic_write
 from structseq.text import notify
 
 KEEPABLE = {"models": ".model", "predictions": ".json"}
+_FIELDS = {"metrics", "seconds", "warnings", "files"}
 
 
 class Store:
@@ -46,7 +47,7 @@ class Store:
             stored = json.loads((self.folder / "trials" / f"{key}.json").read_bytes())
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
-        if not isinstance(stored, dict) or stored.get("key") != key or "metrics" not in stored:
+        if not isinstance(stored, dict) or stored.get("key") != key or _FIELDS - stored.keys():
             return None
         files = {kind: _kept(kind, key) for kind in stored["files"]}
         stored["files"] = {k: name for k, name in files.items() if (self.folder / name).exists()}

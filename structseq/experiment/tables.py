@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rich import box
@@ -187,9 +187,19 @@ def print_tables(tables: Iterable[Table]) -> None:
         drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for column in table.columns:
             drawn.add_column(plain(column), overflow="fold")
-        for name, cells in table.rows:
-            drawn.add_row(plain(name), *(plain(c.text("{}*"), "bold" * c.best) for c in cells))
+        columns = map(_aligned, zip(*(cells for _, cells in table.rows), strict=True))
+        for (name, _), *cells in zip(table.rows, *columns, strict=True):
+            drawn.add_row(plain(name), *cells)
         console.print(plain(table.title, "bold"), drawn, plain(table.note, "dim"), "", sep="\n")
+
+
+def _aligned(column: Sequence[Cell]) -> list[Text]:
+    """A column with its decimal points in line, and a star after each of the best."""
+    width = max(len(cell.mean) for cell in column)
+    gap = " " * any(cell.best for cell in column)
+    means = [cell.mean.rjust(width) + ("*" if cell.best else gap) for cell in column]
+    pairs = zip(column, means, strict=True)
+    return [Text(cell._replace(mean=mean).text("{}"), "bold" * cell.best) for cell, mean in pairs]
 
 
 def as_markdown(tables: Iterable[Table]) -> str:

@@ -82,7 +82,7 @@ def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Out
     split = unpack(trial.data, trial.cuts, task)
     model = build(trial.settings, trial.seed, threads)
     training = [split.X_train] if split.y_train is None else [split.X_train, split.y_train]
-    options = {"checkpoint": checkpoint} if "checkpoint" in parameters_of(model.fit) else {}
+    options = {"checkpoint": checkpoint} if "checkpoint" in parameters_of(type(model).fit) else {}
     start = time.perf_counter()
     model.fit(*training, **options)
     record: Record = {"seconds": time.perf_counter() - start}

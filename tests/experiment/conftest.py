@@ -1,0 +1,84 @@
+import subprocess
+import sys
+import time
+from textwrap import dedent
+
+import pytest
+
+from structseq.experiment import run_experiment, workers
+
+# Two repeats of: one trial, and a search of two values on three folds with its last trial.
+SMALL = """
+data: {name: toy2, n_train: 30, n_test: 20}
+repeats: 2
+models:
+  LR: {type: LogisticRegression}
+  CRF: {type: ICRF, search: {c2: [0.1, 10]}}
+"""
+
+
+@pytest.fixture(autouse=True)
+def in_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text=SMALL, name="experiment.yaml"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(dedent(text).lstrip("\n"), encoding="utf-8", newline="")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def run(write):
+    """Run an experiment, given as text, into the folder `out`."""
+
+    def run(text=SMALL, out="out", **options):
+        return run_experiment(write(text), out, **{"report": False} | options)
+
+    return run
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The trials that are run in this process."""
+    trials, run_trial = [], workers.run_trial
+
+    def recording(trial, *others):
+        trials.append(trial)
+        return run_trial(trial, *others)
+
+    monkeypatch.setattr(workers, "run_trial", recording)
+    return trials
+
+
+@pytest.fixture
+def start():
+    """Start `python -m ...`. Whatever is still running at the end of the test is killed."""
+    processes = []
+
+    def start(*arguments, **options):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        command = [sys.executable, "-m", *map(str, arguments)]
+        processes.append(subprocess.Popen(command, **quiet | options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def wait_for():
+    def wait_for(condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.002)
+
+    return wait_for
