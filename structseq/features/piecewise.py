@@ -7,7 +7,7 @@ import numpy as np
 from structseq.checks import check_integer, check_memory
 from structseq.symbols import Symbol
 
-_MAX_K = 64
+MAX_K = 64
 
 
 def piecewise_vectors(
@@ -34,7 +34,7 @@ def piecewise_vectors(
 
 def check_piecewise_size(n_symbols: int, k: int, bytes_per_column: int) -> None:
     """Refuse SP-k vectors that cannot fit in memory."""
-    check_integer("k", k, low=2, high=_MAX_K)
+    check_integer("k", k, low=2, high=MAX_K)
     check_memory(
         min(int(n_symbols) ** (int(k) - 1) * int(bytes_per_column), 2**80),
         f"SP-{k} vectors, with {n_symbols:,}^{k - 1} entries each,",
