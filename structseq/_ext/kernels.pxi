@@ -3,3 +3,7 @@
 include "rows.pxi"
 include "lattice.pxi"
 include "batch.pxi"
+include "table.pxi"
+include "model.pxi"
+include "hidden.pxi"
+include "vectors.pxi"

@@ -191,3 +191,15 @@ static void rows_scatter(const double *row, double factor, double rounder, doubl
                    })
     }
 }
+
+/* Separate partial sums let the compiler vectorise without reordering any of them. */
+static double floats_dot(const float *a, const float *b, ptrdiff_t n) {
+    float sums[32] = {0};
+    ptrdiff_t k = 0;
+    for (; k + 32 <= n; k += 32)
+        for (int i = 0; i < 32; i++) sums[i] += a[k + i] * b[k + i];
+    double total = 0;
+    for (; k < n; k++) total += a[k] * b[k];
+    for (int i = 0; i < 8; i++) total += (sums[i] + sums[i + 8]) + (sums[i + 16] + sums[i + 24]);
+    return total;
+}

@@ -27,6 +27,7 @@ cdef extern from "rows.h" nogil:
                      const double* values, index count, index width)
     void rows_scatter(const double* row, double factor, double rounder, double* table,
                       const int32_t* starts, const double* values, index count, index width)
+    double floats_dot(const float* a, const float* b, index n)
 
 
 cpdef index padded(index n) noexcept nogil:

@@ -1,0 +1,91 @@
+# The linear map from weights to one token's row of scores, and its transpose.
+#
+# An attribute with many weights has a whole padded row in the buffer, which is added with vector
+# instructions. The weights of the others are listed for each token, so no loop is short.
+
+
+cdef class Table:
+    """One term of a model, bound to the tokens of a batch. It is never changed, so threads share it.
+
+    Token t has the attributes ids[indptr[t]:indptr[t + 1]], with values / units or else 1.
+    Attribute a has its row at places[a] or, if that is -1, the weights entries[a]:entries[a + 1],
+    each with a slot in the buffer and a column in the row. The row at `constant` always counts.
+    """
+
+    cdef index constant
+    cdef bint valued
+    cdef int64_t[::1] row_bounds, single_bounds
+    cdef int32_t[::1] row_starts, single_slots, single_columns
+    cdef double[::1] row_values, single_values
+    cdef readonly index n_rows, n_singles
+
+    def __init__(self, const int64_t[::1] indptr, const int32_t[::1] ids, const double[::1] values,
+                 const double[::1] units, index constant, const int32_t[::1] places,
+                 const int32_t[::1] entries, const int32_t[::1] slots, const int32_t[::1] columns):
+        cdef index t, k, entry, a, n_rows = 0, n_singles = 0, n_tokens = indptr.shape[0] - 1
+        cdef bint valued = values is not None, scaled = units is not None
+        cdef double value = 1
+        self.constant, self.valued = constant, valued
+        self.row_bounds = np.zeros(n_tokens + 1, np.int64)
+        self.single_bounds = np.zeros(n_tokens + 1, np.int64)
+        with nogil:
+            for k in range(indptr[n_tokens] if slots.shape[0] else 0):
+                a = ids[k]
+                n_rows += places[a] >= 0
+                n_singles += (places[a] < 0) * (entries[a + 1] - entries[a])
+        self.n_rows, self.n_singles = n_rows, n_singles
+        self.row_starts = np.empty(n_rows + 1, np.int32)
+        self.single_slots = np.empty(n_singles + 1, np.int32)
+        self.single_columns = np.empty(n_singles + 1, np.int32)
+        if valued:
+            self.row_values, self.single_values = np.empty(n_rows + 1), np.empty(n_singles + 1)
+        n_rows = n_singles = 0
+        with nogil:
+            for t in range(n_tokens if self.n_rows + self.n_singles else 0):
+                for k in range(indptr[t], indptr[t + 1]):
+                    a = ids[k]
+                    if valued:
+                        value = values[k] / units[a] if scaled else values[k]
+                    if places[a] >= 0:
+                        self.row_starts[n_rows] = places[a]
+                        if valued:
+                            self.row_values[n_rows] = value
+                        n_rows += 1
+                        continue
+                    for entry in range(entries[a], entries[a + 1]):
+                        self.single_slots[n_singles] = slots[entry]
+                        self.single_columns[n_singles] = columns[entry]
+                        if valued:
+                            self.single_values[n_singles] = value
+                        n_singles += 1
+                self.row_bounds[t + 1], self.single_bounds[t + 1] = n_rows, n_singles
+
+    cdef inline void gather(self, const double* weights, index token, index first, index width,
+                            double* out) noexcept nogil:
+        """Write the token's scores in `width` columns from `first`."""
+        cdef index k = self.row_bounds[token], column
+        rows_gather(out, weights + self.constant + first, weights + first, &self.row_starts[k],
+                    &self.row_values[k] if self.valued else NULL,
+                    self.row_bounds[token + 1] - k, width)
+        for k in range(self.single_bounds[token], self.single_bounds[token + 1]):
+            column = self.single_columns[k] - first
+            if <size_t>column < <size_t>width:
+                out[column] += weights[self.single_slots[k]] * self.single_value(k)
+
+    cdef inline void scatter(self, double* gradient, index token, index first, index width,
+                             const double* row, double factor, double rounder) noexcept nogil:
+        """The transpose of `gather`, applied to factor * row and added on the grid."""
+        cdef index k = self.row_bounds[token], column
+        row_add_on_grid(gradient + self.constant + first, row, factor, rounder, width)
+        rows_scatter(row, factor, rounder, gradient + first, &self.row_starts[k],
+                     &self.row_values[k] if self.valued else NULL,
+                     self.row_bounds[token + 1] - k, width)
+        for k in range(self.single_bounds[token], self.single_bounds[token + 1]):
+            column = self.single_columns[k] - first
+            if <size_t>column < <size_t>width:
+                gradient[self.single_slots[k]] += ON_GRID(
+                    row[column] * factor * self.single_value(k), rounder
+                )
+
+    cdef inline double single_value(self, index k) noexcept nogil:
+        return self.single_values[k] if self.valued else 1.0
