@@ -1,0 +1,59 @@
+"""Keras, imported quietly, and the little that differs between its back ends."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+try:
+    import keras
+except ImportError as error:
+    raise ImportError(
+        f"LSTMs need Keras and TensorFlow ({error}). "
+        "Install them with: pip install 'structseq[lstm]'"
+    ) from error
+
+__all__ = ["forward_step", "keras", "padded_size", "to_numpy", "training_step"]
+
+Inputs = dict[str, np.ndarray]
+
+
+def training_step(model: keras.Model) -> Callable[[Inputs, np.ndarray, np.ndarray], Any]:
+    """A function of inputs, targets and weights that updates a compiled model once."""
+    if keras.backend.backend() != "tensorflow":
+        return lambda *batch: model.train_on_batch(*batch, return_dict=True)
+    import tensorflow as tf
+
+    def step(*batch: Any) -> Any:
+        model.reset_metrics()
+        return model.train_step(batch)
+
+    labels = tf.TensorSpec((None, None), "int32"), tf.TensorSpec((None, None), "float32")
+    return _traced_once(step, model, *labels)
+
+
+def forward_step(model: keras.Model) -> Callable[[Inputs], Any]:
+    """A function that gives the model's outputs, without dropout."""
+    if keras.backend.backend() != "tensorflow":
+        return model.predict_on_batch
+    return _traced_once(lambda inputs: model(inputs, training=False), model)
+
+
+def padded_size(size: int) -> int:
+    """How far to pad an axis. JAX compiles for each shape, so it gets only powers of two."""
+    return 1 << (size - 1).bit_length() if keras.backend.backend() == "jax" else size
+
+
+def to_numpy(tensor: Any) -> np.ndarray:
+    """A copy of a tensor or variable."""
+    return np.array(keras.ops.convert_to_numpy(tensor))
+
+
+def _traced_once(function: Callable[..., Any], model: keras.Model, *more: Any) -> Any:
+    # Keras's own loops infer shapes from the first batches, and trace again when they change.
+    import tensorflow as tf
+
+    inputs = {name: tf.TensorSpec(each.shape, each.dtype) for name, each in model.input.items()}
+    return tf.function(function, input_signature=[inputs, *more], autograph=False)

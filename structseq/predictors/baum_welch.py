@@ -1,0 +1,184 @@
+"""An HMM's predictions, and the EM that trains it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from structseq.chain import Chain
+from structseq.corpus import Corpus, Parts, Reader, background
+
+_BATCH = 4096  # positions behind one update, at first
+_RUN = 2**15  # positions given to the chain engine at once
+_ROUND = 40  # updates between looks at the held-out loss
+_WORK = 6e10  # for one size, in positions * states * (states + _STATE_COST)
+_STATE_COST = 64
+_PRIOR = 0.1  # counts added to each row
+_NOISE = 0.5
+_LEAST_GAIN = 1e-4  # in nats a symbol
+
+
+class HMM(NamedTuple):
+    """Probabilities. A belief is the distribution of the state that emits the next code."""
+
+    start: np.ndarray
+    transitions: np.ndarray
+    emissions: np.ndarray
+
+    def chain(self, corpus: Corpus, n_jobs: int | None) -> Chain:
+        """The chain whose Z, for each sequence, is its probability."""
+        unary = np.log(self.emissions.T)[corpus.codes]
+        unary[corpus.starts] += np.log(self.start)
+        return Chain(unary, np.log(self.transitions), corpus.lengths, n_jobs=n_jobs)
+
+    def next(self, prefixes: Corpus) -> np.ndarray:
+        """The distribution over codes at each END."""
+        last = np.empty((len(prefixes), len(self.start)))
+        for rows, _, beliefs in self._filter(prefixes):
+            last[rows] = beliefs
+        return last @ self.emissions
+
+    def log_probabilities(self, corpus: Corpus) -> np.ndarray:
+        """The log-probability of the code at each position."""
+        probabilities = np.empty(len(corpus.codes))
+        for run, first in _runs(corpus):
+            for _, positions, beliefs in self._filter(run):
+                joint = beliefs * self.emissions.T[run.codes[positions]]
+                probabilities[first + positions] = joint.sum(axis=1)
+        return np.log(probabilities)
+
+    def reader(self, n_rows: int) -> Reader:
+        """Read sequences side by side, one code at a time."""
+        beliefs = np.tile(self.start, (n_rows, 1))
+        while True:
+            rows, codes = yield beliefs @ self.emissions
+            beliefs = self._update(beliefs[rows], codes)
+
+    def _filter(self, corpus: Corpus) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """At each time: the sequences that have not ended, their positions and their beliefs."""
+        rows, positions = np.arange(len(corpus)), corpus.starts
+        beliefs = np.tile(self.start, (len(rows), 1))
+        while len(rows):
+            yield rows, positions, beliefs
+            codes = corpus.codes[positions]
+            going_on = codes != corpus.end
+            rows, positions = rows[going_on], positions[going_on] + 1
+            beliefs = self._update(beliefs[going_on], codes[going_on])
+
+    def _update(self, beliefs: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        joint = beliefs * self.emissions.T[codes]
+        return (joint / joint.sum(axis=1, keepdims=True)) @ self.transitions
+
+
+class Counts(NamedTuple):
+    """How often each start, transition and emission is expected, for each position read."""
+
+    start: np.ndarray
+    transitions: np.ndarray
+    emissions: np.ndarray
+
+    def towards(self, other: "Counts", share: float) -> "Counts":
+        """The counts moved a share of the way to others."""
+        return Counts(*(a + share * (b - a) for a, b in zip(self, other, strict=True)))
+
+
+class BaumWelch:
+    """Stepwise EM (Liang and Klein 2009): each small batch moves the counts part of the way.
+
+    That needs far fewer passes than plain EM. The batch doubles whenever the held-out loss stops
+    falling, so the last updates are those of plain EM.
+    """
+
+    def __init__(self, parts: Parts, rng: np.random.Generator, n_jobs: int | None) -> None:
+        self.parts, self.rng, self.n_jobs = parts, rng, n_jobs
+        counts = np.bincount(parts.train.codes, minlength=parts.train.n_codes)
+        self.unigram = (counts + background(len(counts))) / (counts.sum() + 1)
+
+    def random(self, n_states: int) -> Counts:
+        """A random start."""
+        weights = self.rng.exponential(size=(n_states, n_states + len(self.unigram))) ** 2
+        transitions, emissions = weights[:, :n_states], weights[:, n_states:] * self.unigram
+        start = np.full(n_states, len(self.parts.train) / len(self.parts.train.codes) / n_states)
+        return Counts(start, transitions / transitions.sum(), emissions / emissions.sum())
+
+    def split(self, counts: Counts, n_states: int) -> Counts:
+        """A start with copies of the busiest states, shaken so that they can grow apart."""
+        states = np.resize(np.argsort(-counts.emissions.sum(axis=1), kind="stable"), n_states)
+        share = 1 / np.bincount(states)[states]
+        copies = (
+            counts.start[states] * share,
+            counts.transitions[np.ix_(states, states)] * np.outer(share, share),
+            counts.emissions[states] * share[:, None],
+        )
+        shaken = Counts(*(x * self.rng.lognormal(0, _NOISE, x.shape) for x in copies))
+        return shaken.towards(self.random(n_states), 0.01)
+
+    def race(self, starts: list[Counts]) -> Counts:
+        """Train every start a little, and the best of them until it stops improving."""
+        n_states, n_positions = len(starts[0].start), len(self.parts.train.codes)
+        left = _WORK / (n_states * (n_states + _STATE_COST))
+        batch = min(_BATCH, n_positions)
+        best = min(
+            (self._steps(each, batch, 2 * _ROUND) for each in starts), key=self.held_out_loss
+        )
+        counts, best_loss = best, self.held_out_loss(best)
+        while left > 0:
+            n_steps = max(4, _ROUND * _BATCH // max(batch, _BATCH))
+            counts = self._steps(counts, batch, n_steps)
+            left -= n_steps * batch
+            gain = best_loss - self.held_out_loss(counts)
+            if gain > 0:
+                best, best_loss = counts, best_loss - gain
+            if gain < _LEAST_GAIN:
+                if batch == n_positions:
+                    break
+                batch = min(2 * batch, n_positions)
+        return best
+
+    def finish(self, counts: Counts) -> HMM:
+        """Learn from the held-out sequences too."""
+        for _ in range(3):
+            counts = self._expect(self.estimate(counts), self.parts.whole)
+        return self.estimate(counts)
+
+    def held_out_loss(self, counts: Counts) -> float:
+        """In nats a symbol."""
+        chain = self.estimate(counts).chain(self.parts.held_out, self.n_jobs)
+        return float(-chain.log_partition().sum() / len(self.parts.held_out.codes))
+
+    def estimate(self, counts: Counts) -> HMM:
+        """The M step, smoothed so that nothing is impossible."""
+        weight, even = _PRIOR / len(self.parts.train.codes), 1 / len(counts.start)
+        rows = (
+            x + weight * prior for x, prior in zip(counts, (even, even, self.unigram), strict=True)
+        )
+        return HMM(*(x / x.sum(axis=-1, keepdims=True) for x in rows))
+
+    def _steps(self, counts: Counts, n_positions: int, n_steps: int) -> Counts:
+        train = self.parts.train
+        n_rows = -(-len(train) * n_positions // len(train.codes))
+        for _ in range(n_steps):
+            batch = train.take(self.rng.choice(len(train), n_rows, replace=False))
+            expected = self._expect(self.estimate(counts), batch)
+            counts = counts.towards(expected, 1.0 if n_rows == len(train) else 0.5)
+        return counts
+
+    def _expect(self, hmm: HMM, corpus: Corpus) -> Counts:
+        """The E step."""
+        start, transitions, emissions = map(np.zeros_like, hmm)
+        for run in corpus.runs(_RUN):
+            _, marginals, pairs = hmm.chain(run, self.n_jobs).expectations()
+            n = len(run.codes)
+            one_hot = csc_array((np.ones(n), run.codes, np.arange(n + 1)), (run.n_codes, n))
+            start += marginals[run.starts].sum(axis=0)
+            transitions += pairs
+            emissions += (one_hot @ marginals).T
+        return Counts(*(x / len(corpus.codes) for x in (start, transitions, emissions)))
+
+
+def _runs(corpus: Corpus) -> Iterator[tuple[Corpus, int]]:
+    first = 0
+    for run in corpus.runs(8 * _RUN):
+        yield run, first
+        first += len(run.codes)

@@ -1,0 +1,151 @@
+"""Shibata and Heinz's LSTMs."""
+
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from structseq.checks import check_choice, check_integer, check_memory
+from structseq.corpus import Corpus, Parts, Reader
+from structseq.features.piecewise import MAX_K, check_piecewise_size
+from structseq.files import PathLike
+from structseq.neural.design import ARCHITECTURES, EMBEDDING, Design, Dropout
+from structseq.neural.recipes import DefaultRecipe, PaperRecipe, Recipe
+from structseq.predictors.base import ResumablePredictor, Seed
+from structseq.symbols import Symbol
+
+if TYPE_CHECKING:
+    from structseq.neural.inference import Inference
+
+_RECIPES: dict[str, type[Recipe]] = {"default": DefaultRecipe, "paper": PaperRecipe}
+_BYTES_A_WEIGHT = 32  # itself, its gradient, the optimiser's moments, and copies of them
+
+
+class LSTMPredictor(ResumablePredictor):
+    """A two-layer LSTM, helped by SP-k vectors, by bigrams or by both. Needs the `lstm` extra.
+
+    Args:
+        architecture: "simple", "sp2", "bigram" or "combined".
+        recipe: "default" chooses the size, the regularisation and when to stop from the training
+            data. "paper" is that of Shibata and Heinz (2016), and takes far longer.
+        size: The width of the LSTMs. "auto" leaves it to the recipe; the paper's is 400.
+        k: The SP-k vector of "sp2" and "combined" marks the subsequences of length k - 1.
+        epochs: The most passes over the data. "auto" leaves it to the recipe.
+        alphabet: Symbols to know besides those of the training data.
+        random_state: Seeds the held-out part, the first weights, the batches and dropout.
+
+    Attributes:
+        symbols_: The known symbols, then UNKNOWN and END.
+        network_: The Keras model, from a dict of inputs to probabilities at every position.
+        size_: The width of the LSTMs.
+        dropout_: The rates after the embedding, between the LSTMs and in the last two layers.
+        history_: For each epoch, the learning `rate`, and the training loss (`objective`) and
+            held-out loss (`validation`) in nats a symbol.
+    """
+
+    _inference: "Inference"
+
+    def __init__(
+        self,
+        architecture: str = "sp2",
+        *,
+        recipe: str = "default",
+        size: int | str = "auto",
+        k: int = 2,
+        epochs: int | str = "auto",
+        alphabet: Iterable[Symbol] | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.architecture = architecture
+        self.recipe = recipe
+        self.size = size
+        self.k = k
+        self.epochs = epochs
+        self.alphabet = alphabet
+        self.random_state = random_state
+
+    @property
+    def network_(self) -> Any:
+        """The Keras model."""
+        return self._inference.network.model
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("architecture", self.architecture, ARCHITECTURES)
+        check_choice("recipe", self.recipe, _RECIPES)
+        check_integer("k", self.k, low=2, high=MAX_K)
+        self._chosen("size", low=2)
+        self._chosen("epochs")
+        import_module("structseq.neural.backend")
+
+    def _split(self, corpus: Corpus, seed: int) -> Parts:
+        if self.recipe == "paper":  # it has nothing to choose
+            return Parts(corpus, corpus, corpus.take(np.arange(0)))
+        return super()._split(corpus, seed)
+
+    def _check_size(self, parts: Parts) -> None:
+        self._choose_recipe(parts)
+
+    def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
+        from structseq.neural.training import Training
+
+        recipe = self._choose_recipe(parts)
+        training = Training(recipe, parts, seed)
+        training.run(checkpoint)
+        self._inference, self.history_ = training.inference, training.history
+        self.size_, self.dropout_ = recipe.design.size, recipe.dropout
+        return training.held_out
+
+    def _choose_recipe(self, parts: Parts) -> Recipe:
+        """The recipe for this data, or an error if its network cannot fit in memory."""
+        size, n_codes = self._chosen("size", low=2) or 0, parts.whole.n_codes
+        design = Design(self.architecture, size, n_codes, int(self.k), np.arange(0))
+        if design.piecewise_width:
+            check_piecewise_size(n_codes - 2, self.k, EMBEDDING * _BYTES_A_WEIGHT)
+        recipe = _RECIPES[self.recipe].choose(design, parts.train, self._chosen("epochs"))
+        design = recipe.design
+        n_weights = design.multiplications + EMBEDDING * (n_codes + len(design.bigrams))
+        check_memory(
+            _BYTES_A_WEIGHT * n_weights + 4 * design.floats * recipe.largest_batch(parts.train),
+            f"a network of size {design.size:,} over {n_codes:,} symbols, with its batches,",
+            "Use a smaller size, k or alphabet.",
+        )
+        return recipe
+
+    def _next(self, prefixes: Corpus) -> np.ndarray:
+        return self._inference.next(prefixes)
+
+    def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
+        return self._inference.log_probabilities(corpus)
+
+    def _reader(self, n_rows: int) -> Reader:
+        return self._inference.reader(n_rows)
+
+    def _get_state(self) -> dict[str, Any]:
+        state = super()._get_state()
+        if state:
+            state["design"] = vars(self._inference.design)
+            state["weights"] = self.network_.get_weights()
+        return state
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        if not state:
+            return
+        from structseq.neural.inference import Inference
+        from structseq.neural.networks import Network
+
+        state = {**state, "dropout_": Dropout(*state["dropout_"])}
+        design, weights = Design(**state.pop("design")), state.pop("weights")
+        if design.multiplications > 2 * sum(each.size for each in weights):
+            raise ValueError("the network is larger than its weights")
+        self._inference = Inference(Network(design, state["dropout_"]))
+        self.network_.set_weights(weights)
+        super()._set_state(state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"parameters": self.get_params(deep=False), "state": self._get_state()}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        vars(self).update(pickled["parameters"])
+        self._set_state(pickled["state"])

@@ -1,0 +1,117 @@
+"""Linear interpolation of predictors."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+from sklearn.base import clone
+
+from structseq.corpus import Corpus, Parts, Reader
+from structseq.files import PathLike
+from structseq.predictors.base import Predictor, ResumablePredictor, Seed, draw_seed
+from structseq.predictors.hmm import HMMPredictor
+from structseq.predictors.lstm import LSTMPredictor
+from structseq.predictors.ngram import NGramPredictor
+from structseq.symbols import Symbol
+
+_MOST_ITERATIONS = 2000
+_TOLERANCE = 1e-6
+
+
+class MixturePredictor(ResumablePredictor):
+    """A weighted mean of several predictors: p(a | h) = sum_i w_i p_i(a | h).
+
+    All of them hold out the same sequences, and the weights maximise the likelihood of those.
+    As every step is a distribution, so is the product of steps over whole sequences.
+
+    Args:
+        predictors: structseq's predictors, which are copied and fitted. By default an
+            `NGramPredictor`, an `HMMPredictor` and an `LSTMPredictor`.
+        alphabet: Symbols to know besides those of the training data and the predictors' own.
+        random_state: Picks the held-out sequences. Each predictor's seed is made of this one,
+            its own and its place, so that two equal predictors learn differently.
+
+    Attributes:
+        symbols_: The known symbols, then UNKNOWN and END.
+        predictors_: The fitted predictors.
+        weights_: Their weights, which sum to 1.
+        held_out_losses_: Each one's held-out loss, in nats a symbol.
+    """
+
+    def __init__(
+        self,
+        predictors: Sequence[Predictor] | None = None,
+        *,
+        alphabet: Iterable[Symbol] | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.predictors = predictors
+        self.alphabet = alphabet
+        self.random_state = random_state
+
+    def _members(self) -> Sequence[Predictor]:
+        if self.predictors is None:
+            return [NGramPredictor(), HMMPredictor(), LSTMPredictor()]
+        example = "such as [NGramPredictor(), HMMPredictor()]"
+        if not isinstance(self.predictors, list | tuple) or not all(
+            isinstance(each, Predictor) for each in self.predictors
+        ):
+            raise TypeError(f"predictors must be a list, {example}, not {self.predictors!r:.80}")
+        if not self.predictors:
+            raise ValueError(f"predictors must hold at least one predictor, {example}")
+        return self.predictors
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        for member in self._members():
+            member._check_parameters()
+
+    def _declared_symbols(self) -> list[Any]:
+        theirs = [symbol for member in self._members() for symbol in member._declared_symbols()]
+        return super()._declared_symbols() + theirs
+
+    def _check_size(self, parts: Parts) -> None:
+        for member in self._members():
+            member._check_size(parts)
+
+    def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
+        self.predictors_ = [clone(member) for member in self._members()]
+        scores = []
+        for place, member in enumerate(self.predictors_):
+            member.symbols_ = self.symbols_
+            rng = np.random.default_rng([seed, member._seed(checkpoint), place])
+            scores.append(member._learn(parts, draw_seed(rng), checkpoint))
+        self.held_out_losses_ = -np.mean(scores, axis=1)
+        self.weights_ = _best_weights(np.array(scores))
+        return self._mix_logs(scores)
+
+    def _next(self, prefixes: Corpus) -> np.ndarray:
+        return self._mix([member._next(prefixes) for member in self.predictors_])
+
+    def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
+        return self._mix_logs([member._log_probabilities(corpus) for member in self.predictors_])
+
+    def _reader(self, n_rows: int) -> Reader:
+        readers = [member._reader(n_rows) for member in self.predictors_]
+        step = yield self._mix([next(reader) for reader in readers])
+        while True:
+            step = yield self._mix([reader.send(step) for reader in readers])
+
+    def _mix(self, probabilities: list[np.ndarray]) -> np.ndarray:
+        return np.tensordot(self.weights_, probabilities, axes=1)
+
+    def _mix_logs(self, logs: list[np.ndarray]) -> np.ndarray:
+        return logsumexp(logs, b=self.weights_[:, None], axis=0)
+
+
+def _best_weights(logs: np.ndarray) -> np.ndarray:
+    """EM on (predictors, positions), with one more count for each so that no weight is zero."""
+    likelihoods = np.exp(logs - logs.max(axis=0))
+    weights = np.full(len(logs), 1 / len(logs))
+    for _ in range(_MOST_ITERATIONS):
+        counts = 1 + weights * (likelihoods @ (1 / (weights @ likelihoods)))
+        weights, earlier = counts / counts.sum(), weights
+        if np.abs(weights - earlier).max() < _TOLERANCE:
+            break
+    return weights
