@@ -27,6 +27,7 @@ CLASSES = {
     "WordFeatures": "structseq.features",
     "ReferenceFeatures": "structseq.features",
     "Template": "structseq.features",
+    "SuiteCRF": "structseq.compat.sklearn_crfsuite.model",
 }
 
 TOP_LEVEL = {

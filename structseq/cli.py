@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from structseq import __version__, run
 from structseq.commands import evaluate, inspect, predict, tag, train
-from structseq.terminal import notify
+from structseq.text import notify
 
 _COMMANDS = {
     "train": train,

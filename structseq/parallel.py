@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -58,6 +59,18 @@ def map_threads(
     for helper in helpers:
         helper.result()
     return results
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Keep BLAS from competing with our threads, and its sums from depending on theirs."""
+    return _blas().limit(limits=1, user_api="blas")
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @cache

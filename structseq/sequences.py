@@ -44,9 +44,13 @@ class Ragged:
         """The last token of each sequence that has one."""
         return self.offsets[1:][self.lengths > 0] - 1
 
+    def sequence_of(self, tokens: Any) -> Any:
+        """The number of each token's sequence."""
+        return np.searchsorted(self.offsets, tokens, side="right") - 1
+
     def locate(self, token: int) -> str:
         """Where a token is, for a message."""
-        sequence = int(np.searchsorted(self.offsets, token, side="right")) - 1
+        sequence = self.sequence_of(token)
         return f"sequence {sequence}, position {token - self.offsets[sequence]}"
 
     def split(self, values: Any) -> list[Any]:

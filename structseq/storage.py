@@ -19,6 +19,7 @@ from structseq.files import PathLike, atomic_write
 FORMAT_VERSION = 1
 _INDEX = "model.json"
 _COLLECTIONS: dict[str, type] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_COMPILED = ("_scorer", "_inference", "_sampler", "_columns")
 _PLAIN = {type(None), bool, int, float, str}
 
 
@@ -42,6 +43,15 @@ class Storable(BaseEstimator):
 
     def _set_state(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Pickles go the way of files, since compiled parts suit only the process that made them.
+        plain = {name: value for name, value in vars(self).items() if name not in _COMPILED}
+        return {"plain": plain, "state": self._get_state()}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        vars(self).update(pickled["plain"])
+        self._set_state(dict(pickled["state"]))
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

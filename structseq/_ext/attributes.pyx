@@ -146,7 +146,7 @@ cdef class Encoder:
 
     cdef int flush(self) except -1:
         cdef Vocabulary vocabulary = self.vocabulary
-        cdef const char* names = self.names.extend(0)
+        cdef const char* names = self.names.data
         cdef Pending* entry
         cdef index k, number
         for k in range(self.n_pending):

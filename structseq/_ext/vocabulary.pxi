@@ -26,13 +26,16 @@ cdef class Buffer:
     cdef char* data
     cdef index size, capacity
 
+    def __cinit__(self):
+        self.grow(256)
+
     def __dealloc__(self):
         PyMem_Free(self.data)
 
     cdef inline char* extend(self, index n) except NULL:
         """Make room for n more bytes, and return where they go."""
         if self.size + n >= self.capacity:
-            self.grow(max(256, (self.size + n) * 3 // 2))
+            self.grow((self.size + n) * 3 // 2)
         self.size += n
         return self.data + self.size - n
 
@@ -44,7 +47,7 @@ cdef class Buffer:
         return 0
 
     def __getbuffer__(self, Py_buffer* view, int flags):
-        PyBuffer_FillInfo(view, self, self.extend(0), self.size, False, flags)
+        PyBuffer_FillInfo(view, self, self.data, self.size, False, flags)
 
 
 cdef struct Slot:

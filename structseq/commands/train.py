@@ -24,7 +24,7 @@ from structseq.formats.base import head
 from structseq.formats.recognition import FORMATS, make_format, recognise
 from structseq.formats.sequences import SEQUENCE_FORMATS, recognise_sequences
 from structseq.formats.source import Source
-from structseq.terminal import notify
+from structseq.text import notify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -32,15 +32,19 @@ class Extractor(Storable):
 
     def transform(self, X: Iterable[Sequence[Any]]) -> list[Attributes]:
         """For each token of each sequence, the names of its attributes."""
-        self._check_parameters()
-        extract = self._extraction()
-        sequences = _as_columns(X, getattr(self, "n_columns_", None))
-        return [extract(columns) if columns else [] for columns in sequences]
+        return list(self._stream(X))
 
     def fit_transform(self, X: Iterable[Sequence[Any]], y: Any = None) -> list[Attributes]:
         """`fit`, then `transform`."""
         X = list(X)
         return self.fit(X).transform(X)
+
+    def _stream(self, X: Iterable[Sequence[Any]]) -> Iterator[Attributes]:
+        """One sequence at a time, so that a model never holds every name of a corpus."""
+        self._check_parameters()
+        extract = self._extraction()
+        sequences = _as_columns(X, getattr(self, "n_columns_", None))
+        return (extract(columns) if columns else [] for columns in sequences)
 
     def _check_parameters(self) -> None:
         pass

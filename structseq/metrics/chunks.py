@@ -22,7 +22,7 @@ class Span(NamedTuple):
 def spans(labels: Iterable[str]) -> list[Span]:
     """The spans in one sequence of chunk tags. As in conlleval, a stray `I-X` opens one."""
     labels = list(labels)
-    return _spans(labels, _parse_tags(labels), allowed_ends=None)
+    return _spans(labels, parse_tags(labels), allowed_ends=None)
 
 
 def span_f1(y_true: Labellings, y_pred: Labellings, *, strict: bool = False) -> float:
@@ -60,7 +60,7 @@ def _is_chunk_tag(label: Any) -> bool:
     return isinstance(label, str) and bool(_CHUNK_TAG.fullmatch(label))
 
 
-def _parse_tags(labels: Iterable[Any]) -> dict[str, tuple[str, str]]:
+def parse_tags(labels: Iterable[Any]) -> dict[str, tuple[str, str]]:
     """Each distinct label's role (one of B, I, E, S, O) and type."""
     tags = {}
     for label in dict.fromkeys(labels):
@@ -94,7 +94,7 @@ def _count(y_true: Labellings, y_pred: Labellings, strict: bool) -> list[Counter
         [("O", "O") if pair[0] is None else pair for pair in sequence]
         for sequence in align(y_true, y_pred)
     ]
-    tags = _parse_tags(label for sequence in pairs for pair in sequence for label in pair)
+    tags = parse_tags(label for sequence in pairs for pair in sequence for label in pair)
     allowed_ends = None
     if strict:
         marks_ends = any(role in "ES" for role, _ in tags.values())

@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from structseq.checks import check_integer, check_memory
 from structseq.corpus import Corpus, Parts, Reader, check_sequences, hold_out, is_symbol_type
 from structseq.files import PathLike
+from structseq.seeds import Seed, check_seed, draw_seed
 from structseq.storage import Storable
 from structseq.symbols import END, UNKNOWN, Symbol
 
 Sequences = Iterable[Iterable[Symbol]]
-Seed = int | np.random.Generator | np.random.RandomState | None
 
 _BLOCK_CELLS = 2**22  # probabilities held at once while ranking or sampling
 _BLOCK_ROWS = 4096
@@ -101,8 +101,7 @@ class Predictor(Storable):
 
     def _check_parameters(self) -> None:
         self._declared_symbols()
-        if not isinstance(self.random_state, np.random.Generator | np.random.RandomState | None):
-            draw_seed(self.random_state)
+        check_seed(self.random_state)
 
     def _check_size(self, parts: Parts) -> None:
         """Refuse, before any training, a model of this data that cannot fit in memory."""
@@ -206,13 +205,3 @@ class ResumablePredictor(Predictor):
         on from its last epoch, to the result that it would have reached without a break.
         """
         return self._fit(sequences, y, checkpoint)
-
-
-def draw_seed(random_state: Seed) -> int:
-    """An integer seed: the given one, or one drawn from a generator."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**31))
-    check_integer("random_state", random_state, low=0)
-    return int(random_state)

@@ -142,10 +142,3 @@ class LSTMPredictor(ResumablePredictor):
         self._inference = Inference(Network(design, state["dropout_"]))
         self.network_.set_weights(weights)
         super()._set_state(state)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"parameters": self.get_params(deep=False), "state": self._get_state()}
-
-    def __setstate__(self, pickled: dict[str, Any]) -> None:
-        vars(self).update(pickled["parameters"])
-        self._set_state(pickled["state"])

@@ -1,0 +1,9 @@
+"""The helper that sklearn-crfsuite exports."""
+
+from collections.abc import Iterable
+from typing import Any
+
+
+def flatten(y: Iterable[Iterable[Any]]) -> list[Any]:
+    """The items of every sequence, in one list."""
+    return [item for sequence in y for item in sequence]

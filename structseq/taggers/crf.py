@@ -1,0 +1,37 @@
+"""Linear-chain conditional random fields. `ChainTagger` describes their other arguments."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from structseq.taggers.markov import ChainTagger
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ICRF(ChainTagger):
+    """A CRF whose transitions do not depend on the input: what CRFsuite calls a CRF.
+
+    p(y | x) is proportional to exp(sum_t w[y_t] . x_t + A[y_{t-1}, y_t]).
+
+    Args:
+        field_states: Add weights first[y_t] . x_t and last[y_t] . x_t for the tokens that open
+            and close a run of one label. It suits labels that mark fields, as in references.
+    """
+
+    field_states: bool = False
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class CRF(ChainTagger):
+    """A CRF whose transitions depend on the token.
+
+    p(y | x) is proportional to exp(sum_t w[y_t] . x_t + A[y_{t-1}, y_t] + v[y_{t-1}, y_t] . x_t).
+
+    Args:
+        edge_features: The attributes that v sees: a list of names, dict keys, patterns such as
+            "pos*" or column numbers; "all"; or "auto", for those that the extractor names or
+            else the commonest.
+        field_states: As in `ICRF`.
+    """
+
+    edge_features: Any = "auto"
+    field_states: bool = False
