@@ -23,7 +23,7 @@ MODELS = {
 
 CLASSES = {
     **MODELS,
-    "LabelFeatures": "structseq.taggers.rbm",
+    "LabelFeatures": "structseq.taggers.experts",
     "WordFeatures": "structseq.features",
     "ReferenceFeatures": "structseq.features",
     "Template": "structseq.features",
@@ -32,7 +32,7 @@ CLASSES = {
 
 TOP_LEVEL = {
     **MODELS,
-    "LabelFeatures": "structseq.taggers.rbm",
+    "LabelFeatures": "structseq.taggers.experts",
     "Chain": "structseq.chain",
     "load": "structseq.storage",
     "END": "structseq.predictors",

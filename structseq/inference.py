@@ -25,11 +25,14 @@ class Inference:
         self, batch: Ragged, new_kernel: Callable[[], Any], cost: float, n_jobs: int | None
     ) -> None:
         self.batch, self.new_kernel, self.n_jobs = batch, new_kernel, n_jobs
-        self.blocks = batch.blocks(int(_BLOCK_WORK / (cost + 200)) + 1)
+        self.block_size = int(_BLOCK_WORK / (cost + 200)) + 1
+        self.blocks = batch.blocks(self.block_size)
         self.idle: list[Any] = []
 
-    def each_block(self, work: Callable[[Any, int, int], Result]) -> list[Result]:
-        """`work(kernel, start, stop)` for every block."""
+    def each_block(
+        self, work: Callable[[Any, int, int], Result], part: Ragged | None = None
+    ) -> list[Result]:
+        """`work(kernel, start, stop)` for every block of the batch, or of a `part` of it."""
 
         def run(block: tuple[int, int]) -> Result:
             try:
@@ -41,7 +44,7 @@ class Inference:
             finally:
                 self.idle.append(kernel)
 
-        return map_threads(run, self.blocks, self.n_jobs)
+        return map_threads(run, part.blocks(self.block_size) if part else self.blocks, self.n_jobs)
 
     def log_partition(self) -> np.ndarray:
         log_z = np.empty(len(self.batch))
@@ -90,7 +93,9 @@ def _best_paths(kernel: Any, length: int, best: float, n: int) -> list[tuple[np.
         path[position : position + 1] = state
         regrets = kernel.complete(path, position)
         flat, wanted = regrets.ravel(), n - len(found) - 1
-        cheapest = np.argpartition(flat, wanted)[:wanted] if wanted < flat.size else range(flat.size)
+        cheapest = (
+            np.argpartition(flat, wanted)[:wanted] if wanted < flat.size else range(flat.size)
+        )
         for turn in cheapest:
             if flat[turn] < np.inf:
                 where = divmod(int(turn), regrets.shape[1])

@@ -94,7 +94,10 @@ def _lbfgs(
     from scipy.optimize import OptimizeResult
 
     size, x, trial = len(x), x.copy(), np.empty(len(x))
-    history, curvature = _ext.kernels.History(size, stopping.memory, l1), _Curvature(stopping.memory)
+    history, curvature = (
+        _ext.kernels.History(size, stopping.memory, l1),
+        _Curvature(stopping.memory),
+    )
     value, gradient = _finite(*function(x))
     value += 0 if l1 is None else float((l1 * np.abs(x)).sum())
     before, reason = (x, gradient), None

@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from structseq.catalog import CLASSES, find_class
+from structseq.checks import check_integer
 from structseq.files import PathLike, atomic_write
 
 FORMAT_VERSION = 1
@@ -52,6 +53,16 @@ class Storable(BaseEstimator):
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         vars(self).update(pickled["plain"])
         self._set_state(dict(pickled["state"]))
+
+    def _chosen(self, name: str, low: int = 1, high: float = np.inf) -> int | None:
+        """The value of an integer argument, or None if it is "auto"."""
+        value = getattr(self, name)
+        if isinstance(value, str):
+            if value != "auto":
+                raise ValueError(f"{name} must be an integer or 'auto', not {value!r}")
+            return None
+        check_integer(name, value, low, high)
+        return int(value)
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

@@ -7,7 +7,8 @@ cdef class HiddenBatch(ModelBatch):
     cdef index n_labels, block
     cdef Ring emission_cache
     cdef double* shares             # (n_labels, width)
-    cdef double* reduced            # a row
+    cdef double* reduced            # a row, then a number for each label
+    cdef const double* field        # (length, padded labels), or NULL
     cdef public bint reports_states
 
     def __init__(self, problem):
@@ -15,7 +16,7 @@ cdef class HiddenBatch(ModelBatch):
         self.emission_table, self.n_labels = problem.tables[2], problem.n_labels
         self.block = self.n_labels * self.width
         self.emission_cache = Ring(2 * self.block + self.width, problem.batch.longest)
-        self.shares = self.allocate(self.block + self.width)
+        self.shares = self.allocate(self.block + self.width + self.n_labels)
         self.reduced = self.shares + self.block
 
     cdef void score_tokens(self) noexcept nogil:
@@ -25,8 +26,12 @@ cdef class HiddenBatch(ModelBatch):
     cdef const double* emissions(self, index t) noexcept nogil:
         """G_t, then its softmax over the labels, then that softmax's log normaliser."""
         cdef double* entry
+        cdef index y, h
         if self.emission_cache.claim(t, &entry):
             self.emission_table.gather(&self.weights[0], self.first + t, 0, self.block, entry)
+            for y in range(self.n_labels if self.field else 0):
+                for h in range(self.n_states):
+                    entry[y * self.width + h] += self.field[t * padded(self.n_labels) + y]
             self.softmax_labels(entry, NULL, entry + self.block, entry + 2 * self.block)
         return entry
 
@@ -138,3 +143,23 @@ cdef class HiddenBatch(ModelBatch):
             for y in range(self.n_labels):
                 self.shares[y] = scores[y * self.width] + (allowed[y] if allowed else 0)
             path[t] = argmax(self.shares, self.n_labels)
+
+    cdef void add_field(self, const double* plain, const double* field) noexcept nogil:
+        self.field = field
+        self.emission_cache.clear(self.length)
+
+    cdef bint draw_labels(self, bint clamped, const double* uniforms, int32_t* path) noexcept nogil:
+        cdef index t, y
+        cdef const double* shares
+        cdef double* chances = self.reduced + self.width
+        if not ModelBatch.draw_labels(self, clamped, uniforms, path):
+            return False
+        for t in range(self.length):
+            shares = self.emissions(t) + self.block
+            if clamped:
+                self.condition(t)
+                shares = self.shares
+            for y in range(self.n_labels):
+                chances[y] = shares[y * self.width + path[t]]
+            path[t] = draw(chances, self.n_labels, uniforms[self.length + t])
+        return True

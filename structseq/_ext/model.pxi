@@ -24,7 +24,7 @@ cdef class ModelBatch(Batch):
     cdef const double[:, ::1] allowed   # 0 or -inf for each label; row k allows label k alone
     cdef double[:, ::1] extra           # scores to add, from the token `extra_first` on
     cdef index extra_first
-    cdef bint local, has_targets, has_extra
+    cdef bint local, independent, has_targets, has_extra
     cdef double margin, factor, rounder
     cdef double* raw                    # (length, width): the token scores
     cdef double* expected               # (length, width)
@@ -38,7 +38,7 @@ cdef class ModelBatch(Batch):
                        edges.n_rows + edges.n_singles == 0)
         self.token_table, self.edge_table = problem.tables[0], edges
         self.weights, self.local, self.margin = problem.weights, problem.local, problem.margin
-        self.has_targets = problem.targets is not None
+        self.independent, self.has_targets = problem.independent, problem.targets is not None
         self.targets, self.allowed = problem.targets, problem.allowed
         self.raw = self.allocate(2 * batch.longest * self.width)
         self.expected = self.raw + <index>batch.longest * self.width
@@ -139,25 +139,29 @@ cdef class ModelBatch(Batch):
         The clamped half alone saves its posterior in `frozen`. The free half alone, of a local
         model, reads it there, or else takes it from the labels.
         """
-        if self.gradient is None:
-            self.gradient = aligned_zeros(self.weights.shape[0])
-        cdef double[::1] gradient = self.gradient
         cdef index sequence
         cdef double* saved = &frozen[0, 0] if frozen is not None else NULL
-        self.total, self.rounder, self.maximising = &gradient[0], rounder, False
+        self.prepare_gradient(rounder)
         with nogil:
             self.forget_edges(1)
             for sequence in range(start, stop):
                 self.select(sequence)
+                self.score_tokens()
                 losses[sequence] = 0 if self.length == 0 else self.sequence_loss(
                     halves, sample_weight[sequence],
                     saved + self.first * self.width if saved else NULL,
                 )
 
+    cdef object prepare_gradient(self, double rounder):
+        if self.gradient is None:
+            self.gradient = aligned_zeros(self.weights.shape[0])
+        cdef double[::1] gradient = self.gradient
+        self.total, self.rounder, self.maximising = &gradient[0], rounder, False
+        return self.gradient
+
     cdef double sequence_loss(self, Half halves, double weight, double* frozen) noexcept nogil:
         cdef index t, size = self.length * self.width
         cdef double loss = 0, normalisers = 0
-        self.score_tokens()
         if halves & CLAMPED:
             self.observe(True)
             loss -= self.forward()
@@ -206,13 +210,20 @@ cdef class ModelBatch(Batch):
             if t == self.length - 1:
                 row_add_on_grid(start + width, row, self.factor, self.rounder, width)
 
-    def token_scores(self, index start, index stop, double[:, ::1] out):
-        """Write the token scores, with the bias and the start and end scores."""
-        cdef index sequence, t
-        with nogil:
-            for sequence in range(start, stop):
-                self.select(sequence)
-                self.score_tokens()
-                for t in range(self.length):
-                    memcpy(&out[self.first + t, 0], self.raw + t * self.width,
-                           self.n_states * sizeof(double))
+    cdef void add_field(self, const double* plain, const double* field) noexcept nogil:
+        """Add a score for each token and label, in place of the last field."""
+        row_add(self.raw, plain, field, 1, self.length * self.width)
+
+    cdef bint draw_labels(self, bint clamped, const double* uniforms, int32_t* path) noexcept nogil:
+        """Draw from the globally normalised model, if it allows anything. Takes two numbers a token."""
+        cdef index t, width = self.width
+        self.add_evidence(clamped)
+        if self.independent:
+            for t in range(self.length):
+                softmax(self.posterior + t * width, self.unary + t * width, width)
+                path[t] = draw(self.posterior + t * width, self.n_states, uniforms[t])
+            return True
+        if self.forward() == -INFINITY:
+            return False
+        self.sample_path(uniforms, path)
+        return True

@@ -124,6 +124,10 @@ INLINE double row_exp(double *out, const double *a, double shift, ptrdiff_t widt
     return lanes_sum(sum);
 }
 
+INLINE void row_sigmoid(double *a, ptrdiff_t width) {
+    EACH(j, width) AT(a + j) = 1 / (1 + vec_exp(-LARGER(AT(a + j), splat(-690))));
+}
+
 /* x to the nearest point of a grid, whose step is the last bit of `rounder`. Sums of such numbers
  * are exact, and so do not depend on their order, or on how the work fell to the threads. */
 #define ON_GRID(x, rounder) (((x) + (rounder)) - (rounder))

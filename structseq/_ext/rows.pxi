@@ -1,7 +1,7 @@
 # The operations of rows.h, and the memory that they work on.
 
 from libc.math cimport INFINITY, exp, fabs, log
-from libc.stdint cimport int32_t, int64_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
 
 import numpy as np
@@ -19,6 +19,7 @@ cdef extern from "rows.h" nogil:
     void row_maximum(double* out, const double* a, const double* b, index width)
     double row_least_allowed(const double* a, const double* scores, index width)
     double row_exp(double* out, const double* a, double shift, index width)
+    void row_sigmoid(double* a, index width)
     void row_add_on_grid(double* out, const double* a, double factor, double rounder, index width)
     void rows_mix(double* out, const double* weights, index step, const double* rows,
                   index count, index width)

@@ -17,7 +17,7 @@ def illustrate(model: Any) -> dict[str, Any]:
     labels = [str(label) for label in getattr(model, "classes_", ())]
     transitions = getattr(model, "transitions_", None)
     if transitions is not None and np.any(transitions) and len(transitions) <= MAX_LABELS:
-        hidden = hasattr(model, "n_states") or len(transitions) != len(labels)
+        hidden = hasattr(model, "solver")
         pictures["transitions"] = {
             "states": [str(state + 1) for state in range(len(transitions))] if hidden else labels,
             "hidden": hidden,
@@ -30,7 +30,7 @@ def illustrate(model: Any) -> dict[str, Any]:
                 "offsets": [*group.offsets],
                 "weights": _rounded(_strongest(weights)),
             }
-            for group, weights in zip(model.groups, groups, strict=True)
+            for group, weights in zip(model._groups(), groups, strict=True)
         ]
     return pictures
 

@@ -106,16 +106,6 @@ class Predictor(Storable):
     def _check_size(self, parts: Parts) -> None:
         """Refuse, before any training, a model of this data that cannot fit in memory."""
 
-    def _chosen(self, name: str, low: int = 1, high: float = np.inf) -> int | None:
-        """The value of an integer argument, or None if it is "auto"."""
-        value = getattr(self, name)
-        if isinstance(value, str):
-            if value != "auto":
-                raise ValueError(f"{name} must be an integer or 'auto', not {value!r}")
-            return None
-        check_integer(name, value, low, high)
-        return int(value)
-
     def _declared_symbols(self) -> list[Any]:
         if self.alphabet is None:
             return []

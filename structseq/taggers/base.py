@@ -1,29 +1,19 @@
-"""What every tagger shares: reading X and y, and asking a fitted chain about new sequences."""
+"""What every tagger shares, whether its probabilities are exact or sampled."""
 
-import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 
 from structseq import metrics
-from structseq._ext.attributes import Vocabulary
-from structseq.checks import check_integer
-from structseq.inference import Inference
-from structseq.optimize import MAX_ITER
 from structseq.parallel import thread_count
 from structseq.seeds import Seed, check_seed
 from structseq.sequences import Ragged
 from structseq.storage import Storable
-from structseq.taggers.labels import Label, Targets, encode_labels, flatten, in_order, labels_in
-from structseq.taggers.objective import Data
-from structseq.taggers.rows import Columns, Rows, encode, iterate
-from structseq.taggers.scoring import Scorer
-from structseq.taggers.structure import Structure
-from structseq.taggers.terms import Term
+from structseq.taggers.labels import Label, Targets, encode_labels, flatten
+from structseq.taggers.rows import Rows, iterate
 
 Sequences = Iterable[Any]
 Labellings = Iterable[Iterable[Any]]
@@ -36,7 +26,6 @@ class Tagger(Storable):
     n_jobs: int | None
     random_state: Seed
     classes_: list[Label]
-    _columns: Columns
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
         """A list of labels for each sequence.
@@ -55,12 +44,6 @@ class Tagger(Storable):
     def score(self, X: Sequences, y: Labellings) -> float:
         """The share of the labelled tokens that `predict` gets right."""
         return metrics.accuracy(y, self.predict(X))
-
-    @property
-    def attributes_(self) -> list[str] | None:
-        """The names of the attributes met in training; None if X held arrays."""
-        self._check_fitted()
-        return None if isinstance(self._columns, int) else self._columns.names()
 
     def _decode(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
         return self._marginals(rows, fixed).argmax(axis=1)
@@ -82,32 +65,17 @@ class Tagger(Storable):
         if "classes_" not in vars(self):
             raise NotFittedError(f"this {type(self).__name__} is not trained yet. Call fit first.")
 
-    def _read(self, X: Sequences, y: Labellings, sample_weight: Any, warm: bool = False) -> Data:
-        """Check the training data, and learn its attributes and labels; if `warm`, add them."""
+    def _learn_features(self, X: Sequences) -> Sequences:
+        """Check the arguments, fit any extractor, and give the attributes of X."""
         self._check_parameters()
         self.features_ = None
         if self.features is not None:
             X = list(iterate(X))
             self.features_ = clone(self.features).fit(X)
-        columns = self._columns if warm else None
-        if isinstance(columns, Vocabulary):
-            columns = Vocabulary(*columns.arrays())  # a failed fit must leave the old one intact
-        rows = encode(self._extract(X), columns, grow=True)
-        self._columns = rows.columns
-        flat = flatten(y, rows.batch) if rows.batch.n_tokens else []
-        if not flat:
-            raise ValueError("X has no tokens. Is it a generator that was already used?")
-        if not (labels := labels_in(flat)):
-            raise ValueError("y has no labels: every token is None")
-        self.classes_ = self._order([*self.classes_, *labels] if warm else labels)
-        return Data(rows, encode_labels(flat, self.classes_), _weights(sample_weight, rows.batch))
-
-    def _order(self, labels: list[Label]) -> list[Label]:
-        return in_order(set(labels))
+        return self._extract(X)
 
     def _encode(self, X: Sequences) -> Rows:
-        self._check_fitted()
-        return encode(self._extract(X), self._columns)
+        raise NotImplementedError
 
     def _extract(self, X: Sequences) -> Sequences:
         extractor = self.features_
@@ -121,98 +89,16 @@ class Tagger(Storable):
         flat = flatten(fixed, batch, "fixed")
         targets = encode_labels(flat, self.classes_)
         for token in np.flatnonzero(~targets.allowed.any(axis=1)[targets.codes])[:1]:
-            raise ValueError(f"fixed, {batch.locate(token)}: the model has no label {flat[token]!r}")
+            raise ValueError(
+                f"fixed, {batch.locate(token)}: the model has no label {flat[token]!r}"
+            )
         return targets
 
     def _name(self, codes: np.ndarray) -> list[Label]:
         return list(map(self.classes_.__getitem__, codes.tolist()))
 
-    def _get_state(self) -> dict[str, Any]:
-        state = super()._get_state()
-        if "classes_" in state:
-            columns = self._columns
-            state["columns"] = columns if isinstance(columns, int) else columns.arrays()
-        return state
 
-    def _set_state(self, state: dict[str, Any]) -> None:
-        if "classes_" in state:
-            columns = state.pop("columns")
-            self._columns = columns if isinstance(columns, int) else Vocabulary(*columns)
-        super()._set_state(state)
-
-
-class ExactTagger(Tagger):
-    """A tagger that is one chain, so that its probabilities are exact."""
-
-    _terms: list[Term]
-    _scorer: Scorer
-
-    def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
-        """log p(y | x) of each sequence, summed over whatever a None or a set leaves open."""
-        rows = self._encode(X)
-        return self._log_likelihood(rows, flatten(y, rows.batch))
-
-    def span_probability(self, sequence: Any, start: int, labels: Iterable[Any]) -> float:
-        """The probability that the tokens from `start` on have these labels, all together."""
-        rows = self._encode([sequence])
-        check_integer("start", start, low=0)
-        labels, length = list(iterate(labels, "labels")), rows.batch.n_tokens
-        if (after := length - start - len(labels)) < 0:
-            raise ValueError(f"{len(labels)} labels from {start} do not fit in {length} tokens")
-        flat = flatten([[None] * start + labels + [None] * after], rows.batch, "labels")
-        return float(np.exp(self._log_likelihood(rows, flat)[0]))
-
-    def _infer(self, rows: Rows, targets: Targets | None = None) -> Inference:
-        return self._scorer.infer(rows, targets, self.n_jobs)
-
-    def _decode(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
-        return self._infer(rows, fixed).viterbi()[0] // self._scorer.structure.per_label
-
-    def _marginals(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
-        n_labels, per_label = len(self.classes_), self._scorer.structure.per_label
-        marginals = self._infer(rows, fixed).marginals(n_labels * per_label)
-        return marginals if per_label == 1 else marginals.reshape(-1, n_labels, per_label).sum(2)
-
-    def _log_likelihood(self, rows: Rows, flat: list[Any]) -> np.ndarray:
-        targets = encode_labels(flat, self.classes_)
-        unknown = ~targets.allowed.any(axis=1)
-        targets.allowed[unknown] = True
-        clamped, free = (self._infer(rows, each).log_partition() for each in (targets, None))
-        clamped[rows.batch.sequence_of(np.flatnonzero(unknown[targets.codes]))] = -np.inf
-        with np.errstate(invalid="ignore"):
-            return np.where(clamped > -np.inf, np.minimum(clamped - free, 0), -np.inf)
-
-    def _adopt(self, terms: Sequence[Term], structure: Structure, dense: bool) -> None:
-        self._terms = [term.without_zeros() for term in terms]
-        self._scorer = Scorer.of_model(structure, self._terms, dense)
-
-    def _report(self, reason: str, objective: float, n_iter: int) -> None:
-        self.stop_reason_, self.objective_, self.n_iter_ = reason, objective, n_iter
-        if reason == MAX_ITER:
-            warnings.warn(
-                f"{type(self).__name__} stopped at the limit of {n_iter} iterations, before it "
-                "converged. Raise the limit, or the penalty.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-
-    def _get_state(self) -> dict[str, Any]:
-        state = super()._get_state()
-        if "classes_" in state:
-            state["chain"] = [asdict(self._scorer.structure), self._terms, self._scorer.dense]
-        return state
-
-    def _set_state(self, state: dict[str, Any]) -> None:
-        chain = state.pop("chain", None)
-        super()._set_state(state)
-        if chain is not None:
-            structure, terms = Structure(**chain[0]), [Term(*each) for each in chain[1]]
-            n_attributes = self._columns if isinstance(self._columns, int) else len(self._columns)
-            structure.check(terms, len(self.classes_), n_attributes)
-            self._terms, self._scorer = terms, Scorer.of_model(structure, terms, chain[2])
-
-
-def _weights(sample_weight: Any, batch: Ragged) -> np.ndarray:
+def read_weights(sample_weight: Any, batch: Ragged) -> np.ndarray:
     if sample_weight is None:
         return np.ones(len(batch))
     weights = np.array(sample_weight, dtype=np.float64)

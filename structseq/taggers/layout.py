@@ -65,7 +65,9 @@ class Layout:
         n_in_rows, n_singles = int(has_row.sum()) * width, int(is_single.sum())
         end = self.size + n_in_rows + n_singles
         check_size(max(len(term.values), end if end >= 2**31 else end // 10))
-        places = np.where(has_row, self.size + (np.cumsum(has_row) - 1) * width, -1).astype(np.int32)
+        places = np.where(has_row, self.size + (np.cumsum(has_row) - 1) * width, -1).astype(
+            np.int32
+        )
         columns = term.columns + term.columns // self.block * np.int32(self.padded - self.block)
         slots = np.repeat(places, sizes) + columns
         slots[is_single] = np.arange(end - n_singles, end, dtype=np.int32)

@@ -12,13 +12,14 @@ from structseq.optimize import OPTIMIZERS, Stopping, minimize
 from structseq.parallel import one_blas_thread
 from structseq.progress import progress
 from structseq.seeds import Seed
-from structseq.taggers.base import ExactTagger, Labellings, Sequences
+from structseq.taggers.base import Labellings, Sequences
 from structseq.taggers.constraints import (
     Constraints,
     check_constraints,
     check_obeyed,
     forbidden_pairs,
 )
+from structseq.taggers.exact import ExactTagger
 from structseq.taggers.explanation import Explanation, explain
 from structseq.taggers.labels import Label, encode_labels, flatten
 from structseq.taggers.objective import Data, Objective
@@ -94,23 +95,8 @@ class ChainTagger(ExactTagger):
             raise ValueError("give both X_val and y_val, or neither")
         with self._fitting():
             warm = bool(self.warm_start) and "classes_" in vars(self)
-            earlier = self.classes_ if warm else []
-            data = self._read(X, y, sample_weight, warm)
-            structure = self._structure(data)
-            terms = self._new_terms(structure, data)
-            objective = Objective(structure, terms, data, self.c1, self.c2, self.margin, self.n_jobs)
-            start = np.zeros(len(objective))
-            if warm:
-                start = self._earlier_weights(earlier, terms) / objective.scales
-            validation = None
-            if X_val is not None:
-                rows = self._encode(X_val)
-                truth = flatten(y_val, rows.batch, "y_val")
-                validation = Validation(objective, rows, truth, self.classes_, self.patience)
-            x = self._minimize(objective, start, validation)
-            weights, dense = objective.weights_at(x), objective.scorer.dense
-            del objective, validation, data, terms  # make room
-            self._adopt(weights, structure, dense)
+            earlier = self.classes_ if warm else None
+            self._learn(self._read(X, y, sample_weight, warm), earlier, X_val, y_val)
         return self
 
     def predict_nbest(
@@ -167,6 +153,25 @@ class ChainTagger(ExactTagger):
         check_choice("warm_start", self.warm_start, (True, False))
         check_choice("field_states", getattr(self, "field_states", False), (True, False))
         check_edge_features(getattr(self, "edge_features", None))
+
+    def _learn(
+        self, data: Data, earlier: list[Label] | None = None, X_val: Any = None, y_val: Any = None
+    ) -> None:
+        """Fit the weights; from the last fit's, if its labels are given as `earlier`."""
+        structure = self._structure(data)
+        terms = self._new_terms(structure, data)
+        objective = Objective(structure, terms, data, self.c1, self.c2, self.margin, self.n_jobs)
+        x, validation = np.zeros(len(objective)), None
+        if earlier:
+            x = self._earlier_weights(earlier, terms) / objective.scales
+        if X_val is not None:
+            rows = self._encode(X_val)
+            truth = flatten(y_val, rows.batch, "y_val")
+            validation = Validation(objective, rows, truth, self.classes_, self.patience)
+        x = self._minimize(objective, x, validation)
+        terms, dense = objective.weights_at(x), objective.scorer.dense
+        del objective, validation  # make room
+        self._adopt(terms, structure, dense)
 
     def _structure(self, data: Data) -> Structure:
         k, fields, forbidden = len(self.classes_), getattr(self, "field_states", False), None

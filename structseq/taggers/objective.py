@@ -18,8 +18,6 @@ from structseq.taggers.terms import Term, with_values
 
 CLAMPED, FREE, BOTH = 1, 2, 3  # the halves of -log p = log Z_free - log Z_clamped
 
-_CURVATURE = 0.1  # of the loss in one weight, for each occurrence of its attribute
-
 
 class Data(NamedTuple):
     """A training set."""
@@ -63,16 +61,23 @@ class Objective:
         self._start_threads(n_jobs)
 
         units, squares = attribute_scales(terms, rows)
-        curvature = 2 * c2 / units**2 + _CURVATURE * data.sample_weight.mean() * squares
-        self.gains = 1 / np.sqrt(np.maximum(curvature, 1e-300))  # from x to the kernel's units
-        self.scales = self.gains / units if rows.units is not None else self.gains
-        self.square, self.l1 = c2 * self.scales**2, c1 * self.scales if c1 else None
-        self.linear = np.zeros(len(self.gains))
+        self.gains, self.linear = np.ones(len(units)), np.zeros(len(units))
         self.half, self.frozen = BOTH, None
         if data.targets.complete and not structure.hidden:
             self.freeze(self.linear)  # the labels give the clamped counts once and for all
         elif structure.forbidden is not None:
             self._run(self.linear, CLAMPED)
+
+        # A diagonal as steep as the Hessian's leads out of the span of the data, where only the
+        # penalty pulls back. A far gentler one, measured on three corpora, saves the most steps.
+        weight = data.sample_weight.mean()
+        counts = np.abs(self.linear) / weight if self.half == FREE else squares / structure.n_labels
+        steepness = 0.2 * (math.sqrt(c2 * weight) + 0.01 * weight)
+        curvature = 2 * c2 / units**2 + steepness * (squares * (counts + 1)) ** 0.25
+        self.gains = 1 / np.sqrt(curvature)  # from x to the kernel's units
+        self.linear *= self.gains
+        self.scales = self.gains if rows.units is None else self.gains / units
+        self.square, self.l1 = c2 * self.scales**2, c1 * self.scales if c1 else None
 
     def __len__(self) -> int:
         return len(self.gains)
@@ -108,7 +113,9 @@ class Objective:
         scorer = self.scorer
         slots, weights = scorer.layout.slots, scorer.weights
         if self.tie is None:
-            in_chunks(scorer.layout.kernels.spread, len(x), self.n_jobs, x, self.gains, slots, weights)
+            in_chunks(
+                scorer.layout.kernels.spread, len(x), self.n_jobs, x, self.gains, slots, weights
+            )
         else:
             weights[slots] = self.tie @ (self.gains * x)
         weights[scorer.closed] = -np.inf
@@ -144,14 +151,18 @@ class Objective:
         scores = block @ (scorer.matrix_in(scorer.weights) / units)
         kernel.add_scores(scores, rows.batch.offsets[start])
         kernel.loss(start, stop, *arguments)
-        scorer.matrix_in(kernel.gradient)[:] += block.T @ scores / units + self.rounder - self.rounder
+        scorer.matrix_in(kernel.gradient)[:] += (
+            block.T @ scores / units + self.rounder - self.rounder
+        )
 
     def _collect(self) -> np.ndarray:
         layout = self.scorer.layout
         gradients = [kernel.gradient for kernel in self.inference.idle]
         out = np.empty(len(layout.slots))
         gains = self.gains if self.tie is None else np.ones(len(out))
-        in_chunks(layout.kernels.collect, len(out), self.n_jobs, gains, layout.slots, gradients, out)
+        in_chunks(
+            layout.kernels.collect, len(out), self.n_jobs, gains, layout.slots, gradients, out
+        )
         return out if self.tie is None else self.gains * (out @ self.tie)
 
 

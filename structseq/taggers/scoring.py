@@ -30,6 +30,7 @@ class Problem(NamedTuple):
     n_labels: int
     weights: np.ndarray
     local: bool
+    independent: bool
     margin: float = 0.0
     targets: np.ndarray | None = None
     allowed: np.ndarray = _NO_TARGETS
@@ -65,9 +66,11 @@ class Scorer:
             layout.table(term, rows, units, empty=term == TOKENS and self.multiplies(rows))
             for term in range(len(layout.placements))
         ]
-        problem = Problem(
-            rows.batch, tables, structure.n_states, structure.n_labels, self.weights, structure.local
+        sizes, kind = (
+            (structure.n_states, structure.n_labels),
+            (structure.local, structure.independent),
         )
+        problem = Problem(rows.batch, tables, *sizes, self.weights, *kind)
         return problem if targets is None else self.clamp(problem, targets)
 
     def clamp(self, problem: Problem, targets: Targets) -> Problem:
@@ -110,7 +113,9 @@ class Scorer:
     def infer(self, rows: Rows, targets: Targets | None, n_jobs: int | None) -> Inference:
         return self.inference(self.problem(rows, targets), self.dense_scores(rows), n_jobs)
 
-    def inference(self, problem: Problem, extra: np.ndarray | None, n_jobs: int | None) -> Inference:
+    def inference(
+        self, problem: Problem, extra: np.ndarray | None, n_jobs: int | None
+    ) -> Inference:
         new_kernel = partial(self.new_kernel, problem, extra)
         return Inference(problem.batch, new_kernel, self.cost(problem), n_jobs)
 
@@ -123,5 +128,8 @@ class Scorer:
             tokens[1:, :n], edges[:, :n] = (forbidden[n, :n], forbidden[:n, n]), forbidden[:n, :n]
         starts = (placement.constant for placement in layout.placements)
         return np.concatenate(
-            [start + np.flatnonzero(mask) for start, mask in zip(starts, (tokens, edges), strict=False)]
+            [
+                start + np.flatnonzero(mask)
+                for start, mask in zip(starts, (tokens, edges), strict=False)
+            ]
         )

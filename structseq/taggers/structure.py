@@ -43,11 +43,17 @@ class Structure:
         return math.prod(self.chains) if self.chains else self.n_labels * self.per_label
 
     @property
+    def blocks(self) -> list[list[int]]:
+        """For each term of a hidden model, how many of its columns belong to each chain."""
+        sizes = list(self.chains)
+        return [sizes, [n * n for n in sizes], [self.n_labels * n for n in sizes]]
+
+    @property
     def shapes(self) -> list[tuple[int, int]]:
         """The constant rows and the columns of each term."""
-        k, n = self.n_labels, sum(self.chains)
+        k = self.n_labels
         if self.hidden:
-            return [(3, n), (1, sum(size * size for size in self.chains)), (1, k * n)]
+            return list(zip((3, 1, 1), map(sum, self.blocks), strict=True))
         return [(3, 3 * k if self.fields else k), (1, k * k)]
 
     @cached_property

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, eye_array, hstack, kron
 
 from structseq._ext.attributes import seen_pairs
 from structseq.checks import suggest
@@ -51,6 +51,22 @@ def chain_terms(
     ]
 
 
+def hidden_terms(
+    structure: Structure, data: Data, wanted: np.ndarray, on_edges: np.ndarray
+) -> list[Term]:
+    """The token, edge and emission terms. Any state may come to emit a token's label."""
+    rows, constants = data.rows, [np.ones(shape, bool) for shape in structure.shapes]
+    k, sizes = structure.n_labels, structure.chains
+    by_label = new_term(
+        rows, np.ones((1, k), bool), wanted, "auto", data.targets.candidates(), 0, sum(sizes)
+    )
+    check_size(len(by_label.values) * sum(sizes))
+    to_states = hstack([kron(eye_array(k), np.ones((1, n))) for n in sizes], format="csr")
+    to_states.eliminate_zeros()
+    terms = new_term(rows, constants[0], wanted), new_term(rows, constants[1], on_edges)
+    return [*terms, by_label.tied(to_states)]
+
+
 def new_term(
     rows: Rows,
     constants: np.ndarray,
@@ -58,11 +74,12 @@ def new_term(
     all_pairs: bool | str = True,
     seen: Uses | None = None,
     least: float = 0,
+    copies: int = 1,
 ) -> Term:
     """A term with a weight, of 1, wherever `constants` is true and for the `wanted` attributes.
 
     As `all_pairs` says, an attribute has every column, or those that `seen` pairs with its tokens
-    at `least` so often.
+    at `least` so often. Each weight will be made into `copies`.
     """
     n_constants, n_columns = constants.shape
     if not wanted.any():
@@ -70,7 +87,9 @@ def new_term(
     if all_pairs is True or seen is None or (rows.arrays is not None and all_pairs):
         full = wanted
     elif all_pairs == "auto":
-        full = wanted & (rows.counts >= FREQUENT * (wanted.sum() * n_columns > _FEW_WEIGHTS))
+        full = wanted & (
+            rows.counts >= FREQUENT * (wanted.sum() * n_columns * copies > _FEW_WEIGHTS)
+        )
     else:
         full = np.zeros_like(wanted)
     check_size(int(full.sum()) * n_columns)
@@ -135,5 +154,7 @@ def matching(rows: Rows, patterns: Sequence[Any]) -> np.ndarray:
         key, fixed = pattern + ":", pattern.split("*")[0].split("?")[0].split("[")[0]
         for number, name in enumerate(names):
             if name.startswith(fixed):
-                found[number] |= name == pattern or name.startswith(key) or fnmatchcase(name, pattern)
+                found[number] |= (
+                    name == pattern or name.startswith(key) or fnmatchcase(name, pattern)
+                )
     return found

@@ -1,13 +1,12 @@
 """A term of a model: a sparse matrix of weights, and the choice of which weights it has."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import csr_array
 
-from structseq.checks import check_memory, suggest
+from structseq.checks import check_memory
 
 _BYTES_A_WEIGHT = 200  # the optimiser's vectors and the threads' gradients
 _SHRINK = "Use fewer edge_features, a higher min_count, all_pairs=False or fewer states."

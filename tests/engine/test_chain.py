@@ -81,7 +81,9 @@ def test_the_scaled_recursion_equals_the_definition_at_any_width(n_states, share
     for ours, definition in zip(fast.expectations(), slow.expectations(), strict=True):
         assert_allclose(ours, definition, atol=1e-10)
     states, scores = fast.viterbi()
-    steps = np.broadcast_to(edges, (310, n_states, n_states))[range(1, 300), states[:299], states[1:300]]
+    steps = np.broadcast_to(edges, (310, n_states, n_states))[
+        range(1, 300), states[:299], states[1:300]
+    ]
     assert_allclose(scores[0], unary[range(300), states[:300]].sum() + steps.sum())
 
 

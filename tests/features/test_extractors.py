@@ -7,9 +7,24 @@ from sklearn.base import clone
 from structseq import load
 from structseq.features import ReferenceFeatures, Template, WordFeatures
 
-REFERENCE = (
-    ['A.', 'Müller', 'and', 'B.', 'Ng.', '"Made', 'up,', 'again,"', 'in', 'Proc.', 'Nowhere', '(Paris),', 'pp.', '1-9,', 'May', '1999.']
-)
+REFERENCE = [
+    "A.",
+    "Müller",
+    "and",
+    "B.",
+    "Ng.",
+    '"Made',
+    "up,",
+    'again,"',
+    "in",
+    "Proc.",
+    "Nowhere",
+    "(Paris),",
+    "pp.",
+    "1-9,",
+    "May",
+    "1999.",
+]
 EXTRACTORS = [
     WordFeatures(),
     WordFeatures(0, 0),

@@ -180,7 +180,9 @@ class CRF(BaseEstimator):
         check_choice("algorithm", algorithm, _ALGORITHMS)
         for name in *_OF_OTHER_ALGORITHMS, "trainer_cls", *["c1"] * (algorithm == "l2sgd"):
             if getattr(self, name) is not None:
-                raise ValueError(f"{name} cannot be used with algorithm={algorithm!r}. Leave it out.")
+                raise ValueError(
+                    f"{name} cannot be used with algorithm={algorithm!r}. Leave it out."
+                )
         check_choice("linesearch", self._or("linesearch", _LINE_SEARCHES[0]), _LINE_SEARCHES)
         stopping = (
             self._count("max_iterations", 2**31 - 1),

@@ -1,0 +1,42 @@
+"""Chains of hidden states that emit the labels. `HiddenTagger` describes their arguments."""
+
+from dataclasses import KW_ONLY, dataclass
+
+from structseq.taggers.hidden import HiddenTagger
+
+
+@dataclass(eq=False, repr=False)
+class _OneChain(HiddenTagger):
+    n_states: int | str = "auto"
+    _: KW_ONLY
+
+    def _chains(self) -> tuple[int, ...]:
+        return (self._chosen("n_states") or max(len(self.classes_), 8),)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._chosen("n_states")
+
+
+class IOHMM(_OneChain):
+    """Input-output hidden Markov model.
+
+    p(y | x) = sum_h prod_t softmax_{h_t}(w[h_t] . x_t + A[h_{t-1}, h_t] + v[h_{t-1}, h_t] . x_t)
+                            softmax_{y_t}(theta[y_t, h_t] . x_t)
+
+    Args:
+        n_states: "auto" is one for each label, and at least 8.
+    """
+
+    _local = True
+
+
+class HRF(_OneChain):
+    """Hidden random field: the scores of an IOHMM, normalised once for the whole sequence.
+
+    p(y | x) is proportional to
+        sum_h exp(sum_t w[h_t] . x_t + A[h_{t-1}, h_t] + v[h_{t-1}, h_t] . x_t + theta[y_t, h_t] . x_t)
+
+    Args:
+        n_states: "auto" is one for each label, and at least 8.
+    """
