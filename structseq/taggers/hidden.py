@@ -15,13 +15,15 @@ from structseq.taggers.base import Labellings, Sequences
 from structseq.taggers.exact import ExactTagger
 from structseq.taggers.labels import Targets
 from structseq.taggers.objective import Data, Objective
-from structseq.taggers.race import SOLVERS, affordable_starts, race
+from structseq.taggers.race import SOLVERS, affordable_starts, direct, race
 from structseq.taggers.rows import Rows
 from structseq.taggers.scoring import EDGES
 from structseq.taggers.starts import Starts
 from structseq.taggers.structure import Structure
 from structseq.taggers.support import check_edge_features, edge_attributes, hidden_terms
 from structseq.taggers.terms import Term, check_size
+
+_SETTLING = 30  # iterations
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -31,7 +33,7 @@ class HiddenTagger(ExactTagger):
     Args:
         solver: "lbfgs" descends on -log p itself. "em" freezes the posterior of the hidden states
             and fits the weights to it, over and over.
-        n_init: Starts, which race: the poor ones are dropped early. "auto" takes up to 128, and
+        n_init: Starts, which race: the poor ones are dropped early. "auto" takes up to 64, and
             fewer as the data grows.
         decoding: "viterbi" is the best joint path of states and labels, and "marginal" each
             token's likeliest label.
@@ -98,6 +100,9 @@ class HiddenTagger(ExactTagger):
         climb = partial(SOLVERS[self.solver], optimizer=self.optimizer)
         stopping, x = Stopping(self.max_iter, self.tol), np.zeros(len(objective))
         with one_blas_thread():
+            # From 0 all states stay alike, and the emissions learn what needs no memory. Starts
+            # made on top of that keep their memories, and do not spend the states on it.
+            x = direct(objective, x, Stopping(_SETTLING), self.optimizer)[0].x
             for chain in range(len(structure.chains)):  # one after another, each on top of the last
                 points = (x + starts.draw(chain, n) / objective.gains for n in range(n_init))
                 outcome, values = race(objective, points, n_init, climb, stopping, self.n_jobs)

@@ -17,7 +17,7 @@ Solver = Callable[[Objective, np.ndarray, Stopping], Run]
 
 _M_STEP = 10  # iterations of L-BFGS in one of EM
 _FIRST_ROUND = 30  # iterations; each further round has twice as many, and a quarter of the starts
-_MOST_STARTS = 128
+_MOST_STARTS = 64
 _WORK = 4e8  # over all starts, in operations an evaluation
 _AT_ONCE = 32
 

@@ -9,7 +9,11 @@ from structseq.taggers.scoring import EDGES, EMISSIONS, TOKENS
 from structseq.taggers.structure import Structure
 from structseq.taggers.terms import Term
 
-_FIRM = 3.0  # a score that makes an outcome likely, and still lets training undo it
+Weights = list[np.ndarray]  # of each term
+Where = list[tuple[np.ndarray, ...]]  # their attributes, negative for the constants, and columns
+
+_START = -2  # the row of the start scores
+_FIRM = 4.0  # a score that makes an outcome likely, and still lets training undo it
 _SHAKE = 0.1
 
 
@@ -21,11 +25,11 @@ class Starts:
     ) -> None:
         self.structure, self.terms, self.rng = structure, terms, rng
         self.rows = [term.rows for term in terms]
-        self.shares = data.rows.counts / data.rows.batch.n_tokens
-        self.spread = 1 / np.sqrt(1 + self.shares.sum())  # so that a token's score varies by 1
+        per_token = data.rows.counts.sum() / data.rows.batch.n_tokens
+        self.spread = 1 / np.sqrt(1 + per_token)  # so that a token's score varies by 1
 
     def draw(self, chain: int, number: int) -> np.ndarray:
-        kinds = [self._random, self._remembering]
+        kinds = [self._latching, self._counting, self._random]
         if self.structure.chains[chain] >= self.structure.n_labels and chain == 0:
             kinds.insert(0, self._from_labels)
         values, parts = [], []
@@ -39,13 +43,10 @@ class Starts:
             values[-1][own] = weights
         return np.concatenate(values)
 
-    # Each kind is given, for each term, the attribute (negative for a constant) and the column of
-    # each weight.
-
-    def _random(self, n: int, where: list[tuple[np.ndarray, ...]], size: float = 1.0) -> list:
+    def _random(self, n: int, where: Where, size: float = _FIRM) -> Weights:
         return [self.rng.normal(0, size * self.spread, len(columns)) for _, columns in where]
 
-    def _from_labels(self, n: int, where: list[tuple[np.ndarray, ...]]) -> list:
+    def _from_labels(self, n: int, where: Where) -> Weights:
         """Each state stands for a label. The spare ones go to labels at random."""
         k = self.structure.n_labels
         weights = self._random(n, where, _SHAKE if n == k else 1.0)
@@ -56,15 +57,31 @@ class Starts:
         )
         return weights
 
-    def _remembering(self, n: int, where: list[tuple[np.ndarray, ...]]) -> list:
-        """The chain begins in its first state, and stays, unless some attribute moves it on."""
+    def _latching(self, n: int, where: Where) -> Weights:
+        """The chain stays where it is, until an attribute, one for each state, puts it there."""
+        weights, (attributes, columns) = self._staying(n, where), where[EDGES]
+        previous, current = np.divmod(columns, n)
+        for state, setter in enumerate(self._some_attributes(attributes, n)):
+            push = 1.0 * (current == state) - (current == previous)
+            weights[EDGES] += _FIRM * (attributes == setter) * push
+        return weights
+
+    def _counting(self, n: int, where: Where) -> Weights:
+        """The chain stays where it is, until one attribute moves it on to the next state."""
+        weights, (attributes, columns) = self._staying(n, where), where[EDGES]
+        previous, current = np.divmod(columns, n)
+        for mover in self._some_attributes(attributes, 1):
+            push = 1.0 * (current == (previous + 1) % n) - (current == previous)
+            weights[EDGES] += _FIRM * (attributes == mover) * push
+        return weights
+
+    def _staying(self, n: int, where: Where) -> Weights:
         weights = self._random(n, where, 3 * _SHAKE)
         attributes, columns = where[TOKENS]
-        weights[TOKENS] += _FIRM * ((attributes == -2) & (columns == 0))
+        weights[TOKENS] += _FIRM * ((attributes == _START) & (columns == 0))
         attributes, columns = where[EDGES]
-        stays, moves = (columns % n == (columns // n + shift) % n for shift in (0, 1))
-        weights[EDGES] += _FIRM * ((attributes < 0) & stays)
-        if len(candidates := np.unique(attributes[attributes >= 0])):
-            mover = attributes == self.rng.choice(candidates)
-            weights[EDGES] += _FIRM * mover * (1.0 * moves - stays)
+        weights[EDGES] += _FIRM * ((attributes < 0) & (columns % n == columns // n))
         return weights
+
+    def _some_attributes(self, attributes: np.ndarray, n: int) -> np.ndarray:
+        return self.rng.permutation(np.unique(attributes[attributes >= 0]))[:n]
