@@ -46,9 +46,10 @@ def chain_terms(
 ) -> list[Term]:
     """The token and edge terms of a chain of labels."""
     seen = used_columns(structure, data.targets, data.rows.batch)
-    return [
-        new_term(data.rows, constants[term], wanted[term], all_pairs, seen[term]) for term in (0, 1)
-    ]
+    edges, tokens = (  # the larger first, so that a refusal comes before any work
+        new_term(data.rows, constants[term], wanted[term], all_pairs, seen[term]) for term in (1, 0)
+    )
+    return [tokens, edges]
 
 
 def hidden_terms(

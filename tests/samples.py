@@ -1,0 +1,64 @@
+"""Small generated data and quick models, for the tests that every tagger must pass."""
+
+import numpy as np
+
+from structseq import (
+    CRF,
+    HRF,
+    ICRF,
+    IMEMM,
+    IOHMM,
+    MEMM,
+    RBMCRF,
+    LabelFeatures,
+    LogisticRegression,
+    ProductTagger,
+)
+
+QUICK_RBM = {"epochs": 10, "n_chains": 2, "burn_in": 2, "n_sweeps": 5}
+
+CHAINS = {
+    "LR": LogisticRegression,
+    "MEMM": MEMM,
+    "IMEMM": IMEMM,
+    "CRF": CRF,
+    "ICRF": ICRF,
+    "CRF with fields": lambda **more: CRF(field_states=True, **more),
+}
+HIDDEN = {
+    "IOHMM": lambda **more: IOHMM(3, n_init=2, **more),
+    "HRF": lambda **more: HRF(3, n_init=2, **more),
+    "product": lambda **more: ProductTagger([HRF(2), HRF(3)], n_init=1, **more),
+}
+SAMPLED = {
+    "RBMCRF": lambda **more: RBMCRF([LabelFeatures(3, [0, 1], [0])], **QUICK_RBM, **more),
+    "joint RBMCRF": lambda **more: RBMCRF(base_training="joint", **QUICK_RBM, **more),
+}
+EXACT = CHAINS | HIDDEN
+TAGGERS = EXACT | SAMPLED
+
+
+def labelled(n=30, seed=0, longest=6):
+    """Dict tokens whose word mostly gives the label away, and labels that tend to repeat."""
+    rng = np.random.default_rng(seed)
+    X, y = [], []
+    for length in rng.integers(1, longest + 1, n):
+        codes = np.cumsum(rng.random(length) < 0.5) + rng.integers(3)
+        y.append(["abc"[code % 3] for code in codes])
+        words = [label if rng.random() < 0.85 else "?" for label in y[-1]]
+        X.append([{"word": word, "noise": float(rng.normal())} for word in words])
+    return X, y
+
+
+def as_arrays(X, n_noise=0):
+    """The same tokens as arrays, with further columns of noise."""
+    rng = np.random.default_rng(1)
+    return [
+        np.array(
+            [
+                [*(token["word"] == w for w in "abc?"), token["noise"], *rng.normal(size=n_noise)]
+                for token in tokens
+            ]
+        )
+        for tokens in X
+    ]
