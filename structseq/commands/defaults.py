@@ -11,7 +11,7 @@ FEATURES = {"words": "WordFeatures", "references": "ReferenceFeatures", "none": 
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "WordFeatures": {"c2": 1.0, "margin": 1.0},
-    "ReferenceFeatures": {"c2": 1.0, "margin": 1.0},
+    "ReferenceFeatures": {"c2": 3.0, "margin": 10.0, "field_states": True, "tol": 1e-4},
 }
 
 

@@ -47,7 +47,7 @@ def execute(args: argparse.Namespace) -> int:
         (title, getattr(model, name)) for name, title in _FACTS.items() if hasattr(model, name)
     ]
     print_table([], facts, n_left=2)
-    if args.top and hasattr(model, "coef_") and not hasattr(model, "n_states"):
+    if args.top and hasattr(model, "coef_"):
         _print_weights(model, args.top)
     return 0
 

@@ -11,6 +11,7 @@ from structseq.datasets.benchmarks import (
     load_spice,
     load_wnut17,
 )
+from structseq.datasets.languages import make_automaton, make_long_distance
 from structseq.datasets.toys import make_toy1, make_toy2, make_toy3, toy2_posterior
 
 __all__ = [
@@ -20,6 +21,8 @@ __all__ = [
     "load_ewt",
     "load_spice",
     "load_wnut17",
+    "make_automaton",
+    "make_long_distance",
     "make_toy1",
     "make_toy2",
     "make_toy3",

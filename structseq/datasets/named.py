@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from structseq.checks import check_integer
-from structseq.datasets import benchmarks, toys
+from structseq.datasets import benchmarks, languages, toys
 from structseq.datasets.benchmarks import Split
 
 
@@ -29,6 +29,9 @@ NAMED: dict[str, Callable[..., Split]] = {
     "wnut17": lambda _repeat, test="test": benchmarks.load_wnut17(test),
     "ewt": lambda _repeat: benchmarks.load_ewt(),
     "spice": lambda _repeat, problem, test="public": benchmarks.load_spice(problem, test),
+    "long_distance": lambda repeat, distance=10, n_train=2000, n_test=500: (
+        languages.make_long_distance(distance, n_train, n_test, repeat)
+    ),
     "toy1": _toy(toys.make_toy1, 100),
     "toy2": _toy(toys.make_toy2, 1000),
     "toy3": _toy(toys.make_toy3, 100),

@@ -145,7 +145,8 @@ class DataSet:
             self._format = labelled.format
             self.skipped += labelled.skipped
         else:
-            X, y = formats.read_sequences(path, files.format, **options), None
+            X, y = formats.read_sequences(path, files.format or self._format, **options), None
+            self._format = "symbols" if isinstance(_first_token(X), str) else None
         if not X:
             raise Mistake(f"{path} has no sequences.", key)
         return X, y

@@ -59,6 +59,9 @@ _KINDS = ("initials", "year", "range", "issue", "ordinal", "number", "capitals")
 _LANDMARKS = ("year", "in", "editor", "meeting", "periodical", "report", "pages", "range", "volume")
 _REACH = 3
 _MAX_SEGMENT = 20
+# Classes and punctuation carry over to new references, where single words do not. An attribute
+# that is listed three times has the value 3, and so a ninth of the L2 penalty for its effect.
+_EMPHASIS = 3
 
 
 class ReferenceFeatures(Extractor):
@@ -69,7 +72,8 @@ class ReferenceFeatures(Extractor):
     style
         "slides": 19 regular expressions, 4 categories and the training words seen twice or more,
         for the previous, current and next token. "rich": shapes, affixes, punctuation and classes
-        of cue words in a wider window; the words of the surrounding punctuated segment; open
+        of cue words in a wider window; the words of the surrounding punctuated segment and
+        sentence; open
         quotations and brackets; and which cues come earlier and later in the reference.
     """
 
@@ -151,7 +155,7 @@ def _describe(word: str) -> _Word:
     seen_from = {}
     for offset in range(-_REACH, _REACH + 1):
         where = f"[{offset}]" if offset else ""
-        names = [f"is{where}={name}" for name in classes]
+        names = [f"is{where}={name}" for name in classes] * _EMPHASIS
         if abs(offset) <= 2:
             names += [f"word{where}={form}", f"shape{where}={brief}", f"trail{where}={trail}"]
         if abs(offset) <= 1:
@@ -171,16 +175,18 @@ def _rich(words: list[_Word]) -> Attributes:
     around = {at: shifted(words, at, _OUTSIDE) for at in range(-_REACH, _REACH + 1)}
     shapes = {at: [word.shape for word in around[at]] for at in (-1, 0, 1)}
     forms = {at: [word.form for word in around[at]] for at in (-1, 0, 1)}
+    gaps = joined("gap", [word.trail for word in around[-1]], [word.lead for word in words])
     return merge(
         [
+            ([gap] * _EMPHASIS for gap in gaps),
             *([word.seen_from[at] for word in row] for at, row in around.items()),
             [[f"tenth={10 * position // len(words)}"] for position in range(len(words))],
             _enclosures(words),
             _segment_attributes(words),
+            _sentence_attributes(words),
             _landmarks(words, "after"),
             reversed(list(_landmarks(words[::-1], "before"))),
         ],
-        joined("gap", [word.trail for word in around[-1]], [word.lead for word in words]),
         joined("shapes[-1:0]", shapes[-1], shapes[0]),
         joined("shapes[0:1]", shapes[0], shapes[1]),
         joined("words[-1:0]", forms[-1], forms[0]),
@@ -208,6 +214,17 @@ def _landmarks(words: Sequence[_Word], side: str) -> Iterator[list[str]]:
         yield passed
         new = [f"{side}={name}" for name in word.classes if name in _LANDMARKS]
         passed = list(dict.fromkeys(passed + new)) if new else passed
+
+
+def _sentence_attributes(words: list[_Word]) -> Iterator[list[str]]:
+    """What each word learns from its run of words between full stops."""
+    start = 0
+    for stop, word in enumerate(words, 1):
+        if stop == len(words) or (word.ends_segment and "." in word.trail):
+            classes = sorted({name for each in words[start:stop] for name in each.classes})
+            shared = [f"sentence has={name}" for name in classes]
+            yield from [[*shared, f"sentence first={words[start].form}"]] * (stop - start)
+            start = stop
 
 
 def _segment_attributes(words: list[_Word]) -> Iterator[list[str]]:
@@ -240,6 +257,6 @@ def _segment_attributes(words: list[_Word]) -> Iterator[list[str]]:
             *(f"segment[-1] has={name}" for name in previous),
             *(f"segment[1] has={name}" for name in following),
         ]
-        yield [*shared, "break"]
+        yield shared + ["break"] * _EMPHASIS
         yield from [shared] * (len(segment) - 1)
         n_stops += "." in segment[-1].trail and "initials" not in segment[-1].classes

@@ -10,6 +10,8 @@ from structseq.formats.source import FormatError, Source
 
 MAX_SEQUENCE_TOKENS = 2_000_000
 
+HEAD_ROWS = 300
+
 Column = int | str
 
 
@@ -76,6 +78,9 @@ class Format(ABC):
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
         """The record's lines with predicted labels in them."""
 
+    def check_written(self) -> None:  # noqa: B027
+        """Raise `BadRecord` if all that was rendered would together be read back differently."""
+
     def records(self, source: Source, skipped: list[str] | None = None) -> Iterator[Record]:
         """The whole file, record by record. Given `skipped`, faults go there and are not raised."""
         for record in self._split(source):
@@ -117,7 +122,7 @@ def head(source: Source) -> list[str]:
             size += len(line)
         elif rows and stop_at_blank:
             break
-        if len(rows) == 300 or size > 1_000_000:
+        if len(rows) == HEAD_ROWS or size > 1_000_000:
             break
     return rows
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from structseq.formats.base import (
+    HEAD_ROWS,
     BadRecord,
     Column,
     Format,
@@ -37,6 +38,7 @@ class Conll(Format):
         self.width = 0
         self.inputs: list[int] = []
         self.output: int | None = None
+        self.first_written: list[str] = []
 
     def records(self, source: Source, skipped: list[str] | None = None) -> Iterator[Record]:
         if rows := head(source):
@@ -68,7 +70,12 @@ class Conll(Format):
             if len(cells) != self.width or len(cells) < 2 or cells[0] == _DOCUMENT_MARK:
                 raise BadRecord(f"{token!r} would not be read back as a token like the others")
             lines.append("\t".join(cells))
+        self.first_written += lines[: HEAD_ROWS - len(self.first_written)]
         return lines
+
+    def check_written(self) -> None:
+        if self.first_written and count_columns(self.first_written) != self.width:
+            raise BadRecord("the spaces in its tokens would be read as gaps between columns")
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
         lines = record.lines.copy()
@@ -104,14 +111,15 @@ class Conll(Format):
 def count_columns(rows: list[str]) -> int:
     """The number of columns that most rows have.
 
-    In a row with both tabs and spaces, the spaces may belong to a token: it gives that reading
-    half a vote.
+    In a row with both tabs and spaces, the spaces may belong to a token: that reading is the
+    weaker if there is one tab, as in "word tag<TAB>label", and else the stronger.
     """
     votes: dict[int, float] = defaultdict(float)
     for row in rows:
         votes[len(split_on_blanks(row))] += 1
         if "\t" in row and len(_split_on_tabs(row)) != len(split_on_blanks(row)):
-            votes[len(_split_on_tabs(row))] += 0.5
+            n_cells = len(_split_on_tabs(row))
+            votes[n_cells] += 0.5 if n_cells < 3 else 1.5
     return max(votes, key=votes.__getitem__)
 
 

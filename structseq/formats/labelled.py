@@ -70,6 +70,8 @@ def write_labelled(path: PathLike, X: Sequences, y: Sequences, format: str) -> N
         for number, (tokens, labels) in enumerate(zip(X, y, strict=True)):
             try:
                 text = _render(writer, tokens, labels)
+                if number == len(X) - 1:
+                    writer.check_written()
             except BadRecord as fault:
                 raise ValueError(
                     f"sequence {number} cannot be written as {format}: {fault.problem}"

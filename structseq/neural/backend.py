@@ -1,14 +1,28 @@
 """Keras, imported quietly, and the little that differs between its back ends."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+
+@contextmanager
+def _without_standard_error() -> Iterator[None]:
+    # TensorFlow's libraries write to it as they load, before any log level applies.
+    with open(os.devnull, "w") as nowhere, os.fdopen(os.dup(2), "w") as saved:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(saved.fileno(), 2)
+
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 try:
-    import keras
+    with _without_standard_error():
+        import keras
 except ImportError as error:
     raise ImportError(
         f"LSTMs need Keras and TensorFlow ({error}). "

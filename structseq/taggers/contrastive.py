@@ -24,7 +24,7 @@ _LEAST_EPOCHS = 5
 class Schedule(NamedTuple):
     """The rate falls in a line to 0."""
 
-    c2: float = 0.1
+    c2: float = 1.0
     cd_steps: int = 1
     epochs: int | None = None
     batch_size: int = 10

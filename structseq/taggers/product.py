@@ -75,7 +75,7 @@ class ProductTagger(HiddenTagger):
         super()._learn(data, seed)
         self._sampler = Sampler(experts, seed)
         if experts:
-            schedule = Schedule(self.c2)
+            schedule = Schedule()
             self._sampler = contrastive.train(
                 self._scorer, experts, data, schedule, seed, self.n_jobs
             )
