@@ -15,7 +15,10 @@ _PAPER_SIZE = 400
 _PAPER_RATES = [0.1] * 5 + [0.03] * 10 + [0.01] * 10 + [0.003] * 10 + [0.001] * 10
 
 _WORK = 4.5e12  # multiplications forward, over a whole fit: about six minutes of two cores
-_SIZES = 32, 48, 64, 96, 128, 192, 256
+_SIZES = {0: 32, 5000: 64, 20_000: 128}  # by the symbols of the corpus
+_LARGE, _LARGE_EPOCHS = 192, 20  # replaces the last, if so many epochs of it are affordable
+_LIGHT, _HEAVY = Dropout(0.1, 0.2, 0.2, 0.1), Dropout(0.2, 0.3, 0.3, 0.2)
+_CROWDED = 8  # weights for each symbol, from which dropout is heavy
 _MOST_BIGRAMS = 8000
 _MOST_FLOATS = 2**28  # in a batch
 _LEAST_STEPS = 10  # in an epoch; a tiny corpus is read several times
@@ -83,7 +86,7 @@ class DefaultRecipe:
     epochs: int  # at most
     batch_size: int  # symbols
     dropout: Dropout
-    weight_decay: float
+    weight_decay: float = 0.1
     rate: float = _RATE
 
     longest = 256
@@ -95,10 +98,14 @@ class DefaultRecipe:
         if design.architecture in WITH_BIGRAMS:
             design = replace(design, bigrams=frequent_bigrams(corpus, 2, _MOST_BIGRAMS))
         if not design.size:
-            design = replace(design, size=128 if n > 10000 else 32)
+            large = replace(design, size=_LARGE)
+            design = replace(design, size=_SIZES[max(least for least in _SIZES if least <= n)])
+            if max(_SIZES) <= n <= _WORK / (_LARGE_EPOCHS * large.multiplications):
+                design = large
         epochs = epochs or int(np.clip(_WORK / (n * design.multiplications), 2, 30))
         batch_size = min(int(np.clip(n / 64, 64, 2048)), _MOST_FLOATS // design.floats + 1)
-        return cls(design, epochs, batch_size, Dropout(0.1, 0.2, 0.2, 0.1), 0.1)
+        dropout = _HEAVY if design.multiplications >= _CROWDED * n else _LIGHT
+        return cls(design, epochs, batch_size, dropout)
 
     def next_epoch(self, history: History) -> Epoch | None:
         """The epoch that follows these, if any."""

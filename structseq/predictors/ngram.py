@@ -14,6 +14,7 @@ _MAX_ORDER = 32
 _USUAL_DISCOUNTS = np.array([0.75, 1.1, 1.4])  # of counts 1, 2, and 3 or more
 _DISCOUNT_BOUNDS = [(0.01, 1.0), (0.01, 2.0), (0.01, 3.0)]
 _PATIENCE = 2  # orders tried beyond the best
+_ALWAYS_TRIED = 6  # short contexts may say nothing where longer ones do
 _LEAST_GAIN = 1e-4  # in nats a symbol
 
 
@@ -78,7 +79,7 @@ class NGramPredictor(Predictor):
             if loss < best - _LEAST_GAIN:
                 self.order_, self.discounts_ = order, discounts
                 best, held_out = loss, log_probabilities
-            if order == self.order or order == self.order_ + _PATIENCE:
+            if order == self.order or order >= max(self.order_ + _PATIENCE, _ALWAYS_TRIED):
                 break
         self.tables_ = next(each for each in _count(parts.whole) if len(each) == self.order_)
         return held_out

@@ -1,0 +1,174 @@
+"""structseq against CRFsuite, from Python lists to a fitted model or to labels.
+
+    python benchmarks/race.py [l2 l1 entities tagging memory threads] [--plot FILE]
+
+Both programs get the same lists, in the same run. Nothing else should use the machine.
+"""
+
+import argparse
+import ctypes
+import gc
+import multiprocessing
+import time
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import sklearn_crfsuite as theirs
+from corpora import CORPORA
+
+from structseq import ICRF, _ext, metrics
+from structseq.compat import sklearn_crfsuite as ours
+
+L2 = {"c2": 1.0}
+L1 = {"c1": 0.1, "c2": 0.1, "max_iterations": 100, "all_possible_transitions": True}
+
+
+def timed(function, *arguments, repeats=1):
+    """The least time of some calls, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function(*arguments)
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+@cache
+def corpus(name):
+    split = CORPORA[name]()
+    gc.freeze()
+    return split
+
+
+@cache
+def fitted(library, name, sparse, **more):
+    return timed(library.CRF(**(L1 if sparse else L2), **more).fit, *corpus(name)[:2])
+
+
+def training(name, sparse):
+    print(f"\n{name}, {L1 if sparse else L2}")
+    predictions = []
+    for title, library in ("CRFsuite", theirs), ("structseq", ours):
+        seconds, model = fitted(library, name, sparse)
+        predictions.append(model.predict(corpus(name).X_test))
+        last = model.training_log_.last_iteration
+        print(
+            f"  {title:10}{seconds:7.2f} s  {last['num']:4} iterations  loss {last['loss']:10.2f}  "
+            f"{len(model.state_features_):7,} weights  "
+            f"F1 {100 * metrics.span_f1(corpus(name).y_test, predictions[-1]):.2f}"
+        )
+    ratio = fitted(theirs, name, sparse)[0] / seconds
+    print(
+        f"  {ratio:.1f} times faster; {100 * metrics.accuracy(*predictions):.2f} % of labels agree"
+    )
+
+
+def l2():
+    training("conll2000", False)
+    split = corpus("conll2000")
+    seconds, model = timed(ICRF().fit, *split[:2])
+    print(
+        f"  ICRF() with its own defaults: {fitted(theirs, 'conll2000', False)[0] / seconds:.1f} times "
+        f"faster, F1 {100 * metrics.span_f1(split.y_test, model.predict(split.X_test)):.2f}"
+    )
+
+
+def l1():
+    training("conll2000", True)
+
+
+def entities():
+    training("wnut17", False)
+    training("wnut17", True)
+
+
+def tagging():
+    for name in CORPORA:
+        X, models = corpus(name).X_test, [fitted(lib, name, False)[1] for lib in (theirs, ours)]
+        whole = [timed(model.predict, X, repeats=5)[0] for model in models]
+        single = [timed(list_map, model.predict_single, X, repeats=5)[0] for model in models]
+        print(f"\nTagging {name}: {whole[0] / whole[1]:.1f} times faster ({whole[1]:.3f} s)")
+        print(f"  a sentence a call: {single[0] / single[1]:.2f} times faster")
+
+
+def list_map(function, items):
+    return list(map(function, items))
+
+
+def threads():
+    peer, both = (fitted(library, "conll2000", False)[0] for library in (theirs, ours))
+    alone = fitted(ours, "conll2000", False, n_jobs=1)[0]
+    print(f"\nOne thread: {peer / alone:.1f} times faster than CRFsuite")
+    print(f"  all threads are {alone / both:.2f} times faster than one")
+    selected = _ext.kernels
+    for name in _ext.AVAILABLE:
+        _ext.kernels = __import__(f"structseq._ext.{name}", fromlist=["padded"])
+        seconds, _ = timed(ours.CRF(**L2).fit, *corpus("conll2000")[:2])
+        print(f"  {name}: {peer / seconds:.1f} times faster than CRFsuite")
+    _ext.kernels = selected
+
+
+def peak_memory(is_ours):
+    """MiB above the input lists. It needs Linux, and a process of its own."""
+
+    def status(key):
+        return int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0]) / 1024
+
+    split = corpus("conll2000")
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # forget the earlier peak
+    before = status("VmRSS")
+    with warnings.catch_warnings(action="ignore"):
+        (ours if is_ours else theirs).CRF(max_iterations=15).fit(*split[:2])
+    return status("VmHWM") - before
+
+
+def memory():
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        peer, own = pool.map(peak_memory, [False, True], chunksize=1)
+    print(f"\nPeak memory of training: CRFsuite {peer:.0f} MiB, structseq {own:.0f} MiB")
+
+
+def plot(path):
+    """Each program's iterations are spread evenly over its whole time."""
+    from matplotlib.figure import Figure
+
+    axes = Figure(figsize=(6.4, 3.2), layout="constrained").subplots()
+    for title, library, colour in ("CRFsuite", theirs, "#888888"), ("structseq", ours, "#0072b2"):
+        seconds, model = fitted(library, "conll2000", False)
+        losses = [step["loss"] for step in model.training_log_.iterations]
+        axes.plot(np.linspace(0, seconds, len(losses) + 1)[1:], losses, color=colour, lw=2)
+        axes.plot(seconds, losses[-1], "o", color=colour)
+        axes.annotate(
+            f"{title}, {seconds:.1f} s",
+            (seconds, losses[-1]),
+            (0, -14),
+            textcoords="offset points",
+            ha="center",
+            color=colour,
+        )
+    axes.set(
+        xlabel="Seconds", ylabel="Objective", yscale="log", title="Training on CoNLL-2000", ylim=8e3
+    )
+    axes.margins(x=0.12)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.figure.savefig(path, metadata={"Date": None})
+
+
+def main():
+    parts = {part.__name__: part for part in (l2, l1, entities, tagging, memory, threads)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
+    parser.add_argument("--plot", metavar="FILE", help="draw the objective against time")
+    args = parser.parse_args()
+    warnings.filterwarnings("ignore", "SuiteCRF stopped")
+    for name in args.parts:
+        parts[name]()
+    if args.plot:
+        plot(args.plot)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""What every predictor promises."""
+
+import pickle
+import subprocess
+import sys
+from importlib.util import find_spec
+from itertools import product
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+from structseq import END, UNKNOWN, HMMPredictor, LSTMPredictor, MixturePredictor, NGramPredictor
+
+PREDICTORS = {
+    "n-gram": NGramPredictor(),
+    "HMM": HMMPredictor(4),
+    "mixture": MixturePredictor([NGramPredictor(2), HMMPredictor(2)]),
+}
+if find_spec("keras"):
+    PREDICTORS["LSTM"] = LSTMPredictor("combined", size=8, epochs=4)
+
+rng = np.random.default_rng(0)
+SEQUENCES = [["a", 1] * n for n in rng.geometric(0.5, 200) - 1]
+
+
+@pytest.fixture(params=PREDICTORS, scope="module")
+def model(request):
+    return clone(PREDICTORS[request.param]).fit(SEQUENCES)
+
+
+def test_it_learns(model):
+    assert model.symbols_ == [1, "a", UNKNOWN, END]
+    assert model.rank([["a"], ["a", 1, "a"]], k=1) == [[1], [1]]
+    assert set(model.rank([[]], k=9)[0]) == {1, "a", END}
+
+
+def test_the_likelihood_is_the_product_of_the_steps(model):
+    sequences = [list(each) for n in range(4) for each in product([1, "a", "new"], repeat=n)]
+    sequences.append(["a", 1] * 40)
+    column = {1: 0, "a": 1, "new": 2, END: 3}
+    for sequence, found in zip(sequences[::4], model.log_likelihood(sequences)[::4], strict=True):
+        steps = model.predict_proba([sequence[:t] for t in range(len(sequence) + 1)])
+        np.testing.assert_allclose(steps.sum(axis=1), 1)
+        chosen = steps[range(len(steps)), [column[symbol] for symbol in [*sequence, END]]]
+        assert found == pytest.approx(np.log(chosen).sum(), rel=1e-4)
+
+
+def test_an_unknown_symbol_has_a_small_probability(model):
+    assert 0 < model.predict_proba([["never", 99]])[0, 2] < 0.01
+
+
+def test_samples_follow_the_probabilities(model):
+    samples = model.sample(3000, max_length=50, random_state=0)
+    assert samples == model.sample(3000, max_length=50, random_state=0)
+    for sequence in [], ["a", 1], ["a", 1, "a", 1]:
+        expected = np.exp(model.log_likelihood([sequence])[0])
+        assert samples.count(sequence) / 3000 == pytest.approx(expected, abs=0.03)
+    assert max(map(len, model.sample(50, max_length=3, random_state=0))) == 3
+
+
+def test_copies_predict_the_same(model, tmp_path):
+    expected = model.predict_proba([["a"]]).tolist()
+    for copy in pickle.loads(pickle.dumps(model)), clone(model).fit(iter(SEQUENCES)):
+        assert copy.predict_proba([["a"]]).tolist() == expected
+    model.save(tmp_path / "model")
+    program = "import structseq; print(structseq.load('model').predict_proba([['a']]).tolist())"
+    done = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (done.stdout.strip(), done.stderr) == (str(expected), "")
+
+
+@pytest.mark.parametrize(
+    ("sequences", "error", "message"),
+    [
+        ([], ValueError, "nothing to learn"),
+        ([[], []], ValueError, "nothing to learn"),
+        (["abc"], TypeError, r"list\(text\)"),
+        ([[1], [2, 0.5]], TypeError, r"sequences\[1\]\[1\] is 0.5"),
+    ],
+)
+def test_a_failed_fit_says_why_and_leaves_the_model(model, sequences, error, message):
+    with pytest.raises(error, match=message):
+        model.fit(sequences)
+    assert model.rank([["a"]], k=1) == [[1]]
+
+
+def test_without_keras_the_error_gives_the_remedy_and_the_rest_works():
+    program = """if True:
+        import sys; sys.modules["keras"] = sys.modules["tensorflow"] = None
+        import structseq
+        assert "sklearn" not in sys.modules
+        structseq.CRF().fit([[["x"]]], [["a"]]); structseq.NGramPredictor().fit([[1], [2]])
+        assert "matplotlib" not in sys.modules
+        structseq.LSTMPredictor().fit([[1], [2]])
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stderr.strip().endswith("pip install 'structseq[lstm]'")

@@ -1,0 +1,119 @@
+"""The four networks and the two recipes."""
+
+import numpy as np
+import pytest
+
+pytest.importorskip("keras")
+
+from structseq import END, UNKNOWN, LSTMPredictor
+from structseq.corpus import Corpus, Parts
+from structseq.neural.batches import Pieces
+from structseq.neural.design import ARCHITECTURES, Design
+from structseq.neural.recipes import PaperRecipe
+from structseq.neural.training import Training
+
+
+def language(n, seed):
+    """One of two openers, a run of x that stops with probability 1/2, and the matching closer."""
+    rng = np.random.default_rng(seed)
+    pairs = [["(", ")"], ["[", "]"]]
+    return [[a, *"x" * (rng.geometric(0.5) - 1), b] for a, b in rng.choice(pairs, n)]
+
+
+@pytest.fixture(params=ARCHITECTURES, scope="module")
+def model(request):
+    return LSTMPredictor(request.param, size=16, epochs=6).fit(language(1000, 0))
+
+
+def corpus_of(model, sequences):
+    return Corpus.encode(sequences, model.symbols_)
+
+
+def outputs(model, sequences, pad=int):
+    pieces = Pieces(corpus_of(model, sequences), model._inference.design, 100)
+    inputs, targets, real = pieces.batch(np.arange(len(sequences)), pad)
+    return np.asarray(model.network_(inputs)), inputs, targets, real
+
+
+def test_it_learns_a_language_to_near_its_entropy(model):
+    test = language(300, 1)
+    ideal = np.log(2) * np.mean([len(sequence) for sequence in test])
+    assert -model.log_likelihood(test).mean() == pytest.approx(ideal, rel=0.04)
+
+
+def test_no_output_depends_on_a_later_symbol(model):
+    sequence = list("(xx[x]x")
+    changed = [[*sequence[:t], ")", *sequence[t + 1 :]] for t in range(len(sequence))]
+    original, *others = np.log(outputs(model, [sequence, *changed])[0])
+    for t, other in enumerate(others):
+        np.testing.assert_allclose(other[: t + 1], original[: t + 1], atol=1e-5)
+        assert np.abs(other[t + 1] - original[t + 1]).max() > 1e-3
+
+
+def test_padding_and_batching_change_neither_loss_nor_prediction(model):
+    sequences = [list("[x]"), [], ["(", *"x" * 70, ")"], list("()")]
+    expected = [model.log_likelihood([sequence])[0] for sequence in sequences]
+    np.testing.assert_allclose(model.log_likelihood(sequences), expected, rtol=1e-4)
+    scores = model._inference.network.scores
+    for pad in int, lambda size: size + 3:
+        _, inputs, targets, real = outputs(model, sequences, pad)
+        loss = scores.compute_loss(None, targets, scores(inputs), real)
+        assert float(loss) == pytest.approx(-sum(expected), rel=1e-4)
+
+
+def test_the_two_bigram_branches_are_one_layer(model):
+    recurrent = [layer for layer in model.network_.layers if type(layer).__name__ == "LSTM"]
+    runs = model._inference.network.state_names
+    if model.architecture in ("bigram", "combined"):
+        assert sorted(layer.name for layer in recurrent) == ["bigram_lstm", "lstm_1", "lstm_2"]
+        assert {"even_h", "odd_h"} < set(runs)
+    else:
+        assert len(recurrent) == 2
+
+
+def test_varying_lengths_do_not_retrace():
+    corpus = Corpus.encode([[0] * n for n in range(0, 70, 7)], [0, UNKNOWN, END])
+    design = Design("combined", 4, 3, 2, np.arange(0))
+    training = Training(PaperRecipe(design, 1, 3), Parts(corpus, corpus, corpus), 0)
+    training.run()
+    for function in training._step, training.inference._forward:
+        assert function.experimental_get_tracing_count() == 1
+
+
+def test_the_papers_recipe():
+    corpus = Corpus.encode([[0, 0]], [0, UNKNOWN, END])
+    recipe = PaperRecipe.choose(Design("bigram", 0, 3, 2, np.arange(0)), corpus, None)
+    rates = [recipe.next_epoch([{}] * done).first_rate for done in range(45)]
+    assert rates == np.repeat([0.1, 0.03, 0.01, 0.003, 0.001], [5, 10, 10, 10, 10]).tolist()
+    assert recipe.next_epoch([{}] * 45) is None and recipe.batch_size == 96
+    model = LSTMPredictor(recipe="paper", epochs=1, alphabet=range(20)).fit([[0, 1], [2]])
+    widths = {layer.name: layer.units for layer in model.network_.layers if hasattr(layer, "units")}
+    assert widths == {
+        **{"lstm_1": 400, "lstm_2": 400, "piecewise_embedding": 100, "piecewise_dense": 400},
+        **{"hidden": 200, "output": 22},
+    }
+
+
+def test_a_broken_fit_goes_on_to_the_same_weights(tmp_path, monkeypatch):
+    new, sequences = lambda: LSTMPredictor(size=4, epochs=4), language(50, 0)
+    expected, run_epoch, epochs = new().fit(sequences), Training._run_epoch, []
+
+    def breaking(training, *arguments):
+        epochs.append(len(training.history))
+        if len(epochs) == 3:
+            raise KeyboardInterrupt
+        run_epoch(training, *arguments)
+
+    monkeypatch.setattr(Training, "_run_epoch", breaking)
+    with pytest.raises(KeyboardInterrupt):
+        new().fit(sequences, checkpoint=tmp_path)
+    found = new().fit(sequences, checkpoint=tmp_path)
+    assert epochs == [0, 1, 2, 2, 3]
+    np.testing.assert_array_equal(found.predict_proba([[]]), expected.predict_proba([[]]))
+
+
+def test_sizes_that_cannot_fit_are_refused():
+    with pytest.raises(ValueError, match="smaller k"):
+        LSTMPredictor(k=9, alphabet=range(100)).fit([[0], [1]])
+    with pytest.raises(ValueError, match="smaller size"):
+        LSTMPredictor(size=10**6).fit([[0], [1]])
