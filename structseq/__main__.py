@@ -1,8 +1,14 @@
-"""`python -m structseq` is the `structseq` command."""
+"""The process behind `structseq` and `python -m structseq`."""
 
 import sys
 
-from structseq.cli import main
+from structseq import cli, startup
+
+
+def main() -> int:
+    startup.tags_only = sys.argv[1:2] == ["tag"]
+    return cli.main()
+
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -25,7 +25,9 @@ class Inference:
         self, batch: Ragged, new_kernel: Callable[[], Any], cost: float, n_jobs: int | None
     ) -> None:
         self.batch, self.new_kernel, self.n_jobs = batch, new_kernel, n_jobs
-        self.block_size = int(_BLOCK_WORK / (cost + 200)) + 1
+        # With many states, blocks grow: each pays once for exp(edges) and its transpose.
+        n_tokens = _BLOCK_WORK / (cost + 200)
+        self.block_size = int(max(n_tokens, min(64 * n_tokens, 256))) + 1
         self.blocks = batch.blocks(self.block_size)
         self.idle: list[Any] = []
 

@@ -33,7 +33,7 @@ def map_threads(
 
     An error or Ctrl-C is raised as soon as the items in hand are done.
     """
-    n_helpers = min(thread_count(n_jobs), len(items)) - 1
+    n_helpers = min(thread_count(n_jobs), len(items)) - 1 if len(items) > 1 else 0
     if n_helpers <= 0:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)

@@ -8,14 +8,19 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
+from structseq import startup
 from structseq.catalog import CLASSES, find_class
 from structseq.checks import check_integer
 from structseq.files import PathLike, atomic_write
+
+if TYPE_CHECKING or not startup.tags_only:
+    from sklearn.base import BaseEstimator
+else:
+    BaseEstimator = object
 
 FORMAT_VERSION = 1
 _INDEX = "model.json"
@@ -53,6 +58,13 @@ class Storable(BaseEstimator):
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         vars(self).update(pickled["plain"])
         self._set_state(dict(pickled["state"]))
+
+    def _require(self, attribute: str) -> None:
+        """Refuse to go on without an attribute that `fit` sets."""
+        if attribute not in vars(self):
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"this {type(self).__name__} is not trained yet. Call fit first.")
 
     def _chosen(self, name: str, low: int = 1, high: float = np.inf) -> int | None:
         """The value of an integer argument, or None if it is "auto"."""

@@ -30,7 +30,7 @@ cdef struct Pending:
 
 
 cdef class Encoder:
-    """Collects the rows of tokens. Unknown names are added if `grow`, and otherwise left out."""
+    """Collects the rows of tokens. Unknown names and zeros are kept only if `grow`."""
 
     cdef Vocabulary vocabulary
     cdef bint grow, valued
@@ -128,7 +128,7 @@ cdef class Encoder:
     cdef inline int emit(self, const char* text, index n, double value) except -1:
         """Queue the attribute whose name is the prefix followed by `text`."""
         cdef index start = self.names.size, length = self.prefix.size + n
-        if value == 0:
+        if value == 0 and not self.grow:
             return 0
         cdef char* name = self.names.extend(length)
         if self.prefix.size:

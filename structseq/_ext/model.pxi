@@ -65,6 +65,10 @@ cdef class ModelBatch(Batch):
         cdef double* raw
         for t in range(self.length):
             raw = self.raw + t * width
+            if t + 1 < self.length:
+                self.token_table.prefetch(&self.weights[0], self.first + t + 1, width)
+            if self.total:
+                self.token_table.prefetch(self.total, self.first + t, width)
             self.token_table.gather(&self.weights[0], self.first + t, 0, width, raw)
             if self.has_extra:
                 row_add(raw, raw, &self.extra[self.first + t - self.extra_first, 0], 1, width)

@@ -16,6 +16,7 @@
 #define LANES 2 /* SSE2 or NEON */
 #endif
 #define INLINE static inline __attribute__((always_inline))
+#define PREFETCH(address) __builtin_prefetch(address)
 #define UNROLLED _Pragma("GCC unroll 8")
 typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
 typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
@@ -23,6 +24,7 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 #else
 #define LANES 1
 #define INLINE static inline
+#define PREFETCH(address)
 #define UNROLLED
 typedef double vec;
 typedef uint64_t bits;
@@ -159,19 +161,19 @@ INLINE void row_add_on_grid(double *out, const double *a, double factor, double 
                HELD OF(out) = held[v];)
 
 /* out = sum_i weights[i * step] * rows[i] */
-static void rows_mix(double *out, const double *weights, ptrdiff_t step, const double *rows,
+static inline void rows_mix(double *out, const double *weights, ptrdiff_t step, const double *rows,
                      ptrdiff_t count, ptrdiff_t width) {
     FOLD(splat(0), held[v] + weights[i * step] * OF(rows + i * width))
 }
 
 /* out = max_i (scores[i] + rows[i]) */
-static void rows_best(double *out, const double *scores, const double *rows, ptrdiff_t count,
+static inline void rows_best(double *out, const double *scores, const double *rows, ptrdiff_t count,
                       ptrdiff_t width) {
     FOLD(splat(-INFINITY), LARGER(held[v], scores[i] + OF(rows + i * width)))
 }
 
 /* out = base + sum_i values[i] * (the row at table + starts[i]). No values means all 1. */
-static void rows_gather(double *out, const double *base, const double *table, const int32_t *starts,
+static inline void rows_gather(double *out, const double *base, const double *table, const int32_t *starts,
                         const double *values, ptrdiff_t count, ptrdiff_t width) {
     if (values) {
         FOLD(OF(base), held[v] + values[i] * OF(table + starts[i]))
@@ -181,7 +183,7 @@ static void rows_gather(double *out, const double *base, const double *table, co
 }
 
 /* The transpose of rows_gather, on the grid. */
-static void rows_scatter(const double *row, double factor, double rounder, double *table,
+static inline void rows_scatter(const double *row, double factor, double rounder, double *table,
                          const int32_t *starts, const double *values, ptrdiff_t count,
                          ptrdiff_t width) {
     if (values) {
@@ -197,7 +199,7 @@ static void rows_scatter(const double *row, double factor, double rounder, doubl
 }
 
 /* Separate partial sums let the compiler vectorise without reordering any of them. */
-static double floats_dot(const float *a, const float *b, ptrdiff_t n) {
+static inline double floats_dot(const float *a, const float *b, ptrdiff_t n) {
     float sums[32] = {0};
     ptrdiff_t k = 0;
     for (; k + 32 <= n; k += 32)

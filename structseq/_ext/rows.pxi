@@ -10,6 +10,7 @@ ctypedef Py_ssize_t index
 
 cdef extern from "rows.h" nogil:
     const int LANES
+    void PREFETCH(const void* address)
     double ON_GRID(double x, double rounder)
     void row_fill(double* out, double value, index width)
     void row_scale(double* out, const double* a, double factor, index width)

@@ -9,14 +9,7 @@ import numpy as np
 
 ctypedef Py_ssize_t index
 
-cdef extern from *:
-    """
-    #ifdef __GNUC__
-    #define PREFETCH(address) __builtin_prefetch(address)
-    #else
-    #define PREFETCH(address)
-    #endif
-    """
+cdef extern from "rows.h":
     void PREFETCH(const void* address) nogil
 
 

@@ -7,8 +7,6 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
-from sklearn.utils.validation import check_is_fitted
-
 from structseq.checks import check_choice
 from structseq.features.extractor import (
     Attributes,
@@ -100,7 +98,7 @@ class ReferenceFeatures(Extractor):
         if self.style == "rich":
             describe = cache(_describe)
             return lambda columns: _rich(list(map(describe, columns[0])))
-        check_is_fitted(self, "vocabulary_")
+        self._require("vocabulary_")
         vocabulary = set(self.vocabulary_)
 
         @cache

@@ -14,7 +14,7 @@ History = list[dict[str, float]]
 _PAPER_SIZE = 400
 _PAPER_RATES = [0.1] * 5 + [0.03] * 10 + [0.01] * 10 + [0.003] * 10 + [0.001] * 10
 
-_WORK = 4.5e12  # multiplications forward, over a whole fit: about six minutes of two cores
+_WORK = 3.5e12  # multiplications forward, over a whole fit: about five minutes of two cores
 _SIZES = {0: 32, 5000: 64, 20_000: 128}  # by the symbols of the corpus
 _LARGE, _LARGE_EPOCHS = 192, 20  # replaces the last, if so many epochs of it are affordable
 _LIGHT, _HEAVY = Dropout(0.1, 0.2, 0.2, 0.1), Dropout(0.2, 0.3, 0.3, 0.2)

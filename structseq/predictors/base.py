@@ -5,7 +5,6 @@ from itertools import chain
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from structseq.checks import check_integer, check_memory
 from structseq.corpus import Corpus, Parts, Reader, check_sequences, hold_out, is_symbol_type
@@ -70,7 +69,7 @@ class Predictor(Storable):
         self, n: int = 1, max_length: int = 1000, random_state: Seed = None
     ) -> list[list[Symbol]]:
         """Draw `n` sequences, without their END. One that reaches `max_length` is cut there."""
-        check_is_fitted(self)
+        self._require("symbols_")
         check_integer("n", n, low=0)
         check_integer("max_length", max_length, low=0)
         check_memory(64 * n, f"{n:,} samples", "Draw fewer.")
@@ -148,7 +147,7 @@ class Predictor(Storable):
         return 0 if checkpoint and self.random_state is None else draw_seed(self.random_state)
 
     def _encode(self, sequences: Sequences, name: str) -> Corpus:
-        check_is_fitted(self)
+        self._require("symbols_")
         return Corpus.encode(check_sequences(sequences, name), self.symbols_)
 
     def _block_rows(self) -> int:

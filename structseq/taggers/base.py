@@ -4,8 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 
 from structseq import metrics
 from structseq.parallel import thread_count
@@ -61,15 +59,13 @@ class Tagger(Storable):
                 f"features must be an extractor such as WordFeatures(), not {self.features!r:.60}"
             )
 
-    def _check_fitted(self) -> None:
-        if "classes_" not in vars(self):
-            raise NotFittedError(f"this {type(self).__name__} is not trained yet. Call fit first.")
-
     def _learn_features(self, X: Sequences) -> Sequences:
         """Check the arguments, fit any extractor, and give the attributes of X."""
         self._check_parameters()
         self.features_ = None
         if self.features is not None:
+            from sklearn.base import clone
+
             X = list(iterate(X))
             self.features_ = clone(self.features).fit(X)
         return self._extract(X)

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
 from structseq._ext.attributes import Vocabulary
 from structseq.checks import check_integer
@@ -46,7 +45,7 @@ class ExactTagger(Tagger):
     @property
     def attributes_(self) -> list[str] | None:
         """The names of the attributes met in training; None if X held arrays."""
-        self._check_fitted()
+        self._require("classes_")
         return None if isinstance(self._columns, int) else self._columns.names()
 
     @property
@@ -75,7 +74,7 @@ class ExactTagger(Tagger):
         return in_order(set(labels))
 
     def _encode(self, X: Sequences) -> Rows:
-        self._check_fitted()
+        self._require("classes_")
         return encode(self._extract(X), self._columns)
 
     def _infer(self, rows: Rows, targets: Targets | None = None) -> Inference:
@@ -105,6 +104,8 @@ class ExactTagger(Tagger):
     def _report(self, reason: str, objective: float, n_iter: int) -> None:
         self.stop_reason_, self.objective_, self.n_iter_ = reason, objective, n_iter
         if reason == MAX_ITER:
+            from sklearn.exceptions import ConvergenceWarning
+
             warnings.warn(
                 f"{type(self).__name__} stopped at the limit of {n_iter} iterations, before it "
                 "converged. Raise the limit, or the penalty.",

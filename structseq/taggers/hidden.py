@@ -84,7 +84,7 @@ class HiddenTagger(ExactTagger):
     @property
     def transitions_(self) -> np.ndarray:
         """The shared edge scores, as [previous state, state]."""
-        self._check_fitted()
+        self._require("classes_")
         scorer = self._scorer
         return scorer.layout.rows_in(scorer.weights, EDGES, 1)[0, :, : scorer.layout.block].copy()
 

@@ -127,13 +127,13 @@ class ChainTagger(ExactTagger):
     @property
     def coef_(self) -> csr_array:
         """The token weights, as a sparse (attributes, labels) matrix."""
-        self._check_fitted()
+        self._require("classes_")
         return self._terms[TOKENS].matrix[3:, : len(self.classes_)]
 
     @property
     def transitions_(self) -> np.ndarray:
         """The shared edge scores, as [previous, current]; -inf where forbidden."""
-        self._check_fitted()
+        self._require("classes_")
         k, forbidden = len(self.classes_), self._scorer.structure.forbidden
         scores = self._terms[EDGES].matrix[:1].toarray().reshape(k, k)
         return scores if forbidden is None else np.where(forbidden[:k, :k], -np.inf, scores)

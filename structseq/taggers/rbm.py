@@ -98,13 +98,13 @@ class RBMCRF(Tagger):
     @property
     def attributes_(self) -> list[str] | None:
         """The names of the base's attributes."""
-        self._check_fitted()
+        self._require("classes_")
         return self.base_.attributes_
 
     @property
     def label_weights_(self) -> list[np.ndarray]:
         """For each group, W as (features, offsets, labels)."""
-        self._check_fitted()
+        self._require("classes_")
         return [expert.label_weights for expert in self._sampler.experts]  # type: ignore[union-attr]
 
     @property
@@ -125,7 +125,7 @@ class RBMCRF(Tagger):
         return Sweeps(self.n_chains, self.burn_in, self.n_sweeps)
 
     def _encode(self, X: Sequences) -> Rows:
-        self._check_fitted()
+        self._require("classes_")
         return self.base_._encode(self._extract(X))
 
     def _marginals(self, rows: Rows, fixed: Targets | None) -> np.ndarray:

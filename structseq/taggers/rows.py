@@ -26,6 +26,7 @@ class Rows:
     columns: Columns
     encoded: Sparse | None = None
     arrays: list[np.ndarray] | None = None
+    named: Sparse | None = None  # as `encoded`, with the attributes whose value was 0 or False
 
     @property
     def n_columns(self) -> int:
@@ -91,7 +92,11 @@ def encode(X: Any, columns: Columns | None = None, grow: bool = False) -> Rows:
     batch = Ragged.of_lengths(lengths)
     if not isinstance(columns, int):
         columns = Vocabulary() if columns is None else columns
-        return Rows(batch, columns, (encoder or Encoder(columns, grow)).rows())
+        indptr, ids, values = named = (encoder or Encoder(columns, grow)).rows()
+        if values is None or not grow or values.all():
+            return Rows(batch, columns, named)
+        matrix = csr_array((values, ids, indptr), (batch.n_tokens, len(columns)), copy=True)
+        return Rows(batch, columns, _compress(matrix), named=(indptr, ids, None))
     if columns >= _DENSE_COLUMNS and _mostly_filled(arrays):
         found = iter(array for array in arrays if len(array))
         empty = np.empty((0, columns))

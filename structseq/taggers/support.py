@@ -103,7 +103,9 @@ def new_term(
     if seen is not None and (partial := wanted & ~full).any():
         order = np.argsort(seen[1], kind="stable")
         tokens, columns = (each[order].astype(np.int64) for each in seen)
-        found = seen_pairs(*rows.sparse[:2], partial.view(np.uint8), tokens, columns)
+        # As in CRFsuite, a feature that is False with a label has been seen with it.
+        indptr, ids, _ = rows.named if rows.named and not least else rows.sparse
+        found = seen_pairs(indptr, ids, partial.view(np.uint8), tokens, columns)
         found = found[found[:, 2] >= least] if least > 1 else found
         parts.append((found[:, 0] + n_constants, found[:, 1]))
     where = tuple(map(np.concatenate, zip(*parts, strict=True)))

@@ -17,7 +17,7 @@ X = [
         {
             "word": t["word"],
             "size": abs(t["noise"]),
-            "up": t["noise"] > 0,
+            "up": t["noise"] > 0 and t["word"] == "a",
             "in": {"set": {"p", "q"}, "n": n % 7 * "x"},
         }
         for t in tokens

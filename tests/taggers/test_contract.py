@@ -81,7 +81,7 @@ def test_clone_and_pickle(model):
 
 
 def test_the_same_bits_for_any_number_of_threads(new, monkeypatch):
-    monkeypatch.setattr(inference, "_BLOCK_WORK", 3000)
+    monkeypatch.setattr(inference, "_BLOCK_WORK", 50)
     monkeypatch.setattr(optimize, "_CHUNK", 16)
     assert same(new(n_jobs=1).fit(X, Y), new(n_jobs=3).fit(X, Y))
 

@@ -11,7 +11,8 @@ from sklearn.frozen import FrozenEstimator
 
 from structseq import CRF, HRF, RBMCRF, LabelFeatures, LogisticRegression, ProductTagger, load
 from structseq.datasets import make_toy1
-from structseq.taggers import contrastive, product as product_module
+from structseq.taggers import contrastive
+from structseq.taggers import product as product_module
 from structseq.taggers.objective import Data
 from structseq.taggers.sampler import Sampler
 from structseq.taggers.terms import with_values
