@@ -70,7 +70,7 @@ def l2():
     split = corpus("conll2000")
     seconds, model = timed(ICRF().fit, *split[:2])
     print(
-        f"  ICRF() with its own defaults: {fitted(theirs, 'conll2000', False)[0] / seconds:.1f} times "
+        f"  ICRF(): {fitted(theirs, 'conll2000', False)[0] / seconds:.1f} times "
         f"faster, F1 {100 * metrics.span_f1(split.y_test, model.predict(split.X_test)):.2f}"
     )
 

@@ -89,9 +89,7 @@ def kernels():
     exp = 20  # the operations of one exponential
 
     def report(name, operations, seconds):
-        print(
-            f"  {name}: {1e9 * seconds / n:.0f} ns a token, {100 * operations / seconds / limit:.0f} % of it"
-        )
+        print(f"  {name}: {1e9 * seconds / n:.0f} ns a token, {operations / seconds / limit:.0%}")
 
     # Each weight that a token uses is added once on the way in, and once on the way out. A pass
     # of forward-backward takes 6 operations for each pair of states.

@@ -100,8 +100,8 @@ def _best_paths(kernel: Any, length: int, best: float, n: int) -> list[tuple[np.
         )
         for turn in cheapest:
             if flat[turn] < np.inf:
-                where = divmod(int(turn), regrets.shape[1])
-                heapq.heappush(turns, (cost + float(flat[turn]), len(found), *where))
+                position, state = divmod(int(turn), regrets.shape[1])
+                heapq.heappush(turns, (cost + float(flat[turn]), len(found), position, state))
         found.append((path, -cost))
     return found
 

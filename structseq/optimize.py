@@ -103,7 +103,7 @@ def _lbfgs(
     before, reason = (x, gradient), None
     while True:
         arguments = curvature.slot, curvature.n_slots, x, gradient, *before
-        products = sum(in_chunks(history.record, size, n_jobs, *arguments))
+        products = np.sum(in_chunks(history.record, size, n_jobs, *arguments), axis=0)
         x_norm, slope_norm = np.sqrt(products[-1])
         if slope_norm <= stopping.epsilon * max(1.0, x_norm):
             reason = CONVERGED

@@ -48,7 +48,7 @@ class Storable(BaseEstimator):
         return {name: value for name, value in vars(self).items() if name.endswith("_")}
 
     def _set_state(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
 
     def __getstate__(self) -> dict[str, Any]:
         # Pickles go the way of files, since compiled parts suit only the process that made them.
@@ -56,7 +56,7 @@ class Storable(BaseEstimator):
         return {"plain": plain, "state": self._get_state()}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
-        vars(self).update(pickled["plain"])
+        self.__dict__.update(pickled["plain"])
         self._set_state(dict(pickled["state"]))
 
     def _require(self, attribute: str) -> None:
@@ -83,8 +83,8 @@ class Storable(BaseEstimator):
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(earlier)
+            self.__dict__.clear()
+            self.__dict__.update(earlier)
             raise
 
 

@@ -80,7 +80,7 @@ class PaperRecipe:
 
 @dataclass(frozen=True)
 class DefaultRecipe:
-    """Muon at a steady rate while the held-out loss falls, and then at a rate that sinks to zero."""
+    """Muon at a steady rate while the held-out loss falls, then at a rate that sinks to zero."""
 
     design: Design
     epochs: int  # at most

@@ -93,7 +93,7 @@ class HMMPredictor(Predictor):
         counts, sizes = None, self._sizes()
         with progress("HMM sizes", len(sizes)) as advance:
             for size in sizes:
-                starts = [trainer.split(counts, size)] if counts else []
+                starts: list[Counts] = [trainer.split(counts, size)] if counts else []
                 starts += [trainer.random(size) for _ in range(self.n_init - len(starts))]
                 counts = trainer.race(starts)
                 advance(f"{size} states")

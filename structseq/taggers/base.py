@@ -24,6 +24,7 @@ class Tagger(Storable):
     n_jobs: int | None
     random_state: Seed
     classes_: list[Label]
+    features_: Any
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
         """A list of labels for each sequence.
@@ -84,7 +85,7 @@ class Tagger(Storable):
             return None
         flat = flatten(fixed, batch, "fixed")
         targets = encode_labels(flat, self.classes_)
-        for token in np.flatnonzero(~targets.allowed.any(axis=1)[targets.codes])[:1]:
+        for token in targets.unknown[:1]:
             raise ValueError(
                 f"fixed, {batch.locate(token)}: the model has no label {flat[token]!r}"
             )

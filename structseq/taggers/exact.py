@@ -90,10 +90,10 @@ class ExactTagger(Tagger):
 
     def _log_likelihood(self, rows: Rows, flat: list[Any]) -> np.ndarray:
         targets = encode_labels(flat, self.classes_)
-        unknown = ~targets.allowed.any(axis=1)
-        targets.allowed[unknown] = True
+        unknown = targets.unknown
+        targets.allowed[targets.codes[unknown]] = True
         clamped, free = (self._infer(rows, each).log_partition() for each in (targets, None))
-        clamped[rows.batch.sequence_of(np.flatnonzero(unknown[targets.codes]))] = -np.inf
+        clamped[rows.batch.sequence_of(unknown)] = -np.inf
         with np.errstate(invalid="ignore"):
             return np.where(clamped > -np.inf, np.minimum(clamped - free, 0), -np.inf)
 

@@ -23,7 +23,8 @@ _FEWER = "Use fewer label features or offsets."
 class LabelFeatures(Storable):
     """A group of binary hidden features, repeated at every position t.
 
-    A feature's input is b + sum_k W_k[y_{t + offsets[k]}] + sum_k theta_k . x_{t + observation_offsets[k]}.
+    A feature's input is
+        b + sum_k W_k[y_{t + offsets[k]}] + sum_k theta_k . x_{t + observation_offsets[k]}.
     Windows overhang the ends of a sequence, where they read a learnt padding label.
     """
 

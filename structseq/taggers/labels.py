@@ -26,6 +26,11 @@ class Targets(NamedTuple):
         """Whether every token has exactly one label."""
         return len(self.allowed) == self.allowed.shape[1]
 
+    @property
+    def unknown(self) -> np.ndarray:
+        """The tokens that may have no label, since the model lacks the one they were given."""
+        return np.flatnonzero(self.allowed.sum(axis=1)[self.codes] == 0)
+
     def candidates(self) -> tuple[np.ndarray, np.ndarray]:
         """Tokens, and a label that each may have. Those that may have any are left out."""
         if self.complete:

@@ -1,6 +1,6 @@
 """Chains of hidden states that emit the labels. `HiddenTagger` describes their arguments."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 
 from structseq.taggers.hidden import HiddenTagger
 
@@ -8,7 +8,6 @@ from structseq.taggers.hidden import HiddenTagger
 @dataclass(eq=False, repr=False)
 class _OneChain(HiddenTagger):
     n_states: int | str = "auto"
-    _: KW_ONLY
 
     def _chains(self) -> tuple[int, ...]:
         return (self._chosen("n_states") or max(len(self.classes_), 8),)
@@ -35,7 +34,8 @@ class HRF(_OneChain):
     """Hidden random field: the scores of an IOHMM, normalised once for the whole sequence.
 
     p(y | x) is proportional to
-        sum_h exp(sum_t w[h_t] . x_t + A[h_{t-1}, h_t] + v[h_{t-1}, h_t] . x_t + theta[y_t, h_t] . x_t)
+        sum_h exp(sum_t w[h_t] . x_t + A[h_{t-1}, h_t] + v[h_{t-1}, h_t] . x_t
+                        + theta[y_t, h_t] . x_t)
 
     Args:
         n_states: "auto" is one for each label, and at least 8.

@@ -62,7 +62,8 @@ class Objective:
 
         units, squares = attribute_scales(terms, rows)
         self.gains, self.linear = np.ones(len(units)), np.zeros(len(units))
-        self.half, self.frozen = BOTH, None
+        self.half = BOTH
+        self.frozen: np.ndarray | None = None
         if data.targets.complete and not structure.hidden:
             self.freeze(self.linear)  # the labels give the clamped counts once and for all
         elif structure.forbidden is not None:
@@ -131,7 +132,7 @@ class Objective:
         rows, _, sample_weight = self.data
         losses = np.empty(len(rows.batch))
         arguments = half, sample_weight, self.rounder, losses, None if half == BOTH else self.frozen
-        work = self._dense_loss if self.scorer.dense else _loss
+        work: Any = self._dense_loss if self.scorer.dense else _loss
         self.inference.each_block(lambda kernel, *block: work(kernel, *block, arguments))
         gradient = self._collect()
         if half == CLAMPED and np.isinf(losses).any():

@@ -15,7 +15,7 @@ from structseq.taggers.terms import Term
 
 
 class Sweeps(NamedTuple):
-    """Each of `n_chains` begins with a draw from the base, drops `burn_in` sweeps, keeps the rest."""
+    """Each chain begins with a draw from the base, drops `burn_in` sweeps and keeps `n_sweeps`."""
 
     n_chains: int = 8
     burn_in: int = 10

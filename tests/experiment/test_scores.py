@@ -153,7 +153,7 @@ def test_prefixes_are_scored_against_their_targets(run, language, header):
 
 def test_a_test_file_with_other_columns_is_refused(run, sentences):
     Path("test.conll").write_text("in ADP O\nRome PROPN B-LOC\n")
-    with pytest.raises(ValueError, match="training file has 1 input column.* has 2 input column"):
+    with pytest.raises(ValueError, match=r"training file has 1 input column.* has 2 input column"):
         run("{data: {train: all.conll, test: test.conll}, models: {M: {type: ICRF}}}")
 
 

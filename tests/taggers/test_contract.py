@@ -141,7 +141,7 @@ def test_saved_models_predict_the_same_in_a_new_process(tmp_path):
         assert repr(load(tmp_path / str(number))) == repr(model)
         expected.append(model.predict_marginals(words[:1])[0].tolist())
     program = (
-        f"from structseq import load; print([load(str(n)).predict_marginals({words[:1]})[0].tolist()"
+        f"import structseq as s; print([s.load(str(n)).predict_marginals({words[:1]})[0].tolist()"
         f" for n in range({len(TAGGERS)})])"
     )
     output = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)

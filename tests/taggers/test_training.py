@@ -185,7 +185,7 @@ def test_constraints_leave_only_well_formed_spans(name, scheme, tags, n_legal):
 
 
 def test_labels_that_break_the_constraints_are_located():
-    with pytest.raises(ValueError, match="sequence 1, position 1: .* 'I-x' after 'O'"):
+    with pytest.raises(ValueError, match=r"sequence 1, position 1: .* 'I-x' after 'O'"):
         ICRF(constraints="bio").fit([[[]], [[], []]], [["B-x"], ["O", "I-x"]])
     with pytest.raises(ValueError, match="sequence 1 has no labelling"):
         ICRF(constraints="bio").fit([[[]] * 2] * 2, [["B-x", "B-y"], ["O", {"I-x", "I-y"}]])

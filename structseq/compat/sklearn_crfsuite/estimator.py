@@ -82,7 +82,7 @@ class CRF(BaseEstimator):
         if self.model_filename is not None:
             model.save(self.model_filename)
         for name in _DERIVED:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self.model_, self.training_log_ = model, _log(model, time.perf_counter() - start)
         for step in self.training_log_.iterations if self.verbose else ():
             accuracy = step.get("item_accuracy_float")

@@ -1,0 +1,1 @@
+from structseq._ext.portable import *  # noqa: F403

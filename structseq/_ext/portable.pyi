@@ -1,0 +1,135 @@
+from typing import Any
+
+from numpy import ndarray
+
+def padded(n: int) -> int: ...
+def aligned_zeros(size: int) -> ndarray: ...
+def spread(
+    start: int, stop: int, x: ndarray, gains: ndarray, slots: ndarray, buffer: ndarray
+) -> None: ...
+def collect(
+    start: int, stop: int, gains: ndarray, slots: ndarray, gradients: list[ndarray], out: ndarray
+) -> None: ...
+def add_quadratic(
+    start: int, stop: int, x: ndarray, linear: ndarray, square: ndarray, gradient: ndarray
+) -> float: ...
+
+class Batch:
+    def marginals(
+        self,
+        start: int,
+        stop: int,
+        log_z: ndarray,
+        out: ndarray | None = None,
+        with_pairs: bool = False,
+    ) -> None: ...
+    def viterbi(self, start: int, stop: int, scores: ndarray, paths: ndarray) -> None: ...
+    def sample(
+        self, start: int, stop: int, log_z: ndarray, uniforms: ndarray, paths: ndarray
+    ) -> None: ...
+    def start_search(self, sequence: int) -> tuple[float, float]: ...
+    def complete(self, path: ndarray, stop: int) -> ndarray: ...
+
+class ArrayBatch(Batch):
+    def __init__(
+        self, offsets: ndarray, longest: int, unary: ndarray, edges: ndarray, log_space: bool
+    ) -> None: ...
+    def add_pairs_to(self, totals: ndarray) -> None: ...
+
+class Table:
+    n_rows: int
+    n_singles: int
+    def __init__(
+        self,
+        indptr: ndarray,
+        ids: ndarray,
+        values: ndarray | None,
+        units: ndarray | None,
+        constant: int,
+        places: ndarray,
+        entries: ndarray,
+        slots: ndarray,
+        columns: ndarray,
+    ) -> None: ...
+
+class ModelBatch(Batch):
+    gradient: ndarray | None
+    def __init__(self, problem: Any) -> None: ...
+    def add_scores(self, extra: ndarray, first: int) -> None: ...
+    def loss(
+        self,
+        start: int,
+        stop: int,
+        halves: int,
+        sample_weight: ndarray,
+        rounder: float,
+        losses: ndarray,
+        frozen: ndarray | None = None,
+    ) -> None: ...
+
+class HiddenBatch(ModelBatch):
+    reports_states: bool
+
+class Expert:
+    gradient: ndarray
+
+class FeatureExpert(Expert):
+    def __init__(
+        self,
+        batch: Any,
+        labels: ndarray,
+        n_labels: int,
+        n: int,
+        offsets: ndarray,
+        observation_offsets: ndarray,
+        tables: list[Table],
+        weights: ndarray,
+    ) -> None: ...
+
+class ChainExpert(Expert):
+    def __init__(self, problem: Any) -> None: ...
+
+class GibbsBatch:
+    base: ModelBatch
+    experts: list[Expert]
+    def __init__(
+        self, base: ModelBatch, experts: list[Expert], labels: ndarray, n_labels: int, longest: int
+    ) -> None: ...
+    def marginals(
+        self,
+        start: int,
+        stop: int,
+        seed: int,
+        n_chains: int,
+        burn_in: int,
+        n_sweeps: int,
+        log_z: ndarray,
+        out: ndarray,
+    ) -> None: ...
+    def contrast(
+        self,
+        sequences: ndarray,
+        seed: int,
+        n_steps: int,
+        sample_weight: ndarray,
+        rounder: float,
+        trains_base: bool,
+    ) -> None: ...
+
+class History:
+    def __init__(self, size: int, memory: int, l1: ndarray | None) -> None: ...
+    def record(
+        self,
+        start: int,
+        stop: int,
+        pair: int,
+        n_pairs: int,
+        x: ndarray,
+        gradient: ndarray,
+        old_x: ndarray,
+        old_gradient: ndarray,
+    ) -> ndarray: ...
+    def steer(self, start: int, stop: int, of_slope: float, of_rows: ndarray) -> None: ...
+    def move(
+        self, start: int, stop: int, step: float, x: ndarray, out: ndarray
+    ) -> tuple[float, float]: ...
