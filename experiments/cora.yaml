@@ -15,17 +15,18 @@ compare: [[RBM-CRF(2), CRF]]
 models:
   LR:
     type: LogisticRegression
-    search: &penalties {c2: [0.03, 0.1, 0.3, 1]}
+    tol: 1e-3
+    search: &penalties {c2: [0.03, 0.1, 0.3]}
     published: {macro_f1: 0.769, mean_accuracy: 0.851, instance_accuracy: 0.160}
-  MEMM: {type: MEMM, search: *penalties}
-  IMEMM: {type: IMEMM, search: *penalties}
+  MEMM: {type: MEMM, tol: 1e-3, search: *penalties}
+  IMEMM: {type: IMEMM, tol: 1e-3, search: *penalties}
   CRF:
     type: CRF
     c2: 0.3
     published: {macro_f1: 0.877, mean_accuracy: 0.945, instance_accuracy: 0.660}
-  ICRF: {type: ICRF, search: *penalties}
-  IOHMM: {type: IOHMM, n_states: 13, c2: 0.5, n_init: 1}
-  HRF: {type: HRF, n_states: 13, c2: 0.5, n_init: 1}
+  ICRF: {type: ICRF, tol: 1e-3, search: *penalties}
+  IOHMM: {type: IOHMM, n_states: 13, c2: 0.2, tol: 1e-3, n_init: 1}
+  HRF: {type: HRF, n_states: 13, c2: 0.5, tol: 1e-3, n_init: 1}
   RBM-LR(2):
     type: RBMCRF
     base: {type: LogisticRegression, c2: 0.1}

@@ -46,6 +46,7 @@ _EXPRESSIONS = {
     }.items()
 }
 _CATEGORIES = ("name", "place", "month", "publisher")
+_NEIGHBOURS = {-1: "[-1]", 0: "", 1: "[1]"}
 
 # Typographic dashes and quotation marks read as the typewriter's.
 _PLAIN = str.maketrans(
@@ -65,14 +66,12 @@ _EMPHASIS = 3
 class ReferenceFeatures(Extractor):
     """Attributes for references that are split on white space, so punctuation stays on its word.
 
-    Parameters
-    ----------
-    style
-        "slides": 19 regular expressions, 4 categories and the training words seen twice or more,
-        for the previous, current and next token. "rich": shapes, affixes, punctuation and classes
-        of cue words in a wider window; the words of the surrounding punctuated segment and
-        sentence; open
-        quotations and brackets; and which cues come earlier and later in the reference.
+    Args:
+        style: "slides" is 19 regular expressions, 4 categories and the training words seen twice
+            or more, for the previous, current and next token. "rich" is shapes, affixes,
+            punctuation and classes of cue words in a wider window; the words of the surrounding
+            segment and sentence; open quotations and brackets; and which cues come earlier and
+            later in the reference.
     """
 
     def __init__(self, style: str = "rich") -> None:
@@ -91,7 +90,8 @@ class ReferenceFeatures(Extractor):
         if len(sequences[0]) != 1:
             raise ValueError("ReferenceFeatures takes tokens of one column; try WordFeatures")
         if self.style == "slides":
-            words = (_split(word)[1].casefold() for (words,) in sequences for word in words)
+            split = cache(_split)
+            words = (split(word)[1].casefold() for (words,) in sequences for word in words)
             self.vocabulary_ = sorted(word for word, count in Counter(words).items() if count > 1)
 
     def _extraction(self) -> Callable[[Columns], Attributes]:
@@ -102,18 +102,20 @@ class ReferenceFeatures(Extractor):
         vocabulary = set(self.vocabulary_)
 
         @cache
-        def seen_from(word: str, offset: int) -> list[str]:
+        def seen_from(word: str) -> dict[int, list[str]]:
             lead, core, trail = _split(word)
-            where, form = f"[{offset}]" if offset else "", core.casefold()
-            facts = [name for name, test in _EXPRESSIONS.items() if test(lead + core + trail)]
-            facts += [name for name in _CATEGORIES if form in CLASSES[name]]
-            return [f"is{where}={fact}" for fact in facts] + [f"word{where}={form}"] * (
-                form in vocabulary
-            )
+            word, form = lead + core + trail, core.casefold()
+            facts = [("is", name) for name, test in _EXPRESSIONS.items() if test(word)]
+            facts += [("is", name) for name in _CATEGORIES if form in CLASSES[name]]
+            facts += [("word", form)] if form in vocabulary else []
+            return {
+                offset: [f"{kind}{where}={value}" for kind, value in facts]
+                for offset, where in _NEIGHBOURS.items()
+            }
 
         return lambda columns: merge(
-            shifted([seen_from(word, offset) for word in columns[0]], offset, [])
-            for offset in (-1, 0, 1)
+            shifted([seen_from(word)[offset] for word in columns[0]], offset, [])
+            for offset in _NEIGHBOURS
         )
 
 

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from structseq.corpus import Corpus, Parts, Reader
 from structseq.files import PathLike
-from structseq.predictors.base import Predictor, ResumablePredictor, Seed, draw_seed
+from structseq.predictors.base import Predictor, ResumablePredictor, Seed
 from structseq.predictors.hmm import HMMPredictor
 from structseq.predictors.lstm import LSTMPredictor
 from structseq.predictors.ngram import NGramPredictor
@@ -29,8 +29,8 @@ class MixturePredictor(ResumablePredictor):
         predictors: structseq's predictors, which are copied and fitted. By default an
             `NGramPredictor`, an `HMMPredictor` and an `LSTMPredictor`.
         alphabet: Symbols to know besides those of the training data and the predictors' own.
-        random_state: Picks the held-out sequences. Each predictor's seed is made of this one,
-            its own and its place, so that two equal predictors learn differently.
+        random_state: Picks the held-out sequences. It is added to each predictor's own seed. Two
+            of one class never get the same seed, so that equal predictors learn differently.
 
     Attributes:
         symbols_: The known symbols, then UNKNOWN and END.
@@ -78,10 +78,14 @@ class MixturePredictor(ResumablePredictor):
     def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
         self.predictors_ = [clone(member) for member in self._members()]
         scores = []
-        for place, member in enumerate(self.predictors_):
+        used: set[tuple[type, int]] = set()
+        for member in self.predictors_:
             member.symbols_ = self.symbols_
-            rng = np.random.default_rng([seed, member._seed(checkpoint), place])
-            scores.append(member._learn(parts, draw_seed(rng), checkpoint))
+            own_seed = seed + member._seed(checkpoint)
+            while (type(member), own_seed) in used:
+                own_seed += 1
+            used.add((type(member), own_seed))
+            scores.append(member._learn(parts, own_seed, checkpoint))
         self.held_out_losses_ = -np.mean(scores, axis=1)
         self.weights_ = _best_weights(np.array(scores))
         return self._mix_logs(scores)

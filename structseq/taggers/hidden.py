@@ -104,7 +104,8 @@ class HiddenTagger(ExactTagger):
             # made on top of that keep their memories, and do not spend the states on it.
             x = direct(objective, x, Stopping(_SETTLING), self.optimizer)[0].x
             for chain in range(len(structure.chains)):  # one after another, each on top of the last
-                points = (x + starts.draw(chain, n) / objective.gains for n in range(n_init))
+                settled = x * objective.gains
+                points = (starts.draw(chain, n, settled) / objective.gains for n in range(n_init))
                 outcome, values = race(objective, points, n_init, climb, stopping, self.n_jobs)
                 x = outcome.x
         self.history_ = [{"objective": value} for value in values]

@@ -28,20 +28,23 @@ class Starts:
         per_token = data.rows.counts.sum() / data.rows.batch.n_tokens
         self.spread = 1 / np.sqrt(1 + per_token)  # so that a token's score varies by 1
 
-    def draw(self, chain: int, number: int) -> np.ndarray:
+    def draw(self, chain: int, number: int, settled: np.ndarray) -> np.ndarray:
+        """Start `number`, on top of the `settled` weights of all that came before this chain."""
         kinds = [self._latching, self._counting, self._random]
         if self.structure.chains[chain] >= self.structure.n_labels and chain == 0:
             kinds.insert(0, self._from_labels)
+        kind = kinds[number % len(kinds)]
         values, parts = [], []
         for term, rows, blocks in zip(self.terms, self.rows, self.structure.blocks, strict=True):
             columns = term.columns - sum(blocks[:chain])
             own = (columns >= 0) & (columns < blocks[chain])
             parts.append((own, rows[own] - term.n_constants, columns[own]))
-        drawn = kinds[number % len(kinds)](self.structure.chains[chain], [p[1:] for p in parts])
+        drawn = kind(self.structure.chains[chain], [p[1:] for p in parts])
         for (own, *_), weights in zip(parts, drawn, strict=True):
             values.append(np.zeros(len(own)))
             values[-1][own] = weights
-        return np.concatenate(values)
+        # States that stand for labels would have nothing to learn beside settled emissions.
+        return np.concatenate(values) + (0 if kind == self._from_labels else settled)
 
     def _random(self, n: int, where: Where, size: float = _FIRM) -> Weights:
         return [self.rng.normal(0, size * self.spread, len(columns)) for _, columns in where]
