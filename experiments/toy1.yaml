@@ -58,4 +58,4 @@ models:
     groups:
       - {type: LabelFeatures, n_features: 6, offsets: 0:5}
     published: {seconds: 27201}
-  Product: {type: ProductTagger}
+  Product: {type: ProductTagger, n_init: 16}

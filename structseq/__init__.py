@@ -1,4 +1,7 @@
-"""Learning structure in sequences: taggers that label each token, predictors of the next symbol."""
+"""Learning structure in sequences: taggers that label each token, predictors of the next symbol.
+
+To a predictor, `END` is the symbol after the last, and `UNKNOWN` any outside its alphabet.
+"""
 
 from importlib import import_module
 from typing import Any

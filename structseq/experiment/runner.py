@@ -41,25 +41,18 @@ def run_experiment(
     A mistake in the file raises `ValueError` before any training. A trial that fails raises
     nothing: its entry in `results["trials"]` has an `error`.
 
-    Parameters
-    ----------
-    file
-        A YAML file, or the name of a bundled experiment such as "quickstart".
-    out
-        The folder for results, by default `results/NAME`. Trials stored there are not run again.
-    jobs
-        How many local processes run trials; -1 is one for each core. They import the main
-        module, so a script needs `if __name__ == "__main__":`.
-    scheduler
-        The address of a Dask scheduler, whose workers run the trials instead.
-    models, data, repeats
-        Run only these rows, only these data sets, or at most this many repeats.
-    keep
-        "models", "predictions" or both, to store those of each trial in the table.
-    fresh
-        Run stored trials again.
-    report
-        Whether to write `report.html`.
+    Args:
+        file: A YAML file, or the name of a bundled experiment such as "quickstart".
+        out: The folder for results, by default `results/NAME`. Trials stored there are not run
+            again.
+        jobs: How many local processes run trials; -1 is one for each core. They import the main
+            module, so a script needs `if __name__ == "__main__":`.
+        scheduler: The address of a Dask scheduler, whose workers run the trials instead.
+        models, data, repeats: Run only these rows, only these data sets, or at most this many
+            repeats.
+        keep: "models", "predictions" or both, to store those of each trial in the table.
+        fresh: Run stored trials again.
+        report: Whether to write `report.html`.
     """
     if jobs is not None and scheduler is not None:
         raise ValueError("give either jobs or a scheduler: a cluster has its own workers.")

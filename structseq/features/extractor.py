@@ -14,10 +14,8 @@ Attributes = list[list[str]]
 class Extractor(Storable):
     """A scikit-learn transformer of sequences. A token is a string, or a list of column strings.
 
-    Attributes
-    ----------
-    n_columns_
-        How many columns the training tokens had. Other tokens must have as many.
+    Attributes:
+        n_columns_: How many columns the training tokens had. Other tokens must have as many.
     """
 
     def fit(self, X: Iterable[Sequence[Any]], y: Any = None) -> Self:

@@ -34,15 +34,13 @@ class Template(Extractor):
     Lines that start with `U` give token features, with `B` edge features, and with `*` both. A bare
     `B` is the shared edge. `%x[row,column]` is a cell of a nearby token.
 
-    Parameters
-    ----------
-    text
-        The template itself; `Template.from_file` reads one. By default, a window of five words.
+    Args:
+        text: The template itself; `Template.from_file` reads one. By default, a window of five
+            words.
 
-    Examples
-    --------
-    >>> Template("U0:%x[-1,0]/%x[0,1]").transform([[["It", "PRP"], ["rains", "VBZ"]]])
-    [[['U0:_B-1/PRP'], ['U0:It/VBZ']]]
+    Examples:
+        >>> Template("U0:%x[-1,0]/%x[0,1]").transform([[["It", "PRP"], ["rains", "VBZ"]]])
+        [[['U0:_B-1/PRP'], ['U0:It/VBZ']]]
     """
 
     def __init__(self, text: str = _WORD_WINDOW) -> None:

@@ -27,17 +27,13 @@ class WordFeatures(Extractor):
     and shapes, alone and in pairs. Each further column, such as a part of speech, gives its values
     in the window, alone and in runs of two and three.
 
-    Parameters
-    ----------
-    window
-        How many tokens to look at on each side.
-    affix_length
-        The longest prefix and suffix.
+    Args:
+        window: How many tokens to look at on each side.
+        affix_length: The longest prefix and suffix.
 
-    Examples
-    --------
-    >>> "suffix=ing" in WordFeatures().transform([["Singing", "birds"]])[0][0]
-    True
+    Examples:
+        >>> "suffix=ing" in WordFeatures().transform([["Singing", "birds"]])[0][0]
+        True
     """
 
     def __init__(self, window: int = 2, affix_length: int = 4) -> None:
@@ -87,9 +83,7 @@ class WordFeatures(Extractor):
 class _Word(NamedTuple):
     form: str
     shape: str
-    seen_from: dict[
-        int, tuple[str, ...]
-    ]  # the attributes it gives a token that has it at an offset
+    seen_from: dict[int, tuple[str, ...]]  # what it gives a token that has it at an offset
 
 
 def _describe(word: str, offsets: range, affix_length: int) -> _Word:

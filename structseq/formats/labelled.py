@@ -39,18 +39,14 @@ def read_labelled(
 ) -> Labelled:
     """Read tokens and their labels. A token is a string, or a list of them for several columns.
 
-    Parameters
-    ----------
-    format
-        "conll", "conllu", "references", "crfsuite" or "jsonl". By default, recognised from the
-        first rows.
-    encoding
-        By default UTF-8, with or without a byte-order mark.
-    skip_bad
-        Leave out faulty sequences and list them in `skipped`, rather than raise `FormatError`.
-    columns, label
-        Which columns are the input and which the label: numbers from 0 in CoNLL, names such as
-        "lemma" in CoNLL-U, keys in JSON Lines.
+    Args:
+        format: "conll", "conllu", "references", "crfsuite" or "jsonl". By default, recognised from
+            the first rows.
+        encoding: By default UTF-8, with or without a byte-order mark.
+        skip_bad: Leave out faulty sequences and list them in `skipped`, rather than raise
+            `FormatError`.
+        columns, label: Which columns are the input and which the label: numbers from 0 in CoNLL,
+            names such as "lemma" in CoNLL-U, keys in JSON Lines.
     """
     with open_source(path, encoding) as source:
         reader = make_format(format or recognise(head(source)), columns, label)

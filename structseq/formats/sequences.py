@@ -29,15 +29,11 @@ def read_sequences(
 ) -> list[list[Any]]:
     """Read sequences of symbols, for training or as prefixes.
 
-    Parameters
-    ----------
-    format
-        "spice" or "symbols". By default "spice" if most lines open with their length. In
-        "symbols", a blank line is an empty sequence, unless only blank lines follow it.
-    encoding
-        By default UTF-8, with or without a byte-order mark.
-    skip_bad
-        Leave out faulty lines, rather than raise `FormatError`.
+    Args:
+        format: "spice" or "symbols". By default "spice" if most lines open with their length. In
+            "symbols", a blank line is an empty sequence, unless only blank lines follow it.
+        encoding: By default UTF-8, with or without a byte-order mark.
+        skip_bad: Leave out faulty lines, rather than raise `FormatError`.
     """
     with open_source(path, encoding) as source:
         format = format or recognise_sequences(head(source))

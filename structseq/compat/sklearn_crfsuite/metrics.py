@@ -6,6 +6,16 @@ from sklearn import metrics
 
 from structseq.metrics.tagging import Labellings, accuracy, align, instance_accuracy
 
+__all__ = [
+    "flat_accuracy_score",
+    "flat_classification_report",
+    "flat_f1_score",
+    "flat_fbeta_score",
+    "flat_precision_score",
+    "flat_recall_score",
+    "sequence_accuracy_score",
+]
+
 
 def flat_accuracy_score(y_true: Labellings, y_pred: Labellings) -> float:
     """The share of tokens that are labelled right."""

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+__all__ = ["flatten"]
+
 
 def flatten(y: Iterable[Iterable[Any]]) -> list[Any]:
     """The items of every sequence, in one list."""

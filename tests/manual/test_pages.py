@@ -1,0 +1,70 @@
+"""The manual's examples run, its links lead somewhere, and its reference is up to date."""
+
+import doctest
+import importlib.util
+import os
+import re
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+from build_reference import PAGE, build
+
+from structseq.experiment.runner import make_plan
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    return [(language, code) for language, code in found if language in languages]
+
+
+def pages_with(*languages):
+    pages = [page for page in PAGES if blocks(page, *languages)]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+
+
+@pages_with("python", "sh")
+def test_examples_run_in_order(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    names = {}
+    for language, code in blocks(page, "python", "sh"):
+        if language == "sh":
+            subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
+        elif "LSTMPredictor" not in code or importlib.util.find_spec("keras"):
+            exec(compile(code, page.name, "exec"), names)
+
+
+@pages_with("pycon")
+def test_docstring_examples_print_what_they_show(page):
+    names = vars(importlib.import_module("structseq.features")).copy()
+    text = "\n".join(code for _, code in blocks(page, "pycon"))
+    examples = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted and not failed
+
+
+@pages_with("yaml")
+def test_experiment_examples_are_valid(page, tmp_path, data_home):
+    for _, code in blocks(page, "yaml"):
+        (tmp_path / "example.yaml").write_text(code)
+        assert make_plan(tmp_path / "example.yaml", None, None, None, ()).runs
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_to_files_and_headings(page):
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.S)
+    for file, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
+
+
+def test_reference_is_up_to_date():
+    assert PAGE.read_text("utf-8") == build(), "run python docs/build_reference.py"

@@ -1,0 +1,58 @@
+"""What a release promises to keep: its signatures, and its stored models' answers."""
+
+import argparse
+import inspect
+from importlib import import_module
+
+import numpy as np
+from build_reference import MODULES, bases, own_members, parameters, public_objects
+
+WORDS = [
+    line.split()
+    for line in (
+        'A. Lovelace (1843). "Notes on the engine," pages 666-731.',
+        "Émile Borel left Paris in May, 1909.",
+    )
+]
+NAMED = [["B-who", "I-who", "B-when", *"OOOOOO"], ["B-who", "I-who", *"OOO", "B-when", "I-when"]]
+INPUTS = {
+    "dicts": [[{"word": "a", "noise": 0.5}, {"word": "?", "new": 1}, {"word": "c", "noise": -2}]],
+    "words": [["É.", "Lovelace", "(1909).", '"Notes"']],
+    "symbols": [[], ["a", "b", "b"], ["c", "z"]],
+}
+
+
+def answers(model, kind):
+    X = INPUTS[kind]
+    if kind == "symbols":
+        best, probabilities = str(model.rank(X, 1)), model.predict_proba(X)
+    else:
+        best, probabilities = str(model.predict(X)), model.predict_marginals(X)[0]
+    return {"best": best, "probabilities": np.round(probabilities, 7).tolist()}
+
+
+def signatures():
+    """For each public name, its parameters, with `*` before those that need their keyword."""
+    found = {}
+    for module in MODULES:
+        for name, thing in public_objects(module).items():
+            found[f"{module}.{name}"] = _parameters(thing)
+            for cls in [thing, *bases(thing)] if isinstance(thing, type) else []:
+                for member in own_members(cls):
+                    found[f"{module}.{name}.{member}"] = _parameters(getattr(thing, member))
+    for command in "train", "tag", "evaluate", "predict", "inspect", "run":
+        parser = argparse.ArgumentParser()
+        module = "run" if command == "run" else f"commands.{command}"
+        import_module(f"structseq.{module}").add_arguments(parser)
+        found[f"structseq {command}"] = [
+            name
+            for action in parser._actions
+            for name in [f"*{flag}=" for flag in action.option_strings] or [action.dest]
+        ]
+    return found
+
+
+def _parameters(thing):
+    if not (inspect.isroutine(thing) and callable(thing)) and not isinstance(thing, type):
+        return []
+    return ["*" * (each.kind == each.KEYWORD_ONLY) + str(each) for each in parameters(thing)]

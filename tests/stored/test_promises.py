@@ -1,0 +1,67 @@
+"""Programs written against a release keep working, and what they stored still opens."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from promises import answers, signatures
+
+from structseq import load
+from structseq.catalog import CLASSES
+from structseq.experiment import read_results, run_experiment
+from structseq.experiment.report import render
+
+HERE = Path(__file__).parent
+FORMATS = sorted(HERE.glob("format*"))
+MODELS = sorted(HERE.glob("format*/*.model"))
+
+
+def test_every_public_name_is_pinned_and_keeps_its_parameters():
+    pinned, current = json.loads((HERE / "signatures.json").read_text()), signatures()
+    assert current.keys() == pinned.keys(), "add new names with python tests/stored/make.py"
+    for name, old in pinned.items():
+        new, in_order = current[name], [each for each in old if not each.startswith("*")]
+        assert new[: len(in_order)] == in_order, name
+        assert set(old) <= set(new), name
+        assert all("=" in added for added in set(new) - set(old)), name
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_model_predicts_the_same(path):
+    if path.stem.startswith("lstm"):
+        pytest.importorskip("keras")
+    expected = json.loads((path.parent / "answers.json").read_text())[path.name]
+    found = answers(load(path), expected["input"])
+    assert found["best"] == expected["best"]
+    np.testing.assert_allclose(found["probabilities"], expected["probabilities"], atol=1e-5)
+
+
+def test_every_class_is_stored():
+    indexes = "".join(zipfile.Path(path, "model.json").read_text() for path in MODELS)
+    assert [name for name in CLASSES if f'"object": ["{name}"' not in indexes] == []
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_a_stored_experiment_gives_its_stored_results(folder, tmp_path):
+    stored = read_results(folder / "results.json")
+    assert "A stored experiment" in render(stored)
+    fresh = run_experiment(folder / "experiment.yaml", tmp_path, report=False)
+    for old, new in zip(stored["summary"], fresh["summary"], strict=True):
+        assert new["model"] == old["model"]
+        assert new["metrics"]["accuracy"] == pytest.approx(old["metrics"]["accuracy"], abs=2e-3)
+
+
+def test_files_from_a_newer_format_are_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "model", "w") as archive:
+        archive.writestr("model.json", '{"format": 1000}')
+    with pytest.raises(ValueError, match="newer"):
+        load(tmp_path / "model")
+    results = json.loads((FORMATS[0] / "results.json").read_text())
+    (tmp_path / "results.json").write_text(json.dumps(results | {"format": 1000}))
+    with pytest.raises(ValueError, match="newer"):
+        read_results(tmp_path)
+    (tmp_path / "new.yaml").write_text("version: 1000\nsomething: new\n")
+    with pytest.raises(ValueError, match="newer"):
+        run_experiment(tmp_path / "new.yaml", tmp_path)
