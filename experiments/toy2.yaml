@@ -5,7 +5,7 @@ description: >
   on their hardware. The generator is a reconstruction. Ceiling is the generator's own posterior.
 
 data: toy2
-repeats: 3
+repeats: 2
 jobs: -1
 metrics: [f1(A), f1(B), macro_f1, mean_accuracy, instance_accuracy, seconds]
 search_folds: 5
@@ -52,5 +52,5 @@ models:
       - {type: LabelFeatures, n_features: 9, offsets: 0:1}
       - {type: LabelFeatures, n_features: 3, offsets: 0:7}
     published: {f1(A): 0.83, f1(B): 0.85, seconds: 19795, macro_f1: 0.892, mean_accuracy: 0.942, instance_accuracy: 0.639}
-  Product: {type: ProductTagger}
+  Product: {type: ProductTagger, n_init: 16}
   Ceiling: {type: Ceiling}
