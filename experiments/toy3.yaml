@@ -23,6 +23,7 @@ models:
   IOHMM:
     type: IOHMM
     n_states: 4
+    n_init: 32
     published: {error(R): 0.018, error(I): 0.462, macro_f1: 0.948, mean_accuracy: 0.948, instance_accuracy: 0.05}
   HRF:
     type: HRF

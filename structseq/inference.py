@@ -108,7 +108,8 @@ def _best_paths(kernel: Any, length: int, best: float, n: int) -> list[tuple[np.
 
 def check_possible(scores: np.ndarray, first: int = 0) -> None:
     """Refuse sequences whose log Z or best score is not finite."""
-    if not np.isfinite(scores).all():
-        bad = int(np.argmin(np.isfinite(scores)))
+    finite = np.isfinite(scores)
+    if np.count_nonzero(finite) < len(scores):
+        bad = int(np.argmin(finite))
         cause = "every path is forbidden" if scores[bad] < 0 else "the scores overflow"
         raise ValueError(f"sequence {first + bad} has no labelling: {cause}")

@@ -1,38 +1,32 @@
 """The ragged batch: flat values, and offsets that say where each sequence starts."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 
-@dataclass(frozen=True, eq=False)
 class Ragged:
     """Sequence `s` holds the tokens from `offsets[s]` up to `offsets[s + 1]`."""
 
-    offsets: np.ndarray
+    def __init__(self, offsets: np.ndarray) -> None:
+        self.offsets = offsets
+        self.n_tokens: int = offsets.item(-1)
+        self.longest = self.n_tokens if len(offsets) <= 2 else int(self.lengths.max())
 
     @classmethod
-    def of_lengths(cls, lengths: ArrayLike) -> Self:
-        return cls(np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
+    def of_lengths(cls, lengths: Sequence[int] | np.ndarray) -> Self:
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        offsets[1:] = lengths
+        return cls(np.add.accumulate(offsets))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
     @property
-    def n_tokens(self) -> int:
-        return int(self.offsets[-1])
-
-    @property
     def lengths(self) -> np.ndarray:
         return self.offsets[1:] - self.offsets[:-1]
-
-    @cached_property
-    def longest(self) -> int:
-        return self.n_tokens if len(self) <= 1 else int(self.lengths.max())
 
     @property
     def firsts(self) -> np.ndarray:

@@ -15,6 +15,7 @@ cdef enum:
 
 MAX_VALUE = 1e100
 cdef double LARGEST = MAX_VALUE
+cdef object INT32 = np.dtype("i4"), INT64 = np.dtype("i8"), FLOAT64 = np.dtype("f8")
 
 TOKEN_SHAPE = (
     "A token is a dict of features or a list of attribute names, and X is a list of sequences of "
@@ -60,8 +61,8 @@ cdef class Encoder:
     def rows(self):
         """(indptr, ids, values); values is None if all are 1."""
         self.flush()
-        values = np.frombuffer(self.values, np.float64) if self.valued else None
-        return np.frombuffer(self.indptr, np.int64), np.frombuffer(self.ids, np.int32), values
+        values = np.frombuffer(self.values, FLOAT64) if self.valued else None
+        return np.frombuffer(self.indptr, INT64), np.frombuffer(self.ids, INT32), values
 
     cdef int add_token(self, token) except -1:
         if type(token) is dict or not is_collection(token) and isinstance(token, Mapping):

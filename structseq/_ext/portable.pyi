@@ -41,15 +41,16 @@ class Table:
     n_singles: int
     def __init__(
         self,
-        indptr: ndarray,
-        ids: ndarray,
-        values: ndarray | None,
-        units: ndarray | None,
+        n_tokens: int,
         constant: int,
-        places: ndarray,
-        entries: ndarray,
-        slots: ndarray,
-        columns: ndarray,
+        indptr: ndarray | None = None,
+        ids: ndarray | None = None,
+        values: ndarray | None = None,
+        units: ndarray | None = None,
+        places: ndarray | None = None,
+        entries: ndarray | None = None,
+        slots: ndarray | None = None,
+        columns: ndarray | None = None,
     ) -> None: ...
 
 class ModelBatch(Batch):

@@ -1,8 +1,9 @@
 # The operations of rows.h, and the memory that they work on.
 
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from libc.math cimport INFINITY, exp, fabs, log
 from libc.stdint cimport int32_t, int64_t, uint64_t, uintptr_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -90,9 +91,10 @@ cdef class Scratch:
         self.blocks = []
 
     cdef double* allocate(self, index size) except NULL:
-        cdef double[::1] block = np.empty(size + 8)
-        self.blocks.append(block.base)
-        return <double*>((<uintptr_t>&block[0] + 63) // 64 * 64)
+        # Far quicker to make than an array, which shows when a call tags one sentence.
+        block = PyByteArray_FromStringAndSize(NULL, (size + 8) * sizeof(double))
+        self.blocks.append(block)
+        return <double*>((<uintptr_t>PyByteArray_AS_STRING(block) + 63) // 64 * 64)
 
 
 cdef class Ring(Scratch):

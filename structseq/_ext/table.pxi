@@ -4,7 +4,7 @@
 # instructions. The weights of the others are listed for each token, so no loop is short.
 
 
-cdef class Table:
+cdef class Table(Scratch):
     """One term of a model, bound to the tokens of a batch. It is never changed, so threads share it.
 
     Token t has the attributes ids[indptr[t]:indptr[t + 1]], with values / units or else 1.
@@ -14,31 +14,39 @@ cdef class Table:
 
     cdef index constant
     cdef bint valued
-    cdef int64_t[::1] row_bounds, single_bounds
-    cdef int32_t[::1] row_starts, single_slots, single_columns
-    cdef double[::1] row_values, single_values
+    cdef int64_t* row_bounds
+    cdef int64_t* single_bounds
+    cdef int32_t* row_starts
+    cdef int32_t* single_slots
+    cdef int32_t* single_columns
+    cdef double* row_values
+    cdef double* single_values
     cdef readonly index n_rows, n_singles
 
-    def __init__(self, const int64_t[::1] indptr, const int32_t[::1] ids, const double[::1] values,
-                 const double[::1] units, index constant, const int32_t[::1] places,
-                 const int32_t[::1] entries, const int32_t[::1] slots, const int32_t[::1] columns):
-        cdef index t, k, entry, a, n_rows = 0, n_singles = 0, n_tokens = indptr.shape[0] - 1
+    def __init__(self, index n_tokens, index constant, const int64_t[::1] indptr=None,
+                 const int32_t[::1] ids=None, const double[::1] values=None,
+                 const double[::1] units=None, const int32_t[::1] places=None,
+                 const int32_t[::1] entries=None, const int32_t[::1] slots=None,
+                 const int32_t[::1] columns=None):
+        cdef index t, k, entry, a, n_rows = 0, n_singles = 0
+        cdef index n_ids = 0 if indptr is None else indptr[n_tokens]
         cdef bint valued = values is not None, scaled = units is not None
         cdef double value = 1
         self.constant, self.valued = constant, valued
-        self.row_bounds = np.zeros(n_tokens + 1, np.int64)
-        self.single_bounds = np.zeros(n_tokens + 1, np.int64)
+        self.row_bounds = <int64_t*>self.allocate(2 * (n_tokens + 1))
+        self.single_bounds = self.row_bounds + n_tokens + 1
+        memset(self.row_bounds, 0, 2 * (n_tokens + 1) * sizeof(int64_t))
         with nogil:
-            for k in range(indptr[n_tokens] if slots.shape[0] else 0):
+            for k in range(n_ids):
                 a = ids[k]
                 n_rows += places[a] >= 0
                 n_singles += (places[a] < 0) * (entries[a + 1] - entries[a])
         self.n_rows, self.n_singles = n_rows, n_singles
-        self.row_starts = np.empty(n_rows + 1, np.int32)
-        self.single_slots = np.empty(n_singles + 1, np.int32)
-        self.single_columns = np.empty(n_singles + 1, np.int32)
+        self.row_starts = <int32_t*>self.allocate(n_rows // 2 + 1)
+        self.single_slots = <int32_t*>self.allocate(n_singles)
+        self.single_columns = self.single_slots + n_singles
         if valued:
-            self.row_values, self.single_values = np.empty(n_rows + 1), np.empty(n_singles + 1)
+            self.row_values, self.single_values = self.allocate(n_rows), self.allocate(n_singles)
         n_rows = n_singles = 0
         with nogil:
             for t in range(n_tokens if self.n_rows + self.n_singles else 0):

@@ -81,7 +81,8 @@ class ExactTagger(Tagger):
         return self._scorer.infer(rows, targets, self.n_jobs)
 
     def _decode(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
-        return self._infer(rows, fixed).viterbi()[0] // self._scorer.structure.per_label
+        path, per_label = self._infer(rows, fixed).viterbi()[0], self._scorer.structure.per_label
+        return path if per_label == 1 else path // per_label
 
     def _marginals(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
         n_labels, per_label = len(self.classes_), self._scorer.structure.per_label

@@ -50,11 +50,10 @@ class Layout:
         """A term bound to the tokens of a batch. If `empty`, only its constants count."""
         constant, _, places, entries, slots, columns = self.placements[term]
         if empty or not len(slots):
-            sparse: Any = np.empty(rows.batch.n_tokens + 1, np.int64), slots[:0], None
-            slots = slots[:0]
-        else:
-            sparse = rows.sparse
-        return self.kernels.Table(*sparse, units, constant, places, entries, slots, columns)
+            return self.kernels.Table(rows.batch.n_tokens, constant)
+        return self.kernels.Table(
+            rows.batch.n_tokens, constant, *rows.sparse, units, places, entries, slots, columns
+        )
 
     def _place(self, term: Term, whole: bool) -> np.ndarray:
         width, n = term.n_columns // self.block * self.padded, term.n_constants

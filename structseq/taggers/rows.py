@@ -18,7 +18,7 @@ Sparse = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # indptr, ids, and va
 _DENSE_COLUMNS = 16  # narrower arrays gain nothing from BLAS
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Rows:
     """A batch's attributes. Wide arrays stay as they came, in `arrays`, and are never copied."""
 
@@ -73,12 +73,12 @@ def encode(X: Any, columns: Columns | None = None, grow: bool = False) -> Rows:
     """Rows with the given columns, or those that X brings. New names count only if `grow`."""
     encoder, arrays, lengths = None, [], []
     for number, sequence in enumerate(iterate(X)):
-        if issparse(sequence) or _is_numeric(sequence):
-            columns = _check_array(sequence, number, columns)
-            arrays.append(sequence)
-            lengths.append(sequence.shape[0])
-            continue
         if type(sequence) is not list:
+            if issparse(sequence) or _is_numeric(sequence):
+                columns = _check_array(sequence, number, columns)
+                arrays.append(sequence)
+                lengths.append(sequence.shape[0])
+                continue
             sequence = list(iterate(sequence, f"sequence {number}"))
         if sequence and isinstance(columns, int):
             raise TypeError(
@@ -110,6 +110,8 @@ def encode(X: Any, columns: Columns | None = None, grow: bool = False) -> Rows:
 
 def iterate(values: Any, name: str = "X") -> Iterable[Any]:
     """The values, unless they are one token or text where a list is needed."""
+    if type(values) is list:
+        return values
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise TypeError(f"{name} is {values!r:.40}, which is not a list. {TOKEN_SHAPE}")
     if issparse(values):

@@ -29,16 +29,16 @@ class Structure:
     fields: bool = False  # states also know whether a token opens or closes a run of its label
     chains: tuple[int, ...] = ()  # the sizes of the hidden chains; a state has one of each
 
-    @property
+    @cached_property
     def hidden(self) -> bool:
         return bool(self.chains)
 
-    @property
+    @cached_property
     def per_label(self) -> int:
         """How many of the kernel's outputs make up one label."""
         return len(_OPENS) if self.fields else 1
 
-    @property
+    @cached_property
     def n_states(self) -> int:
         return math.prod(self.chains) if self.chains else self.n_labels * self.per_label
 
