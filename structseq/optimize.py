@@ -26,7 +26,7 @@ class Stopping(NamedTuple):
     tol: float = 1e-5
     period: int = 10
     epsilon: float = 1e-5
-    memory: int = 6
+    memory: int = 10
     max_linesearch: int = 40
 
 

@@ -160,10 +160,17 @@ INLINE void row_add_on_grid(double *out, const double *a, double factor, double 
                for (ptrdiff_t i = 0; i < count; i++) HELD held[v] = STEP;                         \
                HELD OF(out) = held[v];)
 
-/* out = sum_i weights[i * step] * rows[i] */
+/* out = sum_i weights[i * step] * rows[i]. Narrow rows are summed in two halves, since each
+ * addition must wait for the one before. */
 static inline void rows_mix(double *out, const double *weights, ptrdiff_t step, const double *rows,
                      ptrdiff_t count, ptrdiff_t width) {
-    FOLD(splat(0), held[v] + weights[i * step] * OF(rows + i * width))
+#define TERM(i) (weights[(i) * step] * OF(rows + (i) * width))
+    BY_COLUMNS(vec held[n]; vec odd[n]; ptrdiff_t i = 0;
+               HELD held[v] = odd[v] = splat(0);
+               for (; n <= 4 && i + 1 < count; i += 2)
+                   HELD { held[v] += TERM(i); odd[v] += TERM(i + 1); }
+               for (; i < count; i++) HELD held[v] += TERM(i);
+               HELD OF(out) = held[v] + odd[v];)
 }
 
 /* out = max_i (scores[i] + rows[i]) */

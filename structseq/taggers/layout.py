@@ -9,7 +9,7 @@ from structseq import _ext
 from structseq.taggers.rows import Rows
 from structseq.taggers.terms import Term, check_size
 
-_ROW_FILL = 8  # a whole row is quicker than its weights once it has one in so many
+_ROW_FILL = 6  # a whole row is quicker than its weights once it has one in so many
 
 
 class Placement(NamedTuple):
