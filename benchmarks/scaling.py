@@ -1,6 +1,6 @@
 """How time and memory grow, and how near each kernel comes to the machine's limit.
 
-    python benchmarks/scaling.py [growth dense kernels commands]
+    python benchmarks/scaling.py [growth dense kernels commands trials]
 
 The limit is this machine's speed on a large product of matrices, measured in the same run.
 """
@@ -18,6 +18,7 @@ from race import timed
 
 from structseq import CRF, HRF, ICRF, RBMCRF, LabelFeatures, formats
 from structseq.datasets import load_cora, load_ewt
+from structseq.experiment import run_experiment
 from structseq.features import ReferenceFeatures
 from structseq.parallel import one_blas_thread
 from structseq.taggers.objective import Objective
@@ -134,6 +135,19 @@ def commands():
             print(f"  tag on {n:,} sentences: {seconds}, {int(memory) / 1024:.0f} MiB")
 
 
+def trials():
+    with tempfile.TemporaryDirectory() as name:
+        formats.write_conll(Path(name, "tiny"), [["a", "b"]] * 5, [["A", "B"]] * 5)
+        file = Path(name, "tiny.yaml")
+        file.write_text(
+            "data: {train: tiny, test: tiny}\nfeatures: {type: Template}\nrepeats: 1000\n"
+            "models: {LR: {type: LogisticRegression}}\n"
+        )
+        seconds, results = timed(run_experiment, file, name)
+    fitting = sum(trial["seconds"] for trial in results["trials"])
+    print(f"\n1,000 tiny trials: {seconds - fitting:.1f} ms each beside the fit, with the report")
+
+
 # A child inherits the peak of its parent, so a small process stands between.
 _PEAK = """
 import resource, subprocess, sys
@@ -143,7 +157,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def main():
-    parts = {part.__name__: part for part in (growth, dense, kernels, commands)}
+    parts = {part.__name__: part for part in (growth, dense, kernels, commands, trials)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     warnings.filterwarnings("ignore", "ICRF stopped")

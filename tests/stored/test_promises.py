@@ -18,12 +18,16 @@ FORMATS = sorted(HERE.glob("format*"))
 MODELS = sorted(HERE.glob("format*/*.model"))
 
 
+def by_position(parameters):
+    return [each for each in parameters if not each.startswith("*")]
+
+
 def test_every_public_name_is_pinned_and_keeps_its_parameters():
     pinned, current = json.loads((HERE / "signatures.json").read_text()), signatures()
     assert current.keys() == pinned.keys(), "add new names with python tests/stored/make.py"
     for name, old in pinned.items():
-        new, in_order = current[name], [each for each in old if not each.startswith("*")]
-        assert new[: len(in_order)] == in_order, name
+        new = current[name]
+        assert by_position(new)[: len(by_position(old))] == by_position(old), name
         assert set(old) <= set(new), name
         assert all("=" in added for added in set(new) - set(old)), name
 
