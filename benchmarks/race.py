@@ -1,6 +1,6 @@
 """structseq against CRFsuite, from Python lists to a fitted model or to labels.
 
-    python benchmarks/race.py [l2 l1 entities tagging memory threads] [--plot FILE]
+    python benchmarks/race.py [l2 l1 entities tagging memory threads instructions] [--plot FILE]
 
 Both programs get the same lists, in the same run. Nothing else should use the machine.
 """
@@ -11,7 +11,7 @@ import gc
 import multiprocessing
 import time
 import warnings
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +33,11 @@ def timed(function, *arguments, repeats=1):
         result = function(*arguments)
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def in_turns(calls, rounds):
+    """The least time of each call. Taking turns spreads any other load evenly over them."""
+    return np.min([[timed(call)[0] for call in calls] for _ in range(rounds)], axis=0)
 
 
 @cache
@@ -86,9 +91,11 @@ def entities():
 
 def tagging():
     for name in CORPORA:
-        X, models = corpus(name).X_test, [fitted(lib, name, False)[1] for lib in (theirs, ours)]
-        whole = [timed(model.predict, X, repeats=5)[0] for model in models]
-        single = [timed(list_map, model.predict_single, X, repeats=5)[0] for model in models]
+        # Under an L2 penalty a model has all its weights from the first iteration on.
+        models = [fitted(lib, name, False, max_iterations=5)[1] for lib in (theirs, ours)]
+        X = corpus(name).X_test
+        whole = in_turns([partial(model.predict, X) for model in models], 9)
+        single = in_turns([partial(list_map, model.predict_single, X) for model in models], 9)
         print(f"\nTagging {name}: {whole[0] / whole[1]:.1f} times faster ({whole[1]:.3f} s)")
         print(f"  a sentence a call: {single[0] / single[1]:.2f} times faster")
 
@@ -98,15 +105,19 @@ def list_map(function, items):
 
 
 def threads():
-    peer, both = (fitted(library, "conll2000", False)[0] for library in (theirs, ours))
-    alone = fitted(ours, "conll2000", False, n_jobs=1)[0]
-    print(f"\nOne thread: {peer / alone:.1f} times faster than CRFsuite")
-    print(f"  all threads are {alone / both:.2f} times faster than one")
+    fits = [partial(ours.CRF(**L2, n_jobs=n).fit, *corpus("conll2000")[:2]) for n in (1, -1)]
+    alone, both = in_turns(fits, 2)
+    print(f"\nAll threads are {alone / both:.2f} times faster than one")
+
+
+def instructions():
+    peer, alone = fitted(theirs, "conll2000", False), fitted(ours, "conll2000", False, n_jobs=1)
+    print(f"\nOne thread: {peer[0] / alone[0]:.1f} times faster than CRFsuite")
     selected = _ext.kernels
     for name in _ext.AVAILABLE:
         _ext.kernels = __import__(f"structseq._ext.{name}", fromlist=["padded"])
         seconds, _ = timed(ours.CRF(**L2).fit, *corpus("conll2000")[:2])
-        print(f"  {name}: {peer / seconds:.1f} times faster than CRFsuite")
+        print(f"  {name}: {peer[0] / seconds:.1f} times faster than CRFsuite")
     _ext.kernels = selected
 
 
@@ -158,7 +169,8 @@ def plot(path):
 
 
 def main():
-    parts = {part.__name__: part for part in (l2, l1, entities, tagging, memory, threads)}
+    every = l2, l1, entities, tagging, memory, threads, instructions
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     parser.add_argument("--plot", metavar="FILE", help="draw the objective against time")

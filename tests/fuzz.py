@@ -16,7 +16,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["structseq"]):
-    from promises import INPUTS, NAMED, WORDS
+    from samples import INPUTS, NAMED, WORDS
 
     from structseq import formats, load
     from structseq.catalog import CLASSES, find_class

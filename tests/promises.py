@@ -6,20 +6,7 @@ from importlib import import_module
 
 import numpy as np
 from build_reference import MODULES, bases, own_members, parameters, public_objects
-
-WORDS = [
-    line.split()
-    for line in (
-        'A. Lovelace (1843). "Notes on the engine," pages 666-731.',
-        "Émile Borel left Paris in May, 1909.",
-    )
-]
-NAMED = [["B-who", "I-who", "B-when", *"OOOOOO"], ["B-who", "I-who", *"OOO", "B-when", "I-when"]]
-INPUTS = {
-    "dicts": [[{"word": "a", "noise": 0.5}, {"word": "?", "new": 1}, {"word": "c", "noise": -2}]],
-    "words": [["É.", "Lovelace", "(1909).", '"Notes"']],
-    "symbols": [[], ["a", "b", "b"], ["c", "z"]],
-}
+from samples import INPUTS
 
 
 def answers(model, kind):

@@ -37,6 +37,20 @@ SAMPLED = {
 EXACT = CHAINS | HIDDEN
 TAGGERS = EXACT | SAMPLED
 
+WORDS = [
+    line.split()
+    for line in (
+        'A. Lovelace (1843). "Notes on the engine," pages 666-731.',
+        "Émile Borel left Paris in May, 1909.",
+    )
+]
+NAMED = [["B-who", "I-who", "B-when", *"OOOOOO"], ["B-who", "I-who", *"OOO", "B-when", "I-when"]]
+INPUTS = {
+    "dicts": [[{"word": "a", "noise": 0.5}, {"word": "?", "new": 1}, {"word": "c", "noise": -2}]],
+    "words": [["É.", "Lovelace", "(1909).", '"Notes"']],
+    "symbols": [[], ["a", "b", "b"], ["c", "z"]],
+}
+
 
 def labelled(n=30, seed=0, longest=6):
     """Dict tokens whose word mostly gives the label away, and labels that tend to repeat."""

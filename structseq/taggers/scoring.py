@@ -17,7 +17,6 @@ from structseq.taggers.terms import Term
 
 TOKENS, EDGES, EMISSIONS = range(3)
 
-_NO_TARGETS = np.empty((0, 0))
 _CHECKED_CELLS = 2**24  # smaller lattices fit anywhere
 
 
@@ -33,7 +32,7 @@ class Problem(NamedTuple):
     independent: bool
     margin: float = 0.0
     targets: np.ndarray | None = None
-    allowed: np.ndarray = _NO_TARGETS
+    allowed: np.ndarray | None = None
 
 
 class Scorer:
@@ -62,14 +61,11 @@ class Scorer:
         if (cells := (rows.batch.longest + structure.n_states) * layout.padded) > _CHECKED_CELLS:
             what = f"{structure.n_states:,} states on a sequence of {rows.batch.longest:,} tokens"
             check_memory(64 * cells, what, "Cut long sequences, or use fewer labels.")
-        tables = [
-            layout.table(term, rows, units, empty=term == TOKENS and self.multiplies(rows))
-            for term in range(len(layout.placements))
-        ]
-        sizes, kind = (
-            (structure.n_states, structure.n_labels),
-            (structure.local, structure.independent),
-        )
+        tables = [layout.table(TOKENS, rows, units, empty=self.multiplies(rows))]
+        for term in range(EDGES, len(layout.placements)):
+            tables.append(layout.table(term, rows, units))
+        sizes = structure.n_states, structure.n_labels
+        kind = structure.local, structure.independent
         problem = Problem(rows.batch, tables, *sizes, self.weights, *kind)
         return problem if targets is None else self.clamp(problem, targets)
 
@@ -116,8 +112,8 @@ class Scorer:
     def inference(
         self, problem: Problem, extra: np.ndarray | None, n_jobs: int | None
     ) -> Inference:
-        new_kernel = partial(self.new_kernel, problem, extra)
-        return Inference(problem.batch, new_kernel, self.cost(problem), n_jobs)
+        cost = self.cost(problem) if len(problem.batch) > 1 else 0  # one sequence is never cut
+        return Inference(problem.batch, partial(self.new_kernel, problem, extra), cost, n_jobs)
 
     def _closed_slots(self) -> np.ndarray:
         """Where the buffer holds -inf: in the padding, and for what is forbidden."""

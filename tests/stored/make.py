@@ -1,18 +1,17 @@
-"""Adds what is missing to the files that every later release must open:  python tests/stored/make.py
+"""Adds what is missing to the files that every later release must open.
+
+    PYTHONPATH=tests:docs python tests/stored/make.py
 
 A file or a signature that is already there is never replaced.
 """
 
 import json
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "docs")]
-
-from promises import NAMED, WORDS, answers, signatures
-from samples import TAGGERS, labelled
+from promises import answers, signatures
+from samples import NAMED, TAGGERS, WORDS, labelled
 
 import structseq as ss
 from structseq.compat import sklearn_crfsuite

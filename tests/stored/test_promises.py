@@ -24,7 +24,7 @@ def by_position(parameters):
 
 def test_every_public_name_is_pinned_and_keeps_its_parameters():
     pinned, current = json.loads((HERE / "signatures.json").read_text()), signatures()
-    assert current.keys() == pinned.keys(), "add new names with python tests/stored/make.py"
+    assert current.keys() == pinned.keys(), "add new names with tests/stored/make.py"
     for name, old in pinned.items():
         new = current[name]
         assert by_position(new)[: len(by_position(old))] == by_position(old), name

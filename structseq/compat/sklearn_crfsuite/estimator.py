@@ -184,12 +184,14 @@ class CRF(BaseEstimator):
                     f"{name} cannot be used with algorithm={algorithm!r}. Leave it out."
                 )
         check_choice("linesearch", self._or("linesearch", _LINE_SEARCHES[0]), _LINE_SEARCHES)
+        # Runs with c1 mostly end at max_iterations, so a longer memory than CRFsuite's only costs.
+        memory = 6 if self.c1 else Stopping._field_defaults["memory"]
         stopping = (
             self._count("max_iterations", 2**31 - 1),
             self._amount("delta", 1e-5),
             self._count("period", 10),
             self._amount("epsilon", 1e-5),
-            self._count("num_memories", Stopping._field_defaults["memory"], high=1000),
+            self._count("num_memories", memory, high=1000),
             self._count("max_linesearch", 20),
         )
         return SuiteCRF(
