@@ -76,6 +76,8 @@ class NGramPredictor(Predictor):
             discounts, log_probabilities = _tune_discounts(tables, parts.held_out)
             loss = float(-log_probabilities.mean())
             self.history_.append({"order": order, "validation": loss})
+            # The discounts were tuned on these same symbols, so each is charged a nat, as in AIC.
+            loss += discounts.size / len(log_probabilities)
             if loss < best - _LEAST_GAIN:
                 self.order_, self.discounts_ = order, discounts
                 best, held_out = loss, log_probabilities
@@ -137,7 +139,7 @@ def _count(corpus: Corpus) -> Iterator[list[_Table]]:
     depth = positions - np.repeat(corpus.starts, corpus.lengths)
     keys = np.zeros_like(positions)
     lower: list[_Table] = []
-    top, shorter_gram, at_start = None, keys, np.empty(0)
+    top, shorter_gram, at_start = None, keys, keys[:0]
     for length in range(_MAX_ORDER):
         contexts, context = np.unique(keys, return_inverse=True)
         grams, gram, counts = np.unique(

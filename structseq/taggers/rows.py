@@ -86,7 +86,7 @@ def encode(X: Any, columns: Columns | None = None, grow: bool = False) -> Rows:
                 "arrays. Give every sequence in the same form."
             )
         if sequence and encoder is None:
-            columns = Vocabulary() if columns is None else columns
+            columns = columns if isinstance(columns, Vocabulary) else Vocabulary()
             encoder = Encoder(columns, grow)
         lengths.append(encoder.add(sequence, number) if sequence else 0)  # type: ignore[union-attr]
     batch = Ragged.of_lengths(lengths)
