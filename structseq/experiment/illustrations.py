@@ -41,7 +41,7 @@ def _thinned(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
         {"step": step + 1}
         | {
             name: float(f"{value:.6g}")
-            for name in ("objective", "validation")
+            for name in ("objective", "validation", "order", "n_states")
             if (value := history[step].get(name)) is not None and np.isfinite(value)
         }
         for step in steps.tolist()

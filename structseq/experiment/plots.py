@@ -97,17 +97,19 @@ def plot_learning_curves(*models: Any) -> Figure:
     histories = [_picture(model, "history", "learning curve") for model in models]
     names = {"objective": "Training objective", "validation": "Validation"}
     shown = [key for key in names if any(key in step for each in histories for step in each)]
+    steps = {"order": "Order", "n_states": "Hidden states", "step": "Iteration"}
+    along = next(key for key in steps if all(key in each[0] for each in histories))
     figure = Figure((_WIDTH, 2.2), layout="constrained")
     for column, key in enumerate(shown, 1):
         axes = _tidy(figure.add_subplot(1, len(shown), column))
         for history in histories:
-            curve = {step["step"]: step[key] for step in history if key in step}
+            curve = {step[along]: step[key] for step in history if key in step}
             style = {"lw": 1, "alpha": 0.7, "marker": "." if len(curve) < 20 else ""}
             axes.plot([*curve], [*curve.values()], color=_BLUE, **style)  # type: ignore[arg-type]
         if 0 < 20 * axes.dataLim.ymin < axes.dataLim.ymax:
             axes.set_yscale("log")
         axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True))
-        axes.set(xlabel="Iteration", ylabel=names[key])
+        axes.set(xlabel=steps[along], ylabel=names[key])
     return figure
 
 

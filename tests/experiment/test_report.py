@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+import structseq
 from structseq import ICRF, LogisticRegression, metrics
 from structseq.datasets import make_toy2
 from structseq.experiment import plots, read_results, run_experiment
@@ -102,6 +103,12 @@ def test_plots_draw_a_models_own_numbers():
     np.testing.assert_allclose(curve, [step["objective"] for step in model.history_], rtol=1e-5)
     with pytest.raises(ValueError, match="no transitions"):
         plots.plot_transitions(LogisticRegression().fit(X, y))
+
+
+def test_an_hmms_curve_runs_over_its_sizes():
+    (axes,) = plots.plot_learning_curves(structseq.HMMPredictor(8).fit([[0, 1, 2, 0]] * 9)).axes
+    assert axes.get_xlabel() == "Hidden states"
+    assert list(axes.lines[0].get_xdata()) == [2, 4, 8]
 
 
 def test_a_confusion_matrix_has_true_labels_down_the_side():
