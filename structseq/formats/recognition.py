@@ -17,6 +17,7 @@ FORMATS: dict[str, type[Format]] = {
 }
 
 _JSON_OBJECT = re.compile(r'\s*+\{\s*+"[^"]*+"\s*+:')
+_JSON_ARRAY = re.compile(r"\s*+\[" + _JSON_OBJECT.pattern)
 _WEIGHTED_OR_NAMED = re.compile(r"[^\t]=|[^\t]\\:|[^\t]:[-+]?[0-9.]")
 
 
@@ -27,7 +28,8 @@ def make_format(name: str, columns: Sequence[Column] | None, label: Column | Non
 
 def recognise(rows: list[str]) -> str:
     """The format that most rows fit, so that a faulty row is reported as a fault."""
-    if most(rows, _JSON_OBJECT.match):
+    is_array = _JSON_ARRAY.match("".join(rows[:3]))  # so that the error speaks of JSON
+    if is_array or most(rows, _JSON_OBJECT.match):
         return JsonLines.name
     if most([row for row in rows if not row.lstrip().startswith("#")], is_conllu_row):
         return Conllu.name

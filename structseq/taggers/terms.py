@@ -59,6 +59,9 @@ class Term(NamedTuple):
             n_rows not in (0, n_attributes) or types != (np.int32, np.int32, np.float64)
         ):
             raise ValueError("its weights have the wrong shape")
+        # SciPy's own check passes any offsets whose last is 0 or less.
+        if self.indptr[-1] != len(self.values) or (self.indptr[1:] < self.indptr[:-1]).any():
+            raise ValueError("the rows of its weights are out of order")
         self.matrix.check_format()
         if not np.isfinite(self.values).all():
             raise ValueError("some of its weights are not finite")

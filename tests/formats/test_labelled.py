@@ -200,3 +200,10 @@ def test_real_files(data_home, name, format, n_sequences, bad_line):
             read_labelled(path)
     data = read_labelled(path, skip_bad=bool(bad_line))
     assert (data.format, len(data.X), len(data.skipped)) == (format, n_sequences, bool(bad_line))
+
+
+@pytest.mark.parametrize("gap, cause", [("", "must be an object"), ("\n", "whole JSON object")])
+def test_a_json_array_is_refused_as_json(gap, cause, tmp_path):
+    (tmp_path / "data").write_text(gap.join(["[", "{", '"tokens": ["a"],', '"labels": ["A"]}]']))
+    with pytest.raises(ValueError, match=f"line 1.*{cause}"):
+        read_labelled(tmp_path / "data")

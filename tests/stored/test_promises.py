@@ -69,3 +69,12 @@ def test_files_from_a_newer_format_are_refused(tmp_path):
     (tmp_path / "new.yaml").write_text("version: 1000\nsomething: new\n")
     with pytest.raises(ValueError, match="newer"):
         run_experiment(tmp_path / "new.yaml", tmp_path)
+
+
+@pytest.mark.parametrize("last", [-196554, 0])
+def test_row_offsets_that_run_backwards_are_refused(last, tmp_path):
+    model = load(FORMATS[0] / "crf.model")
+    model._terms[0].indptr[-1] = last
+    model.save(tmp_path / "forged")
+    with pytest.raises(ValueError, match="out of order"):
+        load(tmp_path / "forged")
