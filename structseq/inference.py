@@ -46,8 +46,7 @@ class Inference:
             finally:
                 self.idle.append(kernel)
 
-        blocks = part.blocks(self.block_size) if part else self.blocks
-        return [run(blocks[0])] if len(blocks) == 1 else map_threads(run, blocks, self.n_jobs)
+        return map_threads(run, part.blocks(self.block_size) if part else self.blocks, self.n_jobs)
 
     def log_partition(self) -> np.ndarray:
         log_z = np.empty(len(self.batch))
