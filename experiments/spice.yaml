@@ -1,4 +1,4 @@
-# One network takes about an hour on two cores:  structseq run spice --models sp2
+# To run one network:  structseq run spice --models sp2
 version: 1
 title: SPiCe with the default recipe
 description: >

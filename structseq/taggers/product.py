@@ -38,7 +38,8 @@ class ProductTagger(HiddenTagger):
         experts: `HRF(n_states)` and `LabelFeatures`; by default two HRFs of two states.
         n_chains, burn_in, n_sweeps: For sampled prediction, as in `RBMCRF`.
 
-    `HiddenTagger` describes the other arguments, which hold for all the chains.
+    `HiddenTagger` describes the other arguments, which hold for the exact chains. Sampled experts
+    are trained with `RBMCRF`'s default penalty and schedule.
     """
 
     experts: Sequence[HRF | LabelFeatures] | None = None
@@ -75,9 +76,8 @@ class ProductTagger(HiddenTagger):
         super()._learn(data, seed)
         self._sampler = Sampler(experts, seed)
         if experts:
-            schedule = Schedule()
             self._sampler = contrastive.train(
-                self._scorer, experts, data, schedule, seed, self.n_jobs
+                self._scorer, experts, data, Schedule(), seed, self.n_jobs
             )
 
     def _new_expert(self, expert: Any, data: Data) -> Expert:

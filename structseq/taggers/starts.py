@@ -18,7 +18,7 @@ _SHAKE = 0.1
 
 
 class Starts:
-    """Draws weights, in their attributes' units, that are 0 for all chains but one."""
+    """Draws weights for one chain at a time, in their attributes' units."""
 
     def __init__(
         self, structure: Structure, terms: Sequence[Term], data: Data, rng: np.random.Generator
