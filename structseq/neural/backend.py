@@ -20,6 +20,7 @@ def _without_standard_error() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # faster, and by default only on recent CPUs
 try:
     with _without_standard_error():
         import keras

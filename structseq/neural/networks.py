@@ -10,6 +10,7 @@ import numpy as np
 
 from structseq.neural.backend import keras
 from structseq.neural.design import EMBEDDING, Design, Dropout
+from structseq.neural.fused import FusedLSTM
 
 Tensor = Any
 layers, ops = keras.layers, keras.ops
@@ -61,7 +62,7 @@ class _Layers:
     def lstm(self, name: str) -> keras.Layer:
         return self._once(
             name,
-            layers.LSTM,
+            FusedLSTM,
             self.design.size,
             return_sequences=True,
             return_state=True,

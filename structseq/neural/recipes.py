@@ -14,13 +14,13 @@ History = list[dict[str, float]]
 _PAPER_SIZE = 400
 _PAPER_RATES = [0.1] * 5 + [0.03] * 10 + [0.01] * 10 + [0.003] * 10 + [0.001] * 10
 
-_WORK = 3.5e12  # multiplications forward, over a whole fit: about five minutes of two cores
+_WORK = 1.7e12  # multiplications forward, over a whole fit: under ten minutes of a slow core
 _SIZES = {0: 32, 5000: 64, 20_000: 128}  # by the symbols of the corpus
 _LARGE, _LARGE_EPOCHS = 192, 20  # replaces the last, if so many epochs of it are affordable
 _LIGHT, _HEAVY = Dropout(0.1, 0.2, 0.2, 0.1), Dropout(0.2, 0.3, 0.3, 0.2)
 _CROWDED = 8  # weights for each symbol, from which dropout is heavy
 _MOST_BIGRAMS = 8000
-_MOST_FLOATS = 2**28  # in a batch
+_MOST_FLOATS = 2**26  # in a batch
 _LEAST_STEPS = 10  # in an epoch; a tiny corpus is read several times
 _POOL = 8
 _RATE = 0.01

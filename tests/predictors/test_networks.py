@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-pytest.importorskip("keras")
+keras = pytest.importorskip("keras")
 
 from structseq import END, UNKNOWN, LSTMPredictor
 from structseq.corpus import Corpus, Parts
 from structseq.neural.batches import Pieces
 from structseq.neural.design import ARCHITECTURES, Design
+from structseq.neural.fused import FusedLSTM
 from structseq.neural.recipes import PaperRecipe
 from structseq.neural.training import Training
 
@@ -62,13 +63,33 @@ def test_padding_and_batching_change_neither_loss_nor_prediction(model):
 
 
 def test_the_two_bigram_branches_are_one_layer(model):
-    recurrent = [layer for layer in model.network_.layers if type(layer).__name__ == "LSTM"]
+    recurrent = [layer for layer in model.network_.layers if isinstance(layer, FusedLSTM)]
     runs = model._inference.network.state_names
     if model.architecture in ("bigram", "combined"):
         assert sorted(layer.name for layer in recurrent) == ["bigram_lstm", "lstm_1", "lstm_2"]
         assert {"even_h", "odd_h"} < set(runs)
     else:
         assert len(recurrent) == 2
+
+
+@pytest.mark.parametrize("length", [1, 9])
+def test_the_fused_layer_has_the_outputs_and_gradients_of_keras_own(length):
+    tf = pytest.importorskip("tensorflow")
+    rng = np.random.default_rng(0)
+    shapes = (2, length, 3), (2, 5), (2, 5), (3, 20), (5, 20), (20,)
+    x, h, c, *weights = (tf.constant(rng.normal(size=shape), "float32") for shape in shapes)
+    found = []
+    for kind in FusedLSTM, keras.layers.LSTM:
+        layer = kind(5, return_sequences=True, return_state=True)
+        layer.build(x.shape)
+        layer.set_weights(weights)
+        with tf.GradientTape() as tape:
+            tape.watch([x, h, c])
+            results = layer(x, initial_state=[h, c])
+            loss = sum(tf.reduce_sum(tf.sin(n + each)) for n, each in enumerate(results))
+        found.append([*results, *tape.gradient(loss, [x, h, c, *layer.weights])])
+    for ours, theirs in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=2e-5)
 
 
 def test_varying_lengths_do_not_retrace():
