@@ -38,8 +38,8 @@ class ProductTagger(HiddenTagger):
         experts: `HRF(n_states)` and `LabelFeatures`; by default two HRFs of two states.
         n_chains, burn_in, n_sweeps: For sampled prediction, as in `RBMCRF`.
 
-    `HiddenTagger` describes the other arguments, which hold for the exact chains. Sampled experts
-    are trained with `RBMCRF`'s default penalty and schedule.
+    `HiddenTagger` describes the other arguments. Of those, only `c2` and the choice of attributes
+    hold for sampled experts, which are trained on `RBMCRF`'s default schedule.
     """
 
     experts: Sequence[HRF | LabelFeatures] | None = None
@@ -77,7 +77,7 @@ class ProductTagger(HiddenTagger):
         self._sampler = Sampler(experts, seed)
         if experts:
             self._sampler = contrastive.train(
-                self._scorer, experts, data, Schedule(), seed, self.n_jobs
+                self._scorer, experts, data, Schedule(self.c2), seed, self.n_jobs
             )
 
     def _new_expert(self, expert: Any, data: Data) -> Expert:

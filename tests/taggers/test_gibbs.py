@@ -140,6 +140,14 @@ def test_a_product_with_label_features(monkeypatch, tmp_path):
     np.testing.assert_allclose(found, marginals_of(logs), atol=0.01)
 
 
+def test_a_products_penalty_holds_for_its_sampled_experts(monkeypatch):
+    monkeypatch.setattr(contrastive, "_UPDATES", 100)
+    light, heavy = (
+        ProductTagger([GROUP], n_init=1, c2=c2).fit(X, Y)._sampler.experts[0] for c2 in (0.01, 100)
+    )
+    assert np.abs(heavy.terms[0].values).max() < np.abs(light.terms[0].values).max() / 10
+
+
 def test_a_product_that_is_too_large_is_sampled(monkeypatch, tmp_path):
     monkeypatch.setattr(product_module, "MAX_JOINT_STATES", 3)
     monkeypatch.setattr(contrastive, "_UPDATES", 300)
