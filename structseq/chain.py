@@ -140,4 +140,4 @@ def _batch_of(lengths: ArrayLike | None, n_tokens: int) -> Ragged:
         raise ValueError(f"lengths cannot be negative; got {sizes.min()}")
     if (total := sum(sizes.tolist())) != n_tokens:
         raise ValueError(f"lengths add up to {total}, but unary has {n_tokens} rows")
-    return Ragged.of_lengths(sizes)
+    return Ragged.of_lengths(sizes.tolist())

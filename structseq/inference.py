@@ -1,6 +1,7 @@
 """Queries on a batch of chains, spread over threads, whatever supplies the scores."""
 
 import heapq
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -108,8 +109,7 @@ def _best_paths(kernel: Any, length: int, best: float, n: int) -> list[tuple[np.
 
 def check_possible(scores: np.ndarray, first: int = 0) -> None:
     """Refuse sequences whose log Z or best score is not finite."""
-    finite = np.isfinite(scores)
-    if np.count_nonzero(finite) < len(scores):
-        bad = int(np.argmin(finite))
+    if not all(map(math.isfinite, scores.tolist())):  # quicker than NumPy for one sequence
+        bad = int(np.argmin(np.isfinite(scores)))
         cause = "every path is forbidden" if scores[bad] < 0 else "the scores overflow"
         raise ValueError(f"sequence {first + bad} has no labelling: {cause}")

@@ -1,7 +1,6 @@
 """The ragged batch: flat values, and offsets that say where each sequence starts."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -16,10 +15,8 @@ class Ragged:
         self.longest = self.n_tokens if len(offsets) <= 2 else int(self.lengths.max())
 
     @classmethod
-    def of_lengths(cls, lengths: Sequence[int] | np.ndarray) -> Self:
-        offsets = np.zeros(len(lengths) + 1, np.int64)
-        offsets[1:] = lengths
-        return cls(np.add.accumulate(offsets))
+    def of_lengths(cls, lengths: list[int]) -> Self:
+        return cls(np.array([0, *accumulate(lengths)], np.int64))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

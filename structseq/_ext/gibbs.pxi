@@ -123,7 +123,8 @@ cdef class FeatureExpert(Expert):
         for window in range(self.n_windows):
             for i in range(self.n):
                 self.row[i] = uniform(random) < self.chances[window * self.width + i]
-            rows_mix(scores, self.row, 1, self.by_feature, self.n, self.offsets.shape[0] * width)
+            rows_mix(scores, self.row, 1, self.by_feature, self.n, self.offsets.shape[0] * width,
+                     False)
             for j in range(self.offsets.shape[0]):
                 t = window - self.lead + self.offsets[j]
                 if 0 <= t < self.length:

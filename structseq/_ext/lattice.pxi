@@ -126,7 +126,8 @@ cdef class Lattice(Scratch):
             if t:
                 factors = self.factors(t)
                 log_z += factors[self.area]
-                rows_mix(reached, self.alpha + (t - 1) * width, 1, factors, self.n_states, width)
+                rows_mix(reached, self.alpha + (t - 1) * width, 1, factors, self.n_states, width,
+                         t % 2)
                 if row_least_allowed(reached, self.unary + t * width, width) < SAFE:
                     if not self.close_unreachable(t):
                         return False
@@ -197,7 +198,7 @@ cdef class Lattice(Scratch):
             row_multiply(marginals + t * width, self.alpha + t * width, beta, 1, width)
             row_multiply(ahead, ahead, beta, 1, width)
             if summed:
-                rows_mix(beta, ahead, 1, self.transposed_factors(), n, width)
+                rows_mix(beta, ahead, 1, self.transposed_factors(), n, width, t % 2)
                 continue
             factors = self.factors(t)
             for i in range(n):
@@ -208,10 +209,11 @@ cdef class Lattice(Scratch):
         row_multiply(marginals, self.alpha, beta, 1, width)
         if summed and with_pairs and self.length > 1:
             # The sum over t is a matrix product, which is multiplied by exp(edge) once.
+            factors = self.factors(1)
             for i in range(n):
-                rows_mix(self.pairs + i * width, self.alpha + i, width, self.potential + width,
-                         self.length - 1, width)
-            row_multiply(self.pairs, self.pairs, self.factors(1), 1, self.area)
+                rows_mix(self.row, self.alpha + i, width, self.potential + width, self.length - 1,
+                         width, False)
+                row_multiply(self.pairs + i * width, self.row, factors + i * width, 1, width)
             self.take_pairs(1, self.pairs)
 
     cdef inline const double* transposed_factors(self) noexcept nogil:

@@ -36,21 +36,31 @@ class ArrayBatch(Batch):
     ) -> None: ...
     def add_pairs_to(self, totals: ndarray) -> None: ...
 
+class Placement:
+    constant: int
+    width: int
+    has_attributes: bool
+    def __init__(
+        self,
+        constant: int,
+        width: int,
+        places: ndarray,
+        entries: ndarray,
+        slots: ndarray,
+        columns: ndarray,
+    ) -> None: ...
+
 class Table:
     n_rows: int
     n_singles: int
     def __init__(
         self,
+        term: Placement,
         n_tokens: int,
-        constant: int,
         indptr: ndarray | None = None,
         ids: ndarray | None = None,
         values: ndarray | None = None,
         units: ndarray | None = None,
-        places: ndarray | None = None,
-        entries: ndarray | None = None,
-        slots: ndarray | None = None,
-        columns: ndarray | None = None,
     ) -> None: ...
 
 class ModelBatch(Batch):

@@ -141,8 +141,10 @@ INLINE void row_add_on_grid(double *out, const double *a, double factor, double 
 
 /* The operations below go over many rows, and hold up to eight vectors of columns in registers.
  * BODY runs with `column` the first of them and `n`, a constant, their number. */
-#define BY_COLUMNS(BODY)                                                                          \
-    for (ptrdiff_t column = 0; column < width; column += 8 * LANES)                               \
+#define SPAN (8 * LANES)
+#define BY_COLUMNS(BODY) COLUMNS_FROM(0, SPAN, BODY)
+#define COLUMNS_FROM(first, stride, BODY)                                                         \
+    for (ptrdiff_t column = (first); 0 <= column && column < width; column += (stride))           \
         switch ((width - column) / LANES) {                                                       \
             case 1: { enum { n = 1 }; BODY } break;                                               \
             case 2: { enum { n = 2 }; BODY } break;                                               \
@@ -161,11 +163,13 @@ INLINE void row_add_on_grid(double *out, const double *a, double factor, double 
                HELD OF(out) = held[v];)
 
 /* out = sum_i weights[i * step] * rows[i]. Narrow rows are summed in two halves, since each
- * addition must wait for the one before. */
+ * addition must wait for the one before. Going through the columns `backwards` at every other call
+ * changes no result, but starts on the part of a large matrix that is still in the cache. */
 static inline void rows_mix(double *out, const double *weights, ptrdiff_t step, const double *rows,
-                     ptrdiff_t count, ptrdiff_t width) {
+                            ptrdiff_t count, ptrdiff_t width, int backwards) {
 #define TERM(i) (weights[(i) * step] * OF(rows + (i) * width))
-    BY_COLUMNS(vec held[n]; vec odd[n]; ptrdiff_t i = 0;
+    COLUMNS_FROM(backwards ? (width - 1) / SPAN * SPAN : 0, backwards ? -SPAN : SPAN,
+               vec held[n]; vec odd[n]; ptrdiff_t i = 0;
                HELD held[v] = odd[v] = splat(0);
                for (; n <= 4 && i + 1 < count; i += 2)
                    HELD { held[v] += TERM(i); odd[v] += TERM(i + 1); }
@@ -174,14 +178,15 @@ static inline void rows_mix(double *out, const double *weights, ptrdiff_t step, 
 }
 
 /* out = max_i (scores[i] + rows[i]) */
-static inline void rows_best(double *out, const double *scores, const double *rows, ptrdiff_t count,
-                      ptrdiff_t width) {
+static inline void rows_best(double *out, const double *scores, const double *rows,
+                             ptrdiff_t count, ptrdiff_t width) {
     FOLD(splat(-INFINITY), LARGER(held[v], scores[i] + OF(rows + i * width)))
 }
 
 /* out = base + sum_i values[i] * (the row at table + starts[i]). No values means all 1. */
-static inline void rows_gather(double *out, const double *base, const double *table, const int32_t *starts,
-                        const double *values, ptrdiff_t count, ptrdiff_t width) {
+static inline void rows_gather(double *out, const double *base, const double *table,
+                               const int32_t *starts, const double *values, ptrdiff_t count,
+                               ptrdiff_t width) {
     if (values) {
         FOLD(OF(base), held[v] + values[i] * OF(table + starts[i]))
     } else {
@@ -191,8 +196,8 @@ static inline void rows_gather(double *out, const double *base, const double *ta
 
 /* The transpose of rows_gather, on the grid. */
 static inline void rows_scatter(const double *row, double factor, double rounder, double *table,
-                         const int32_t *starts, const double *values, ptrdiff_t count,
-                         ptrdiff_t width) {
+                                const int32_t *starts, const double *values, ptrdiff_t count,
+                                ptrdiff_t width) {
     if (values) {
         for (ptrdiff_t i = 0; i < count; i++)
             row_add_on_grid(table + starts[i], row, factor * values[i], rounder, width);

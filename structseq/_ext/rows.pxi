@@ -24,7 +24,7 @@ cdef extern from "rows.h" nogil:
     void row_sigmoid(double* a, index width)
     void row_add_on_grid(double* out, const double* a, double factor, double rounder, index width)
     void rows_mix(double* out, const double* weights, index step, const double* rows,
-                  index count, index width)
+                  index count, index width, bint backwards)
     void rows_best(double* out, const double* scores, const double* rows, index count, index width)
     void rows_gather(double* out, const double* base, const double* table, const int32_t* starts,
                      const double* values, index count, index width)

@@ -4,12 +4,26 @@
 # instructions. The weights of the others are listed for each token, so no loop is short.
 
 
+cdef class Placement:
+    """Where one term of a model is in the buffer of weights, as rows of `width`.
+
+    Attribute a has its row at places[a] or, if that is -1, the weights entries[a]:entries[a + 1],
+    each with a slot in the buffer and a column in the row. The row at `constant` always counts.
+    """
+
+    cdef readonly index constant, width
+    cdef readonly bint has_attributes
+    cdef const int32_t[::1] places, entries, slots, columns
+
+    def __init__(self, index constant, index width, places, entries, slots, columns):
+        self.constant, self.width, self.has_attributes = constant, width, len(slots) > 0
+        self.places, self.entries, self.slots, self.columns = places, entries, slots, columns
+
+
 cdef class Table(Scratch):
     """One term of a model, bound to the tokens of a batch. It is never changed, so threads share it.
 
     Token t has the attributes ids[indptr[t]:indptr[t + 1]], with values / units or else 1.
-    Attribute a has its row at places[a] or, if that is -1, the weights entries[a]:entries[a + 1],
-    each with a slot in the buffer and a column in the row. The row at `constant` always counts.
     """
 
     cdef index constant
@@ -23,16 +37,15 @@ cdef class Table(Scratch):
     cdef double* single_values
     cdef readonly index n_rows, n_singles
 
-    def __init__(self, index n_tokens, index constant, const int64_t[::1] indptr=None,
+    def __init__(self, Placement term not None, index n_tokens, const int64_t[::1] indptr=None,
                  const int32_t[::1] ids=None, const double[::1] values=None,
-                 const double[::1] units=None, const int32_t[::1] places=None,
-                 const int32_t[::1] entries=None, const int32_t[::1] slots=None,
-                 const int32_t[::1] columns=None):
+                 const double[::1] units=None):
+        cdef const int32_t[::1] places = term.places, entries = term.entries
         cdef index t, k, entry, a, n_rows = 0, n_singles = 0
         cdef index n_ids = 0 if indptr is None else indptr[n_tokens]
         cdef bint valued = values is not None, scaled = units is not None
         cdef double value = 1
-        self.constant, self.valued = constant, valued
+        self.constant, self.valued = term.constant, valued
         self.row_bounds = <int64_t*>self.allocate(2 * (n_tokens + 1))
         self.single_bounds = self.row_bounds + n_tokens + 1
         memset(self.row_bounds, 0, 2 * (n_tokens + 1) * sizeof(int64_t))
@@ -61,8 +74,8 @@ cdef class Table(Scratch):
                         n_rows += 1
                         continue
                     for entry in range(entries[a], entries[a + 1]):
-                        self.single_slots[n_singles] = slots[entry]
-                        self.single_columns[n_singles] = columns[entry]
+                        self.single_slots[n_singles] = term.slots[entry]
+                        self.single_columns[n_singles] = term.columns[entry]
                         if valued:
                             self.single_values[n_singles] = value
                         n_singles += 1

@@ -115,5 +115,5 @@ def _contrast(inference: Inference, batch: np.ndarray, lengths: np.ndarray, *mor
     seed, settings = more
     inference.each_block(
         lambda kernel, start, stop: kernel.contrast(batch[start:stop], seed, *settings),
-        Ragged.of_lengths(lengths[batch]),
+        Ragged.of_lengths(lengths[batch].tolist()),
     )

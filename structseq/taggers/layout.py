@@ -1,7 +1,7 @@
 """Where the kernels find each weight: one buffer, of padded rows and then single weights."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +10,6 @@ from structseq.taggers.rows import Rows
 from structseq.taggers.terms import Term, check_size
 
 _ROW_FILL = 6  # a whole row is quicker than its weights once it has one in so many
-
-
-class Placement(NamedTuple):
-    """One term's place in the buffer; see `Table` for the last four."""
-
-    constant: int
-    width: int
-    places: np.ndarray
-    entries: np.ndarray
-    slots: np.ndarray
-    columns: np.ndarray
 
 
 class Layout:
@@ -34,7 +23,7 @@ class Layout:
         self.kernels, self.block = _ext.kernels, block
         self.padded = self.kernels.padded(block)
         self.size = 0
-        self.placements: list[Placement] = []
+        self.placements: list[Any] = []
         parts = [self._place(term, number in whole) for number, term in enumerate(terms)]
         self.slots = np.concatenate(parts)
 
@@ -43,17 +32,15 @@ class Layout:
 
     def rows_in(self, buffer: np.ndarray, term: int, n_rows: int) -> np.ndarray:
         """A view of a term's first rows, as (rows, blocks, padded)."""
-        start, width, *_ = self.placements[term]
+        start, width = self.placements[term].constant, self.placements[term].width
         return buffer[start : start + n_rows * width].reshape(n_rows, -1, self.padded)
 
     def table(self, term: int, rows: Rows, units: np.ndarray | None, empty: bool = False) -> Any:
         """A term bound to the tokens of a batch. If `empty`, only its constants count."""
-        constant, _, places, entries, slots, columns = self.placements[term]
-        if empty or not len(slots):
-            return self.kernels.Table(rows.batch.n_tokens, constant)
-        return self.kernels.Table(
-            rows.batch.n_tokens, constant, *rows.sparse, units, places, entries, slots, columns
-        )
+        placement = self.placements[term]
+        if empty or not placement.has_attributes:
+            return self.kernels.Table(placement, rows.batch.n_tokens)
+        return self.kernels.Table(placement, rows.batch.n_tokens, *rows.sparse, units)
 
     def _place(self, term: Term, whole: bool) -> np.ndarray:
         width, n = term.n_columns // self.block * self.padded, term.n_constants
@@ -72,6 +59,6 @@ class Layout:
         slots[is_single] = np.arange(end - n_singles, end, dtype=np.int32)
         first = term.indptr[n]
         of_attributes = places[n:], term.indptr[n:] - first, slots[first:], columns[first:]
-        self.placements.append(Placement(self.size, width, *of_attributes))
+        self.placements.append(self.kernels.Placement(self.size, width, *of_attributes))
         self.size = self.kernels.padded(end)
         return slots

@@ -1,17 +1,19 @@
 """Chains whose states are the labels. Their loss is convex, so there is one optimum to find."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from structseq.checks import check_choice, check_integer, check_number
 from structseq.optimize import OPTIMIZERS, Stopping, minimize
 from structseq.parallel import one_blas_thread
 from structseq.progress import progress
 from structseq.seeds import Seed
+from structseq.taggers import sparse
 from structseq.taggers.base import Labellings, Sequences
 from structseq.taggers.constraints import (
     Constraints,
@@ -125,7 +127,7 @@ class ChainTagger(ExactTagger):
         return Explanation(best[position], rival[position], log_odds, evidence)
 
     @property
-    def coef_(self) -> csr_array:
+    def coef_(self) -> sparse.csr_array:
         """The token weights, as a sparse (attributes, labels) matrix."""
         self._require("classes_")
         return self._terms[TOKENS].matrix[3:, : len(self.classes_)]

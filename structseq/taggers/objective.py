@@ -1,15 +1,17 @@
 """The training loss, sum(-log p) + c1 sum|w| + c2 sum(w^2), as a function of one vector."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array, eye_array
 
 from structseq.inference import Inference
 from structseq.optimize import in_chunks
+from structseq.taggers import sparse
 from structseq.taggers.labels import Targets
 from structseq.taggers.rows import Rows
 from structseq.taggers.scoring import Scorer
@@ -97,7 +99,7 @@ class Objective:
         """The whole loss at x, from the value that a call gave."""
         return value if self.l1 is None else value + float((self.l1 * np.abs(x)).sum())
 
-    def fork(self, n_jobs: int | None) -> "Objective":
+    def fork(self, n_jobs: int | None) -> Objective:
         """A copy that can be used at the same time as this one."""
         twin = copy(self)
         twin.scorer = copy(self.scorer)
@@ -187,15 +189,17 @@ def _loss(kernel: Any, start: int, stop: int, arguments: tuple[Any, ...]) -> Non
 
 
 def _tie_between(
-    terms: Sequence[Term], tied: Sequence[Term], ties: Sequence[csr_array | None]
-) -> csr_array | None:
+    terms: Sequence[Term], tied: Sequence[Term], ties: Sequence[sparse.csr_array | None]
+) -> sparse.csr_array | None:
     """The matrix from the values of `terms` to those of `tied`."""
     if all(tie is None for tie in ties):
         return None
     blocks = []
     for term, wide, tie in zip(terms, tied, ties, strict=False):
-        reach = (eye_array(term.n_columns, format="csr") if tie is None else tie)[term.columns]
+        reach = (sparse.eye_array(term.n_columns, format="csr") if tie is None else tie)[
+            term.columns
+        ]
         keys = np.repeat(term.rows, np.diff(reach.indptr)) * wide.n_columns + reach.indices
         entries = reach.data, np.searchsorted(wide.keys, keys), reach.indptr
-        blocks.append(csr_array(entries, (len(term.values), len(wide.values))).T)
-    return csr_array(block_diag(blocks))
+        blocks.append(sparse.csr_array(entries, (len(term.values), len(wide.values))).T)
+    return sparse.csr_array(sparse.block_diag(blocks))

@@ -1,16 +1,18 @@
 """Sequences of tokens as the rows of one matrix, with a column for each attribute."""
 
-from collections.abc import Iterable, Mapping
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse, vstack
 
 from structseq._ext import attributes
 from structseq._ext.attributes import MAX_VALUE, TOKEN_SHAPE, Encoder, Vocabulary
 from structseq.sequences import Ragged
+from structseq.taggers import sparse
 
 Columns = Vocabulary | int  # the attributes' names, or the width of the arrays
 Sparse = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # indptr, ids, and values unless all 1
@@ -38,7 +40,7 @@ class Rows:
 
     @cached_property
     def _compressed(self) -> Sparse:
-        return _compress(csr_array(self.dense(0, len(self.batch))))
+        return _compress(sparse.csr_array(self.dense(0, len(self.batch))))
 
     def dense(self, start: int, stop: int) -> np.ndarray:
         """The rows of some sequences, from `arrays`."""
@@ -74,7 +76,7 @@ def encode(X: Any, columns: Columns | None = None, grow: bool = False) -> Rows:
     encoder, arrays, lengths = None, [], []
     for number, sequence in enumerate(iterate(X)):
         if type(sequence) is not list:
-            if issparse(sequence) or _is_numeric(sequence):
+            if sparse.issparse(sequence) or _is_numeric(sequence):
                 columns = _check_array(sequence, number, columns)
                 arrays.append(sequence)
                 lengths.append(sequence.shape[0])
@@ -95,16 +97,20 @@ def encode(X: Any, columns: Columns | None = None, grow: bool = False) -> Rows:
         indptr, ids, values = named = (encoder or Encoder(columns, grow)).rows()
         if values is None or not grow or values.all():
             return Rows(batch, columns, named)
-        matrix = csr_array((values, ids, indptr), (batch.n_tokens, len(columns)), copy=True)
+        matrix = sparse.csr_array((values, ids, indptr), (batch.n_tokens, len(columns)), copy=True)
         return Rows(batch, columns, _compress(matrix), named=(indptr, ids, None))
     if columns >= _DENSE_COLUMNS and _mostly_filled(arrays):
         found = iter(array for array in arrays if len(array))
         empty = np.empty((0, columns))
         return Rows(batch, columns, arrays=[next(found) if n else empty for n in lengths])
-    if any(map(issparse, arrays)):
-        matrix = vstack([csr_array(each, dtype=np.float64) for each in arrays], format="csr")
+    if any(map(sparse.issparse, arrays)):
+        matrix = sparse.vstack(
+            [sparse.csr_array(each, dtype=np.float64) for each in arrays], format="csr"
+        )
     else:
-        matrix = csr_array(np.concatenate([np.empty((0, columns)), *arrays], dtype=np.float64))
+        matrix = sparse.csr_array(
+            np.concatenate([np.empty((0, columns)), *arrays], dtype=np.float64)
+        )
     return Rows(batch, columns, _compress(matrix))
 
 
@@ -114,7 +120,7 @@ def iterate(values: Any, name: str = "X") -> Iterable[Any]:
         return values
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise TypeError(f"{name} is {values!r:.40}, which is not a list. {TOKEN_SHAPE}")
-    if issparse(values):
+    if not isinstance(values, Iterator) and sparse.issparse(values):
         raise TypeError(f"{name} is one matrix. Give a list, with a matrix for each sequence.")
     return values
 
@@ -137,9 +143,9 @@ def _check_array(array: Any, number: int, columns: Columns | None) -> int:
         )
     if columns not in (None, array.shape[1]):
         raise ValueError(f"sequence {number} has {array.shape[1]} features, not {columns}")
-    values = array.tocoo().data if issparse(array) else array
+    values = array.tocoo().data if sparse.issparse(array) else array
     if not max(float(values.max(initial=0)), -float(values.min(initial=0))) <= MAX_VALUE:
-        entries = csr_array(array, dtype=np.float64).tocoo()
+        entries = sparse.csr_array(array, dtype=np.float64).tocoo()
         bad = np.argmin(np.abs(entries.data) <= MAX_VALUE)
         fault = attributes.describe_bad_value(int(entries.col[bad]), entries.data[bad])
         raise ValueError(f"sequence {number}, position {entries.row[bad]}: {fault}")
@@ -147,13 +153,13 @@ def _check_array(array: Any, number: int, columns: Columns | None) -> int:
 
 
 def _mostly_filled(arrays: list[Any]) -> bool:
-    if not arrays or any(map(issparse, arrays)):
+    if not arrays or any(map(sparse.issparse, arrays)):
         return False
     some = arrays[:: len(arrays) // 100 + 1]
     return 4 * sum(map(np.count_nonzero, some)) > sum(array.size for array in some)
 
 
-def _compress(matrix: csr_array) -> Sparse:
+def _compress(matrix: sparse.csr_array) -> Sparse:
     matrix.check_format()
     matrix.eliminate_zeros()
     values = None if (matrix.data == 1).all() else matrix.data

@@ -1,13 +1,15 @@
 """A chain's states, and how they stand to the labels and to the weights."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array, eye_array, kron, vstack
 
+from structseq.taggers import sparse
 from structseq.taggers.terms import Term
 
 # The states of a label: a field of one token, and a longer field's first, inner and last tokens.
@@ -68,17 +70,21 @@ class Structure:
         return closed if self.forbidden is None else closed | self.forbidden[np.ix_(label, label)]
 
     @cached_property
-    def ties(self) -> Sequence[csr_array | None]:
+    def ties(self) -> Sequence[sparse.csr_array | None]:
         k, states = self.n_labels, np.arange(self.n_states)
         if self.fields:  # three blocks of token weights: any token, a field's first, its last
             of_label = _indicator(states // self.per_label, k)
             blocks = [of_label, *(of_label * np.tile(each, k) for each in (_OPENS, _CLOSES))]
             is_open = ~self.closed[:-1, :-1].ravel()  # type: ignore[index]
-            return _stack(blocks), _stack([kron(of_label, of_label, "csr") * is_open])
+            return _stack(blocks), _stack([sparse.kron(of_label, of_label, "csr") * is_open])
         if len(self.chains) > 1:  # the scores of the joint chain are the sums of its parts'
             parts = list(map(_indicator, np.unravel_index(states, self.chains), self.chains))
-            emissions = [kron(eye_array(k), part) for part in parts]
-            return _stack(parts), _stack([kron(part, part) for part in parts]), _stack(emissions)
+            emissions = [sparse.kron(sparse.eye_array(k), part) for part in parts]
+            return (
+                _stack(parts),
+                _stack([sparse.kron(part, part) for part in parts]),
+                _stack(emissions),
+            )
         return [None] * len(self.shapes)
 
     def check(self, terms: Sequence[Term], n_labels: int, n_attributes: int) -> None:
@@ -101,11 +107,13 @@ def field_columns(
     return np.concatenate([tokens[block] for block in blocks]), np.concatenate(columns)
 
 
-def _indicator(values: np.ndarray, size: int) -> csr_array:
-    return csr_array((np.ones(len(values)), (values, np.arange(len(values)))), (size, len(values)))
+def _indicator(values: np.ndarray, size: int) -> sparse.csr_array:
+    return sparse.csr_array(
+        (np.ones(len(values)), (values, np.arange(len(values)))), (size, len(values))
+    )
 
 
-def _stack(blocks: list[csr_array]) -> csr_array:
-    tie = csr_array(vstack(blocks))
+def _stack(blocks: list[sparse.csr_array]) -> sparse.csr_array:
+    tie = sparse.csr_array(sparse.vstack(blocks))
     tie.eliminate_zeros()
     return tie

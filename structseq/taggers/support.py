@@ -5,11 +5,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, eye_array, hstack, kron
 
 from structseq._ext.attributes import seen_pairs
 from structseq.checks import suggest
 from structseq.sequences import Ragged
+from structseq.taggers import sparse
 from structseq.taggers.labels import Targets
 from structseq.taggers.objective import Data
 from structseq.taggers.rows import Rows
@@ -62,7 +62,9 @@ def hidden_terms(
         rows, np.ones((1, k), bool), wanted, "auto", data.targets.candidates(), 0, sum(sizes)
     )
     check_size(len(by_label.values) * sum(sizes))
-    to_states = hstack([kron(eye_array(k), np.ones((1, n))) for n in sizes], format="csr")
+    to_states = sparse.hstack(
+        [sparse.kron(sparse.eye_array(k), np.ones((1, n))) for n in sizes], format="csr"
+    )
     to_states.eliminate_zeros()
     terms = new_term(rows, constants[0], wanted), new_term(rows, constants[1], on_edges)
     return [*terms, by_label.tied(to_states)]
@@ -110,7 +112,7 @@ def new_term(
         parts.append((found[:, 0] + n_constants, found[:, 1]))
     where = tuple(map(np.concatenate, zip(*parts, strict=True)))
     shape = n_constants + rows.n_columns, n_columns
-    return Term.of(coo_array((np.ones(len(where[0])), where), shape), n_constants)
+    return Term.of(sparse.coo_array((np.ones(len(where[0])), where), shape), n_constants)
 
 
 def check_edge_features(choice: Any) -> None:

@@ -1,12 +1,14 @@
 """A term of a model: a sparse matrix of weights, and the choice of which weights it has."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from structseq.checks import check_memory
+from structseq.taggers import sparse
 
 _BYTES_A_WEIGHT = 200  # the optimiser's vectors and the threads' gradients
 _SHRINK = "Use fewer edge_features, a higher min_count, all_pairs=False or fewer states."
@@ -22,17 +24,17 @@ class Term(NamedTuple):
     n_constants: int
 
     @classmethod
-    def of(cls, matrix: Any, n_constants: int) -> "Term":
-        matrix = csr_array(matrix)
+    def of(cls, matrix: Any, n_constants: int) -> Term:
+        matrix = sparse.csr_array(matrix)
         matrix.sum_duplicates()
         indices = (each.astype(np.int32, copy=False) for each in (matrix.indptr, matrix.indices))
         values = matrix.data.astype(np.float64, copy=False)
         return cls(*indices, values, int(matrix.shape[1]), n_constants)  # type: ignore[call-arg]
 
     @property
-    def matrix(self) -> csr_array:
+    def matrix(self) -> sparse.csr_array:
         shape = len(self.indptr) - 1, self.n_columns
-        return csr_array((self.values, self.columns, self.indptr), shape)
+        return sparse.csr_array((self.values, self.columns, self.indptr), shape)
 
     @property
     def rows(self) -> np.ndarray:
@@ -44,10 +46,10 @@ class Term(NamedTuple):
         """The place of each weight in the full matrix, in rising order."""
         return self.rows * self.n_columns + self.columns
 
-    def holding(self, values: np.ndarray) -> "Term":
+    def holding(self, values: np.ndarray) -> Term:
         return self._replace(values=values)
 
-    def tied(self, tie: csr_array | None) -> "Term":
+    def tied(self, tie: sparse.csr_array | None) -> Term:
         """The term in which each column gives its weight to the columns in its row of `tie`."""
         return self if tie is None else Term.of(self.matrix @ tie, self.n_constants)
 
@@ -55,18 +57,23 @@ class Term(NamedTuple):
         """Refuse a stored term of another shape, or with an index that is out of range."""
         n_rows = len(self.indptr) - 1 - n_constants
         types = self.indptr.dtype, self.columns.dtype, self.values.dtype
-        if (self.n_constants, self.n_columns) != (n_constants, n_columns) or (
-            n_rows not in (0, n_attributes) or types != (np.int32, np.int32, np.float64)
+        shapes = self.indptr.ndim, self.values.ndim, self.columns.shape
+        if (
+            (self.n_constants, self.n_columns) != (n_constants, n_columns)
+            or n_rows not in (0, n_attributes)
+            or types != (np.int32, np.int32, np.float64)
+            or shapes != (1, 1, self.values.shape)
         ):
             raise ValueError("its weights have the wrong shape")
-        # SciPy's own check passes any offsets whose last is 0 or less.
-        if self.indptr[-1] != len(self.values) or (self.indptr[1:] < self.indptr[:-1]).any():
+        ends = self.indptr[0], self.indptr[-1]
+        if ends != (0, len(self.values)) or (self.indptr[1:] < self.indptr[:-1]).any():
             raise ValueError("the rows of its weights are out of order")
-        self.matrix.check_format()
+        if not ((self.columns >= 0) & (self.columns < n_columns)).all():
+            raise ValueError("some of its weights are in no column")
         if not np.isfinite(self.values).all():
             raise ValueError("some of its weights are not finite")
 
-    def without_zeros(self) -> "Term":
+    def without_zeros(self) -> Term:
         matrix = self.matrix.copy()
         matrix.eliminate_zeros()
         return Term.of(matrix, self.n_constants)

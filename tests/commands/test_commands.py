@@ -93,6 +93,13 @@ def test_tag_answers_a_pipe_before_it_closes(command):
         assert tag.stdout.readline() == "we\tO\n"
 
 
+def test_tag_does_not_wait_for_libraries_that_it_has_no_use_for(command):
+    line = [sys.executable, "-v", "-m", "structseq", "tag", "model", "data"]
+    imports = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    assert "import 'numpy'" in imports
+    assert "import 'scipy'" not in imports and "import 'sklearn'" not in imports
+
+
 def test_predictors(command):
     formats.write_spice("symbols", [[0, 1, 2], [0, 1, 2], [0, 1], []] * 5)
     formats.write_spice("prefixes", [[0], [0, 1, 2], [7, 0]])

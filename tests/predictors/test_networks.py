@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-keras = pytest.importorskip("keras")
+pytest.importorskip("keras")
 
 from structseq import END, UNKNOWN, LSTMPredictor
 from structseq.corpus import Corpus, Parts
+from structseq.neural.backend import keras
 from structseq.neural.batches import Pieces
 from structseq.neural.design import ARCHITECTURES, Design
 from structseq.neural.fused import FusedLSTM
