@@ -21,11 +21,15 @@ class Network:
 
     `model` maps whole sequences to probabilities, and `scores` to logits. `window` reads part of
     a sequence: it takes and returns the LSTMs' states, and stops before the output layer.
+
+    With `lecun`, kernels start with a variance of 1 / inputs, and otherwise as Keras starts them.
     """
 
-    def __init__(self, design: Design, dropout: Dropout, seed: int = 0) -> None:
+    def __init__(
+        self, design: Design, dropout: Dropout, seed: int = 0, lecun: bool = False
+    ) -> None:
         self.design = design
-        shared = _Layers(design, dropout, seed)
+        shared = _Layers(design, dropout, seed, lecun)
         whole = _Graph(shared, carry_states=False)
         self.output = shared.dense("output", design.n_codes, None)
         logits = self.output(whole.hidden)
@@ -50,8 +54,8 @@ class Network:
 class _Layers:
     """Layers by name. Asking twice gives the same layer, and so the same weights."""
 
-    def __init__(self, design: Design, dropout: Dropout, seed: int) -> None:
-        self.design, self.rates = design, dropout
+    def __init__(self, design: Design, dropout: Dropout, seed: int, lecun: bool) -> None:
+        self.design, self.rates, self._lecun = design, dropout, lecun
         self._rng = np.random.default_rng(seed)
         self._made: dict[str, keras.Layer] = {}
 
@@ -66,14 +70,14 @@ class _Layers:
             self.design.size,
             return_sequences=True,
             return_state=True,
-            kernel_initializer=keras.initializers.GlorotUniform(self._seed()),
-            recurrent_initializer=keras.initializers.Orthogonal(seed=self._seed()),
+            kernel_initializer=self._start(keras.initializers.GlorotUniform),
+            recurrent_initializer=self._start(keras.initializers.Orthogonal),
             seed=self._seed(),
         )
 
     def dense(self, name: str, size: int, activation: str | None = "relu") -> keras.Layer:
-        glorot = keras.initializers.GlorotUniform(self._seed())
-        return self._once(name, layers.Dense, size, activation, kernel_initializer=glorot)
+        start = self._start(keras.initializers.GlorotUniform)
+        return self._once(name, layers.Dense, size, activation, kernel_initializer=start)
 
     def dropout(self, name: str, rate: float) -> Callable[[Tensor], Tensor]:
         if not rate:
@@ -84,6 +88,9 @@ class _Layers:
         if name not in self._made:
             self._made[name] = kind(*args, name=name, **options)
         return self._made[name]
+
+    def _start(self, usual: type) -> keras.Initializer:
+        return (keras.initializers.LecunNormal if self._lecun else usual)(seed=self._seed())
 
     def _seed(self) -> int:
         return int(self._rng.integers(1, 2**31))

@@ -45,6 +45,7 @@ class PaperRecipe:
     batch_size: int  # sequences
 
     dropout = Dropout(joined=0.5, hidden=0.5)
+    lecun = True  # as in Chainer, which they used; from Keras's smaller start, SGD lags
     longest = 1024
 
     @classmethod
@@ -89,6 +90,7 @@ class DefaultRecipe:
     weight_decay: float = 0.1
     rate: float = _RATE
 
+    lecun = False
     longest = 256
 
     @classmethod

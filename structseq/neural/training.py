@@ -26,7 +26,7 @@ class Training:
 
     def __init__(self, recipe: Recipe, parts: Parts, seed: int) -> None:
         self.recipe, self.parts, self.seed = recipe, parts, seed
-        self.network = Network(recipe.design, recipe.dropout, seed)
+        self.network = Network(recipe.design, recipe.dropout, seed, recipe.lecun)
         self.inference = Inference(self.network)
         self.history: History = []
         self.held_out = np.empty(0)  # log-probabilities, from before the network learnt them

@@ -114,6 +114,8 @@ def test_the_papers_recipe():
         **{"lstm_1": 400, "lstm_2": 400, "piecewise_embedding": 100, "piecewise_dense": 400},
         **{"hidden": 200, "output": 22},
     }
+    kernels = model.network_.get_layer("lstm_1").get_weights()[:2]
+    assert [kernel.std() for kernel in kernels] == pytest.approx([100**-0.5, 400**-0.5], rel=0.05)
 
 
 def test_a_broken_fit_goes_on_to_the_same_weights(tmp_path, monkeypatch):
