@@ -22,6 +22,10 @@ def blocks(page, *languages):
     return [(language, code) for language, code in found if language in languages]
 
 
+def has_its_extras(code):
+    return "LSTMPredictor" not in code or importlib.util.find_spec("keras")
+
+
 def pages_with(*languages):
     pages = [page for page in PAGES if blocks(page, *languages)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
@@ -35,7 +39,7 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
     for language, code in blocks(page, "python", "sh"):
         if language == "sh":
             subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
-        elif "LSTMPredictor" not in code or importlib.util.find_spec("keras"):
+        elif has_its_extras(code):
             exec(compile(code, page.name, "exec"), names)
 
 
@@ -51,8 +55,9 @@ def test_docstring_examples_print_what_they_show(page):
 @pages_with("yaml")
 def test_experiment_examples_are_valid(page, tmp_path, data_home):
     for _, code in blocks(page, "yaml"):
-        (tmp_path / "example.yaml").write_text(code)
-        assert make_plan(tmp_path / "example.yaml", None, None, None, ()).runs
+        if has_its_extras(code):
+            (tmp_path / "example.yaml").write_text(code)
+            assert make_plan(tmp_path / "example.yaml", None, None, None, ()).runs
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
