@@ -17,10 +17,10 @@ import numpy as np
 from race import timed
 
 from structseq import CRF, HRF, ICRF, RBMCRF, LabelFeatures, formats
+from structseq._util.parallel import one_blas_thread
 from structseq.datasets import load_cora, load_ewt
 from structseq.experiment import run_experiment
 from structseq.features import ReferenceFeatures
-from structseq.parallel import one_blas_thread
 from structseq.taggers.objective import Objective
 from structseq.taggers.structure import Structure
 

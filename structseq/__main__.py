@@ -2,12 +2,13 @@
 
 import sys
 
-from structseq import cli, startup
+from structseq import startup
+from structseq.commands import main as command
 
 
 def main() -> int:
     startup.tags_only = sys.argv[1:2] == ["tag"]
-    return cli.main()
+    return command.main()
 
 
 if __name__ == "__main__":

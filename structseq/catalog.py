@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from structseq.checks import suggest
+from structseq._util.checks import suggest
 
 MODELS = {
     "LogisticRegression": "structseq.taggers.local",
@@ -33,7 +33,7 @@ CLASSES = {
 TOP_LEVEL = {
     **MODELS,
     "LabelFeatures": "structseq.taggers.experts",
-    "Chain": "structseq.chain",
+    "Chain": "structseq.engine.chain",
     "load": "structseq.storage",
     "END": "structseq.predictors",
     "UNKNOWN": "structseq.predictors",

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from structseq import startup
+from structseq._util.checks import check_integer
+from structseq._util.files import PathLike, atomic_write
 from structseq.catalog import CLASSES, find_class
-from structseq.checks import check_integer
-from structseq.files import PathLike, atomic_write
 
 if TYPE_CHECKING or not startup.tags_only:
     from sklearn.base import BaseEstimator

@@ -1,15 +1,26 @@
 """What a release promises to keep: its signatures, and its stored models' answers."""
 
 import argparse
+import hashlib
 import inspect
+import json
 from importlib import import_module
 
 import numpy as np
 from build_reference import MODULES, bases, own_members, parameters, public_objects
-from samples import INPUTS
+from samples import INPUTS, VARIED
+
+
+def fingerprint(attributes):
+    """A digest of each token's attributes, in their order."""
+    return hashlib.sha256(json.dumps(attributes).encode()).hexdigest()
 
 
 def answers(model, kind):
+    if kind == "unfitted":
+        return {"best": " ".join(repr(model).split()), "probabilities": []}
+    if kind == "extractor":
+        return {"best": fingerprint(model.transform(VARIED)), "probabilities": []}
     X = INPUTS[kind]
     if kind == "symbols":
         best, probabilities = str(model.rank(X, 1)), model.predict_proba(X)
@@ -29,8 +40,7 @@ def signatures():
                     found[f"{module}.{name}.{member}"] = _parameters(getattr(thing, member))
     for command in "train", "tag", "evaluate", "predict", "inspect", "run":
         parser = argparse.ArgumentParser()
-        module = "run" if command == "run" else f"commands.{command}"
-        import_module(f"structseq.{module}").add_arguments(parser)
+        import_module(f"structseq.commands.{command}").add_arguments(parser)
         found[f"structseq {command}"] = [
             name
             for action in parser._actions

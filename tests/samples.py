@@ -45,9 +45,18 @@ WORDS = [
     )
 ]
 NAMED = [["B-who", "I-who", "B-when", *"OOOOOO"], ["B-who", "I-who", *"OOO", "B-when", "I-when"]]
+# Tokens that reach every branch of the extractors.
+_VARIED_LINES = [
+    "McKay, J.-P. and van der Berg (eds.) In Proc. 3rd ACM Conf., vol. 12(4), pp. 1--9.",
+    "\u201cCafe\u0301\u201d [\ufb01n] 東京 ひらがな 😀 ß Springer, Berlin; PhD thesis: to appear &",
+]
+VARIED = [*WORDS, *map(str.split, _VARIED_LINES)]
 INPUTS = {
     "dicts": [[{"word": "a", "noise": 0.5}, {"word": "?", "new": 1}, {"word": "c", "noise": -2}]],
     "words": [["É.", "Lovelace", "(1909).", '"Notes"']],
+    "columns": [[["É.", "x"], ["Lovelace", "y"], ["(1909).", "z"]]],
+    "narrow arrays": [np.linspace(-1, 1, 15).reshape(3, 5)],
+    "wide arrays": [np.linspace(-1, 1, 60).reshape(3, 20)],
     "symbols": [[], ["a", "b", "b"], ["c", "z"]],
 }
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from structseq.checks import check_choice
+from structseq._util.checks import check_choice
 
 try:
     from structseq._ext.cpu import instruction_sets

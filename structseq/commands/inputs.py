@@ -5,11 +5,12 @@ import re
 from contextlib import AbstractContextManager
 from typing import Any
 
+from structseq._util.errors import FormatError
 from structseq.commands.output import report_skipped
 from structseq.formats.base import Column, Format, head
 from structseq.formats.labelled import Labelled, collect
 from structseq.formats.sequences import collect_sequences, recognise_sequences
-from structseq.formats.source import FormatError, Source, open_source
+from structseq.formats.source import Source, open_source
 
 
 def add_file_options(

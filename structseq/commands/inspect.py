@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from structseq.checks import check_integer
+from structseq._util.checks import check_integer
 from structseq.commands.inputs import load_model
 from structseq.commands.output import print_table
 

@@ -4,11 +4,12 @@ import argparse
 from itertools import islice
 from typing import Any
 
+from structseq._util.errors import FormatError
 from structseq.formats.base import Format, Record, Tagging, head, most
 from structseq.formats.conll import Conll, count_columns, split_on_blanks
 from structseq.formats.recognition import make_format, recognise
 from structseq.formats.references import References
-from structseq.formats.source import FormatError, Source
+from structseq.formats.source import Source
 from structseq.formats.text import PlainText
 
 Layout = dict[str, Any]

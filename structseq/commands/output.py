@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from structseq.text import notify, printable
+from structseq._util.text import notify, printable
 
 _SKIPS_SHOWN = 5
 

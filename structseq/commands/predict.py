@@ -2,7 +2,7 @@
 
 import argparse
 
-from structseq.checks import check_integer
+from structseq._util.checks import check_integer
 from structseq.commands.inputs import add_file_options, as_model_values, load_model, open_data
 from structseq.commands.output import report_skipped
 from structseq.formats.base import head

@@ -5,7 +5,7 @@ import math
 import sys
 from typing import Any
 
-from structseq.checks import check_integer
+from structseq._util.checks import check_integer
 from structseq.commands.inputs import (
     add_file_options,
     as_model_values,

@@ -9,8 +9,9 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from structseq._util.checks import suggest
+from structseq._util.text import notify
 from structseq.catalog import MODELS, find_class
-from structseq.checks import suggest
 from structseq.commands import defaults
 from structseq.commands.inputs import (
     add_file_options,
@@ -24,7 +25,6 @@ from structseq.formats.base import head
 from structseq.formats.recognition import FORMATS, make_format, recognise
 from structseq.formats.sequences import SEQUENCE_FORMATS, recognise_sequences
 from structseq.formats.source import Source
-from structseq.text import notify
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.checks import check_choice, check_integer
+from structseq._util.checks import check_choice, check_integer
 from structseq.datasets.cache import fetch
 from structseq.formats import read_conll, read_conllu, read_references, read_spice, read_targets
 

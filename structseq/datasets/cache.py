@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from structseq.checks import check_choice
+from structseq._util.checks import check_choice
 from structseq.datasets import sources
 
 _TIMEOUT_SECONDS = 30

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structseq.checks import check_choice, check_integer, check_memory
+from structseq._util.checks import check_choice, check_integer, check_memory
+from structseq._util.seeds import Seed
 from structseq.datasets.benchmarks import Split
-
-Seed = int | np.random.Generator | None
 
 _CUES, _CLOSERS, _FILLERS = "abcdefgh", "ABCDEFGH", "wxyz"
 _N_CUES = 4  # in a sequence

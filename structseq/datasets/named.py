@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from structseq.checks import check_integer
+from structseq._util.checks import check_integer
 from structseq.datasets import benchmarks, languages, toys
 from structseq.datasets.benchmarks import Split
 

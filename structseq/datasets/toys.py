@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from structseq.checks import check_integer
+from structseq._util.checks import check_integer
+from structseq._util.seeds import Seed
 
 Toy = tuple[list[list[list[str]]], list[list[str]]]
-Seed = int | np.random.Generator | np.random.RandomState | None
 
 _STRUCTURE_RATE = 0.075
 
@@ -90,7 +90,7 @@ def toy2_posterior(X: Iterable[Sequence[Sequence[str]]]) -> list[np.ndarray]:
 
     The generator is a hidden Markov model, and no tagger can expect to beat its likeliest labels.
     """
-    from structseq.chain import Chain
+    from structseq.engine.chain import Chain
 
     labels, emissions = zip(_BACKGROUND, *(s for each in _STRUCTURES for s in each), strict=True)
     transitions = np.zeros((len(labels), len(labels)))

@@ -7,17 +7,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from structseq.checks import check_choice, check_integer
-from structseq.experiment.cluster import Cluster
-from structseq.experiment.ledger import Ledger
-from structseq.experiment.plan import Plan
-from structseq.experiment.results import Results, collect
-from structseq.experiment.store import KEEPABLE, Store, write_file
-from structseq.experiment.tables import all_tables, as_csv, as_latex, as_markdown
-from structseq.experiment.workers import Processes, Serial
-from structseq.files import PathLike
-from structseq.parallel import thread_count
-from structseq.text import notify
+from structseq._util.checks import check_choice, check_integer
+from structseq._util.files import PathLike
+from structseq._util.parallel import thread_count
+from structseq._util.text import notify
+from structseq.experiment.execution.cluster import Cluster
+from structseq.experiment.execution.ledger import Ledger
+from structseq.experiment.execution.store import KEEPABLE, Store, write_file
+from structseq.experiment.execution.workers import Processes, Serial
+from structseq.experiment.reporting.results import Results, collect
+from structseq.experiment.reporting.tables import all_tables, as_csv, as_latex, as_markdown
+from structseq.experiment.spec.plan import Plan
 
 _PACKAGE = Path(__file__).parent.parent
 _BUNDLED = _PACKAGE / "experiments", _PACKAGE.parent / "experiments"  # installed, or a checkout
@@ -127,7 +127,7 @@ def _write(results: Results, folder: Path, report: bool) -> None:
     write_file(folder / "tables/scores.md", as_markdown(tables).encode())
     write_file(folder / "tables/scores.tex", as_latex(tables).encode())
     if report:
-        from structseq.experiment.report import render
+        from structseq.experiment.reporting.report import render
 
         write_file(folder / "report.html", render(results).encode())
     else:

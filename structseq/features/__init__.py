@@ -1,6 +1,6 @@
 """Extractors, which turn raw tokens into attributes, and the SP-k vectors of prefixes."""
 
-from structseq.features.piecewise import piecewise_vectors
+from structseq.encoding.piecewise import piecewise_vectors
 from structseq.features.references import ReferenceFeatures
 from structseq.features.template import Template
 from structseq.features.words import WordFeatures

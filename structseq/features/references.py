@@ -7,7 +7,7 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
-from structseq.checks import check_choice
+from structseq._util.checks import check_choice
 from structseq.features.extractor import (
     Attributes,
     Columns,

@@ -6,10 +6,11 @@ from functools import cache, partial
 from itertools import repeat
 from typing import NamedTuple, Self
 
+from structseq._util.errors import FormatError
+from structseq._util.files import PathLike
 from structseq.features.extractor import Attributes, Columns, Extractor
 from structseq.features.wapiti import Pattern
-from structseq.files import PathLike
-from structseq.formats.source import FormatError, open_source
+from structseq.formats.source import open_source
 
 MAX_TEMPLATE_CHARACTERS = 1_000_000
 _MACRO = re.compile(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
-from structseq.checks import check_integer
+from structseq._util.checks import check_integer
 from structseq.features.extractor import (
     Attributes,
     Columns,

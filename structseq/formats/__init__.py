@@ -1,5 +1,6 @@
 """Readers and writers for files of labelled sequences and of symbol sequences."""
 
+from structseq._util.errors import FormatError
 from structseq.formats.labelled import Labelled, read_labelled, write_labelled
 from structseq.formats.rankings import read_rankings, read_targets, write_rankings, write_targets
 from structseq.formats.sequences import read_sequences, read_spice, write_spice
@@ -15,7 +16,6 @@ from structseq.formats.shortcuts import (
     write_jsonl,
     write_references,
 )
-from structseq.formats.source import FormatError
 
 __all__ = [
     "FormatError",

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import Any, ClassVar
 
-from structseq.formats.source import FormatError, Source
+from structseq._util.errors import FormatError
+from structseq.formats.source import Source
 
 MAX_SEQUENCE_TOKENS = 2_000_000
 

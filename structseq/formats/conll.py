@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from structseq._util.errors import FormatError
 from structseq.formats.base import (
     HEAD_ROWS,
     BadRecord,
@@ -16,7 +17,7 @@ from structseq.formats.base import (
     pick,
     rank_comment,
 )
-from structseq.formats.source import FormatError, Source
+from structseq.formats.source import Source
 
 _DOCUMENT_MARK = "-DOCSTART-"
 

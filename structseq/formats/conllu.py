@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from structseq.checks import suggest
+from structseq._util.checks import suggest
 from structseq.formats.base import BadRecord, Column, Format, Record, Tagging, label_text, pick
 from structseq.formats.conll import split_on_blanks
 

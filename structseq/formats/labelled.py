@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from structseq.files import PathLike, atomic_write
+from structseq._util.files import PathLike, atomic_write
 from structseq.formats.base import BadRecord, Column, Format, head
 from structseq.formats.recognition import make_format, recognise
 from structseq.formats.source import Source, open_source

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from structseq.files import PathLike, atomic_write
+from structseq._util.files import PathLike, atomic_write
+from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.formats.source import open_source
 from structseq.metrics.ranking import AnyTarget, Target, as_target
-from structseq.symbols import END, UNKNOWN, Symbol
 
 _END = "-1"
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")

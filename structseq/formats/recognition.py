@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from structseq.checks import check_choice
+from structseq._util.checks import check_choice
 from structseq.formats.base import Column, Format, most
 from structseq.formats.conll import Conll
 from structseq.formats.conllu import Conllu, is_conllu_row

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
-from structseq.checks import check_choice, check_integer
-from structseq.files import PathLike, atomic_write
+from structseq._util.checks import check_choice, check_integer
+from structseq._util.files import PathLike, atomic_write
 from structseq.formats.base import MAX_SEQUENCE_TOKENS, head, most, too_long
 from structseq.formats.source import Source, open_source
 

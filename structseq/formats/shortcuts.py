@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from structseq.files import PathLike
+from structseq._util.files import PathLike
 from structseq.formats.labelled import Labelled, Sequences, read_labelled, write_labelled
 
 

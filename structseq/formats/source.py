@@ -8,16 +8,13 @@ from functools import partial
 from itertools import chain
 from typing import TextIO, TypeVar
 
-from structseq.files import PathLike
+from structseq._util.errors import FormatError
+from structseq._util.files import PathLike
 
 MAX_LINE_CHARACTERS = 50_000_000
 _BATCH_SIZE = 5_000
 
 Item = TypeVar("Item")
-
-
-class FormatError(ValueError):
-    """A file breaks its format's rules. The message names the file and the line."""
 
 
 class Source:

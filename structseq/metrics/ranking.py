@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from structseq.symbols import Symbol
+from structseq.data.symbols import Symbol
 
 _DEPTH = 5
 

@@ -1,6 +1,7 @@
 """Every tagging metric at once."""
 
-from structseq.metrics.chunks import are_chunk_tags, span_f1
+from structseq.data.tags import are_chunk_tags
+from structseq.metrics.chunks import span_f1
 from structseq.metrics.tagging import (
     Labellings,
     accuracy,

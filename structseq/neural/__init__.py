@@ -1,1 +1,1 @@
-"""The Keras networks behind `LSTMPredictor`. Only `backend` imports Keras itself."""
+"""The neural networks. No framework is imported until one is used."""

@@ -1,5 +1,5 @@
 """Models of the next symbol of a sequence."""
 
-from structseq.symbols import END, UNKNOWN
+from structseq.data.symbols import END, UNKNOWN
 
 __all__ = ["END", "UNKNOWN"]

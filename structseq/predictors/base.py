@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from structseq.checks import check_integer, check_memory
-from structseq.corpus import Corpus, Parts, Reader, check_sequences, hold_out, is_symbol_type
-from structseq.files import PathLike
-from structseq.seeds import Seed, check_seed, draw_seed
+from structseq._util.checks import check_integer, check_memory
+from structseq._util.files import PathLike
+from structseq._util.seeds import Seed, check_seed, draw_seed
+from structseq.data.corpus import Corpus, Parts, Reader, check_sequences, hold_out, is_symbol_type
+from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.storage import Storable
-from structseq.symbols import END, UNKNOWN, Symbol
 
 Sequences = Iterable[Iterable[Symbol]]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csc_array
 
-from structseq.chain import Chain
-from structseq.corpus import Corpus, Parts, Reader, background
+from structseq.data.corpus import Corpus, Parts, Reader, background
+from structseq.engine.chain import Chain
 
 _BATCH = 4096  # positions behind one update, at first
 _RUN = 2**15  # positions given to the chain engine at once

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from structseq.checks import check_integer, check_memory
-from structseq.corpus import Corpus, Parts, Reader
-from structseq.files import PathLike
-from structseq.parallel import thread_count
-from structseq.predictors.base import Predictor, Seed
+from structseq._util.checks import check_integer, check_memory
+from structseq._util.files import PathLike
+from structseq._util.parallel import thread_count
+from structseq._util.progress import progress
+from structseq._util.seeds import Seed
+from structseq.data.corpus import Corpus, Parts, Reader
+from structseq.data.symbols import Symbol
+from structseq.predictors.base import Predictor
 from structseq.predictors.baum_welch import HMM, BaumWelch, Counts
-from structseq.progress import progress
-from structseq.symbols import Symbol
 
 _SIZES = 2, 4, 8, 16, 32, 64, 128
 _PATIENCE = 2  # sizes tried beyond the best

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from structseq.checks import check_choice, check_integer, check_memory
-from structseq.corpus import Corpus, Parts, Reader
-from structseq.features.piecewise import MAX_K, check_piecewise_size
-from structseq.files import PathLike
-from structseq.neural.design import ARCHITECTURES, EMBEDDING, Design, Dropout
-from structseq.neural.recipes import DefaultRecipe, PaperRecipe, Recipe
-from structseq.predictors.base import ResumablePredictor, Seed
-from structseq.symbols import Symbol
+from structseq._util.checks import check_choice, check_integer, check_memory
+from structseq._util.files import PathLike
+from structseq._util.seeds import Seed
+from structseq.data.corpus import Corpus, Parts, Reader
+from structseq.data.symbols import Symbol
+from structseq.encoding.piecewise import MAX_K, check_piecewise_size
+from structseq.neural.lstm.design import ARCHITECTURES, EMBEDDING, Design, Dropout
+from structseq.neural.lstm.recipes import DefaultRecipe, PaperRecipe, Recipe
+from structseq.predictors.base import ResumablePredictor
 
 if TYPE_CHECKING:
-    from structseq.neural.inference import Inference
+    from structseq.neural.lstm.inference import Inference
 
 _RECIPES: dict[str, type[Recipe]] = {"default": DefaultRecipe, "paper": PaperRecipe}
 _BYTES_A_WEIGHT = 32  # itself, its gradient, the optimiser's moments, and copies of them
@@ -77,7 +78,7 @@ class LSTMPredictor(ResumablePredictor):
         check_integer("k", self.k, low=2, high=MAX_K)
         self._chosen("size", low=2)
         self._chosen("epochs")
-        import_module("structseq.neural.backend")
+        import_module("structseq.neural.lstm.backend")
 
     def _split(self, corpus: Corpus, seed: int) -> Parts:
         if self.recipe == "paper":  # it has nothing to choose
@@ -88,7 +89,7 @@ class LSTMPredictor(ResumablePredictor):
         self._choose_recipe(parts)
 
     def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
-        from structseq.neural.training import Training
+        from structseq.neural.lstm.training import Training
 
         recipe = self._choose_recipe(parts)
         training = Training(recipe, parts, seed)
@@ -132,8 +133,8 @@ class LSTMPredictor(ResumablePredictor):
     def _set_state(self, state: dict[str, Any]) -> None:
         if not state:
             return
-        from structseq.neural.inference import Inference
-        from structseq.neural.networks import Network
+        from structseq.neural.lstm.inference import Inference
+        from structseq.neural.lstm.networks import Network
 
         state = {**state, "dropout_": Dropout(*state["dropout_"])}
         design, weights = Design(**state.pop("design")), state.pop("weights")

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import clone
 
-from structseq.corpus import Corpus, Parts, Reader
-from structseq.files import PathLike
-from structseq.predictors.base import Predictor, ResumablePredictor, Seed
+from structseq._util.files import PathLike
+from structseq._util.seeds import Seed
+from structseq.data.corpus import Corpus, Parts, Reader
+from structseq.data.symbols import Symbol
+from structseq.predictors.base import Predictor, ResumablePredictor
 from structseq.predictors.hmm import HMMPredictor
 from structseq.predictors.lstm import LSTMPredictor
 from structseq.predictors.ngram import NGramPredictor
-from structseq.symbols import Symbol
 
 _MOST_ITERATIONS = 2000
 _TOLERANCE = 1e-6

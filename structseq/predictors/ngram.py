@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structseq.corpus import Corpus, Parts, Reader, background, find, spans
-from structseq.files import PathLike
-from structseq.predictors.base import Predictor, Seed
-from structseq.symbols import Symbol
+from structseq._util.files import PathLike
+from structseq._util.seeds import Seed
+from structseq.data.corpus import Corpus, Parts, Reader, background, find, spans
+from structseq.data.symbols import Symbol
+from structseq.predictors.base import Predictor
 
 _MAX_ORDER = 32
 _USUAL_DISCOUNTS = np.array([0.75, 1.1, 1.4])  # of counts 1, 2, and 3 or more

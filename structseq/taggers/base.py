@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from structseq import metrics
-from structseq.parallel import thread_count
-from structseq.seeds import Seed, check_seed
-from structseq.sequences import Ragged
+from structseq._util.parallel import thread_count
+from structseq._util.seeds import Seed, check_seed
+from structseq.data.labels import Label, Targets, encode_labels, flatten
+from structseq.data.sequences import Ragged
 from structseq.storage import Storable
-from structseq.taggers.labels import Label, Targets, encode_labels, flatten
 from structseq.taggers.rows import Rows, iterate
 
 Sequences = Iterable[Any]

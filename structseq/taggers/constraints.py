@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from structseq.checks import check_choice, suggest
-from structseq.metrics.chunks import parse_tags
-from structseq.sequences import Ragged
-from structseq.taggers.labels import Label, Targets
+from structseq._util.checks import check_choice, suggest
+from structseq.data.labels import Label, Targets
+from structseq.data.sequences import Ragged
+from structseq.data.tags import parse_tags
 
 Constraints = str | Sequence[tuple[Label | None, Label | None]] | None
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.inference import Inference
-from structseq.progress import progress
-from structseq.sequences import Ragged
+from structseq._util.progress import progress
+from structseq.data.sequences import Ragged
+from structseq.engine.inference import Inference
 from structseq.taggers.experts import Expert
 from structseq.taggers.layout import Layout
 from structseq.taggers.objective import Data, attribute_scales

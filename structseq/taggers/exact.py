@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from structseq._ext.attributes import Vocabulary
-from structseq.checks import check_integer
-from structseq.inference import Inference
-from structseq.optimize import MAX_ITER
+from structseq._util.checks import check_integer
+from structseq.data.labels import Label, Targets, encode_labels, flatten, in_order, labels_in
+from structseq.engine.inference import Inference
 from structseq.taggers.base import Labellings, Sequences, Tagger, read_weights
-from structseq.taggers.labels import Label, Targets, encode_labels, flatten, in_order, labels_in
 from structseq.taggers.objective import Data
 from structseq.taggers.rows import Columns, Rows, encode, iterate
 from structseq.taggers.scoring import Scorer
 from structseq.taggers.structure import Structure
 from structseq.taggers.terms import Term
+from structseq.training.optimize import MAX_ITER
 
 
 class ExactTagger(Tagger):

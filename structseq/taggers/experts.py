@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from structseq.checks import check_integer, check_memory
+from structseq._util.checks import check_integer, check_memory
+from structseq.data.labels import Targets
 from structseq.storage import Storable
-from structseq.taggers.labels import Targets
 from structseq.taggers.layout import Layout
 from structseq.taggers.rows import Rows
 from structseq.taggers.scoring import Scorer

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structseq.taggers.labels import Label, Targets
+from structseq.data.labels import Label, Targets
 from structseq.taggers.rows import Rows
 from structseq.taggers.structure import Structure
 from structseq.taggers.support import used_columns

@@ -6,14 +6,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from structseq.checks import check_choice, check_integer, check_number
-from structseq.inference import Inference
-from structseq.optimize import OPTIMIZERS, Stopping
-from structseq.parallel import one_blas_thread
-from structseq.seeds import Seed, draw_seed
+from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.parallel import one_blas_thread
+from structseq._util.seeds import Seed, draw_seed
+from structseq.data.labels import Targets
+from structseq.engine.inference import Inference
 from structseq.taggers.base import Labellings, Sequences
 from structseq.taggers.exact import ExactTagger
-from structseq.taggers.labels import Targets
 from structseq.taggers.objective import Data, Objective
 from structseq.taggers.race import SOLVERS, affordable_starts, direct, race
 from structseq.taggers.rows import Rows
@@ -22,6 +21,7 @@ from structseq.taggers.starts import Starts
 from structseq.taggers.structure import Structure
 from structseq.taggers.support import check_edge_features, edge_attributes, hidden_terms
 from structseq.taggers.terms import Term, check_size
+from structseq.training.optimize import OPTIMIZERS, Stopping
 
 _SETTLING = 30  # iterations
 

@@ -8,11 +8,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from structseq.checks import check_choice, check_integer, check_number
-from structseq.optimize import OPTIMIZERS, Stopping, minimize
-from structseq.parallel import one_blas_thread
-from structseq.progress import progress
-from structseq.seeds import Seed
+from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.parallel import one_blas_thread
+from structseq._util.progress import progress
+from structseq._util.seeds import Seed
+from structseq.data.labels import Label, encode_labels, flatten
 from structseq.taggers import sparse
 from structseq.taggers.base import Labellings, Sequences
 from structseq.taggers.constraints import (
@@ -23,13 +23,13 @@ from structseq.taggers.constraints import (
 )
 from structseq.taggers.exact import ExactTagger
 from structseq.taggers.explanation import Explanation, explain
-from structseq.taggers.labels import Label, encode_labels, flatten
 from structseq.taggers.objective import Data, Objective
 from structseq.taggers.scoring import EDGES, TOKENS
 from structseq.taggers.structure import Structure
 from structseq.taggers.support import chain_terms, check_edge_features, edge_attributes, matching
 from structseq.taggers.terms import Term, check_size
 from structseq.taggers.validation import Validation
+from structseq.training.optimize import OPTIMIZERS, Stopping, minimize
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

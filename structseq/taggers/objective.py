@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.inference import Inference
-from structseq.optimize import in_chunks
+from structseq.data.labels import Targets
+from structseq.engine.inference import Inference
 from structseq.taggers import sparse
-from structseq.taggers.labels import Targets
 from structseq.taggers.rows import Rows
 from structseq.taggers.scoring import Scorer
 from structseq.taggers.structure import Structure
 from structseq.taggers.terms import Term, with_values
+from structseq.training.optimize import in_chunks
 
 CLAMPED, FREE, BOTH = 1, 2, 3  # the halves of -log p = log Z_free - log Z_clamped
 

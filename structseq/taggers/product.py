@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from structseq.data.labels import Targets
 from structseq.taggers import contrastive
 from structseq.taggers.contrastive import Schedule
 from structseq.taggers.experts import ChainExpert, Expert, LabelFeatures
 from structseq.taggers.hidden import HiddenTagger
-from structseq.taggers.labels import Targets
 from structseq.taggers.latent import HRF
 from structseq.taggers.objective import Data
 from structseq.taggers.rows import Rows

@@ -7,10 +7,10 @@ from itertools import islice
 
 import numpy as np
 
-from structseq.optimize import CONVERGED, MAX_ITER, Outcome, Stopping, minimize
-from structseq.parallel import map_threads
-from structseq.progress import progress
+from structseq._util.parallel import map_threads
+from structseq._util.progress import progress
 from structseq.taggers.objective import Objective
+from structseq.training.optimize import CONVERGED, MAX_ITER, Outcome, Stopping, minimize
 
 Run = tuple[Outcome, list[float]]  # with the loss after each iteration
 Solver = Callable[[Objective, np.ndarray, Stopping], Run]

@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from structseq.checks import check_choice, check_integer, check_number
-from structseq.seeds import Seed, draw_seed
+from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.seeds import Seed, draw_seed
+from structseq.data.labels import Targets, encode_labels, flatten
 from structseq.taggers import contrastive
 from structseq.taggers.base import Labellings, Sequences, Tagger, read_weights
 from structseq.taggers.contrastive import Learner, Schedule
 from structseq.taggers.crf import CRF, ICRF
 from structseq.taggers.experts import LabelFeatures
-from structseq.taggers.labels import Targets, encode_labels, flatten
 from structseq.taggers.local import LogisticRegression
 from structseq.taggers.objective import Data
 from structseq.taggers.rows import Rows

@@ -11,7 +11,7 @@ import numpy as np
 
 from structseq._ext import attributes
 from structseq._ext.attributes import MAX_VALUE, TOKEN_SHAPE, Encoder, Vocabulary
-from structseq.sequences import Ragged
+from structseq.data.sequences import Ragged
 from structseq.taggers import sparse
 
 Columns = Vocabulary | int  # the attributes' names, or the width of the arrays

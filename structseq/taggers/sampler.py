@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.checks import check_integer
-from structseq.inference import Inference, check_possible
+from structseq._util.checks import check_integer
+from structseq.data.labels import Targets
+from structseq.engine.inference import Inference, check_possible
 from structseq.taggers.experts import ChainExpert, Expert, FeatureExpert
-from structseq.taggers.labels import Targets
 from structseq.taggers.rows import Rows
 from structseq.taggers.scoring import Problem, Scorer
 from structseq.taggers.terms import Term

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.checks import check_memory
-from structseq.inference import Inference
-from structseq.sequences import Ragged
-from structseq.taggers.labels import Targets
+from structseq._util.checks import check_memory
+from structseq.data.labels import Targets
+from structseq.data.sequences import Ragged
+from structseq.engine.inference import Inference
 from structseq.taggers.layout import Layout
 from structseq.taggers.rows import Rows
 from structseq.taggers.structure import Structure

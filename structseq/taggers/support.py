@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from structseq._ext.attributes import seen_pairs
-from structseq.checks import suggest
-from structseq.sequences import Ragged
+from structseq._util.checks import suggest
+from structseq.data.labels import Targets
+from structseq.data.sequences import Ragged
 from structseq.taggers import sparse
-from structseq.taggers.labels import Targets
 from structseq.taggers.objective import Data
 from structseq.taggers.rows import Rows
 from structseq.taggers.structure import Structure, field_columns

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.checks import check_memory
+from structseq._util.checks import check_memory
 from structseq.taggers import sparse
 
 _BYTES_A_WEIGHT = 200  # the optimiser's vectors and the threads' gradients

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from structseq.taggers.labels import Label, encode_labels
+from structseq.data.labels import Label, encode_labels
 from structseq.taggers.objective import Objective
 from structseq.taggers.rows import Rows
 

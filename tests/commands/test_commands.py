@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from structseq import END, NGramPredictor, formats, load
-from structseq.cli import main
+from structseq.commands.main import main
 
 WORDS = [["Ada", "met", "Alan", "Turing"], ["we", "met", "Ada"], ["[red]", "#", "Grace"]] * 5
 TAGS = [["B-PER", "O", "B-PER", "I-PER"], ["O", "O", "B-PER"], ["O", "O", "B-PER"]] * 5

@@ -5,7 +5,8 @@ from textwrap import dedent
 
 import pytest
 
-from structseq.experiment import run_experiment, workers
+from structseq.experiment import run_experiment
+from structseq.experiment.execution import workers
 
 # Two repeats of: one trial, and a search of two values on three folds with its last trial.
 SMALL = """

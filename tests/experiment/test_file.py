@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from structseq.experiment.document import Document
+from structseq.experiment.spec.yaml_file import YamlFile
 
 LR = "models: {LR: {type: LogisticRegression}}\n"
 TOY = "data: {name: toy1, n_train: 6, n_test: 3}\n"
@@ -26,18 +26,18 @@ TOY = "data: {name: toy1, n_train: 6, n_test: 3}\n"
     ],
 )
 def test_plain_values_have_no_surprises(write, text, value):
-    assert Document(write(f"key: {text}")).contents == {"key": value}
+    assert YamlFile(write(f"key: {text}")).contents == {"key": value}
 
 
 def test_a_file_saved_on_windows_reads_the_same(write):
     text = "title: Ré\nmodels:\n  A: {c2: 1}  \n"
     windows = write("\ufeff" + text.replace("\n", "\r\n"), "windows.yaml")
-    assert Document(windows).contents == Document(write(text)).contents
+    assert YamlFile(windows).contents == YamlFile(write(text)).contents
 
 
 def test_an_included_file_is_found_beside_the_experiment(write):
     write("U00:%x[0,0]\n", "sub/template")
-    document = Document(write("features: {text: {file: template}}", "sub/a.yaml"))
+    document = YamlFile(write("features: {text: {file: template}}", "sub/a.yaml"))
     assert document.contents == {"features": {"text": "U00:%x[0,0]\n"}}
 
 

@@ -16,7 +16,7 @@ import structseq
 from structseq import ICRF, LogisticRegression, metrics
 from structseq.datasets import make_toy2
 from structseq.experiment import plots, read_results, run_experiment
-from structseq.experiment.tables import all_tables, print_tables
+from structseq.experiment.reporting.tables import all_tables, print_tables
 
 SCRIPT = "<script>document.title='run'</script>"
 WORDS = [SCRIPT, "$x_", "$x_$", "[red]", "=1+1", "a_b%", "\x1b[2J", "中文|"]

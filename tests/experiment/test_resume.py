@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import structseq
-from structseq.cli import main
-from structseq.experiment import read_results, run_experiment, store
+from structseq.commands.main import main
+from structseq.experiment import read_results, run_experiment
+from structseq.experiment.execution import store
 
 FILE = "{data: {train: a.conll, test: b.conll}, seed: 0, models: {LR: {type: LogisticRegression}}}"
 

@@ -9,10 +9,10 @@ import pytest
 
 import structseq
 from structseq import formats, metrics
-from structseq.cli import main
+from structseq.commands.main import main
 from structseq.datasets.named import NAMED
 from structseq.experiment import read_results
-from structseq.experiment.parts import unpack
+from structseq.experiment.trials.parts import unpack
 
 
 def trials(results, role="final", **fields):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from structseq.experiment.statistics import best, estimate, p_value, total, worst_runs
+from structseq.experiment.reporting.statistics import best, estimate, p_value, total, worst_runs
 
 A, B = np.random.default_rng(0).normal([[0], [0.5]], [[1], [2]], (2, 7)).tolist()
 

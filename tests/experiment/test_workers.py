@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from structseq.experiment.store import Store
+from structseq.experiment.execution.store import Store
 
 
 @pytest.fixture

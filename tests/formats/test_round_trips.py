@@ -5,8 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from structseq import formats
+from structseq.data.symbols import END
 from structseq.metrics import Target
-from structseq.symbols import END
 
 PLAIN = st.text("abéß東1#.", min_size=1, max_size=4)
 PIECES = [

@@ -1,9 +1,9 @@
 import pytest
 
 from structseq import formats
+from structseq.data.symbols import END
 from structseq.formats import FormatError, read_sequences
 from structseq.metrics import Target
-from structseq.symbols import END
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from structseq import metrics
-from structseq.symbols import END
+from structseq.data.symbols import END
 
 TRUE = [["A", "B", "B", "A"], ["B"], []]
 PREDICTED = [["A", "B", "A", "C"], ["B"], []]

@@ -6,13 +6,13 @@ import pytest
 pytest.importorskip("keras")
 
 from structseq import END, UNKNOWN, LSTMPredictor
-from structseq.corpus import Corpus, Parts
-from structseq.neural.backend import keras
-from structseq.neural.batches import Pieces
-from structseq.neural.design import ARCHITECTURES, Design
-from structseq.neural.fused import FusedLSTM
-from structseq.neural.recipes import PaperRecipe
-from structseq.neural.training import Training
+from structseq.data.corpus import Corpus, Parts
+from structseq.neural.lstm.backend import keras
+from structseq.neural.lstm.batches import Pieces
+from structseq.neural.lstm.design import ARCHITECTURES, Design
+from structseq.neural.lstm.fused import FusedLSTM
+from structseq.neural.lstm.recipes import PaperRecipe
+from structseq.neural.lstm.training import Training
 
 
 def language(n, seed):

@@ -7,11 +7,15 @@ A file or a signature that is already there is never replaced.
 
 import json
 import shutil
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 from promises import answers, signatures
-from samples import NAMED, TAGGERS, WORDS, labelled
+from samples import NAMED, QUICK_RBM, TAGGERS, VARIED, WORDS, as_arrays, labelled
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 import structseq as ss
 from structseq.compat import sklearn_crfsuite
@@ -34,12 +38,38 @@ def models():
         name = f"{type(extractor).__name__} {getattr(extractor, 'style', '')}".strip()
         tagger = ss.CRF(features=extractor, constraints="bio")
         yield name, "words", lambda tagger=tagger: tagger.fit(WORDS, NAMED)
+        yield f"bare {name}", "extractor", lambda bare=extractor: clone(bare).fit(VARIED * 2)
+    yield "narrow arrays", "narrow arrays", lambda: ss.CRF().fit(as_arrays(X), y)
+    yield "wide arrays", "wide arrays", lambda: ss.ICRF(c1=0.3).fit(as_arrays(X, 15), y)
+    numbers = [["abc".index(label) for label in labels] for labels in y]
+    yield "integer labels", "dicts", lambda: ss.ICRF(constraints=[(0, 2)]).fit(X, numbers)
+    frozen = ss.RBMCRF(base=FrozenEstimator(ss.ICRF().fit(X, y)), **QUICK_RBM)
+    yield "frozen base", "dicts", lambda: frozen.fit(X, y)
+    inner = ss.RBMCRF(base=ss.ICRF(c1=0.1, features=WordFeatures()), **QUICK_RBM)
+    yield "base with features", "words", lambda: inner.fit(WORDS, NAMED)
+    chains = ss.ProductTagger([ss.HRF(9), ss.HRF(8)], n_init=1, max_iter=20, n_sweeps=5)
+    yield "sampled chain", "dicts", lambda: chains.fit(X[:8], y[:8])
+    yield "command", "columns", trained_by_command
+    yield "unfitted tagger", "unfitted", lambda: ss.RBMCRF([ss.LabelFeatures(3)], base=ss.ICRF())
+    yield "unfitted predictor", "unfitted", lambda: ss.NGramPredictor(3, alphabet=range(4))
     counting = [ss.NGramPredictor(), ss.HMMPredictor(2)]
     for predictor in *counting, ss.MixturePredictor(counting):
         yield type(predictor).__name__, "symbols", lambda predictor=predictor: predictor.fit(y)
     for architecture in "simple", "sp2", "bigram", "combined":
         lstm = ss.LSTMPredictor(architecture, size=4, epochs=2)
         yield f"LSTM {architecture}", "symbols", lambda lstm=lstm: lstm.fit(y)
+
+
+def trained_by_command():
+    with tempfile.TemporaryDirectory() as folder:
+        data, out = Path(folder, "names.conll"), Path(folder, "names.model")
+        rows = [
+            "".join(f"{word} {word[0]} {label}\n" for word, label in zip(*sequence, strict=True))
+            for sequence in zip(WORDS, NAMED, strict=True)
+        ]
+        data.write_text("\n".join(rows), encoding="utf-8")
+        subprocess.run([sys.executable, "-m", "structseq", "train", data, "--out", out], check=True)
+        return ss.load(out)
 
 
 def add_entries(path, entries):

@@ -11,7 +11,7 @@ from promises import answers, signatures
 from structseq import load
 from structseq.catalog import CLASSES
 from structseq.experiment import read_results, run_experiment
-from structseq.experiment.report import render
+from structseq.experiment.reporting.report import render
 
 HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format*"))

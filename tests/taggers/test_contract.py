@@ -14,8 +14,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
-from structseq import ICRF, inference, load, optimize
+from structseq import ICRF, load
+from structseq.engine import inference
 from structseq.features import WordFeatures
+from structseq.training import optimize
 
 X, Y = labelled()
 

@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from structseq.checks import check_choice, check_integer, check_number
+from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.files import PathLike
 from structseq.compat.sklearn_crfsuite.model import SuiteCRF
-from structseq.files import PathLike
-from structseq.optimize import Stopping
+from structseq.data.labels import Label
 from structseq.storage import load
 from structseq.taggers.base import Labellings, Sequences
-from structseq.taggers.labels import Label
+from structseq.training.optimize import Stopping
 
 _ALGORITHMS = "lbfgs", "l2sgd"
 _REFUSED = "ap", "averaged-perceptron", "pa", "passive-aggressive", "arow"

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from structseq.optimize import Stopping
+from structseq.data.labels import Label
 from structseq.taggers.crf import ICRF
-from structseq.taggers.labels import Label
 from structseq.taggers.objective import Data
 from structseq.taggers.structure import Structure
 from structseq.taggers.support import new_term, used_columns
 from structseq.taggers.terms import Term
+from structseq.training.optimize import Stopping
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

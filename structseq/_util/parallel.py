@@ -1,0 +1,86 @@
+"""Running kernels that release the GIL on several threads."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
+
+from structseq._util.checks import check_integer
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MAX_THREADS = 256
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """How many threads `n_jobs` asks for. As in scikit-learn, -1 is every core and None is one."""
+    if n_jobs is None:
+        return 1
+    check_integer("n_jobs", n_jobs, low=-_MAX_THREADS)
+    if n_jobs == 0:
+        raise ValueError("n_jobs=0 is not valid: give a number of threads, or -1 for every core")
+    return min(int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs)), _MAX_THREADS)
+
+
+def map_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
+    """`[function(item) for item in items]`, with the calling thread as one of the workers.
+
+    An error or Ctrl-C is raised as soon as the items in hand are done.
+    """
+    n_helpers = min(thread_count(n_jobs), len(items)) - 1 if len(items) > 1 else 0
+    if n_helpers <= 0:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    queue = iter(range(len(items)))
+    stopped = threading.Event()
+
+    def work() -> None:
+        try:
+            for index in queue:
+                if stopped.is_set():
+                    return
+                results[index] = function(items[index])
+        except BaseException:
+            stopped.set()
+            raise
+
+    helpers = [_pool(os.getpid()).submit(work) for _ in range(n_helpers)]
+    try:
+        work()
+    finally:
+        helpers = [helper for helper in helpers if not helper.cancel()]
+        wait(helpers)
+    for helper in helpers:
+        helper.result()
+    return results
+
+
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Keep BLAS from competing with our threads, and its sums from depending on theirs."""
+    return _blas().limit(limits=1, user_api="blas")
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    # One for each process, since threads do not survive a fork.
+    return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="structseq")

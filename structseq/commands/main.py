@@ -1,0 +1,64 @@
+"""The `structseq` command: results go to standard output, everything else to standard error."""
+
+import argparse
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from structseq import __version__
+from structseq._util.text import notify
+from structseq.commands import evaluate, inspect, predict, run, tag, train
+
+_COMMANDS = {
+    "train": train,
+    "tag": tag,
+    "evaluate": evaluate,
+    "predict": predict,
+    "inspect": inspect,
+    "run": run,
+}
+_MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: notify(f"Warning: {message}")
+            status = _COMMANDS[args.command].execute(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as in `structseq tag ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        notify("Interrupted.")
+        return _INTERRUPTED
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+        notify(f"structseq {args.command}: {_explain(error)}")
+        return _MISTAKE
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="structseq", description="Label the tokens of sequences, or predict the next symbol."
+    )
+    parser.add_argument("--version", action="version", version=f"structseq {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        summary = module.__doc__
+        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
+    return parser
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Check the path."
+    if isinstance(error, MemoryError):
+        return "out of memory. Use less data, fewer features or a smaller model."
+    return str(error)

@@ -1,0 +1,1 @@
+"""Inference on scores. It has never heard of features or models."""

@@ -1,0 +1,1 @@
+"""From the records of trials to statistics, tables, plots and a page."""

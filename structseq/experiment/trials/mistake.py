@@ -1,0 +1,9 @@
+"""The error for a bad value in an experiment file."""
+
+
+class Mistake(ValueError):
+    """A bad value, some keys further in than the part of the file that is being checked."""
+
+    def __init__(self, message: str, *location: str | int) -> None:
+        super().__init__(message)
+        self.location = location

@@ -1,0 +1,1 @@
+"""The Keras networks behind `LSTMPredictor`. Only `backend` imports Keras itself."""

@@ -1,0 +1,66 @@
+"""The default recipe's optimiser."""
+
+from typing import Any
+
+from structseq.neural.lstm.backend import keras
+
+ops = keras.ops
+
+_MOMENTUM = 0.95
+_ADAM_BETAS = 0.9, 0.99
+_ADAM_EPSILON = 1e-7
+_ADAM_RMS = 0.2  # of a typical Adam step: matching it lets both rules share one learning rate
+_NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
+_NEWTON_SCHULZ_STEPS = 5
+
+
+class Muon(keras.optimizers.Optimizer):
+    """Keller Jordan's Muon for the matrices in `inner`, and Adam for all other weights.
+
+    Muon follows the momentum with its singular values all set near 1, so the rare directions of
+    a matrix are learnt as fast as the common ones. Older versions of Keras do not have it.
+    """
+
+    def __init__(self, inner: list[Any], **options: Any) -> None:
+        super().__init__(learning_rate=0.0, **options)
+        self._inner = {id(variable) for variable in inner}
+
+    def build(self, variables: list[Any]) -> None:
+        super().build(variables)
+        new = self.add_variable_from_reference
+        self._moments = [
+            [new(each, f"moment_{n}") for n in range(1 if id(each) in self._inner else 2)]
+            for each in variables
+        ]
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        gradient = ops.convert_to_tensor(gradient, sparse=False)
+        moments = self._moments[self._get_variable_index(variable)]
+        if len(moments) == 1:
+            momentum = self._average(moments[0], gradient, _MOMENTUM)
+            step = _orthogonalise(_MOMENTUM * momentum + (1 - _MOMENTUM) * gradient)
+            step *= _ADAM_RMS * max(variable.shape) ** 0.5
+        else:
+            count = ops.cast(self.iterations + 1, "float32")
+            mean = self._average(moments[0], gradient, _ADAM_BETAS[0])
+            square = self._average(moments[1], gradient * gradient, _ADAM_BETAS[1])
+            mean_bias, square_bias = (1 - ops.power(beta, count) for beta in _ADAM_BETAS)
+            step = mean / ((ops.sqrt(square / square_bias) + _ADAM_EPSILON) * mean_bias)
+        self.assign_sub(variable, step * learning_rate)
+
+    def _average(self, moment: Any, value: Any, beta: float) -> Any:
+        average = beta * moment + (1 - beta) * value
+        self.assign(moment, average)
+        return average
+
+
+def _orthogonalise(x: Any) -> Any:
+    """About U V' for x = U S V': each step maps a singular value s to a s + b s^3 + c s^5."""
+    if x.shape[0] > x.shape[1]:
+        return ops.transpose(_orthogonalise(ops.transpose(x)))
+    a, b, c = _NEWTON_SCHULZ
+    x = x / (ops.sqrt(ops.sum(x * x)) + 1e-12)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = x @ ops.transpose(x)
+        x = a * x + (b * gram + c * (gram @ gram)) @ x
+    return x

@@ -1,0 +1,172 @@
+"""Shibata and Heinz's networks, as Keras functional models built from shared branches.
+
+There are no masks. Batches are padded on the right, which no earlier output can see.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from structseq.neural.lstm.backend import keras
+from structseq.neural.lstm.design import EMBEDDING, Design, Dropout
+from structseq.neural.lstm.fused import FusedLSTM
+
+Tensor = Any
+layers, ops = keras.layers, keras.ops
+
+
+class Network:
+    """One set of weights, wired in three ways.
+
+    `model` maps whole sequences to probabilities, and `scores` to logits. `window` reads part of
+    a sequence: it takes and returns the LSTMs' states, and stops before the output layer.
+
+    With `lecun`, kernels start with a variance of 1 / inputs, and otherwise as Keras starts them.
+    """
+
+    def __init__(
+        self, design: Design, dropout: Dropout, seed: int = 0, lecun: bool = False
+    ) -> None:
+        self.design = design
+        shared = _Layers(design, dropout, seed, lecun)
+        whole = _Graph(shared, carry_states=False)
+        self.output = shared.dense("output", design.n_codes, None)
+        logits = self.output(whole.hidden)
+        probabilities = layers.Activation("softmax", name="softmax")(logits)
+        self.model = keras.Model(whole.inputs, probabilities, name=design.architecture)
+        self.scores = keras.Model(whole.inputs, logits)
+        part = _Graph(shared, carry_states=True)
+        self.window = keras.Model(part.inputs, {"hidden": part.hidden, **part.states})
+        self.state_names = list(part.states)
+
+    def inner_matrices(self) -> list[Any]:
+        """The kernels that neither read symbols nor score them."""
+        return [
+            weight
+            for layer in self.model.layers
+            if layer is not self.output and not layer.name.endswith("_embedding")
+            for weight in layer.weights
+            if weight.ndim == 2
+        ]
+
+
+class _Layers:
+    """Layers by name. Asking twice gives the same layer, and so the same weights."""
+
+    def __init__(self, design: Design, dropout: Dropout, seed: int, lecun: bool) -> None:
+        self.design, self.rates, self._lecun = design, dropout, lecun
+        self._rng = np.random.default_rng(seed)
+        self._made: dict[str, keras.Layer] = {}
+
+    def embedding(self, name: str, n_rows: int) -> keras.Layer:
+        normal = keras.initializers.RandomNormal(stddev=1.0, seed=self._seed())
+        return self._once(name, layers.Embedding, n_rows, EMBEDDING, embeddings_initializer=normal)
+
+    def lstm(self, name: str) -> keras.Layer:
+        return self._once(
+            name,
+            FusedLSTM,
+            self.design.size,
+            return_sequences=True,
+            return_state=True,
+            kernel_initializer=self._start(keras.initializers.GlorotUniform),
+            recurrent_initializer=self._start(keras.initializers.Orthogonal),
+            seed=self._seed(),
+        )
+
+    def dense(self, name: str, size: int, activation: str | None = "relu") -> keras.Layer:
+        start = self._start(keras.initializers.GlorotUniform)
+        return self._once(name, layers.Dense, size, activation, kernel_initializer=start)
+
+    def dropout(self, name: str, rate: float) -> Callable[[Tensor], Tensor]:
+        if not rate:
+            return lambda x: x
+        return self._once(f"{name}_dropout", layers.Dropout, rate, seed=self._seed())
+
+    def _once(self, name: str, kind: type, *args: Any, **options: Any) -> keras.Layer:
+        if name not in self._made:
+            self._made[name] = kind(*args, name=name, **options)
+        return self._made[name]
+
+    def _start(self, usual: type) -> keras.Initializer:
+        return (keras.initializers.LecunNormal if self._lecun else usual)(seed=self._seed())
+
+    def _seed(self) -> int:
+        return int(self._rng.integers(1, 2**31))
+
+
+class _Graph:
+    """A network from its inputs to the last hidden layer."""
+
+    def __init__(self, shared: _Layers, carry_states: bool) -> None:
+        self.shared, self.design, self.rates = shared, shared.design, shared.rates
+        self.carry_states = carry_states
+        self.inputs: dict[str, Tensor] = {}
+        self.states: dict[str, Tensor] = {}
+        unigrams = self._recur("lstm_1", self._embed("symbols", self.design.n_codes))
+        match self.design.architecture:
+            case "simple":
+                branches = [self._second_lstm(unigrams)]
+            case "sp2":
+                branches = [self._second_lstm(unigrams), self._piecewise()]
+            case "bigram":
+                branches = [self._second_lstm(_join([unigrams, *self._bigrams()]))]
+            case "combined":
+                branches = [self._second_lstm(unigrams), self._piecewise(), *self._bigrams()]
+        joined = shared.dropout("joined", self.rates.joined)(_join(branches))
+        hidden = shared.dense("hidden", self.design.size // 2)(joined)
+        self.hidden = shared.dropout("hidden", self.rates.hidden)(hidden)
+
+    def _second_lstm(self, x: Tensor) -> Tensor:
+        return self._recur("lstm_2", self.shared.dropout("between", self.rates.between)(x))
+
+    def _piecewise(self) -> Tensor:
+        vectors = self._input("piecewise", (None, self.design.piecewise_width))
+        embedded = self.shared.dense("piecewise_embedding", EMBEDDING)(vectors)
+        return self.shared.dense("piecewise_dense", self.design.size)(embedded)
+
+    def _bigrams(self) -> list[Tensor]:
+        """The states at t and at t - 1 of one LSTM, run over the even bigrams and over the odd."""
+        embedded = self._embed("bigrams", len(self.design.bigrams) + 1)
+        even = self._recur("bigram_lstm", embedded[:, ::2], "even")
+        odd = self._recur("bigram_lstm", layers.ZeroPadding1D((0, 1))(embedded)[:, 1::2], "odd")
+        before = self.inputs["odd_h"] if self.carry_states else ops.zeros_like(odd[:, 0])
+        return Interleave()([even, odd, before, embedded])
+
+    def _embed(self, name: str, n_rows: int) -> Tensor:
+        codes = self._input(name, (None,), "int32")
+        embedded = self.shared.embedding(f"{name}_embedding", n_rows)(codes)
+        return self.shared.dropout(name, self.rates.embedding)(embedded)
+
+    def _recur(self, layer: str, x: Tensor, run: str | None = None) -> Tensor:
+        names = [f"{run or layer}_{part}" for part in "hc"]
+        initial = None
+        if self.carry_states:
+            initial = [self._input(name, (self.design.size,)) for name in names]
+        outputs, *final = self.shared.lstm(layer)(x, initial_state=initial)
+        self.states.update(zip(names, final, strict=True))
+        return outputs
+
+    def _input(self, name: str, shape: tuple[int | None, ...], dtype: str = "float32") -> Tensor:
+        self.inputs[name] = keras.Input(shape, dtype=dtype, name=name)
+        return self.inputs[name]
+
+
+@keras.saving.register_keras_serializable("structseq")
+class Interleave(keras.Layer):
+    """Puts the states at even and odd positions back in order, as they are and one step late."""
+
+    def call(self, inputs: list[Tensor]) -> list[Tensor]:
+        even, odd, before, like = inputs
+        n_rows, length = ops.shape(like)[:2]
+        states = ops.reshape(ops.concatenate([even, odd], axis=2), (n_rows, -1, even.shape[2]))
+        late = ops.concatenate([before[:, None], states], axis=1)
+        return [states[:, :length], late[:, :length]]
+
+    def compute_output_shape(self, shapes: list[tuple]) -> list[tuple]:
+        return [(*shapes[3][:2], shapes[0][2])] * 2
+
+
+def _join(branches: list[Tensor]) -> Tensor:
+    return layers.Concatenate()(branches) if len(branches) > 1 else branches[0]

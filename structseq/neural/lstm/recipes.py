@@ -1,0 +1,151 @@
+"""The two ways to train. A recipe fixes the network, and says what each epoch is to be."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from structseq.data.corpus import Corpus
+from structseq.neural.lstm.batches import Pieces
+from structseq.neural.lstm.design import WITH_BIGRAMS, Design, Dropout, frequent_bigrams
+
+History = list[dict[str, float]]
+
+_PAPER_SIZE = 400
+_PAPER_RATES = [0.1] * 5 + [0.03] * 10 + [0.01] * 10 + [0.003] * 10 + [0.001] * 10
+
+_WORK = 1.7e12  # multiplications forward, over a whole fit: under ten minutes of a slow core
+_SIZES = {0: 32, 5000: 64, 20_000: 128}  # by the symbols of the corpus
+_LARGE, _LARGE_EPOCHS = 192, 20  # replaces the last, if so many epochs of it are affordable
+_LIGHT, _HEAVY = Dropout(0.1, 0.2, 0.2, 0.1), Dropout(0.2, 0.3, 0.3, 0.2)
+_CROWDED = 8  # weights for each symbol, from which dropout is heavy
+_MOST_BIGRAMS = 8000
+_MOST_FLOATS = 2**26  # in a batch
+_LEAST_STEPS = 10  # in an epoch; a tiny corpus is read several times
+_POOL = 8
+_RATE = 0.01
+_LEAST_GAIN = 5e-4  # in nats a symbol
+
+
+class Epoch(NamedTuple):
+    """The learning rate moves in a line from `first_rate` to `last_rate`."""
+
+    first_rate: float
+    last_rate: float
+    on_whole: bool = False  # learn from the held-out sequences too
+    from_best: bool = False  # first go back to the weights that did best on them
+
+
+@dataclass(frozen=True)
+class PaperRecipe:
+    """Shibata and Heinz's: 45 epochs of SGD with momentum, at falling rates."""
+
+    design: Design
+    epochs: int
+    batch_size: int  # sequences
+
+    dropout = Dropout(joined=0.5, hidden=0.5)
+    lecun = True  # as in Chainer, which they used; from Keras's smaller start, SGD lags
+    longest = 1024
+
+    @classmethod
+    def choose(cls, design: Design, corpus: Corpus, epochs: int | None) -> "PaperRecipe":
+        """A `design` of size 0 and `epochs` of None get the paper's values."""
+        design = replace(design, size=design.size or _PAPER_SIZE)
+        if design.architecture in WITH_BIGRAMS:
+            design = replace(design, bigrams=frequent_bigrams(corpus))
+        batch_size = 96 if design.architecture in WITH_BIGRAMS else 128
+        return cls(design, epochs or len(_PAPER_RATES), batch_size)
+
+    def next_epoch(self, history: History) -> Epoch | None:
+        """Any other number of epochs than 45 stretches the schedule."""
+        if len(history) == self.epochs:
+            return None
+        rate = _PAPER_RATES[len(history) * len(_PAPER_RATES) // self.epochs]
+        return Epoch(rate, rate)
+
+    def batches(self, pieces: Pieces, rng: np.random.Generator) -> list[np.ndarray]:
+        """The pieces in each batch of an epoch."""
+        return pieces.by_count(self.batch_size, rng)
+
+    def divisor(self, batch: np.ndarray) -> float:
+        """The loss is summed over time, and averaged over the batch."""
+        return len(batch)
+
+    def largest_batch(self, corpus: Corpus) -> int:
+        """The most positions in a batch, padding included."""
+        return min(self.batch_size, len(corpus.codes)) * min(
+            self.longest, int(corpus.lengths.max())
+        )
+
+
+@dataclass(frozen=True)
+class DefaultRecipe:
+    """Muon at a steady rate while the held-out loss falls, then at a rate that sinks to zero."""
+
+    design: Design
+    epochs: int  # at most
+    batch_size: int  # symbols
+    dropout: Dropout
+    weight_decay: float = 0.1
+    rate: float = _RATE
+
+    lecun = False
+    longest = 256
+
+    @classmethod
+    def choose(cls, design: Design, corpus: Corpus, epochs: int | None) -> "DefaultRecipe":
+        """A `design` of size 0 and `epochs` of None get values that suit the corpus."""
+        n = len(corpus.codes)
+        if design.architecture in WITH_BIGRAMS:
+            design = replace(design, bigrams=frequent_bigrams(corpus, 2, _MOST_BIGRAMS))
+        if not design.size:
+            large = replace(design, size=_LARGE)
+            design = replace(design, size=_SIZES[max(least for least in _SIZES if least <= n)])
+            if max(_SIZES) <= n <= _WORK / (_LARGE_EPOCHS * large.multiplications):
+                design = large
+        epochs = epochs or int(np.clip(_WORK / (n * design.multiplications), 2, 30))
+        batch_size = min(int(np.clip(n / 64, 64, 2048)), _MOST_FLOATS // design.floats + 1)
+        dropout = _HEAVY if design.multiplications >= _CROWDED * n else _LIGHT
+        return cls(design, epochs, batch_size, dropout)
+
+    def next_epoch(self, history: History) -> Epoch | None:
+        """The epoch that follows these, if any."""
+        done = len(history)
+        steady, cooling, stalled = self._stages(history)
+        if done < steady:
+            return Epoch(self.rate, self.rate)
+        left = steady + cooling - done
+        if left <= 0:
+            return None
+        rates = self.rate * left / cooling, self.rate * (left - 1) / cooling
+        on_whole = done > 0 and left <= (cooling + 1) // 2
+        return Epoch(*rates, on_whole, from_best=stalled and done == steady)
+
+    def batches(self, pieces: Pieces, rng: np.random.Generator) -> list[np.ndarray]:
+        """The pieces in each batch of an epoch."""
+        batches: list[np.ndarray] = []
+        while len(batches) < _LEAST_STEPS:
+            batches += pieces.by_symbols(self.batch_size, _POOL, rng)
+        return batches
+
+    def divisor(self, batch: np.ndarray) -> float:
+        """Every symbol weighs the same, whatever batch it falls in."""
+        return self.batch_size
+
+    def largest_batch(self, corpus: Corpus) -> int:
+        """About the most positions in a batch, padding included."""
+        return 2 * self.batch_size + min(self.longest, int(corpus.lengths.max()))
+
+    def _stages(self, history: History) -> tuple[int, int, bool]:
+        """The numbers of steady and of cooling epochs, and whether the held-out loss stalled."""
+        steady, best, best_loss = self.epochs // 2, 0, np.inf
+        for epoch, record in enumerate(history[:steady], start=1):
+            if record["validation"] < best_loss - _LEAST_GAIN:
+                best, best_loss = epoch, record["validation"]
+            elif epoch - best >= max(2, best // 2):
+                return epoch, max(2, best // 2), True
+        return steady, self.epochs - steady, False
+
+
+Recipe = PaperRecipe | DefaultRecipe

@@ -1,0 +1,128 @@
+"""The training loop, which can be stopped and taken up again after any epoch."""
+
+import hashlib
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from structseq._util.files import PathLike, atomic_write
+from structseq._util.progress import progress
+from structseq.data.corpus import Parts, background
+from structseq.neural.lstm.backend import keras, padded_size, to_numpy, training_step
+from structseq.neural.lstm.batches import Pieces
+from structseq.neural.lstm.inference import Inference
+from structseq.neural.lstm.muon import Muon
+from structseq.neural.lstm.networks import Network
+from structseq.neural.lstm.recipes import Epoch, History, PaperRecipe, Recipe
+
+_WARM_UP_STEPS = 30
+
+
+class Training:
+    """One fit. Its random choices depend only on the seed and the number of the epoch."""
+
+    def __init__(self, recipe: Recipe, parts: Parts, seed: int) -> None:
+        self.recipe, self.parts, self.seed = recipe, parts, seed
+        self.network = Network(recipe.design, recipe.dropout, seed, recipe.lecun)
+        self.inference = Inference(self.network)
+        self.history: History = []
+        self.held_out = np.empty(0)  # log-probabilities, from before the network learnt them
+        self._optimizer = self._prepare()
+        self._step = training_step(self.network.scores)
+        self._best = self.network.model.get_weights()
+
+    def run(self, checkpoint: PathLike | None = None) -> None:
+        """Train to the end. With a folder, start from what it holds and save every epoch there."""
+        path = None
+        if checkpoint is not None:
+            Path(checkpoint).mkdir(parents=True, exist_ok=True)
+            path = Path(checkpoint) / f"lstm-{self._fingerprint()}.npz"
+            self._restore(path)
+        with progress("LSTM batches") as advance:
+            while epoch := self.recipe.next_epoch(self.history):
+                self._run_epoch(epoch, advance)
+                if path:
+                    self._save(path)
+
+    def _prepare(self) -> keras.optimizers.Optimizer:
+        model = self.network.scores
+        if isinstance(self.recipe, PaperRecipe):
+            optimizer = keras.optimizers.SGD(0.0, momentum=0.9, global_clipnorm=5.0)
+        else:
+            optimizer = Muon(
+                self.network.inner_matrices(),
+                weight_decay=self.recipe.weight_decay,
+                global_clipnorm=1.0,
+            )
+            optimizer.exclude_from_weight_decay(var_names=["bias"])
+            # Start from the symbols' frequencies, which small steps would take long to reach.
+            train = self.parts.train
+            counts = np.bincount(train.codes, minlength=train.n_codes) + background(train.n_codes)
+            self.network.output.bias.assign(np.log(counts / counts.mean()).astype(np.float32))
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, reduction="sum")
+        model.compile(optimizer, loss)
+        optimizer.build(model.trainable_variables)
+        return optimizer
+
+    def _run_epoch(self, epoch: Epoch, advance: Any) -> None:
+        recipe, number = self.recipe, len(self.history) + 1
+        if epoch.from_best:
+            self.network.model.set_weights(self._best)
+        corpus = self.parts.whole if epoch.on_whole else self.parts.train
+        pieces = Pieces(corpus, recipe.design, recipe.longest)
+        batches = recipe.batches(pieces, np.random.default_rng([self.seed, number]))
+        rates = np.linspace(epoch.first_rate, epoch.last_rate, len(batches), endpoint=False)
+        if number == 1 and not isinstance(recipe, PaperRecipe):
+            rates *= np.minimum(1, np.arange(1, len(rates) + 1) / min(_WARM_UP_STEPS, len(rates)))
+        loss = n_symbols = 0.0
+        for batch, rate in zip(batches, rates, strict=True):
+            self._optimizer.learning_rate = float(rate)
+            inputs, targets, real = pieces.batch(batch, padded_size)
+            divisor = recipe.divisor(batch)
+            loss += float(self._step(inputs, targets, real / divisor)["loss"]) * divisor
+            n_symbols += float(real.sum())
+            advance(f"epoch {number} of at most {recipe.epochs}, loss {loss / n_symbols:.3f}")
+        if not np.isfinite(loss):
+            raise FloatingPointError(f"the loss is {loss} in epoch {number}; try another seed")
+        record = {"objective": loss / n_symbols, "rate": epoch.first_rate}
+        if len(self.parts.held_out) and not epoch.on_whole:
+            self.held_out = self.inference.log_probabilities(self.parts.held_out)
+            record["validation"] = float(-self.held_out.mean())
+            if all(record["validation"] < earlier["validation"] for earlier in self.history):
+                self._best = self.network.model.get_weights()
+        self.history.append(record)
+
+    def _fingerprint(self) -> str:
+        """A name that only the same fit would give its checkpoint."""
+        digest = hashlib.sha256(repr((self.recipe, self.seed, keras.backend.backend())).encode())
+        for part in self.parts:
+            digest.update(part.codes.tobytes())
+        return digest.hexdigest()[:16]
+
+    def _variables(self) -> list[Any]:
+        return [*self.network.model.variables, *self._optimizer.variables]  # dropout's seeds too
+
+    def _save(self, path: Path) -> None:
+        arrays = *map(to_numpy, self._variables()), *self._best, self.held_out
+        with atomic_write(path) as file:
+            np.savez(file, np.array(json.dumps(self.history)), *arrays)
+
+    def _restore(self, path: Path) -> None:
+        if not path.exists():
+            return
+        variables = self._variables()
+        try:
+            with path.open("rb") as file, np.load(file) as archive:
+                text, *arrays, held_out = archive.values()
+            history = json.loads(text.item())
+            if [x.shape for x in arrays] != [tuple(x.shape) for x in variables + self._best]:
+                raise ValueError("its arrays have other shapes")
+        except Exception as error:  # damage can show as almost any error of zipfile or NumPy
+            warnings.warn(f"{path} is damaged ({error}); training starts again", stacklevel=2)
+            return
+        for variable, array in zip(variables, arrays, strict=False):
+            variable.assign(array)
+        self.history, self.held_out, self._best = history, held_out, arrays[len(variables) :]

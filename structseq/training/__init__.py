@@ -1,0 +1,1 @@
+"""Trainers, which take a model and data, and return a better model."""
