@@ -38,7 +38,7 @@ def signatures():
             for cls in [thing, *bases(thing)] if isinstance(thing, type) else []:
                 for member in own_members(cls):
                     found[f"{module}.{name}.{member}"] = _parameters(getattr(thing, member))
-    for command in "train", "tag", "evaluate", "predict", "inspect", "run":
+    for command in "check", "train", "tag", "evaluate", "predict", "inspect", "run":
         parser = argparse.ArgumentParser()
         import_module(f"structseq.commands.{command}").add_arguments(parser)
         found[f"structseq {command}"] = [

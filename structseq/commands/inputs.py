@@ -1,15 +1,16 @@
 """The options, files and models that the commands read."""
 
 import argparse
+import os
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from structseq._util.errors import FormatError
 from structseq.commands.output import report_skipped
-from structseq.formats.base import Column, Format, head
+from structseq.formats.base import Column, Format
 from structseq.formats.labelled import Labelled, collect
-from structseq.formats.sequences import collect_sequences, recognise_sequences
 from structseq.formats.source import Source, open_source
 
 
@@ -28,10 +29,22 @@ def add_file_options(
             help="the input columns: numbers from 0 in CoNLL, names in CoNLL-U, keys in JSON Lines",
         )
         add("--label", type=_column, metavar="C", help="the column of the labels")
+        add("--separator", metavar="S", help="between columns: tab, space, or one character")
+        add("--sequence", type=_column, metavar="C", help="the column that groups rows")
 
 
-def open_data(path: str, args: argparse.Namespace) -> AbstractContextManager[Source]:
-    return open_source(None if path == "-" else path, args.encoding)
+@contextmanager
+def open_data(path: str, args: argparse.Namespace, answering: bool = False) -> Iterator[Source]:
+    """Open a file, or standard input for "-". A folder is a source without lines.
+
+    With `answering`, the command writes as it reads, so the writer of a pipe may wait for it.
+    """
+    if os.path.isdir(path):
+        yield Source([], path, path)
+        return
+    with open_source(None if path == "-" else path, args.encoding) as source:
+        source.interactive = answering and source.pipe is not None
+        yield source
 
 
 def load_model(path: str, method: str | None = None) -> Any:
@@ -57,15 +70,6 @@ def read_labelled_data(reader: Format, source: Source, args: argparse.Namespace)
             "or give --format or --label."
         )
     return data
-
-
-def read_symbol_data(source: Source, args: argparse.Namespace) -> list[list[Any]]:
-    skipped: list[str] | None = [] if args.skip_bad else None
-    sequences = collect_sequences(source, args.format or recognise_sequences(head(source)), skipped)
-    report_skipped(skipped)
-    if not sequences:
-        raise FormatError(f"{source.name} has no sequences")
-    return sequences
 
 
 def as_model_values(sequences: list[list[Any]], known: Any) -> list[list[Any]]:

@@ -72,7 +72,7 @@ def _conll_layout(columns: list[int], label: int | None, width: int) -> Layout:
 
 def _first_rows(source: Source, width: int) -> list[str]:
     """From a pipe, one line if that is a whole sequence: the next may await its answer."""
-    if not source.file.seekable():
+    if source.interactive:
         for line in filter(str.strip, islice(source.peek(), 1)):
             is_row = "\t" in line or line.startswith(("#", "-DOCSTART-"))
             if recognise([line]) in ("jsonl", "references") or (

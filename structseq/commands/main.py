@@ -9,9 +9,10 @@ from collections.abc import Sequence
 
 from structseq import __version__
 from structseq._util.text import notify
-from structseq.commands import evaluate, inspect, predict, run, tag, train
+from structseq.commands import check, evaluate, inspect, predict, run, tag, train
 
 _COMMANDS = {
+    "check": check,
     "train": train,
     "tag": tag,
     "evaluate": evaluate,

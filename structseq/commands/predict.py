@@ -22,7 +22,7 @@ def execute(args: argparse.Namespace) -> int:
     check_integer("--top", args.top)
     model = load_model(args.model, "rank")
     skipped: list[str] | None = [] if args.skip_bad else None
-    with open_data(args.data, args) as source:
+    with open_data(args.data, args, answering=True) as source:
         prefixes = stream_sequences(
             source, args.format or recognise_sequences(head(source)), skipped
         )

@@ -1,31 +1,48 @@
-"""Chunk tags, such as `B-NP`: a role in a span, and the span's type."""
+"""Chunk tags, such as `B-NP`: a role in a span, and the span's type.
+
+A token Begins a span, is Inside it, Ends it, is a Single-token span, or is Outside any. BILOU
+writes L and U for E and S, and BMES writes M for I.
+"""
 
 import re
 from collections.abc import Iterable
 from typing import Any
 
-_CHUNK_TAG = re.compile(r"O|[BIESLU](-.+)?", re.DOTALL)
-_BILOU_ROLES = {"L": "E", "U": "S"}
+_CHUNK_TAG = re.compile(r"O|[BIESLUM](-.+)?", re.DOTALL)
+_MISSPELT_TAG = re.compile(r"([BIESLUM])(?:-|_|\u2010|\u2013| - |- | -)(\S.*)", re.IGNORECASE)
+_ROLE_NAMES = {"L": "E", "U": "S", "M": "I"}
+
+
+def is_chunk_tag(label: Any) -> bool:
+    return isinstance(label, str) and bool(_CHUNK_TAG.fullmatch(label))
 
 
 def are_chunk_tags(labels: Iterable[Any]) -> bool:
     """Whether every label is `O` or like `B-X`, and at least one marks a span."""
     distinct = set(labels) - {None}
-    return all(map(_is_chunk_tag, distinct)) and bool(distinct - {"O"})
+    if distinct <= {"O", "M", "S", "L"} and "M" in distinct:  # sizes, say; M needs a B and an E
+        return False
+    return all(map(is_chunk_tag, distinct)) and bool(distinct - {"O"})
 
 
-def _is_chunk_tag(label: Any) -> bool:
-    return isinstance(label, str) and bool(_CHUNK_TAG.fullmatch(label))
+def intended_tag(label: Any) -> str | None:
+    """The chunk tag that a label such as `0` or `b-loc` is a slip for, if any."""
+    if not isinstance(label, str) or is_chunk_tag(label):
+        return None
+    if label in ("0", "o"):
+        return "O"
+    match = _MISSPELT_TAG.fullmatch(label)
+    return f"{match[1].upper()}-{match[2]}" if match else None
 
 
 def parse_tags(labels: Iterable[Any]) -> dict[str, tuple[str, str]]:
     """Each distinct label's role (one of B, I, E, S, O) and type."""
     tags = {}
     for label in dict.fromkeys(labels):
-        if not _is_chunk_tag(label):
+        if not is_chunk_tag(label):
             raise ValueError(
                 f"span scores need chunk tags such as B-NP, I-NP and O, and {label!r} is not one. "
                 "Score other labels by accuracy or macro_f1."
             )
-        tags[label] = _BILOU_ROLES.get(label[0], label[0]), label[2:]
+        tags[label] = _ROLE_NAMES.get(label[0], label[0]), label[2:]
     return tags

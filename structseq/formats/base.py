@@ -4,16 +4,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from structseq._util.errors import FormatError
 from structseq.formats.source import Source
 
 MAX_SEQUENCE_TOKENS = 2_000_000
 
+DOCUMENT_MARK = "-DOCSTART-"
+
 HEAD_ROWS = 300
+_HEAD_LINES = 10_000
+_HEAD_CHARACTERS = 1_000_000
+_HEAD_LINE_CHARACTERS = 1_000_000
 
 Column = int | str
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -110,25 +116,36 @@ class Format(ABC):
                     number += 1
 
 
-def head(source: Source) -> list[str]:
-    """The first rows of a file, to judge its layout by.
+def first_lines(source: Source) -> list[str]:
+    """The start of a file, to judge its layout by. A very long line is cut short.
 
-    A pipe is read no further than its first sequence, as the writer may be waiting for an answer.
+    Interactive input is read no further than its first sequence.
     """
-    rows: list[str] = []
-    size, stop_at_blank = 0, not source.file.seekable()
-    for line in islice(source.peek(), 10_000):
-        if line.strip() and not line.lstrip().startswith("-DOCSTART-"):
-            rows.append(line)
+    lines: list[str] = []
+    n_rows, size = 0, 0
+    for line in islice(source.peek(), _HEAD_LINES):
+        lines.append(line[:_HEAD_LINE_CHARACTERS])
+        if _is_row(line):
+            n_rows += 1
             size += len(line)
-        elif rows and stop_at_blank:
+        elif n_rows and source.interactive:
             break
-        if len(rows) == HEAD_ROWS or size > 1_000_000:
+        if n_rows == HEAD_ROWS or size > _HEAD_CHARACTERS:
             break
-    return rows
+    return lines
 
 
-def most(rows: list[str], test: Callable[[str], object]) -> bool:
+def head(source: Source) -> list[str]:
+    """The first lines that are neither blank nor the mark of a new document."""
+    return list(filter(_is_row, first_lines(source)))
+
+
+def _is_row(line: str) -> bool:
+    text = line.lstrip()
+    return bool(text) and not text.startswith(DOCUMENT_MARK)
+
+
+def most(rows: Sequence[Item], test: Callable[[Item], object]) -> bool:
     """Whether at least half of the rows pass, so that a faulty row does not hide the layout."""
     return bool(rows) and 2 * sum(bool(test(row)) for row in rows) >= len(rows)
 

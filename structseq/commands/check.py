@@ -1,0 +1,70 @@
+"""Show how a file would be read, and train nothing."""
+
+import argparse
+import json
+
+from structseq._util.text import printable
+from structseq.commands.inputs import open_data
+from structseq.commands.kinds import add_kind_options, choose_kind
+from structseq.commands.kinds.base import Summary
+from structseq.commands.output import print_table, report_skipped
+from structseq.commands.settings import model_class_named
+
+_LABELS_SHOWN = 50
+_TOKENS_SHOWN = 25
+_CELL_CHARACTERS = 60
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a file, or - for standard input")
+    add("--json", action="store_true", help="print one object")
+    add("--model", metavar="NAME", help="read the file as for training this model")
+    add_kind_options(parser, "check")
+
+
+def execute(args: argparse.Namespace) -> int:
+    model_class = model_class_named(args.model)
+    with open_data(args.data, args) as source:
+        summary = choose_kind(source, args, model_class).check(source)
+    report_skipped(summary.skipped)
+    if args.json:
+        _print_json(summary)
+    else:
+        _print_text(summary)
+    return 0
+
+
+def _print_json(summary: Summary) -> None:
+    facts = {
+        "format": summary.format,
+        "sequences": summary.sequences,
+        "tokens": summary.tokens,
+        "unlabelled": summary.unlabelled,
+        "labels": {str(label): n for label, n in summary.labels.most_common()},
+        "warnings": summary.warnings,
+    }
+    print(json.dumps(facts))
+
+
+def _print_text(summary: Summary) -> None:
+    print(printable(summary.one_line()), end="\n\n")
+    if summary.layout:
+        print_table([], list(summary.layout.items()), n_left=2)
+
+    labels = [(_short(label), f"{n:,}") for label, n in summary.labels.most_common(_LABELS_SHOWN)]
+    if len(summary.labels) > _LABELS_SHOWN:
+        labels.append((f"and {len(summary.labels) - _LABELS_SHOWN:,} more", ""))
+    print_table([summary.label_noun, "count"], labels)
+
+    if summary.first:
+        rows = [list(map(_short, row)) for row in summary.first[:_TOKENS_SHOWN]]
+        print("The first sequence" + (" begins:" if len(summary.first) > _TOKENS_SHOWN else ":"))
+        print_table([], rows, n_left=len(rows[0]))
+    for warning in summary.warnings:
+        print(f"Warning: {printable(warning)}")
+
+
+def _short(value: object) -> str:
+    text = str(value)
+    return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 3] + "..."

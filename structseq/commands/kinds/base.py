@@ -1,0 +1,96 @@
+"""What a kind of data must be able to do."""
+
+import argparse
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from structseq._util.text import notify
+from structseq.commands.output import count, report_skipped
+from structseq.formats.source import Source
+
+
+@dataclass
+class Summary:
+    """How a file was read. `check` shows all of it, and `train` announces one line."""
+
+    name: str
+    format: str
+    sequences: int = 0
+    tokens: int = 0
+    unlabelled: int = 0
+    labels: Counter[Any] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    layout: dict[str, str] = field(default_factory=dict)  # such as {"label": "column 2"}
+    first: list[Sequence[object]] = field(default_factory=list)  # the first sequence, as rows
+    token_noun: str = "token"
+    label_noun: str = "label"
+
+    def one_line(self) -> str:
+        sizes = [
+            count(self.sequences, "sequence"),
+            count(self.tokens, self.token_noun),
+            count(len(self.labels), self.label_noun),
+        ]
+        if self.unlabelled:
+            sizes.append(f"{self.unlabelled:,} unlabelled")
+        return f"Read {self.name} as {self.format}: {', '.join(sizes)}."
+
+    def announce(self) -> None:
+        notify(self.one_line())
+        report_skipped(self.skipped)
+        for warning in self.warnings:
+            notify(f"Warning: {warning}")
+
+
+class Kind(ABC):
+    """One kind of data, with the arguments of the command that is running.
+
+    Attributes:
+        description: What it is called in messages.
+        formats: Its values of `--format`.
+        options: The options that it heeds, as named in `args`, among those that some other kind
+            does not. Giving such an option to that other kind is an error.
+    """
+
+    description: ClassVar[str]
+    formats: ClassVar[tuple[str, ...]]
+    options: ClassVar[tuple[str, ...]]
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args = args
+
+    @classmethod
+    def formats_for(cls, command: str) -> tuple[str, ...]:
+        return cls.formats
+
+    @classmethod  # noqa: B027
+    def add_arguments(cls, parser: argparse.ArgumentParser, command: str) -> None:
+        """Add the options that this kind alone has to "check", "train", "tag" or "evaluate"."""
+
+    @abstractmethod
+    def recognises(self, source: Source, model: Any) -> bool:
+        """Whether the options, the model and the file's first lines show it to be of this kind.
+
+        `model` is the saved model in `tag` and `evaluate`. In `train` and `check` it is the class
+        that `--model` names, or None. `source` may be a folder, which has no lines.
+        """
+
+    @abstractmethod
+    def check(self, source: Source) -> Summary:
+        """Read the file as `train` would, and refuse it if `train` would."""
+
+    @abstractmethod
+    def train(self, source: Source, model_class: Any) -> Any:
+        """A fitted model, ready to be saved. `model_class` is what `--model` names, or None."""
+
+    @abstractmethod
+    def evaluate(self, source: Source, model: Any) -> dict[str, float]:
+        """The scores by name. Unless `--json` is given, it may print tables of detail first."""
+
+    def tag(self, source: Source, model: Any) -> None:
+        """Write the file to standard output with the model's labels."""
+        raise ValueError(f"{source.name} is read as {self.description}, which cannot be tagged")
