@@ -21,8 +21,7 @@ from structseq._util.parallel import one_blas_thread
 from structseq.datasets import load_cora, load_ewt
 from structseq.experiment import run_experiment
 from structseq.features import ReferenceFeatures
-from structseq.taggers.objective import Objective
-from structseq.taggers.structure import Structure
+from structseq.training.objective import Loss, Objective
 
 
 def generated(n_sequences, length, n_labels):
@@ -52,12 +51,8 @@ def growth():
 
 
 def objective_of(model, X, y):
-    data = model._read(X, y, None)
-    hidden = isinstance(model, HRF)
-    structure = (
-        Structure(len(model.classes_), chains=model._chains()) if hidden else model._structure(data)
-    )
-    return Objective(structure, model._new_terms(structure, data), data, 0, 1, n_jobs=1)
+    features, data = model._read(X, y, None)
+    return Objective(model._new_model(data, features), data, Loss(), n_jobs=1)
 
 
 def evaluation(objective):
@@ -101,12 +96,12 @@ def kernels():
     }
     for model, recursion in recursions.items():
         objective = objective_of(model, X, y)
-        counts = objective.data.rows.counts
+        counts = objective.survey.counts
         used = sum(
             n * term.indptr[1]
             + np.diff(term.indptr[term.n_constants :])
             @ counts[: len(term.indptr) - 1 - term.n_constants]
-            for term in objective.terms
+            for term in objective.model.terms.values()
         )
         report(type(model).__name__, 2 * used + n * recursion, evaluation(objective))
 

@@ -12,6 +12,7 @@ PAGE = Path(__file__).with_name("reference.md")
 MODULES = [
     "structseq",
     "structseq.features",
+    "structseq.runtime",
     "structseq.metrics",
     "structseq.formats",
     "structseq.datasets",

@@ -4,14 +4,48 @@ To a predictor, `END` is the symbol after the last, and `UNKNOWN` any outside it
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from structseq.catalog import TOP_LEVEL
 
 __version__ = "1.0.0"
-__all__ = list(TOP_LEVEL)
+__all__ = [  # noqa: RUF022 (in the order of the manual)
+    "LogisticRegression",
+    "MEMM",
+    "IMEMM",
+    "CRF",
+    "ICRF",
+    "IOHMM",
+    "HRF",
+    "RBMCRF",
+    "ProductTagger",
+    "LSTMPredictor",
+    "NGramPredictor",
+    "HMMPredictor",
+    "MixturePredictor",
+    "LabelFeatures",
+    "Chain",
+    "load",
+    "END",
+    "UNKNOWN",
+]
 
-_SUBPACKAGES = ("compat", "datasets", "features", "formats", "metrics")
+_SUBPACKAGES = ("compat", "datasets", "features", "formats", "metrics", "runtime")
+
+if TYPE_CHECKING:
+    from structseq.catalog import load
+    from structseq.data.symbols import END, UNKNOWN
+    from structseq.engine.chain import Chain
+    from structseq.predictors.hmm import HMMPredictor
+    from structseq.predictors.lstm import LSTMPredictor
+    from structseq.predictors.mixture import MixturePredictor
+    from structseq.predictors.ngram import NGramPredictor
+    from structseq.taggers.crf import CRF, ICRF
+    from structseq.taggers.label_features import LabelFeatures
+    from structseq.taggers.latent import HRF, IOHMM
+    from structseq.taggers.local import IMEMM, MEMM, LogisticRegression
+    from structseq.taggers.product import ProductTagger
+    from structseq.taggers.rbm import RBMCRF
 
 
 def __getattr__(name: str) -> Any:

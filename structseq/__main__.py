@@ -2,14 +2,9 @@
 
 import sys
 
-from structseq import startup
-from structseq.commands import main as command
+from structseq.commands.main import main
 
-
-def main() -> int:
-    startup.tags_only = sys.argv[1:2] == ["tag"]
-    return command.main()
-
+__all__ = ["main"]
 
 if __name__ == "__main__":
     sys.exit(main())

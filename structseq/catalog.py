@@ -1,9 +1,13 @@
 """Where each public name lives: the only classes that a model or experiment file can name."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from structseq._util.checks import suggest
+from structseq._util.files import PathLike
+
+if TYPE_CHECKING:
+    from structseq.storage import Record
 
 MODELS = {
     "LogisticRegression": "structseq.taggers.local",
@@ -23,18 +27,41 @@ MODELS = {
 
 CLASSES = {
     **MODELS,
-    "LabelFeatures": "structseq.taggers.experts",
+    "LabelFeatures": "structseq.taggers.label_features",
     "WordFeatures": "structseq.features",
     "ReferenceFeatures": "structseq.features",
     "Template": "structseq.features",
-    "SuiteCRF": "structseq.compat.sklearn_crfsuite.model",
+    "SuiteCRF": "structseq.taggers.suite",
 }
+
+# The parts of fitted models, which only a model file can name. None of them needs scikit-learn.
+PARTS = {
+    "AttributeEncoder": "structseq.encoding.attributes",
+    "ExtractingEncoder": "structseq.encoding.encoder",
+    "ReferenceAttributes": "structseq.encoding.references",
+    "TemplateAttributes": "structseq.encoding.template",
+    "WordAttributes": "structseq.encoding.words",
+    "ChainModel": "structseq.model.chain_model",
+    "ChainExpert": "structseq.model.experts",
+    "FeatureExpert": "structseq.model.experts",
+    "FittedChainTagger": "structseq.model.fitted",
+    "FittedHiddenTagger": "structseq.model.fitted",
+    "FittedSampledTagger": "structseq.model.fitted",
+    "ProductModel": "structseq.model.product",
+    "Sweeps": "structseq.model.product",
+    "FieldStates": "structseq.model.spaces",
+    "HiddenStates": "structseq.model.spaces",
+    "LabelStates": "structseq.model.spaces",
+    "Term": "structseq.model.terms",
+}
+
+STORED = {**CLASSES, **PARTS, "Frozen": "structseq.estimator"}
 
 TOP_LEVEL = {
     **MODELS,
-    "LabelFeatures": "structseq.taggers.experts",
+    "LabelFeatures": "structseq.taggers.label_features",
     "Chain": "structseq.engine.chain",
-    "load": "structseq.storage",
+    "load": "structseq.catalog",
     "END": "structseq.predictors",
     "UNKNOWN": "structseq.predictors",
 }
@@ -46,3 +73,24 @@ def find_class(name: str) -> Any:
         if known.lower() == name.lower():
             return getattr(import_module(module), known)
     raise ValueError(f"there is no type called {name!r}. {suggest(name, CLASSES)}")
+
+
+def load(path: PathLike) -> Any:
+    """Read a model that `save` wrote. A damaged or foreign file raises `ValueError`."""
+    from structseq import storage  # which needs NumPy, as `import structseq` does not
+
+    return build(storage.read(path), path)
+
+
+def build(record: "Record", path: PathLike) -> Any:
+    """The object that a record of this file describes."""
+    from structseq import storage
+
+    with storage.reporting_damage(path):
+        return storage.build(record, _stored_class)
+
+
+def _stored_class(name: str) -> Any:
+    if name not in STORED:
+        raise ValueError(f"it names {name!r}, which this release does not have")
+    return getattr(import_module(STORED[name]), name)

@@ -66,7 +66,7 @@ def model(path, data):
         if hasattr(loaded, "rank"):
             loaded.rank(INPUTS["symbols"])
         else:
-            loaded.predict(INPUTS["words" if loaded.features_ else "dicts"])
+            loaded.predict(INPUTS["words" if loaded.features else "dicts"])
 
 
 READERS = formats.read_sequences, formats.read_spice, formats.read_targets, formats.read_rankings

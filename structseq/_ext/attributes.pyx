@@ -30,7 +30,7 @@ cdef struct Pending:
     uint32_t hash
 
 
-cdef class Encoder:
+cdef class RowBuilder:
     """Collects the rows of tokens. Unknown names and zeros are kept only if `grow`."""
 
     cdef Vocabulary vocabulary

@@ -13,7 +13,7 @@ cdef class HiddenBatch(ModelBatch):
 
     def __init__(self, problem):
         ModelBatch.__init__(self, problem)
-        self.emission_table, self.n_labels = problem.tables[2], problem.n_labels
+        self.emission_table, self.n_labels = problem.tables["emissions"], problem.n_labels
         self.block = self.n_labels * self.width
         self.emission_cache = Ring(2 * self.block + self.width, problem.batch.longest)
         self.shares = self.allocate(self.block + self.width + self.n_labels)

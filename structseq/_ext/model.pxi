@@ -14,7 +14,7 @@ cpdef enum Half:
 cdef class ModelBatch(Batch):
     """A model whose states are its labels.
 
-    `problem` holds the arguments (see `taggers.scoring.Problem`). The constant rows of the token
+    `problem` holds the arguments (see `model.scoring.Problem`). The constant rows of the token
     table are the bias, the start scores and the end scores.
     """
 
@@ -32,11 +32,11 @@ cdef class ModelBatch(Batch):
     cdef readonly object gradient
 
     def __init__(self, problem):
-        cdef Table edges = problem.tables[1]
+        cdef Table edges = problem.tables["edges"]
         batch = problem.batch
         Batch.__init__(self, batch.offsets, batch.longest, problem.n_states,
                        edges.n_rows + edges.n_singles == 0)
-        self.token_table, self.edge_table = problem.tables[0], edges
+        self.token_table, self.edge_table = problem.tables["tokens"], edges
         self.weights, self.local, self.margin = problem.weights, problem.local, problem.margin
         self.independent, self.has_targets = problem.independent, problem.targets is not None
         self.targets, self.allowed = problem.targets, problem.allowed

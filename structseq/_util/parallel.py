@@ -2,13 +2,15 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from structseq._util.checks import check_integer
+
+if TYPE_CHECKING:
+    from concurrent.futures import ThreadPoolExecutor
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,7 +25,9 @@ def thread_count(n_jobs: int | None) -> int:
     check_integer("n_jobs", n_jobs, low=-_MAX_THREADS)
     if n_jobs == 0:
         raise ValueError("n_jobs=0 is not valid: give a number of threads, or -1 for every core")
-    return min(int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs)), _MAX_THREADS)
+    if n_jobs < 0:
+        n_jobs = max(1, _cores() + 1 + n_jobs)
+    return min(int(n_jobs), _MAX_THREADS)
 
 
 def map_threads(
@@ -33,9 +37,9 @@ def map_threads(
 
     An error or Ctrl-C is raised as soon as the items in hand are done.
     """
-    n_helpers = min(thread_count(n_jobs), len(items)) - 1 if len(items) > 1 else 0
-    if n_helpers <= 0:
+    if len(items) <= 1 or thread_count(n_jobs) == 1:
         return [function(item) for item in items]
+    n_helpers = min(thread_count(n_jobs), len(items)) - 1
     results: list[Any] = [None] * len(items)
     queue = iter(range(len(items)))
     stopped = threading.Event()
@@ -55,15 +59,36 @@ def map_threads(
         work()
     finally:
         helpers = [helper for helper in helpers if not helper.cancel()]
-        wait(helpers)
+        for helper in helpers:
+            helper.exception()  # waits
     for helper in helpers:
         helper.result()
     return results
 
 
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Keep BLAS from competing with our threads, and its sums from depending on theirs."""
-    return _blas().limit(limits=1, user_api="blas")
+class _BlasLimit:
+    """BLAS's thread count is the whole process's, so jobs that overlap must share one limit."""
+
+    def __init__(self) -> None:
+        self._lock, self._n_holders, self._limit = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._n_holders == 0:
+                self._limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+            self._n_holders += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._n_holders -= 1
+                if self._n_holders == 0:
+                    self._limit.close()
+
+
+# Keeps BLAS from competing with our threads, and its sums from depending on theirs.
+one_blas_thread = _BlasLimit()
 
 
 @cache
@@ -81,6 +106,8 @@ def _cores() -> int:
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
+def _pool(process: int) -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor
+
     # One for each process, since threads do not survive a fork.
     return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="structseq")

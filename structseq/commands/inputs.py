@@ -47,12 +47,16 @@ def open_data(path: str, args: argparse.Namespace, answering: bool = False) -> I
         yield source
 
 
-def load_model(path: str, method: str | None = None) -> Any:
-    """A saved model. `method` is "predict" if it must be a tagger, "rank" if a predictor."""
-    from structseq.storage import load
+def load_model(path: str, method: str | None = None, whole: bool = False) -> Any:
+    """A saved model. `method` is "predict" if it must be a tagger, "rank" if a predictor.
 
-    model = load(path)
-    kind = type(model).__name__
+    A tagger comes as `runtime.load` gives it, which is far quicker, unless it is wanted `whole`.
+    """
+    from structseq import catalog, runtime, storage
+
+    record = storage.read(path)
+    fitted = None if whole else runtime.fitted_part(record)
+    model, kind = catalog.build(fitted or record, path), record.kind
     if not hasattr(model, "classes_") and not hasattr(model, "symbols_"):
         raise ValueError(f"{path} holds a {kind} and no trained model. Save one after fit.")
     if method and not hasattr(model, method):

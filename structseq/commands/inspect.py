@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     check_integer("--top", args.top, low=0)
-    model = load_model(args.model)
+    model = load_model(args.model, whole=True)
     facts: list[tuple[str, object]] = [("model", type(model).__name__)]
     facts += [
         (name, " ".join(repr(value).split()))

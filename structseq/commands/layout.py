@@ -24,9 +24,9 @@ def layout_of(reader: Format) -> Layout:
 
 def choose_reader(model: Any, source: Source, args: argparse.Namespace, labelled: bool) -> Format:
     """The reader for this file and model. With `labelled`, the file must have labels."""
-    extractor = getattr(model, "features_", None) or getattr(model, "features", None)
-    n_inputs = getattr(extractor, "n_columns_", 1)
-    trained = getattr(model, "input_", {"format": None})
+    extractor = model.extraction
+    n_inputs = getattr(extractor, "n_columns", 1)
+    trained = model.input_layout or {"format": None}
     conll = trained
     if trained["format"] != "conll":
         conll = _conll_layout(list(range(n_inputs)), n_inputs, n_inputs + 1)
@@ -51,7 +51,9 @@ def choose_reader(model: Any, source: Source, args: argparse.Namespace, labelled
         raise FormatError(f"{source.name} has words alone, and the model takes {n_inputs} columns")
     if name == "text":
         kinds = trained["format"], type(extractor).__name__
-        return _PlainReferences() if {"references", "ReferenceFeatures"} & {*kinds} else PlainText()
+        return (
+            _PlainReferences() if {"references", "ReferenceAttributes"} & {*kinds} else PlainText()
+        )
     if name == "conll":
         if args.columns is None and args.label is None:
             return _conll_reader(source, conll, labelled)

@@ -27,7 +27,7 @@ def execute(args: argparse.Namespace) -> int:
         check_integer("--nbest", args.nbest, high=MAX_NBEST)
     model = load_model(args.model, "predict")
     if args.nbest is not None and not hasattr(model, "predict_nbest"):
-        raise ValueError(f"a {type(model).__name__} has no n-best. Use --confidence.")
+        raise ValueError(f"the model in {args.model} has no n-best. Use --confidence.")
     with open_data(args.data, args, answering=True) as source:
         choose_kind(source, args, model).tag(source, model)
     return 0

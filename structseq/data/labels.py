@@ -1,7 +1,6 @@
 """Labels as codes. A code stands for one label, a choice of labels, or any label."""
 
 from collections.abc import Iterable, Mapping, Sequence, Set
-from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -11,6 +10,8 @@ from structseq._util.checks import check_memory
 from structseq.data.sequences import Ragged
 
 Label = str | int
+Labellings = Iterable[Iterable[Any]]
+Entry = Label | frozenset[Label] | None  # what is known of one token's label
 
 _SHAPE = "y holds a list of labels for each sequence, as in [['B', 'I'], ['O']]"
 
@@ -40,8 +41,8 @@ class Targets(NamedTuple):
         return tokens, labels
 
 
-def flatten(y: Any, batch: Ragged, name: str = "y") -> list[Any]:
-    """One entry for each token of the batch: a label, a frozenset of labels, or None."""
+def flatten(y: Any, batch: Ragged, name: str = "y") -> list[Entry]:
+    """One entry for each token of the batch, after checking that y has the batch's shape."""
     if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
         raise TypeError(f"{name} is {y!r:.40}. {_SHAPE}")
     sequences = list(y)
@@ -62,40 +63,49 @@ def flatten(y: Any, batch: Ragged, name: str = "y") -> list[Any]:
         return flat
     for token, entry in enumerate(flat):
         try:
-            flat[token] = _plain(entry)
+            flat[token] = _plain_entry(entry)
         except (TypeError, ValueError) as error:
             raise type(error)(f"{name}, {batch.locate(token)}: {error}") from None
     return flat
 
 
-def labels_in(flat: Iterable[Any]) -> list[Label]:
+def labels_in(entries: Iterable[Entry]) -> list[Label]:
     """The distinct labels, in order of first appearance."""
-    entries = (each for each in dict.fromkeys(flat) if each is not None)
-    choices = (in_order(each) if isinstance(each, frozenset) else [each] for each in entries)
-    return list(dict.fromkeys(chain.from_iterable(choices)))
+    labels: list[Label] = []
+    for entry in dict.fromkeys(entries):
+        if isinstance(entry, frozenset):
+            labels += in_order(entry)
+        elif entry is not None:
+            labels.append(entry)
+    return list(dict.fromkeys(labels))
 
 
 def in_order(labels: Iterable[Label]) -> list[Label]:
+    """Sorted, with any integers before the strings."""
     return sorted(labels, key=lambda label: (isinstance(label, str), label))
 
 
-def encode_labels(flat: list[Any], classes: Sequence[Label]) -> Targets:
+def encode_labels(entries: Sequence[Entry], classes: Sequence[Label]) -> Targets:
     """An entry that holds none of the classes gets a code that allows nothing."""
-    code: dict[Any, int] = {label: number for number, label in enumerate(classes)}
-    others = [entry for entry in dict.fromkeys(flat) if entry not in code]
+    code: dict[Entry, int] = {label: number for number, label in enumerate(classes)}
+    others = [entry for entry in dict.fromkeys(entries) if entry not in code]
     n_codes = len(classes) + len(others)
     check_memory(9 * n_codes * len(classes), f"{len(classes):,} labels", "Are y and X swapped?")
     allowed = np.eye(n_codes, len(classes), dtype=bool)
     for number, entry in enumerate(others, len(classes)):
-        choices = classes if entry is None else entry if isinstance(entry, frozenset) else ()
-        allowed[number, [code[label] for label in choices if label in code]] = True
+        if entry is None:
+            allowed[number] = True
+        elif isinstance(entry, frozenset):
+            allowed[number, [code[label] for label in entry if label in code]] = True
     code.update(zip(others, range(len(classes), n_codes), strict=True))
-    return Targets(np.fromiter(map(code.__getitem__, flat), np.int32, len(flat)), allowed)
+    return Targets(np.fromiter(map(code.__getitem__, entries), np.int32, len(entries)), allowed)
 
 
-def _plain(entry: Any) -> Any:
+def _plain_entry(entry: Any) -> Entry:
+    if entry is None:
+        return None
     if not isinstance(entry, Set):
-        return None if entry is None else _plain_label(entry)
+        return _plain_label(entry)
     if not entry:
         raise ValueError("an empty set allows no label. Write None for an unlabelled token.")
     labels = frozenset(map(_plain_label, entry))
@@ -103,7 +113,8 @@ def _plain(entry: Any) -> Any:
 
 
 def _plain_label(label: Any) -> Label:
-    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, np.generic):
+        label = label.item()
     if not isinstance(label, str | Integral):
         raise TypeError(
             f"a label is a string or an integer, not {label!r:.40}. A choice of labels is a set, "

@@ -1,23 +1,9 @@
 """Features for words in any language."""
 
-from collections.abc import Callable
-from functools import cache, partial
-from typing import NamedTuple
+from typing import Any
 
-from structseq._util.checks import check_integer
-from structseq.features.extractor import (
-    Attributes,
-    Columns,
-    Extractor,
-    joined,
-    merge,
-    normalise,
-    shape,
-    shifted,
-)
-
-_MAX_WINDOW = 10
-_MAX_AFFIX = 20
+from structseq.encoding.words import WordAttributes, check_reach
+from structseq.features.extractor import Extractor
 
 
 class WordFeatures(Extractor):
@@ -36,6 +22,8 @@ class WordFeatures(Extractor):
         True
     """
 
+    _kind = WordAttributes
+
     def __init__(self, window: int = 2, affix_length: int = 4) -> None:
         self.window = window
         self.affix_length = affix_length
@@ -45,64 +33,7 @@ class WordFeatures(Extractor):
         return ["shape=*", "column?=*"]
 
     def _check_parameters(self) -> None:
-        check_integer("window", self.window, low=0, high=_MAX_WINDOW)
-        check_integer("affix_length", self.affix_length, low=0, high=_MAX_AFFIX)
+        check_reach(self.window, self.affix_length)
 
-    def _extraction(self) -> Callable[[Columns], Attributes]:
-        offsets = range(-self.window, self.window + 1)
-        describe = cache(partial(_describe, offsets=offsets, affix_length=self.affix_length))
-        outside = _Word("", "", {offset: (f"outside[{offset}]",) for offset in offsets})
-
-        def extract(columns: Columns) -> Attributes:
-            words = list(map(describe, columns[0]))
-            around = {offset: shifted(words, offset, outside) for offset in offsets}
-            forms = {offset: [word.form for word in row] for offset, row in around.items()}
-            groups = [[word.seen_from[offset] for word in row] for offset, row in around.items()]
-            singles = []
-            if self.window:
-                shapes = {offset: [word.shape for word in around[offset]] for offset in (-1, 0, 1)}
-                singles += [
-                    joined("words[-1:0]", forms[-1], forms[0]),
-                    joined("words[0:1]", forms[0], forms[1]),
-                    joined("shapes[-1:0]", shapes[-1], shapes[0]),
-                    joined("shapes[0:1]", shapes[0], shapes[1]),
-                    joined("shapes[-1:1]", *shapes.values()),
-                ]
-            for number, column in enumerate(columns[1:], 1):
-                name, values = f"column{number}", [shifted(column, at, "") for at in offsets]
-                singles.append(joined(f"word,{name}", forms[0], column))
-                for size in (1, 2, 3):
-                    for start, first in enumerate(offsets[: max(len(offsets) - size + 1, 0)]):
-                        where = f"[{first}:{first + size - 1}]" if size > 1 else _where(first)
-                        singles.append(joined(name + where, *values[start : start + size]))
-            return merge(groups, *singles)
-
-        return extract
-
-
-class _Word(NamedTuple):
-    form: str
-    shape: str
-    seen_from: dict[int, tuple[str, ...]]  # what it gives a token that has it at an offset
-
-
-def _describe(word: str, offsets: range, affix_length: int) -> _Word:
-    word = normalise(word)
-    form, brief = word.casefold(), shape(word)
-    seen_from: dict[int, tuple[str, ...]] = {}
-    for offset in offsets:
-        where = _where(offset)
-        names = [f"word{where}={form}", f"shape{where}={brief}"]
-        if offset == 0:
-            lengths = range(1, min(affix_length, len(form)) + 1)
-            names += [f"exact={word}", f"long shape={shape(word, run=4)}"]
-            names += [f"prefix={form[:n]}" for n in lengths]
-            names += [f"suffix={form[-n:]}" for n in lengths]
-        elif abs(offset) == 1 and affix_length:
-            names.append(f"suffix{where}={form[-min(affix_length, 3) :]}")
-        seen_from[offset] = tuple(names)
-    return _Word(form, brief, seen_from)
-
-
-def _where(offset: int) -> str:
-    return f"[{offset}]" if offset else ""
+    def _settings(self) -> dict[str, Any]:
+        return {"window": int(self.window), "affix_length": int(self.affix_length)}

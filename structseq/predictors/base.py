@@ -11,7 +11,7 @@ from structseq._util.files import PathLike
 from structseq._util.seeds import Seed, check_seed, draw_seed
 from structseq.data.corpus import Corpus, Parts, Reader, check_sequences, hold_out, is_symbol_type
 from structseq.data.symbols import END, UNKNOWN, Symbol
-from structseq.storage import Storable
+from structseq.estimator import Estimator
 
 Sequences = Iterable[Iterable[Symbol]]
 
@@ -19,7 +19,7 @@ _BLOCK_CELLS = 2**22  # probabilities held at once while ranking or sampling
 _BLOCK_ROWS = 4096
 
 
-class Predictor(Storable):
+class Predictor(Estimator):
     """A distribution over sequences: p(x) = p(x_1) p(x_2 | x_1) ... p(END | x_1 ... x_n).
 
     A subclass works on codes, and supplies `_learn`, `_next`, `_log_probabilities` and `_reader`.

@@ -46,6 +46,7 @@ class LSTMPredictor(ResumablePredictor):
     """
 
     _inference: "Inference"
+    _unpicklable = ("_inference",)
 
     def __init__(
         self,
@@ -126,6 +127,7 @@ class LSTMPredictor(ResumablePredictor):
     def _get_state(self) -> dict[str, Any]:
         state = super()._get_state()
         if state:
+            state["dropout_"] = self.dropout_._asdict()
             state["design"] = vars(self._inference.design)
             state["weights"] = self.network_.get_weights()
         return state
@@ -136,7 +138,7 @@ class LSTMPredictor(ResumablePredictor):
         from structseq.neural.lstm.inference import Inference
         from structseq.neural.lstm.networks import Network
 
-        state = {**state, "dropout_": Dropout(*state["dropout_"])}
+        state = {**state, "dropout_": Dropout(**state["dropout_"])}
         design, weights = Design(**state.pop("design")), state.pop("weights")
         if design.multiplications > 2 * sum(each.size for each in weights):
             raise ValueError("the network is larger than its weights")

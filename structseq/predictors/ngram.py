@@ -118,10 +118,16 @@ class NGramPredictor(Predictor):
             probabilities[rows] /= table.totals[contexts, None]
         return probabilities
 
+    def _get_state(self) -> dict:
+        state = super()._get_state()
+        if state:
+            state["tables_"] = [table._asdict() for table in self.tables_]
+        return state
+
     def _set_state(self, state: dict) -> None:
         super()._set_state(state)
         if state:
-            self.tables_ = [_Table(*table) for table in self.tables_]
+            self.tables_ = [_Table(**table) for table in state["tables_"]]
 
 
 class _Evidence(NamedTuple):

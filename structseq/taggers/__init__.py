@@ -1,1 +1,1 @@
-"""Models that give each token a label."""
+"""The taggers as estimators: their arguments and equations, and the wiring of the layers below."""

@@ -1,23 +1,43 @@
 """What every tagger shares, whether its probabilities are exact or sampled."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Generic, NamedTuple, TypeVar
 
-import numpy as np
+from sklearn.base import clone
 
 from structseq import metrics
 from structseq._util.parallel import thread_count
 from structseq._util.seeds import Seed, check_seed
-from structseq.data.labels import Label, Targets, encode_labels, flatten
-from structseq.data.sequences import Ragged
-from structseq.storage import Storable
-from structseq.taggers.rows import Rows, iterate
+from structseq.data.labels import Label, Labellings
+from structseq.encoding.encoder import (
+    Encoder,
+    ExtractingEncoder,
+    Extraction,
+    Sequences,
+    UsersExtraction,
+    iterate,
+)
+from structseq.estimator import Estimator
+from structseq.model.fitted import FittedTagger
 
-Sequences = Iterable[Any]
-Labellings = Iterable[Iterable[Any]]
+Fitted = TypeVar("Fitted", bound=FittedTagger)
 
 
-class Tagger(Storable):
+class Features(NamedTuple):
+    """A tagger's `features`, fitted. Both fields are None if it has none."""
+
+    extractor: Any
+    extraction: Extraction | None
+
+    def before(self, encoder: Encoder) -> Encoder:
+        """The encoder of raw tokens, given one of their attributes."""
+        if self.extraction is None:
+            return encoder
+        return ExtractingEncoder(self.extraction, encoder)
+
+
+class Tagger(Estimator, Generic[Fitted]):
     """A model of p(y | x), where y has a label for each token of x."""
 
     features: Any
@@ -25,30 +45,51 @@ class Tagger(Storable):
     random_state: Seed
     classes_: list[Label]
     features_: Any
+    _fitted: Fitted  # all that predicts; `fit` sets it once, when nothing more can fail
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
         """A list of labels for each sequence.
 
         `fixed` has the shape of `y`: a label or a set of labels to keep to, or None for any.
         """
-        rows = self._encode(X)
-        codes = self._decode(rows, self._fixed(fixed, rows.batch))
-        return rows.batch.split(self._name(codes))
+        return self._tagger().predict(X, fixed=fixed)
 
     def predict_marginals(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """p(y_t | x) as a (length, labels) array for each sequence. Columns follow `classes_`."""
-        rows = self._encode(X)
-        return rows.batch.split(self._marginals(rows, self._fixed(fixed, rows.batch)))
+        return self._tagger().predict_marginals(X, fixed=fixed)
 
     def score(self, X: Sequences, y: Labellings) -> float:
         """The share of the labelled tokens that `predict` gets right."""
         return metrics.accuracy(y, self.predict(X))
 
-    def _decode(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
-        return self._marginals(rows, fixed).argmax(axis=1)
+    @property
+    def attributes_(self) -> list[str] | None:
+        """The names of the attributes that have weights; None if X held arrays."""
+        return self._tagger().attributes_
 
-    def _marginals(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
-        raise NotImplementedError
+    @property
+    def input_(self) -> Mapping[str, Any]:
+        """The format and the columns of the training file, if `structseq train` made the model."""
+        layout = self._tagger().input_layout
+        if layout is None:
+            raise AttributeError("this model was not trained from a file")
+        return layout
+
+    @input_.setter
+    def input_(self, layout: Mapping[str, Any]) -> None:
+        self._fitted = replace(self._tagger(), input_layout=layout)
+
+    def _tagger(self) -> Fitted:
+        """The fitted tagger, with the settings for predicting as they are now."""
+        self._require("_fitted")
+        fitted, settings = self._fitted, self._prediction_settings()
+        if any(getattr(fitted, name) != value for name, value in settings.items()):
+            return replace(fitted, **settings)
+        return fitted
+
+    def _prediction_settings(self) -> dict[str, Any]:
+        """The fields of the fitted tagger that `set_params` can change after `fit`."""
+        return {"n_jobs": self.n_jobs}
 
     def _check_parameters(self) -> None:
         thread_count(self.n_jobs)
@@ -60,52 +101,29 @@ class Tagger(Storable):
                 f"features must be an extractor such as WordFeatures(), not {self.features!r:.60}"
             )
 
-    def _learn_features(self, X: Sequences) -> Sequences:
-        """Check the arguments, fit any extractor, and give the attributes of X."""
-        self._check_parameters()
-        self.features_ = None
-        if self.features is not None:
-            from sklearn.base import clone
+    def _fit_features(self, X: Sequences) -> tuple[Features, Sequences]:
+        """Fit a copy of any extractor. X is returned too, as it may have been a generator."""
+        if self.features is None:
+            return Features(None, None), X
+        X = list(iterate(X))
+        extractor = clone(self.features).fit(X)
+        if hasattr(extractor, "_extraction"):
+            return Features(extractor, extractor._extraction()), X
+        return Features(extractor, UsersExtraction(extractor)), X
 
-            X = list(iterate(X))
-            self.features_ = clone(self.features).fit(X)
-        return self._extract(X)
-
-    def _encode(self, X: Sequences) -> Rows:
-        raise NotImplementedError
-
-    def _extract(self, X: Sequences) -> Sequences:
-        extractor = self.features_
-        if extractor is None:
-            return X
-        return getattr(extractor, "_stream", extractor.transform)(iterate(X))
-
-    def _fixed(self, fixed: Labellings | None, batch: Ragged) -> Targets | None:
-        if fixed is None:
-            return None
-        flat = flatten(fixed, batch, "fixed")
-        targets = encode_labels(flat, self.classes_)
-        for token in targets.unknown[:1]:
-            raise ValueError(
-                f"fixed, {batch.locate(token)}: the model has no label {flat[token]!r}"
-            )
-        return targets
-
-    def _name(self, codes: np.ndarray) -> list[Label]:
-        return list(map(self.classes_.__getitem__, codes.tolist()))
-
-
-def read_weights(sample_weight: Any, batch: Ragged) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(len(batch))
-    weights = np.array(sample_weight, dtype=np.float64)
-    if weights.shape != (len(batch),):
-        raise ValueError(
-            f"sample_weight needs a number for each of the {len(batch)} sequences; "
-            f"its shape is {weights.shape}"
+    def _adopt(self, fitted: Fitted, features: Features, **attributes: Any) -> None:
+        """Take on the result of a fit in one step, so that Ctrl-C cannot leave half of it."""
+        self.__dict__.update(
+            _fitted=fitted, classes_=fitted.classes_, features_=features.extractor, **attributes
         )
-    for number in np.flatnonzero(~((weights >= 0) & (weights <= 1e100)))[:1]:
-        raise ValueError(f"sample_weight[{number}] is {weights[number]}; it must be 0 to 1e100")
-    if not weights[batch.lengths > 0].any():
-        raise ValueError("every sample_weight is 0, which leaves nothing to learn from")
-    return weights
+
+    def _get_state(self) -> dict[str, Any]:
+        state = super()._get_state()
+        if "_fitted" in vars(self):
+            state["fitted"] = self._tagger()
+        return state
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        if "fitted" in state:
+            self._fitted = state.pop("fitted")
+        super()._set_state(state)

@@ -3,11 +3,27 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from structseq._util.checks import check_choice
+from structseq.model.spaces import FieldStates, LabelStates
 from structseq.taggers.markov import ChainTagger
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ICRF(ChainTagger):
+class _RandomField(ChainTagger):
+    field_states: bool = False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("field_states", self.field_states, (True, False))
+
+    def _new_space(self, n_labels: int, forbidden: np.ndarray | None) -> LabelStates:
+        kind = FieldStates if self.field_states else LabelStates
+        return kind(n_labels, forbidden)
+
+
+class ICRF(_RandomField):
     """A CRF whose transitions do not depend on the input: what CRFsuite calls a CRF.
 
     p(y | x) is proportional to exp(sum_t w[y_t] . x_t + A[y_{t-1}, y_t]).
@@ -17,11 +33,9 @@ class ICRF(ChainTagger):
             and close a run of one label. It suits labels that mark fields, as in references.
     """
 
-    field_states: bool = False
-
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class CRF(ChainTagger):
+class CRF(_RandomField):
     """A CRF whose transitions depend on the token.
 
     p(y | x) is proportional to exp(sum_t w[y_t] . x_t + A[y_{t-1}, y_t] + v[y_{t-1}, y_t] . x_t).
@@ -34,4 +48,6 @@ class CRF(ChainTagger):
     """
 
     edge_features: Any = "auto"
-    field_states: bool = False
+
+    def _edge_choice(self) -> Any:
+        return self.edge_features

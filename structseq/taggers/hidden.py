@@ -1,33 +1,34 @@
 """What the models with hidden chains share."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer, check_number
-from structseq._util.parallel import one_blas_thread
 from structseq._util.seeds import Seed, draw_seed
-from structseq.data.labels import Targets
-from structseq.engine.inference import Inference
-from structseq.taggers.base import Labellings, Sequences
+from structseq.data.labels import Labellings
+from structseq.encoding.attributes import AttributeEncoder
+from structseq.encoding.encoder import Sequences
+from structseq.model.chain_model import ChainModel
+from structseq.model.fitted import DECODINGS, FittedHiddenTagger, prune
+from structseq.model.scoring import Normalisation
+from structseq.model.spaces import HiddenStates
+from structseq.taggers.base import Features
 from structseq.taggers.exact import ExactTagger
-from structseq.taggers.objective import Data, Objective
-from structseq.taggers.race import SOLVERS, affordable_starts, direct, race
-from structseq.taggers.rows import Rows
-from structseq.taggers.scoring import EDGES
-from structseq.taggers.starts import Starts
-from structseq.taggers.structure import Structure
-from structseq.taggers.support import check_edge_features, edge_attributes, hidden_terms
-from structseq.taggers.terms import Term, check_size
+from structseq.training.objective import Loss
 from structseq.training.optimize import OPTIMIZERS, Stopping
+from structseq.training.race import SOLVERS, Race
+from structseq.training.selection import check_edge_features, edge_attributes
+from structseq.training.support import hidden_terms
+from structseq.training.survey import TrainingSet, learn_training_set
+from structseq.training.trainer import Trained
 
-_SETTLING = 30  # iterations
+_MOST_STARTS = 10**6
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class HiddenTagger(ExactTagger):
+class HiddenTagger(ExactTagger[FittedHiddenTagger]):
     """The arguments and attributes of `IOHMM`, `HRF` and `ProductTagger`.
 
     Args:
@@ -60,91 +61,91 @@ class HiddenTagger(ExactTagger):
     n_jobs: int | None = -1
     random_state: Seed = 0
 
-    _local: ClassVar[bool] = False
+    _normalisation: ClassVar[Normalisation] = "global"
 
     def fit(self, X: Sequences, y: Labellings, sample_weight: Any = None) -> Self:
         """Learn from sequences and their labels. None is an unlabelled token; a set, a choice."""
-        with self._fitting():
-            self._learn(self._read(X, y, sample_weight), draw_seed(self.random_state))
+        self._check_parameters()
+        features, data = self._read(X, y, sample_weight)
+        fitted, trained = self._learn(data, features, draw_seed(self.random_state))
+        self._adopt(fitted, features, **self._report(trained))
         return self
 
     def predict_states(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """The hidden states on each sequence's best joint path."""
-        rows = self._encode(X)
-        return rows.batch.split(self._on_states(rows, fixed).viterbi()[0])
+        return self._tagger().predict_states(X, fixed=fixed)
 
     def predict_state_marginals(
         self, X: Sequences, *, fixed: Labellings | None = None
     ) -> list[Any]:
         """p(h_t | x) as a (length, states) array for each sequence."""
-        rows = self._encode(X)
-        n_states = self._scorer.structure.n_states
-        return rows.batch.split(self._on_states(rows, fixed).marginals(n_states))
+        return self._tagger().predict_state_marginals(X, fixed=fixed)
 
     @property
     def transitions_(self) -> np.ndarray:
         """The shared edge scores, as [previous state, state]."""
-        self._require("classes_")
-        scorer = self._scorer
-        return scorer.layout.rows_in(scorer.weights, EDGES, 1)[0, :, : scorer.layout.block].copy()
+        return self._exact_chain().state_transitions()
 
-    def _chains(self) -> tuple[int, ...]:
+    def _chains(self, n_labels: int) -> tuple[int, ...]:
+        """The number of states of each hidden chain."""
         raise NotImplementedError
 
-    def _learn(self, data: Data, seed: int) -> None:
-        structure = Structure(len(self.classes_), self._local, chains=self._chains())
-        terms = self._new_terms(structure, data)
-        objective = Objective(structure, terms, data, self.c1, self.c2, n_jobs=self.n_jobs)
-        starts = Starts(structure, terms, data, np.random.default_rng(seed))
-        n_init = self._chosen("n_init") or affordable_starts(objective)
-        climb = partial(SOLVERS[self.solver], optimizer=self.optimizer)
-        stopping, x = Stopping(self.max_iter, self.tol), np.zeros(len(objective))
-        with one_blas_thread():
-            # From 0 all states stay alike, and the emissions learn what needs no memory. Starts
-            # made on top of that keep their memories, and do not spend the states on it.
-            x = direct(objective, x, Stopping(_SETTLING), self.optimizer)[0].x
-            for chain in range(len(structure.chains)):  # one after another, each on top of the last
-                settled = x * objective.gains
-                points = (starts.draw(chain, n, settled) / objective.gains for n in range(n_init))
-                outcome, values = race(objective, points, n_init, climb, stopping, self.n_jobs)
-                x = outcome.x
-        self.history_ = [{"objective": value} for value in values]
-        self._report(outcome.reason, outcome.value, len(values))
-        self._adopt(objective.weights_at(x), structure, objective.scorer.dense)
+    def _exact_chain(self) -> ChainModel:
+        return self._tagger().model
 
-    def _new_terms(self, structure: Structure, data: Data) -> list[Term]:
-        n_states, rows = structure.n_states, data.rows
-        check_size(n_states * (n_states + structure.n_labels), "Use fewer hidden states.")
-        wanted = rows.counts >= self.min_count
-        on_edges = edge_attributes(self.edge_features, rows, n_states**2, self.features_)
-        return hidden_terms(structure, data, wanted, wanted & on_edges)
+    def _prediction_settings(self) -> dict[str, Any]:
+        return {"n_jobs": self.n_jobs, "decoding": self.decoding}
 
-    def _decode(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
-        check_choice("decoding", self.decoding, ("viterbi", "marginal"))
-        if self.decoding == "marginal":
-            return self._marginals(rows, fixed).argmax(axis=1)
-        return super()._decode(rows, fixed)
+    def _read(
+        self, X: Sequences, y: Labellings, sample_weight: Any
+    ) -> tuple[Features, TrainingSet]:
+        features, X = self._fit_features(X)
+        encoder = features.before(AttributeEncoder())
+        return features, learn_training_set(encoder, X, y, sample_weight)
 
-    def _on_states(self, rows: Rows, fixed: Labellings | None) -> Inference:
-        inference = self._infer(rows, self._fixed(fixed, rows.batch))
-        of_labels = inference.new_kernel
+    def _learn(
+        self, data: TrainingSet, features: Features, seed: int
+    ) -> tuple[FittedHiddenTagger, Trained[ChainModel]]:
+        trained = self._trainer(seed).train(self._new_model(data, features), data)
+        encoder, model = prune(data.survey.encoder, trained.model.without_zeros())
+        fitted = FittedHiddenTagger(
+            encoder=encoder, model=model, n_jobs=self.n_jobs, decoding=self.decoding
+        )
+        return fitted, trained
 
-        def new_kernel() -> Any:
-            kernel = of_labels()
-            kernel.reports_states = True
-            return kernel
+    def _new_model(
+        self, data: TrainingSet, features: Features, chains: tuple[int, ...] | None = None
+    ) -> ChainModel:
+        """A model with every weight 0, on this tagger's own chains or on others."""
+        survey, n_labels = data.survey, len(data.survey.classes)
+        space = HiddenStates(n_labels, chains or self._chains(n_labels))
+        space.check_size()
+        on_tokens = survey.counts >= self.min_count
+        on_edges = edge_attributes(
+            self.edge_features, survey, space.n_states**2, features.extractor
+        )
+        terms = hidden_terms(space, data, on_tokens, on_tokens & on_edges)
+        return ChainModel(survey.classes, space, terms, self._normalisation, survey.n_dense)
 
-        inference.new_kernel = new_kernel
-        return inference
+    def _trainer(self, seed: int) -> Race:
+        return Race(
+            loss=Loss(self.c1, self.c2),
+            stopping=Stopping(self.max_iter, self.tol),
+            solver=self.solver,
+            optimizer=self.optimizer,
+            n_starts=self._chosen("n_init"),
+            seed=seed,
+            n_jobs=self.n_jobs,
+        )
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         for name in "c1", "c2", "tol":
             check_number(name, getattr(self, name), high=1e100)
         check_choice("solver", self.solver, SOLVERS)
-        check_choice("decoding", self.decoding, ("viterbi", "marginal"))
+        check_choice("decoding", self.decoding, DECODINGS)
         check_choice("optimizer", self.optimizer, OPTIMIZERS)
         check_edge_features(self.edge_features)
         check_integer("min_count", self.min_count)
         check_integer("max_iter", self.max_iter)
-        self._chosen("n_init", high=10**6)
+        self._chosen("n_init", high=_MOST_STARTS)

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 from structseq.taggers.hidden import HiddenTagger
 
+_LEAST_STATES = 8  # when their number is left to us
+
 
 @dataclass(eq=False, repr=False)
 class _OneChain(HiddenTagger):
     n_states: int | str = "auto"
 
-    def _chains(self) -> tuple[int, ...]:
-        return (self._chosen("n_states") or max(len(self.classes_), 8),)
+    def _chains(self, n_labels: int) -> tuple[int, ...]:
+        return (self._chosen("n_states") or max(n_labels, _LEAST_STATES),)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -27,7 +29,7 @@ class IOHMM(_OneChain):
         n_states: "auto" is one for each label, and at least 8.
     """
 
-    _local = True
+    _normalisation = "local"
 
 
 class HRF(_OneChain):

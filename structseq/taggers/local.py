@@ -15,7 +15,7 @@ class LogisticRegression(ChainTagger):
     p(y | x) = prod_t softmax_{y_t}(w[y_t] . x_t)
     """
 
-    _has_edges = False
+    _normalisation = "independent"
 
 
 class IMEMM(ChainTagger):
@@ -24,7 +24,7 @@ class IMEMM(ChainTagger):
     p(y | x) = prod_t softmax_{y_t}(w[y_t] . x_t + A[y_{t-1}, y_t])
     """
 
-    _local = True
+    _normalisation = "local"
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -39,4 +39,7 @@ class MEMM(ChainTagger):
 
     edge_features: Any = "auto"
 
-    _local = True
+    _normalisation = "local"
+
+    def _edge_choice(self) -> Any:
+        return self.edge_features

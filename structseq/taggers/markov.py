@@ -1,39 +1,42 @@
 """Chains whose states are the labels. Their loss is convex, so there is one optimum to find."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from structseq._util.checks import check_choice, check_integer, check_number
-from structseq._util.parallel import one_blas_thread
-from structseq._util.progress import progress
 from structseq._util.seeds import Seed
-from structseq.data.labels import Label, encode_labels, flatten
-from structseq.taggers import sparse
-from structseq.taggers.base import Labellings, Sequences
-from structseq.taggers.constraints import (
+from structseq.data.labels import Label, Labellings
+from structseq.encoding.attributes import AttributeEncoder
+from structseq.encoding.encoder import ExtractingEncoder, Sequences
+from structseq.model.chain_model import ChainModel
+from structseq.model.constraints import (
     Constraints,
     check_constraints,
     check_obeyed,
     forbidden_pairs,
 )
+from structseq.model.explanation import Explanation
+from structseq.model.fitted import FittedChainTagger, prune
+from structseq.model.scoring import Normalisation
+from structseq.model.spaces import BIAS, EDGES, TOKENS, LabelStates
+from structseq.model.terms import Terms, check_size
+from structseq.taggers.base import Features
 from structseq.taggers.exact import ExactTagger
-from structseq.taggers.explanation import Explanation, explain
-from structseq.taggers.objective import Data, Objective
-from structseq.taggers.scoring import EDGES, TOKENS
-from structseq.taggers.structure import Structure
-from structseq.taggers.support import chain_terms, check_edge_features, edge_attributes, matching
-from structseq.taggers.terms import Term, check_size
-from structseq.taggers.validation import Validation
-from structseq.training.optimize import OPTIMIZERS, Stopping, minimize
+from structseq.training.descent import Descent
+from structseq.training.objective import Loss
+from structseq.training.optimize import OPTIMIZERS, Stopping
+from structseq.training.selection import check_edge_features, edge_attributes, matching
+from structseq.training.support import labelled_term, starting_from
+from structseq.training.survey import TrainingSet, learn_training_set
+from structseq.training.trainer import Trainer
+from structseq.training.validation import HeldOut
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ChainTagger(ExactTagger):
+class ChainTagger(ExactTagger[FittedChainTagger]):
     """The arguments and attributes of `LogisticRegression`, `MEMM`, `IMEMM`, `CRF` and `ICRF`.
 
     Args:
@@ -56,7 +59,8 @@ class ChainTagger(ExactTagger):
 
     Attributes:
         classes_: The labels, sorted.
-        attributes_, coef_, transitions_: The attributes' names, and the weights.
+        attributes_, coef_, transitions_: The attributes' names, and the weights. An attribute
+            whose weights are all 0 is not kept.
         objective_, n_iter_, stop_reason_: The final loss, the iterations, and one of
             "converged", "max_iter", "validation" and "line search".
         history_: The `objective`, and any `validation` accuracy, after each iteration.
@@ -77,8 +81,8 @@ class ChainTagger(ExactTagger):
     n_jobs: int | None = -1
     random_state: Seed = None
 
-    _local: ClassVar[bool] = False
-    _has_edges: ClassVar[bool] = True
+    _normalisation: ClassVar[Normalisation] = "global"
+    _sorts_classes: ClassVar[bool] = True
 
     def fit(
         self,
@@ -95,50 +99,42 @@ class ChainTagger(ExactTagger):
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("give both X_val and y_val, or neither")
-        with self._fitting():
-            warm = bool(self.warm_start) and "classes_" in vars(self)
-            earlier = self.classes_ if warm else None
-            self._learn(self._read(X, y, sample_weight, warm), earlier, X_val, y_val)
+        self._check_parameters()
+        earlier = self._fitted if self.warm_start and "_fitted" in vars(self) else None
+        features, data = self._read(X, y, sample_weight, earlier)
+        model = self._new_model(data, features)
+        if earlier is not None:
+            model = starting_from(model, earlier.model)
+        held_out = None
+        if X_val is not None and y_val is not None:
+            held_out = HeldOut.encode(X_val, y_val, data.survey)
+
+        trained = self._trainer(held_out).train(model, data)
+        encoder, model = prune(data.survey.encoder, trained.model.without_zeros())
+        fitted = FittedChainTagger(encoder=encoder, model=model, n_jobs=self.n_jobs)
+        self._adopt(fitted, features, **self._report(trained))
         return self
 
     def predict_nbest(
         self, X: Sequences, n: int = 5, *, fixed: Labellings | None = None
     ) -> list[list[tuple[list[Label], float]]]:
         """For each sequence, its `n` likeliest `(labels, log_probability)`, best first."""
-        rows = self._encode(X)
-        found = self._infer(rows, self._fixed(fixed, rows.batch)).nbest(n)
-        per_label = self._scorer.structure.per_label
-        return [[(self._name(path // per_label), log_p) for path, log_p in each] for each in found]
+        return self._tagger().predict_nbest(X, n, fixed=fixed)
 
     def explain(self, sequence: Any, position: int) -> Explanation:
         """Why the token at `position` gets its label, and not the next best."""
-        rows = self._encode([sequence])
-        check_integer("position", position, low=0, high=rows.batch.n_tokens - 1)
-        best = self._name(self._decode(rows, None))
-        others: list[Any] = [None] * len(best)
-        others[position] = frozenset(self.classes_) - {best[position]}
-        fixed = encode_labels(others, self.classes_)
-        if self._infer(rows, fixed).log_partition()[0] == -np.inf:
-            return Explanation(best[position], None, np.inf, [])
-        rival = self._name(self._decode(rows, fixed))
-        log_odds = float((self._log_likelihood(rows, best) - self._log_likelihood(rows, rival))[0])
-        labellings = [encode_labels(each, self.classes_) for each in (best, rival)]
-        evidence = explain(self._scorer.structure, self._terms, rows, labellings, log_odds)
-        return Explanation(best[position], rival[position], log_odds, evidence)
+        return self._tagger().explain(sequence, position)
 
     @property
-    def coef_(self) -> sparse.csr_array:
+    def coef_(self) -> csr_array:
         """The token weights, as a sparse (attributes, labels) matrix."""
-        self._require("classes_")
-        return self._terms[TOKENS].matrix[3:, : len(self.classes_)]
+        term = self._tagger().model.terms[TOKENS]
+        return term.matrix[term.n_constants :, : len(self.classes_)]
 
     @property
     def transitions_(self) -> np.ndarray:
         """The shared edge scores, as [previous, current]; -inf where forbidden."""
-        self._require("classes_")
-        k, forbidden = len(self.classes_), self._scorer.structure.forbidden
-        scores = self._terms[EDGES].matrix[:1].toarray().reshape(k, k)
-        return scores if forbidden is None else np.where(forbidden[:k, :k], -np.inf, scores)
+        return self._tagger().model.label_transitions()
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -153,83 +149,73 @@ class ChainTagger(ExactTagger):
         if self.patience is not None:
             check_integer("patience", self.patience)
         check_choice("warm_start", self.warm_start, (True, False))
-        check_choice("field_states", getattr(self, "field_states", False), (True, False))
-        check_edge_features(getattr(self, "edge_features", None))
+        check_edge_features(self._edge_choice())
 
-    def _learn(
-        self, data: Data, earlier: list[Label] | None = None, X_val: Any = None, y_val: Any = None
-    ) -> None:
-        """Fit the weights; from the last fit's, if its labels are given as `earlier`."""
-        structure = self._structure(data)
-        terms = self._new_terms(structure, data)
-        objective = Objective(structure, terms, data, self.c1, self.c2, self.margin, self.n_jobs)
-        x, validation = np.zeros(len(objective)), None
-        if earlier:
-            x = self._earlier_weights(earlier, terms) / objective.scales
-        if X_val is not None:
-            rows = self._encode(X_val)
-            truth = flatten(y_val, rows.batch, "y_val")
-            validation = Validation(objective, rows, truth, self.classes_, self.patience)
-        x = self._minimize(objective, x, validation)
-        terms, dense = objective.weights_at(x), objective.scorer.dense
-        del objective, validation  # make room
-        self._adopt(terms, structure, dense)
+    def _read(
+        self,
+        X: Sequences,
+        y: Labellings,
+        sample_weight: Any,
+        earlier: FittedChainTagger | None = None,
+    ) -> tuple[Features, TrainingSet]:
+        """Fit any extractor, and encode the data. What `earlier` knows keeps its columns."""
+        features, X = self._fit_features(X)
+        known = AttributeEncoder() if earlier is None else earlier.encoder
+        if isinstance(known, ExtractingEncoder):
+            known = known.inner
+        classes = () if earlier is None else earlier.model.classes
+        encoder = features.before(known)
+        data = learn_training_set(encoder, X, y, sample_weight, classes, self._sorts_classes)
+        return features, data
 
-    def _structure(self, data: Data) -> Structure:
-        k, fields, forbidden = len(self.classes_), getattr(self, "field_states", False), None
-        check_size((4 * k if fields else k) ** 2 // 2, f"There are {k:,} labels; use fewer.")
+    def _new_model(self, data: TrainingSet, features: Features) -> ChainModel:
+        """The model for this data, with every weight 0."""
+        classes, forbidden, normalisation = data.survey.classes, None, self._normalisation
+        n_states = self._new_space(len(classes), None).n_states
+        check_size(n_states**2 // 2, f"There are {len(classes):,} labels; use fewer.")
         if self.constraints is not None:
-            forbidden = forbidden_pairs(self.constraints, self.classes_)
-            check_obeyed(forbidden, data.targets, data.rows.batch, self.classes_)
-        independent = not self._has_edges and forbidden is None
-        return Structure(k, self._local, independent, forbidden, fields)
+            forbidden = forbidden_pairs(self.constraints, classes)
+            check_obeyed(forbidden, data.targets, data.rows.batch, classes)
+            if normalisation == "independent":  # constraints tie neighbouring labels together
+                normalisation = "global"
+        space = self._new_space(len(classes), forbidden)
+        terms = self._new_terms(space, data, features)
+        return ChainModel(classes, space, terms, normalisation, data.survey.n_dense)
 
-    def _new_terms(self, structure: Structure, data: Data) -> list[Term]:
-        rows, extractor = data.rows, self.features_
-        on_tokens = rows.counts >= self.min_count
-        choice = getattr(self, "edge_features", None)
-        on_edges = on_tokens & edge_attributes(choice, rows, structure.n_labels**2, extractor)
+    def _new_space(self, n_labels: int, forbidden: np.ndarray | None) -> LabelStates:
+        return LabelStates(n_labels, forbidden)
+
+    def _edge_choice(self) -> Any:
+        """The argument `edge_features`, in a class that has it."""
+        return None
+
+    def _new_terms(self, space: LabelStates, data: TrainingSet, features: Features) -> Terms:
+        survey, extractor = data.survey, features.extractor
+        on_tokens = survey.counts >= self.min_count
+        n_pairs = space.shapes[EDGES].n_columns
+        on_edges = on_tokens & edge_attributes(self._edge_choice(), survey, n_pairs, extractor)
         if hasattr(extractor, "token_patterns"):
-            on_tokens &= matching(rows, extractor.token_patterns())
-        constants = [np.full(shape, self._has_edges) for shape in structure.shapes]
-        constants[TOKENS][0] = True  # the bias; start and end scores count among the edges
-        return chain_terms(structure, data, constants, (on_tokens, on_edges), self.all_pairs)
+            on_tokens &= matching(survey, extractor.token_patterns())
 
-    def _earlier_weights(self, classes: list[Label], terms: list[Term]) -> np.ndarray:
-        """The last fit's weights, in the order of the new terms'."""
-        k, place = len(self.classes_), np.array(list(map(self.classes_.index, classes)))
-        of_tokens = np.add.outer(k * np.arange(3), place).ravel()
-        renumbered = of_tokens, np.add.outer(k * place, place).ravel()
-        values = []
-        for old, new, columns in zip(self._terms, terms, renumbered, strict=True):
-            matrix = old._replace(columns=columns[old.columns], n_columns=k * k + 3 * k).matrix
-            matrix.resize(max(len(old.indptr), len(new.indptr)), matrix.shape[1])
-            values.append(matrix[new.rows, new.columns] if len(new.values) else new.values)
-        return np.concatenate(values)
+        has_edges = self._normalisation != "independent"
+        constants = {name: np.full(shape, has_edges) for name, shape in space.shapes.items()}
+        constants[TOKENS][BIAS] = True  # the start and end scores count among the edges
+        uses = space.uses(data.targets, data.rows.batch)
+        # The larger term first, so that a refusal comes before any work.
+        edges = labelled_term(data, constants[EDGES], on_edges, uses[EDGES], self.all_pairs)
+        tokens = labelled_term(data, constants[TOKENS], on_tokens, uses[TOKENS], self.all_pairs)
+        return {TOKENS: tokens, EDGES: edges}
+
+    def _trainer(self, held_out: HeldOut | None = None) -> Trainer[ChainModel]:
+        return Descent(
+            loss=Loss(self.c1, self.c2, self.margin),
+            stopping=self._stopping(),
+            optimizer=self.optimizer,
+            held_out=held_out,
+            patience=self.patience,
+            n_jobs=self.n_jobs,
+            title=type(self).__name__,
+        )
 
     def _stopping(self) -> Stopping:
         return Stopping(self.max_iter, self.tol, epsilon=self.tol)
-
-    def _minimize(
-        self, objective: Objective, x: np.ndarray, validation: Validation | None
-    ) -> np.ndarray:
-        self.history_: list[dict[str, float]] = []
-        with progress(type(self).__name__) as advance, one_blas_thread():
-            watch = self._watcher(validation, advance)
-            outcome = minimize(
-                objective, x, objective.l1, self._stopping(), self.optimizer, watch, self.n_jobs
-            )
-        x, value = validation.best if validation and validation.best else outcome[:2]
-        self._report(outcome.reason, value, outcome.n_iter)
-        return x
-
-    def _watcher(self, validation: Validation | None, advance: Callable[[str], None]) -> Any:
-        def watch(x: np.ndarray, value: float) -> str | None:
-            self.history_.append({"objective": value})
-            advance(f"loss {value:,.2f}")
-            if validation is None:
-                return None
-            self.history_[-1]["validation"] = validation.accuracy(x, value)
-            return "validation" if validation.exhausted else None
-
-        return watch

@@ -3,27 +3,34 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from structseq.data.labels import Targets
-from structseq.taggers import contrastive
-from structseq.taggers.contrastive import Schedule
-from structseq.taggers.experts import ChainExpert, Expert, LabelFeatures
+from structseq.model.chain_model import ChainModel
+from structseq.model.experts import ChainExpert, Expert
+from structseq.model.fitted import FittedSampledTagger, prune
+from structseq.model.product import ProductModel, Sweeps
+from structseq.taggers.base import Features
 from structseq.taggers.hidden import HiddenTagger
+from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.latent import HRF
-from structseq.taggers.objective import Data
-from structseq.taggers.rows import Rows
-from structseq.taggers.sampler import Sampler, Sweeps
-from structseq.taggers.structure import Structure
+from structseq.training.contrastive import ContrastiveDivergence
+from structseq.training.survey import TrainingSet
+from structseq.training.trainer import Trained
 
 MAX_JOINT_STATES = 64
 
 
-def _is_exact(model: "ProductTagger") -> bool:
-    return not model._sampler.experts if "_sampler" in vars(model) else not model._split()[1]
+class _Division(NamedTuple):
+    exact: list[int]  # the sizes of the chains that are exact together
+    sampled: list[HRF | LabelFeatures]
+
+
+def _is_exact(tagger: "ProductTagger") -> bool:
+    if "_fitted" in vars(tagger):
+        return not isinstance(tagger._fitted, FittedSampledTagger)
+    return not tagger._divide().sampled
 
 
 @dataclass(eq=False, repr=False)
@@ -44,60 +51,66 @@ class ProductTagger(HiddenTagger):
 
     experts: Sequence[HRF | LabelFeatures] | None = None
     _: KW_ONLY
-    n_chains: int = Sweeps().n_chains
-    burn_in: int = Sweeps().burn_in
-    n_sweeps: int = Sweeps().n_sweeps
+    n_chains: int = Sweeps.n_chains
+    burn_in: int = Sweeps.burn_in
+    n_sweeps: int = Sweeps.n_sweeps
 
     log_likelihood = available_if(_is_exact)(HiddenTagger.log_likelihood)
     span_probability = available_if(_is_exact)(HiddenTagger.span_probability)
     predict_states = available_if(_is_exact)(HiddenTagger.predict_states)
     predict_state_marginals = available_if(_is_exact)(HiddenTagger.predict_state_marginals)
 
-    def _experts(self) -> Sequence[Any]:
+    def _experts(self) -> Sequence[HRF | LabelFeatures]:
         return [HRF(2), HRF(2)] if self.experts is None else self.experts
 
-    def _split(self) -> tuple[list[int], list[Any]]:
-        """The sizes of the chains that are exact together, and the experts that are sampled."""
-        sizes: list[int] = []
-        sampled = []
+    def _divide(self) -> _Division:
+        division = _Division(exact=[], sampled=[])
         for expert in self._experts():
-            size = expert.n_states if isinstance(expert, HRF) else None
-            if size and (not sizes or math.prod(sizes) * size <= MAX_JOINT_STATES):  # type: ignore[operator]
-                sizes.append(int(size))
-            else:
-                sampled.append(expert)
-        return sizes, sampled
+            if isinstance(expert, HRF) and not isinstance(expert.n_states, str):
+                n_joint_states = math.prod(division.exact) * expert.n_states
+                if not division.exact or n_joint_states <= MAX_JOINT_STATES:
+                    division.exact.append(int(expert.n_states))
+                    continue
+            division.sampled.append(expert)
+        return division
 
-    def _chains(self) -> tuple[int, ...]:
-        return tuple(self._split()[0] or [1])
+    def _chains(self, n_labels: int) -> tuple[int, ...]:
+        return tuple(self._divide().exact or [1])
 
-    def _learn(self, data: Data, seed: int) -> None:
-        experts = [self._new_expert(each, data) for each in self._split()[1]]
-        super()._learn(data, seed)
-        self._sampler = Sampler(experts, seed)
-        if experts:
-            self._sampler = contrastive.train(
-                self._scorer, experts, data, Schedule(self.c2), seed, self.n_jobs
-            )
-
-    def _new_expert(self, expert: Any, data: Data) -> Expert:
-        k = len(self.classes_)
-        if isinstance(expert, LabelFeatures):
-            return expert._new_expert(k, data.rows, data.rows.counts >= self.min_count)
-        return ChainExpert(k, self._new_terms(Structure(k, chains=(expert.n_states,)), data))
+    def _exact_chain(self) -> ChainModel:
+        model = self._tagger().model
+        return model.base if isinstance(model, ProductModel) else model
 
     def _sweeps(self) -> Sweeps:
         return Sweeps(self.n_chains, self.burn_in, self.n_sweeps)
 
-    def _decode(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
+    def _prediction_settings(self) -> dict[str, Any]:
         if _is_exact(self):
-            return super()._decode(rows, fixed)
-        return self._marginals(rows, fixed).argmax(axis=1)
+            return super()._prediction_settings()
+        return {"n_jobs": self.n_jobs, "sweeps": self._sweeps()}
 
-    def _marginals(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
-        if _is_exact(self):
-            return super()._marginals(rows, fixed)
-        return self._sampler.marginals(self._scorer, rows, fixed, self._sweeps(), self.n_jobs)
+    def _learn(
+        self, data: TrainingSet, features: Features, seed: int
+    ) -> tuple[Any, Trained[ChainModel]]:
+        experts = tuple(self._new_expert(each, data, features) for each in self._divide().sampled)
+        if not experts:
+            return super()._learn(data, features, seed)
+        trained = self._trainer(seed).train(self._new_model(data, features), data)
+        product = ProductModel(trained.model.without_zeros(), experts, seed)
+        product = ContrastiveDivergence(c2=self.c2, n_jobs=self.n_jobs).train(product, data).model
+        encoder, product = prune(data.survey.encoder, product)
+        fitted = FittedSampledTagger(
+            encoder=encoder, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
+        )
+        return fitted, trained
+
+    def _new_expert(
+        self, expert: HRF | LabelFeatures, data: TrainingSet, features: Features
+    ) -> Expert:
+        if isinstance(expert, LabelFeatures):
+            return expert._new_expert(data, self.min_count)
+        chain = self._new_model(data, features, chains=(int(expert.n_states),))
+        return ChainExpert(len(chain.classes), chain.terms)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -119,13 +132,3 @@ class ProductTagger(HiddenTagger):
             for name in usual.keys() - {"n_states", "n_jobs", "random_state"}:
                 if getattr(expert, name) != usual[name]:
                     raise ValueError(f"give {name} to the ProductTagger, and not to its experts")
-
-    def _get_state(self) -> dict[str, Any]:
-        state = super()._get_state()
-        return state | {"sampler": self._sampler.stored()} if "classes_" in state else state
-
-    def _set_state(self, state: dict[str, Any]) -> None:
-        stored = state.pop("sampler", None)
-        super()._set_state(state)
-        if stored is not None:
-            self._sampler = Sampler.restore(stored, len(self.classes_), self._n_attributes)

@@ -6,26 +6,26 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 
 from structseq._util.checks import check_choice, check_integer, check_number
 from structseq._util.seeds import Seed, draw_seed
-from structseq.data.labels import Targets, encode_labels, flatten
-from structseq.taggers import contrastive
-from structseq.taggers.base import Labellings, Sequences, Tagger, read_weights
-from structseq.taggers.contrastive import Learner, Schedule
+from structseq.data.labels import Labellings
+from structseq.encoding.encoder import Sequences
+from structseq.model.experts import Expert, FeatureExpert
+from structseq.model.fitted import FittedChainTagger, FittedSampledTagger, prune
+from structseq.model.product import ProductModel, Sweeps
+from structseq.taggers.base import Tagger
 from structseq.taggers.crf import CRF, ICRF
-from structseq.taggers.experts import LabelFeatures
+from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.local import LogisticRegression
-from structseq.taggers.objective import Data
-from structseq.taggers.rows import Rows
-from structseq.taggers.sampler import Sampler, Sweeps
-from structseq.taggers.scoring import Scorer
-
-_SCHEDULE, _SWEEPS = Schedule(), Sweeps()
+from structseq.taggers.markov import ChainTagger
+from structseq.training.contrastive import ContrastiveDivergence
+from structseq.training.survey import TrainingSet, encode_training_set
 
 
 @dataclass(eq=False, repr=False)
-class RBMCRF(Tagger):
+class RBMCRF(Tagger[FittedSampledTagger]):
     """p(y, h | x) is proportional to p_base(y | x) exp(sum of h times its input, over features).
 
     Training is by contrastive divergence; `predict` gives the labels of highest sampled marginal.
@@ -55,81 +55,97 @@ class RBMCRF(Tagger):
     base: Any = None
     base_training: str = "pretrain"
     features: Any = None
-    c2: float = _SCHEDULE.c2
-    cd_steps: int = _SCHEDULE.cd_steps
+    c2: float = ContrastiveDivergence.c2
+    cd_steps: int = ContrastiveDivergence.cd_steps
     epochs: int | str = "auto"
-    batch_size: int = _SCHEDULE.batch_size
-    learning_rate: float = _SCHEDULE.learning_rate
-    n_chains: int = _SWEEPS.n_chains
-    burn_in: int = _SWEEPS.burn_in
-    n_sweeps: int = _SWEEPS.n_sweeps
+    batch_size: int = ContrastiveDivergence.batch_size
+    learning_rate: float = ContrastiveDivergence.learning_rate
+    n_chains: int = Sweeps.n_chains
+    burn_in: int = Sweeps.burn_in
+    n_sweeps: int = Sweeps.n_sweeps
     n_jobs: int | None = -1
     random_state: Seed = 0
 
     def fit(self, X: Sequences, y: Labellings, sample_weight: Any = None) -> Self:
         """Learn from sequences in which every token has a label."""
-        with self._fitting():
-            X = self._learn_features(X)
-            base = self.base_ = self._base() if self._frozen else clone(self._base())
-            if self._frozen:
-                rows = base._encode(X)
-                targets = encode_labels(flatten(y, rows.batch), base.classes_)
-                data = Data(rows, targets, read_weights(sample_weight, rows.batch))
-            else:
-                data = base.set_params(n_jobs=self.n_jobs)._read(X, y, sample_weight)
-            self.classes_ = base.classes_
-            wanted = data.rows.counts >= base.min_count
-            experts = [g._new_expert(len(self.classes_), data.rows, wanted) for g in self._groups()]
-            settings = experts, data, self._schedule(), draw_seed(self.random_state), self.n_jobs
-            if self.base_training == "joint":
-                structure = base._structure(data)
-                terms = base._new_terms(structure, data)
-                scorer = Scorer(structure, terms)
-                learner = Learner(terms, scorer.layout, scorer.weights, data, base.c2)
-                learner.start(learner.values)
-                self._sampler = contrastive.train(scorer, *settings, learner)
-                base._adopt(learner.result(), structure, dense=False)
-            else:
-                if not self._frozen:
-                    base._learn(data)
-                self._sampler = contrastive.train(base._scorer, *settings)
+        self._check_parameters()
+        features, X = self._fit_features(X)
+        if features.extraction is not None:
+            X = features.extraction.extract(X)
+        learn = self._learn_beside_base if self._frozen else self._learn_with_base
+        base, product = learn(X, y, sample_weight)
+        fitted = FittedSampledTagger(
+            encoder=features.before(base._tagger().encoder),
+            model=product,
+            n_jobs=self.n_jobs,
+            sweeps=self._sweeps(),
+        )
+        self._adopt(fitted, features, base_=base)
         return self
-
-    @property
-    def attributes_(self) -> list[str] | None:
-        """The names of the base's attributes."""
-        self._require("classes_")
-        return self.base_.attributes_
 
     @property
     def label_weights_(self) -> list[np.ndarray]:
         """For each group, W as (features, offsets, labels)."""
-        self._require("classes_")
-        return [expert.label_weights for expert in self._sampler.experts]  # type: ignore[union-attr]
+        experts = self._tagger().model.experts
+        return [each.label_weights() for each in experts if isinstance(each, FeatureExpert)]
+
+    def _learn_beside_base(
+        self, X: Sequences, y: Labellings, sample_weight: Any
+    ) -> tuple[ChainTagger, ProductModel]:
+        """Learn the label features alone, on the attributes and labels of a frozen base."""
+        base = self._base()
+        fitted = base._tagger()
+        data = encode_training_set(fitted.encoder, X, y, sample_weight, fitted.model.classes)
+        product = ProductModel(fitted.model, self._new_experts(data), draw_seed(self.random_state))
+        return base, self._trainer().train(product, data).model
+
+    def _learn_with_base(
+        self, X: Sequences, y: Labellings, sample_weight: Any
+    ) -> tuple[ChainTagger, ProductModel]:
+        """Learn a copy of the base too: first, or along with the label features."""
+        base: ChainTagger = clone(self._base()).set_params(n_jobs=self.n_jobs)
+        features, data = base._read(X, y, sample_weight)
+        experts, chain, report = self._new_experts(data), base._new_model(data, features), {}
+        if self.base_training == "pretrain":
+            trained = base._trainer().train(chain, data)
+            chain, report = trained.model.without_zeros(), base._report(trained)
+        product = ProductModel(chain, experts, draw_seed(self.random_state))
+        encoder, product = prune(data.survey.encoder, self._trainer().train(product, data).model)
+        fitted = FittedChainTagger(encoder=encoder, model=product.base, n_jobs=self.n_jobs)
+        base._adopt(fitted, features, **report)
+        return base, product
+
+    def _new_experts(self, data: TrainingSet) -> tuple[Expert, ...]:
+        return tuple(group._new_expert(data, self._base().min_count) for group in self._groups())
+
+    def _trainer(self) -> ContrastiveDivergence:
+        return ContrastiveDivergence(
+            c2=self.c2,
+            base_c2=self._base().c2 if self.base_training == "joint" else None,
+            cd_steps=self.cd_steps,
+            epochs=self._chosen("epochs"),
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            n_jobs=self.n_jobs,
+        )
 
     @property
     def _frozen(self) -> bool:
-        return type(self.base).__name__ == "FrozenEstimator"
+        return isinstance(self.base, FrozenEstimator)
 
-    def _base(self) -> Any:
-        return self.base.estimator if self._frozen else CRF() if self.base is None else self.base
+    def _base(self) -> ChainTagger:
+        if self._frozen:
+            return self.base.estimator
+        return CRF() if self.base is None else self.base
 
     def _groups(self) -> Sequence[LabelFeatures]:
         return [LabelFeatures()] if self.groups is None else self.groups
 
-    def _schedule(self) -> Schedule:
-        epochs = None if self.epochs == "auto" else int(self.epochs)
-        return Schedule(self.c2, self.cd_steps, epochs, self.batch_size, self.learning_rate)
-
     def _sweeps(self) -> Sweeps:
         return Sweeps(self.n_chains, self.burn_in, self.n_sweeps)
 
-    def _encode(self, X: Sequences) -> Rows:
-        self._require("classes_")
-        return self.base_._encode(self._extract(X))
-
-    def _marginals(self, rows: Rows, fixed: Targets | None) -> np.ndarray:
-        return self._sampler.marginals(self.base_._scorer, rows, fixed, self._sweeps(), self.n_jobs)
+    def _prediction_settings(self) -> dict[str, Any]:
+        return {"n_jobs": self.n_jobs, "sweeps": self._sweeps()}
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -144,7 +160,7 @@ class RBMCRF(Tagger):
             raise TypeError(f"base must be a LogisticRegression, ICRF or CRF, not {base!r:.60}")
         for part in base, *groups:
             part._check_parameters()
-        if getattr(base, "field_states", False):
+        if isinstance(base, ICRF | CRF) and base.field_states:
             raise ValueError("the base of an RBMCRF cannot have field_states. Set it to False.")
         check_choice("base_training", self.base_training, ("pretrain", "joint"))
         if self.base_training == "joint" and (self._frozen or base.c1 or base.margin):
@@ -155,16 +171,3 @@ class RBMCRF(Tagger):
         check_integer("batch_size", self.batch_size)
         self._chosen("epochs")
         self._sweeps().check()
-
-    def _get_state(self) -> dict[str, Any]:
-        state = super()._get_state()
-        return state | {"sampler": self._sampler.stored()} if "classes_" in state else state
-
-    def _set_state(self, state: dict[str, Any]) -> None:
-        stored = state.pop("sampler", None)
-        super()._set_state(state)
-        if stored is not None:
-            structure = self.base_._scorer.structure
-            if structure.fields or structure.local:
-                raise ValueError("its base is of the wrong kind")
-            self._sampler = Sampler.restore(stored, structure.n_labels, self.base_._n_attributes)

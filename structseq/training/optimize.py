@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import optimize
 
 from structseq import _ext
 from structseq._util.parallel import map_threads
@@ -30,10 +31,11 @@ class Stopping(NamedTuple):
     max_linesearch: int = 40
 
 
-class Outcome(NamedTuple):
+class Minimum(NamedTuple):
+    """Where a descent stopped, and why."""
+
     x: np.ndarray
     value: float  # with the L1 penalty
-    n_iter: int
     reason: str
 
 
@@ -45,10 +47,8 @@ def minimize(
     optimizer: str = "lbfgs",
     watch: Watcher | None = None,
     n_jobs: int | None = None,
-) -> Outcome:
+) -> Minimum:
     """`function` gives f and its gradient. `watch` sees the point and the loss after each step."""
-    from scipy import optimize
-
     values: list[float] = []
 
     def after_step(x: np.ndarray, value: float) -> str | None:
@@ -62,12 +62,10 @@ def minimize(
         return MAX_ITER if len(values) >= stopping.max_iter else None
 
     if optimizer == "L-BFGS-B":
-        x, value, reason = _with_scipy(function, x, l1, stopping, after_step)
-    else:
-        options = {"l1": l1, "stopping": stopping, "after_step": after_step, "n_jobs": n_jobs}
-        result = optimize.minimize(function, x, method=_lbfgs, options=options)
-        x, value, reason = result.x, result.fun, result.message
-    return Outcome(x, value, len(values), reason)
+        return _with_scipy(function, x, l1, stopping, after_step)
+    options = {"l1": l1, "stopping": stopping, "after_step": after_step, "n_jobs": n_jobs}
+    result = optimize.minimize(function, x, method=_lbfgs, options=options)
+    return Minimum(result.x, result.fun, result.message)
 
 
 def in_chunks(kernel: Callable[..., Any], size: int, n_jobs: int | None, *arguments: Any) -> Any:
@@ -89,42 +87,56 @@ def _lbfgs(
     after_step: Watcher,
     n_jobs: int | None,
     **unused: Any,
-) -> Any:
+) -> optimize.OptimizeResult:
     """L-BFGS, or OWL-QN (Andrew and Gao 2007) if there is an L1 penalty."""
-    from scipy.optimize import OptimizeResult
-
     size, x, trial = len(x), x.copy(), np.empty(len(x))
-    history, curvature = (
-        _ext.kernels.History(size, stopping.memory, l1),
-        _Curvature(stopping.memory),
-    )
-    value, gradient = _finite(*function(x))
-    value += 0 if l1 is None else float((l1 * np.abs(x)).sum())
-    before, reason = (x, gradient), None
+    history = _ext.kernels.History(size, stopping.memory, l1)
+    curvature = _Curvature(stopping.memory)
+
+    def summed(kernel: Callable[..., Any], *arguments: Any) -> np.ndarray:
+        return np.sum(in_chunks(kernel, size, n_jobs, *arguments), axis=0)
+
+    def result(reason: str) -> optimize.OptimizeResult:
+        return optimize.OptimizeResult(x=x, fun=value, message=reason, success=reason == CONVERGED)
+
+    value, gradient = function(x)
+    _check_finite(value)
+    if l1 is not None:
+        value += float((l1 * np.abs(x)).sum())
+    old_x, old_gradient, reason = x, gradient, None
     while True:
-        arguments = curvature.slot, curvature.n_slots, x, gradient, *before
-        products = np.sum(in_chunks(history.record, size, n_jobs, *arguments), axis=0)
+        products = summed(
+            history.record, curvature.slot, curvature.n_slots, x, gradient, old_x, old_gradient
+        )
         x_norm, slope_norm = np.sqrt(products[-1])
         if slope_norm <= stopping.epsilon * max(1.0, x_norm):
-            reason = CONVERGED
+            return result(CONVERGED)
         if reason:
-            return OptimizeResult(x=x, fun=value, message=reason, success=reason == CONVERGED)
-        in_chunks(history.steer, size, n_jobs, *curvature.direction(products[:-1], slope_norm))
+            return result(reason)
+        of_slope, of_rows = curvature.direction(products[:-1], slope_norm)
+        in_chunks(history.steer, size, n_jobs, of_slope, of_rows)
+
         step = 1.0
         for _ in range(stopping.max_linesearch):
-            predicted, penalty = np.sum(in_chunks(history.move, size, n_jobs, step, x, trial), 0)
+            predicted, penalty = summed(history.move, step, x, trial)
             new_value, new_gradient = function(trial)
             change = new_value + penalty - value
             if predicted < 0 and change <= _ARMIJO * predicted and math.isfinite(change):
                 break
-            # To the lowest point of the parabola through what is known.
-            lowest = predicted / (2 * (predicted - change)) if change > predicted else 0.5
-            step *= min(max(lowest, 0.1), 0.5)
+            step *= _shrinkage(predicted, change)
         else:
-            return OptimizeResult(x=x, fun=value, message=STALLED, success=False)
-        before, x, trial = (x, gradient), trial, x
-        value, gradient = _finite(float(new_value + penalty), new_gradient)
+            return result(STALLED)
+        old_x, old_gradient = x, gradient
+        x, trial = trial, x
+        value, gradient = float(new_value + penalty), new_gradient
         reason = after_step(x, value)
+
+
+def _shrinkage(predicted: float, change: float) -> float:
+    """The share of a failed step that leads to the lowest point of the parabola through it."""
+    if not change > predicted:  # true for NaN
+        return 0.5
+    return min(max(predicted / (2 * (predicted - change)), 0.1), 0.5)
 
 
 class _Curvature:
@@ -141,7 +153,9 @@ class _Curvature:
 
     def direction(self, products: np.ndarray, slope_norm: float) -> tuple[float, np.ndarray]:
         """-H g, as multiples of g and of the rows. `products` are theirs with the new y and g."""
-        (sy, sg), (yy, yg), slot, n = products[::2].T, products[1::2].T, self.slot, self.n_slots
+        sy, sg = products[::2].T
+        yy, yg = products[1::2].T
+        slot, n = self.slot, self.n_slots
         order = self.order = [each for each in self.order if each != slot]
         if sy[slot] > 1e-10 * yy[slot] > 0:
             self.sy[:n, slot] = sy
@@ -150,8 +164,10 @@ class _Curvature:
             order.append(slot)
             self.slot = (slot + 1) % len(self.sy)
             self.n_slots = max(n, self.slot + 1)
-        else:  # the first step, or one along which the loss does not curve upwards
-            self.gamma = 2 * self.gamma or 1 / slope_norm
+        elif self.gamma:  # the loss did not curve upwards along the step, so take a longer one
+            self.gamma *= 2
+        else:  # the first step
+            self.gamma = 1 / slope_norm
         factors, gamma = np.zeros((n, 2), np.float32), self.gamma
         if order:
             pairs = np.ix_(order, order)
@@ -163,18 +179,21 @@ class _Curvature:
 
 
 def _with_scipy(
-    function: Function, x: np.ndarray, l1: Any, stopping: Stopping, after_step: Watcher
-) -> tuple[np.ndarray, float, str]:
+    function: Function,
+    x: np.ndarray,
+    l1: np.ndarray | None,
+    stopping: Stopping,
+    after_step: Watcher,
+) -> Minimum:
     """SciPy's L-BFGS-B. Under an L1 penalty it works on x = plus - minus, both at least 0."""
-    from scipy import optimize
-
     size, reasons = len(x), []
 
     def joined(z: np.ndarray) -> np.ndarray:
         return z if l1 is None else z[:size] - z[size:]
 
     def smooth(z: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = _finite(*function(joined(z)))  # or it would report success
+        value, gradient = function(joined(z))
+        _check_finite(value)  # or SciPy would report success
         if l1 is None:
             return value, gradient
         return value + l1 @ (z[:size] + z[size:]), np.concatenate([l1 + gradient, l1 - gradient])
@@ -200,11 +219,11 @@ def _with_scipy(
             "gtol": stopping.epsilon,
         },
     )
-    reason = reasons[0] if reasons else CONVERGED if result.success else STALLED
-    return joined(result.x), float(result.fun), reason
+    if not reasons:
+        reasons.append(CONVERGED if result.success else STALLED)
+    return Minimum(joined(result.x), float(result.fun), reasons[0])
 
 
-def _finite(value: float, gradient: np.ndarray) -> tuple[float, np.ndarray]:
+def _check_finite(value: float) -> None:
     if not math.isfinite(value):
         raise FloatingPointError(f"the loss became {value}. Use a larger c2.")
-    return value, gradient

@@ -80,7 +80,9 @@ def test_a_template_with_edge_features(command):
     Path("template").write_text("U0:%x[0,0]\nB1:%x[-1,0]\nB\n")
     command("train data --out model --template template")
     model = load("model")
-    on_edges = {model.attributes_[row - 1][:2] for row in model._terms[1].rows if row}
+    on_edges = {
+        model.attributes_[row - 1][:2] for row in model._fitted.model.terms["edges"].rows if row
+    }
     assert on_edges == {"B1"} and {model.attributes_[r][:2] for r in model.coef_.nonzero()[0]} == {
         "U0"
     }

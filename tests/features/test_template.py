@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from structseq.encoding.wapiti import Pattern
 from structseq.features import Template
-from structseq.features.wapiti import Pattern
 
 SENTENCE = [["He", "PRP"], ["ran", "VBD"], ["10k", "CD"]]
 

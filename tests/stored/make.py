@@ -1,7 +1,8 @@
 """Adds what is missing to the files that every later release must open.
 
-    PYTHONPATH=tests:docs python tests/stored/make.py
+    PYTHONPATH=tests:docs python tests/stored/make.py [--models]
 
+It pins the public signatures. With --models, for a release, it stores a model of each kind too.
 A file or a signature that is already there is never replaced.
 """
 
@@ -78,7 +79,8 @@ def add_entries(path, entries):
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def main():
+def store_models():
+    FOLDER.mkdir(exist_ok=True)
     expected = {}
     for name, kind, train in models():
         path = FOLDER / f"{name.lower().replace(' ', '-')}.model"
@@ -86,7 +88,8 @@ def main():
             (model := train()).save(path)
             expected[path.name] = {"input": kind, **answers(model, kind)}
     add_entries(FOLDER / "answers.json", expected)
-    add_entries(FOLDER.with_name("signatures.json"), signatures())
+    if not (FOLDER / "experiment.yaml").exists():
+        shutil.copy(FOLDER.with_name("format1") / "experiment.yaml", FOLDER)
     if not (FOLDER / "results.json").exists():
         with tempfile.TemporaryDirectory() as out:
             run_experiment((FOLDER / "experiment.yaml").relative_to(Path.cwd()), out)
@@ -94,4 +97,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    add_entries(FOLDER.with_name("signatures.json"), signatures())
+    if "--models" in sys.argv:
+        store_models()

@@ -42,9 +42,27 @@ def test_a_stored_model_predicts_the_same(path):
     np.testing.assert_allclose(found["probabilities"], expected["probabilities"], atol=1e-5)
 
 
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_model_is_whole_when_saved_again(path, tmp_path):
+    if path.stem.startswith("lstm"):
+        pytest.importorskip("keras")
+    model = load(path)
+    model.save(tmp_path / "model")
+    again = load(tmp_path / "model")
+    kind = json.loads((path.parent / "answers.json").read_text())[path.name]["input"]
+    assert answers(again, kind) == answers(model, kind)
+    assert repr(again) == repr(model) and vars(again).keys() == vars(model).keys()
+
+
+def test_an_upgraded_file_keeps_what_the_command_knew():
+    model = load(HERE / "format1" / "command.model")
+    assert model.input_ == {"format": "conll", "columns": [0, 1], "label": 2, "width": 3}
+    assert model.features_.n_columns_ == 2 and model.n_iter_ == len(model.history_) > 1
+
+
 def test_every_class_is_stored():
     indexes = "".join(zipfile.Path(path, "model.json").read_text() for path in MODELS)
-    assert [name for name in CLASSES if f'"object": ["{name}"' not in indexes] == []
+    assert [name for name in CLASSES if f'"{name}", ' not in indexes] == []
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
@@ -74,7 +92,7 @@ def test_files_from_a_newer_format_are_refused(tmp_path):
 @pytest.mark.parametrize("last", [-196554, 0])
 def test_row_offsets_that_run_backwards_are_refused(last, tmp_path):
     model = load(FORMATS[0] / "crf.model")
-    model._terms[0].indptr[-1] = last
+    model._fitted.model.terms["tokens"].indptr[-1] = last
     model.save(tmp_path / "forged")
     with pytest.raises(ValueError, match="out of order"):
         load(tmp_path / "forged")

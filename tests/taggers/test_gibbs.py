@@ -1,5 +1,6 @@
 """The sampler and contrastive divergence, against the enumerated joint."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,11 +12,11 @@ from sklearn.frozen import FrozenEstimator
 
 from structseq import CRF, HRF, RBMCRF, LabelFeatures, LogisticRegression, ProductTagger, load
 from structseq.datasets import make_toy1
-from structseq.taggers import contrastive
+from structseq.model.product import gibbs_sampler
+from structseq.model.terms import with_values
 from structseq.taggers import product as product_module
-from structseq.taggers.objective import Data
-from structseq.taggers.sampler import Sampler
-from structseq.taggers.terms import with_values
+from structseq.training import contrastive
+from structseq.training.survey import encode_training_set
 
 X, Y = labelled()
 TOKENS = [{"word": "?", "noise": 0.5}, {"word": "a", "noise": -1.0}, {"word": "?", "noise": 2.0}]
@@ -45,11 +46,20 @@ def feature_scores(weights, names):
     return scores
 
 
+def expert_of(tagger):
+    (expert,) = tagger._fitted.model.experts
+    return expert
+
+
+def change_model(tagger, **fields):
+    tagger._fitted = replace(tagger._fitted, model=replace(tagger._fitted.model, **fields))
+
+
 def shake(model, size=1.0):
     """Give the experts random weights, and return them."""
-    (expert,) = model._sampler.experts
+    expert = expert_of(model)
     weights = np.random.default_rng(0).normal(0, size, len(expert.layout.slots))
-    model._sampler = Sampler([expert.holding(with_values(expert.terms, weights))], 0)
+    change_model(model, experts=(expert.holding(with_values(expert.terms, weights)),), seed=0)
     return weights
 
 
@@ -89,13 +99,14 @@ def test_contrastive_divergence_approaches_the_gradient(model):
         lambda w: -log_softmax(base_logs(base) + feature_scores(w, base.attributes_))[truth],
         weights,
     )
-    rows = base._encode([TOKENS] * n)
-    data = Data(rows, base._fixed([LABELLINGS[truth]] * n, rows.batch), np.ones(n))
-    problem, errors = base._scorer.problem(rows, data.targets), []
+    encoder, scorer, expert = base._fitted.encoder, base._fitted.model.scorer, expert_of(model)
+    data = encode_training_set(encoder, [TOKENS] * n, [LABELLINGS[truth]] * n, None, base.classes_)
+    problem, errors = scorer.problem(data.rows, data.targets), []
     for n_steps in 1, 30:
-        kernel = model._sampler.bind(base._scorer, problem, rows, None, 1, 1).new_kernel()
-        kernel.contrast(np.arange(n), 7, n_steps, data.sample_weight, data.rounder, False)
-        found = kernel.experts[0].gradient[model._sampler.experts[0].layout.slots] / n
+        sampler = gibbs_sampler(scorer, problem, data.rows, [expert], [expert.weights], 1, 1)
+        kernel = sampler.new_kernel()
+        kernel.contrast(np.arange(n), 7, n_steps, data.sample_weight, data.survey.rounder, False)
+        found = kernel.experts[0].gradient[expert.layout.slots] / n
         errors.append(np.abs(found - exact).max())
     assert errors[1] < 0.02 < errors[0] / 3
 
@@ -143,9 +154,10 @@ def test_a_product_with_label_features(monkeypatch, tmp_path):
 def test_a_products_penalty_holds_for_its_sampled_experts(monkeypatch):
     monkeypatch.setattr(contrastive, "_UPDATES", 100)
     light, heavy = (
-        ProductTagger([GROUP], n_init=1, c2=c2).fit(X, Y)._sampler.experts[0] for c2 in (0.01, 100)
+        expert_of(ProductTagger([GROUP], n_init=1, c2=c2).fit(X, Y)).terms["labels"]
+        for c2 in (0.01, 100)
     )
-    assert np.abs(heavy.terms[0].values).max() < np.abs(light.terms[0].values).max() / 10
+    assert np.abs(heavy.values).max() < np.abs(light.values).max() / 10
 
 
 def test_a_product_that_is_too_large_is_sampled(monkeypatch, tmp_path):
@@ -155,7 +167,7 @@ def test_a_product_that_is_too_large_is_sampled(monkeypatch, tmp_path):
     assert model.score(X, Y) > 0.85 and not hasattr(model, "log_likelihood")
     shake(model, 0.7)
     first, second = (HRF(2, n_init=1, c2=1).fit(X, Y) for _ in range(2))
-    second._adopt(model._sampler.experts[0].terms, first._scorer.structure, False)
+    change_model(second, terms=expert_of(model).terms)
     model.set_params(**LONG).save(tmp_path / "model")
     found = load(tmp_path / "model").predict_marginals([TOKENS])[0]
     np.testing.assert_allclose(found, marginals_of(base_logs(first) + base_logs(second)), atol=0.01)

@@ -16,7 +16,7 @@ LABELLINGS = [list(each) for each in product("abc", repeat=len(TOKENS))]
 
 def term_scores(model, term):
     """For each token, its score in each of a term's columns."""
-    stored = model._terms[term]
+    stored = list(model._fitted.model.terms.values())[term]
     weights, n = stored.matrix.toarray(), stored.n_constants
     named = dict(zip(model.attributes_, weights[n:], strict=False))
     scores = np.array(

@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from structseq import CRF, HRF, ICRF, IOHMM, LogisticRegression, ProductTagger, _ext
 from structseq.datasets import make_toy1, make_toy3
-from structseq.taggers.objective import Objective
-from structseq.taggers.structure import Structure
+from structseq.model.terms import flat_values
+from structseq.training.objective import Loss, Objective
 
 X, Y = labelled()
 PARTIAL = [
@@ -27,18 +27,18 @@ def marginals(model, X=X):
     return np.concatenate(model.predict_marginals(X))
 
 
+def weights(model):
+    return flat_values(model._fitted.model.terms)
+
+
 def squares(model):
-    return sum(np.square(term.values).sum() for term in model._terms)
+    return np.square(weights(model)).sum()
 
 
 def objective_of(model, X, y):
-    data = model._read(X, y, np.linspace(0, 2, len(X)))
-    if isinstance(model, HRF | IOHMM | ProductTagger):
-        structure = Structure(3, model._local, chains=model._chains())
-    else:
-        structure = model._structure(data)
-    terms = model._new_terms(structure, data)
-    return Objective(structure, terms, data, 0, 0.3, getattr(model, "margin", 0))
+    features, data = model._read(X, y, np.linspace(0, 2, len(X)))
+    loss = Loss(c2=0.3, margin=getattr(model, "margin", 0))
+    return Objective(model._new_model(data, features), data, loss)
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -64,7 +64,7 @@ def test_gradients(name, kind, simd, monkeypatch):
 @pytest.mark.parametrize("y", [Y, PARTIAL], ids=["complete", "partial"])
 def test_the_objective_is_the_stated_loss(name, y):
     model = EXACT[name](c1=0.2, c2=0.3).fit(X, y)
-    sizes = sum(np.abs(term.values).sum() for term in model._terms)
+    sizes = np.abs(weights(model)).sum()
     loss = -model.log_likelihood(X, y).sum() + 0.2 * sizes + 0.3 * squares(model)
     assert model.objective_ == pytest.approx(loss)
 
@@ -95,7 +95,9 @@ def test_a_crf_without_edge_features_is_an_icrf():
 def test_edge_features_are_chosen_by_name_key_or_pattern():
     def chosen(choice):
         model = CRF(edge_features=choice).fit(X, Y)
-        return {model.attributes_[row - 1] for row in model._terms[1].rows if row}
+        return {
+            model.attributes_[row - 1] for row in model._fitted.model.terms["edges"].rows if row
+        }
 
     assert chosen(["noise"]) == {"noise"} and chosen(["word:?"]) >= {"word:?"}
     assert chosen(["word"]) == chosen(["w*"]) == chosen("all") - {"noise"}
@@ -197,4 +199,5 @@ def test_min_count_and_all_pairs():
     tokens, y = [[["rare", "common"], ["common"], ["other"]]], [["a", "a", "b"]]
     assert ICRF().fit(tokens, y).coef_.nnz == 6
     assert ICRF(all_pairs=False).fit(tokens, y).coef_.nnz == 3
-    assert ICRF(min_count=2).fit(tokens, y).coef_.nonzero()[0].tolist() == [1, 1]
+    common = ICRF(min_count=2).fit(tokens, y)
+    assert common.attributes_ == ["common"] and common.coef_.nnz == 2

@@ -12,10 +12,10 @@ from sklearn.exceptions import NotFittedError
 
 from structseq._util.checks import check_choice, check_integer, check_number
 from structseq._util.files import PathLike
-from structseq.compat.sklearn_crfsuite.model import SuiteCRF
-from structseq.data.labels import Label
-from structseq.storage import load
-from structseq.taggers.base import Labellings, Sequences
+from structseq.catalog import load
+from structseq.data.labels import Label, Labellings
+from structseq.encoding.encoder import Sequences
+from structseq.taggers.suite import SuiteCRF
 from structseq.training.optimize import Stopping
 
 _ALGORITHMS = "lbfgs", "l2sgd"
@@ -124,9 +124,10 @@ class CRF(BaseEstimator):
         """The bytes of the model's weights and names."""
         if not self.__sklearn_is_fitted__():
             return None
-        model = self._trained()
-        names = () if isinstance(model._columns, int) else model._columns.arrays()
-        return sum(array.nbytes for term in (names, *model._terms) for array in term[:3])
+        fitted = self._trained()._tagger()
+        in_names = sum(len(name.encode()) + 8 for name in fitted.attributes_ or ())
+        terms = fitted.model.terms.values()
+        return in_names + sum(t.indptr.nbytes + t.columns.nbytes + t.values.nbytes for t in terms)
 
     @property
     def num_attributes_(self) -> int | None:

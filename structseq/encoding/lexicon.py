@@ -1,6 +1,12 @@
-"""Classes of words that are common in bibliographies, in lower case and without punctuation."""
+"""Classes of words that are common in bibliographies, in lower case and without punctuation.
 
-_LISTS = {
+Stored models depend on these lists. To change one, add a lexicon for a new version of
+`ReferenceAttributes`, and leave the earlier ones as they are.
+"""
+
+Lexicon = dict[str, frozenset[str]]
+
+_VERSION_1 = {
     "month": """
         january february march april may june july august september october november december
         jan feb mar apr jun jul aug sep sept oct nov dec spring summer fall autumn winter
@@ -69,4 +75,6 @@ _LISTS = {
     "particle": "van von de der den di da la le del jr al",
 }
 
-CLASSES = {name: frozenset(words.split()) for name, words in _LISTS.items()}
+LEXICONS: dict[int, Lexicon] = {
+    1: {name: frozenset(words.split()) for name, words in _VERSION_1.items()},
+}

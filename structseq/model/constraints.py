@@ -46,19 +46,28 @@ def check_obeyed(
     forbidden: np.ndarray, targets: Targets, batch: Ragged, classes: Sequence[Label]
 ) -> None:
     """Refuse training labels that take a forbidden step."""
-    k, codes = len(classes), targets.codes
-    known = np.pad(forbidden, (0, 1))  # one more row and column, for a choice of labels
-    current = np.where(codes < k, codes, k + 1)
+    k = len(classes)
+    boundary, choice = k, k + 1  # the start or the end; a token that has no single label
+    is_forbidden = np.pad(forbidden, (0, 1))  # nothing is, next to a choice
+    current = np.where(targets.codes < k, targets.codes, choice)
     previous = np.roll(current, 1)
-    previous[batch.firsts] = k
+    previous[batch.firsts] = boundary
     names = [*map(repr, classes), "the start"]
-    advice = "Correct the labels, or train without the constraints."
-    for token in np.flatnonzero(known[previous, current])[:1]:
+
+    bad_steps = np.flatnonzero(is_forbidden[previous, current])
+    bad_ends = batch.lasts[is_forbidden[current[batch.lasts], boundary]]
+    if len(bad_steps):
+        token = bad_steps[0]
         step = f"{names[current[token]]} after {names[previous[token]]}"
-        raise ValueError(f"{batch.locate(token)}: the constraints forbid {step}. {advice}")
-    for token in batch.lasts[known[current[batch.lasts], k]][:1]:
+    elif len(bad_ends):
+        token = bad_ends[0]
         step = f"{names[current[token]]} at the end"
-        raise ValueError(f"{batch.locate(token)}: the constraints forbid {step}. {advice}")
+    else:
+        return
+    raise ValueError(
+        f"{batch.locate(token)}: the constraints forbid {step}. Correct the labels, or train "
+        "without the constraints."
+    )
 
 
 def _broken_spans(scheme: str, classes: Sequence[Label]) -> np.ndarray:
@@ -74,4 +83,6 @@ def _broken_spans(scheme: str, classes: Sequence[Label]) -> np.ndarray:
     roles, kinds = map(np.array, zip(*tags.values(), ("O", ""), strict=True))
     is_open, continues = np.isin(roles, ["B", "I"])[:, None], np.isin(roles, ["I", "E"])
     forbidden = continues & ~(is_open & np.equal.outer(kinds, kinds))
-    return forbidden | (is_open & ~continues) if scheme == "bioes" else forbidden
+    if scheme == "bioes":
+        forbidden |= is_open & ~continues
+    return forbidden

@@ -1,0 +1,79 @@
+"""Sequences of tokens as the rows of one matrix, with a column for each attribute."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from structseq.data.sequences import Ragged
+
+_BLOCK_CELLS = 2**17  # of a dense block that stays in the cache
+
+
+class SparseRows(NamedTuple):
+    """Token t has the attributes `ids[indptr[t]:indptr[t + 1]]`."""
+
+    indptr: np.ndarray  # int64
+    ids: np.ndarray  # int32
+    values: np.ndarray | None  # one for each id; None if all are 1
+
+    @classmethod
+    def of_entries(
+        cls, n_tokens: int, tokens: np.ndarray, ids: np.ndarray, values: np.ndarray
+    ) -> "SparseRows":
+        """From entries that come in the order of their tokens. Zeros are left out."""
+        if not values.all():
+            kept = values != 0
+            tokens, ids, values = tokens[kept], ids[kept], values[kept]
+        indptr = np.searchsorted(tokens, np.arange(n_tokens + 1)).astype(np.int64)
+        return cls(indptr, ids.astype(np.int32), None if (values == 1).all() else values)
+
+    @classmethod
+    def of_matrix(cls, matrix: np.ndarray) -> "SparseRows":
+        tokens, ids = np.nonzero(matrix)
+        return cls.of_entries(len(matrix), tokens, ids, matrix[tokens, ids])
+
+    def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The token, the attribute and the value of each entry."""
+        tokens = np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))
+        return tokens, self.ids, np.ones(len(self.ids)) if self.values is None else self.values
+
+
+@dataclass(eq=False)
+class Rows:
+    """A batch's attributes: `n_dense` columns in arrays, then the others in a sparse block.
+
+    Either part may be missing. The arrays stay as they came, and are never copied whole.
+    """
+
+    batch: Ragged
+    n_columns: int
+    sparse: SparseRows | None = None  # its ids count from the first column, dense or not
+    arrays: list[np.ndarray] | None = None  # (length, n_dense) for each sequence
+    n_dense: int = 0
+    mentioned: SparseRows | None = None  # as `sparse`, with the attributes that were 0 or False
+
+    @cached_property
+    def all_sparse(self) -> SparseRows:
+        """Every column in the sparse form, for the kernels that take no dense block."""
+        if self.sparse and not self.n_dense:
+            return self.sparse
+        of_arrays = SparseRows.of_matrix(self.dense(0, len(self.batch)))
+        if not self.sparse:
+            return of_arrays
+        both = zip(of_arrays.entries(), self.sparse.entries(), strict=True)
+        tokens, ids, values = map(np.concatenate, both)
+        order = np.argsort(tokens, kind="stable")
+        return SparseRows.of_entries(self.batch.n_tokens, tokens[order], ids[order], values[order])
+
+    def dense(self, start: int, stop: int) -> np.ndarray:
+        """The dense block of the sequences from `start` up to `stop`, as (tokens, n_dense)."""
+        some = (self.arrays or [])[start:stop]
+        return np.concatenate([np.empty((0, self.n_dense)), *some], dtype=np.float64)
+
+    def dense_blocks(self) -> Iterator[np.ndarray]:
+        """The whole dense block, a few sequences at a time."""
+        for start, stop in self.batch.blocks(_BLOCK_CELLS // self.n_dense + 1):
+            yield self.dense(start, stop)

@@ -1,0 +1,93 @@
+"""The base of every public class: scikit-learn's conventions, saving and pickling."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+
+from structseq import storage
+from structseq._util.checks import check_integer
+from structseq._util.files import PathLike
+
+
+class Estimator(BaseEstimator):
+    """An estimator that is saved as its parameters and its fitted state."""
+
+    _unpicklable: ClassVar[tuple[str, ...]] = ()  # attributes that `_set_state` makes again
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to one file, which `structseq.load` reads.
+
+        A failure leaves an earlier file of that name intact.
+        """
+        storage.write(path, self)
+
+    def _get_state(self) -> dict[str, Any]:
+        """What `fit` has learnt, as values that a file can hold."""
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+
+    def _to_fields(self) -> dict[str, Any]:
+        parameters = self.get_params(deep=False)
+        for name, value in parameters.items():
+            if isinstance(value, FrozenEstimator):
+                parameters[name] = Frozen(value.estimator)
+        return {"parameters": parameters, "state": self._get_state()}
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        estimator = cls(**fields["parameters"])
+        estimator._set_state(fields["state"])
+        return estimator
+
+    def __getstate__(self) -> dict[str, Any]:
+        plain = {name: value for name, value in vars(self).items() if name not in self._unpicklable}
+        return {"plain": plain, "state": self._get_state()}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        self.__dict__.update(pickled["plain"])
+        self._set_state(dict(pickled["state"]))
+
+    def _require(self, attribute: str) -> None:
+        """Refuse to go on without an attribute that `fit` sets."""
+        if attribute not in vars(self):
+            raise NotFittedError(f"this {type(self).__name__} is not trained yet. Call fit first.")
+
+    def _chosen(self, name: str, low: int = 1, high: float = np.inf) -> int | None:
+        """The value of an integer argument, or None if it is "auto"."""
+        value = getattr(self, name)
+        if isinstance(value, str):
+            if value != "auto":
+                raise ValueError(f"{name} must be an integer or 'auto', not {value!r}")
+            return None
+        check_integer(name, value, low, high)
+        return int(value)
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Put the earlier attributes back if the block fails or is interrupted."""
+        earlier = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            self.__dict__.clear()
+            self.__dict__.update(earlier)
+            raise
+
+
+@dataclass(frozen=True)
+class Frozen(storage.Stored):
+    """How a file holds scikit-learn's `FrozenEstimator`."""
+
+    estimator: Estimator
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> FrozenEstimator:
+        return FrozenEstimator(fields["estimator"])

@@ -1,0 +1,174 @@
+"""Fitted taggers: an encoder and a model, with the methods that take and give users' values.
+
+The estimators pass their queries on to these, and `runtime.load` returns one.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from structseq._util.checks import check_choice, check_integer
+from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
+from structseq.data.rows import Rows
+from structseq.encoding.encoder import Encoder, ExtractingEncoder, Extraction, Sequences, iterate
+from structseq.model.chain_model import ChainModel
+from structseq.model.explanation import Explanation, explain
+from structseq.model.product import ProductModel, Sweeps
+from structseq.model.protocols import Model, Posterior
+from structseq.storage import Stored
+
+DECODINGS = "viterbi", "marginal"
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedTagger(Stored):
+    """All that prediction needs. `input_layout` is what a command knew of the training file."""
+
+    encoder: Encoder
+    model: Model
+    n_jobs: int | None = -1
+    input_layout: Mapping[str, Any] | None = None
+
+    @property
+    def classes_(self) -> list[Label]:
+        """The labels, in the order of the marginals' columns."""
+        return list(self.model.classes)
+
+    @property
+    def attributes_(self) -> list[str] | None:
+        """The names of the attributes that have weights; None if the model takes arrays."""
+        return self.encoder.names()
+
+    @property
+    def extraction(self) -> Extraction | None:
+        """What turns raw tokens into attributes; None if tokens must be attributes already."""
+        return self.encoder.extraction if isinstance(self.encoder, ExtractingEncoder) else None
+
+    def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
+        """A list of labels for each sequence, which keeps to any that are `fixed`."""
+        rows = self.encoder.encode(X)
+        codes = self._decode(self.posterior(rows, self._targets(fixed, rows)))
+        return rows.batch.split(self._labels(codes))
+
+    def predict_marginals(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
+        """p(y_t | x) as a (length, labels) array for each sequence."""
+        rows = self.encoder.encode(X)
+        return rows.batch.split(self.posterior(rows, self._targets(fixed, rows)).marginals())
+
+    def posterior(self, rows: Rows, fixed: Targets | None = None) -> Posterior:
+        """The model's posterior, under this tagger's settings."""
+        return self.model.posterior(rows, fixed, self.n_jobs)
+
+    def _decode(self, posterior: Posterior) -> np.ndarray:
+        return posterior.best()
+
+    def _labels(self, codes: np.ndarray) -> list[Label]:
+        return list(map(self.model.classes.__getitem__, codes.tolist()))
+
+    def _targets(self, fixed: Labellings | None, rows: Rows) -> Targets | None:
+        if fixed is None:
+            return None
+        entries = flatten(fixed, rows.batch, "fixed")
+        targets = encode_labels(entries, self.model.classes)
+        if len(unknown := targets.unknown):
+            where = rows.batch.locate(unknown[0])
+            raise ValueError(f"fixed, {where}: the model has no label {entries[unknown[0]]!r}")
+        return targets
+
+    def _check(self) -> None:
+        self.model.check(self.encoder.n_columns)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedSampledTagger(FittedTagger):
+    """A tagger whose marginals are estimated by so many `sweeps` of a Gibbs sampler."""
+
+    model: ProductModel
+    sweeps: Sweeps
+
+    def posterior(self, rows: Rows, fixed: Targets | None = None) -> Posterior:
+        return self.model.posterior(rows, fixed, self.n_jobs, self.sweeps)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedExactTagger(FittedTagger):
+    """A tagger that is one chain, and so knows the probability of a labelling."""
+
+    model: ChainModel
+
+    def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
+        """log p(y | x) of each sequence."""
+        rows = self.encoder.encode(X)
+        targets = encode_labels(flatten(y, rows.batch), self.model.classes)
+        return self.model.log_likelihood(rows, targets, self.n_jobs)
+
+    def span_probability(self, sequence: Any, start: int, labels: Iterable[Any]) -> float:
+        """The probability that the tokens from `start` on have these labels."""
+        rows = self.encoder.encode([sequence])
+        check_integer("start", start, low=0)
+        labels, length = list(iterate(labels, "labels")), rows.batch.n_tokens
+        n_after = length - start - len(labels)
+        if n_after < 0:
+            raise ValueError(f"{len(labels)} labels from {start} do not fit in {length} tokens")
+        entries = flatten([[None] * start + labels + [None] * n_after], rows.batch, "labels")
+        targets = encode_labels(entries, self.model.classes)
+        return float(np.exp(self.model.log_likelihood(rows, targets, self.n_jobs)[0]))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedChainTagger(FittedExactTagger):
+    """A tagger in which each labelling is one path."""
+
+    def predict_nbest(
+        self, X: Sequences, n: int = 5, *, fixed: Labellings | None = None
+    ) -> list[list[tuple[list[Label], float]]]:
+        """For each sequence, its `n` likeliest `(labels, log_probability)`, best first."""
+        rows = self.encoder.encode(X)
+        found = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs).nbest(n)
+        return [[(self._labels(codes), log_p) for codes, log_p in each] for each in found]
+
+    def explain(self, sequence: Any, position: int) -> Explanation:
+        """Why the token at `position` gets its label, and not the next best."""
+        rows = self.encoder.encode([sequence])
+        check_integer("position", position, low=0, high=rows.batch.n_tokens - 1)
+        return explain(self.model, self.encoder, rows, position)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedHiddenTagger(FittedExactTagger):
+    """A tagger whose hidden states emit the labels."""
+
+    decoding: str = "viterbi"
+
+    def predict_states(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
+        """The hidden states on each sequence's best joint path."""
+        rows = self.encoder.encode(X)
+        posterior = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs)
+        return rows.batch.split(posterior.over_hidden_states().viterbi().states)
+
+    def predict_state_marginals(
+        self, X: Sequences, *, fixed: Labellings | None = None
+    ) -> list[Any]:
+        """p(h_t | x) as a (length, states) array for each sequence."""
+        rows = self.encoder.encode(X)
+        posterior = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs)
+        return rows.batch.split(posterior.over_hidden_states().marginals(self.model.space.n_states))
+
+    def _decode(self, posterior: Posterior) -> np.ndarray:
+        check_choice("decoding", self.decoding, DECODINGS)
+        if self.decoding == "marginal":
+            return posterior.marginals().argmax(axis=1)
+        return posterior.best()
+
+
+def prune(encoder: Encoder, model: AnyModel) -> tuple[Encoder, AnyModel]:
+    """The same tagger, without the named attributes whose weights are all 0."""
+    kept = model.weighted_attributes(encoder.n_columns)
+    kept[: encoder.n_numbered] = True
+    if kept.all():
+        return encoder, model
+    return encoder.keeping(kept), model.keeping(kept)

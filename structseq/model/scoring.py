@@ -1,0 +1,159 @@
+"""Binding a chain's weights to a batch, so that the kernels can score it."""
+
+from copy import copy
+from functools import partial
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+
+import numpy as np
+
+from structseq._util.checks import check_memory
+from structseq.data.labels import Targets
+from structseq.data.rows import Rows
+from structseq.data.sequences import Ragged
+from structseq.engine.inference import Inference
+from structseq.model.layout import Layout
+from structseq.model.spaces import BIAS, EDGES, END, N_TOKEN_CONSTANTS, START, TOKENS, StateSpace
+from structseq.model.terms import Terms
+
+if TYPE_CHECKING:
+    from structseq._ext.portable import ModelBatch, Table
+
+# "local" normalises each step by itself. "independent" has no edges, so both ways are the same.
+Normalisation = Literal["global", "local", "independent"]
+
+_CHECKED_CELLS = 2**24  # smaller lattices fit anywhere
+_SINGLE_COST = 8  # of a weight that is fetched alone, against one in a row
+
+
+class Problem(NamedTuple):
+    """What `ModelBatch` and `HiddenBatch` are made from."""
+
+    batch: Ragged
+    tables: "dict[str, Table]"
+    n_states: int
+    n_labels: int
+    weights: np.ndarray
+    local: bool
+    independent: bool
+    margin: float = 0.0
+    targets: np.ndarray | None = None  # a row of `allowed` for each token
+    allowed: np.ndarray | None = None  # 0 or -inf for each of the kernel's outputs
+
+
+class Scorer:
+    """A buffer of weights, for terms that are in the kernel's columns.
+
+    The token scores of the first `n_dense` attributes come from a product of matrices.
+    """
+
+    def __init__(
+        self,
+        space: StateSpace,
+        terms: Terms,
+        normalisation: Normalisation = "global",
+        n_dense: int = 0,
+    ) -> None:
+        self.space, self.normalisation = space, normalisation
+        self.n_dense = min(n_dense, terms[TOKENS].n_attributes)
+        self.layout = Layout(terms, space.n_states, self.n_dense)
+        self.closed = self._closed_slots()
+        self.weights = self.layout.new_buffer(terms)
+        self.weights[self.closed] = -np.inf
+
+    def with_own_weights(self) -> Self:
+        """A copy whose buffer can be written while this one is in use."""
+        twin = copy(self)
+        twin.weights = self.layout.kernels.aligned_zeros(self.layout.size)
+        twin.weights[:] = self.weights
+        return twin
+
+    def problem(
+        self, rows: Rows, targets: Targets | None = None, units: np.ndarray | None = None
+    ) -> Problem:
+        """A batch with only the `targets` allowed, and with its values divided by `units`."""
+        space, layout = self.space, self.layout
+        n_cells = (rows.batch.longest + space.n_states) * layout.padded
+        if n_cells > _CHECKED_CELLS:
+            what = f"{space.n_states:,} states on a sequence of {rows.batch.longest:,} tokens"
+            check_memory(64 * n_cells, what, "Cut long sequences, or use fewer labels.")
+        multiplied = TOKENS if self.multiplies(rows) else None
+        problem = Problem(
+            batch=rows.batch,
+            tables={
+                name: layout.table(name, rows, units, skip_dense=name == multiplied)
+                for name in layout.placements
+            },
+            n_states=space.n_states,
+            n_labels=space.n_labels,
+            weights=self.weights,
+            local=self.normalisation == "local",
+            independent=self.normalisation == "independent",
+        )
+        if targets is None:
+            return problem
+        return problem._replace(targets=targets.codes, allowed=self._mask(targets))
+
+    def multiplies(self, rows: Rows) -> bool:
+        """Whether the dense block of these rows is left to BLAS."""
+        return 0 < self.n_dense == rows.n_dense
+
+    def matrix_in(self, buffer: np.ndarray) -> np.ndarray:
+        """A view of the dense block's token weights, as (n_dense, padded states)."""
+        rows = self.layout.rows_in(buffer, TOKENS, N_TOKEN_CONSTANTS + self.n_dense)
+        return rows[N_TOKEN_CONSTANTS:, 0]
+
+    def dense_scores(self, rows: Rows, units: np.ndarray | None = None) -> np.ndarray | None:
+        """The token scores that the tables leave out, if any."""
+        if not self.multiplies(rows):
+            return None
+        matrix = self.matrix_in(self.weights)
+        if units is not None:
+            matrix = matrix / units[: self.n_dense, None]
+        return np.concatenate([block @ matrix for block in rows.dense_blocks()])
+
+    def new_kernel(self, problem: Problem, dense_scores: np.ndarray | None = None) -> "ModelBatch":
+        kernels = self.layout.kernels
+        kind = kernels.HiddenBatch if self.space.is_hidden else kernels.ModelBatch
+        kernel = kind(problem)
+        if dense_scores is not None:
+            kernel.add_scores(dense_scores, 0)
+        return kernel
+
+    def cost(self, problem: Problem) -> float:
+        """A rough count of the operations on a token."""
+        space, n_tokens = self.space, max(problem.batch.n_tokens, 1)
+        cost = space.n_states**2
+        if space.is_hidden:
+            cost += 8 * space.n_labels * space.n_states
+        for name, table in problem.tables.items():
+            in_rows = table.n_rows * self.layout.placements[name].width
+            cost += (in_rows + _SINGLE_COST * table.n_singles) // n_tokens
+        return cost
+
+    def inference(
+        self, problem: Problem, dense_scores: np.ndarray | None, n_jobs: int | None
+    ) -> "Inference[ModelBatch]":
+        cost = self.cost(problem) if len(problem.batch) > 1 else 0  # one sequence is never cut
+        new_kernel = partial(self.new_kernel, problem, dense_scores)
+        return Inference(problem.batch, new_kernel, cost, n_jobs)
+
+    def _mask(self, targets: Targets) -> np.ndarray:
+        """For each code, a padded row: 0 for an output that it allows, and -inf for any other."""
+        allowed = targets.allowed[:, self.space.output_labels]
+        n_codes, n_outputs = allowed.shape
+        mask = np.full((n_codes, self.layout.kernels.padded(n_outputs)), -np.inf)
+        mask[:, :n_outputs][allowed] = 0
+        return mask
+
+    def _closed_slots(self) -> np.ndarray:
+        """Where the buffer holds -inf: in the padding, and for what is forbidden."""
+        n, layout, forbidden = self.space.n_states, self.layout, self.space.forbidden_steps
+        tokens = np.zeros((N_TOKEN_CONSTANTS, layout.padded), bool)
+        edges = np.zeros((n, layout.padded), bool)
+        tokens[BIAS, n:] = edges[:, n:] = True
+        if forbidden is not None:
+            tokens[START, :n], tokens[END, :n] = forbidden[n, :n], forbidden[:n, n]
+            edges[:, :n] = forbidden[:n, :n]
+        in_tokens = layout.placements[TOKENS].constant + np.flatnonzero(tokens)
+        in_edges = layout.placements[EDGES].constant + np.flatnonzero(edges)
+        return np.concatenate([in_tokens, in_edges])

@@ -1,0 +1,28 @@
+"""Predicting with a saved tagger, in a process that imports neither SciPy nor scikit-learn."""
+
+from typing import Any
+
+from structseq import catalog, storage
+from structseq._util.files import PathLike
+
+__all__ = ["load"]
+
+
+def load(path: PathLike) -> Any:
+    """Read a tagger's file, for predicting alone.
+
+    The result has the tagger's `classes_`, `attributes_` and methods for predicting, and no `fit`.
+    It never changes, so threads can share it. A damaged or foreign file raises `ValueError`.
+    """
+    record = storage.read(path)
+    fitted = fitted_part(record)
+    if fitted is None:
+        raise ValueError(
+            f"{path} holds a {record.kind} that is not a trained tagger. Use structseq.load."
+        )
+    return catalog.build(fitted, path)
+
+
+def fitted_part(record: storage.Record) -> storage.Record | None:
+    """The part of an estimator's record that predicts by itself, if it has one."""
+    return record.fields["state"].get("fitted")

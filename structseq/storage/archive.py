@@ -1,0 +1,171 @@
+"""Model files: an uncompressed ZIP archive of `model.json` and the bytes of its arrays.
+
+In the JSON, anything but a scalar or a list is written `{kind: contents}`. Reading runs no code
+from the file. The archive's checksums detect damage, and as nothing is compressed, nothing can
+expand.
+"""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from structseq._util.files import PathLike, atomic_write
+from structseq.storage.records import NewerFormatError, Record, is_flat
+from structseq.storage.upgrade import read_format_1
+
+FORMAT_VERSION = 2
+
+_INDEX = "model.json"
+_COLLECTIONS: dict[str, type[Any]] = {"tuple": tuple, "set": set, "frozenset": frozenset}
+_NUMERIC = "biuf"  # the kinds of dtype that are stored as bytes
+
+
+def write(path: PathLike, model: object) -> None:
+    """Save an object. A failure leaves an earlier file of that name intact."""
+    writer = _Writer()
+    index = json.dumps({"format": FORMAT_VERSION, "model": writer.encode(model)})
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_INDEX), index)
+        for name, array in writer.arrays.items():
+            archive.writestr(zipfile.ZipInfo(name), array.tobytes())
+
+
+def read(path: PathLike) -> Record:
+    """The record in a file of any released format, as the current format would have it."""
+    with open(path, "rb") as file, reporting_damage(path), zipfile.ZipFile(file) as archive:
+        reader = _Reader(archive)
+        index = json.loads(reader.take(_INDEX))
+        version = int(index["format"])
+        if version > FORMAT_VERSION:
+            raise NewerFormatError(f"format version {version}")
+        if version == 1:
+            record = read_format_1(index["model"], reader.array)
+        else:
+            record = reader.decode(index["model"])
+        if not isinstance(record, Record) or not isinstance(record.fields.get("state"), dict):
+            raise ValueError("it holds no model")
+        return record
+
+
+@contextmanager
+def reporting_damage(path: PathLike) -> Iterator[None]:
+    """Turn what goes wrong in reading a file, or in building its objects, into one message."""
+    try:
+        yield
+    except ImportError:
+        raise
+    except NewerFormatError as error:
+        raise ValueError(
+            f"{path} has {error}, from a newer structseq than this one. Upgrade structseq."
+        ) from None
+    except Exception as error:  # damage can show as almost any error of zipfile or NumPy
+        raise ValueError(
+            f"{path} is damaged or is not a structseq model ({error}). "
+            "Restore the file or train the model again."
+        ) from error
+
+
+class _Writer:
+    """Turns values into JSON, and collects their arrays."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self._numbers: dict[int, int] = {}  # of the objects written so far, by their id
+        self._written: list[object] = []  # keeps them alive, so that no id is used again
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return value if is_flat(value) else [self.encode(item) for item in value]
+        if isinstance(value, range):
+            return {"range": {"start": value.start, "stop": value.stop, "step": value.step}}
+        for kind, collection in _COLLECTIONS.items():
+            if isinstance(value, collection):
+                return {kind: self.encode(list(value))}
+        if isinstance(value, dict):
+            if all(isinstance(key, str) for key in value):
+                return {"dict": self._by_name(value)}
+            return {"pairs": self.encode([list(pair) for pair in value.items()])}
+        if isinstance(value, np.ndarray):
+            return self._array(value)
+        return self._object(value)
+
+    def _by_name(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value) for name, value in values.items()}
+
+    def _array(self, array: np.ndarray) -> Any:
+        if array.dtype.kind not in _NUMERIC:
+            return self.encode(array.tolist())
+        member = f"arrays/{len(self.arrays)}"
+        self.arrays[member] = array
+        return {"array": {"member": member, "dtype": array.dtype.str, "shape": array.shape}}
+
+    def _object(self, value: Any) -> Any:
+        if id(value) in self._numbers:
+            return {"same": self._numbers[id(value)]}
+        kind = type(value)
+        if not hasattr(kind, "_to_fields") or not kind.__module__.startswith("structseq."):
+            raise TypeError(
+                f"a {kind.__name__} cannot be saved in a model file, which holds only data and "
+                "structseq's own classes. Use pickle for a model with parts of your own."
+            )
+        fields = self._by_name(value._to_fields())
+        self._numbers[id(value)] = len(self._written)
+        self._written.append(value)
+        return {"object": {"class": kind.__name__, "fields": fields}}
+
+
+class _Reader:
+    """The inverse of `_Writer`, with records in place of objects."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self._unread = {member.filename: member for member in archive.infolist()}
+        self._records: list[Record] = []
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return value if is_flat(value) else [self.decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        ((kind, contents),) = value.items()
+        match kind:
+            case "range":
+                return range(contents["start"], contents["stop"], contents["step"])
+            case "dict":
+                return self._by_name(contents)
+            case "pairs":
+                return dict(self.decode(contents))
+            case "array":
+                return self.array(contents["member"], contents["dtype"], contents["shape"])
+            case "object":
+                record = Record(contents["class"], self._by_name(contents["fields"]))
+                self._records.append(record)
+                return record
+            case "same":
+                return self._records[contents]
+            case _ if kind in _COLLECTIONS:
+                return _COLLECTIONS[kind](self.decode(contents))
+        raise ValueError(f"unknown entry {kind!r}")
+
+    def array(self, member: str, dtype: str, shape: list[int]) -> np.ndarray:
+        if np.dtype(dtype).kind not in _NUMERIC:
+            raise ValueError(f"it has an array of {dtype!r}")
+        return np.frombuffer(self.take(member), dtype).reshape(shape).copy()
+
+    def take(self, name: str) -> bytes:
+        # Each member is read once, so memory stays in proportion to the file.
+        member = self._unread.pop(name)
+        if member.compress_type != zipfile.ZIP_STORED:
+            raise ValueError("it has been compressed")
+        return self._archive.read(member)
+
+    def _by_name(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(value) for name, value in values.items()}

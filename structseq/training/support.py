@@ -1,0 +1,173 @@
+"""Which weights a new model has: the columns of each attribute in a term. All start at 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from structseq._ext.attributes import seen_pairs
+from structseq.model.chain_model import ChainModel
+from structseq.model.experts import FEWER_FEATURES, LABELS, FeatureExpert
+from structseq.model.spaces import EDGES, EMISSIONS, TOKENS, HiddenStates, Uses
+from structseq.model.terms import Term, Terms, check_size
+from structseq.model.ties import Tie
+from structseq.training.survey import Survey, TrainingSet
+
+_FREQUENT = 20  # occurrences from which an attribute has a weight in every column
+_FEW_WEIGHTS = 200_000  # so few that every attribute may as well have
+
+
+class Seen(NamedTuple):
+    """Some attributes get only the columns that their tokens use `least` times or more."""
+
+    attributes: np.ndarray  # a mask
+    uses: Uses
+    least: float = 0
+
+
+def new_term(
+    data: TrainingSet, constants: np.ndarray, full: np.ndarray, seen: Seen | None = None
+) -> Term:
+    """A term with a weight wherever `constants` is true, and in every column for those `full`."""
+    n_constants, n_columns = constants.shape
+    if seen is not None and not seen.attributes.any():
+        seen = None
+    if seen is None and not full.any():
+        return Term.of_constants(constants)
+    check_size(int(full.sum()) * n_columns)
+    constant_rows, constant_columns = np.nonzero(constants)
+    full_rows = n_constants + np.flatnonzero(full).astype(np.int32)
+    rows = [constant_rows.astype(np.int32), np.repeat(full_rows, n_columns)]
+    columns = [
+        constant_columns.astype(np.int32),
+        np.tile(np.arange(n_columns, dtype=np.int32), len(full_rows)),
+    ]
+    if seen is not None:
+        seen_attributes, seen_columns = _seen_pairs(data, seen)
+        rows.append(n_constants + seen_attributes)
+        columns.append(seen_columns)
+    where = np.concatenate(rows), np.concatenate(columns)
+    shape = n_constants + len(full), n_columns
+    matrix = sparse.csr_array((np.ones(len(where[0]), bool), where), shape)
+    return Term(
+        indptr=matrix.indptr.astype(np.int32, copy=False),
+        columns=matrix.indices.astype(np.int32, copy=False),
+        values=np.zeros(matrix.nnz),
+        n_columns=n_columns,
+        n_constants=n_constants,
+    )
+
+
+def labelled_term(
+    data: TrainingSet,
+    constants: np.ndarray,
+    wanted: np.ndarray,
+    uses: Uses,
+    all_pairs: bool | str,
+    copies: int = 1,
+) -> Term:
+    """A term whose `wanted` attributes have every column or those seen, as `all_pairs` says.
+
+    Each of its weights will be made into so many `copies`.
+    """
+    n_columns = constants.shape[1]
+    if all_pairs == "auto":
+        full = _deserving(data.survey, wanted, n_columns * copies)
+    elif all_pairs:
+        full = wanted
+    else:
+        full = np.zeros_like(wanted)
+    return new_term(data, constants, full, Seen(wanted & ~full, uses))
+
+
+def hidden_terms(
+    space: HiddenStates, data: TrainingSet, on_tokens: np.ndarray, on_edges: np.ndarray
+) -> Terms:
+    """The token, edge and emission terms. Any state may come to emit a token's label."""
+    k, n_own_states = space.n_labels, sum(space.chains)
+    uses = Uses(*data.targets.candidates())
+    by_label = labelled_term(data, np.ones((1, k), bool), on_tokens, uses, "auto", n_own_states)
+    check_size(len(by_label.values) * n_own_states)
+    label_of_column = np.concatenate([np.repeat(np.arange(k), n) for n in space.chains])
+    return {
+        TOKENS: new_term(data, np.ones(space.shapes[TOKENS], bool), on_tokens),
+        EDGES: new_term(data, np.ones(space.shapes[EDGES], bool), on_edges),
+        EMISSIONS: Tie([label_of_column], k).apply(by_label).term,
+    }
+
+
+def new_feature_expert(
+    data: TrainingSet,
+    wanted: np.ndarray,
+    n_features: int,
+    offsets: tuple[int, ...],
+    observation_offsets: tuple[int, ...],
+) -> FeatureExpert:
+    """A group of label features, which sees the `wanted` attributes at each observation offset."""
+    n_labels = len(data.survey.classes)
+    shapes = FeatureExpert.shapes(n_features, n_labels, len(offsets), observation_offsets)
+    n_rows = shapes[LABELS].n_constants + len(observation_offsets) * int(wanted.sum())
+    check_size(n_features * n_rows, FEWER_FEATURES)
+    terms = {}
+    for name, shape in shapes.items():
+        if name == LABELS:
+            terms[name] = Term.of_constants(np.ones(shape, bool))
+        else:
+            terms[name] = new_term(data, np.zeros(shape, bool), wanted)
+    return FeatureExpert(n_labels, terms, offsets, observation_offsets)
+
+
+def starting_from(model: ChainModel, earlier: ChainModel) -> ChainModel:
+    """A chain of labels, holding the weights that it shares with an earlier one.
+
+    The earlier model's attributes must be this one's first, and its labels among this one's.
+    """
+    k = len(model.classes)
+    number = {label: number for number, label in enumerate(model.classes)}
+    moved = np.array([number[label] for label in earlier.classes])
+    new_columns = {
+        TOKENS: np.add.outer(k * np.arange(3), moved).ravel(),  # in each block of `FieldStates`
+        EDGES: np.add.outer(k * moved, moved).ravel(),
+    }
+    weights = []
+    for name, term in model.terms.items():
+        old = earlier.terms[name]
+        columns = new_columns[name][old.columns]
+        exists = columns < term.n_columns
+        old_keys = (old.rows * term.n_columns + columns)[exists]
+        _, here, there = np.intersect1d(
+            term.keys, old_keys, assume_unique=True, return_indices=True
+        )
+        values = np.zeros(len(term.values))
+        values[here] = old.values[exists][there]
+        weights.append(values)
+    return model.holding(np.concatenate(weights))
+
+
+def _deserving(survey: Survey, wanted: np.ndarray, n_columns: int) -> np.ndarray:
+    """The wanted attributes that get every column: all in a small model, or the frequent ones."""
+    if wanted.sum() * n_columns <= _FEW_WEIGHTS:
+        return wanted
+    deserving = survey.counts >= _FREQUENT
+    deserving[: survey.n_dense] = True
+    return wanted & deserving
+
+
+def _seen_pairs(data: TrainingSet, seen: Seen) -> tuple[np.ndarray, np.ndarray]:
+    """The attribute and the column of each pair that was seen often enough."""
+    rows, order = data.rows, np.argsort(seen.uses.columns, kind="stable")
+    if seen.attributes[: rows.n_dense].any() or rows.sparse is None:
+        entries = rows.all_sparse
+    elif rows.mentioned and not seen.least:
+        entries = rows.mentioned  # as in CRFsuite, a feature that is False has still been seen
+    else:
+        entries = rows.sparse
+    attributes, columns, counts = seen_pairs(
+        indptr=entries.indptr,
+        ids=entries.ids,
+        wanted=seen.attributes.view(np.uint8),
+        tokens=seen.uses.tokens[order].astype(np.int64),
+        columns=seen.uses.columns[order].astype(np.int64),
+    ).T
+    enough = counts >= seen.least
+    return attributes[enough], columns[enough]

@@ -1,0 +1,50 @@
+"""Scoring weights on held-out sequences, to stop training at the best of them."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from structseq.data.labels import Labellings, Targets, encode_labels, flatten
+from structseq.data.rows import Rows
+from structseq.encoding.encoder import Sequences
+from structseq.model.chain_model import ChainPosterior
+from structseq.training.objective import Objective
+from structseq.training.survey import Survey
+
+
+class HeldOut(NamedTuple):
+    """Validation data, encoded as the training data was."""
+
+    rows: Rows
+    targets: Targets
+    labelled: np.ndarray  # a mask of the tokens that count
+
+    @classmethod
+    def encode(cls, X: Sequences, y: Labellings, survey: Survey) -> Self:
+        rows = survey.encoder.encode(X)
+        entries = flatten(y, rows.batch, "y_val")
+        labelled = np.array([entry is not None for entry in entries], bool)
+        if not labelled.any():
+            raise ValueError("y_val has no labelled token")
+        return cls(rows, encode_labels(entries, survey.classes), labelled)
+
+    def accuracy(self, labels: np.ndarray) -> float:
+        """The share of right labels. One that is new to the model counts as an error."""
+        right = self.targets.allowed[self.targets.codes, labels]
+        return float(right[self.labelled].mean())
+
+
+class Validation:
+    """Calling it gives the held-out accuracy at a point x of an objective."""
+
+    def __init__(self, objective: Objective, held_out: HeldOut) -> None:
+        self._held_out, self._gains, self._units = held_out, objective.gains, objective.survey.units
+        self._buffer = objective.likelihood.buffer.fork(objective.n_jobs)
+        self._problem = self._buffer.scorer.problem(held_out.rows, units=self._units)
+
+    def __call__(self, x: np.ndarray) -> float:
+        self._buffer.place(x, self._gains)
+        scorer = self._buffer.scorer
+        dense_scores = scorer.dense_scores(self._held_out.rows, self._units)
+        inference = scorer.inference(self._problem, dense_scores, self._buffer.n_jobs)
+        return self._held_out.accuracy(ChainPosterior(scorer.space, inference).best())
