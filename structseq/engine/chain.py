@@ -1,15 +1,22 @@
 """Exact inference on linear chains, for scores of your own."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from structseq import _ext
 from structseq._util.checks import check_memory
+from structseq._util.seeds import Seed
 from structseq.data.sequences import Ragged
 from structseq.engine.inference import Inference, check_possible
+
+if TYPE_CHECKING:
+    from structseq._ext.portable import ArrayBatch
+
+_COST_OF_EXP = 8  # in multiplications; edges that differ by token need one for every entry
 
 
 class Expectations(NamedTuple):
@@ -55,21 +62,35 @@ class Chain:
         n_jobs: int | None = -1,
         log_space: bool = False,
     ) -> None:
-        unary = _scores("unary", unary)
+        unary = _as_scores("unary", unary)
         if unary.ndim != 2 or unary.shape[1] == 0:
             raise ValueError(f"unary must have the shape (tokens, states), not {unary.shape}")
-        n, k = self._shape = unary.shape
-        edges = _scores("edges", edges, (k, k), (n, k, k))
-        self._shared = edges.ndim == 2
-        self._batch = batch = _batch_of(lengths, n)
+        n_tokens, n_states = unary.shape
+        matrix = (n_states, n_states)
+        edges = _as_scores("edges", edges, shapes=[matrix, (n_tokens, *matrix)])
+        batch = _batch_of(lengths, n_tokens)
+
         if start is not None or end is not None:
             unary = unary.copy()
-            for name, scores, tokens in ("start", start, batch.firsts), ("end", end, batch.lasts):
-                if scores is not None:
-                    unary[tokens] += _scores(name, scores, (k,))
-        scores = unary, edges.reshape(-1, k, k)
-        kernel = partial(_ext.kernels.ArrayBatch, batch.offsets, batch.longest, *scores, log_space)
-        self._inference = Inference(batch, kernel, k * k * (1 if self._shared else 8), n_jobs)
+        if start is not None:
+            unary[batch.firsts] += _as_scores("start", start, shapes=[(n_states,)])
+        if end is not None:
+            unary[batch.lasts] += _as_scores("end", end, shapes=[(n_states,)])
+
+        self._batch, self._n_states = batch, n_states
+        self._shares_edges = edges.ndim == 2
+        new_kernel = partial(
+            _ext.kernels.ArrayBatch,
+            offsets=batch.offsets,
+            longest=batch.longest,
+            unary=unary,
+            edges=edges.reshape(-1, n_states, n_states),
+            log_space=log_space,
+        )
+        cost = n_states**2
+        if not self._shares_edges:
+            cost *= _COST_OF_EXP
+        self._inference = Inference(batch, new_kernel, cost, n_jobs)
 
     def log_partition(self) -> np.ndarray:
         """log Z of each sequence; `-inf` where every path is forbidden."""
@@ -77,25 +98,34 @@ class Chain:
 
     def marginals(self) -> np.ndarray:
         """p(y_t), as `(tokens, states)`."""
-        return self._inference.marginals(self._shape[1])
+        return self._inference.marginals(self._n_states)
 
     def pair_marginals(self) -> np.ndarray:
         """p(y_{t-1}, y_t), as `(tokens, states, states)`; zeros at a sequence's first token."""
-        return self._expect(summed=False).pair_marginals
+        return self._pairs_by_token().pair_marginals
 
-    def expectations(self) -> Expectations:
-        """All that a gradient needs, in one pass. Pair marginals come in the shape of `edges`."""
-        return self._expect(summed=self._shared)
+    def expectations(self, *, by_sequence: bool = False) -> Expectations:
+        """All that a gradient needs, in one pass. Pair marginals come in the shape of `edges`.
+
+        With `by_sequence` they are summed within each sequence, as `(sequences, states, states)`,
+        for a loss that weighs its sequences differently.
+        """
+        if by_sequence:
+            return self._pairs_by_sequence()
+        if self._shares_edges:
+            return self._pairs_in_total()
+        return self._pairs_by_token()
 
     def viterbi(self) -> BestPaths:
         """The likeliest path of each sequence."""
-        return BestPaths(*self._inference.viterbi())
+        states, scores = self._inference.viterbi()
+        return BestPaths(states, scores)
 
     def nbest(self, n: int) -> list[list[tuple[np.ndarray, float]]]:
         """For each sequence, up to `n` of `(path, log_probability)`, best first."""
         return self._inference.nbest(n)
 
-    def sample(self, n: int = 1, random_state: Any = None) -> np.ndarray:
+    def sample(self, n: int = 1, random_state: Seed = None) -> np.ndarray:
         """Independent draws of every sequence's path, as `(n, tokens)`."""
         return self._inference.sample(n, np.random.default_rng(random_state))
 
@@ -103,41 +133,79 @@ class Chain:
         """Cut an array that has a row for each token into sequences."""
         return self._batch.split(values)
 
-    def _expect(self, summed: bool) -> Expectations:
-        n, k = self._shape
-        n_matrices = 0 if summed else n
-        check_memory(8 * n_matrices * k * k, "The pair marginals", "Use expectations().")
-        log_z, marginals = np.empty(len(self._batch)), np.empty((n, k))
-        by_token = np.zeros((n_matrices, k, k))
+    def _pairs_by_token(self) -> Expectations:
+        result = self._blank_expectations(self._batch.n_tokens)
 
-        def work(kernel: Any, start: int, stop: int) -> np.ndarray:
-            pairs = np.zeros((1, k, k)) if summed else by_token
-            kernel.add_pairs_to(pairs)
-            kernel.marginals(start, stop, log_z, marginals, True)
-            return pairs
+        def work(kernel: "ArrayBatch", start: int, stop: int) -> None:
+            _expect(kernel, start, stop, result, result.pair_marginals)
 
-        parts = self._inference.each_block(work)
-        check_possible(log_z)
-        return Expectations(log_z, marginals, np.sum(parts, axis=(0, 1)) if summed else by_token)
+        self._inference.each_block(work)
+        check_possible(result.log_partition)
+        return result
+
+    def _pairs_by_sequence(self) -> Expectations:
+        result = self._blank_expectations(len(self._batch))
+
+        def work(kernel: "ArrayBatch", start: int, stop: int) -> None:
+            for sequence in range(start, stop):
+                pairs = result.pair_marginals[sequence : sequence + 1]
+                _expect(kernel, sequence, sequence + 1, result, pairs)
+
+        self._inference.each_block(work)
+        check_possible(result.log_partition)
+        return result
+
+    def _pairs_in_total(self) -> Expectations:
+        result = self._blank_expectations(1)
+
+        def work(kernel: "ArrayBatch", start: int, stop: int) -> np.ndarray:
+            pairs = np.zeros_like(result.pair_marginals)
+            _expect(kernel, start, stop, result, pairs)
+            return pairs[0]
+
+        # Each block has its own sum. They are added in order, so threads cannot change a bit.
+        total = np.sum(self._inference.each_block(work), axis=0)
+        check_possible(result.log_partition)
+        return result._replace(pair_marginals=total)
+
+    def _blank_expectations(self, n_matrices: int) -> Expectations:
+        n_states = self._n_states
+        check_memory(8 * n_matrices * n_states**2, "The pair marginals", "Use expectations().")
+        return Expectations(
+            log_partition=np.empty(len(self._batch)),
+            marginals=np.empty((self._batch.n_tokens, n_states)),
+            pair_marginals=np.zeros((n_matrices, n_states, n_states)),
+        )
 
 
-def _scores(name: str, values: ArrayLike, *shapes: tuple[int, ...]) -> np.ndarray:
+def _expect(
+    kernel: "ArrayBatch", start: int, stop: int, result: Expectations, pairs: np.ndarray
+) -> None:
+    """Fill `result` for some sequences. `pairs` is one matrix for them all, or one for a token."""
+    kernel.add_pairs_to(pairs)
+    kernel.marginals(start, stop, result.log_partition, result.marginals, with_pairs=True)
+
+
+def _as_scores(name: str, values: ArrayLike, shapes: Sequence[tuple[int, ...]] = ()) -> np.ndarray:
     scores = np.ascontiguousarray(values, dtype=np.float64)
     if shapes and scores.shape not in shapes:
         wanted = " or ".join(map(str, shapes))
         raise ValueError(f"{name} must have the shape {wanted}, not {scores.shape}")
-    if not scores.max(initial=0.0) < np.inf:
+    if not scores.max(initial=0.0) < np.inf:  # a NaN fails this too
         where = np.argwhere(~(scores < np.inf))[0].tolist()
         raise ValueError(f"{name}{where} is {scores[*where]}; a score must be finite or -inf")
     return scores
 
 
 def _batch_of(lengths: ArrayLike | None, n_tokens: int) -> Ragged:
-    sizes = np.asarray([n_tokens] if lengths is None else lengths)
+    if lengths is None:
+        return Ragged.of_lengths([n_tokens])
+    sizes = np.asarray(lengths)
     if sizes.ndim != 1 or (sizes.size and sizes.dtype.kind not in "iu"):
         raise TypeError("lengths must be a list of integers, one for each sequence")
     if (sizes < 0).any():
         raise ValueError(f"lengths cannot be negative; got {sizes.min()}")
-    if (total := sum(sizes.tolist())) != n_tokens:
+    total = sum(sizes.tolist())  # Python's integers cannot overflow
+    if total != n_tokens:
         raise ValueError(f"lengths add up to {total}, but unary has {n_tokens} rows")
     return Ragged.of_lengths(sizes.tolist())
