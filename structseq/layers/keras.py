@@ -1,0 +1,244 @@
+"""A CRF layer for Keras 3, on any of its back ends, and a model that trains through it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from structseq.data.labels import Label
+from structseq.layers.arguments import (
+    UNKNOWN,
+    Constraints,
+    check_positions,
+    check_scores,
+    read_constraints,
+)
+from structseq.layers.kernels import KernelChains, Likelihood
+from structseq.layers.recursions import Tensor, TensorChains
+
+try:
+    import keras
+    from keras import ops
+except ImportError as error:
+    raise ImportError(
+        f"This layer needs Keras and one of its back ends ({error}). "
+        "Install them with: pip install 'structseq[keras]' tensorflow"
+    ) from error
+
+from structseq.layers import keras_host
+
+__all__ = ["CRFLayer", "CRFModel"]
+
+
+@keras.saving.register_keras_serializable(package="structseq")
+class CRFLayer(keras.layers.Layer):
+    """A linear-chain CRF over the scores that a network gives to each position's labels.
+
+    Its model, arguments and methods are those of `structseq.layers.torch.CRFLayer`. A method that
+    is given no mask uses the one that Keras carries with the scores. Calling the layer gives
+    `log_likelihood` if there are labels, and otherwise `marginals`.
+    """
+
+    def __init__(
+        self,
+        n_labels: int,
+        *,
+        constraints: Constraints = None,
+        label_names: Sequence[Label] | None = None,
+        use_kernels: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        # Sums along a sequence need more than half precision, so nothing is cast down.
+        super().__init__(**{"autocast": False, **kwargs})
+        self.forbidden = read_constraints(n_labels, constraints, label_names)
+        self.n_labels, self.use_kernels = int(n_labels), use_kernels
+        if constraints is not None and not isinstance(constraints, str):
+            constraints = [tuple(pair) for pair in constraints]
+        self.constraints = constraints
+        self.label_names = None if label_names is None else list(label_names)
+        self.transitions = self._add_zeros("transitions", (self.n_labels, self.n_labels))
+        self.start = self._add_zeros("start", (self.n_labels,))
+        self.end = self._add_zeros("end", (self.n_labels,))
+        self.built = True
+        if self._runs_kernels and keras.backend.backend() == "tensorflow":
+            self.supports_jit = False  # XLA cannot call back into Python there
+
+    def log_likelihood(self, scores: Tensor, labels: Tensor, mask: Tensor = None) -> Tensor:
+        """log p(labels) of each sequence, summed over every label where one is -100."""
+        return self(scores, labels=_as_tensor(labels), mask=_as_tensor(mask))
+
+    def decode(self, scores: Tensor, mask: Tensor = None) -> Tensor:
+        """The likeliest labels of each sequence, with -100 at masked positions."""
+        return self(scores, mask=_as_tensor(mask), decode=True)
+
+    def marginals(self, scores: Tensor, mask: Tensor = None) -> Tensor:
+        """p(y_t) as `(batch, time, labels)`, with zeros at masked positions. It has a gradient."""
+        return self(scores, mask=_as_tensor(mask))
+
+    def call(
+        self,
+        scores: Tensor,
+        labels: Tensor = None,
+        mask: Tensor = None,
+        scores_mask: Tensor = None,  # where Keras puts the mask when there are several tensors
+        decode: bool = False,
+    ) -> Tensor:
+        inputs = self._inputs(scores, scores_mask if mask is None else mask)
+        if decode:
+            if self._runs_kernels:
+                return _decode_by_kernels(inputs)
+            return ops.cast(TensorChains(ops, *inputs).decode(), "int32")
+        if labels is None:
+            return TensorChains(ops, *inputs).marginals()  # the kernels have no gradient for these
+        check_positions("labels", labels.shape, scores.shape)
+        labels = ops.cast(labels, "int32")  # fit() turns some integer arrays into floats
+        if self._runs_kernels:
+            return _log_likelihood_by_kernels(inputs, labels)
+        every_label = ops.arange(self.n_labels, dtype="int32")
+        return TensorChains(ops, *inputs).log_likelihood(labels, every_label)
+
+    def compute_output_spec(
+        self,
+        scores: Tensor,
+        labels: Tensor = None,
+        mask: Tensor = None,
+        scores_mask: Tensor = None,
+        decode: bool = False,
+    ) -> keras.KerasTensor:
+        check_scores(scores.shape, self.n_labels)
+        if decode:
+            return keras.KerasTensor(scores.shape[:2], "int32")
+        shape = scores.shape if labels is None else scores.shape[:1]
+        return keras.KerasTensor(shape, self._working_dtype(scores))
+
+    def compute_mask(self, scores: Tensor, previous_mask: Tensor) -> Tensor:
+        return previous_mask
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "n_labels": self.n_labels,
+            "constraints": self.constraints,
+            "label_names": self.label_names,
+            "use_kernels": self.use_kernels,
+        }
+
+    @property
+    def _runs_kernels(self) -> bool:
+        return self.use_kernels and keras_host.computes_on_cpu()
+
+    def _add_zeros(self, name: str, shape: tuple[int, ...]) -> keras.Variable:
+        return self.add_weight(name=name, shape=shape, initializer="zeros", autocast=False)
+
+    def _working_dtype(self, scores: Tensor) -> str:
+        dtypes = keras.backend.standardize_dtype(scores.dtype), self.variable_dtype
+        return "float64" if "float64" in dtypes else "float32"
+
+    def _inputs(self, scores: Tensor, mask: Tensor) -> list[Tensor]:
+        """Scores, transitions, start, end and mask, as both kinds of chains take them."""
+        check_scores(scores.shape, self.n_labels)
+        if mask is None:
+            mask = ops.ones_like(scores[:, :, 0])
+        check_positions("mask", mask.shape, scores.shape)
+        dtype = self._working_dtype(scores)
+        barriers = np.where(self.forbidden, -np.inf, 0).astype(dtype)
+        return [
+            ops.cast(scores, dtype),
+            ops.cast(self.transitions, dtype) + ops.convert_to_tensor(barriers[:-1, :-1]),
+            ops.cast(self.start, dtype) + ops.convert_to_tensor(barriers[-1, :-1]),
+            ops.cast(self.end, dtype) + ops.convert_to_tensor(barriers[:-1, -1]),
+            ops.cast(mask, "bool"),
+        ]
+
+
+@keras.saving.register_keras_serializable(package="structseq")
+class CRFModel(keras.Model):
+    """A network and a `CRFLayer`, which `fit(x, labels)` trains together by likelihood.
+
+    Compile it without a loss. It reports the accuracy on the known labels, and its output is a
+    dict of `"labels"`, as from `decode`, and the network's `"scores"`.
+
+    Args:
+        network: Maps inputs to scores of shape `(batch, time, labels)`, with any mask.
+        crf: The layer.
+    """
+
+    def __init__(self, network: keras.Layer, crf: CRFLayer, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.network, self.crf = network, crf
+        self.accuracy = keras.metrics.Accuracy()
+
+    def call(self, inputs: Any, training: bool = False) -> dict[str, Tensor]:
+        scores = self.network(inputs, training=training)
+        return {"labels": self.crf.decode(scores), "scores": scores}
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Tensor = None,
+        y_pred: Any = None,
+        sample_weight: Tensor = None,
+        training: bool = True,
+    ) -> Tensor:
+        """The mean over sequences of -log p(y), plus the network's own penalties."""
+        mask = ops.not_equal(y_pred["labels"], UNKNOWN)
+        losses = -self.crf.log_likelihood(y_pred["scores"], y, mask)
+        if sample_weight is not None:
+            if len(sample_weight.shape) != 1:
+                raise ValueError("sample_weight needs one number for each sequence")
+            losses = losses * ops.cast(sample_weight, losses.dtype)
+        return ops.mean(losses) + sum(ops.cast(ops.sum(each), losses.dtype) for each in self.losses)
+
+    def compute_metrics(
+        self, x: Any, y: Tensor, y_pred: Any, sample_weight: Tensor = None
+    ) -> dict[str, Tensor]:
+        labels = y_pred["labels"]
+        known = ops.logical_and(ops.not_equal(labels, UNKNOWN), ops.not_equal(y, UNKNOWN))
+        self.accuracy.update_state(y, labels, sample_weight=known)
+        return super().compute_metrics(x, y, labels, sample_weight)
+
+    def get_config(self) -> dict[str, Any]:
+        parts = {"network": self.network, "crf": self.crf}
+        return super().get_config() | keras.saving.serialize_keras_object(parts)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "CRFModel":
+        return cls(**keras.saving.deserialize_keras_object(config))
+
+
+def _as_tensor(values: Any) -> Tensor:
+    if values is None or keras.backend.is_keras_tensor(values):
+        return values
+    return ops.convert_to_tensor(values)
+
+
+def _decode_by_kernels(inputs: list[Tensor]) -> Tensor:
+    def decode(*arrays: np.ndarray) -> list[np.ndarray]:
+        return [KernelChains(*arrays).decode().astype(np.int32)]
+
+    mask = inputs[-1]
+    (labels,) = keras_host.call(decode, inputs, like=[ops.cast(mask, "int32")])
+    return labels
+
+
+def _log_likelihood_by_kernels(inputs: list[Tensor], labels: Tensor) -> Tensor:
+    def compute(labels: np.ndarray, *arrays: np.ndarray) -> Likelihood:
+        return KernelChains(*arrays).log_likelihood_with_gradient(labels)
+
+    scores, transitions, start, end, _ = inputs
+    rows = ops.sum(scores, axis=1)
+    like = [rows[:, 0], scores, rows[:, :, None] + transitions, rows, rows]
+    found = Likelihood(*keras_host.call(compute, [labels, *inputs], like))
+    return (
+        found.value
+        + _with_slope(found.scores, scores)
+        + _with_slope(found.transitions, transitions)
+        + _with_slope(found.start, start)
+        + _with_slope(found.end, end)
+    )
+
+
+def _with_slope(gradients: Tensor, x: Tensor) -> Tensor:
+    """For each sequence, zero, with the given gradient in x. This works on every back end."""
+    finite = ops.where(ops.isfinite(x), x, ops.zeros_like(x))
+    terms = gradients * (finite - ops.stop_gradient(finite))
+    return ops.sum(terms, axis=tuple(range(1, len(gradients.shape))))

@@ -1,0 +1,53 @@
+"""Calling NumPy code from inside a Keras model, which each back end does in its own way."""
+
+from collections.abc import Callable, Sequence
+
+import keras
+import numpy as np
+
+from structseq.layers.recursions import Tensor
+
+
+def computes_on_cpu() -> bool:
+    """Whether the back end has only the CPU, and a way to call us."""
+    backend = keras.backend.backend()
+    if backend == "tensorflow":
+        import tensorflow as tf
+
+        return all(device.device_type == "CPU" for device in tf.config.get_visible_devices())
+    if backend == "jax":
+        import jax
+
+        return jax.default_backend() == "cpu"
+    if backend == "torch":
+        import torch
+
+        return keras.ops.zeros(()).device.type == "cpu" and not torch.compiler.is_compiling()
+    return False
+
+
+def call(
+    function: Callable[..., Sequence[np.ndarray]], inputs: Sequence[Tensor], like: Sequence[Tensor]
+) -> list[Tensor]:
+    """`function(*inputs)`, without a gradient. Its results have the shapes and types of `like`."""
+    inputs = [keras.ops.stop_gradient(tensor) for tensor in inputs]
+
+    def on_arrays(*tensors: Tensor) -> list[np.ndarray]:
+        return list(function(*map(np.asarray, tensors)))
+
+    backend = keras.backend.backend()
+    if backend == "tensorflow":
+        import tensorflow as tf
+
+        if not tf.executing_eagerly():
+            dtypes = [each.dtype for each in like]
+            results = tf.nest.flatten(tf.numpy_function(on_arrays, inputs, dtypes, stateful=False))
+            return list(map(tf.ensure_shape, results, [each.shape for each in like]))
+    if backend == "jax":
+        import jax
+
+        if any(isinstance(tensor, jax.core.Tracer) for tensor in inputs):
+            shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in like]
+            return jax.pure_callback(on_arrays, shapes, *inputs, vmap_method="sequential")
+    arrays = map(keras.ops.convert_to_numpy, inputs)
+    return [keras.ops.convert_to_tensor(result) for result in function(*arrays)]
