@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -70,13 +70,15 @@ class _BlasLimit:
     """BLAS's thread count is the whole process's, so jobs that overlap must share one limit."""
 
     def __init__(self) -> None:
-        self._lock, self._n_holders, self._limit = threading.Lock(), 0, ExitStack()
+        self._lock, self._n_holders = threading.Lock(), 0
+        self._original: list[dict[str, Any]] = []  # each library's count before the first job
 
     @contextmanager
     def __call__(self) -> Iterator[None]:
         with self._lock:
             if self._n_holders == 0:
-                self._limit.enter_context(_blas().limit(limits=1, user_api="blas"))
+                self._original = _blas().info()
+            _set_blas_threads(1)
             self._n_holders += 1
         try:
             yield
@@ -84,18 +86,25 @@ class _BlasLimit:
             with self._lock:
                 self._n_holders -= 1
                 if self._n_holders == 0:
-                    self._limit.close()
+                    _set_blas_threads(self._original)
 
 
 # Keeps BLAS from competing with our threads, and its sums from depending on theirs.
 one_blas_thread = _BlasLimit()
 
 
+def _set_blas_threads(limits: int | list[dict[str, Any]]) -> None:
+    _blas().limit(limits=limits)
+    # threadpoolctl ignores all other threads until the one that set a limit has left a block.
+    with _blas().limit():
+        pass
+
+
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache

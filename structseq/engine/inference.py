@@ -94,7 +94,7 @@ class Inference(Generic[Kernel]):
         check_possible(scores)
         return BestPaths(states, scores)
 
-    def sample(self: "Inference[ChainKernel]", n: int, rng: np.random.Generator) -> np.ndarray:
+    def sample(self: "Inference[ChainKernel]", n: int, rng: "np.random.Generator") -> np.ndarray:
         check_integer("n", n)
         check_memory(12 * n * self.batch.n_tokens, f"{n} samples", "Ask for fewer at a time.")
         uniforms = rng.random((n, self.batch.n_tokens))

@@ -220,7 +220,9 @@ def _with_scipy(
         },
     )
     if not reasons:
-        reasons.append(CONVERGED if result.success else STALLED)
+        # SciPy also calls it a success when its steps were too short to change anything.
+        is_stuck = result.nit > 0 and np.allclose(joined(result.x), x, rtol=1e-9, atol=0)
+        reasons.append(CONVERGED if result.success and not is_stuck else STALLED)
     return Minimum(joined(result.x), float(result.fun), reasons[0])
 
 
