@@ -29,7 +29,7 @@ cdef class ModelBatch(Batch):
     cdef double* raw                    # (length, width): the token scores
     cdef double* expected               # (length, width)
     cdef double* total                  # the gradient
-    cdef readonly object gradient
+    cdef public object gradient         # kernels that run one after another can share it
 
     def __init__(self, problem):
         cdef Table edges = problem.tables["edges"]

@@ -26,7 +26,7 @@ cdef class Table(Scratch):
     Token t has the attributes ids[indptr[t]:indptr[t + 1]], with values / units or else 1.
     """
 
-    cdef index constant
+    cdef index constant, n_tokens
     cdef bint valued
     cdef int64_t* row_bounds
     cdef int64_t* single_bounds
@@ -43,9 +43,10 @@ cdef class Table(Scratch):
         cdef const int32_t[::1] places = term.places, entries = term.entries
         cdef index t, k, entry, a, n_rows = 0, n_singles = 0
         cdef index n_ids = 0 if indptr is None else indptr[n_tokens]
-        cdef bint valued = values is not None, scaled = units is not None
+        cdef bint has_values = values is not None, scaled = units is not None
+        cdef bint valued = has_values or scaled
         cdef double value = 1
-        self.constant, self.valued = term.constant, valued
+        self.constant, self.n_tokens, self.valued = term.constant, n_tokens, valued
         self.row_bounds = <int64_t*>self.allocate(2 * (n_tokens + 1))
         self.single_bounds = self.row_bounds + n_tokens + 1
         memset(self.row_bounds, 0, 2 * (n_tokens + 1) * sizeof(int64_t))
@@ -66,7 +67,9 @@ cdef class Table(Scratch):
                 for k in range(indptr[t], indptr[t + 1]):
                     a = ids[k]
                     if valued:
-                        value = values[k] / units[a] if scaled else values[k]
+                        value = values[k] if has_values else 1
+                        if scaled:
+                            value /= units[a]
                     if places[a] >= 0:
                         self.row_starts[n_rows] = places[a]
                         if valued:
@@ -80,6 +83,11 @@ cdef class Table(Scratch):
                             self.single_values[n_singles] = value
                         n_singles += 1
                 self.row_bounds[t + 1], self.single_bounds[t + 1] = n_rows, n_singles
+
+    def __reduce__(self):
+        """Its arrays are not copied, so a table can be read in place from a mapped file."""
+        arrays = [aligned_part(block) for block in self.blocks]
+        return restore_table, (self.constant, self.n_tokens, self.n_rows, self.n_singles, arrays)
 
     cdef inline void gather(self, const double* weights, index token, index first, index width,
                             double* out) noexcept nogil:
@@ -119,3 +127,32 @@ cdef class Table(Scratch):
 
     cdef inline double single_value(self, index k) noexcept nogil:
         return self.single_values[k] if self.valued else 1.0
+
+
+def restore_table(index constant, index n_tokens, index n_rows, index n_singles, list arrays):
+    """A table on the arrays of another, in the order in which it allocated them."""
+    cdef Table table = Table.__new__(Table)
+    table.blocks = [np.require(array, requirements="A") for array in arrays]
+    table.constant, table.n_tokens, table.valued = constant, n_tokens, len(arrays) > 3
+    table.n_rows, table.n_singles = n_rows, n_singles
+    table.row_bounds = <int64_t*>address_of(table.blocks[0])
+    table.single_bounds = table.row_bounds + n_tokens + 1
+    table.row_starts = <int32_t*>address_of(table.blocks[1])
+    table.single_slots = <int32_t*>address_of(table.blocks[2])
+    table.single_columns = table.single_slots + n_singles
+    if table.valued:
+        table.row_values = <double*>address_of(table.blocks[3])
+        table.single_values = <double*>address_of(table.blocks[4])
+    return table
+
+
+cdef uintptr_t address_of(array) except? 0:
+    return array.ctypes.data
+
+
+cdef object aligned_part(block):
+    """What `allocate` handed out of a block. A restored table's blocks are that already."""
+    if not isinstance(block, bytearray):
+        return block
+    cdef index skipped = -<uintptr_t>PyByteArray_AS_STRING(block) % 64
+    return np.frombuffer(block, np.int64, len(block) // 8 - 8, skipped)

@@ -62,6 +62,23 @@ cdef inline uint32_t hash_of(const char* name, index n) noexcept nogil:
     return <uint32_t>((state ^ state >> 32) * odd >> 32)
 
 
+cdef const char* start_of(const unsigned char[::1] text) noexcept:
+    if text.shape[0] == 0:
+        return ""
+    return <const char*>&text[0]
+
+
+def name_hashes(const unsigned char[::1] text, const int64_t[::1] ends):
+    """The hash of each name in a vocabulary's `arrays`."""
+    cdef uint32_t[::1] hashes = np.empty(ends.shape[0], np.uint32)
+    cdef const char* names = start_of(text)
+    cdef index k, start = 0
+    for k in range(ends.shape[0]):
+        hashes[k] = hash_of(names + start, ends[k] - start)
+        start = ends[k]
+    return np.asarray(hashes)
+
+
 cdef class Vocabulary:
     """Numbers names in order of first appearance. Name k is text[ends[k - 1]:ends[k]]."""
 
@@ -104,6 +121,22 @@ cdef class Vocabulary:
                 raise IndexError(k)
             names.append(PyUnicode_DecodeUTF8(self.text.data + bounds[k], bounds[k + 1] - bounds[k], NULL))
         return names
+
+    def numbers(self, const unsigned char[::1] text, const int64_t[::1] ends, bint grow):
+        """The number of each name in another's `arrays`. A new one is added if `grow`, or is -1."""
+        cdef const uint32_t[::1] hashes = name_hashes(text, ends)
+        cdef int32_t[::1] found = np.empty(ends.shape[0], np.int32)
+        cdef const char* names = start_of(text)
+        cdef index k, start = 0
+        for k in range(ends.shape[0]):
+            PREFETCH(self.slots + (hashes[min(k + 16, ends.shape[0] - 1)] & self.mask))
+            found[k] = self.number(names + start, ends[k] - start, hashes[k], grow)
+            start = ends[k]
+        return np.asarray(found)
+
+    @property
+    def nbytes(self):
+        return self.text.size + self.bounds.size + self.table.shape[0] * sizeof(Slot)
 
     cdef int resize(self, index capacity) except -1:
         cdef uint64_t[::1] table = np.zeros(capacity, np.uint64)
