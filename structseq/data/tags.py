@@ -20,9 +20,21 @@ def is_chunk_tag(label: Any) -> bool:
 def are_chunk_tags(labels: Iterable[Any]) -> bool:
     """Whether every label is `O` or like `B-X`, and at least one marks a span."""
     distinct = set(labels) - {None}
-    if distinct <= {"O", "M", "S", "L"} and "M" in distinct:  # sizes, say; M needs a B and an E
+    if "M" in distinct and not {"B", "E"} <= distinct:  # sizes, say, and not BMES
         return False
     return all(map(is_chunk_tag, distinct)) and bool(distinct - {"O"})
+
+
+def stray_labels(labels: Iterable[Any]) -> list[Any]:
+    """The labels that are not chunk tags, if most of the others are. Else none."""
+    distinct = [label for label in dict.fromkeys(labels) if label is not None]
+    tags = set(filter(is_chunk_tag, distinct))
+    others = [label for label in distinct if label not in tags]
+    n_unrelated = sum(intended_tag(label) is None for label in others)
+    # Bare letters such as E and S are labels of other kinds too, as of parts of speech.
+    are_typed = any(len(tag) > 2 for tag in tags)
+    are_bare = {"B", "I"} <= tags and not n_unrelated
+    return others if (are_typed and n_unrelated <= len(tags)) or are_bare else []
 
 
 def intended_tag(label: Any) -> str | None:

@@ -1,28 +1,51 @@
 """What the formats of labelled sequences share: a file is a stream of records."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, islice
+from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 from structseq._util.errors import FormatError
 from structseq.formats.source import Source
 
 MAX_SEQUENCE_TOKENS = 2_000_000
-
 DOCUMENT_MARK = "-DOCSTART-"
-
 HEAD_ROWS = 300
+
 _HEAD_LINES = 10_000
 _HEAD_CHARACTERS = 1_000_000
-_HEAD_LINE_CHARACTERS = 1_000_000
+_TWO_NUMBERS = re.compile(r"\s*[0-9]+\s+[0-9]+\s*")
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+_IGNORED_INDEX = -100  # what PyTorch and Hugging Face write for an unlabelled token
 
 Column = int | str
+Layout = dict[str, Any]
 Item = TypeVar("Item")
 
 
-@dataclass
+@dataclass(frozen=True)
+class Options:
+    """What the user has said about a file. None is "judge it from the file"."""
+
+    format: str | None = None
+    columns: Sequence[Column] | None = None
+    label: Column | None = None
+    separator: str | None = None
+    sequence: Column | None = None
+    label_names: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        for name, items in ("columns", self.columns), ("label_names", self.label_names):
+            if items is not None and (isinstance(items, str | int) or not len(items)):
+                raise TypeError(f"{name} must be a list of one or more, not {items!r}")
+        names = self.label_names
+        if names is not None and ("" in names or len(set(names)) < len(names)):
+            raise ValueError(f"the names of labels must differ, and none may be empty: {names!r}")
+
+
+@dataclass(slots=True)
 class Record:
     """Some lines of a file and the sequence in them. Separators and comments have no tokens."""
 
@@ -31,7 +54,12 @@ class Record:
     tokens: list[Any] = field(default_factory=list)
     labels: list[Any] = field(default_factory=list)
     rows: list[int] = field(default_factory=list)  # the index in `lines` of each token's row
+    weight: float | None = None
     is_empty_sequence: bool = False
+
+    @property
+    def is_sequence(self) -> bool:
+        return bool(self.tokens) or self.is_empty_sequence
 
     def size(self) -> int:
         return max(len(self.tokens), len(self.lines))
@@ -40,6 +68,13 @@ class Record:
         self.rows.append(row)
         self.tokens.append(token)
         self.labels.append(label)
+
+    def row_of(self, position: int) -> int:
+        return self.rows[position] if self.rows else 0
+
+    def line_of(self, row: int) -> int:
+        """A row's line in the file. A quoted cell may have made one row of several lines."""
+        return self.line + row + sum(line.count("\n") for line in self.lines[:row])
 
 
 @dataclass
@@ -56,22 +91,38 @@ class BadRecord(Exception):
     """What is wrong with a record, and in which of its lines."""
 
     def __init__(self, problem: str, row: int = 0) -> None:
-        self.problem, self.row = problem, row
+        self.problem = problem
+        self.row = row
 
 
 class Format(ABC):
-    """Reads, writes and annotates one format. `columns` are the inputs and `label` the output."""
+    """Reads, writes and annotates one format. To read, call `open` and then `records`.
 
-    name: ClassVar[str]
-    has_columns: ClassVar[bool] = False
-    one_line_each: ClassVar[bool] = False  # otherwise, blank lines separate the sequences
+    Attributes:
+        takes: The fields of `Options` that it heeds, beside `format` and `label_names`.
+        one_line_each: A sequence is a line. Otherwise, blank lines separate sequences.
+        labelled: Whether the caller needs labels. If not, the file may lack them.
+        warnings: What was assumed about the file, and may be wrong.
+    """
 
-    def __init__(self, columns: Sequence[Column] | None = None, label: Column | None = None):
-        if not self.has_columns and (columns is not None or label is not None):
-            raise ValueError(f"the {self.name} format has no columns to choose from")
-        if columns is not None and (isinstance(columns, str | int) or not len(columns)):
-            raise TypeError(f"columns must be a list of one or more columns, not {columns!r}")
-        self.columns, self.label = columns, label
+    name: str
+    takes: ClassVar[tuple[str, ...]] = ()
+    one_line_each: ClassVar[bool] = False
+
+    def __init__(self, options: Options, labelled: bool = True) -> None:
+        for option in ("columns", "label", "separator", "sequence"):
+            if getattr(options, option) is not None and option not in self.takes:
+                raise ValueError(
+                    f"--{option} does not apply to the {self.name} format. "
+                    "If that is the wrong format, give --format."
+                )
+        self.options = options
+        self.labelled = labelled
+        self.warnings: list[str] = []
+        self.n_skipped_lines = 0
+
+    def open(self, source: Source) -> None:  # noqa: B027
+        """Judge the layout from the first lines."""
 
     @abstractmethod
     def parse(self, record: Record) -> None:
@@ -85,52 +136,88 @@ class Format(ABC):
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
         """The record's lines with predicted labels in them."""
 
+    def opening(self) -> list[str]:
+        """The lines to write before the first sequence."""
+        return []
+
+    def closing(self) -> list[str]:
+        """The lines to write after the last sequence."""
+        return []
+
+    def prepare_to_annotate(self, labels: Sequence[Any], confidences: bool) -> None:  # noqa: B027
+        """Hear which labels may be written, and whether with confidences."""
+
     def check_written(self) -> None:  # noqa: B027
         """Raise `BadRecord` if all that was rendered would together be read back differently."""
 
+    def describe(self) -> dict[str, str]:
+        """What was taken for the input, the label and so on, in words."""
+        return {}
+
+    def layout(self) -> Layout:
+        """What a model remembers of its training file, as `input_`."""
+        return {"format": self.name, "columns": None, "label": self.options.label}
+
     def records(self, source: Source, skipped: list[str] | None = None) -> Iterator[Record]:
         """The whole file, record by record. Given `skipped`, faults go there and are not raised."""
-        for record in self._split(source):
+        for record in self.split(source):
             try:
-                if record.lines[0].strip():
-                    self.parse(record)
-                    if len(record.tokens) > MAX_SEQUENCE_TOKENS:
-                        raise too_long(source, record.line)
+                self.parse(record)
+                if self.options.label_names:
+                    _name_labels(record, self.options.label_names)
             except BadRecord as fault:
-                source.fault(record.line + fault.row, fault.problem, skipped)
-            else:
-                yield record
+                source.fault(record.line_of(fault.row), fault.problem, skipped)
+                self.n_skipped_lines += len(record.lines)
+                continue
+            if len(record.tokens) > MAX_SEQUENCE_TOKENS:
+                raise too_long(source, record.line)
+            yield record
 
-    def _split(self, source: Source) -> Iterator[Record]:
-        number = 1
-        for has_text, lines in groupby(source, lambda line: line != "" and not line.isspace()):
-            if has_text and not self.one_line_each:
-                block = list(islice(lines, MAX_SEQUENCE_TOKENS + 1))
-                if len(block) > MAX_SEQUENCE_TOKENS:
-                    raise too_long(source, number)
-                yield Record(number, block)
-                number += len(block)
-            else:
-                for line in lines:
-                    yield Record(number, [line])
-                    number += 1
+    def split(self, source: Source) -> Iterator[Record]:
+        """Records that are yet to be parsed. A blank line is one of its own."""
+        lines = enumerate(source, 1)
+        if self.one_line_each:
+            return (Record(number, [line]) for number, line in lines)
+        return blocks(source, lines, lambda line: not line or line.isspace())
+
+
+def blocks(
+    source: Source, lines: Iterable[tuple[int, str]], is_blank: Callable[[str], bool]
+) -> Iterator[Record]:
+    """A record for each run of lines with text, and for each blank line."""
+    start, block = 0, list[str]()
+    for number, line in lines:
+        if is_blank(line):
+            if block:
+                yield Record(start, block)
+                block = []
+            yield Record(number, [line])
+        elif not block:
+            start, block = number, [line]
+        elif len(block) < MAX_SEQUENCE_TOKENS:
+            block.append(line)
+        else:
+            raise too_long(source, start)
+    if block:
+        yield Record(start, block)
 
 
 def first_lines(source: Source) -> list[str]:
     """The start of a file, to judge its layout by. A very long line is cut short.
 
-    Interactive input is read no further than its first sequence.
+    If the writer of a pipe is waiting for an answer, it ends with the first sequence.
     """
     lines: list[str] = []
     n_rows, size = 0, 0
     for line in islice(source.peek(), _HEAD_LINES):
-        lines.append(line[:_HEAD_LINE_CHARACTERS])
+        line = line[:_HEAD_CHARACTERS]
+        lines.append(line)
         if _is_row(line):
             n_rows += 1
             size += len(line)
-        elif n_rows and source.interactive:
+        if n_rows == HEAD_ROWS or size >= _HEAD_CHARACTERS:
             break
-        if n_rows == HEAD_ROWS or size > _HEAD_CHARACTERS:
+        if source.interactive and _may_end_sequence(line, n_rows) and source.is_waiting():
             break
     return lines
 
@@ -138,11 +225,6 @@ def first_lines(source: Source) -> list[str]:
 def head(source: Source) -> list[str]:
     """The first lines that are neither blank nor the mark of a new document."""
     return list(filter(_is_row, first_lines(source)))
-
-
-def _is_row(line: str) -> bool:
-    text = line.lstrip()
-    return bool(text) and not text.startswith(DOCUMENT_MARK)
 
 
 def most(rows: Sequence[Item], test: Callable[[Item], object]) -> bool:
@@ -153,6 +235,11 @@ def most(rows: Sequence[Item], test: Callable[[Item], object]) -> bool:
 def pick(cells: Sequence[str], columns: Sequence[int]) -> str | list[str]:
     """A raw token: one string, or a list of them if there are several input columns."""
     return cells[columns[0]] if len(columns) == 1 else [cells[column] for column in columns]
+
+
+def split_words(text: str) -> list[str]:
+    """`text.split()`, which stops one word past the limit on a sequence."""
+    return text.split(maxsplit=MAX_SEQUENCE_TOKENS)
 
 
 def label_text(label: Any) -> str:
@@ -173,3 +260,35 @@ def too_long(source: Source, line: int) -> FormatError:
         f"the sequence that starts here is longer than the limit of {MAX_SEQUENCE_TOKENS:,} "
         "tokens. Split it into shorter sequences.",
     )
+
+
+def _is_row(line: str) -> bool:
+    text = line.lstrip()
+    return bool(text) and not text.startswith(DOCUMENT_MARK)
+
+
+def _may_end_sequence(line: str, n_rows: int) -> bool:
+    """Whether this line is the blank one after some rows, or could be a sequence by itself."""
+    if not line.strip():
+        return n_rows > 0
+    if n_rows == 1 and _TWO_NUMBERS.fullmatch(line):  # perhaps the header of a SPiCe file
+        return False
+    if "\t" in line or line.startswith(("#", DOCUMENT_MARK, "<?")):
+        return False
+    return line.startswith("{") or " " in line.strip()
+
+
+def _name_labels(record: Record, names: Sequence[str]) -> None:
+    def named(label: Any, position: int) -> Any:
+        if isinstance(label, set):
+            return {named(each, position) for each in label}
+        if label is None or not _INTEGER.fullmatch(str(label)):
+            return label
+        if int(label) == _IGNORED_INDEX:
+            return None
+        if not 0 <= int(label) < len(names):
+            problem = f"the label {label} has no name: --label-names gives 0 to {len(names) - 1}"
+            raise BadRecord(problem, record.row_of(position))
+        return names[int(label)]
+
+    record.labels = [named(label, position) for position, label in enumerate(record.labels)]

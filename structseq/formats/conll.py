@@ -1,134 +1,305 @@
-"""CoNLL columns: a token a line, the label last, and a blank line after each sequence."""
+"""Tables of a token a row: CoNLL columns, CSV, TSV and sheets."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from structseq._util.errors import FormatError
+from structseq._util.text import printable
+from structseq.formats import base
 from structseq.formats.base import (
+    DOCUMENT_MARK,
     HEAD_ROWS,
     BadRecord,
-    Column,
     Format,
+    Layout,
+    Options,
     Record,
     Tagging,
-    head,
+    blocks,
     label_text,
-    pick,
     rank_comment,
+    too_long,
 )
+from structseq.formats.columns import (
+    JOINER,
+    Field,
+    Roles,
+    are_codes,
+    as_column,
+    cells_under,
+    choose_roles,
+    describe_field,
+    names_in,
+)
+from structseq.formats.dialect import BLANKS, TAB, Dialect
 from structseq.formats.source import Source
+from structseq.formats.table import Table
 
-_DOCUMENT_MARK = "-DOCSTART-"
+_IDS_REMEMBERED = 100_000
 
 
 class Conll(Format):
-    """With `labelled=False`, no column is a label."""
+    """Reads any table. It writes columns between tabs, and a blank line after each sequence."""
 
     name = "conll"
-    has_columns = True
+    takes = ("columns", "label", "separator", "sequence")
 
-    def __init__(
-        self,
-        columns: Sequence[Column] | None = None,
-        label: Column | None = None,
-        labelled: bool = True,
-    ):
-        super().__init__(columns, label)
-        self.labelled = labelled
-        self.width = 0
-        self.inputs: list[int] = []
-        self.output: int | None = None
-        self.first_written: list[str] = []
+    def __init__(self, options: Options, labelled: bool = True) -> None:
+        super().__init__(options, labelled)
+        self.table: Table
+        self.roles = Roles([(0,)], None)
+        self._new_columns: list[str] = []  # the names of those that `annotate` adds
+        self._writes_tabs = False
+        self._written: list[list[list[str]]] = []  # the cells of the first sequences
+        self._n_written_rows = 0
 
-    def records(self, source: Source, skipped: list[str] | None = None) -> Iterator[Record]:
-        if rows := head(source):
-            self.width = count_columns(rows)
-            self._choose_columns(source.name)
-        return super().records(source, skipped)
+    def open(self, source: Source) -> None:
+        self.use(open_table(source, self.options))
+        if self.table.width:
+            self.roles = choose_roles(self.table, self.options, self.labelled, self.warnings)
+
+    def use(self, table: Table) -> None:
+        """Read this table, in place of `open`. The caller then sets `roles`."""
+        self.table = table
+        self.warnings += table.warnings
+        if table.source.is_workbook:
+            self.name = "xlsx"
+        elif table.dialect.is_csv:
+            self.name = "csv"
+
+    def describe(self) -> dict[str, str]:
+        table, roles = self.table, self.roles
+        facts = {}
+        if not table.source.is_workbook:
+            separator = table.dialect.separator
+            facts["separator"] = {TAB: "tab", BLANKS: "space"}.get(separator, separator)
+        if table.header:
+            facts["header"] = f"line {table.header_line}"
+        facts["input"] = ", ".join(describe_field(table, each) for each in roles.inputs)
+        if roles.label:
+            facts["label"] = describe_field(table, roles.label)
+        if roles.sequence:
+            facts["sequences"] = f"by {describe_field(table, tuple(roles.sequence))}"
+        else:
+            facts["sequences"] = "between blank lines"
+        return facts
+
+    def layout(self) -> Layout:
+        table, roles = self.table, self.roles
+        others = [position for each in roles.inputs[1:] for position in each]
+        return {
+            "format": self.name,
+            "columns": list(map(as_column, roles.inputs)),
+            "label": roles.label and as_column(roles.label),
+            "width": table.width,
+            "header": table.header,
+            "sequence": roles.sequence,
+            "has_codes": bool(others) and all(are_codes(cells_under(table, n)) for n in others),
+        }
+
+    def split(self, source: Source) -> Iterator[Record]:
+        table = self.table
+        lines = table.lines()
+        if table.header:
+            for number, line in lines:
+                if number == table.header_line:
+                    yield Record(number, [self._extend(line, table.header, self._new_columns)])
+                    break
+                yield Record(number, [line])
+        if self.roles.sequence:
+            yield from self._runs(source, lines)
+        else:
+            yield from blocks(source, lines, table.is_blank)
 
     def parse(self, record: Record) -> None:
-        for row, line in enumerate(record.lines):
-            cells = split_on_blanks(line)
-            if cells[0] == _DOCUMENT_MARK:
-                continue
-            if (found := len(cells)) != self.width:
-                cells = _split_on_tabs(line)
-                if "\t" not in line or len(cells) != self.width:
-                    columns = "column" if found == 1 else "columns"
-                    raise BadRecord(f"this row has {found} {columns}, others {self.width}", row)
-            label = None if self.output is None else cells[self.output]
-            record.add(row, pick(cells, self.inputs), label)
+        if record.line <= self.table.header_line:
+            return
+        record.rows, rows = self.table.block(record.lines)
+        columns = [_join(rows, each) for each in self.roles.inputs]
+        if "" in columns[0]:
+            raise BadRecord("this row has no token", record.rows[columns[0].index("")])
+        if self.table.dialect.is_csv:
+            _refuse_line_breaks(record, columns[0])
+        if len(columns) == 1:
+            record.tokens = columns[0]
+        else:
+            record.tokens = list(map(list, zip(*columns, strict=True)))
+        if self.roles.label is None:
+            record.labels = [None] * len(rows)
+        else:
+            labels = _join(rows, self.roles.label)
+            record.labels = [label if label.strip(" ") else None for label in labels]
 
     def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
-        lines = []
-        for token, label in zip(tokens, labels, strict=True):
-            cells = [*(token if isinstance(token, list | tuple) else [token]), label_text(label)]
-            for cell in cells:
-                if not isinstance(cell, str) or _split_on_tabs(cell) != [cell] or not cell.strip():
-                    raise BadRecord(f"{cell!r} cannot be a column")
-            self.width = self.width or len(cells)
-            if len(cells) != self.width or len(cells) < 2 or cells[0] == _DOCUMENT_MARK:
-                raise BadRecord(f"{token!r} would not be read back as a token like the others")
-            lines.append("\t".join(cells))
-        self.first_written += lines[: HEAD_ROWS - len(self.first_written)]
-        return lines
+        rows = list(map(self._row, tokens, labels))
+        self._remember(rows)
+        return [TAB.join(cells) for cells in rows]
 
     def check_written(self) -> None:
-        if self.first_written and count_columns(self.first_written) != self.width:
-            raise BadRecord("the spaces in its tokens would be read as gaps between columns")
+        lines = [TAB.join(cells) for rows in self._written for cells in (*rows, [])]
+        self._check_read_back(lines)
+
+    def prepare_to_annotate(self, labels: Sequence[Any], confidences: bool) -> None:
+        self._new_columns = ["predicted", "confidence"] if confidences else ["predicted"]
+        self._writes_tabs = any(" " in str(label) for label in labels)
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
         lines = record.lines.copy()
         for position, row in enumerate(record.rows):
-            cells = [lines[row].rstrip(" \t"), str(tagging.labels[position])]
-            if tagging.confidences:
-                cells.append(f"{tagging.confidences[position]:.4f}")
-            spaced = " " in cells[0].strip(" ") and "\t" not in cells[0]
-            lines[row] = (" " if spaced else "\t").join(cells)
+            cells = self.table.cells(lines[row]) or []
+            lines[row] = self._extend(lines[row], cells, predicted_cells(tagging, position))
         return rank_comment(tagging) + lines
 
-    def _choose_columns(self, name: str) -> None:
-        def locate(column: Column) -> int:
-            if not isinstance(column, int) or not -self.width <= column < self.width:
-                raise FormatError(
-                    f"{name} has no column {column!r}: they are numbered 0 to {self.width - 1}"
-                )
-            return column % self.width
+    def _extend(self, line: str, cells: list[str], added: list[str]) -> str:
+        """A row with more cells. It keeps its own spacing, unless that would be read wrongly."""
+        dialect = self.table.dialect
+        if dialect.is_csv:
+            return dialect.separator.join(map(dialect.quote, cells + added))
+        line = line.rstrip(" \t")
+        has_spaces_only = " " in line.strip(" ") and TAB not in line and len(cells) > 1
+        if dialect.quoted or "" in cells or (has_spaces_only and self._writes_tabs):
+            return TAB.join(map(Dialect(TAB, dialect.quoted).quote, cells + added))
+        return (" " if has_spaces_only else TAB).join([line, *added])
 
-        if self.labelled:
-            self.output = locate(-1 if self.label is None else self.label)
-        others = [column for column in range(self.width) if column != self.output]
-        self.inputs = others if self.columns is None else list(map(locate, self.columns))
-        if not others:
-            raise FormatError(
-                f"{name} has one column, so it has no labels. "
-                "Put a tab or a space between each token and its label."
-            )
-        if self.output in self.inputs:
-            raise FormatError(f"column {self.output} of {name} cannot be both input and label")
+    def _runs(self, source: Source, lines: Iterator[tuple[int, str]]) -> Iterator[Record]:
+        """A record for each run of rows with one id. An empty id continues the run."""
+        record, current = Record(0, []), [""] * len(self.roles.sequence)
+        seen: set[tuple[str, ...]] | None = set()
+        for number, line in lines:
+            ids = [new or old for new, old in zip(self._ids(line), current, strict=True)]
+            if ids != current:
+                if record.lines:
+                    yield record
+                record, current = Record(number, []), ids
+                if seen is not None and tuple(ids) in seen:
+                    self.warnings.append(
+                        f"{source.name}, line {number}: the id {' '.join(ids)[:40]!r} comes again "
+                        "after others, and starts a new sequence. If the rows are out of order, "
+                        "sort them."
+                    )
+                    seen = None
+                if seen is not None and len(seen) < _IDS_REMEMBERED:
+                    seen.add(tuple(ids))
+            if len(record.lines) == base.MAX_SEQUENCE_TOKENS:
+                raise too_long(source, record.line)
+            record.line = record.line or number
+            record.lines.append(line)
+        if record.lines:
+            yield record
+
+    def _ids(self, line: str) -> list[str]:
+        try:
+            cells = None if self.table.is_blank(line) else self.table.cells(line)
+        except BadRecord:  # `parse` will say so, for the sequence that the row seems to be in
+            cells = self.table.dialect.filled(line)
+        cells = cells or []
+        return [cells[n].strip() if n < len(cells) else "" for n in self.roles.sequence]
+
+    def _row(self, token: Any, label: Any) -> list[str]:
+        cells = [*(token if isinstance(token, list | tuple) else [token]), label_text(label)]
+        for cell in cells:
+            is_text = isinstance(cell, str) and cell.strip()
+            if not is_text or TAB in cell or cell != cell.strip(" "):
+                raise BadRecord(f"{cell!r} cannot be a column")
+        width = len(self._written[0][0]) if self._written else len(cells)
+        if len(cells) != width or width < 2 or cells[0].startswith(DOCUMENT_MARK):
+            raise BadRecord(f"{token!r} would not be read back as a token like the others")
+        return cells
+
+    def _remember(self, rows: list[list[str]]) -> None:
+        if any(len(cells) != len(rows[0]) for cells in rows):
+            raise BadRecord("its tokens differ in their number of columns")
+        if rows and self._n_written_rows < HEAD_ROWS:
+            self._written.append(rows)
+            self._n_written_rows += len(rows)
+
+    def _check_read_back(self, lines: list[str]) -> None:
+        expected = [cells for rows in self._written for cells in rows]
+        reader, source = type(self)(Options(self.name)), Source(lines, "the file")
+        try:
+            reader.open(source)
+            found = [
+                [*token, label] if isinstance(token, list) else [token, label]
+                for record in reader.records(source)
+                for token, label in zip(record.tokens, record.labels, strict=True)
+            ]
+        except FormatError as error:
+            raise BadRecord(f"it would not be read back: {error}") from None
+        if found != expected:
+            raise BadRecord("its spaces, quotes or first row would be read back as something else")
 
 
-def count_columns(rows: list[str]) -> int:
-    """The number of columns that most rows have.
+class Csv(Conll):
+    """It writes a header, and numbers the sequences in the first column."""
 
-    In a row with both tabs and spaces, the spaces may belong to a token: that reading is the
-    weaker if there is one tab, as in "word tag<TAB>label", and else the stronger.
-    """
-    votes: dict[int, float] = defaultdict(float)
-    for row in rows:
-        votes[len(split_on_blanks(row))] += 1
-        if "\t" in row and len(_split_on_tabs(row)) != len(split_on_blanks(row)):
-            n_cells = len(_split_on_tabs(row))
-            votes[n_cells] += 0.5 if n_cells < 3 else 1.5
-    return max(votes, key=votes.__getitem__)
+    name = "csv"
+    one_line_each = True  # no blank row follows a sequence
+    dialect = Dialect(",", quoted=True)
+
+    def __init__(self, options: Options, labelled: bool = True) -> None:
+        super().__init__(options, labelled)
+        self._n_sequences = 0
+        self._first_lines: list[str] = []
+
+    def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
+        rows = list(map(self._row, tokens, labels))
+        is_remembered = self._n_written_rows < HEAD_ROWS
+        self._remember(rows)
+        self._n_sequences += 1
+        table = [[str(self._n_sequences), *cells] for cells in rows]
+        if rows and self._n_sequences == 1:
+            extra = [f"column{number}" for number in range(1, len(rows[0]) - 1)]
+            table.insert(0, ["sequence", "token", *extra, "label"])
+        lines = [self.dialect.separator.join(map(self.dialect.quote, cells)) for cells in table]
+        if is_remembered:
+            self._first_lines += lines
+        return lines
+
+    def check_written(self) -> None:
+        self._check_read_back(self._first_lines)
 
 
-def split_on_blanks(line: str) -> list[str]:
-    # Not `split()`: a no-break or ideographic space can be a token, or part of one.
-    return list(filter(None, line.replace("\t", " ").split(" ")))
+class Tsv(Csv):
+    name = "tsv"
+    dialect = Dialect(TAB, quoted=True)
 
 
-def _split_on_tabs(line: str) -> list[str]:
-    cells = [cell.strip(" ") for cell in line.split("\t")]
-    return list(filter(None, cells))
+class Xlsx(Conll):
+    name = "xlsx"
+
+    def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
+        raise BadRecord("workbooks are read and not written; write csv")
+
+
+def open_table(source: Source, options: Options, expected_header: list[str] | None = None) -> Table:
+    """The table, with the separator that the options give or that their format implies."""
+    if options.format == "xlsx" and not source.is_workbook:
+        raise FormatError(f"{source.name} is not an .xlsx workbook")
+    separator = options.separator or (TAB if options.format == "tsv" else None)
+    table = Table(source, separator, names_in(options), expected_header)
+    if options.format == "csv" and separator is None and table.dialect.separator == BLANKS:
+        return Table(source, ",", names_in(options), expected_header)
+    return table
+
+
+def predicted_cells(tagging: Tagging, position: int) -> list[str]:
+    """A token's label, which can neither be empty nor break its row, and any confidence."""
+    cells = [printable(tagging.labels[position]).strip(" ") or "_"]
+    if tagging.confidences:
+        cells.append(f"{tagging.confidences[position]:.4f}")
+    return cells
+
+
+def _join(rows: list[list[str]], positions: Field) -> list[str]:
+    """Each row's value for a field."""
+    if len(positions) == 1:
+        (position,) = positions
+        return [cells[position] for cells in rows]
+    return [JOINER.join(cells[position] for position in positions) for cells in rows]
+
+
+def _refuse_line_breaks(record: Record, words: list[str]) -> None:
+    # Two lone quotes that were meant as tokens swallow the rows between them.
+    for row, word in zip(record.rows, words, strict=True):
+        if "\n" in word.strip("\n"):
+            raise BadRecord('a quoted token runs over several lines; a lone " is written """"', row)

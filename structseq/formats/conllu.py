@@ -1,91 +1,209 @@
-"""CoNLL-U, the format of Universal Dependencies."""
+"""CoNLL-U, the format of Universal Dependencies, and CoNLL-U Plus, which names its own columns."""
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from structseq._util.checks import suggest
-from structseq.formats.base import BadRecord, Column, Format, Record, Tagging, label_text, pick
-from structseq.formats.conll import split_on_blanks
+from structseq._util.errors import FormatError
+from structseq._util.text import printable
+from structseq.formats.base import (
+    BadRecord,
+    Column,
+    Format,
+    Layout,
+    Options,
+    Record,
+    Tagging,
+    head,
+    label_text,
+)
+from structseq.formats.columns import JOINER
+from structseq.formats.dialect import MAX_COLUMNS, split_on_blanks
+from structseq.formats.source import Source
 
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+
 _ID = re.compile(r"[0-9]+([-.][0-9]+)?")
+_PLUS_HEADER = re.compile(r"\s*#\s*global\.columns\s*=(.*\S.*)")
 _UNSET = "_"
+_MAY_BE_EMPTY = ("feats", "misc")  # to have no features is a value, and not a missing one
+
+
+class _Part(NamedTuple):
+    """A column, or one key among the `key=value|key=value` of its cell."""
+
+    position: int
+    key: str | None = None
+
+    def read(self, cells: list[str]) -> str:
+        if self.key is None:
+            return cells[self.position]
+        for pair in cells[self.position].split("|"):
+            key, _, value = pair.partition("=")
+            if key.lower() == self.key.lower():
+                return value or _UNSET
+        return _UNSET
+
+    def write(self, cells: list[str], value: str) -> None:
+        if self.key is None:
+            cells[self.position] = value
+            return
+        pairs = [] if cells[self.position] == _UNSET else cells[self.position].split("|")
+        keys = [pair.partition("=")[0] for pair in pairs]
+        lowered = [key.lower() for key in keys]
+        place = lowered.index(self.key.lower()) if self.key.lower() in lowered else len(pairs)
+        if value == _UNSET:
+            del pairs[place : place + 1]
+        else:
+            key = keys[place] if place < len(keys) else self.key
+            pairs[place : place + 1] = [f"{key}={value.replace('|', '%7C')}"]
+        cells[self.position] = "|".join(pairs) or _UNSET
 
 
 class Conllu(Format):
     """The input is the form alone unless `columns` says so: the others give the label away."""
 
     name = "conllu"
-    has_columns = True
+    takes = ("columns", "label")
 
-    def __init__(self, columns: Sequence[Column] | None = None, label: Column | None = None):
-        super().__init__(columns, label)
-        self._inputs = list(map(_locate, columns or ["form"]))
-        self._output = _locate("upos" if label is None else label)
-        if self._output in self._inputs:
-            raise ValueError(f"the column {FIELDS[self._output]} cannot be both input and label")
+    def __init__(self, options: Options, labelled: bool = True) -> None:
+        super().__init__(options, labelled)
+        self._fields: Sequence[str] = FIELDS
+        self._inputs = [[_Part(FIELDS.index("form"))]]
+        self._output = [_Part(FIELDS.index("upos"))]
+
+    def open(self, source: Source) -> None:
+        self._fields = declared_columns(head(source)) or FIELDS
+        label = self.options.label
+        if label is None:
+            label = "upos" if "upos" in self._fields else self._fields[-1]
+        self._inputs = [self._locate(each, source) for each in self.options.columns or ["form"]]
+        self._output = self._locate(label, source)
+        for part in self._output:
+            if any(part in each or _Part(part.position) in each for each in self._inputs):
+                name = self._fields[part.position]
+                raise FormatError(f"the column {name} cannot be both input and label")
+
+    def describe(self) -> dict[str, str]:
+        return {"input": ", ".join(map(self._name, self._inputs)), "label": self._name(self._output)}
+
+    def layout(self) -> Layout:
+        columns = list(map(self._name, self._inputs))
+        return {"format": self.name, "columns": columns, "label": self._name(self._output)}
 
     def parse(self, record: Record) -> None:
+        width, has_ids = len(self._fields), self._fields[0] == "id"
+        first = self._output[0]
+        is_always_set = first.key is not None or self._fields[first.position] in _MAY_BE_EMPTY
         for row, line in enumerate(record.lines):
-            if line.lstrip().startswith("#"):
+            text = line.lstrip()
+            if not text or (text[0] == "#" and (has_ids or line.count("\t") != width - 1)):
                 continue
-            cells = _split(line)
-            if len(cells) != len(FIELDS):
-                raise BadRecord(f"this row has {len(cells)} columns, and CoNLL-U has 10", row)
-            if not _ID.fullmatch(cells[0]):
+            cells = _split(line, width)
+            if len(cells) != width:
+                raise BadRecord(f"this row has {len(cells)} columns, and should have {width}", row)
+            if has_ids and not _ID.fullmatch(cells[0]):
                 raise BadRecord(f"{cells[0][:40]!r} is not a word's number", row)
-            if cells[0].isdigit():  # neither a multiword range, 1-2, nor an empty node, 1.1
-                label = cells[self._output]
-                record.add(row, pick(cells, self._inputs), None if label == _UNSET else label)
+            if has_ids and not cells[0].isdigit():  # a multiword range, 1-2, or an empty node, 1.1
+                continue
+            if len(self._inputs) == 1:
+                token: Any = _read(self._inputs[0], cells)
+            else:
+                token = [_read(parts, cells) for parts in self._inputs]
+            is_set = is_always_set or cells[first.position] != _UNSET
+            record.add(row, token, _read(self._output, cells) if is_set else None)
 
     def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
         lines = []
         for number, (token, label) in enumerate(zip(tokens, labels, strict=True), 1):
             inputs = token if isinstance(token, list | tuple) else [token]
-            if len(inputs) != len(self._inputs):
-                raise BadRecord(f"{token!r} needs columns= to name each of its parts")
+            if len(inputs) != 1:
+                raise BadRecord(f"{token!r} has several columns, and only the form is written")
             if label == _UNSET:
                 raise BadRecord("the label '_' would be read back as no label")
-            cells = [str(number)] + [_UNSET] * (len(FIELDS) - 1)
-            cells[self._output] = _UNSET if label is None else label_text(label)
-            for column, cell in zip(self._inputs, inputs, strict=True):
-                cells[column] = cell
-            for cell in cells:
+            cells = dict.fromkeys(FIELDS, _UNSET) | {"id": str(number), "form": inputs[0]}
+            if label is not None:
+                cells["upos"] = label_text(label)
+            for cell in cells.values():
                 if not isinstance(cell, str) or not cell or "\t" in cell or cell != cell.strip(" "):
                     raise BadRecord(f"{cell!r} cannot be a column")
-            lines.append("\t".join(cells))
+            lines.append("\t".join(cells.values()))
         return lines
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
         lines = record.lines.copy()
         for position, row in enumerate(record.rows):
-            cells = _split(lines[row])
-            cells[self._output] = str(tagging.labels[position])
+            cells = _split(lines[row], len(self._fields))
+            values = self._unjoin(printable(tagging.labels[position]))
+            for part, value in zip(self._output, values, strict=False):
+                part.write(cells, value or _UNSET)
             if tagging.confidences:
-                kept = "" if cells[-1] == _UNSET else f"{cells[-1]}|"
-                cells[-1] = f"{kept}Confidence={tagging.confidences[position]:.4f}"
+                confidence = f"{tagging.confidences[position]:.4f}"
+                if "misc" in self._fields:
+                    _Part(self._fields.index("misc"), "Confidence").write(cells, confidence)
+                else:
+                    cells.append(confidence)
             lines[row] = "\t".join(cells)
         if tagging.rank is None:
             return lines
         return [f"# rank = {tagging.rank}", f"# probability = {tagging.probability:.6g}", *lines]
 
+    def _locate(self, column: Column, source: Source) -> list[_Part]:
+        """The parts of a field such as `upos`, `misc.name` or `upos+feats`."""
+        fields, parts = self._fields, []
+        for text in str(column).split(JOINER):
+            name, _, key = (text, "", "") if text.lower() in fields else text.partition(".")
+            if re.fullmatch(r"-?[0-9]{1,9}", name) and -len(fields) <= int(name) < len(fields):
+                parts.append(_Part(int(name) % len(fields), key or None))
+            elif name.lower() in fields:
+                parts.append(_Part(fields.index(name.lower()), key or None))
+            else:
+                raise FormatError(f"{source.name} has no column {name!r}. {suggest(name, fields)}")
+        return parts
+
+    def _name(self, parts: list[_Part]) -> str:
+        names = [".".join(filter(None, (self._fields[part.position], part.key))) for part in parts]
+        return JOINER.join(names)
+
+    def _unjoin(self, label: str) -> list[str]:
+        """A joined label's values. Any `+` to spare is within XPOS, as in Korean, or in the last."""
+        values = label.split(JOINER)
+        names = [self._fields[part.position] for part in self._output]
+        start = names.index("xpos") if "xpos" in names else len(names) - 1
+        stop = start + len(values) - len(names) + 1
+        if stop > start:
+            values[start:stop] = [JOINER.join(values[start:stop])]
+        return values
+
+
+def declared_columns(rows: list[str]) -> list[str] | None:
+    """The names that the first line of a CoNLL-U Plus file gives, in lower case."""
+    header = _PLUS_HEADER.match(rows[0]) if rows else None
+    return header[1].lower().split() if header else None
+
 
 def is_conllu_row(line: str) -> bool:
-    cells = _split(line)
+    if len(line) > MAX_COLUMNS:
+        return False
+    cells = _split(line, len(FIELDS))
     return len(cells) == len(FIELDS) and bool(_ID.fullmatch(cells[0]))
 
 
-def _split(line: str) -> list[str]:
-    if "\t" not in line.strip():
+def _read(parts: list[_Part], cells: list[str]) -> str:
+    if len(parts) == 1:
+        return parts[0].read(cells)
+    return JOINER.join(part.read(cells) for part in parts)
+
+
+def _split(line: str, width: int) -> list[str]:
+    cells = line.split("\t", width)
+    if len(cells) == width and " " not in line and "" not in cells:
+        return cells
+    if line.count("\t") + line.count(" ") > MAX_COLUMNS:
+        raise BadRecord(f"this row has more than the limit of {MAX_COLUMNS:,} columns")
+    if len(cells) != width:
+        cells = line.strip(" \t").split("\t")
+    if len(cells) != width:
         return split_on_blanks(line)
-    cells = [cell.strip(" ") or _UNSET for cell in line.strip(" \t").split("\t")]
-    return cells if len(cells) == len(FIELDS) else split_on_blanks(line)
-
-
-def _locate(column: Column) -> int:
-    if isinstance(column, int) and -len(FIELDS) <= column < len(FIELDS):
-        return column % len(FIELDS)
-    if str(column).lower() not in FIELDS:
-        raise ValueError(f"CoNLL-U has no column {column!r}. {suggest(column, FIELDS)}")
-    return FIELDS.index(str(column).lower())
+    return [cell.strip(" ") or _UNSET for cell in cells]

@@ -6,19 +6,38 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from structseq._util.text import printable
+from structseq.formats.dialect import MAX_COLUMNS
 from structseq.formats.base import BadRecord, Format, Record, Tagging, label_text, rank_comment
+
+WEIGHT_MARK = "@weight:"
 
 _ATTRIBUTE = re.compile(r"((?:\\[:\\]|[^:])*+)(?::(.*))?", re.DOTALL)
 _ESCAPE = re.compile(r"\\([:\\])")
 
 
 class Crfsuite(Format):
-    """A token is a dict from attribute name to value. An empty first field is no label."""
+    """A token is a dict from attribute name to value. An empty first field is no label.
+
+    A line such as `@weight:5` gives the weight of its sequence in training.
+    """
 
     name = "crfsuite"
 
+    def describe(self) -> dict[str, str]:
+        return {"input": "attributes", "label": "column 0"}
+
     def parse(self, record: Record) -> None:
         for row, line in enumerate(record.lines):
+            if not line.strip():
+                continue
+            if line.startswith(WEIGHT_MARK):
+                record.weight = _parse_weight(line, row)
+                continue
+            if line.startswith("# ") and "\t" not in line.rstrip():  # a comment
+                continue
+            if line.count("\t") > MAX_COLUMNS:
+                raise BadRecord(f"this row has more than the limit of {MAX_COLUMNS:,} columns", row)
             label, *items = (cell.strip(" ") for cell in line.split("\t"))
             if " " in label and not items:
                 raise BadRecord("the label and the attributes must be separated by tabs", row)
@@ -42,12 +61,24 @@ class Crfsuite(Format):
         return lines
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
-        lines = []
-        for position, line in enumerate(record.lines):
+        lines = record.lines.copy()
+        for position, row in enumerate(record.rows):
+            label = _escape(printable(tagging.labels[position]).strip() or "_")
             note = f":{tagging.confidences[position]:.4f}" if tagging.confidences else ""
-            _, tab, attributes = line.partition("\t")
-            lines.append(_escape(str(tagging.labels[position])) + note + tab + attributes)
+            _, tab, attributes = lines[row].partition("\t")
+            lines[row] = label + note + tab + attributes
         return rank_comment(tagging) + lines
+
+
+def _parse_weight(line: str, row: int) -> float:
+    text = line.removeprefix(WEIGHT_MARK).strip()
+    try:
+        weight = float(text)
+    except ValueError:
+        weight = math.nan
+    if not 0 <= weight < math.inf:
+        raise BadRecord(f"the weight {text[:40]!r} is not a finite number from 0", row)
+    return weight
 
 
 def _parse_attribute(item: str, row: int) -> tuple[str, float]:

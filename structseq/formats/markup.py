@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import NoReturn
 from xml.parsers import expat
 
@@ -116,6 +117,8 @@ class XmlFile:
 
     def _end(self, name: str) -> None:
         element = self._open.pop()
+        if len(element.content) > 1:
+            element.content = _join_text(element.content)
         if len(self._open) == 1:
             self._finished.append(element)
 
@@ -131,6 +134,17 @@ class XmlFile:
 
     def _line(self) -> int:
         return self._parser.CurrentLineNumber + self._n_blank_lines
+
+
+def _join_text(content: list[str | Element]) -> list[str | Element]:
+    """expat may hand over one text in several parts, cut anywhere."""
+    joined: list[str | Element] = []
+    for is_text, parts in groupby(content, lambda part: isinstance(part, str)):
+        if is_text:
+            joined.append("".join(map(str, parts)))
+        else:
+            joined += parts
+    return joined
 
 
 def has_xml_prologue(line: str) -> bool:

@@ -2,58 +2,124 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 
 from structseq._util.checks import check_choice
-from structseq.formats.base import Column, Format, most
-from structseq.formats.conll import Conll
-from structseq.formats.conllu import Conllu, is_conllu_row
-from structseq.formats.crfsuite import Crfsuite
+from structseq._util.errors import FormatError
+from structseq.formats.base import Format, Options, head, most
+from structseq.formats.columns import are_codes, holds_chunk_tags
+from structseq.formats.conll import Conll, Csv, Tsv, Xlsx
+from structseq.formats.conllu import Conllu, declared_columns, is_conllu_row
+from structseq.formats.crfsuite import WEIGHT_MARK, Crfsuite
+from structseq.formats.headers import are_column_names
 from structseq.formats.jsonl import JsonLines
-from structseq.formats.references import TAG, References
+from structseq.formats.references import TAG, References, has_field
+from structseq.formats.source import Source
+from structseq.formats.xml_fields import XmlFields, is_xml
 
 FORMATS: dict[str, type[Format]] = {
-    each.name: each for each in (Conll, Conllu, References, Crfsuite, JsonLines)
+    each.name: each
+    for each in (Conll, Csv, Tsv, Xlsx, Conllu, References, XmlFields, Crfsuite, JsonLines)
 }
+TABLES = (Conll.name, Csv.name, Tsv.name, Xlsx.name)
 
 _JSON_OBJECT = re.compile(r'\s*+\{\s*+"[^"]*+"\s*+:')
 _JSON_ARRAY = re.compile(r"\s*+\[" + _JSON_OBJECT.pattern)
-_WEIGHTED_OR_NAMED = re.compile(r"[^\t]=|[^\t]\\:|[^\t]:[-+]?[0-9.]")
+_ATTRIBUTE = re.compile(r".=|.\\:|.:[-+]?[0-9.]")  # as in `w=the` or `length:2`
+_FEATURE = r"[A-Z][A-Za-z]++(?:\[[a-z]++\])?=[A-Z0-9][\w,]*+"
+_MORPHOLOGY = re.compile(rf"_|(?:[A-Z]++[|+]{{1,2}})?{_FEATURE}(?:\|{_FEATURE})*+")  # `Case=Nom`
 
 
-def make_format(name: str, columns: Sequence[Column] | None, label: Column | None) -> Format:
+def open_reader(source: Source, options: Options, labelled: bool = True) -> Format:
+    """The reader for a file, ready for `records`."""
+    reader = make_format(options.format or recognise(source, options), options, labelled)
+    reader.open(source)
+    return reader
+
+
+def make_format(name: str, options: Options, labelled: bool = True) -> Format:
     check_choice("format", name, FORMATS)
-    return FORMATS[name](columns, label)
+    return FORMATS[name](options, labelled)
 
 
-def recognise(rows: list[str]) -> str:
-    """The format that most rows fit, so that a faulty row is reported as a fault."""
+def recognise(source: Source, options: Options, usual: str | None = None) -> str:
+    """The format that most rows fit, so that a faulty row is reported as a fault.
+
+    `usual` settles whether rows between tabs are a table or CRFsuite's attributes.
+    """
+    if source.is_workbook or options.separator is not None or options.sequence is not None:
+        return Conll.name
+    rows = head(source)
     is_array = _JSON_ARRAY.match("".join(rows[:3]))  # so that the error speaks of JSON
     if is_array or most(rows, _JSON_OBJECT.match):
         return JsonLines.name
-    if most([row for row in rows if not row.lstrip().startswith("#")], is_conllu_row):
+    if is_xml(source, rows):
+        return XmlFields.name
+    uncommented = [row for row in rows if not row.lstrip().startswith("#")]
+    if declared_columns(rows) or most(uncommented, is_conllu_row):
         return Conllu.name
-    if most([row for row in rows if row.strip() != "<NEWREFERENCE>"], _has_field):
+    if most([row for row in rows if row.strip() != "<NEWREFERENCE>"], _is_reference):
         return References.name
-    if most(rows, lambda row: "\t" in row) and _label_comes_first(rows):
+    if options.columns is not None or options.label is not None or usual in TABLES:
+        return Conll.name
+    if usual == Crfsuite.name or _are_attributes(source, uncommented):
         return Crfsuite.name
     return Conll.name
 
 
-def _has_field(row: str) -> bool:
+def _is_reference(row: str) -> bool:
     # One tag proves nothing, since it can be a token of a CoNLL row; nor can it be its label.
     tags = TAG.finditer(row)
     first, second = next(tags, None), next(tags, None)
-    return bool(second or (first and not first[1] and "\t" not in row and len(row.split()) > 4))
+    if second or has_field(row):
+        return True
+    opens_a_field = first is not None and not first[1]
+    return opens_a_field and "\t" not in row and len(row.split(maxsplit=5)) > 4
 
 
-def _label_comes_first(rows: list[str]) -> bool:
-    """Whether rows go on with attributes: of varying number, or written as in `w=the`, `n:2`."""
-    firsts, _, rests = zip(*(row.rstrip().partition("\t") for row in rows), strict=True)
-    if len(set(firsts)) > len(set(rests)):
+def _are_attributes(source: Source, rows: list[str]) -> bool:
+    """Whether rows are a label and then attributes, as CRFsuite has them."""
+    if any(row.startswith(WEIGHT_MARK) for row in rows):
+        return True
+    if not most(rows, lambda row: "\t" in row.rstrip()):
         return False
-    widths = Counter(rest.count("\t") for rest in rests)
-    ragged = len(rows) - max(widths.values()) > max(2, len(rows) / 5)
-    lasts = [rest.rpartition("\t")[2] for rest in rests]
-    named = most(lasts, _WEIGHTED_OR_NAMED.search)
-    return ragged or named or (len(widths) > 1 and most(list(rests), _WEIGHTED_OR_NAMED.search))
+    table = [row.rstrip().split("\t") for row in rows]
+    firsts = [cells[0].strip() for cells in table]
+    lasts = [cells[-1].strip() for cells in table]
+    n_firsts, n_rests = len(set(firsts)), len({tuple(cells[1:]) for cells in table})
+    if holds_chunk_tags(lasts) or are_column_names(table[0]):
+        return False
+
+    is_named = most(table, lambda cells: most(cells[1:], _ATTRIBUTE.search))
+    if holds_chunk_tags(firsts):
+        # Without names, a colon is more likely to be in a word than before a value.
+        are_bare = most(table, lambda cells: len(cells) > 2) and not any(":" in r for r in rows)
+        return is_named or are_bare or _are_ragged(rows)
+    if n_firsts > n_rests or all(map(_MORPHOLOGY.fullmatch, lasts)):
+        return False
+    if _are_ragged(rows):
+        return not any(holds_chunk_tags(_column(table, n)) for n in range(1, 5))
+    if not is_named and not most(lasts, _ATTRIBUTE.search):
+        return False
+    has_several = most(table, lambda cells: sum(map(_is_attribute, cells[1:])) > 1)
+    if has_several or are_codes(firsts) or 3 * n_firsts <= n_rests:
+        return True
+    raise FormatError(
+        f"{source.name} may have its labels first, before CRFsuite's attributes, or last. "
+        "Give --format crfsuite or --format conll (format= in Python)."
+    )
+
+
+def _is_attribute(cell: str) -> bool:
+    return bool(_ATTRIBUTE.search(cell))
+
+
+def _column(table: list[list[str]], position: int) -> list[str]:
+    return [cells[position] for cells in table if position < len(cells)]
+
+
+def _are_ragged(rows: list[str]) -> bool:
+    """Whether many rows differ in their number of cells, be the empty ones counted or not."""
+    as_typed = Counter(row.count("\t") for row in rows)
+    filled = Counter(max(2, len(list(filter(None, row.rstrip().split("\t"))))) for row in rows)
+    n_even = max(*as_typed.values(), *filled.values())
+    return len(rows) - n_even > max(2, len(rows) / 5)

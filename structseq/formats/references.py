@@ -1,47 +1,89 @@
 """Tagged references, one a line: `<author> A. Author. </author> <title> A title. </title>`."""
 
 import re
-from collections.abc import Sequence
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import Any, NamedTuple
 
-from structseq.formats.base import BadRecord, Format, Record, Tagging, label_text, rank_comment
+from structseq._util.text import printable
+from structseq.formats.base import (
+    BadRecord,
+    Format,
+    Options,
+    Record,
+    Tagging,
+    label_text,
+    rank_comment,
+)
+from structseq.formats.fields import add_words, check_level, check_words, runs
+from structseq.formats.markup import MAX_DEPTH
+
+MAX_TAGS = 500_000
 
 _NAME = r"[^\W\d][\w-]*+"
-TAG = re.compile(rf'<(/?)({_NAME})(?: confidence="[0-9.]*+")?>')
+_CONFIDENCE = r'(?: confidence="[0-9.]*+")?'
+TAG = re.compile(rf"<(/?)({_NAME}){_CONFIDENCE}>")
+_ANY_TAG = re.compile(r"<(/?)([^<>]++)>")
+_CLOSING_TAG = re.compile(r"</([^<>]++)>")
+_PLAIN_NAME = re.compile(_NAME)
+_ENDS_IN_CONFIDENCE = re.compile(r' confidence="[0-9.]*+"$')
 _RECORD_MARK = "NEWREFERENCE"
-_ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
-_ENTITY = re.compile("|".join(_ENTITIES))
-_LOOKS_LIKE_MARKUP = re.compile(rf"&(?=lt;|gt;|amp;)|<(?=/?{_NAME}(?:>|$))")
+_LOOKS_LIKE_MARKUP = re.compile(rf"&(?=lt;|gt;|amp;)|<(?=/|{_NAME}(?:>|$))")
+
+
+class _Tag(NamedTuple):
+    name: str
+    closes: bool
+    start: int
+    stop: int
+
+
+class _Piece(NamedTuple):
+    """The text between two tags, and the tags that are open around it."""
+
+    text: str
+    tags: tuple[str, ...]
 
 
 class References(Format):
     """Tokens are split on white space, and those outside any tag are unlabelled."""
 
     name = "references"
+    takes = ("label",)
     one_line_each = True
 
+    def __init__(self, options: Options, labelled: bool = True) -> None:
+        super().__init__(options, labelled)
+        check_level(options.label)
+
+    def describe(self) -> dict[str, str]:
+        return {"input": "words", "label": "the tag around each word"}
+
     def parse(self, record: Record) -> None:
-        text, *parts = TAG.split(record.lines[0])
-        _add_words(record, text, None)
-        field = None
-        for closes, name, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-            if field is not None and not (closes and name == field):
-                raise BadRecord(f"<{field}> is not closed before <{closes}{name}>")
-            if field is None and closes and name != _RECORD_MARK:
-                raise BadRecord(f"</{name}> closes a tag that was not opened")
-            field = None if closes or name == _RECORD_MARK else name
-            _add_words(record, text, field)
-        if field is not None and text.strip():  # a tag with no words after it mislabels nothing
-            raise BadRecord(f"<{field}> is not closed")
+        line = record.lines[0]
+        if line.count("<") > MAX_TAGS:
+            raise BadRecord(f"this line has more than the limit of {MAX_TAGS:,} tags")
+        open_tags: list[str] = []
+        pieces, position = [], 0
+        for tag in _tags(line):
+            pieces.append(_Piece(line[position : tag.start], tuple(open_tags)))
+            position = tag.stop
+            if tag.name != _RECORD_MARK:
+                _follow(open_tags, tag)
+        pieces.append(_Piece(line[position:], tuple(open_tags)))
+        if len(open_tags) > 1:
+            raise BadRecord(f"<{open_tags[0]}> is not closed before <{open_tags[1]}>")
+        # A tag with no words after it mislabels nothing.
+        if open_tags and any(text.strip() for text, _ in takewhile(_is_inside, reversed(pieces))):
+            raise BadRecord(f"<{open_tags[0]}> is not closed")
+        for text, tags in pieces:
+            add_words(record, _unescape(text), tags, self.options.label)
 
     def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
-        for token in tokens:
-            if not isinstance(token, str) or token.split() != [token]:
-                raise BadRecord(f"{token!r} is not a word without white space")
+        check_words(tokens)
         for label in labels:
             name = "field" if label is None else label_text(label)
-            if name == _RECORD_MARK or not re.fullmatch(_NAME, name):
+            if name == _RECORD_MARK or not _PLAIN_NAME.fullmatch(name):
                 raise BadRecord(f"{label!r} cannot be the name of a tag")
         return [_mark_up(tokens, Tagging(list(labels)))]
 
@@ -49,26 +91,64 @@ class References(Format):
         return [*rank_comment(tagging), _mark_up(record.tokens, tagging)]
 
 
-def _add_words(record: Record, text: str, label: str | None) -> None:
-    words = _ENTITY.sub(lambda match: _ENTITIES[match[0]], text).split()
-    record.tokens += words
-    record.labels += [label] * len(words)
+def has_field(line: str) -> bool:
+    """Whether a line has a tag that the line itself closes."""
+    return any(f"<{name}>" in line for name in _CLOSING_TAG.findall(line[:10_000]))
+
+
+def _tags(line: str) -> Iterator[_Tag]:
+    """`<book title>` is a tag if `</book title>` is there too. `<http://a.org>` is text."""
+    closed = set(_CLOSING_TAG.findall(line))
+    opened = set()
+    for match in _ANY_TAG.finditer(line):
+        closes, name = bool(match[1]), match[2]
+        if name.endswith('"'):
+            name = _ENDS_IN_CONFIDENCE.sub("", name)
+        is_paired = name in opened if closes else name in closed
+        if is_paired or _PLAIN_NAME.fullmatch(name) or (closes and _are_words(name)):
+            opened.add(name)
+            yield _Tag(_unescape(name), closes, match.start(), match.end())
+
+
+def _are_words(name: str) -> bool:
+    return all(map(_PLAIN_NAME.fullmatch, name.split(" ", 10)))
+
+
+def _follow(open_tags: list[str], tag: _Tag) -> None:
+    if not tag.closes:
+        if len(open_tags) == MAX_DEPTH:
+            raise BadRecord(f"<{open_tags[0]}> is not closed before <{open_tags[1]}>")
+        open_tags.append(tag.name)
+    elif not open_tags:
+        raise BadRecord(f"</{tag.name}> closes a tag that was not opened")
+    elif open_tags[-1] != tag.name:
+        raise BadRecord(f"<{open_tags[-1]}> is not closed before </{tag.name}>")
+    else:
+        open_tags.pop()
+
+
+def _is_inside(piece: _Piece) -> bool:
+    return bool(piece.tags)
 
 
 def _mark_up(tokens: Sequence[str], tagging: Tagging) -> str:
-    """A field's confidence is that of its least certain token."""
     parts = []
-    for label, group in groupby(range(len(tokens)), tagging.labels.__getitem__):
-        positions = list(group)
-        text = " ".join(_escape(tokens[position]) for position in positions)
-        if label is not None:
-            note = ""
-            if tagging.confidences:
-                note = f' confidence="{min(tagging.confidences[at] for at in positions):.4f}"'
-            text = f"<{label}{note}> {text} </{label}>"
+    for run in runs(tokens, tagging):
+        text = " ".join(map(_escape, run.words))
+        if run.label is not None:
+            name = _escape_name(run.label)
+            text = f"<{name}{run.attribute}> {text} </{name}>"
         parts.append(text)
     return " ".join(parts)
 
 
 def _escape(token: str) -> str:
     return _LOOKS_LIKE_MARKUP.sub(lambda match: "&amp;" if match[0] == "&" else "&lt;", token)
+
+
+def _escape_name(label: Any) -> str:
+    return printable(label).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _unescape(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")

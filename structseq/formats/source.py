@@ -19,6 +19,7 @@ from structseq.formats.workbook import is_workbook, workbook_lines
 MAX_LINE_CHARACTERS = 50_000_000
 
 _BATCH_SIZE = 5_000
+_PAUSE_SECONDS = 0.05
 _START_BYTES = 512
 _GZIP_MAGIC = b"\x1f\x8b"
 _UNPACK = "Unpack it first: only gzip is read as it is."
@@ -54,6 +55,8 @@ class Source:
         self.is_workbook = False
         self.interactive = False
         self.pipe: int | None = None  # the file descriptor, if the lines come down a pipe
+        self.is_all_peeked = False
+        self._was_waiting = False
         self._unread = iter(lines)
         self._peeked: list[str] = []
 
@@ -75,6 +78,13 @@ class Source:
         for line in self._unread:
             self._peeked.append(line)
             yield line
+        self.is_all_peeked = True
+
+    def is_waiting(self) -> bool:
+        """Whether the writer of an interactive pipe has paused, now or at an earlier call."""
+        if not self._was_waiting:
+            self._was_waiting = not self._has_more(_PAUSE_SECONDS)
+        return self._was_waiting
 
     def batches(self, items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
         """What is read from this file, in batches of bounded size.
@@ -101,10 +111,10 @@ class Source:
             raise self.error(line, f"{problem}. {remedy}") from None
         skipped.append(str(self.error(line, problem)))
 
-    def _has_more(self) -> bool:
+    def _has_more(self, seconds: float = 0) -> bool:
         if self.pipe is None or os.name == "nt":  # Windows cannot ask a pipe
             return False
-        readable, _, _ = select.select([self.pipe], [], [], 0)
+        readable, _, _ = select.select([self.pipe], [], [], seconds)
         return bool(readable)
 
 

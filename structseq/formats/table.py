@@ -41,6 +41,7 @@ class Table:
     Args:
         separator: "tab", "space" or one character. By default, found from the file.
         names: The columns that the caller will ask for. A row with their names is the header.
+        expected_header: That of a like file. A row with only names from it is the header too.
 
     Attributes:
         header: The columns' names, or None.
@@ -49,7 +50,8 @@ class Table:
     """
 
     def __init__(
-        self, source: Source, separator: str | None = None, names: Iterable[Column | None] = ()
+        self, source: Source, separator: str | None = None, names: Iterable[Column | None] = (),
+        expected_header: Sequence[str] | None = None,
     ) -> None:
         self.source = source
         self.warnings: list[str] = []
@@ -66,6 +68,7 @@ class Table:
         self._is_numbered = bool(filled) and all(cells[0].isdigit() for cells in filled[1:])
         self._n_spaced_rows = sum(TAB not in row and " " in row.strip() for row in rows)
 
+        self._expected_names = set(map(plain_name, expected_header or ()))
         self.header: list[str] | None = None
         self.header_line = 0  # the title and the header end with this line
         self._find_header(numbers, lines, [name for name in names if isinstance(name, str)])
@@ -111,10 +114,12 @@ class Table:
         return self._number(self.source)
 
     def is_blank(self, line: str) -> bool:
+        if not self.dialect.quoted:
+            return not line or line.isspace()
         if self.dialect.is_csv:
             line = line.replace('""' + self.dialect.separator, "").removesuffix('""')
             line = line.replace(self.dialect.separator, "")
-        elif self.dialect.quoted:
+        else:
             line = line.replace('""\t', "").removesuffix('""')
         return not line or line.isspace()
 
@@ -131,6 +136,34 @@ class Table:
         if len(cells) != self.width or "" in cells:
             cells = self._fit(line, cells)
         return None if cells == self.header else cells  # files that were joined repeat it
+
+    def block(self, lines: list[str]) -> tuple[list[int], list[list[str]]]:
+        """Which of these lines are rows, and their cells. A fault gives its index in `lines`."""
+        rows = self._plain_rows(lines)
+        if rows is not None:
+            return list(range(len(lines))), rows
+        indices, rows = [], []
+        for index, line in enumerate(lines):
+            try:
+                cells = None if self.is_blank(line) else self.cells(line)
+            except BadRecord as fault:
+                raise BadRecord(fault.problem, index) from None
+            if cells is not None:
+                indices.append(index)
+                rows.append(cells)
+        return indices, rows
+
+    def _plain_rows(self, lines: list[str]) -> list[list[str]] | None:
+        """What `cells` would give, twice as fast, if no line has anything that needs care."""
+        text, separator = "\n".join(lines), self.dialect.separator
+        other_blank = TAB if separator == BLANKS else " "
+        if "#" in text or DOCUMENT_MARK in text or other_blank in text or not text.strip():
+            return None
+        if self.dialect.quoted and '"' in text:
+            return None
+        rows = [line.split(separator, self.width) for line in lines]
+        is_plain = set(map(len, rows)) == {self.width} and all(map(all, rows))
+        return rows if is_plain and self.header not in rows else None
 
     def _fit(self, line: str, cells: list[str]) -> list[str]:
         """The cells of a row that has empty ones, too many or too few."""
@@ -231,6 +264,8 @@ class Table:
     def _are_names(self, cells: list[str], under: list[list[str]], names: list[str]) -> bool:
         """Whether a row has the names that were asked for, or usual ones that are not labels."""
         if names and set(map(plain_name, names)) <= set(map(plain_name, cells)):
+            return True
+        if len(cells) > 1 and set(map(plain_name, cells)) <= self._expected_names:
             return True
         is_label = cells[-1] and any(row[-1] == cells[-1] and row != cells for row in under)
         return are_column_names(cells) and not is_label

@@ -3,8 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from structseq.formats.base import BadRecord, Format, Record, Tagging
-from structseq.formats.conll import Conll
+from structseq.formats.base import (
+    BadRecord,
+    Format,
+    Options,
+    Record,
+    Tagging,
+    rank_comment,
+    split_words,
+)
+from structseq.formats.conll import predicted_cells
+from structseq.formats.references import References
 
 
 class PlainText(Format):
@@ -14,12 +23,22 @@ class PlainText(Format):
     one_line_each = True
 
     def parse(self, record: Record) -> None:
-        record.tokens = record.lines[0].split()
+        record.tokens = split_words(record.lines[0])
         record.labels = [None] * len(record.tokens)
 
     def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
         raise BadRecord("plain text has no labels")
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
-        column = Record(record.line, record.tokens, rows=list(range(len(record.tokens))))
-        return [*Conll().annotate(column, tagging), ""]
+        rows = [
+            "\t".join([token, *predicted_cells(tagging, position)])
+            for position, token in enumerate(record.tokens)
+        ]
+        return [*rank_comment(tagging), *rows, ""]
+
+
+class PlainReferences(PlainText):
+    """Its predictions are written as tagged references."""
+
+    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+        return References(Options()).annotate(record, tagging)
