@@ -6,8 +6,9 @@ from typing import Any
 
 from structseq.catalog import find_class
 from structseq.formats import Labelled
+from structseq.formats.usual import EXTRACTORS, usual_features
 
-FEATURES = {"words": "WordFeatures", "references": "ReferenceFeatures", "none": None}
+FEATURES = EXTRACTORS
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "WordFeatures": {"c2": 1.0, "margin": 1.0},
@@ -17,14 +18,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 
 def extractor(name: str | None, data: Labelled) -> Any:
     """The extractor of this name, or the one that suits the data; None if tokens are attributes."""
-    if name is None:
-        tokens = list(chain.from_iterable(data.X))
-        widths = {1 if isinstance(token, str) else len(token) for token in tokens}
-        are_attributes = len(widths) > 1 or any(isinstance(token, dict) for token in tokens)
-        name = (
-            "none" if are_attributes else "references" if data.format == "references" else "words"
-        )
-    kind = FEATURES[name]
+    kind = FEATURES[name or usual_features(data.X, data.format)]
     return kind and find_class(kind)()
 
 

@@ -7,10 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from structseq._util.errors import FormatError
-from structseq.commands.output import report_skipped
-from structseq.formats.base import Column, Format
-from structseq.formats.labelled import Labelled, collect
+from structseq.formats.base import Column, Options
 from structseq.formats.source import Source, open_source
 
 
@@ -26,11 +23,29 @@ def add_file_options(
             "--columns",
             type=lambda text: list(map(_column, text.split(","))),
             metavar="A,B",
-            help="the input columns: numbers from 0 in CoNLL, names in CoNLL-U, keys in JSON Lines",
+            help="the input columns: numbers from 0, names in a header or CoNLL-U, or JSON keys",
         )
-        add("--label", type=_column, metavar="C", help="the column of the labels")
+        add("--label", type=_column, metavar="C", help="the labels' column; also misc.KEY or A+B")
         add("--separator", metavar="S", help="between columns: tab, space, or one character")
         add("--sequence", type=_column, metavar="C", help="the column that groups rows")
+        add(
+            "--label-names",
+            type=lambda text: [name.strip() for name in text.split(",")],
+            metavar="A,B",
+            help="names for the labels 0, 1, 2 and so on",
+        )
+
+
+def reading_options(args: argparse.Namespace) -> Options:
+    """What the command line says about a file of labelled tokens."""
+    return Options(
+        format=args.format,
+        columns=args.columns,
+        label=args.label,
+        separator=args.separator,
+        sequence=args.sequence,
+        label_names=args.label_names,
+    )
 
 
 @contextmanager
@@ -63,17 +78,6 @@ def load_model(path: str, method: str | None = None, whole: bool = False) -> Any
         other = "tag" if method == "rank" else "predict"
         raise ValueError(f"{path} holds a {kind}, which goes with `structseq {other}`")
     return model
-
-
-def read_labelled_data(reader: Format, source: Source, args: argparse.Namespace) -> Labelled:
-    data = collect(reader, source, args.skip_bad)
-    report_skipped(data.skipped)
-    if all(label is None for labels in data.y for label in labels):
-        raise FormatError(
-            f"{source.name}, read as {reader.name}, has no labelled tokens. Check the file, "
-            "or give --format or --label."
-        )
-    return data
 
 
 def as_model_values(sequences: list[list[Any]], known: Any) -> list[list[Any]]:

@@ -16,6 +16,11 @@ def report_skipped(skipped: list[str] | None) -> None:
             notify(f"  and {len(skipped) - _SKIPS_SHOWN:,} more")
 
 
+def report_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        notify(f"Warning: {warning}")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

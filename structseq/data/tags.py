@@ -6,11 +6,19 @@ writes L and U for E and S, and BMES writes M for I.
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 _CHUNK_TAG = re.compile(r"O|[BIESLUM](-.+)?", re.DOTALL)
 _MISSPELT_TAG = re.compile(r"([BIESLUM])(?:-|_|\u2010|\u2013| - |- | -)(\S.*)", re.IGNORECASE)
 _ROLE_NAMES = {"L": "E", "U": "S", "M": "I"}
+
+
+class Tag(NamedTuple):
+    role: str  # one of B, I, E, S and O
+    type: str
+
+
+OUTSIDE = Tag("O", "")
 
 
 def is_chunk_tag(label: Any) -> bool:
@@ -47,8 +55,8 @@ def intended_tag(label: Any) -> str | None:
     return f"{match[1].upper()}-{match[2]}" if match else None
 
 
-def parse_tags(labels: Iterable[Any]) -> dict[str, tuple[str, str]]:
-    """Each distinct label's role (one of B, I, E, S, O) and type."""
+def parse_tags(labels: Iterable[Any]) -> dict[str, Tag]:
+    """Each distinct label's role and type."""
     tags = {}
     for label in dict.fromkeys(labels):
         if not is_chunk_tag(label):
@@ -56,5 +64,5 @@ def parse_tags(labels: Iterable[Any]) -> dict[str, tuple[str, str]]:
                 f"span scores need chunk tags such as B-NP, I-NP and O, and {label!r} is not one. "
                 "Score other labels by accuracy or macro_f1."
             )
-        tags[label] = _ROLE_NAMES.get(label[0], label[0]), label[2:]
+        tags[label] = Tag(_ROLE_NAMES.get(label[0], label[0]), label[2:])
     return tags

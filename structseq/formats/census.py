@@ -72,7 +72,9 @@ class Census:
             last = self.reader.layout()["label"]
             remedy = f"Say which column has the labels: --label 0 is the first, --label {last} this"
         elif has_columns:
-            remedy = f"Say where the labels are, even if here: --label {self.reader.layout()['label']}"
+            remedy = (
+                f"Say where the labels are, even if here: --label {self.reader.layout()['label']}"
+            )
         else:
             remedy = f"Give --format, even if {self.reader.name} is right"
         n_labelled = self.n_tokens - self.n_unlabelled

@@ -271,14 +271,19 @@ class Xlsx(Conll):
         raise BadRecord("workbooks are read and not written; write csv")
 
 
-def open_table(source: Source, options: Options, expected_header: list[str] | None = None) -> Table:
+def open_table(
+    source: Source,
+    options: Options,
+    expected_header: list[str] | None = None,
+    full_width: int | None = None,
+) -> Table:
     """The table, with the separator that the options give or that their format implies."""
     if options.format == "xlsx" and not source.is_workbook:
         raise FormatError(f"{source.name} is not an .xlsx workbook")
     separator = options.separator or (TAB if options.format == "tsv" else None)
-    table = Table(source, separator, names_in(options), expected_header)
+    table = Table(source, separator, names_in(options), expected_header, full_width)
     if options.format == "csv" and separator is None and table.dialect.separator == BLANKS:
-        return Table(source, ",", names_in(options), expected_header)
+        return Table(source, ",", names_in(options), expected_header, full_width)
     return table
 
 

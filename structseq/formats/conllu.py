@@ -86,7 +86,10 @@ class Conllu(Format):
                 raise FormatError(f"the column {name} cannot be both input and label")
 
     def describe(self) -> dict[str, str]:
-        return {"input": ", ".join(map(self._name, self._inputs)), "label": self._name(self._output)}
+        return {
+            "input": ", ".join(map(self._name, self._inputs)),
+            "label": self._name(self._output),
+        }
 
     def layout(self) -> Layout:
         columns = list(map(self._name, self._inputs))
@@ -187,7 +190,11 @@ def is_conllu_row(line: str) -> bool:
     if len(line) > MAX_COLUMNS:
         return False
     cells = _split(line, len(FIELDS))
-    return len(cells) == len(FIELDS) and bool(_ID.fullmatch(cells[0]))
+    if len(cells) != len(FIELDS) or not _ID.fullmatch(cells[0]):
+        return False
+    # An address of ten words opens with a number too.
+    parent = cells[FIELDS.index("head")]
+    return "\t" in line or (_UNSET in cells and (parent == _UNSET or parent.isdigit()))
 
 
 def _read(parts: list[_Part], cells: list[str]) -> str:

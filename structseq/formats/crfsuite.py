@@ -7,8 +7,8 @@ from numbers import Real
 from typing import Any
 
 from structseq._util.text import printable
-from structseq.formats.dialect import MAX_COLUMNS
 from structseq.formats.base import BadRecord, Format, Record, Tagging, label_text, rank_comment
+from structseq.formats.dialect import MAX_COLUMNS
 
 WEIGHT_MARK = "@weight:"
 

@@ -102,7 +102,7 @@ def find_dialect(source: Source, rows: list[str], separator: str | None = None) 
 def _find_separator(source: Source, rows: list[str]) -> str:
     if most(rows, lambda row: TAB in row.rstrip()):
         return BLANKS if _spaces_separate_too(rows) else TAB
-    characters = [each for each in _USUAL_CHARACTERS if most(rows, lambda row, c=each: c in row)]
+    characters = [each for each in _USUAL_CHARACTERS if _is_in_most(each, rows)]
     if not characters:
         # Rows of a word and an empty label have only a tab at their end.
         has_gaps = most(rows, lambda row: TAB in row) and any(TAB in row.rstrip() for row in rows)
@@ -114,6 +114,10 @@ def _find_separator(source: Source, rows: list[str]) -> str:
     if min(by_character, by_blanks) < 0.8:
         return character if by_character > by_blanks else BLANKS
     return _settle(source, rows, character)
+
+
+def _is_in_most(character: str, rows: list[str]) -> bool:
+    return most(rows, lambda row: character in row)
 
 
 def _agreement(rows: list[str], dialect: Dialect) -> float:

@@ -40,6 +40,7 @@ def reader_like(
     n_inputs: int,
     labels: Collection[Any],
     labelled: bool = True,
+    has_gaps: bool = False,
     name: str | None = None,
 ) -> Format:
     """The reader for a file, with what the options leave open taken from the training file.
@@ -47,12 +48,15 @@ def reader_like(
     Args:
         n_inputs: How many columns a token must have.
         labels: Those of training, by which a table's column of labels may be known.
+        has_gaps: Some rows of a table may lack their label altogether.
         name: The format, if the caller has recognised it.
     """
     name = name or options.format or recognise(source, options, trained["format"])
     options = replace(options, label_names=options.label_names or trained.get("label_names"))
     if name in TABLES:
-        return _table_reader(trained, source, options, n_inputs, labels, labelled)
+        full_width = trained.get("width", n_inputs + 1) if has_gaps else None
+        table = open_table(source, options, trained.get("header"), full_width)
+        return _table_reader(trained, table, options, n_inputs, labels, labelled)
     if name == trained["format"]:
         options = _inherit(trained, source, options, labelled)
     reader = make_format(name, options, labelled)
@@ -86,14 +90,13 @@ def _inherit(trained: Layout, source: Source, options: Options, labelled: bool) 
 
 def _table_reader(
     trained: Layout,
-    source: Source,
+    table: Table,
     options: Options,
     n_inputs: int,
     labels: Collection[Any],
     labelled: bool,
 ) -> Conll:
     reader = Conll(options, labelled)
-    table = open_table(source, options, expected_header=trained.get("header"))
     reader.use(table)
     if not table.width:
         return reader

@@ -42,6 +42,7 @@ class Table:
         separator: "tab", "space" or one character. By default, found from the file.
         names: The columns that the caller will ask for. A row with their names is the header.
         expected_header: That of a like file. A row with only names from it is the header too.
+        full_width: If any row has so many cells, a row with one fewer has an empty last cell.
 
     Attributes:
         header: The columns' names, or None.
@@ -50,8 +51,12 @@ class Table:
     """
 
     def __init__(
-        self, source: Source, separator: str | None = None, names: Iterable[Column | None] = (),
+        self,
+        source: Source,
+        separator: str | None = None,
+        names: Iterable[Column | None] = (),
         expected_header: Sequence[str] | None = None,
+        full_width: int | None = None,
     ) -> None:
         self.source = source
         self.warnings: list[str] = []
@@ -63,6 +68,9 @@ class Table:
         self.width = self._count_columns(rows)
 
         filled = [cells for cells in map(self.dialect.filled, rows) if cells]
+        self._may_end_early = False
+        if full_width in (self.width, self.width + 1) and full_width in map(len, filled):
+            self.width, self._may_end_early = full_width, True
         self._last_cells = {cells[-1] for cells in filled if len(cells) == self.width}
         self._ends_in_tags = most(filled, lambda cells: is_chunk_tag(cells[-1]))
         self._is_numbered = bool(filled) and all(cells[0].isdigit() for cells in filled[1:])
@@ -176,6 +184,8 @@ class Table:
             return cells + [""] * (self.width - len(cells))
         if not self._keeps_empty_cells and (mended := self._split_otherwise(line)):
             return mended
+        if len(cells) == self.width - 1 and self._may_end_early:
+            return [*cells, ""]
         found = len(cells) if self._keeps_empty_cells else len(filled)
         noun = "column" if found == 1 else "columns"
         raise BadRecord(f"this row has {found} {noun}, others {self.width}")
@@ -205,7 +215,8 @@ class Table:
         line = line.lstrip(" \t")
         cells = self.dialect.filled(line)
         if self._is_numbered and self.width > 2:
-            return True
+            is_row = len(cells) == self.width and self._is_label(cells[-1])
+            return not is_row or bool(_METADATA.match(line))
         if self.dialect.separator != BLANKS and self.dialect.separator in line:
             if len(cells) == 1:
                 return " " in cells[0]

@@ -1,11 +1,14 @@
-"""Scores counted on the spans that chunk tags mark (IOB1, BIO, BIOES or BILOU)."""
+"""Scores counted on the spans that chunk tags mark, in any of the schemes of `data.schemes`."""
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from structseq.data.tags import parse_tags
-from structseq.metrics.tagging import Labellings, Score, align, score_counts
+from structseq.data.schemes import SCHEMES, Scheme, continues, touch
+from structseq.data.tags import OUTSIDE, Tag, is_chunk_tag, parse_tags
+from structseq.metrics.tagging import Labellings, Pairs, Score, align, score_counts
+
+_SHARE_OF_SLIPS = 0.01  # of the true spans, that may break the scheme that they are in
 
 
 class Span(NamedTuple):
@@ -16,67 +19,130 @@ class Span(NamedTuple):
     stop: int
 
 
+class _Marking(NamedTuple):
+    """The roles at a span's two ends, and whether it touches another span there."""
+
+    first: str
+    last: str
+    touches_previous: bool
+    touches_next: bool
+
+    def fits(self, scheme: Scheme | None) -> bool:
+        if scheme is None:
+            return True
+        opens = scheme.opens(self.first, self.touches_previous)
+        return opens and scheme.closes(self.last, self.touches_next)
+
+
+class SpanCounts:
+    """Counts to which batches of sequences are added. A label that is no chunk tag marks no span.
+
+    Only all the true tags together show their scheme, so spans are counted by how they are marked.
+    """
+
+    def __init__(self) -> None:
+        self._tags: dict[Any, Tag] = {}
+        self._true = Counter[tuple[str, _Marking]]()
+        self._predicted = Counter[tuple[str, _Marking]]()
+        self._right = Counter[tuple[str, _Marking, _Marking]]()
+
+    def add(self, pairs: Pairs) -> None:
+        labelled = [
+            [("O", "O") if truth is None else (truth, guess) for truth, guess in sequence]
+            for sequence in pairs
+        ]
+        labels = {label for sequence in labelled for pair in sequence for label in pair}
+        self._tags |= dict.fromkeys(labels, OUTSIDE) | parse_tags(filter(is_chunk_tag, labels))
+        for sequence in labelled:
+            true = _marked_spans([self._tags[truth] for truth, _ in sequence])
+            predicted = _marked_spans([self._tags[guess] for _, guess in sequence])
+            self._true.update((span.type, marking) for span, marking in true.items())
+            self._predicted.update((span.type, marking) for span, marking in predicted.items())
+            self._right.update(
+                (span.type, true[span], predicted[span]) for span in true.keys() & predicted.keys()
+            )
+
+    def score(self, strict: bool = False) -> Score:
+        right, predicted, true = self._by_type(strict)
+        return score_counts(right.total(), predicted.total(), true.total())
+
+    def type_scores(self, strict: bool = False) -> dict[str, Score]:
+        right, predicted, true = self._by_type(strict)
+        return {
+            kind: score_counts(right[kind], predicted[kind], true[kind])
+            for kind in sorted({*true, *predicted})
+        }
+
+    def _by_type(self, strict: bool) -> list[Counter[str]]:
+        """How many spans of each type are right, predicted and true."""
+        scheme = self._scheme() if strict else None
+        totals = []
+        for counts in self._right, self._predicted, self._true:
+            total = Counter[str]()
+            for (kind, *markings), n in counts.items():
+                if all(marking.fits(scheme) for marking in markings):
+                    total[kind] += n
+            totals.append(total)
+        return totals
+
+    def _scheme(self) -> Scheme:
+        """Of the schemes that have all the roles, the first that the true spans keep to."""
+        roles = {tag.role for tag in self._tags.values()}
+        possible = [scheme for scheme in SCHEMES.values() if roles <= set(scheme.roles)]
+        for scheme in possible:
+            n_slips = sum(n for (_, marking), n in self._true.items() if not marking.fits(scheme))
+            if n_slips <= _SHARE_OF_SLIPS * self._true.total():
+                return scheme
+        return possible[0]
+
+
 def spans(labels: Iterable[str]) -> list[Span]:
     """The spans in one sequence of chunk tags. As in conlleval, a stray `I-X` opens one."""
     labels = list(labels)
-    return _spans(labels, parse_tags(labels), allowed_ends=None)
+    tags = parse_tags(labels)
+    return list(_marked_spans([tags[label] for label in labels]))
 
 
 def span_f1(y_true: Labellings, y_pred: Labellings, *, strict: bool = False) -> float:
     """F1 over all spans. A span is right if its type and both its ends are.
 
-    By default spans are read as conlleval reads them. With `strict`, a span must open with `B`
-    (or be one `S`), and close with `E` if the tags have `E` or `S` at all.
+    By default spans are read as conlleval reads them. With `strict`, a span counts only if it is
+    marked as the scheme of the true tags would mark it: BIO, IOB1, IOE2, IOE1, or BIOES, of which
+    BILOU and BMES are other spellings.
     """
     return span_score(y_true, y_pred, strict=strict).f1
 
 
 def span_score(y_true: Labellings, y_pred: Labellings, *, strict: bool = False) -> Score:
     """Precision, recall and F1 over all spans, counted as in `span_f1`."""
-    return score_counts(*(counts.total() for counts in _count(y_true, y_pred, strict)))
+    return _count(y_true, y_pred).score(strict)
 
 
 def span_type_scores(
     y_true: Labellings, y_pred: Labellings, *, strict: bool = False
 ) -> dict[str, Score]:
     """A `Score` for each type of span, counted as in `span_f1`."""
-    right, predicted, true = _count(y_true, y_pred, strict)
-    return {
-        kind: score_counts(right[kind], predicted[kind], true[kind])
-        for kind in sorted({*true, *predicted})
-    }
+    return _count(y_true, y_pred).type_scores(strict)
 
 
-def _spans(
-    labels: list[str], tags: dict[str, tuple[str, str]], allowed_ends: set[str] | None
-) -> list[Span]:
-    """`allowed_ends` holds the roles of a span's first and last token, as in "BE"; None is any."""
-    found = []
-    start, first, last, open_type = 0, "O", "O", ""
-    for position, (role, kind) in enumerate([*map(tags.__getitem__, labels), ("O", "")]):
-        if not (last in "BI" and role in "IE" and kind == open_type):
-            if last != "O" and (allowed_ends is None or first + last in allowed_ends):
-                found.append(Span(open_type, start, position))
-            start, first = position, role
-        last, open_type = role, kind
+def _marked_spans(tags: list[Tag]) -> dict[Span, _Marking]:
+    found = {}
+    start, previous, touches_previous = 0, OUTSIDE, False
+    for position, tag in enumerate([*tags, OUTSIDE]):
+        if not continues(previous, tag):
+            touching = touch(previous, tag)
+            if previous.role != "O":
+                marking = _Marking(tags[start].role, previous.role, touches_previous, touching)
+                found[Span(previous.type, start, position)] = marking
+            start, touches_previous = position, touching
+        previous = tag
     return found
 
 
-def _count(y_true: Labellings, y_pred: Labellings, strict: bool) -> list[Counter[str]]:
-    """How many spans of each type are right, predicted and true."""
-    pairs = [
-        [("O", "O") if pair[0] is None else pair for pair in sequence]
-        for sequence in align(y_true, y_pred)
-    ]
-    tags = parse_tags(label for sequence in pairs for pair in sequence for label in pair)
-    allowed_ends = None
-    if strict:
-        marks_ends = any(role in "ES" for role, _ in tags.values())
-        allowed_ends = {"BE", "SS"} if marks_ends else {"BB", "BI"}
-    counts = [Counter[str]() for _ in range(3)]
-    for sequence in pairs:
-        true = set(_spans([truth for truth, _ in sequence], tags, allowed_ends))
-        predicted = set(_spans([guess for _, guess in sequence], tags, allowed_ends))
-        for count, found in zip(counts, (true & predicted, predicted, true), strict=True):
-            count.update(span.type for span in found)
+def _count(y_true: Labellings, y_pred: Labellings) -> SpanCounts:
+    pairs = align(y_true, y_pred)
+    scored = (pair for sequence in pairs for pair in sequence if pair[0] is not None)
+    parse_tags(label for pair in scored for label in pair)  # refuses any other label
+    counts = SpanCounts()
+    counts.add(pairs)
     return counts

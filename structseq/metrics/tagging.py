@@ -6,6 +6,8 @@ a set of true labels accepts any of its members.
 
 from collections import Counter
 from collections.abc import Iterable, Sized
+from itertools import starmap
+from operator import eq
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -31,46 +33,84 @@ class Confusion(NamedTuple):
     counts: np.ndarray
 
 
+class TokenCounts:
+    """Counts to which batches of sequences are added, and the scores that follow from them."""
+
+    def __init__(self) -> None:
+        self.pairs = Counter[tuple[Any, Any]]()  # tokens, by true and predicted label
+        self._sequences = Counter[tuple[int, int]]()  # by their right and their labelled tokens
+
+    def add(self, pairs: Pairs) -> None:
+        for sequence in pairs:
+            if labelled := [pair for pair in sequence if pair[0] is not None]:
+                self.pairs.update(labelled)
+                self._sequences[int(sum(starmap(eq, labelled))), len(labelled)] += 1
+
+    def labels(self) -> list[Any]:
+        """Every label that is true or predicted, in order."""
+        labels = {label for pair in self.pairs for label in pair}
+        return sorted(labels, key=lambda label: (label is None, isinstance(label, str), label))
+
+    def accuracy(self) -> float:
+        n_right = sum(n for (truth, guess), n in self.pairs.items() if truth == guess)
+        return n_right / self.pairs.total()
+
+    def mean_accuracy(self) -> float:
+        shares = [n_right / length for n_right, length in self._sequences]
+        return fmean(shares, weights=list(self._sequences.values()))
+
+    def instance_accuracy(self) -> float:
+        n_whole = sum(n for (n_right, length), n in self._sequences.items() if n_right == length)
+        return n_whole / self._sequences.total()
+
+    def macro_f1(self, labels: Iterable[Any] | None = None) -> float:
+        return fmean(score.f1 for score in self.label_scores(labels).values())
+
+    def label_scores(self, labels: Iterable[Any] | None = None) -> dict[Any, Score]:
+        true, predicted = Counter[Any](), Counter[Any]()
+        for (truth, guess), count in self.pairs.items():
+            true[truth] += count
+            predicted[guess] += count
+        return {
+            label: score_counts(self.pairs[label, label], predicted[label], true[label])
+            for label in (self.labels() if labels is None else labels)
+        }
+
+
 def accuracy(y_true: Labellings, y_pred: Labellings) -> float:
     """The share of all tokens that are labelled right."""
-    return fmean([right for sequence in _hits(y_true, y_pred) for right in sequence])
+    return _count(y_true, y_pred).accuracy()
 
 
 def mean_accuracy(y_true: Labellings, y_pred: Labellings) -> float:
     """The share of a sequence's tokens that are labelled right, averaged over sequences."""
-    return fmean(map(fmean, _hits(y_true, y_pred)))
+    return _count(y_true, y_pred).mean_accuracy()
 
 
 def instance_accuracy(y_true: Labellings, y_pred: Labellings) -> float:
     """The share of sequences without a wrong label."""
-    return fmean(map(all, _hits(y_true, y_pred)))
+    return _count(y_true, y_pred).instance_accuracy()
 
 
 def macro_f1(y_true: Labellings, y_pred: Labellings, labels: Iterable[Any] | None = None) -> float:
     """The plain mean of the labels' F1; by default, of every label that is true or predicted."""
-    return fmean(score.f1 for score in label_scores(y_true, y_pred, labels).values())
+    return _count(y_true, y_pred).macro_f1(labels)
 
 
 def label_scores(
     y_true: Labellings, y_pred: Labellings, labels: Iterable[Any] | None = None
 ) -> dict[Any, Score]:
     """A `Score` for each of `labels`; by default, for every label that is true or predicted."""
-    true, predicted, right = Counter[Any](), Counter[Any](), Counter[Any]()
-    for (truth, guess), count in _pair_counts(y_true, y_pred).items():
-        true[truth] += count
-        predicted[guess] += count
-        right[truth] += count * (truth == guess)
-    labels = _in_order({*true, *predicted}) if labels is None else labels
-    return {label: score_counts(right[label], predicted[label], true[label]) for label in labels}
+    return _count(y_true, y_pred).label_scores(labels)
 
 
 def confusion(y_true: Labellings, y_pred: Labellings) -> Confusion:
     """How often each true label was given each predicted one."""
-    pairs = _pair_counts(y_true, y_pred)
-    labels = _in_order({label for pair in pairs for label in pair})
+    tokens = _count(y_true, y_pred)
+    labels = tokens.labels()
     index = {label: number for number, label in enumerate(labels)}
     counts = np.zeros((len(labels), len(labels)), dtype=np.int64)
-    for (truth, guess), count in pairs.items():
+    for (truth, guess), count in tokens.pairs.items():
         counts[index[truth], index[guess]] = count
     return Confusion(labels, counts)
 
@@ -85,6 +125,14 @@ def score_counts(n_right: int, n_predicted: int, n_true: int) -> Score:
 
 
 def align(y_true: Labellings, y_pred: Labellings) -> Pairs:
+    """`pair_up`, for whole labellings, in which there must be something to score."""
+    pairs = pair_up(y_true, y_pred)
+    if all(truth is None for sequence in pairs for truth, _ in sequence):
+        raise ValueError("there is nothing to score: y_true has no labelled token")
+    return pairs
+
+
+def pair_up(y_true: Labellings, y_pred: Labellings) -> Pairs:
     """Each token's (true, predicted) labels, with every choice of true labels settled."""
     truths, guesses = _as_lists("y_true", y_true), _as_lists("y_pred", y_pred)
     _check_lengths("y_true and y_pred differ in their number of sequences", truths, guesses)
@@ -92,8 +140,6 @@ def align(y_true: Labellings, y_pred: Labellings) -> Pairs:
     for number, (truth, guess) in enumerate(zip(truths, guesses, strict=True)):
         _check_lengths(f"sequence {number} differs in length", truth, guess)
         pairs.append(list(zip(map(_settle, truth, guess), guess, strict=True)))
-    if all(truth is None for sequence in pairs for truth, _ in sequence):
-        raise ValueError("there is nothing to score: y_true has no labelled token")
     return pairs
 
 
@@ -120,19 +166,7 @@ def _check_lengths(problem: str, truth: Sized, guess: Sized) -> None:
         raise ValueError(f"{problem}: {len(truth)} in y_true and {len(guess)} in y_pred")
 
 
-def _hits(y_true: Labellings, y_pred: Labellings) -> list[list[bool]]:
-    """Whether each labelled token is right, for the sequences that have one."""
-    hits = (
-        [truth == guess for truth, guess in sequence if truth is not None]
-        for sequence in align(y_true, y_pred)
-    )
-    return list(filter(None, hits))
-
-
-def _pair_counts(y_true: Labellings, y_pred: Labellings) -> Counter[tuple[Any, Any]]:
-    pairs = align(y_true, y_pred)
-    return Counter(pair for sequence in pairs for pair in sequence if pair[0] is not None)
-
-
-def _in_order(labels: Iterable[Any]) -> list[Any]:
-    return sorted(labels, key=lambda label: (label is None, isinstance(label, str), label))
+def _count(y_true: Labellings, y_pred: Labellings) -> TokenCounts:
+    counts = TokenCounts()
+    counts.add(align(y_true, y_pred))
+    return counts

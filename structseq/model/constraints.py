@@ -7,24 +7,23 @@ import numpy as np
 
 from structseq._util.checks import check_choice, suggest
 from structseq.data.labels import Label, Targets
+from structseq.data.schemes import SCHEMES
 from structseq.data.sequences import Ragged
-from structseq.data.tags import parse_tags
+from structseq.data.tags import OUTSIDE, parse_tags
 
 Constraints = str | Sequence[tuple[Label | None, Label | None]] | None
-
-_ROLES = {"bio": "BIO", "bioes": "BIOES"}
 
 
 def check_constraints(constraints: Any) -> None:
     if isinstance(constraints, str):
-        check_choice("constraints", constraints.lower(), _ROLES)
+        check_choice("constraints", constraints.lower(), SCHEMES)
     elif constraints is not None and not (
         isinstance(constraints, list | tuple | set | frozenset)
         and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in constraints)
     ):
         raise TypeError(
-            "constraints must be 'bio', 'bioes' or a list of forbidden (previous, current) pairs, "
-            f"with None for the start or the end; got {constraints!r:.60}"
+            "constraints must be a scheme such as 'bio' or a list of forbidden (previous, current) "
+            f"pairs, with None for the start or the end; got {constraints!r:.60}"
         )
 
 
@@ -65,24 +64,22 @@ def check_obeyed(
     else:
         return
     raise ValueError(
-        f"{batch.locate(token)}: the constraints forbid {step}. Correct the labels, or train "
-        "without the constraints."
+        f"{batch.locate(token)}: the constraints forbid {step}. Correct the labels, name their "
+        "scheme (bio, iob1, ioe2, ioe1 or bioes), or train without the constraints."
     )
 
 
-def _broken_spans(scheme: str, classes: Sequence[Label]) -> np.ndarray:
+def _broken_spans(name: str, classes: Sequence[Label]) -> np.ndarray:
+    scheme = SCHEMES[name]
     try:
-        tags = parse_tags(classes)
+        tags = list(parse_tags(classes).values())
     except ValueError:
-        tags = {}
-    if not tags or any(role not in _ROLES[scheme] for role, _ in tags.values()):
+        tags = []
+    if not tags or any(tag.role not in scheme.roles for tag in tags):
         raise ValueError(
-            f"constraints={scheme!r} needs tags such as B-NP with the roles "
-            f"{', '.join(_ROLES[scheme])}; the labels are {list(classes)!r:.100}"
+            f"constraints={name!r} needs tags such as I-NP with the roles "
+            f"{', '.join(scheme.roles)}; the labels are {list(classes)!r:.100}. The schemes are "
+            f"{', '.join(SCHEMES)}."
         )
-    roles, kinds = map(np.array, zip(*tags.values(), ("O", ""), strict=True))
-    is_open, continues = np.isin(roles, ["B", "I"])[:, None], np.isin(roles, ["I", "E"])
-    forbidden = continues & ~(is_open & np.equal.outer(kinds, kinds))
-    if scheme == "bioes":
-        forbidden |= is_open & ~continues
-    return forbidden
+    tags.append(OUTSIDE)
+    return ~np.array([[scheme.allows(previous, current) for current in tags] for previous in tags])

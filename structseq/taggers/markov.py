@@ -42,8 +42,9 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
     Args:
         c1, c2: The loss is sum(-log p) + c1 * sum|w| + c2 * sum(w^2), over all weights.
         margin: In training, each wrong label's score is raised by this much (a softmax margin).
-        constraints: "bio", "bioes", or forbidden (previous, current) pairs of labels, in which
-            None is the start or the end.
+        constraints: A scheme of chunk tags ("bio", "iob1", "ioe2", "ioe1", "bioes", "bilou" or
+            "bmes"), or forbidden (previous, current) pairs of labels, in which None is the start
+            or the end.
         features: An extractor, such as `WordFeatures()`, that turns raw tokens into attributes.
         min_count: Attributes that occur less often get no weights.
         all_pairs: Whether an attribute has a weight for every label, or only for those that it

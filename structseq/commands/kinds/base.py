@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from structseq._util.text import notify
-from structseq.commands.output import count, report_skipped
+from structseq.commands.output import count, report_skipped, report_warnings
 from structseq.formats.source import Source
 
 
@@ -42,8 +42,7 @@ class Summary:
     def announce(self) -> None:
         notify(self.one_line())
         report_skipped(self.skipped)
-        for warning in self.warnings:
-            notify(f"Warning: {warning}")
+        report_warnings(self.warnings)
 
 
 class Kind(ABC):

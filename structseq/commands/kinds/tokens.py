@@ -1,32 +1,34 @@
 """Tokens with a label each, for taggers."""
 
-import argparse
-import math
-import sys
-from collections import Counter
+from collections.abc import Iterator
 from inspect import signature
-from itertools import chain
 from typing import Any
 
-from structseq import metrics
 from structseq.commands import defaults
-from structseq.commands.inputs import as_model_values, open_data, read_labelled_data
+from structseq.commands.inputs import as_model_values, open_data, reading_options
 from structseq.commands.kinds.base import Kind, Summary
-from structseq.commands.layout import choose_reader, layout_of
-from structseq.commands.output import print_table, report_skipped
+from structseq.commands.output import report_skipped, report_warnings
+from structseq.commands.readers import choose_reader
+from structseq.commands.scoring import score_tagger
 from structseq.commands.settings import announce_training, apply_settings
-from structseq.formats.base import Format, Record, Tagging, head
-from structseq.formats.labelled import Labelled
-from structseq.formats.recognition import FORMATS, make_format, recognise
+from structseq.commands.tagging import write_tagged
+from structseq.formats.base import Format, Layout, Record, pick
+from structseq.formats.conll import Conll
+from structseq.formats.labelled import Labelled, Reading
+from structseq.formats.layout import layout_of, reader_like
+from structseq.formats.recognition import FORMATS, open_reader
 from structseq.formats.source import Source
 
-_BATCH_SEQUENCES = 500
+_TOKENS_TO_CHOOSE_BY = 1_000
 
 
 class LabelledTokens(Kind):
     description = "labelled tokens"
     formats = tuple(FORMATS)
-    options = ("template", "features", "validation", "columns", "label", "strict")
+    options = (
+        *("columns", "label", "separator", "sequence", "label_names"),
+        *("template", "features", "validation", "strict"),
+    )
 
     @classmethod
     def formats_for(cls, command: str) -> tuple[str, ...]:
@@ -36,117 +38,113 @@ class LabelledTokens(Kind):
         return not source.is_folder
 
     def check(self, source: Source) -> Summary:
-        return self._read(source)[2]
-
-    def _read(self, source: Source) -> tuple[Format, Labelled, Summary]:
-        args = self.args
-        reader = make_format(args.format or recognise(head(source)), args.columns, args.label)
-        data = read_labelled_data(reader, source, args)
-        labels = Counter(map(str, filter(None, chain(*data.y))))
-        summary = Summary(source.name, reader.name, len(data.X), sum(map(len, data.X)), 0, labels)
-        return reader, data, summary
+        reading = self._reading(source)
+        for _ in reading:
+            pass
+        first = reading.census.first
+        assert first is not None  # a file without labelled tokens has been refused
+        self._drop_constant_columns(reading, [first.tokens])
+        return _summarise(reading)
 
     def train(self, source: Source, model_class: Any) -> Any:
         from structseq.features import Template
 
         args = self.args
         template = args.template and Template.from_file(args.template, args.encoding)
-        reader, data, summary = self._read(source)
-        summary.announce()
-        features = template or defaults.extractor(args.features, data)
-        model = apply_settings(defaults.tagger(model_class, features, data), args.set)
-        announce_training(model)
-        validation = {}
-        if args.validation:
-            if "X_val" not in signature(model.fit).parameters:
+
+        def new_tagger(data: Labelled) -> Any:
+            features = template or defaults.extractor(args.features, data)
+            model = apply_settings(defaults.tagger(model_class, features, data), args.set)
+            if args.validation and "X_val" not in signature(model.fit).parameters:
                 raise ValueError(f"a {type(model).__name__} takes no --validation")
-            with open_data(args.validation, args) as held_out:
-                same = make_format(reader.name, args.columns, args.label)
-                validation["X_val"], validation["y_val"] = read_labelled_data(same, held_out, args)
-        model.fit(data.X, data.y, **validation)
-        model.input_ = layout_of(reader)
+            return model
+
+        reading = self._reading(source)
+        records = iter(reading)
+        first = _first_records(records)
+        new_tagger(reading.collect(first))  # so that a bad setting is refused before a long read
+        data = reading.collect([*first, *records])
+        self._drop_constant_columns(reading, data.X)
+        _summarise(reading).announce()
+
+        model, layout = new_tagger(data), layout_of(reading.reader)
+        arguments = {}
+        if data.weights is not None:
+            arguments["sample_weight"] = data.weights
+        if args.validation:
+            arguments["X_val"], arguments["y_val"] = self._validation(layout, reading)
+        announce_training(model)
+        model.fit(data.X, data.y, **arguments)
+        model.input_ = layout
         return model
 
     def evaluate(self, source: Source, model: Any) -> dict[str, float]:
-        return _score_tagger(model, source, self.args)
+        reader = choose_reader(model, source, self.args, labelled=True)
+        return score_tagger(model, self._reading(source, reader), self.args)
 
     def tag(self, source: Source, model: Any) -> None:
-        args = self.args
-        skipped: list[str] | None = [] if args.skip_bad else None
-        reader = choose_reader(model, source, args, labelled=False)
-        for batch in source.batches(reader.records(source, skipped), Record.size):
-            taggings = iter(_tag(model, [record for record in batch if record.tokens], args))
-            lines = []
-            for record in batch:
-                lines += (
-                    _annotate(reader, record, next(taggings)) if record.tokens else record.lines
-                )
-            sys.stdout.write("\n".join(lines) + "\n")
-            sys.stdout.flush()
-        report_skipped(skipped)
+        reader = choose_reader(model, source, self.args, labelled=False)
+        write_tagged(model, reader, source, self.args)
+
+    def _reading(self, source: Source, reader: Format | None = None) -> Reading:
+        """A pass over a file. The labels are doubted unless an earlier file chose the `reader`."""
+        doubting = reader is None
+        reader = reader or open_reader(source, reading_options(self.args))
+        return Reading(reader, source, self.args.skip_bad, doubting=doubting, checked=True)
+
+    def _drop_constant_columns(self, reading: Reading, X: list[list[Any]]) -> None:
+        """Fillers such as `-X-` say nothing, and a model that took them could not tag text."""
+        reader, constants = reading.reader, reading.census.constant_columns
+        is_chosen = self.args.columns or getattr(self.args, "template", None)
+        if is_chosen or not constants or not isinstance(reader, Conll):
+            return
+        kept = [n for n in range(len(reader.roles.inputs)) if n not in constants]
+        if not kept:
+            return
+        reader.roles.inputs = [reader.roles.inputs[n] for n in kept]
+        for tokens in X:
+            tokens[:] = [pick(token, kept) for token in tokens]
+
+    def _validation(self, layout: Layout, training: Reading) -> tuple[Any, Any]:
+        """The validation file, read as the training file was."""
+        labels = list(training.census.labels)
+        with open_data(self.args.validation, self.args) as source:
+            options = reading_options(self.args)
+            n_inputs = len(layout["columns"] or ()) or 1
+            reader = reader_like(layout, source, options, n_inputs=n_inputs, labels=labels)
+            data = self._reading(source, reader).collect()
+        report_skipped(data.skipped)
+        report_warnings(data.warnings)
+        return data.X, as_model_values(data.y, labels)
 
 
-def _score_tagger(model: Any, source: Source, args: argparse.Namespace) -> dict[str, float]:
-    data = read_labelled_data(choose_reader(model, source, args, labelled=True), source, args)
-    truth = as_model_values(data.y, model.classes_)
-    predicted = [
-        labels
-        for start in range(0, len(data.X), _BATCH_SEQUENCES)
-        for labels in model.predict(data.X[start : start + _BATCH_SEQUENCES])
-    ]
-    scores = metrics.tagging_scores(truth, predicted)
-    if args.strict:
-        scores["span_f1"] = metrics.span_f1(truth, predicted, strict=True)
-    if not args.json:
-        _print_scores("label", metrics.label_scores(truth, predicted))
-        if "span_f1" in scores:
-            by_type = metrics.span_type_scores(truth, predicted, strict=args.strict)
-            _print_scores(
-                "span",
-                by_type | {"all spans": metrics.span_score(truth, predicted, strict=args.strict)},
-            )
-    return scores
+def _first_records(records: Iterator[Record]) -> list[Record]:
+    first, n_tokens = [], 0
+    for record in records:
+        first.append(record)
+        n_tokens += len(record.tokens)
+        if n_tokens >= _TOKENS_TO_CHOOSE_BY:
+            break
+    return first
 
 
-def _print_scores(title: str, scores: dict[Any, metrics.Score]) -> None:
-    rows = [
-        (name, *(f"{value:.4f}" for value in score[:3]), score.support)
-        for name, score in scores.items()
-    ]
-    print_table([title, "precision", "recall", "f1", "support"], rows)
+def _summarise(reading: Reading) -> Summary:
+    census, first = reading.census, reading.census.first
+    assert first is not None
+    shown = zip(first.tokens[:_TOKENS_TO_CHOOSE_BY], first.labels, strict=False)
+    return Summary(
+        name=census.name,
+        format=reading.reader.name,
+        sequences=census.n_sequences,
+        tokens=census.n_tokens,
+        unlabelled=census.n_unlabelled,
+        labels=census.labels,
+        warnings=census.warnings(),
+        skipped=reading.skipped,
+        layout=reading.reader.describe(),
+        first=[(_as_text(token), "(none)" if label is None else label) for token, label in shown],
+    )
 
 
-def _tag(model: Any, records: list[Record], args: argparse.Namespace) -> list[list[Tagging]]:
-    """The labellings to write for each record."""
-    X = [record.tokens for record in records]
-    if not X:
-        return []
-    if args.nbest:
-        taggings = [
-            [
-                Tagging(labels, None, rank, math.exp(log_p))
-                for rank, (labels, log_p) in enumerate(best)
-            ]
-            for best in model.predict_nbest(X, args.nbest)
-        ]
-    elif args.keep_labels:
-        fixed = as_model_values([record.labels for record in records], model.classes_)
-        taggings = [[Tagging(labels)] for labels in model.predict(X, fixed=fixed)]
-    else:
-        taggings = [[Tagging(labels)] for labels in model.predict(X)]
-    if args.confidence:
-        column = {label: number for number, label in enumerate(model.classes_)}
-        for choices, marginals in zip(taggings, model.predict_marginals(X), strict=True):
-            for tagging in choices:
-                chosen = [column[label] for label in tagging.labels]
-                tagging.confidences = marginals[range(len(chosen)), chosen].tolist()
-    return taggings
-
-
-def _annotate(reader: Format, record: Record, taggings: list[Tagging]) -> list[str]:
-    lines: list[str] = []
-    for tagging in taggings:
-        if lines and not reader.one_line_each:
-            lines.append("")
-        lines += reader.annotate(record, tagging)
-    return lines
+def _as_text(token: Any) -> str:
+    return token if isinstance(token, str) else " | ".join(token)

@@ -1,5 +1,6 @@
 """The data sets of an experiment: named ones and the user's files, and a part for each run."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +23,12 @@ from structseq.experiment.trials.objects import (
 )
 from structseq.experiment.trials.parts import Packed, Part
 from structseq.experiment.trials.tasks import Tagging, Task
+from structseq.formats.base import Layout, Options
+from structseq.formats.labelled import Labelled, Reading
+from structseq.formats.layout import layout_of, reader_like
+from structseq.formats.recognition import TABLES, open_reader
+from structseq.formats.source import open_source
+from structseq.formats.usual import EXTRACTORS, usual_features
 from structseq.metrics.ranking import Target
 
 
@@ -74,6 +81,7 @@ class DataSet:
         self.skipped: list[str] = []
         self.metrics: dict[str, None] = {}  # an ordered set
         self._format: str | None = None
+        self._layout: Layout | None = None  # of the training file
         self._extractor: str | None = None
         self.parts = list(self._read(n_repeats, seed) if origin.files else self._load(n_repeats))
 
@@ -138,7 +146,7 @@ class DataSet:
     def _shape(self, X: list[Any]) -> str | None:
         """What the tokens of a file are, in words."""
         token = _first_token(X)
-        if self._format in ("conll", "conllu"):
+        if self._format in (*TABLES, "conllu"):
             return "1 input column" if isinstance(token, str) else f"{len(token)} input columns"
         kinds = {str: "words", int: "numbers", type(None): None}
         return kinds.get(type(token), "attributes")
@@ -148,8 +156,7 @@ class DataSet:
         assert files is not None
         options: dict[str, Any] = {"encoding": files.encoding, "skip_bad": files.skip_bad}
         if isinstance(self._task, Tagging):
-            options |= {"columns": files.columns, "label": files.label}
-            X, y = labelled = formats.read_labelled(path, files.format or self._format, **options)
+            X, y = labelled = self._labelled(path, files)
             self._format = labelled.format
             self.skipped += labelled.skipped
         else:
@@ -158,6 +165,23 @@ class DataSet:
         if not X:
             raise Mistake(f"{path} has no sequences.", key)
         return X, y
+
+    def _labelled(self, path: Path, files: Files) -> Labelled:
+        """The training file; or the test file, read as that was."""
+        options = Options(**files.model_dump(include=set(Options.__dataclass_fields__)))
+        trained = self._layout
+        with open_source(path, files.encoding) as source:
+            if trained is None:
+                reader = open_reader(source, options)
+            else:
+                n_inputs = len(trained["columns"] or ()) or 1
+                reader = reader_like(trained, source, options, n_inputs=n_inputs, labels=())
+            reading = Reading(reader, source, files.skip_bad, trained is None, checked=True)
+            data = reading.collect()
+        self._layout = trained or layout_of(reader)
+        for warning in data.warnings:
+            warnings.warn(warning, stacklevel=1)
+        return data
 
     def _path(self, key: str) -> Path:
         path = self.origin.folder / Path(getattr(self.origin.files, key)).expanduser()
@@ -170,20 +194,12 @@ class DataSet:
             raise ValueError(f"the models are for {self._task.name}, and this data is not.")
         test = split[2:] if split.X_test else split[:2]
         self.metrics |= dict.fromkeys(self._task.metrics_for(*test))
-        self._extractor = _usual_extractor(_first_token(split.X_train), self._format)
+        self._extractor = EXTRACTORS[usual_features(split.X_train, self._format)]
         return Part(Packed.of(split), (), len(split.X_train), len(split.X_test))
 
 
 def _first_token(X: list[Any]) -> Any:
     return next((sequence[0] for sequence in X if len(sequence)), None)
-
-
-def _usual_extractor(token: Any, format: str | None) -> str | None:
-    """The extractor for raw tokens. Attributes and feature dicts need none."""
-    if format == "references":
-        return "ReferenceFeatures"
-    has_columns = isinstance(token, list) and len(token) > 1 and format not in ("crfsuite", "jsonl")
-    return "WordFeatures" if isinstance(token, str) or has_columns else None
 
 
 def _names_features(value: Any) -> bool:

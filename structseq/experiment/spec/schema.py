@@ -59,6 +59,9 @@ class Files(_Section):
     skip_bad: bool = False
     columns: list[Any] | None = None
     label: Any = None
+    separator: str | None = None
+    sequence: Any = None
+    label_names: list[str] | None = None
 
     @model_validator(mode="after")
     def _one_way_to_test(self) -> Self:

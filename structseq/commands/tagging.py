@@ -1,0 +1,88 @@
+"""Writing a file of tokens back with a tagger's labels, a batch at a time."""
+
+import argparse
+import math
+import sys
+from typing import Any
+
+from structseq.commands.inputs import as_model_values
+from structseq.commands.output import report_skipped, report_warnings
+from structseq.formats.base import Format, Record, Tagging
+from structseq.formats.layout import GAPS
+from structseq.formats.source import Source
+
+
+def write_tagged(model: Any, reader: Format, source: Source, args: argparse.Namespace) -> None:
+    skipped: list[str] | None = [] if args.skip_bad else None
+    reader.prepare_to_annotate(model.classes_, args.confidence)
+    n_copies = args.nbest or 1
+    has_begun = False
+    records = reader.records(source, skipped)
+    for batch in source.batches(records, lambda record: record.size() * n_copies):
+        lines = [] if has_begun else reader.opening()
+        has_begun = True
+        sequences = [record for record in batch if record.tokens]
+        fixed = _kept_labels(model, source, sequences) if args.keep_labels else None
+        taggings = iter(_tag(model, [record.tokens for record in sequences], fixed, args))
+        for record in batch:
+            lines += _annotate(reader, record, next(taggings)) if record.tokens else record.lines
+        _write(lines)
+    _write(reader.closing() if has_begun else reader.opening() + reader.closing())
+    report_skipped(skipped)
+    report_warnings(reader.warnings)
+
+
+def _kept_labels(model: Any, source: Source, records: list[Record]) -> list[list[Any]]:
+    """The file's labels, with None in the gaps."""
+    given = [[None if label in GAPS else label for label in record.labels] for record in records]
+    kept = as_model_values(given, model.classes_)
+    known = {*model.classes_, None}
+    for record, labels in zip(records, kept, strict=True):
+        for position, label in enumerate(labels):
+            if not (label <= known if isinstance(label, set) else label in known):
+                raise source.error(
+                    record.line_of(record.row_of(position)),
+                    f"the model has no label {label!r:.60}, so --keep-labels cannot keep it. "
+                    "Write _ to leave a gap.",
+                )
+    return kept
+
+
+def _tag(
+    model: Any, X: list[list[Any]], fixed: list[list[Any]] | None, args: argparse.Namespace
+) -> list[list[Tagging]]:
+    """The labellings to write for each sequence."""
+    if not X:
+        return []
+    if args.nbest:
+        taggings = [
+            [
+                Tagging(labels, rank=rank, probability=math.exp(log_p))
+                for rank, (labels, log_p) in enumerate(best)
+            ]
+            for best in model.predict_nbest(X, args.nbest)
+        ]
+    else:
+        taggings = [[Tagging(labels)] for labels in model.predict(X, fixed=fixed)]
+    if args.confidence:
+        column = {label: number for number, label in enumerate(model.classes_)}
+        for choices, chances in zip(taggings, model.predict_marginals(X, fixed=fixed), strict=True):
+            for tagging in choices:
+                chosen = [column[label] for label in tagging.labels]
+                tagging.confidences = chances[range(len(chosen)), chosen].tolist()
+    return taggings
+
+
+def _annotate(reader: Format, record: Record, taggings: list[Tagging]) -> list[str]:
+    lines: list[str] = []
+    for tagging in taggings:
+        if lines and not reader.one_line_each:
+            lines.append("")
+        lines += reader.annotate(record, tagging)
+    return lines
+
+
+def _write(lines: list[str]) -> None:
+    if lines:
+        sys.stdout.write("\n".join(lines) + "\n")
+        sys.stdout.flush()
