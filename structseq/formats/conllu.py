@@ -170,7 +170,7 @@ class Conllu(Format):
         return JOINER.join(names)
 
     def _unjoin(self, label: str) -> list[str]:
-        """A joined label's values. Any `+` to spare is within XPOS, as in Korean, or in the last."""
+        """A joined label's values. A `+` to spare is within XPOS, as in Korean, or in the last."""
         values = label.split(JOINER)
         names = [self._fields[part.position] for part in self._output]
         start = names.index("xpos") if "xpos" in names else len(names) - 1

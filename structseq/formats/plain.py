@@ -41,7 +41,7 @@ def is_plain_text(source: Source, trained: Layout, n_inputs: int, labels: Collec
     if _has_known_labels(table, trained, labels) and 2 * len(table.sample) >= n_rows:
         return False
     if table.width == 1:
-        return not is_even and not _are_mostly_lone_words(table, rows, labels)
+        return not _are_lone_words(table, rows, labels)
     if not is_even or not table.sample:
         return not _are_gaps_and_labels(rows, labels)
     if table.header and not table.warnings:
@@ -92,12 +92,15 @@ def _are_gaps_and_labels(rows: list[str], labels: Collection[Any]) -> bool:
     return all(len(cells) <= 2 for cells in table) and are_labels(labelled, labels)
 
 
-def _are_mostly_lone_words(table: Table, rows: list[str], labels: Collection[Any]) -> bool:
+def _are_lone_words(table: Table, rows: list[str], labels: Collection[Any]) -> bool:
+    n_spaced = sum(" " in row.strip() and not row.startswith("#") for row in rows)
+    if not n_spaced:
+        return bool(table.sample) and not most(rows, lambda row: " " in row.strip())
     if _are_gaps_and_labels(rows, labels):
         return True
-    if not table.has_blank_rows or 3 * len(table.sample) <= 2 * len(rows):
-        return False
-    raise _doubt(table, "--separator tab")
+    if table.has_blank_rows and 3 * n_spaced < len(rows):
+        raise _doubt(table, "--separator tab")
+    return False
 
 
 def _is_unlabelled_table(table: Table, trained: Layout, n_inputs: int) -> bool:
