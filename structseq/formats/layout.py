@@ -46,7 +46,7 @@ def reader_like(
     """The reader for a file, with what the options leave open taken from the training file.
 
     Args:
-        n_inputs: How many columns a token must have.
+        n_inputs: How many columns a token must have; 0 leaves it to the file.
         labels: Those of training, by which a table's column of labels may be known.
         has_gaps: Some rows of a table may lack their label altogether.
         name: The format, if the caller has recognised it.
@@ -157,7 +157,7 @@ def _readings(table: Table, trained: Layout, n_inputs: int) -> Iterator[Roles]:
         elif old.label and table.width == trained["width"] - len(old.label):
             kept = [position for position in range(trained["width"]) if position not in old.label]
             yield _moved(old, {position: new for new, position in enumerate(kept)})
-    if table.header:
+    if table.header or not n_inputs:
         return
     inputs: list[Field] = [(position,) for position in range(n_inputs)]
     if table.width == n_inputs:

@@ -174,8 +174,7 @@ class DataSet:
             if trained is None:
                 reader = open_reader(source, options)
             else:
-                n_inputs = len(trained["columns"] or ()) or 1
-                reader = reader_like(trained, source, options, n_inputs=n_inputs, labels=())
+                reader = reader_like(trained, source, options, n_inputs=0, labels=())
             reading = Reading(reader, source, files.skip_bad, trained is None, checked=True)
             data = reading.collect()
         self._layout = trained or layout_of(reader)
