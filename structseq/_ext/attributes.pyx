@@ -1,17 +1,21 @@
 """Tokens to sparse rows, with attributes named as python-crfsuite names them, and their counts."""
 
-from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport fabs, isfinite
 
 from collections.abc import Mapping
 from numbers import Real
 
+include "strings.pxi"
 include "vocabulary.pxi"
+include "spelling.pxi"
+include "fields.pxi"
+include "names.pxi"
+include "patterns.pxi"
 
 cdef enum:
     MAX_DEPTH = 32
-    WAITING = 256  # names that are looked up together, so that their cache misses overlap
+    MOST_WAITING = 256  # names wait to be looked up together, which is quicker
 
 MAX_VALUE = 1e100
 cdef double LARGEST = MAX_VALUE
@@ -24,26 +28,24 @@ TOKEN_SHAPE = (
 )
 
 
-cdef struct Pending:
-    index start, length  # in `names`; a length of -1 ends a token
-    double value
-    uint32_t hash
-
-
+@cython.final
 cdef class RowBuilder:
     """Collects the rows of tokens. Unknown names and zeros are kept only if `grow`."""
 
     cdef Vocabulary vocabulary
-    cdef bint grow, valued
-    cdef Buffer indptr, ids, values, names, prefix
-    cdef Pending pending[WAITING]
-    cdef index n_pending
+    cdef bint grow
+    cdef Buffer indptr, ids
+    cdef Buffer values          # of the ids up to the last whose value is not 1
+    cdef Buffer prefix          # of the names in a nested dict or list
+    cdef Strings waiting        # the names of the latest tokens
+    cdef Buffer waiting_values  # as `values`, for those names
+    cdef Buffer waiting_ends    # int64: where each of those tokens' names end
 
     def __init__(self, Vocabulary vocabulary not None, bint grow):
         self.vocabulary, self.grow = vocabulary, grow
-        self.indptr, self.ids, self.values = Buffer(), Buffer(), Buffer()
-        self.names, self.prefix = Buffer(), Buffer()
-        (<int64_t*>self.indptr.extend(8))[0] = 0
+        self.indptr, self.ids, self.values, self.prefix = Buffer(), Buffer(), Buffer(), Buffer()
+        self.waiting, self.waiting_values, self.waiting_ends = Strings(), Buffer(), Buffer()
+        self.indptr.write_int64(0)
 
     def add(self, tokens, index sequence):
         """Encode one sequence, and return its length."""
@@ -55,128 +57,156 @@ cdef class RowBuilder:
                 kind = TypeError if isinstance(error, TypeError) else ValueError
                 raise kind(f"sequence {sequence}, position {position}: {error}") from None
             position += 1
-            PyErr_CheckSignals()
+            if self.waiting.size >= MOST_WAITING:
+                self.flush()
+                PyErr_CheckSignals()
         return position
 
-    def rows(self):
-        """(indptr, ids, values); values is None if all are 1."""
+    def add_names(self, Names names not None):
+        """Encode a batch of sequences whose attributes come from an extraction."""
+        cdef Buffer buffer = Buffer()
+        cdef int32_t* columns = buffer.extend_int32(names.strings.size + names.most)
+        cdef int32_t* numbers = columns + names.strings.size
+        cdef int32_t* out
+        cdef index t, k, n, n_known
         self.flush()
-        values = np.frombuffer(self.values, FLOAT64) if self.valued else None
+        self.vocabulary.look_up(names.strings, columns, False)
+        for t in range(names.n_tokens):
+            n = names.of_token(t, numbers)
+            if self.grow:  # only now, so that columns come in the order of the tokens
+                for k in range(n):
+                    if columns[numbers[k]] == ABSENT:
+                        columns[numbers[k]] = <int32_t>self.vocabulary.add(
+                            names.strings.get(numbers[k])
+                        )
+            out, n_known = self.ids.extend_int32(n), 0
+            for k in range(n):
+                out[n_known] = columns[numbers[k]]
+                n_known += out[n_known] != ABSENT  # a branch here would often be guessed wrong
+            self.ids.size -= (n - n_known) * sizeof(int32_t)
+            self.indptr.write_int64(self.n_ids())
+
+    def rows(self):
+        """(indptr, ids, values); values is None if all are 1. Nothing may be added afterwards."""
+        self.flush()
+        values = None
+        if self.values.size:
+            pad_with_ones(self.values, self.n_ids())
+            values = np.frombuffer(self.values, FLOAT64)
         return np.frombuffer(self.indptr, INT64), np.frombuffer(self.ids, INT32), values
 
+    cdef inline index n_ids(self) noexcept:
+        return self.ids.size // sizeof(int32_t)
+
     cdef int add_token(self, token) except -1:
-        if type(token) is dict or not is_collection(token) and isinstance(token, Mapping):
+        if type(token) is dict:
             self.add_features(token, 0)
         elif is_collection(token) or isinstance(token, np.ndarray):
-            self.add_collection(token, 0)
+            self.add_collection(token)
+        elif isinstance(token, Mapping):
+            self.add_features(dict(token), 0)
         else:
             raise TypeError(f"the token is {token!r:.40}. {TOKEN_SHAPE}")
-        return self.push(0, -1, 0)
+        return self.waiting_ends.write_int64(self.waiting.size)
 
-    cdef int add_features(self, features, int depth) except -1:
-        cdef index mark = self.prefix.size, n
-        cdef const char* text
+    cdef int add_features(self, dict features, int depth) except -1:
+        cdef Text name
         if depth > MAX_DEPTH:
             raise ValueError(f"features are nested more than {<int>MAX_DEPTH} deep")
-        for key, value in (<dict>features if type(features) is dict else dict(features)).items():
-            text = bytes_of(key, &n)
-            if isinstance(value, (int, float)):  # bool is an int
-                self.emit(text, n, value)
-                continue
-            memcpy(self.prefix.extend(n), text, n)
-            self.prefix.extend(1)[0] = b":"
+        for key, value in features.items():
+            name = text_of(key)
             if isinstance(value, (str, bytes)):
-                self.emit_name(value)
-            elif is_collection(value) or isinstance(value, np.ndarray) and value.ndim:
-                self.add_collection(value, depth)
-            elif isinstance(value, Mapping):
-                self.add_features(value, depth + 1)
-            elif isinstance(value, (Real, np.bool_)):
-                self.prefix.size = mark
-                self.emit(text, n, float(value))
+                self.start_name(name)
+                self.waiting.text.extend(1)[0] = b":"
+                self.waiting.append(text_of(value))
+            elif value is True:
+                self.emit(name, 1)
+            elif value is False:
+                self.emit(name, 0)
+            elif isinstance(value, (float, int)):
+                self.emit(name, value)
             else:
-                raise TypeError(
-                    f"the feature {key!r:.40} is {value!r:.40}; it must be a string, a number, a "
-                    "bool, a dict, or a list of strings or of numbers"
-                )
-            self.prefix.size = mark
+                self.add_other_feature(key, value, depth)
         return 0
 
-    cdef int add_collection(self, items, int depth) except -1:
+    cdef int add_other_feature(self, key, value, int depth) except -1:
+        """A feature whose value is not a string or one of Python's own numbers."""
+        cdef index outer_size = self.prefix.size
+        if isinstance(value, (Real, np.bool_)):
+            return self.emit(text_of(key), float(value))
+        self.prefix.write(text_of(key))
+        self.prefix.extend(1)[0] = b":"
+        if is_collection(value) or isinstance(value, np.ndarray) and value.ndim:
+            self.add_collection(value)
+        elif isinstance(value, Mapping):
+            self.add_features(dict(value), depth + 1)
+        else:
+            raise TypeError(
+                f"the feature {key!r:.40} is {value!r:.40}; it must be a string, a number, a "
+                "bool, a dict, or a list of strings or of numbers"
+            )
+        self.prefix.size = outer_size
+        return 0
+
+    cdef int add_collection(self, items) except -1:
         """Names, or the entries of a vector, which are named by their place."""
-        cdef index place = 0, n
-        cdef const char* text
-        cdef bint unordered = isinstance(items, (set, frozenset))
-        if type(items) is not list:  # sorted, since a set's order changes from run to run
+        cdef index place = 0
+        cdef bint unordered = False
+        if type(items) is not list:
+            unordered = isinstance(items, (set, frozenset))
+            # A set is sorted, since its order changes from run to run.
             items = sorted(items, key=str) if unordered else list(items)
         for item in <list>items:
             if isinstance(item, (str, bytes)):
-                self.emit_name(item)
+                self.emit(text_of(item), 1)
             elif not unordered and isinstance(item, (float, Real, np.bool_)):
                 name = str(place)
-                text = bytes_of(name, &n)
-                self.emit(text, n, float(item))
+                self.emit(encode(name), float(item))
             else:
                 raise TypeError(f"{item!r:.40} is not an attribute's name. {TOKEN_SHAPE}")
             place += 1
         return 0
 
-    cdef inline int emit_name(self, name) except -1:
-        cdef index n
-        cdef const char* text = bytes_of(name, &n)
-        return self.emit(text, n, 1)
+    cdef inline int start_name(self, Text text) except -1:
+        if self.prefix.size:
+            self.waiting.text.write(self.prefix.text())
+        return self.waiting.text.write(text)
 
-    cdef inline int emit(self, const char* text, index n, double value) except -1:
-        """Queue the attribute whose name is the prefix followed by `text`."""
-        cdef index start = self.names.size, length = self.prefix.size + n
+    cdef inline int emit(self, Text text, double value) except -1:
+        """Add the attribute whose name is the prefix followed by `text`."""
         if value == 0 and not self.grow:
             return 0
-        cdef char* name = self.names.extend(length)
-        if self.prefix.size:
-            memcpy(name, self.prefix.data, self.prefix.size)
-        memcpy(name + self.prefix.size, text, n)
-        if not fabs(value) <= LARGEST:
-            raise ValueError(describe_bad_value(PyUnicode_DecodeUTF8(name, length, "replace"), value))
-        return self.push(start, length, value)
-
-    cdef inline int push(self, index start, index length, double value) except -1:
-        cdef Pending* entry = &self.pending[self.n_pending]
-        entry.start, entry.length, entry.value = start, length, value
-        self.n_pending += 1
-        return self.flush() if self.n_pending == WAITING else 0
-
-    cdef int flush(self) except -1:
-        cdef Vocabulary vocabulary = self.vocabulary
-        cdef const char* names = self.names.data
-        cdef Pending* entry
-        cdef index k, number
-        for k in range(self.n_pending):
-            entry = &self.pending[k]
-            entry.hash = hash_of(names + entry.start, max(entry.length, 0))
-            PREFETCH(vocabulary.slots + (entry.hash & vocabulary.mask))
-        for k in range(self.n_pending):
-            number = vocabulary.slots[self.pending[k].hash & vocabulary.mask].number
-            PREFETCH(<int64_t*>vocabulary.bounds.data + number)
-        for k in range(self.n_pending):
-            entry = &self.pending[k]
-            if entry.length < 0:
-                (<int64_t*>self.indptr.extend(8))[0] = self.ids.size // 4
-                continue
-            number = vocabulary.number(names + entry.start, entry.length, entry.hash, self.grow)
-            if number >= 0:
-                self.store(number, entry.value)
-        self.n_pending = self.names.size = 0
+        self.start_name(text)
+        cdef index number = self.waiting.close()
+        if value != 1:
+            if not fabs(value) <= LARGEST:  # true for NaN
+                raise ValueError(describe_bad_value(decode(self.waiting.get(number)), value))
+            pad_with_ones(self.waiting_values, number)
+            self.waiting_values.write_double(value)
         return 0
 
-    cdef inline int store(self, index number, double value) except -1:
-        cdef index k
-        if value != 1 and not self.valued:
-            self.valued = True
-            for k in range(self.ids.size // 4):
-                (<double*>self.values.extend(8))[0] = 1
-        (<int32_t*>self.ids.extend(4))[0] = <int32_t>number
-        if self.valued:
-            (<double*>self.values.extend(8))[0] = value
+    cdef int flush(self) except -1:
+        """Look the waiting names up, and give their tokens rows of those that have a column."""
+        cdef index t, k = 0, n_ids = self.n_ids()
+        cdef index n_values = self.waiting_values.size // sizeof(double)
+        cdef const double* values = <double*>self.waiting_values.data
+        cdef const int64_t* ends = <int64_t*>self.waiting_ends.data
+        cdef int32_t* columns = self.ids.extend_int32(self.waiting.size)
+        cdef int32_t* ids = <int32_t*>self.ids.data
+        self.vocabulary.look_up(self.waiting, columns, self.grow)
+        for t in range(self.waiting_ends.size // sizeof(int64_t)):
+            while k < ends[t]:
+                if columns[k] != ABSENT:
+                    if k < n_values and values[k] != 1:
+                        pad_with_ones(self.values, n_ids)
+                        self.values.write_double(values[k])
+                    ids[n_ids] = columns[k]
+                    n_ids += 1
+                k += 1
+            self.indptr.write_int64(n_ids)
+        self.ids.size = n_ids * sizeof(int32_t)
+        self.waiting.clear()
+        self.waiting_values.size = self.waiting_ends.size = 0
         return 0
 
 
@@ -185,17 +215,22 @@ def describe_bad_value(name, double value):
     return f"the feature {name!r:.60} is {value}; values must be {limit}"
 
 
+cdef inline int pad_with_ones(Buffer values, index length) except -1:
+    while values.size < length * <index>sizeof(double):
+        values.write_double(1)
+    return 0
+
+
 cdef inline bint is_collection(value) noexcept:
     return isinstance(value, (list, tuple, set, frozenset))
 
 
-cdef inline const char* bytes_of(name, index* n) except NULL:
+cdef inline Text text_of(name) except *:
     if isinstance(name, str):
-        return PyUnicode_AsUTF8AndSize(name, n)
+        return encode(name)
     if isinstance(name, bytes):
         (<bytes>name).decode()  # names are text, so anything but UTF-8 is refused
-        n[0] = len(<bytes>name)
-        return <bytes>name
+        return Text(<bytes>name, len(<bytes>name))
     raise TypeError(f"a feature's name must be a string, not {name!r:.40}")
 
 
@@ -206,27 +241,35 @@ def column_totals(const int32_t[::1] ids, const double[::1] values, index n_colu
     cdef index k
     for k in range(ids.shape[0]):
         out[0, ids[k]] += 1
-    for k in range(0 if values is None else ids.shape[0]):
+    if values is None:  # all are 1, so the three totals are the same
+        return np.broadcast_to(totals, (3, n_columns))
+    for k in range(ids.shape[0]):
         out[1, ids[k]] += fabs(values[k])
         out[2, ids[k]] += values[k] * values[k]
-    return np.broadcast_to(totals, (3, n_columns))
+    return totals
+
+
+cdef struct Pair:
+    int32_t attribute, column, count
 
 
 def seen_pairs(const int64_t[::1] indptr, const int32_t[::1] ids, const unsigned char[::1] wanted,
                const int64_t[::1] tokens, const int64_t[::1] columns):
     """Rows of (attribute, column, count), for tokens that come sorted by their column."""
-    cdef int32_t[:, ::1] latest = np.full((wanted.shape[0], 2), -1, np.int32)  # column, row
+    cdef int64_t[::1] latest = np.full(wanted.shape[0], ABSENT, np.int64)  # each attribute's pair
     cdef Buffer found = Buffer()
-    cdef int32_t* row
-    cdef index i, k, a
+    cdef index i, k, n_pairs = 0, first_of_column = 0
+    cdef int32_t attribute
     for i in range(tokens.shape[0]):
+        if i > 0 and columns[i] != columns[i - 1]:
+            first_of_column = n_pairs
         for k in range(indptr[tokens[i]], indptr[tokens[i] + 1]):
-            a = ids[k]
-            if not wanted[a]:
+            attribute = ids[k]
+            if not wanted[attribute]:
                 continue
-            if latest[a, 0] != columns[i]:
-                latest[a, 0], latest[a, 1] = columns[i], found.size // 12
-                row = <int32_t*>found.extend(12)
-                row[0], row[1], row[2] = a, columns[i], 0
-            (<int32_t*>found.data)[3 * <index>latest[a, 1] + 2] += 1
-    return np.frombuffer(found, np.int32).reshape(-1, 3)
+            if latest[attribute] < first_of_column:
+                (<Pair*>found.extend(sizeof(Pair)))[0] = Pair(attribute, <int32_t>columns[i], 0)
+                latest[attribute] = n_pairs
+                n_pairs += 1
+            (<Pair*>found.data)[latest[attribute]].count += 1
+    return np.frombuffer(found, INT32).reshape(-1, 3)

@@ -1,172 +1,204 @@
-# Attribute names, as UTF-8 bytes in a hash table: no Python object is made for any of them.
+# Distinct strings in a hash table with linear probing, which is never more than half full.
 
-from cpython.mem cimport PyMem_Free, PyMem_Realloc
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy
-
-import numpy as np
-
-ctypedef Py_ssize_t index
-
-cdef extern from "rows.h":
-    void PREFETCH(const void* address) nogil
-
-
-cdef class Buffer:
-    """Bytes that grow at the end."""
-
-    cdef char* data
-    cdef index size, capacity
-
-    def __cinit__(self):
-        self.grow(256)
-
-    def __dealloc__(self):
-        PyMem_Free(self.data)
-
-    cdef inline char* extend(self, index n) except NULL:
-        """Make room for n more bytes, and return where they go."""
-        if self.size + n >= self.capacity:
-            self.grow((self.size + n) * 3 // 2)
-        self.size += n
-        return self.data + self.size - n
-
-    cdef int grow(self, index capacity) except -1:
-        cdef char* moved = <char*>PyMem_Realloc(self.data, capacity)
-        if moved == NULL:
-            raise MemoryError()
-        self.data, self.capacity = moved, capacity
-        return 0
-
-    def __getbuffer__(self, Py_buffer* view, int flags):
-        PyBuffer_FillInfo(view, self, self.data, self.size, False, flags)
+cdef enum:
+    TOGETHER = 64  # strings that are looked up at once, so that their cache misses overlap
 
 
 cdef struct Slot:
     uint32_t hash
-    int32_t number  # plus one; 0 is an empty slot
+    int32_t number  # ABSENT in an empty slot
 
 
-cdef inline uint32_t hash_of(const char* name, index n) noexcept nogil:
-    cdef uint64_t word, state = n, odd = 0x9E3779B97F4A7C15ULL
-    cdef index k
-    if n < 8:
-        for k in range(n):
-            state = state << 8 | <unsigned char>name[k]
-    for k in range(0, n if n >= 8 else 0, 8):
-        memcpy(&word, name + min(k, n - 8), 8)  # the last word overlaps the one before
-        state = (state ^ word) * odd
+cdef inline uint32_t hash_of(Text text) noexcept nogil:
+    """Multiply and shift, eight bytes at a time. The last word may overlap the one before."""
+    cdef uint64_t odd = 0x9E3779B97F4A7C15ULL, state = text.size * odd
+    cdef index k = 0
+    while k + 8 < text.size:
+        state = (state ^ word_at(text.data + k)) * odd
         state ^= state >> 32
-    state *= odd
+        k += 8
+    state = (state ^ last_word(text)) * odd
     return <uint32_t>((state ^ state >> 32) * odd >> 32)
 
 
-cdef const char* start_of(const unsigned char[::1] text) noexcept:
-    if text.shape[0] == 0:
-        return ""
-    return <const char*>&text[0]
+cdef inline bint are_equal(Text a, Text b) noexcept nogil:
+    cdef index k = 0
+    if a.size != b.size:
+        return False
+    while k + 8 < a.size:
+        if word_at(a.data + k) != word_at(b.data + k):
+            return False
+        k += 8
+    return last_word(a) == last_word(b)
 
 
-def name_hashes(const unsigned char[::1] text, const int64_t[::1] ends):
-    """The hash of each name in a vocabulary's `arrays`."""
-    cdef uint32_t[::1] hashes = np.empty(ends.shape[0], np.uint32)
-    cdef const char* names = start_of(text)
-    cdef index k, start = 0
-    for k in range(ends.shape[0]):
-        hashes[k] = hash_of(names + start, ends[k] - start)
-        start = ends[k]
-    return np.asarray(hashes)
+cdef inline uint64_t word_at(const char* data) noexcept nogil:
+    cdef uint64_t word
+    memcpy(&word, data, 8)
+    return word
 
 
-cdef class Vocabulary:
-    """Numbers names in order of first appearance. Name k is text[ends[k - 1]:ends[k]]."""
+cdef inline uint64_t last_word(Text text) noexcept nogil:
+    """The last eight bytes, or a word that holds every byte of a shorter text."""
+    cdef const unsigned char* data = <const unsigned char*>text.data
+    cdef index n = text.size
+    cdef uint32_t first, last
+    if n >= 8:
+        return word_at(text.data + n - 8)
+    if n >= 4:
+        memcpy(&first, data, 4)
+        memcpy(&last, data + n - 4, 4)
+        return <uint64_t>first << 32 | last
+    if n > 0:
+        return data[0] << 16 | data[n // 2] << 8 | data[n - 1]
+    return 0
 
-    cdef Buffer text, bounds
-    cdef uint64_t[::1] table
+
+@cython.final
+cdef class Vocabulary(Strings):
+    """Numbers strings in order of first appearance. String k is text[ends[k - 1]:ends[k]].
+
+    Threads can share one that no longer grows.
+    """
+
+    cdef Buffer table
     cdef Slot* slots
-    cdef index mask, size
+    cdef index mask  # the number of slots, less one
 
     def __init__(self, text=b"", ends=()):
-        cdef const unsigned char[::1] data = bytes(text) + b"\0"
-        cdef const int64_t[::1] stops = np.ascontiguousarray(ends, np.int64)
-        cdef index k, start = 0
-        self.text, self.bounds = Buffer(), Buffer()
-        (<int64_t*>self.bounds.extend(8))[0] = 0
-        self.resize(max(64, 1 << (2 * len(ends)).bit_length()))
-        for k in range(stops.shape[0]):
-            if not start <= stops[k] < data.shape[0] or k != self.number(
-                <const char*>&data[start], stops[k] - start,
-                hash_of(<const char*>&data[start], stops[k] - start), True,
-            ):
+        self.reserve(len(ends))
+        if len(ends):
+            self.numbers(text, ends, True)
+            if self.size != len(ends):
                 raise ValueError("the attribute names are damaged")
-            start = stops[k]
-
-    def __len__(self):
-        return self.size
 
     def __reduce__(self):
         return Vocabulary, self.arrays()
 
     def arrays(self):
         """The arguments that rebuild it."""
-        return np.frombuffer(self.text, np.uint8).copy(), np.frombuffer(self.bounds, np.int64)[1:].copy()
+        ends = np.frombuffer(self.bounds, np.int64)[1:]
+        return np.frombuffer(self.text, np.uint8).copy(), ends.copy()
 
-    def names(self, numbers=None):
-        cdef const int64_t* bounds = <int64_t*>self.bounds.data
-        cdef index k
-        cdef list names = []
-        for k in range(self.size) if numbers is None else numbers:
-            if not 0 <= k < self.size:
-                raise IndexError(k)
-            names.append(PyUnicode_DecodeUTF8(self.text.data + bounds[k], bounds[k + 1] - bounds[k], NULL))
-        return names
-
-    def numbers(self, const unsigned char[::1] text, const int64_t[::1] ends, bint grow):
+    def numbers(self, text, ends, bint grow):
         """The number of each name in another's `arrays`. A new one is added if `grow`, or is -1."""
-        cdef const uint32_t[::1] hashes = name_hashes(text, ends)
-        cdef int32_t[::1] found = np.empty(ends.shape[0], np.int32)
-        cdef const char* names = start_of(text)
-        cdef index k, start = 0
-        for k in range(ends.shape[0]):
-            PREFETCH(self.slots + (hashes[min(k + 16, ends.shape[0] - 1)] & self.mask))
-            found[k] = self.number(names + start, ends[k] - start, hashes[k], grow)
-            start = ends[k]
-        return np.asarray(found)
+        cdef Strings strings = strings_in(text, ends)
+        cdef Buffer found = Buffer()
+        self.look_up(strings, found.extend_int32(strings.size), grow)
+        return np.frombuffer(found, np.int32)
 
     @property
     def nbytes(self):
-        return self.text.size + self.bounds.size + self.table.shape[0] * sizeof(Slot)
+        return self.text.size + self.bounds.size + self.table.size
 
-    cdef int resize(self, index capacity) except -1:
-        cdef uint64_t[::1] table = np.zeros(capacity, np.uint64)
-        cdef Slot* slots = <Slot*>&table[0]
-        cdef index k, place
-        for k in range(self.mask + 1 if self.size else 0):
-            if self.slots[k].number:
-                place = self.slots[k].hash & (capacity - 1)
-                while slots[place].number:
-                    place = (place + 1) & (capacity - 1)
-                slots[place] = self.slots[k]
-        self.table, self.slots, self.mask = table, slots, capacity - 1
+    cdef inline index add(self, Text string) except -1:
+        """The string's number, which it gets now if it is new."""
+        return self.add_hashed(string, hash_of(string))
+
+    cdef inline index add_str(self, string) except -1:
+        cdef Buffer buffer
+        if not isinstance(string, str):
+            raise TypeError(f"{string!r:.40} is not a string")
+        if PyUnicode_KIND(string) == PyUnicode_1BYTE_KIND:  # so it holds no surrogate
+            return self.add(encode(string))
+        buffer = Buffer()
+        buffer.write_str(string)
+        return self.add(buffer.text())
+
+    cdef inline index add_hashed(self, Text string, uint32_t hash) except -1:
+        cdef Slot* slot = self.slot_of(string, hash)
+        if slot.number != ABSENT:
+            return slot.number
+        slot[0] = Slot(hash, <int32_t>self.append(string))
+        if 2 * self.size > self.mask:
+            self.reserve(self.size)
+        return self.size - 1
+
+    cdef int look_up(self, Strings strings, int32_t* numbers, bint grow) except -1:
+        """Write each string's number. A new one is added if `grow`, and is otherwise ABSENT."""
+        cdef uint32_t hashes[TOGETHER]
+        cdef index k, n, first = 0
+        cdef Text string
+        while first < strings.size:
+            n = self.hash_some(strings, first, hashes)
+            self.prefetch_strings(hashes, n)
+            for k in range(n):
+                string = strings.get(first + k)
+                if grow:
+                    numbers[first + k] = <int32_t>self.add_hashed(string, hashes[k])
+                else:
+                    numbers[first + k] = self.slot_of(string, hashes[k]).number
+            first += n
         return 0
 
-    cdef inline index number(self, const char* name, index n, uint32_t hash, bint grow) except -2:
-        """The name's number. A new name is added if `grow`, and is otherwise -1."""
-        cdef index place = hash & self.mask, k
+    cdef inline index hash_some(self, Strings strings, index first, uint32_t* hashes) noexcept:
+        """Hash up to TOGETHER strings from `first`, ask for their slots, and say how many."""
+        cdef index k, n = min(<index>TOGETHER, strings.size - first)
+        for k in range(n):
+            hashes[k] = hash_of(strings.get(first + k))
+            PREFETCH(&self.slots[hashes[k] & self.mask])
+        return n
+
+    cdef inline void prefetch_strings(self, const uint32_t* hashes, index n) noexcept:
+        """Ask for the string in each hash's first slot: for all their bounds, then their bytes."""
         cdef const int64_t* bounds = <int64_t*>self.bounds.data
-        while self.slots[place].number:
-            k = self.slots[place].number - 1
-            if (self.slots[place].hash == hash and bounds[k + 1] - bounds[k] == n
-                    and memcmp(self.text.data + bounds[k], name, n) == 0):
-                return k
+        cdef int32_t numbers[TOGETHER]
+        cdef index k
+        for k in range(n):
+            numbers[k] = max(self.slots[hashes[k] & self.mask].number, 0)
+            PREFETCH(&bounds[numbers[k]])
+        for k in range(n):
+            PREFETCH(self.text.data + bounds[numbers[k]])
+
+    cdef inline Slot* slot_of(self, Text string, uint32_t hash) noexcept:
+        """The slot that holds the string, or the empty one where it belongs."""
+        cdef index place = hash & self.mask
+        while self.slots[place].number != ABSENT:
+            if self.slots[place].hash == hash:
+                if are_equal(self.get(self.slots[place].number), string):
+                    break
             place = (place + 1) & self.mask
-        if not grow:
-            return -1
-        memcpy(self.text.extend(n), name, n)
-        (<int64_t*>self.bounds.extend(8))[0] = self.text.size
-        self.size += 1
-        self.slots[place] = Slot(hash, <int32_t>self.size)
-        if 2 * self.size > self.mask:
-            self.resize(2 * (self.mask + 1))
-        return self.size - 1
+        return &self.slots[place]
+
+    cdef int reserve(self, index n_strings) except -1:
+        """Move to a table that so many strings leave more than half empty."""
+        cdef index k, place, n_slots = 32
+        while n_slots <= 2 * n_strings + 1:
+            n_slots *= 2
+        cdef Buffer table = Buffer.__new__(Buffer)
+        cdef Slot* slots = <Slot*>table.extend(n_slots * sizeof(Slot))
+        memset(slots, ABSENT, table.size)
+        if self.slots:
+            for k in range(self.mask + 1):
+                if self.slots[k].number != ABSENT:
+                    place = self.slots[k].hash & (n_slots - 1)
+                    while slots[place].number != ABSENT:
+                        place = (place + 1) & (n_slots - 1)
+                    slots[place] = self.slots[k]
+        self.table, self.slots, self.mask = table, slots, n_slots - 1
+        return 0
+
+
+def name_hashes(text, ends):
+    """The hash of each name in a vocabulary's `arrays`."""
+    cdef Strings strings = strings_in(text, ends)
+    hashes = np.empty(strings.size, np.uint32)
+    cdef uint32_t[::1] out = hashes
+    cdef index k
+    for k in range(strings.size):
+        out[k] = hash_of(strings.get(k))
+    return hashes
+
+
+cdef Strings strings_in(text, ends):
+    """The strings in a vocabulary's `arrays`, which may have come from a file."""
+    cdef bytes data = bytes(text)
+    cdef const int64_t[::1] stops = np.ascontiguousarray(ends, np.int64)
+    cdef Strings strings = Strings()
+    cdef index k, start = 0
+    for k in range(stops.shape[0]):
+        if not start <= stops[k] <= len(data):
+            raise ValueError("the attribute names are damaged")
+        strings.append(Text(<const char*>data + start, stops[k] - start))
+        start = stops[k]
+    return strings

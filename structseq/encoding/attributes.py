@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from structseq._ext.attributes import MAX_VALUE, RowBuilder, Vocabulary, describe_bad_value
+from structseq._ext.attributes import MAX_VALUE, Names, RowBuilder, Vocabulary, describe_bad_value
 from structseq._util.checks import check_integer
 from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.encoding.encoder import Encoder, Learnt, Sequences, is_sparse_matrix, iterate
+from structseq.encoding.extraction import Extracted
 from structseq.storage import Stored
 
 _DENSE_COLUMNS = 16  # narrower arrays gain nothing from BLAS
@@ -78,7 +79,10 @@ class _Collector:
         self.arrays: list[Any] = []
 
     def rows_of(self, X: Sequences) -> Rows:
-        lengths = [self._add(sequence, number) for number, sequence in enumerate(iterate(X))]
+        if isinstance(X, Extracted) and self.width is None:
+            lengths = [length for names in X.batches for length in self._add_names(names)]
+        else:
+            lengths = [self._add(sequence, number) for number, sequence in enumerate(iterate(X))]
         batch = Ragged.of_lengths(lengths)
         if self.width is None:
             return self._named_rows(batch)
@@ -99,6 +103,11 @@ class _Collector:
                 f"{self.width}) arrays. Give every sequence in the same form."
             )
         return (self.builder or self._new_builder()).add(sequence, number)
+
+    def _add_names(self, names: Names) -> list[int]:
+        """Take in a batch from an extraction, and return the lengths of its sequences."""
+        (self.builder or self._new_builder()).add_names(names)
+        return names.lengths()
 
     def _new_builder(self) -> RowBuilder:
         self.vocabulary = Vocabulary()

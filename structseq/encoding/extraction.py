@@ -1,16 +1,28 @@
-"""What structseq's own extractions share: raw tokens in, each token's attribute names out."""
+"""What structseq's own extractions share: raw tokens in, each token's attribute names out.
+
+An extraction works on a batch of sequences at once. Each column of the tokens is a `Field`, from
+which it derives others, such as the suffixes or the previous token's value. It then says, one rule
+at a time, which `Names` they make. All of that is compiled, and makes no Python string.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
+from structseq._ext.attributes import ColumnReader, Field, Names
 from structseq._util.checks import check_integer
 from structseq.encoding.encoder import Sequences
 from structseq.storage import NewerFormatError, Stored
 
 Columns = Sequence[Sequence[str]]  # one sequence on its side: columns[c][t]
 Attributes = list[list[str]]  # the names of each token's attributes
+Facts = TypeVar("Facts")
+
+_BATCH_TOKENS = 2**15  # enough that most words repeat, and few enough to stay in the cache
+_MOST_REMEMBERED = 2**14  # words
+_LONGEST_REMEMBERED = 64  # characters
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,14 +38,18 @@ class ColumnExtraction(Stored):
     version: int
     n_columns: int | None  # that every token must have; None leaves it to the first token
 
-    def extract(self, X: Sequences) -> Iterator[Attributes]:
-        """One sequence at a time, so that a model never holds every name of a corpus."""
-        extract_one = self._start()
-        sequences = as_columns(X, self.n_columns)
-        return (extract_one(columns) if columns else [] for columns in sequences)
+    def extract(self, X: Sequences) -> "Extracted":
+        """One batch at a time, so that a model never holds every name of a corpus."""
+        return Extracted(map(self._names_of, _batches(X, self.n_columns)))
 
-    def _start(self) -> Callable[[Columns], Attributes]:
-        """A function of one sequence. It may remember words, as it lasts for one `extract`."""
+    def _names_of(self, batch: ColumnReader) -> Names:
+        names = Names(batch)
+        if batch.n_tokens:
+            self._add_names(names, batch.fields)
+        return names
+
+    def _add_names(self, names: Names, columns: list[Field]) -> None:
+        """Give the tokens of a batch their attributes."""
         raise NotImplementedError
 
     def _check(self) -> None:
@@ -42,35 +58,59 @@ class ColumnExtraction(Stored):
             raise NewerFormatError(f"version {self.version} of {type(self).__name__}")
 
 
+class Extracted(Iterator[Attributes]):
+    """The attributes of each sequence in turn. An encoder can take its `batches` instead."""
+
+    def __init__(self, batches: Iterator[Names]) -> None:
+        self.batches = batches
+        self._sequences = chain.from_iterable(names.lists() for names in batches)
+
+    def __next__(self) -> Attributes:
+        return next(self._sequences)
+
+
+def remembering(function: Callable[[str], Facts]) -> Callable[[str], Facts]:
+    """The function with a cache of the latest short words, which threads can share."""
+    cached = lru_cache(_MOST_REMEMBERED)(function)
+    return lambda word: cached(word) if len(word) <= _LONGEST_REMEMBERED else function(word)
+
+
 def as_columns(X: Sequences, n_columns: int | None) -> Iterator[Columns]:
     """Each sequence turned on its side, after checking that all tokens have as many columns."""
+    for batch in _batches(X, n_columns):
+        if batch.n_tokens:
+            fields = [field.sequences(field.values()) for field in batch.fields]
+            yield from (columns if columns[0] else [] for columns in zip(*fields, strict=True))
+        else:
+            yield from [[]] * len(batch)
+
+
+def _batches(X: Sequences, n_columns: int | None) -> Iterator[ColumnReader]:
+    batch = ColumnReader()
     for number, tokens in enumerate(X):
-        if isinstance(tokens, str | bytes | Mapping) or not isinstance(tokens, Iterable):
-            raise TypeError(
-                "X must hold a list of tokens for each sequence, as in [['It', 'rains'], ['Oh']]; "
-                f"sequence {number} is {tokens!r:.60}"
-            )
-        tokens = list(tokens)
-        columns = _plain_columns(tokens)
-        if not columns or n_columns not in (None, len(columns)):
-            columns = _checked_columns(tokens, number, n_columns)
-        if columns:
-            n_columns = len(columns)
-        yield columns
+        if type(tokens) is not list:
+            tokens = _as_list(tokens, number)
+        if not batch.add(tokens, n_columns or 0):
+            rows = _checked_rows(tokens, number, n_columns)
+            n_columns = len(rows[0])
+            batch.add(rows, n_columns)
+        if batch.n_tokens >= _BATCH_TOKENS:
+            yield batch
+            batch = ColumnReader()
+    yield batch
 
 
-def _plain_columns(tokens: list[Any]) -> Columns | None:
-    """The usual cases, without a loop in Python: all strings, or equally long lists of them."""
-    kinds = set(map(type, tokens))
-    if kinds == {str}:
-        return [tokens]
-    are_rows = kinds <= {list, tuple} and len(set(map(len, tokens))) == 1
-    if are_rows and set(map(type, chain(*tokens))) == {str}:
-        return list(zip(*tokens, strict=True))
-    return None
+def _as_list(tokens: Any, number: int) -> list[Any]:
+    if isinstance(tokens, str | bytes | Mapping) or not isinstance(tokens, Iterable):
+        raise TypeError(
+            "X must hold a list of tokens for each sequence, as in [['It', 'rains'], ['Oh']]; "
+            f"sequence {number} is {tokens!r:.60}"
+        )
+    return list(tokens)
 
 
-def _checked_columns(tokens: list[Any], number: int, n_columns: int | None) -> Columns:
+def _checked_rows(tokens: list[Any], number: int, n_columns: int | None) -> list[list[str]]:
+    """The tokens as plain lists of equal length, or an error that locates the first misfit."""
     rows = [(token,) if isinstance(token, str) else token for token in tokens]
     for position, row in enumerate(rows):
         if not (isinstance(row, list | tuple) and row and all(isinstance(c, str) for c in row)):
@@ -84,4 +124,4 @@ def _checked_columns(tokens: list[Any], number: int, n_columns: int | None) -> C
                 f"sequence {number}, token {position} has {len(row)} column(s), and the "
                 f"extractor's other tokens have {n_columns}"
             )
-    return list(zip(*rows, strict=True))
+    return list(map(list, rows))

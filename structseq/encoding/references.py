@@ -1,17 +1,19 @@
 """The attributes of `ReferenceFeatures`."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import groupby
+from functools import cache, cached_property, partial
+from itertools import chain, groupby
 from typing import NamedTuple
 
+from structseq._ext.attributes import Field, Names, shape
 from structseq._util.checks import check_choice
-from structseq.encoding.extraction import Attributes, ColumnExtraction, Columns
-from structseq.encoding.lexicon import LEXICONS, Lexicon
-from structseq.encoding.naming import joined, merge, normalise, shape, shifted
+from structseq.encoding.extraction import ColumnExtraction, remembering
+from structseq.encoding.lexicon import LEXICONS
+from structseq.encoding.naming import add_joined, add_run, where
 
 STYLES = "rich", "slides"
 
@@ -41,7 +43,6 @@ _EXPRESSIONS = {
     }.items()
 }
 _CATEGORIES = ("name", "place", "month", "publisher")
-_NEIGHBOURS = {-1: "[-1]", 0: "", 1: "[1]"}
 
 # Typographic dashes and quotation marks read as the typewriter's.
 _PLAIN = str.maketrans(
@@ -51,6 +52,9 @@ _PLAIN = str.maketrans(
 )
 _KINDS = ("initials", "year", "range", "issue", "ordinal", "number", "capitals")
 _LANDMARKS = ("year", "in", "editor", "meeting", "periodical", "report", "pages", "range", "volume")
+_DIGIT = re.compile(r"\d")
+_TENTHS = [[f"tenth={tenth}"] for tenth in range(10)]
+_AFFIX_LENGTHS = 2, 3, 4
 _REACH = 3
 _MAX_SEGMENT = 20
 # Classes and punctuation carry over to new references, where single words do not. An attribute
@@ -65,16 +69,23 @@ class ReferenceAttributes(ColumnExtraction):
     style: str
     vocabulary: tuple[str, ...] = ()
 
-    def _start(self) -> Callable[[Columns], Attributes]:
-        lexicon = LEXICONS[self.version]
+    def _add_names(self, names: Names, columns: list[Field]) -> None:
         if self.style == "rich":
-            describe = cache(partial(_describe, lexicon=lexicon))
-            return lambda columns: _rich(list(map(describe, columns[0])))
-        seen_from = cache(partial(_slides_facts, lexicon=lexicon, vocabulary=set(self.vocabulary)))
-        return lambda columns: merge(
-            shifted([seen_from(word)[offset] for word in columns[0]], offset, [])
-            for offset in _NEIGHBOURS
-        )
+            _add_rich(names, columns[0], _describer(self.version))
+        else:
+            self._add_slides(names, columns[0])
+
+    def _add_slides(self, names: Names, column: Field) -> None:
+        words = list(map(_slides_describer(self.version), column.values()))
+        classes = column.with_values([word.classes for word in words])
+        known = column.with_values([self._known.get(word.form) for word in words])
+        for offset in -1, 0, 1:
+            names.add_each(classes.at(offset), partial(_class_names, offset=offset))
+            names.add(f"word{where(offset)}=", known.at(offset))
+
+    @cached_property
+    def _known(self) -> dict[str, str]:
+        return {form: form for form in self.vocabulary}
 
     def _check(self) -> None:
         super()._check()
@@ -88,44 +99,43 @@ def repeated_words(words: Iterable[str]) -> list[str]:
     return sorted(form for form, count in counts.items() if count > 1)
 
 
-def _slides_facts(word: str, lexicon: Lexicon, vocabulary: set[str]) -> dict[int, list[str]]:
-    """The attributes that a word gives a token that has it at each offset."""
-    parts = _split(word)
-    word, form = "".join(parts), parts.core.casefold()
-    facts = [("is", name) for name, test in _EXPRESSIONS.items() if test(word)]
-    facts += [("is", name) for name in _CATEGORIES if form in lexicon[name]]
-    if form in vocabulary:
-        facts.append(("word", form))
-    return {
-        offset: [f"{kind}{where}={value}" for kind, value in facts]
-        for offset, where in _NEIGHBOURS.items()
-    }
-
-
 class _Parts(NamedTuple):
     lead: str  # punctuation
     core: str
     trail: str  # punctuation
 
 
+class _SlidesWord(NamedTuple):
+    form: str
+    classes: str  # joined by commas
+
+
 class _Word(NamedTuple):
     form: str
     shape: str
+    core_shape: str
+    long_shape: str  # of the core
+    outline: str  # the start of its shape, without punctuation
     lead: str  # the punctuation before the word
     trail: str  # and after it
-    classes: list[str]
+    classes: tuple[str, ...]
     ends_segment: bool
-    seen_from: dict[int, list[str]]  # the attributes it gives a token that has it at an offset
 
 
-_OUTSIDE = _Word(
-    "", "", "", "", [], True, {at: [f"outside[{at}]"] for at in range(-_REACH, _REACH + 1)}
-)
+@cache
+def _describer(version: int) -> Callable[[str], _Word]:
+    return remembering(partial(_describe, version=version))
+
+
+@cache
+def _slides_describer(version: int) -> Callable[[str], _SlidesWord]:
+    return remembering(partial(_describe_for_slides, version=version))
 
 
 def _split(word: str) -> _Parts:
     """A word's leading punctuation, its core and its trailing punctuation."""
-    word = normalise(word).translate(_PLAIN).replace("''", '"').replace("--", "-")
+    word = unicodedata.normalize("NFKC", word).translate(_PLAIN)
+    word = word.replace("''", '"').replace("--", "-")
     inside = [position for position, character in enumerate(word) if character.isalnum()]
     if not inside:
         return _Parts("", word, "") if word == "&" else _Parts("", "", word)
@@ -133,58 +143,91 @@ def _split(word: str) -> _Parts:
     return _Parts(word[:start], word[start:stop], word[stop:])
 
 
-def _describe(word: str, lexicon: Lexicon) -> _Word:
+def _describe_for_slides(word: str, version: int) -> _SlidesWord:
+    parts = _split(word)
+    word, form = "".join(parts), parts.core.casefold()
+    classes = [name for name, test in _EXPRESSIONS.items() if test(word)]
+    classes += [name for name in _CATEGORIES if form in LEXICONS[version][name]]
+    return _SlidesWord(form, ",".join(classes))
+
+
+def _describe(word: str, version: int) -> _Word:
     lead, core, trail = _split(word)
     word, form = lead + core + trail, core.casefold()
-    parts = {form.replace(".", ""), *re.split(r"[-/]", form)}
+    parts = {form.replace(".", ""), *form.replace("/", "-").split("-")}
     classes = [name for name in _KINDS if _EXPRESSIONS[name](word)]
-    classes += [name for name, words in lexicon.items() if not words.isdisjoint(parts)]
+    classes += [name for name, words in LEXICONS[version].items() if not words.isdisjoint(parts)]
     if "initials" in classes:
         classes = ["initials"]
-    form, brief = re.sub(r"\d", "0", form), shape(word)
-    seen_from = {}
-    for offset in range(-_REACH, _REACH + 1):
-        where = f"[{offset}]" if offset else ""
-        names = [f"is{where}={name}" for name in classes] * _EMPHASIS
-        if abs(offset) <= 2:
-            names += [f"word{where}={form}", f"shape{where}={brief}", f"trail{where}={trail}"]
-        if abs(offset) <= 1:
-            names += [f"core{where}={shape(core)}"]
-        if offset == 0:
-            lengths = range(2, min(4, len(form)) + 1)
-            names += [f"long shape={shape(core, run=4)}", f"lead={lead}"]
-            names += [f"prefix={form[:n]}" for n in lengths]
-            names += [f"suffix={form[-n:]}" for n in lengths]
-        seen_from[offset] = names
-    abbreviated = trail == "." and core[:1].isupper() and len(core) < 3
-    ends_segment = bool(trail) and not abbreviated and not ("initials" in classes and trail == ".")
-    return _Word(form, brief, lead, trail, classes, ends_segment, seen_from)
-
-
-def _rich(words: list[_Word]) -> Attributes:
-    around = {at: shifted(words, at, _OUTSIDE) for at in range(-_REACH, _REACH + 1)}
-    shapes = {at: [word.shape for word in around[at]] for at in (-1, 0, 1)}
-    forms = {at: [word.form for word in around[at]] for at in (-1, 0, 1)}
-    gaps = joined("gap", [word.trail for word in around[-1]], [word.lead for word in words])
-    return merge(
-        [
-            ([gap] * _EMPHASIS for gap in gaps),
-            *([word.seen_from[at] for word in row] for at, row in around.items()),
-            [[f"tenth={10 * position // len(words)}"] for position in range(len(words))],
-            _enclosures(words),
-            _segment_attributes(words),
-            _sentence_attributes(words),
-            _landmarks(words, "after"),
-            reversed(list(_landmarks(words[::-1], "before"))),
-        ],
-        joined("shapes[-1:0]", shapes[-1], shapes[0]),
-        joined("shapes[0:1]", shapes[0], shapes[1]),
-        joined("words[-1:0]", forms[-1], forms[0]),
-        joined("words[0:1]", forms[0], forms[1]),
+    is_short_name = core[:1].isupper() and len(core) < 3
+    is_abbreviated = trail == "." and (is_short_name or "initials" in classes)
+    brief = shape(word)
+    return _Word(
+        form=_DIGIT.sub("0", form),
+        shape=brief,
+        core_shape=shape(core),
+        long_shape=shape(core, run=4),
+        outline=brief.strip(",.:;()\"'")[:2],
+        lead=lead,
+        trail=trail,
+        classes=tuple(classes),
+        ends_segment=bool(trail) and not is_abbreviated,
     )
 
 
-def _enclosures(words: Sequence[_Word]) -> Iterator[list[str]]:
+def _class_names(classes: str, offset: int, copies: int = 1) -> list[str]:
+    if not classes:
+        return []
+    return [f"is{where(offset)}={name}" for name in classes.split(",")] * copies
+
+
+def _add_rich(names: Names, column: Field, describe: Callable[[str], _Word]) -> None:
+    words = list(map(describe, column.values()))
+    classes = column.with_values([",".join(word.classes) for word in words])
+    form = column.with_values([word.form for word in words])
+    brief = column.with_values([word.shape for word in words])
+    core_shape = column.with_values([word.core_shape for word in words])
+    lead = column.with_values([word.lead for word in words])
+    trail = column.with_values([word.trail for word in words])
+
+    for _ in range(_EMPHASIS):
+        add_joined(names, "gap", [trail.at(-1, ""), lead])
+    for offset in range(-_REACH, _REACH + 1):
+        class_names = partial(_class_names, offset=offset, copies=_EMPHASIS)
+        names.add_each(classes.at(offset), class_names, otherwise=f"outside[{offset}]")
+        if abs(offset) <= 2:
+            names.add(f"word{where(offset)}=", form.at(offset))
+            names.add(f"shape{where(offset)}=", brief.at(offset))
+            names.add(f"trail{where(offset)}=", trail.at(offset))
+        if abs(offset) <= 1:
+            names.add(f"core{where(offset)}=", core_shape.at(offset))
+        if offset == 0:
+            names.add("long shape=", column.with_values([word.long_shape for word in words]))
+            names.add("lead=", lead)
+            for n in _AFFIX_LENGTHS:
+                names.add("prefix=", form.prefix(n))
+            for n in _AFFIX_LENGTHS:
+                names.add("suffix=", form.suffix(n))
+
+    references = [reference for reference in column.sequences(words) if reference]
+    for attributes in _tenths, _enclosures, _segments, _sentences, _passed, _coming:
+        names.add_lists(chain.from_iterable(map(attributes, references)))
+
+    add_run(names, "shapes", brief, -1, 0)
+    add_run(names, "shapes", brief, 0, 1)
+    add_run(names, "words", form, -1, 0)
+    add_run(names, "words", form, 0, 1)
+
+
+# Each function below gives a list of names for each word of one reference. Neighbours that have
+# the same names share one list, which is then looked up once.
+
+
+def _tenths(words: list[_Word]) -> list[list[str]]:
+    return [_TENTHS[10 * position // len(words)] for position in range(len(words))]
+
+
+def _enclosures(words: list[_Word]) -> Iterator[list[str]]:
     """Whether each word is inside quotation marks or brackets, or follows a quotation."""
     quoted = bracketed = was_quoted = False
     for word in words:
@@ -192,53 +235,59 @@ def _enclosures(words: Sequence[_Word]) -> Iterator[list[str]]:
             quoted = True
         if "(" in word.lead or "[" in word.lead:
             bracketed = True
-        facts = {"quoted": quoted, "bracketed": bracketed, "after=quotation": was_quoted}
-        yield [name for name, holds in facts.items() if holds]
+        yield _enclosure_names(quoted, bracketed, was_quoted)
         if quoted and ('"' in word.trail or "'" in word.trail):
             quoted, was_quoted = False, True
         if ")" in word.trail or "]" in word.trail:
             bracketed = False
 
 
-def _landmarks(words: Sequence[_Word], side: str) -> Iterator[list[str]]:
-    """The cues that each word has passed."""
+@cache
+def _enclosure_names(quoted: bool, bracketed: bool, was_quoted: bool) -> list[str]:
+    facts = {"quoted": quoted, "bracketed": bracketed, "after=quotation": was_quoted}
+    return [name for name, holds in facts.items() if holds]
+
+
+def _passed(words: list[_Word], side: str = "after") -> Iterator[list[str]]:
+    """The cues that come before each word."""
     passed: list[str] = []
     for word in words:
         yield passed
-        new = [f"{side}={name}" for name in word.classes if name in _LANDMARKS]
-        if new:
-            passed = list(dict.fromkeys(passed + new))
+        for name in word.classes:
+            if name in _LANDMARKS and f"{side}={name}" not in passed:
+                passed = [*passed, f"{side}={name}"]
 
 
-def _sentence_attributes(words: list[_Word]) -> Iterator[list[str]]:
+def _coming(words: list[_Word]) -> list[list[str]]:
+    """The cues that come after each word."""
+    return list(_passed(words[::-1], "before"))[::-1]
+
+
+def _sentences(words: list[_Word]) -> Iterator[list[str]]:
     """What each word learns from its run of words between full stops."""
     start = 0
     for stop, word in enumerate(words, 1):
         if stop == len(words) or (word.ends_segment and "." in word.trail):
-            classes = sorted({name for each in words[start:stop] for name in each.classes})
-            shared = [f"sentence has={name}" for name in classes]
-            yield from [[*shared, f"sentence first={words[start].form}"]] * (stop - start)
+            shared = [f"sentence has={name}" for name in _classes_in(words[start:stop])]
+            shared.append(f"sentence first={words[start].form}")
+            yield from [shared] * (stop - start)
             start = stop
 
 
-def _segment_attributes(words: list[_Word]) -> Iterator[list[str]]:
+def _segments(words: list[_Word]) -> Iterator[list[str]]:
     """What each word learns from its run of words between punctuation, and from those beside it."""
-    segments: list[list[_Word]] = [[]]
-    for word in words:
+    segments = [[words[0]]]
+    for word in words[1:]:
         last = segments[-1]
-        if last and (last[-1].ends_segment or word.lead or len(last) == _MAX_SEGMENT):
-            segments.append([])
-        segments[-1].append(word)
-    classes = [sorted({name for word in each for name in word.classes}) for each in segments]
+        if last[-1].ends_segment or word.lead or len(last) == _MAX_SEGMENT:
+            segments.append([word])
+        else:
+            last.append(word)
+    classes = [["outside"], *map(_classes_in, segments), ["outside"]]
     n_stops = 0
-    for segment, own, previous, following in zip(
-        segments,
-        classes,
-        shifted(classes, -1, ["outside"]),
-        shifted(classes, 1, ["outside"]),
-        strict=True,
-    ):
-        outline = [key for key, _ in groupby(word.shape.strip(",.:;()\"'")[:2] for word in segment)]
+    for number, segment in enumerate(segments):
+        previous, own, following = classes[number : number + 3]
+        outline = [key for key, _ in groupby([word.outline for word in segment])]
         shared = [
             f"segment first={segment[0].form}",
             f"segment last={segment[-1].form}",
@@ -246,12 +295,16 @@ def _segment_attributes(words: list[_Word]) -> Iterator[list[str]]:
             f"segment length={min(len(segment), 8)}",
             f"segment outline={' '.join(outline[:4])}",
             f"stops={min(n_stops, 4)}",
-            *(f"segment word={form}" for form in dict.fromkeys(word.form for word in segment)),
-            *(f"segment has={name}" for name in own),
-            *(f"segment[-1] has={name}" for name in previous),
-            *(f"segment[1] has={name}" for name in following),
+            *dict.fromkeys([f"segment word={word.form}" for word in segment]),
+            *[f"segment has={name}" for name in own],
+            *[f"segment[-1] has={name}" for name in previous],
+            *[f"segment[1] has={name}" for name in following],
         ]
         yield shared + ["break"] * _EMPHASIS
         yield from [shared] * (len(segment) - 1)
         if "." in segment[-1].trail and "initials" not in segment[-1].classes:
             n_stops += 1
+
+
+def _classes_in(words: list[_Word]) -> list[str]:
+    return sorted({name for word in words for name in word.classes})

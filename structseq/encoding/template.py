@@ -1,14 +1,13 @@
 """The attributes of `Template`: parsing a template's text, and expanding its lines."""
 
 import re
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from itertools import repeat
+from functools import cache, cached_property
 from typing import NamedTuple
 
+from structseq._ext.attributes import Field, Names
 from structseq._util.errors import FormatError
-from structseq.encoding.extraction import Attributes, ColumnExtraction, Columns
+from structseq.encoding.extraction import ColumnExtraction
 from structseq.encoding.wapiti import Pattern
 
 MAX_TEMPLATE_CHARACTERS = 1_000_000
@@ -18,12 +17,30 @@ _MACRO = re.compile(
 _COMMENT = re.compile(r"\s#")
 
 
+class _Command(NamedTuple):
+    """What a macro does to the cell that it reads."""
+
+    letter: str
+    pattern: Pattern | None
+
+    def apply(self, cell: str) -> str:
+        if self.pattern is not None:
+            found = self.pattern.search(cell)
+            if self.letter in "tT":
+                return "false" if found is None else "true"
+            cell = found or ""
+        return cell.lower() if self.letter.isupper() else cell
+
+    def apply_outside(self, distance: int) -> str:
+        """Beyond the ends of a sequence, the cells are `_B-1`, `_B+1` and so on."""
+        return self.apply(f"_B{distance:+d}")
+
+
 class _Macro(NamedTuple):
-    command: str
-    absolute: bool
+    command: _Command
+    absolute: bool  # @1 is the first token and @-1 the last
     row: int
     column: int
-    pattern: Pattern | None
 
 
 class Line(NamedTuple):
@@ -51,27 +68,20 @@ class TemplateAttributes(ColumnExtraction):
     def _lines(self) -> list[Line]:
         return [line for line in parse_template(self.text) if not line.is_shared_edge]
 
-    def _start(self) -> Callable[[Columns], Attributes]:
-        lines = self._lines
-        commands = {macro: cache(partial(_apply, macro)) for line in lines for macro in line.macros}
+    def _add_names(self, names: Names, columns: list[Field]) -> None:
+        check_columns(self._lines, len(columns))
 
-        def extract(columns: Columns) -> Attributes:
-            check_columns(lines, len(columns))
-            length = len(columns[0])
-            if not lines:
-                return [[] for _ in range(length)]
-            names = []
-            for line in lines:
-                parts: list[Sequence[str] | repeat[str]] = [repeat(line.texts[0], length)]
-                for macro, text in zip(line.macros, line.texts[1:], strict=True):
-                    cells = _cells(columns[macro.column], macro)
-                    if macro.command != "x":
-                        cells = list(map(commands[macro], cells))
-                    parts += [cells, repeat(text, length)]
-                names.append(map("".join, zip(*parts, strict=True)))
-            return list(map(list, zip(*names, strict=True)))
+        @cache  # for this batch: macros that differ only in their row share the work
+        def applied(command: _Command, column: int) -> Field:
+            return columns[column] if command.letter == "x" else columns[column].map(command.apply)
 
-        return extract
+        for line in self._lines:
+            parts: list[str | Field] = [line.texts[0]]
+            for macro, text in zip(line.macros, line.texts[1:], strict=True):
+                field = applied(macro.command, macro.column)
+                read = field.at_place if macro.absolute else field.at
+                parts += [read(macro.row, macro.command.apply_outside), text]
+            names.add(*parts)
 
     def _check(self) -> None:
         super()._check()
@@ -123,30 +133,8 @@ def _parse_line(number: int, rest: str) -> Line:
                 f"{rest[start : start + 40]!r} is not a macro. Write %x[row,column], "
                 '%t[row,column,"pattern"] or %m[row,column,"pattern"].'
             )
-        command, absolute, row, column, pattern = match.groups()
-        pattern = None if pattern is None else Pattern(pattern)
+        letter, absolute, row, column, pattern = match.groups()
+        command = _Command(letter, None if pattern is None else Pattern(pattern))
         line.texts.append(text)
-        line.macros.append(_Macro(command, bool(absolute), int(row), int(column), pattern))
+        line.macros.append(_Macro(command, bool(absolute), int(row), int(column)))
         position = match.end()
-
-
-def _cells(column: Sequence[str], macro: _Macro) -> list[str]:
-    """What the macro reads at each position; outside the sequence, `_B-1`, `_B+1` and so on."""
-    length = len(column)
-    if macro.absolute:  # @1 is the first token and @-1 the last
-        rows: Sequence[int] = [macro.row + length if macro.row < 0 else macro.row - 1] * length
-    else:
-        rows = range(macro.row, macro.row + length)
-    return [
-        column[row] if 0 <= row < length else f"_B{row if row < 0 else row - length + 1:+d}"
-        for row in rows
-    ]
-
-
-def _apply(macro: _Macro, cell: str) -> str:
-    if macro.pattern is not None:
-        found = macro.pattern.search(cell)
-        if macro.command in "tT":
-            return "false" if found is None else "true"
-        cell = found or ""
-    return cell.lower() if macro.command.isupper() else cell
