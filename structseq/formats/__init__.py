@@ -16,8 +16,10 @@ from structseq.formats.shortcuts import (
     write_jsonl,
     write_references,
 )
+from structseq.formats.spans.reading import Annotated, read_spans
 
 __all__ = [
+    "Annotated",
     "FormatError",
     "Labelled",
     "read_conll",
@@ -28,6 +30,7 @@ __all__ = [
     "read_rankings",
     "read_references",
     "read_sequences",
+    "read_spans",
     "read_spice",
     "read_targets",
     "write_conll",

@@ -1,0 +1,1 @@
+"""Files of raw text with spans of characters, as annotation tools write them."""

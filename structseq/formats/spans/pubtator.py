@@ -1,0 +1,59 @@
+"""PubTator: lines `ID|t|title` and `ID|a|abstract`, then `ID start end quote type` between tabs."""
+
+import re
+from collections.abc import Iterator
+
+from structseq.formats.source import Source
+from structseq.formats.spans.entry import Annotation, BadEntry, Entry, Reading, as_offset
+
+PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)
+
+Line = tuple[str, str]  # its place and its text
+
+
+def read_pubtator(source: Source, reading: Reading) -> Iterator[Entry]:
+    """The text of an article is its title, a space and its abstract."""
+    for lines in _articles(source):
+        try:
+            yield _parse(lines)
+        except BadEntry as fault:
+            reading.fault(fault, lines[0][0])
+
+
+def _articles(source: Source) -> Iterator[list[Line]]:
+    """The lines of each article. A title opens one, so blank lines do not matter."""
+    lines: list[Line] = []
+    for number, line in enumerate(source, 1):
+        passage = PASSAGE.match(line)
+        if passage and passage[2] == "t" and lines:
+            yield lines
+            lines = []
+        if line.strip():
+            lines.append((f"{source.name}, line {number}", line))
+    if lines:
+        yield lines
+
+
+def _parse(lines: list[Line]) -> Entry:
+    (place, first), *rest = lines
+    title = PASSAGE.match(first)
+    if not title or title[2] != "t":
+        raise BadEntry("an article must open with its title, as in 123|t|A title")
+    article = title[1].strip()
+    entry = Entry(title[3], place, name=article)
+    abstract = PASSAGE.match(rest[0][1]) if rest else None
+    if abstract and abstract[1].strip() == article:
+        entry.text += " " + abstract[3]
+        del rest[0]
+    for place, line in rest:
+        cells = [cell.strip() for cell in line.split("\t")]
+        if cells[0] != article or len(cells) < 4:
+            shape = f"{article}, start, end, text and type, with tabs between"
+            raise BadEntry(f"a line of article {article} must hold {shape}", place)
+        if cells[1][:1].isalpha():  # a relation, such as `CID`, between two concepts
+            continue
+        if len(cells) < 5 or not cells[4]:
+            raise BadEntry("the span has no type", place)
+        piece = as_offset(cells[1], place), as_offset(cells[2], place)
+        entry.annotations.append(Annotation([piece], cells[4], cells[3], place))
+    return entry
