@@ -19,6 +19,8 @@ __all__ = [  # noqa: RUF022 (in the order of the manual)
     "HRF",
     "RBMCRF",
     "ProductTagger",
+    "SpanTagger",
+    "TextSpan",
     "LSTMPredictor",
     "NGramPredictor",
     "HMMPredictor",
@@ -34,6 +36,7 @@ _SUBPACKAGES = ("compat", "datasets", "features", "formats", "metrics", "runtime
 
 if TYPE_CHECKING:
     from structseq.catalog import load
+    from structseq.data.document import TextSpan
     from structseq.data.symbols import END, UNKNOWN
     from structseq.engine.chain import Chain
     from structseq.predictors.hmm import HMMPredictor
@@ -46,6 +49,7 @@ if TYPE_CHECKING:
     from structseq.taggers.local import IMEMM, MEMM, LogisticRegression
     from structseq.taggers.product import ProductTagger
     from structseq.taggers.rbm import RBMCRF
+    from structseq.taggers.spans import SpanTagger
 
 
 def __getattr__(name: str) -> Any:

@@ -144,3 +144,15 @@ class History:
     def move(
         self, start: int, stop: int, step: float, x: ndarray, out: ndarray
     ) -> tuple[float, float]: ...
+
+def stretch_probabilities(
+    chain: Batch,
+    start: int,
+    stop: int,
+    bounds: ndarray,
+    firsts: ndarray,
+    offsets: ndarray,
+    codes: ndarray,
+    allowed: ndarray,
+    out: ndarray,
+) -> None: ...

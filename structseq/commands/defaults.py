@@ -1,5 +1,6 @@
 """What `structseq train` picks when it is not told."""
 
+import argparse
 from inspect import signature
 from itertools import chain
 from typing import Any
@@ -26,13 +27,46 @@ def tagger(kind: Any, features: Any, data: Labelled) -> Any:
     """A tagger of this class, or of the one that suits the features, with fitting settings."""
     kind = kind or find_class(_model_for(features))
     settings = {"random_state": 0, **_SETTINGS.get(type(features).__name__, {})}
-    accepted = signature(kind).parameters
-    return kind(features=features, **{k: v for k, v in settings.items() if k in accepted})
+    return _with_accepted(kind, features=features, **settings)
+
+
+def span_tagger(kind: Any, args: argparse.Namespace) -> Any:
+    """A `SpanTagger` around a tagger of this class, or around the one that suits text."""
+    from structseq.taggers.spans import TEXT_SETTINGS, SpanTagger
+
+    if args.features == "none":
+        raise ValueError("raw text needs features; leave --features out")
+    if args.template:
+        features = find_class("Template").from_file(args.template, args.encoding)
+    else:
+        features = find_class(FEATURES.get(args.features) or "TextFeatures")()
+    if kind in (None, SpanTagger):
+        kind = find_class(_model_for(features) if args.template else "ICRF")
+    inner = _with_accepted(kind, features=features, random_state=0, **TEXT_SETTINGS)
+    return SpanTagger(inner, args.tokenizer or "words")
+
+
+def tokenizer_for(model: Any) -> str:
+    """How to cut raw text for a model that was trained on tokens."""
+    return "whitespace" if marks_fields(model) else "compounds"
+
+
+def marks_fields(model: Any) -> bool:
+    """Whether a fitted tagger's labels are fields, as of references, and not kinds of token."""
+    format = (model.input_layout or {}).get("format")
+    return (
+        format in ("references", "xml") or type(model.extraction).__name__ == "ReferenceAttributes"
+    )
 
 
 def labels_in(y: list[list[Any]]) -> set[Any]:
     choices = (label if isinstance(label, set) else [label] for label in chain.from_iterable(y))
     return set(chain.from_iterable(choices)) - {None}
+
+
+def _with_accepted(kind: Any, **settings: Any) -> Any:
+    accepted = signature(kind).parameters
+    return kind(**{name: value for name, value in settings.items() if name in accepted})
 
 
 def _model_for(features: Any) -> str:

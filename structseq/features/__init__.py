@@ -3,6 +3,7 @@
 from structseq.encoding.piecewise import piecewise_vectors
 from structseq.features.references import ReferenceFeatures
 from structseq.features.template import Template
+from structseq.features.text import TextFeatures
 from structseq.features.words import WordFeatures
 
-__all__ = ["ReferenceFeatures", "Template", "WordFeatures", "piecewise_vectors"]
+__all__ = ["ReferenceFeatures", "Template", "TextFeatures", "WordFeatures", "piecewise_vectors"]

@@ -1,0 +1,134 @@
+"""The page of `evaluate --errors`: true and predicted spans in their text, worst first."""
+
+import heapq
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+import jinja2
+
+from structseq._util.text import printable
+from structseq.data.document import GivenSpan, TextSpan
+from structseq.metrics.offsets import attainable
+
+MAX_TEXTS = 300
+MAX_PASSAGES = 50  # of one text
+
+_CONTEXT = 80  # characters on each side of a mistake
+_LONGEST_PIECE = 600
+
+
+class Mark(NamedTuple):
+    start: int
+    end: int
+    label: str
+    kind: str  # "right", "missed" or "wrong"
+    confidence: float | None = None
+
+
+class Piece(NamedTuple):
+    """A stretch of text inside the same marks, and the marks that end with it."""
+
+    text: str
+    kinds: list[str]
+    closes: list[Mark]
+
+
+class Mistakes:
+    """Gathers the texts with the most mistakes; among equals, those with the surest wrong span."""
+
+    def __init__(self) -> None:
+        self._n_texts = self._n_faulty = 0
+        self._totals = Counter[str]()
+        self._worst: list[tuple[tuple[int, float, int], str, str, list[Mark]]] = []  # a heap
+
+    def add(
+        self, place: str, text: str, true: Sequence[GivenSpan], predicted: Sequence[TextSpan]
+    ) -> None:
+        marks = _marks(true, predicted)
+        self._n_texts += 1
+        self._totals.update(mark.kind for mark in marks)
+        if mistakes := [mark for mark in marks if mark.kind != "right"]:
+            self._n_faulty += 1
+            surest = max(mark.confidence or 0.0 for mark in mistakes)
+            heapq.heappush(
+                self._worst, ((len(mistakes), surest, -self._n_texts), place, text, marks)
+            )
+            if len(self._worst) > MAX_TEXTS:
+                heapq.heappop(self._worst)
+
+    def render(self, title: str) -> str:
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        environment.filters["printable"] = printable
+        source = (resources.files(__package__) / "mistakes.html.jinja").read_text(encoding="utf-8")
+        texts = []
+        for _, place, text, marks in sorted(self._worst, reverse=True):
+            stretches = _stretches(text, marks)
+            texts.append(
+                {
+                    "place": place,
+                    "counts": Counter(mark.kind for mark in marks),
+                    "passages": list(_passages(text, marks, stretches[:MAX_PASSAGES])),
+                    "n_left_out": max(len(stretches) - MAX_PASSAGES, 0),
+                }
+            )
+        return environment.from_string(source).render(
+            title=title,
+            texts=texts,
+            totals=self._totals,
+            n_texts=self._n_texts,
+            n_faulty=self._n_faulty,
+        )
+
+
+def _marks(true: Sequence[GivenSpan], predicted: Sequence[TextSpan]) -> list[Mark]:
+    right = attainable(true) & {span[:3] for span in predicted}
+    marks = [Mark(*span, "missed") for span in true if span not in right]
+    for start, end, label, _, confidence in predicted:
+        kind = "right" if (start, end, label) in right else "wrong"
+        marks.append(Mark(start, end, label, kind, confidence))
+    return sorted(marks, key=lambda mark: mark[:2])
+
+
+def _stretches(text: str, marks: list[Mark]) -> list[tuple[int, int]]:
+    """The parts of the text around its mistakes. Neighbours are joined, up to a screenful."""
+    stretches: list[tuple[int, int]] = []
+    for mark in marks:
+        if mark.kind != "right":
+            start, end = max(mark.start - _CONTEXT, 0), min(mark.end + _CONTEXT, len(text))
+            if stretches and start <= stretches[-1][1] and end - stretches[-1][0] < 20 * _CONTEXT:
+                start, previous_end = stretches.pop()
+                end = max(end, previous_end)
+            stretches.append((start, end))
+    return stretches
+
+
+def _passages(
+    text: str, marks: list[Mark], stretches: list[tuple[int, int]]
+) -> Iterator[list[Piece]]:
+    starts = [mark.start for mark in marks]
+    reach = list(accumulate((mark.end for mark in marks), max))
+    for start, end in stretches:
+        near = marks[bisect_left(reach, start + 1) : bisect_left(starts, end)]
+        cuts = {offset for mark in near for offset in mark[:2] if start < offset < end}
+        pieces = [Piece("… ", [], [])] if start else []
+        for left, right in pairwise(sorted({start, *cuts, end})):
+            inside = [mark for mark in near if mark.start <= left < mark.end]
+            kinds = sorted({mark.kind for mark in inside})
+            closes = [mark for mark in inside if mark.end == right]
+            pieces.append(Piece(_shown(text[left:right]), kinds, closes))
+        if end < len(text):
+            pieces.append(Piece(" …", [], []))
+        yield pieces
+
+
+def _shown(text: str) -> str:
+    if len(text) > _LONGEST_PIECE:
+        text = f"{text[: _LONGEST_PIECE // 2]} … {text[-_LONGEST_PIECE // 2 :]}"
+    lines = text.replace("\r\n", "\n").replace("\t", " ").split("\n")
+    return "\n".join(map(printable, lines))

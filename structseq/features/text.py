@@ -1,0 +1,30 @@
+"""Features for raw text in any script."""
+
+from typing import Any
+
+from structseq.encoding.text import TextAttributes
+from structseq.features.extractor import Extractor
+
+
+class TextFeatures(Extractor):
+    """Attributes for the tokens of raw text, which `SpanTagger` uses by default.
+
+    A token is a string that begins with any white space that comes before it in the text. Beside
+    the spelling of the token and its neighbours, the attributes say what is written together, as in
+    "IL-2", and what the rest of the text shows: what an abbreviation stands for, and how the same
+    word is used elsewhere. A character of a script without spaces gets the pairs and triples of
+    characters around it. There is no word list.
+
+    Examples:
+        >>> "written=il-0" in TextFeatures().transform([[" IL", "-", "2", " binds"]])[0][0]
+        True
+    """
+
+    _kind = TextAttributes
+
+    def edge_patterns(self) -> list[str]:
+        """Patterns of the attribute names that a `CRF` gives to its edges."""
+        return ["gap=*"]
+
+    def _settings(self) -> dict[str, Any]:
+        return {}

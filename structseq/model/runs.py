@@ -1,0 +1,116 @@
+"""The spans that labels mark, and the probability of each: its label and both its ends.
+
+With chunk tags a span is as in conlleval. With other labels it is a run of one label: a field.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from structseq import _ext
+from structseq.data.labels import Label
+from structseq.data.sequences import Ragged
+from structseq.data.tags import is_chunk_tag, parse_tags
+from structseq.model.chain_model import ChainPosterior
+from structseq.model.protocols import Posterior
+
+if TYPE_CHECKING:
+    from structseq._ext.portable import ModelBatch
+
+
+class Runs(NamedTuple):
+    """The spans of a batch, in order. Span k is the tokens `firsts[k]` to `stops[k] - 1`."""
+
+    firsts: np.ndarray
+    stops: np.ndarray
+
+
+class _Stretches(NamedTuple):
+    """Stretch k starts at token `firsts[k]`; its tokens may have the labels `allowed[codes]`."""
+
+    firsts: np.ndarray
+    offsets: np.ndarray  # into `codes`
+    codes: np.ndarray
+    allowed: np.ndarray
+
+
+class Scheme:
+    """How some labels mark spans. Labels are their places in `classes`.
+
+    Attributes:
+        types: The type of the span that each label is part of; None outside any.
+        continues: [previous, current] is true if the two tokens are in one span.
+    """
+
+    def __init__(self, classes: Sequence[Label]) -> None:
+        self.types: list[str | None]
+        if all(map(is_chunk_tag, classes)):
+            tags = list(parse_tags(classes).values())
+            roles, kinds = map(np.array, zip(*tags, strict=True))
+            is_open, goes_on = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
+            self.continues = is_open[:, None] & goes_on & np.equal.outer(kinds, kinds)
+            self.types = [None if role == "O" else kind for role, kind in tags]
+        else:
+            self.continues = np.eye(len(classes), dtype=bool)
+            self.types = [None if label == "O" else str(label) for label in classes]
+        self._in_span = np.array([kind is not None for kind in self.types])
+
+    def runs(self, labels: np.ndarray, batch: Ragged) -> Runs:
+        opens = np.ones(batch.n_tokens + 1, bool)
+        opens[1:-1] = ~self.continues[labels[:-1], labels[1:]]
+        opens[batch.offsets] = True
+        cuts = np.flatnonzero(opens)
+        kept = self._in_span[labels[cuts[:-1]]]
+        return Runs(cuts[:-1][kept], cuts[1:][kept])
+
+    def probabilities(
+        self, posterior: Posterior, labels: np.ndarray, runs: Runs, batch: Ragged
+    ) -> np.ndarray:
+        """For each run, the probability of its labels, and that neither neighbour extends it.
+
+        That is exact if the model is a chain of labels. For hidden states and for samplers it is
+        an upper bound: the probability of the least likely of these tokens.
+        """
+        if not len(runs.firsts):
+            return np.empty(0)
+        stretches = self._stretches(labels, runs, batch)
+        if isinstance(posterior, ChainPosterior) and not posterior.space.is_hidden:
+            found = _in_chain(posterior, stretches, batch)
+        else:
+            each = posterior.marginals()[_tokens(stretches.firsts, stretches.offsets)]
+            each = (each * stretches.allowed[stretches.codes]).sum(axis=1)
+            found = np.minimum.reduceat(each, stretches.offsets[:-1])
+        return found.clip(0, 1)
+
+    def _stretches(self, labels: np.ndarray, runs: Runs, batch: Ragged) -> _Stretches:
+        """Each run with its neighbours. Code k + n allows what k does not continue, and code
+        k + 2n what does not continue k."""
+        n = len(self.types)
+        allowed = np.concatenate([np.eye(n, dtype=bool), ~self.continues.T, ~self.continues])
+        has_before = ~np.isin(runs.firsts, batch.offsets)
+        has_after = ~np.isin(runs.stops, batch.offsets)
+        firsts, stops = runs.firsts - has_before, runs.stops + has_after
+        offsets = np.concatenate([[0], np.cumsum(stops - firsts)]).astype(np.int64)
+        codes = labels[_tokens(firsts, offsets)].astype(np.int32)
+        codes[offsets[:-1][has_before]] = n + labels[runs.firsts[has_before]]
+        codes[offsets[1:][has_after] - 1] = 2 * n + labels[runs.stops[has_after] - 1]
+        return _Stretches(firsts.astype(np.int64), offsets, codes, allowed)
+
+
+def _tokens(firsts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The tokens of all the stretches, one stretch after another."""
+    return np.arange(offsets[-1]) + np.repeat(firsts - offsets[:-1], np.diff(offsets))
+
+
+def _in_chain(posterior: ChainPosterior, stretches: _Stretches, batch: Ragged) -> np.ndarray:
+    firsts, offsets, codes, allowed = stretches
+    of_states = np.ascontiguousarray(allowed[:, posterior.space.output_labels], float)
+    bounds = np.searchsorted(firsts, batch.offsets).astype(np.int64)
+    out, answer = np.empty(len(firsts)), _ext.kernels.stretch_probabilities
+
+    def work(kernel: "ModelBatch", start: int, stop: int) -> None:
+        answer(kernel, start, stop, bounds, firsts, offsets, codes, of_states, out)
+
+    posterior.inference.each_block(work)
+    return out
