@@ -9,11 +9,12 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from structseq._util.files import PathLike, atomic_write
+from structseq.storage import crfsuite
 from structseq.storage.records import NewerFormatError, Record, is_flat
 from structseq.storage.upgrade import read_format_1
 
@@ -35,8 +36,15 @@ def write(path: PathLike, model: object) -> None:
 
 
 def read(path: PathLike) -> Record:
-    """The record in a file of any released format, as the current format would have it."""
-    with open(path, "rb") as file, reporting_damage(path), zipfile.ZipFile(file) as archive:
+    """The record in a file of any released format, or CRFsuite's, in the current format's form."""
+    with open(path, "rb") as file, reporting_damage(path):
+        if file.peek().startswith(crfsuite.MAGIC):
+            return crfsuite.as_record(crfsuite.SuiteFile.read(file.read()))
+        return _read_archive(file)
+
+
+def _read_archive(file: BinaryIO) -> Record:
+    with zipfile.ZipFile(file) as archive:
         reader = _Reader(archive)
         index = json.loads(reader.take(_INDEX))
         version = int(index["format"])
