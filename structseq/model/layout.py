@@ -1,6 +1,6 @@
 """Where the kernels find each weight: one buffer, of padded rows and then single weights."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,8 +22,8 @@ class Layout:
     The first `n_dense` attributes of the first term all get rows, which form a matrix for BLAS.
     """
 
-    def __init__(self, terms: Terms, block: int, n_dense: int = 0) -> None:
-        self.kernels, self.block = _ext.kernels, block
+    def __init__(self, terms: Terms, block: int, n_dense: int = 0, kernels: Any = None) -> None:
+        self.kernels, self.block = kernels or _ext.kernels, block
         self.padded: int = self.kernels.padded(block)
         self.size = 0
         self.placements: dict[str, Placement] = {}

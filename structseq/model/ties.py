@@ -22,7 +22,7 @@ class Tie:
     """Kernel column c is the sum of the own columns `part[c]`, over the parts."""
 
     def __init__(self, parts: Sequence[np.ndarray], n_own: int) -> None:
-        self.n_columns = len(parts[0])
+        self.parts, self.n_columns = parts, len(parts[0])
         own = np.concatenate(parts)
         order = np.argsort(own, kind="stable")
         # Own column k reaches the kernel columns reached[bounds[k]:bounds[k + 1]].

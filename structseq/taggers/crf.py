@@ -7,11 +7,11 @@ import numpy as np
 
 from structseq._util.checks import check_choice
 from structseq.model.spaces import FieldStates, LabelStates
-from structseq.taggers.markov import ChainTagger
+from structseq.taggers.online import OnlineTagger
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class _RandomField(ChainTagger):
+class _RandomField(OnlineTagger):
     field_states: bool = False
 
     def _check_parameters(self) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
 from structseq.data.labels import Label, Labellings
 from structseq.encoding.attributes import AttributeEncoder
@@ -19,6 +20,7 @@ from structseq.model.constraints import (
     forbidden_pairs,
 )
 from structseq.model.explanation import Explanation
+from structseq.model.export import EVERY, Marker, export
 from structseq.model.fitted import FittedChainTagger, prune
 from structseq.model.scoring import Normalisation
 from structseq.model.spaces import BIAS, EDGES, TOKENS, LabelStates
@@ -26,12 +28,14 @@ from structseq.model.terms import Terms, check_size
 from structseq.taggers.base import Features
 from structseq.taggers.exact import ExactTagger
 from structseq.training.descent import Descent
+from structseq.training.growth import starting_from
+from structseq.training.markers import find_marker
 from structseq.training.objective import Loss
 from structseq.training.optimize import OPTIMIZERS, Stopping
 from structseq.training.selection import check_edge_features, edge_attributes, matching
-from structseq.training.support import labelled_term, starting_from
+from structseq.training.support import labelled_term
 from structseq.training.survey import TrainingSet, learn_training_set
-from structseq.training.trainer import Trainer
+from structseq.training.trainer import Trained, Trainer
 from structseq.training.validation import HeldOut
 
 
@@ -49,14 +53,15 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         min_count: Attributes that occur less often get no weights.
         all_pairs: Whether an attribute has a weight for every label, or only for those that it
             was seen with. "auto" says yes for frequent attributes, and for all in a small model.
-        optimizer: "lbfgs", which is OWL-QN if `c1 > 0`, or SciPy's own "L-BFGS-B".
+        optimizer: "lbfgs", which is OWL-QN if `c1 > 0`, or SciPy's own "L-BFGS-B". `CRF` and
+            `ICRF` can also learn a sequence at a time, by "perceptron", "pa", "arow" or "sgd".
         max_iter, tol: Stop after so many iterations, or when ten of them lower the loss by less
             than this share.
         patience: With validation data, stop after so many iterations below the best accuracy,
             and keep the best weights. None only records the accuracy.
         warm_start: Start from the last fit's weights. New attributes and labels are added.
         n_jobs: Threads; -1 is one for each core. Results do not depend on it.
-        random_state: Has no effect, as nothing in these fits is random.
+        random_state: Seeds the order in which those four take the sequences.
 
     Attributes:
         classes_: The labels, sorted.
@@ -84,6 +89,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
 
     _normalisation: ClassVar[Normalisation] = "global"
     _sorts_classes: ClassVar[bool] = True
+    _optimizers: ClassVar[tuple[str, ...]] = OPTIMIZERS
 
     def fit(
         self,
@@ -111,9 +117,13 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
             held_out = HeldOut.encode(X_val, y_val, data.survey)
 
         trained = self._trainer(held_out).train(model, data)
+        return self._keep(trained, data, features)
+
+    def _keep(self, trained: Trained[ChainModel], data: TrainingSet, features: Features) -> Self:
+        """Take on the result of a fit."""
         encoder, model = prune(data.survey.encoder, trained.model.without_zeros())
         fitted = FittedChainTagger(encoder=encoder, model=model, n_jobs=self.n_jobs)
-        self._adopt(fitted, features, **self._report(trained))
+        self._adopt(fitted, features, _marker_=find_marker(data), **self._report(trained))
         return self
 
     def predict_nbest(
@@ -125,6 +135,16 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
     def explain(self, sequence: Any, position: int) -> Explanation:
         """Why the token at `position` gets its label, and not the next best."""
         return self._tagger().explain(sequence, position)
+
+    def to_crfsuite(self, path: PathLike, *, bias: str | None = None) -> None:
+        """Write a file from which CRFsuite gives the same probabilities, or raise `ValueError`.
+
+        CRFsuite has no bias, start or end weights, so an attribute must carry them. `bias` names
+        one that you give to every token. By default it is a flag that marked every token in
+        training, or every first token, or every last.
+        """
+        marker = vars(self).get("_marker_") if bias is None else (bias, EVERY)
+        export(path, self._tagger().encoder, self._tagger().model, marker and Marker(*marker))
 
     @property
     def coef_(self) -> csr_array:
@@ -145,7 +165,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         check_constraints(self.constraints)
         check_integer("min_count", self.min_count)
         check_choice("all_pairs", self.all_pairs, ("auto", True, False))
-        check_choice("optimizer", self.optimizer, OPTIMIZERS)
+        check_choice("optimizer", self.optimizer, self._optimizers)
         check_integer("max_iter", self.max_iter)
         if self.patience is not None:
             check_integer("patience", self.patience)
@@ -199,6 +219,8 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
             on_tokens &= matching(survey, extractor.token_patterns())
 
         has_edges = self._normalisation != "independent"
+        if hasattr(extractor, "_has_edges") and not extractor._has_edges():
+            has_edges = False  # a template without a B line
         constants = {name: np.full(shape, has_edges) for name, shape in space.shapes.items()}
         constants[TOKENS][BIAS] = True  # the start and end scores count among the edges
         uses = space.uses(data.targets, data.rows.batch)

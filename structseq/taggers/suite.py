@@ -1,31 +1,58 @@
 """CRFsuite's own model, as an ICRF."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from structseq.model.chain_model import ChainModel
 from structseq.model.spaces import EDGES, TOKENS, LabelStates
 from structseq.model.terms import Term, Terms
 from structseq.taggers.base import Features
 from structseq.taggers.crf import ICRF
+from structseq.training.learning import RULES, Rule
+from structseq.training.objective import Loss
+from structseq.training.observed import ObservedDescent, Observer
 from structseq.training.optimize import Stopping
 from structseq.training.support import Seen, new_term
 from structseq.training.survey import TrainingSet
+from structseq.training.trainer import Trainer
+from structseq.training.validation import HeldOut
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SuiteCRF(ICRF):
-    """No bias, start or end weights, and only the pairs that were seen `min_freq` times."""
+    """No bias, start or end weights, and only the pairs whose absolute values sum to `min_freq`."""
 
     min_freq: float = 0.0
     all_transitions: bool = False
-    stopping: Any = ()  # the fields of `Stopping`, in order
+    stopping: Any = ()  # the fields of `Stopping`, in order; by default `max_iter` and `tol` count
+    rule: Any = None  # the fields of `Rule` by name; by default `optimizer` and `c2` count
 
     _sorts_classes = False
 
     def _stopping(self) -> Stopping:
-        return Stopping(*self.stopping)
+        return Stopping(*self.stopping) if self.stopping else super()._stopping()
+
+    def _passes(self) -> Stopping:
+        return Stopping(*self.stopping) if self.stopping else super()._passes()
+
+    def _rule(self) -> Rule:
+        if self.rule and self.rule["name"] == self.optimizer:
+            return Rule(**self.rule)
+        return super()._rule()
+
+    def _observed_trainer(self, held_out: HeldOut | None, observe: Observer) -> Trainer[ChainModel]:
+        if self.optimizer in RULES:
+            return replace(self._online_trainer(held_out), observe=observe)
+        return ObservedDescent(
+            loss=Loss(self.c1, self.c2, self.margin),
+            stopping=self._stopping(),
+            observe=observe,
+            held_out=held_out,
+            n_jobs=self.n_jobs,
+        )
 
     def _new_terms(self, space: LabelStates, data: TrainingSet, features: Features) -> Terms:
         uses = space.uses(data.targets, data.rows.batch)
@@ -35,9 +62,24 @@ class SuiteCRF(ICRF):
             transitions &= counts > 0
 
         no_constants, occurring = np.zeros(space.shapes[TOKENS], bool), data.survey.counts > 0
-        if self.all_pairs and self.min_freq <= 0:  # an unseen pair's count is 0
+        if self.min_freq > 0:  # an unseen pair's sum is 0, so `all_pairs` adds nothing
+            states = _frequent_pairs(space, data, self.min_freq)
+        elif self.all_pairs is True:
             states = new_term(data, no_constants, full=occurring)
         else:
-            seen = Seen(occurring, uses[TOKENS], least=self.min_freq)
+            seen = Seen(occurring, uses[TOKENS])
             states = new_term(data, no_constants, full=np.zeros_like(occurring), seen=seen)
         return {TOKENS: states, EDGES: Term.of_constants(transitions[None])}
+
+
+def _frequent_pairs(space: LabelStates, data: TrainingSet, least: float) -> Term:
+    """CRFsuite sums the values with their signs, which drops half of any centred feature."""
+    rows, shape = data.rows, space.shapes[TOKENS]
+    tokens, attributes, values = rows.all_sparse.entries()
+    n_tokens = rows.batch.n_tokens
+    sizes = sparse.csr_array((np.abs(values), (attributes, tokens)), (rows.n_columns, n_tokens))
+    uses = space.uses(data.targets, rows.batch)[TOKENS]
+    labels = sparse.csr_array((np.ones(len(uses.tokens)), uses), (n_tokens, shape.n_columns))
+    attributes, columns = ((sizes @ labels) >= least).nonzero()
+    keys = (shape.n_constants + attributes.astype(np.int64)) * shape.n_columns + columns
+    return Term.of_keys(np.sort(keys), shape.n_constants + rows.n_columns, shape)

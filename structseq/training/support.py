@@ -6,7 +6,6 @@ import numpy as np
 from scipy import sparse
 
 from structseq._ext.attributes import seen_pairs
-from structseq.model.chain_model import ChainModel
 from structseq.model.experts import FEWER_FEATURES, LABELS, FeatureExpert
 from structseq.model.spaces import EDGES, EMISSIONS, TOKENS, HiddenStates, Uses
 from structseq.model.terms import Term, Terms, check_size
@@ -115,33 +114,6 @@ def new_feature_expert(
         else:
             terms[name] = new_term(data, np.zeros(shape, bool), wanted)
     return FeatureExpert(n_labels, terms, offsets, observation_offsets)
-
-
-def starting_from(model: ChainModel, earlier: ChainModel) -> ChainModel:
-    """A chain of labels, holding the weights that it shares with an earlier one.
-
-    The earlier model's attributes must be this one's first, and its labels among this one's.
-    """
-    k = len(model.classes)
-    number = {label: number for number, label in enumerate(model.classes)}
-    moved = np.array([number[label] for label in earlier.classes])
-    new_columns = {
-        TOKENS: np.add.outer(k * np.arange(3), moved).ravel(),  # in each block of `FieldStates`
-        EDGES: np.add.outer(k * moved, moved).ravel(),
-    }
-    weights = []
-    for name, term in model.terms.items():
-        old = earlier.terms[name]
-        columns = new_columns[name][old.columns]
-        exists = columns < term.n_columns
-        old_keys = (old.rows * term.n_columns + columns)[exists]
-        _, here, there = np.intersect1d(
-            term.keys, old_keys, assume_unique=True, return_indices=True
-        )
-        values = np.zeros(len(term.values))
-        values[here] = old.values[exists][there]
-        weights.append(values)
-    return model.holding(np.concatenate(weights))
 
 
 def _deserving(survey: Survey, wanted: np.ndarray, n_columns: int) -> np.ndarray:

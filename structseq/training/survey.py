@@ -61,6 +61,10 @@ class Survey:
         units = np.ones(len(self.counts)) if self.units is None else self.units
         return _for_each_weight(terms, units, of_constants=1)
 
+    def weight_counts(self, terms: Terms, of_constants: float) -> np.ndarray:
+        """For each weight of the terms, its attribute's occurrences."""
+        return _for_each_weight(terms, self.counts, of_constants)
+
     def weight_squares(self, terms: Terms) -> np.ndarray:
         """For each weight of the terms, the sum of its attribute's squared values, in its unit."""
         squares = self.squares if self.units is None else self.squares / self.units**2

@@ -43,8 +43,11 @@ class Validation:
         self._problem = self._buffer.scorer.problem(held_out.rows, units=self._units)
 
     def __call__(self, x: np.ndarray) -> float:
+        return self._held_out.accuracy(self.predict(x))
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
         self._buffer.place(x, self._gains)
         scorer = self._buffer.scorer
         dense_scores = scorer.dense_scores(self._held_out.rows, self._units)
         inference = scorer.inference(self._problem, dense_scores, self._buffer.n_jobs)
-        return self._held_out.accuracy(ChainPosterior(scorer.space, inference).best())
+        return ChainPosterior(scorer.space, inference).best()
