@@ -7,7 +7,7 @@ from typing import Any
 
 from structseq.catalog import find_class
 from structseq.formats import Labelled
-from structseq.formats.usual import EXTRACTORS, usual_features
+from structseq.formats.usual import EXTRACTORS, FIELD_FORMATS, usual_features
 
 FEATURES = EXTRACTORS
 
@@ -54,9 +54,7 @@ def tokenizer_for(model: Any) -> str:
 def marks_fields(model: Any) -> bool:
     """Whether a fitted tagger's labels are fields, as of references, and not kinds of token."""
     format = (model.input_layout or {}).get("format")
-    return (
-        format in ("references", "xml") or type(model.extraction).__name__ == "ReferenceAttributes"
-    )
+    return format in FIELD_FORMATS or type(model.extraction).__name__ == "ReferenceAttributes"
 
 
 def labels_in(y: list[list[Any]]) -> set[Any]:

@@ -8,6 +8,7 @@ from structseq.commands.inputs import as_model_values
 from structseq.commands.output import print_table, report_skipped, report_warnings
 from structseq.formats.base import Record
 from structseq.formats.labelled import Reading
+from structseq.metrics.calibration import N_BANDS, Calibration
 from structseq.metrics.summary import Tally
 from structseq.metrics.tagging import Score, pair_up
 
@@ -38,6 +39,16 @@ def print_scores(title: str, scores: dict[Any, Score]) -> None:
         for name, score in scores.items()
     ]
     print_table([title, "precision", "recall", "f1", "support"], rows)
+
+
+def print_calibration(calibration: Calibration, answers: str) -> None:
+    rows = []
+    for band, (count, claimed, right) in enumerate(calibration.bands):
+        if count:
+            limits = f"{band / N_BANDS:.1f} to {(band + 1) / N_BANDS:.1f}"
+            rows.append((limits, int(count), f"{claimed / count:.4f}", f"{right / count:.4f}"))
+    if rows:
+        print_table(["confidence", answers, "mean", "share right"], rows)
 
 
 def _about_labels(model: Any, reading: Reading, tally: Tally) -> list[str]:

@@ -1,25 +1,26 @@
 """The attributes of `TextFeatures`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import regex
 
-from structseq.encoding.extraction import Attributes, ColumnExtraction, Columns
-from structseq.encoding.naming import joined, merge, normalise, shape, shifted
+from structseq._ext.attributes import Field, Names, shape
+from structseq.encoding.extraction import ColumnExtraction
+from structseq.encoding.naming import add_joined, add_run, where
 from structseq.encoding.tokenizer import UNSPACED
 
-_OFFSETS = range(-2, 3)
+_WINDOW = 2
 _AFFIX = 4
 _LONGEST_WORD = 40  # characters; the rest of a longer one says nothing more
 _LONGEST_COMPOUND = 8  # tokens
 _LONGEST_ABBREVIATION = 10  # characters
 _MENTIONS = 5  # of a word, whose neighbours the others learn
 
+_GAPS = {" ": "space", "\n": "line"}
 _is_unspaced = regex.compile(UNSPACED, regex.VERSION1).match
 _DIGIT = regex.compile(r"\d")
 
@@ -28,93 +29,105 @@ _DIGIT = regex.compile(r"\d")
 class TextAttributes(ColumnExtraction):
     """Each token's spelling and spacing, those of its neighbours, and its use elsewhere."""
 
-    def _start(self) -> Callable[[Columns], Attributes]:
-        describe = cache(_describe)
-        return lambda columns: _attributes(list(map(describe, columns[0])))
+    def _add_names(self, names: Names, columns: list[Field]) -> None:
+        written = columns[0].normalised()
+        tokens = list(map(_describe, written.values()))
+        gap = written.with_values([token.gap for token in tokens])
+        word = written.with_values([token.word for token in tokens])
+        form = written.with_values([token.form for token in tokens])
+        _add_context(names, form, word.shape(), gap)
+        names.add_each(word, _spelling)
+        if any(token.unspaced for token in tokens):
+            _add_characters(names, form)
+        sequences = written.sequences(tokens)
+        names.add_lists(chain.from_iterable(map(_from_whole_text, sequences)))
 
 
 class _Token(NamedTuple):
     gap: str  # "space", "line" or "none"
     word: str
-    form: str  # in lower case, with 0 for each digit
-    shape: str
+    form: str
     unspaced: bool
-    seen_from: dict[int, list[str]]  # what it gives a token that has it at an offset
-
-
-_OUTSIDE = _Token("line", "", "", "", False, {at: [f"outside[{at}]"] for at in _OFFSETS})
 
 
 def _describe(token: str) -> _Token:
-    gap = {" ": "space", "\n": "line"}.get(token[:1], "none")
-    word = normalise(token.lstrip(" \n")[:_LONGEST_WORD])
-    form, brief = _DIGIT.sub("0", word.casefold()), shape(word)
-    unspaced = len(word) < 4 and bool(_is_unspaced(word))
-    seen_from = {at: [f"word[{at}]={form}", f"shape[{at}]={brief}"] for at in _OFFSETS}
-    seen_from[0].append(f"gap={gap}")
-    if not unspaced:
-        lengths = range(1, min(_AFFIX, len(form)) + 1)
-        seen_from[0] += [f"exact={word}", f"long shape={shape(word, run=4)}"]
-        seen_from[0] += [f"prefix={form[:n]}" for n in lengths]
-        seen_from[0] += [f"suffix={form[-n:]}" for n in lengths]
-        seen_from[0] += [f"inner={form[at : at + 4]}" for at in range(1, len(form) - 4)]
-        for at in -1, 1:
-            seen_from[at].append(f"suffix[{at}]={form[-3:]}")
-    return _Token(gap, word, form, brief, unspaced, seen_from)
+    word = token.lstrip(" \n")[:_LONGEST_WORD]
+    return _Token(_GAPS.get(token[:1], "none"), word, _form(word), bool(_is_unspaced(word)))
 
 
-def _attributes(tokens: list[_Token]) -> Attributes:
-    around = {at: shifted(tokens, at, _OUTSIDE) for at in _OFFSETS}
-    forms = {at: [token.form for token in row] for at, row in around.items()}
-    shapes = {at: [token.shape for token in around[at]] for at in (-1, 0, 1)}
-    gaps = {at: [token.gap for token in around[at]] for at in (0, 1)}
-    attributes = merge(
-        [[token.seen_from[at] for token in row] for at, row in around.items()],
-        joined("words[-1:0]", forms[-1], forms[0]),
-        joined("words[0:1]", forms[0], forms[1]),
-        joined("shapes[-1:0]", shapes[-1], gaps[0], shapes[0]),
-        joined("shapes[0:1]", shapes[0], gaps[1], shapes[1]),
-        joined("shapes[-1:1]", shapes[-1], shapes[0], shapes[1]),
-    )
-    for find in _compounds, _characters, _abbreviations, _other_mentions:
-        for position, names in find(tokens):
-            attributes[position] += names
-    return attributes
+def _form(word: str) -> str:
+    return _DIGIT.sub("0", word.casefold())
+
+
+def _spelling(word: str) -> list[str]:
+    form = _form(word)
+    if len(form) == 1 and _is_unspaced(form):
+        return []
+    lengths = range(1, min(_AFFIX, len(form)) + 1)
+    return [
+        f"exact={word}",
+        f"long shape={shape(word, 4)}",
+        *(f"prefix={form[:n]}" for n in lengths),
+        *(f"suffix={form[-n:]}" for n in lengths),
+        *(f"inner={form[at : at + _AFFIX]}" for at in range(1, len(form) - _AFFIX)),
+    ]
+
+
+def _add_context(names: Names, form: Field, brief: Field, gap: Field) -> None:
+    for offset in range(-_WINDOW, _WINDOW + 1):
+        names.add(f"word{where(offset)}=", form.at(offset), otherwise=f"outside[{offset}]")
+        names.add(f"shape{where(offset)}=", brief.at(offset))
+    names.add("gap=", gap)
+    for offset in -1, 1:
+        names.add(f"suffix[{offset}]=", form.suffix(3).at(offset))
+    add_run(names, "words", form, -1, 0)
+    add_run(names, "words", form, 0, 1)
+    add_joined(names, "shapes[-1:0]", [brief.at(-1, ""), gap, brief])
+    add_joined(names, "shapes[0:1]", [brief, gap.at(1, ""), brief.at(1, "")])
+    add_run(names, "shapes", brief, -1, 1)
+
+
+def _add_characters(names: Names, form: Field) -> None:
+    """Where a token is one character of a word, the pairs further off matter too."""
+    character = form.map(lambda value: value if _is_unspaced(value) else None)
+    for first, second in (-2, -1), (1, 2), (-1, 1):
+        add_joined(names, f"words[{first},{second}]", [character.at(first), character.at(second)])
 
 
 Found = Iterator[tuple[int, list[str]]]  # a position, and further attributes for it
+
+
+def _from_whole_text(tokens: list[_Token]) -> list[list[str]]:
+    attributes: list[list[str]] = [[]] * len(tokens)
+    for find in _compounds, _doublings, _abbreviations, _other_mentions:
+        for position, names in find(tokens):
+            attributes[position] = attributes[position] + names
+    return attributes
 
 
 def _compounds(tokens: list[_Token]) -> Found:
     """The tokens that are written together, as in "IL-2" or "U.S."."""
     cuts = [t for t, token in enumerate(tokens) if t == 0 or token.gap != "none"]
     for first, stop in pairwise([*cuts, len(tokens)]):
+        if stop - first == 1:
+            continue
         while first < stop and not tokens[first].form[:1].isalnum():
             first += 1
         while first < stop and not tokens[stop - 1].form[:1].isalnum():
             stop -= 1
         if 1 < stop - first <= _LONGEST_COMPOUND and not tokens[first].unspaced:
-            parts = tokens[first:stop]
-            names = [
-                f"written={''.join(token.form for token in parts)}",
-                f"written shape={''.join(token.shape for token in parts)}",
-            ]
+            word = "".join(token.word for token in tokens[first:stop])
+            names = [f"written={_form(word)}", f"written shape={shape(word)}"]
             yield from ((position, names) for position in range(first, stop))
 
 
-def _characters(tokens: list[_Token]) -> Found:
-    """Where a token is one character, a word is a run of them, and is often doubled."""
-    forms = ["", "", *(token.form for token in tokens), "", ""]
-    for position, token in enumerate(tokens):
-        if token.unspaced:
-            a, b, c, d, e = forms[position : position + 5]
-            names = [
-                f"words[-2:-1]={a}|{b}",
-                f"words[1:2]={d}|{e}",
-                f"words[-1,1]={b}|{d}",
-                f"repeats={a == c:d}{b == c:d}{c == d:d}{c == e:d}",
-            ]
-            yield position, names
+def _doublings(tokens: list[_Token]) -> Found:
+    """A character that comes again one or two places on, as in many words without spaces."""
+    for distance in 1, 2:
+        for position, (token, later) in enumerate(zip(tokens, tokens[distance:], strict=False)):
+            if token.unspaced and token.form == later.form:
+                yield position, [f"same as[{distance}]"]
+                yield position + distance, [f"same as[{-distance}]"]
 
 
 def _abbreviations(tokens: list[_Token]) -> Found:

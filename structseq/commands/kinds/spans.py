@@ -16,8 +16,8 @@ from structseq.commands import defaults
 from structseq.commands.destinations import check_destination
 from structseq.commands.inputs import open_data
 from structseq.commands.kinds.base import Kind, Summary
-from structseq.commands.output import report_skipped
-from structseq.commands.scores import print_calibration, print_scores
+from structseq.commands.output import report_skipped, report_warnings
+from structseq.commands.scoring import print_calibration, print_scores
 from structseq.commands.settings import announce_training, apply_settings
 from structseq.data.document import MisfitWarning, TextSpan
 from structseq.data.findings import Findings
@@ -203,8 +203,7 @@ class TextSpans(Kind):
     def _read_and_warn(self, source: Source) -> Annotated:
         data = self._read(source)
         report_skipped(data.skipped)
-        for message in data.warnings:
-            notify(f"Warning: {message}")
+        report_warnings(data.warnings)
         return data
 
     def _read_for_training(self, source: Source) -> tuple[Annotated, Summary]:
