@@ -41,10 +41,14 @@ class Targets(NamedTuple):
         return tokens, labels
 
 
-def flatten(y: Any, batch: Ragged, name: str = "y") -> list[Entry]:
-    """One entry for each token of the batch, after checking that y has the batch's shape."""
+def check_labellings(y: Any, name: str = "y") -> None:
     if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
         raise TypeError(f"{name} is {y!r:.40}. {_SHAPE}")
+
+
+def flatten(y: Any, batch: Ragged, name: str = "y") -> list[Entry]:
+    """One entry for each token of the batch, after checking that y has the batch's shape."""
+    check_labellings(y, name)
     sequences = list(y)
     if len(sequences) != len(batch):
         raise ValueError(f"X has {len(batch)} sequences and {name} has {len(sequences)}")

@@ -85,7 +85,7 @@ class UsersExtraction:
     transformer: Any
 
     def extract(self, X: Sequences) -> Sequences:
-        return self.transformer.transform(X)
+        return self.transformer.transform(list(X))
 
 
 def iterate(values: Any, name: str = "X") -> Iterable[Any]:

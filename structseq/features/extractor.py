@@ -1,6 +1,7 @@
 """What the public extractors share. Their work is done in `encoding`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 from structseq.encoding.extraction import Attributes, ColumnExtraction, Columns, as_columns
@@ -20,12 +21,8 @@ class Extractor(Estimator):
 
     def fit(self, X: Iterable[Sequence[Any]], y: Any = None) -> Self:
         """Check the settings and the tokens, and note what `transform` needs. `y` is ignored."""
-        self._check_parameters()
-        sequences = [columns for columns in as_columns(X, None) if columns]
-        if not sequences:
-            raise ValueError("X has no tokens. Is it a generator that was already used?")
-        self._learn(sequences)
-        self.n_columns_, self.version_ = len(sequences[0]), self._kind.latest_version
+        for _ in self._fit_lazily(X):
+            pass  # each sequence is checked as it is read
         return self
 
     def transform(self, X: Iterable[Sequence[Any]]) -> list[Attributes]:
@@ -36,6 +33,17 @@ class Extractor(Estimator):
         """`fit`, then `transform`."""
         X = list(X)
         return self.fit(X).transform(X)
+
+    def _fit_lazily(self, X: Iterable[Sequence[Any]]) -> Iterator[Columns]:
+        """Fit on no more of X than is needed, and return the rest."""
+        self._check_parameters()
+        sequences = filter(None, as_columns(X, None))
+        first = next(sequences, None)
+        if first is None:
+            raise ValueError("X has no tokens. Is it a generator that was already used?")
+        self._learn(len(first), chain([first], sequences))
+        self.n_columns_, self.version_ = len(first), self._kind.latest_version
+        return sequences
 
     def _extraction(self) -> ColumnExtraction:
         """The same rules as plain data, for a fitted tagger to hold."""
@@ -53,7 +61,7 @@ class Extractor(Estimator):
     def _check_parameters(self) -> None:
         pass
 
-    def _learn(self, sequences: list[Columns]) -> None:
+    def _learn(self, n_columns: int, sequences: Iterator[Columns]) -> None:
         pass
 
     def _set_state(self, state: dict[str, Any]) -> None:

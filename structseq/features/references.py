@@ -1,5 +1,6 @@
 """Features for the words of a bibliographic reference."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from structseq._util.checks import check_choice
@@ -33,8 +34,8 @@ class ReferenceFeatures(Extractor):
     def _check_parameters(self) -> None:
         check_choice("style", self.style, STYLES)
 
-    def _learn(self, sequences: list[Columns]) -> None:
-        if len(sequences[0]) != 1:
+    def _learn(self, n_columns: int, sequences: Iterator[Columns]) -> None:
+        if n_columns != 1:
             raise ValueError("ReferenceFeatures takes tokens of one column; try WordFeatures")
         if self.style == "slides":
             self.vocabulary_ = repeated_words(word for (words,) in sequences for word in words)

@@ -1,5 +1,6 @@
 """Feature templates in the language of CRF++, with Wapiti's additions."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 from structseq._util.files import PathLike
@@ -79,8 +80,8 @@ class Template(Extractor):
     def _check_parameters(self) -> None:
         self._lines()
 
-    def _learn(self, sequences: list[Columns]) -> None:
-        check_columns(self._lines(), len(sequences[0]))
+    def _learn(self, n_columns: int, sequences: Iterator[Columns]) -> None:
+        check_columns(self._lines(), n_columns)
 
     def _settings(self) -> dict[str, Any]:
         return {"text": self.text}

@@ -12,8 +12,8 @@ from structseq.storage import Stored
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_BYTES_A_WEIGHT = 200  # the optimiser's vectors and the threads' gradients
-_SHRINK = "Use fewer edge_features, a higher min_count, all_pairs=False or fewer states."
+BYTES_A_WEIGHT = 200  # the optimiser's vectors and the threads' gradients
+SHRINK = "Use fewer edge_features, a higher min_count, all_pairs=False or fewer states."
 
 
 class Shape(NamedTuple):
@@ -169,8 +169,8 @@ def check_terms(terms: Terms, shapes: Mapping[str, Shape], n_attributes: int) ->
         term.check(shapes[name], n_attributes)
 
 
-def check_size(n_weights: float, remedy: str = _SHRINK) -> None:
+def check_size(n_weights: float, remedy: str = SHRINK) -> None:
     """Refuse a model that cannot be trained in this machine's memory, or indexed by the kernel."""
-    check_memory(_BYTES_A_WEIGHT * n_weights, f"Training {n_weights:,} weights", remedy)
+    check_memory(BYTES_A_WEIGHT * n_weights, f"Training {n_weights:,} weights", remedy)
     if n_weights >= 2**31:
         raise ValueError(f"{n_weights:,} weights are more than the limit of 2**31. {remedy}")

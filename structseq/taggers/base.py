@@ -1,7 +1,8 @@
 """What every tagger shares, whether its probabilities are exact or sampled."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import tee
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from sklearn.base import clone
@@ -20,6 +21,7 @@ from structseq.encoding.encoder import (
 )
 from structseq.estimator import Estimator
 from structseq.model.fitted import FittedTagger
+from structseq.training.resources import Resources
 
 Fitted = TypeVar("Fitted", bound=FittedTagger)
 
@@ -101,12 +103,21 @@ class Tagger(Estimator, Generic[Fitted]):
                 f"features must be an extractor such as WordFeatures(), not {self.features!r:.60}"
             )
 
+    def _resources(self) -> Resources:
+        return Resources()
+
     def _fit_features(self, X: Sequences) -> tuple[Features, Sequences]:
         """Fit a copy of any extractor. X is returned too, as it may have been a generator."""
         if self.features is None:
             return Features(None, None), X
-        X = list(iterate(X))
-        extractor = clone(self.features).fit(X)
+        X, extractor = iterate(X), clone(self.features)
+        if hasattr(extractor, "_fit_lazily"):
+            start, X = tee(X) if isinstance(X, Iterator) else (X, X)
+            extractor._fit_lazily(start)
+            return Features(extractor, extractor._extraction()), X
+        if isinstance(X, Iterator) or self._resources().in_memory:
+            X = list(X)
+        extractor = extractor.fit(X)
         if hasattr(extractor, "_extraction"):
             return Features(extractor, extractor._extraction()), X
         return Features(extractor, UsersExtraction(extractor)), X

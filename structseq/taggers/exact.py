@@ -13,6 +13,7 @@ from structseq.model.chain_model import ChainModel
 from structseq.model.fitted import FittedExactTagger
 from structseq.taggers.base import Tagger
 from structseq.training.optimize import MAX_ITER
+from structseq.training.resources import Resources
 from structseq.training.trainer import History, Trained
 
 FittedExact = TypeVar("FittedExact", bound=FittedExactTagger)
@@ -21,6 +22,8 @@ FittedExact = TypeVar("FittedExact", bound=FittedExactTagger)
 class ExactTagger(Tagger[FittedExact]):
     """A tagger that can give the probability of any labelling, or of any part of one."""
 
+    max_memory: str | int | None
+    scheduler: str | None
     history_: History
     objective_: float
     n_iter_: int
@@ -33,6 +36,13 @@ class ExactTagger(Tagger[FittedExact]):
     def span_probability(self, sequence: Any, start: int, labels: Iterable[Any]) -> float:
         """The probability that the tokens from `start` on have these labels, all together."""
         return self._tagger().span_probability(sequence, start, labels)
+
+    def _resources(self) -> Resources:
+        return Resources.of(self.max_memory, self.scheduler)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        self._resources()
 
     def _report(self, trained: Trained[ChainModel]) -> dict[str, Any]:
         """The attributes that say how training went. Warns if it was cut short."""

@@ -41,6 +41,7 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
         max_iter: The most iterations of the last round of the race.
         random_state: Seeds the starts.
         c1, c2, features, edge_features, min_count, optimizer, tol, n_jobs: As in `CRF`.
+        max_memory, scheduler: As in `CRF`. An `IOHMM` then needs the solver "lbfgs".
 
     Attributes:
         classes_, attributes_, objective_, n_iter_, stop_reason_, history_: As in `CRF`.
@@ -58,6 +59,8 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
     optimizer: str = "lbfgs"
     max_iter: int = 2000
     tol: float = 1e-4
+    max_memory: str | int | None = None
+    scheduler: str | None = None
     n_jobs: int | None = -1
     random_state: Seed = 0
 
@@ -67,7 +70,8 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
         """Learn from sequences and their labels. None is an unlabelled token; a set, a choice."""
         self._check_parameters()
         features, data = self._read(X, y, sample_weight)
-        fitted, trained = self._learn(data, features, draw_seed(self.random_state))
+        with data:
+            fitted, trained = self._learn(data, features, draw_seed(self.random_state))
         self._adopt(fitted, features, **self._report(trained))
         return self
 
@@ -101,7 +105,9 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
     ) -> tuple[Features, TrainingSet]:
         features, X = self._fit_features(X)
         encoder = features.before(AttributeEncoder())
-        return features, learn_training_set(encoder, X, y, sample_weight)
+        return features, learn_training_set(
+            encoder, X, y, sample_weight, resources=self._resources(), min_count=self.min_count
+        )
 
     def _learn(
         self, data: TrainingSet, features: Features, seed: int

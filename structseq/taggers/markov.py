@@ -13,12 +13,7 @@ from structseq.data.labels import Label, Labellings
 from structseq.encoding.attributes import AttributeEncoder
 from structseq.encoding.encoder import ExtractingEncoder, Sequences
 from structseq.model.chain_model import ChainModel
-from structseq.model.constraints import (
-    Constraints,
-    check_constraints,
-    check_obeyed,
-    forbidden_pairs,
-)
+from structseq.model.constraints import Constraints, check_constraints, forbidden_pairs
 from structseq.model.explanation import Explanation
 from structseq.model.export import EVERY, Marker, export
 from structseq.model.fitted import FittedChainTagger, prune
@@ -32,6 +27,7 @@ from structseq.training.growth import starting_from
 from structseq.training.markers import find_marker
 from structseq.training.objective import Loss
 from structseq.training.optimize import OPTIMIZERS, Stopping
+from structseq.training.seen import TermUses, check_labels
 from structseq.training.selection import check_edge_features, edge_attributes, matching
 from structseq.training.support import labelled_term
 from structseq.training.survey import TrainingSet, learn_training_set
@@ -60,6 +56,10 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         patience: With validation data, stop after so many iterations below the best accuracy,
             and keep the best weights. None only records the accuracy.
         warm_start: Start from the last fit's weights. New attributes and labels are added.
+        max_memory: A size such as "500MB" for the weights, the optimiser and the attributes'
+            names. The corpus is then kept on disk, and X and y may be any iterables that can be
+            read more than once. The model is the same.
+        scheduler: The address of a Dask scheduler, whose workers then share the corpus.
         n_jobs: Threads; -1 is one for each core. Results do not depend on it.
         random_state: Seeds the order in which those four take the sequences.
 
@@ -84,6 +84,8 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
     tol: float = 1e-5
     patience: int | None = 30
     warm_start: bool = False
+    max_memory: str | int | None = None
+    scheduler: str | None = None
     n_jobs: int | None = -1
     random_state: Seed = None
 
@@ -109,15 +111,15 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         self._check_parameters()
         earlier = self._fitted if self.warm_start and "_fitted" in vars(self) else None
         features, data = self._read(X, y, sample_weight, earlier)
-        model = self._new_model(data, features)
-        if earlier is not None:
-            model = starting_from(model, earlier.model)
-        held_out = None
-        if X_val is not None and y_val is not None:
-            held_out = HeldOut.encode(X_val, y_val, data.survey)
-
-        trained = self._trainer(held_out).train(model, data)
-        return self._keep(trained, data, features)
+        with data:
+            model = self._new_model(data, features)
+            if earlier is not None:
+                model = starting_from(model, earlier.model)
+            held_out = None
+            if X_val is not None and y_val is not None:
+                held_out = HeldOut.encode(X_val, y_val, data.survey)
+            trained = self._trainer(held_out).train(model, data)
+            return self._keep(trained, data, features)
 
     def _keep(self, trained: Trained[ChainModel], data: TrainingSet, features: Features) -> Self:
         """Take on the result of a fit."""
@@ -186,7 +188,16 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
             known = known.inner
         classes = () if earlier is None else earlier.model.classes
         encoder = features.before(known)
-        data = learn_training_set(encoder, X, y, sample_weight, classes, self._sorts_classes)
+        data = learn_training_set(
+            encoder,
+            X,
+            y,
+            sample_weight,
+            classes,
+            self._sorts_classes,
+            resources=self._resources(),
+            min_count=self.min_count,
+        )
         return features, data
 
     def _new_model(self, data: TrainingSet, features: Features) -> ChainModel:
@@ -196,7 +207,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         check_size(n_states**2 // 2, f"There are {len(classes):,} labels; use fewer.")
         if self.constraints is not None:
             forbidden = forbidden_pairs(self.constraints, classes)
-            check_obeyed(forbidden, data.targets, data.rows.batch, classes)
+            check_labels(data, forbidden)
             if normalisation == "independent":  # constraints tie neighbouring labels together
                 normalisation = "global"
         space = self._new_space(len(classes), forbidden)
@@ -223,7 +234,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
             has_edges = False  # a template without a B line
         constants = {name: np.full(shape, has_edges) for name, shape in space.shapes.items()}
         constants[TOKENS][BIAS] = True  # the start and end scores count among the edges
-        uses = space.uses(data.targets, data.rows.batch)
+        uses = {name: TermUses(space, name) for name in constants}
         # The larger term first, so that a refusal comes before any work.
         edges = labelled_term(data, constants[EDGES], on_edges, uses[EDGES], self.all_pairs)
         tokens = labelled_term(data, constants[TOKENS], on_tokens, uses[TOKENS], self.all_pairs)

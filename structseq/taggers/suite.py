@@ -15,7 +15,8 @@ from structseq.training.learning import RULES, Rule
 from structseq.training.objective import Loss
 from structseq.training.observed import ObservedDescent, Observer
 from structseq.training.optimize import Stopping
-from structseq.training.support import Seen, new_term
+from structseq.training.seen import Seen, TermUses, count_columns
+from structseq.training.support import new_term
 from structseq.training.survey import TrainingSet
 from structseq.training.trainer import Trainer
 from structseq.training.validation import HeldOut
@@ -55,8 +56,7 @@ class SuiteCRF(ICRF):
         )
 
     def _new_terms(self, space: LabelStates, data: TrainingSet, features: Features) -> Terms:
-        uses = space.uses(data.targets, data.rows.batch)
-        counts = np.bincount(uses[EDGES].columns, minlength=space.n_labels**2)
+        counts = count_columns(data, TermUses(space, EDGES), space.n_labels**2)
         transitions = counts >= self.min_freq
         if not self.all_transitions:
             transitions &= counts > 0
@@ -67,7 +67,7 @@ class SuiteCRF(ICRF):
         elif self.all_pairs is True:
             states = new_term(data, no_constants, full=occurring)
         else:
-            seen = Seen(occurring, uses[TOKENS])
+            seen = Seen(occurring, TermUses(space, TOKENS))
             states = new_term(data, no_constants, full=np.zeros_like(occurring), seen=seen)
         return {TOKENS: states, EDGES: Term.of_constants(transitions[None])}
 

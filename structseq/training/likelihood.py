@@ -1,8 +1,13 @@
 """The data's share of the loss, sum(-log p), and its gradient, from the kernels."""
 
+import math
+from collections.abc import Iterable
+from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from enum import IntEnum
-from typing import TYPE_CHECKING, Self
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,8 +15,10 @@ from scipy import sparse
 from structseq.data.rows import Rows
 from structseq.engine.inference import Inference
 from structseq.model.chain_model import ChainModel
-from structseq.model.scoring import Scorer
+from structseq.model.scoring import Problem, Scorer
 from structseq.training.optimize import in_chunks
+from structseq.training.pieces import Origin
+from structseq.training.shards import Shard, Shards
 from structseq.training.survey import TrainingSet
 
 if TYPE_CHECKING:
@@ -74,58 +81,132 @@ class WeightBuffer:
         return total if self._tie is None else gains * (total @ self._tie)
 
 
-class Likelihood:
-    """Calling it gives the weighted sum of -log p, or one half of that, and its gradient."""
+class Bound(NamedTuple):
+    """A shard, laid out for one model's kernels."""
+
+    problem: Problem  # without its weights
+    dense: Rows | None  # the rows, if their dense block is left to BLAS
+    sample_weight: np.ndarray
+    origin: Origin
+    cost: float  # a rough count of the operations on a token
+
+
+class Evaluator:
+    """Runs the kernels on bound shards, at the weights in its `buffer`. One job at a time."""
 
     def __init__(
-        self, model: ChainModel, data: TrainingSet, margin: float, n_jobs: int | None
+        self,
+        model: ChainModel,
+        units: np.ndarray | None,
+        rounder: float,
+        margin: float,
+        n_jobs: int | None,
     ) -> None:
-        self.data, self.buffer = data, WeightBuffer(model, n_jobs)
-        self._rounder = data.survey.rounder
-        problem = self.buffer.scorer.problem(data.rows, data.targets, data.survey.units)
+        self.buffer = WeightBuffer(model, n_jobs)
+        self._units, self._rounder, self._margin = units, rounder, margin
         # Without edges the two normalisations agree, and the local one needs no recursion.
-        self._problem = problem._replace(local=model.normalisation != "global", margin=margin)
-        self._posterior: np.ndarray | None = None
-        self._inference = self._new_inference()
+        self._local = model.normalisation != "global"
+        self._bound: Bound | None = None  # the latest shard, which `_inference` is for
+        self._gradients: list[np.ndarray] = []  # one for each thread, over all shards
 
-    @property
-    def cost(self) -> float:
-        """A rough count of the kernels' operations on a token."""
-        return self.buffer.scorer.cost(self._problem)
+    def bind(self, shard: Shard) -> Bound:
+        scorer, rows = self.buffer.scorer, shard.rows
+        problem = scorer.problem(rows, shard.targets, self._units)
+        return Bound(
+            problem=problem._replace(local=self._local, margin=self._margin, weights=np.empty(0)),
+            dense=replace(rows, sparse=None, mentioned=None) if scorer.multiplies(rows) else None,
+            sample_weight=shard.sample_weight,
+            origin=shard.origin,
+            cost=scorer.cost(problem),
+        )
 
-    def __call__(self, x: np.ndarray, gains: np.ndarray, half: Half) -> tuple[float, np.ndarray]:
-        self.buffer.place(x, gains)
-        rows, scorer = self.data.rows, self.buffer.scorer
-        losses = np.empty(len(rows.batch))
+    def add(self, bound: Bound, half: Half, posterior: np.ndarray | None = None) -> list[float]:
+        """Add a shard's gradient to those so far, and return numbers that sum to its loss."""
+        scorer, batch, dense = self.buffer.scorer, bound.problem.batch, bound.dense
+        losses = np.empty(len(batch))
 
         def add_loss(kernel: "ModelBatch", start: int, stop: int) -> None:
             kernel.loss(
                 start,
                 stop,
                 halves=half,
-                sample_weight=self.data.sample_weight,
+                sample_weight=bound.sample_weight,
                 rounder=self._rounder,
                 losses=losses,
-                frozen=None if half == Half.BOTH else self._posterior,
+                frozen=None if half == Half.BOTH else posterior,
             )
 
         def add_dense_loss(kernel: "ModelBatch", start: int, stop: int) -> None:
-            block, units = rows.dense(start, stop), self._dense_units(rows)
+            assert dense is not None and self._units is not None  # a dense block has units
+            block, units = dense.dense(start, stop), self._units[: dense.n_dense, None]
             scores = block @ (scorer.matrix_in(scorer.weights) / units)
-            kernel.add_scores(scores, rows.batch.offsets[start])
+            kernel.add_scores(scores, batch.offsets[start])
             add_loss(kernel, start, stop)
             residuals = scores  # the kernel has replaced each score by its gradient
             token_gradient = scorer.matrix_in(kernel.gradient)
             token_gradient += _round_to_grid(block.T @ residuals / units, self._rounder)
 
-        kernels = self._inference.accumulate(add_dense_loss if scorer.n_dense else add_loss)
-        gradient = self.buffer.collect([kernel.gradient for kernel in kernels], gains)
+        if bound is not self._bound:
+            self._bound, self._inference = bound, self._new_inference(bound)
+        for kernel in self._inference.accumulate(add_loss if dense is None else add_dense_loss):
+            if not any(kernel.gradient is known for known in self._gradients):
+                self._gradients.append(kernel.gradient)
         if half == Half.CLAMPED and np.isinf(losses).any():
-            raise ValueError(
-                f"sequence {np.argmax(np.isinf(losses))} has no labelling that obeys the "
-                "constraints. Correct the labels, or train without the constraints."
-            )
-        return float((losses * self.data.sample_weight).sum()), gradient
+            with bound.origin.numbering():
+                raise ValueError(
+                    f"sequence {np.argmax(np.isinf(losses))} has no labelling that obeys the "
+                    "constraints. Correct the labels, or train without the constraints."
+                )
+        return _exact_sum(losses * bound.sample_weight)
+
+    def collect(self, gains: np.ndarray) -> np.ndarray:
+        """The gradient that has been added since the last call."""
+        return self.buffer.collect(self._gradients, gains)
+
+    def fork(self, n_jobs: int | None) -> Self:
+        """A copy that can be used at the same time as this one."""
+        twin = copy(self)
+        twin.buffer, twin._bound, twin._gradients = self.buffer.fork(n_jobs), None, []
+        return twin
+
+    def _new_inference(self, bound: Bound) -> "Inference[ModelBatch]":
+        scorer, spare = self.buffer.scorer, self._gradients.copy()
+        problem = bound.problem._replace(weights=scorer.weights)
+
+        def new_kernel() -> "ModelBatch":
+            kernel = scorer.new_kernel(problem)
+            with suppress(IndexError):  # and then it makes its own
+                kernel.gradient = spare.pop()
+            return kernel
+
+        cost = bound.cost + _DENSE_COST * scorer.n_dense
+        return Inference(problem.batch, new_kernel, cost, self.buffer.n_jobs)
+
+
+class Likelihood:
+    """Calling it gives the weighted sum of -log p, or one half of that, and its gradient."""
+
+    def __init__(
+        self, model: ChainModel, data: TrainingSet, margin: float, n_jobs: int | None
+    ) -> None:
+        self.data, survey = data, data.survey
+        self._evaluator = Evaluator(model, survey.units, survey.rounder, margin, n_jobs)
+        self._bound = self._bind()
+        self._posterior: np.ndarray | None = None
+
+    @property
+    def buffer(self) -> WeightBuffer:
+        return self._evaluator.buffer
+
+    @property
+    def cost(self) -> float:
+        """A rough count of the kernels' operations on a token."""
+        return sum(self._bound.map(_work)) / self.data.survey.n_tokens
+
+    def __call__(self, x: np.ndarray, gains: np.ndarray, half: Half) -> tuple[float, np.ndarray]:
+        self.buffer.place(x, gains)
+        losses = self._bound.map(self._evaluator.add, half, self._posterior)
+        return total_loss(chain.from_iterable(losses)), self._evaluator.collect(gains)
 
     def keep_posterior(self) -> None:
         """From now on the clamped half saves p(state | labels), and the free half reads it.
@@ -134,27 +215,39 @@ class Likelihood:
         """
         if self._posterior is None:
             width = self.buffer.scorer.layout.padded
-            self._posterior = np.empty((self.data.survey.n_tokens, width))
+            self._posterior = np.empty((self.data.rows.batch.n_tokens, width))
 
     def fork(self, n_jobs: int | None) -> Self:
         """A copy that can be used at the same time as this one."""
         twin = copy(self)
-        twin.buffer = self.buffer.fork(n_jobs)
-        twin._problem = self._problem._replace(weights=twin.buffer.scorer.weights)
-        twin._inference = twin._new_inference()
+        twin._evaluator = self._evaluator.fork(n_jobs)
         return twin
 
-    def _new_inference(self) -> "Inference[ModelBatch]":
-        scorer, problem = self.buffer.scorer, self._problem
-        cost = self.cost + _DENSE_COST * scorer.n_dense
-        return Inference(
-            problem.batch, lambda: scorer.new_kernel(problem), cost, self.buffer.n_jobs
-        )
+    def _bind(self) -> Shards[Bound]:
+        return self.data.shards.transform(self._evaluator.bind)
 
-    def _dense_units(self, rows: Rows) -> np.ndarray:
-        units = self.data.survey.units
-        assert units is not None  # a dense block always has them
-        return units[: rows.n_dense, None]
+
+def total_loss(parts: Iterable[float]) -> float:
+    """Their exact sum, rounded once, and so the same however they were grouped."""
+    parts = list(parts)
+    try:
+        return math.fsum(parts)
+    except (OverflowError, ValueError):  # a step that went much too far
+        return sum(parts)
+
+
+def _exact_sum(values: np.ndarray) -> list[float]:
+    """The sum, and what rounding took from it."""
+    numbers = values.tolist()
+    total = total_loss(numbers)
+    if not math.isfinite(total):
+        return [total]
+    numbers.append(-total)
+    return [total, math.fsum(numbers)]
+
+
+def _work(bound: Bound) -> float:
+    return bound.cost * bound.problem.batch.n_tokens
 
 
 def _round_to_grid(values: np.ndarray, rounder: float) -> np.ndarray:

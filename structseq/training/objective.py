@@ -34,13 +34,14 @@ class Objective:
         self, model: ChainModel, data: TrainingSet, loss: Loss, n_jobs: int | None = None
     ) -> None:
         self.model, self.survey, self.n_jobs = model, data.survey, n_jobs
+        data.resources.check_weights(sum(len(term.values) for term in model.terms.values()))
         self.likelihood = Likelihood(model, data, loss.margin, n_jobs)
         units = data.survey.weight_units(model.terms)
         zeros, self.gains = np.zeros(len(units)), np.ones(len(units))
 
         # The loss is the likelihood's `_half`, plus `_linear` . x.
         self._half, self._linear = Half.BOTH, zeros
-        if data.targets.complete and not model.space.is_hidden:
+        if data.survey.complete and not model.space.is_hidden:
             self.freeze(zeros)  # the labels give the clamped counts once and for all
         elif model.space.has_constraints:
             self.likelihood(zeros, self.gains, Half.CLAMPED)  # refuses labels that break them

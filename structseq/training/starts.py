@@ -32,7 +32,7 @@ class Starts:
         self.space, self.terms, self.rng = model.space, model.terms, rng
         self.n_chains = len(self.space.chains)
         self._where = [self._places(chain) for chain in range(self.n_chains)]
-        per_token = survey.counts.sum() / survey.n_tokens
+        per_token = survey.n_entries / survey.n_tokens
         self._spread = 1 / np.sqrt(1 + per_token)  # so that a token's score varies by 1
 
     def draw(self, chain: int, number: int, settled: np.ndarray) -> np.ndarray:

@@ -1,27 +1,17 @@
 """Which weights a new model has: the columns of each attribute in a term. All start at 0."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import sparse
 
-from structseq._ext.attributes import seen_pairs
 from structseq.model.experts import FEWER_FEATURES, LABELS, FeatureExpert
-from structseq.model.spaces import EDGES, EMISSIONS, TOKENS, HiddenStates, Uses
+from structseq.model.spaces import EDGES, EMISSIONS, TOKENS, HiddenStates
 from structseq.model.terms import Term, Terms, check_size
 from structseq.model.ties import Tie
+from structseq.training.seen import Seen, UsesOf, find_pairs, label_uses
 from structseq.training.survey import Survey, TrainingSet
 
 _FREQUENT = 20  # occurrences from which an attribute has a weight in every column
 _FEW_WEIGHTS = 200_000  # so few that every attribute may as well have
-
-
-class Seen(NamedTuple):
-    """Some attributes get only the columns that their tokens use `least` times or more."""
-
-    attributes: np.ndarray  # a mask
-    uses: Uses
-    least: float = 0
 
 
 def new_term(
@@ -33,7 +23,7 @@ def new_term(
         seen = None
     if seen is None and not full.any():
         return Term.of_constants(constants)
-    check_size(int(full.sum()) * n_columns)
+    data.resources.check_weights(int(full.sum()) * n_columns, at_least=True)
     constant_rows, constant_columns = np.nonzero(constants)
     full_rows = n_constants + np.flatnonzero(full).astype(np.int32)
     rows = [constant_rows.astype(np.int32), np.repeat(full_rows, n_columns)]
@@ -42,7 +32,7 @@ def new_term(
         np.tile(np.arange(n_columns, dtype=np.int32), len(full_rows)),
     ]
     if seen is not None:
-        seen_attributes, seen_columns = _seen_pairs(data, seen)
+        seen_attributes, seen_columns = find_pairs(data, seen, n_columns)
         rows.append(n_constants + seen_attributes)
         columns.append(seen_columns)
     where = np.concatenate(rows), np.concatenate(columns)
@@ -61,7 +51,7 @@ def labelled_term(
     data: TrainingSet,
     constants: np.ndarray,
     wanted: np.ndarray,
-    uses: Uses,
+    uses: UsesOf,
     all_pairs: bool | str,
     copies: int = 1,
 ) -> Term:
@@ -84,9 +74,9 @@ def hidden_terms(
 ) -> Terms:
     """The token, edge and emission terms. Any state may come to emit a token's label."""
     k, n_own_states = space.n_labels, sum(space.chains)
-    uses = Uses(*data.targets.candidates())
-    by_label = labelled_term(data, np.ones((1, k), bool), on_tokens, uses, "auto", n_own_states)
-    check_size(len(by_label.values) * n_own_states)
+    biases = np.ones((1, k), bool)
+    by_label = labelled_term(data, biases, on_tokens, label_uses, "auto", n_own_states)
+    data.resources.check_weights(len(by_label.values) * n_own_states)
     label_of_column = np.concatenate([np.repeat(np.arange(k), n) for n in space.chains])
     return {
         TOKENS: new_term(data, np.ones(space.shapes[TOKENS], bool), on_tokens),
@@ -123,23 +113,3 @@ def _deserving(survey: Survey, wanted: np.ndarray, n_columns: int) -> np.ndarray
     deserving = survey.counts >= _FREQUENT
     deserving[: survey.n_dense] = True
     return wanted & deserving
-
-
-def _seen_pairs(data: TrainingSet, seen: Seen) -> tuple[np.ndarray, np.ndarray]:
-    """The attribute and the column of each pair that was seen often enough."""
-    rows, order = data.rows, np.argsort(seen.uses.columns, kind="stable")
-    if seen.attributes[: rows.n_dense].any() or rows.sparse is None:
-        entries = rows.all_sparse
-    elif rows.mentioned and not seen.least:
-        entries = rows.mentioned  # as in CRFsuite, a feature that is False has still been seen
-    else:
-        entries = rows.sparse
-    attributes, columns, counts = seen_pairs(
-        indptr=entries.indptr,
-        ids=entries.ids,
-        wanted=seen.attributes.view(np.uint8),
-        tokens=seen.uses.tokens[order].astype(np.int64),
-        columns=seen.uses.columns[order].astype(np.int64),
-    ).T
-    enough = counts >= seen.least
-    return attributes[enough], columns[enough]

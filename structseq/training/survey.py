@@ -1,28 +1,35 @@
-"""The training set: checked, encoded, and counted before any model is made."""
+"""The training set: checked, encoded, and counted in one pass, before any model is made."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
-from structseq._ext.attributes import MAX_VALUE, column_totals
-from structseq.data.labels import (
-    Label,
-    Labellings,
-    Targets,
-    encode_labels,
-    flatten,
-    in_order,
-    labels_in,
-)
+from structseq._ext.attributes import MAX_VALUE, Vocabulary
+from structseq.data.labels import Entry, Label, Labellings, Targets, in_order, labels_in
 from structseq.data.rows import Rows
-from structseq.data.sequences import Ragged
+from structseq.encoding.attributes import AttributeEncoder
 from structseq.encoding.encoder import Encoder, Sequences
 from structseq.model.terms import Terms
+from structseq.training.census import Census
+from structseq.training.drafts import (
+    Draft,
+    Tally,
+    draft_alone,
+    draft_of,
+    finish,
+    innermost,
+    with_innermost,
+)
+from structseq.training.pieces import Origin, Source, cut, sources_of, whole
+from structseq.training.resources import Resources
+from structseq.training.shards import InMemory, OnDisk, Shard, Shards
 
+_SIGNIFICANT_BITS = 24
 _LARGEST_WEIGHT = 1e100
 
 
@@ -36,7 +43,9 @@ class Survey:
     counts: np.ndarray  # of its occurrences
     sizes: np.ndarray  # the sums of its absolute values
     squares: np.ndarray  # the sums of its squared values
+    n_entries: int  # the occurrences of all attributes, also of any too rare to have a column
     all_ones: bool  # no attribute has another value
+    complete: bool  # every token has exactly one label
     n_dense: int  # as in `Rows`
     mean_weight: float  # of the sequences
     largest_weight: float
@@ -71,13 +80,42 @@ class Survey:
         return _for_each_weight(terms, np.maximum(squares, 1), of_constants=self.n_tokens)
 
 
-class TrainingSet(NamedTuple):
-    """Encoded sequences, their labels and their weights."""
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """A survey, and the shards that it describes. Leaving a `with` block frees their place."""
 
     survey: Survey
-    rows: Rows
-    targets: Targets
-    sample_weight: np.ndarray
+    shards: Shards[Shard]
+    resources: Resources = field(default_factory=Resources)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.shards.close()
+
+    @property
+    def rows(self) -> Rows:
+        return self._whole.rows
+
+    @property
+    def targets(self) -> Targets:
+        return self._whole.targets
+
+    @property
+    def sample_weight(self) -> np.ndarray:
+        return self._whole.sample_weight
+
+    @property
+    def _whole(self) -> Shard:
+        """The corpus as one shard, for a trainer that takes its sequences in any order."""
+        if not isinstance(self.shards, InMemory):
+            raise ValueError(
+                "this way of training needs the corpus in memory. Leave out max_memory and "
+                "scheduler, or train by L-BFGS."
+            )
+        (shard,) = self.shards.items
+        return shard
 
 
 def learn_training_set(
@@ -87,81 +125,143 @@ def learn_training_set(
     sample_weight: Any,
     classes: Sequence[Label] = (),
     sort_classes: bool = True,
+    *,
+    resources: Resources | None = None,
+    min_count: int = 1,
 ) -> TrainingSet:
-    """Encode the data, adding its new attributes to the encoder and its new labels to `classes`."""
-    encoder, rows = encoder.learn(X)
-    if not rows.batch.n_tokens:
-        raise ValueError("X has no tokens. Is it a generator that was already used?")
-    entries = flatten(y, rows.batch)
-    labels = labels_in(entries)
-    if not labels:
-        raise ValueError("y has no labels: every token is None")
-    classes = list(dict.fromkeys([*classes, *labels]))
-    if sort_classes:
-        classes = in_order(classes)
-    return _surveyed(encoder, classes, rows, encode_labels(entries, classes), sample_weight)
+    """Encode the data, adding its new attributes to the encoder and its new labels to `classes`.
+
+    Attributes that occur less than `min_count` times may be left out.
+    """
+    resources, surveyor = resources or Resources(), _Surveyor(sample_weight)
+    if resources.in_memory:
+        piece = whole(X, y)
+        encoder, rows = encoder.learn(piece.X)
+        _check_tokens(rows.batch.n_tokens)
+        draft = draft_of(rows, piece.y, piece.origin)
+        surveyor.add(draft.tally)
+        survey = surveyor.survey(
+            encoder, surveyor.classes(classes, sort_classes), draft.tally.totals
+        )
+        return TrainingSet(survey, surveyor.finish(InMemory([draft]), survey), resources)
+
+    known = innermost(encoder)
+    unnamed = None if known.vocabulary is None else Vocabulary()
+    blank = with_innermost(encoder, AttributeEncoder(unnamed, known.width))
+    sources = sources_of(X, y, by_file=sample_weight is None)
+    with ExitStack() as on_failure, closing(Census(known, min_count, resources)) as census:
+        drafts, tallies = _drafts_on_disk(sources, blank)
+        on_failure.callback(drafts.close)
+        for tally in tallies:
+            surveyor.add(tally)
+            census.add(tally)
+        _check_tokens(surveyor.n_tokens)
+        counted = census.result()
+        encoder = with_innermost(encoder, counted.encoder)
+        survey = surveyor.survey(encoder, surveyor.classes(classes, sort_classes), counted.totals)
+        shards = surveyor.finish(drafts, survey, counted.encoder.vocabulary)
+        on_failure.pop_all()
+    return TrainingSet(survey, shards, resources)
 
 
 def encode_training_set(
     encoder: Encoder, X: Sequences, y: Labellings, sample_weight: Any, classes: Sequence[Label]
 ) -> TrainingSet:
     """Encode the data with only the attributes and labels that a model has already."""
-    rows = encoder.encode(X)
-    targets = encode_labels(flatten(y, rows.batch), classes)
-    return _surveyed(encoder, classes, rows, targets, sample_weight)
+    draft, surveyor = draft_of(encoder.encode(X), y, Origin()), _Surveyor(sample_weight)
+    surveyor.add(draft.tally)
+    survey = surveyor.survey(encoder, classes, draft.tally.totals)
+    return TrainingSet(survey, surveyor.finish(InMemory([draft]), survey))
 
 
-def _surveyed(
-    encoder: Encoder, classes: Sequence[Label], rows: Rows, targets: Targets, sample_weight: Any
-) -> TrainingSet:
-    weights = _checked_weights(sample_weight, rows.batch)
-    counts, sizes, squares = _totals(rows)
-    survey = Survey(
-        encoder=encoder,
-        classes=tuple(classes),
-        n_tokens=rows.batch.n_tokens,
-        counts=counts,
-        sizes=sizes,
-        squares=squares,
-        all_ones=not rows.n_dense and rows.all_sparse.values is None,
-        n_dense=rows.n_dense,
-        mean_weight=weights.mean(),
-        largest_weight=weights.max(),
-    )
-    return TrainingSet(survey, rows, targets, weights)
+def _drafts_on_disk(sources: list[Source], blank: Encoder) -> tuple[Shards[Draft], Iterator[Tally]]:
+    """The drafts are made as their tallies are asked for."""
+    drafts: OnDisk[Draft] = OnDisk()
+
+    def tallies() -> Iterator[Tally]:
+        for source in sources:
+            for piece in cut(source):
+                draft = draft_alone(piece, blank)
+                drafts.items.append(draft)
+                yield draft.tally
+
+    return drafts, tallies()
 
 
-def _totals(rows: Rows) -> np.ndarray:
-    """Each attribute's occurrences, and the sums of its absolute and squared values."""
-    if rows.sparse is None:
-        totals = np.zeros((3, rows.n_columns))
-    else:
-        totals = column_totals(rows.sparse.ids, rows.sparse.values, rows.n_columns)
-    if rows.n_dense:
-        totals = totals.copy()  # its three rows may be one
-        of_dense = totals[:, : rows.n_dense]
-        for block in rows.dense_blocks():
-            sizes = np.abs(block)
-            of_dense += (sizes > 0).sum(axis=0), sizes.sum(axis=0), np.square(sizes).sum(axis=0)
-    return totals
+class _Surveyor:
+    """Adds up what the pieces' tallies say, apart from their attributes."""
+
+    def __init__(self, sample_weight: Any) -> None:
+        self.weights = None if sample_weight is None else np.array(sample_weight, np.float64)
+        self.n_sequences = self.n_tokens = self.n_entries = self.n_dense = 0
+        self.all_ones = True
+        self._entries: dict[Entry, None] = {}
+        self._empty: list[np.ndarray] = []
+
+    def add(self, tally: Tally) -> None:
+        self._empty.append(self.n_sequences + tally.empty)
+        self._entries |= dict.fromkeys(tally.entries)
+        self.n_sequences += tally.n_sequences
+        self.n_tokens += tally.n_tokens
+        self.n_entries += int(tally.totals[0].sum())
+        self.n_dense = max(self.n_dense, tally.n_dense)
+        self.all_ones &= tally.all_ones
+
+    def classes(self, known: Sequence[Label], sort: bool) -> list[Label]:
+        labels = labels_in(self._entries)
+        if not labels:
+            raise ValueError("y has no labels: every token is None")
+        classes = list(dict.fromkeys([*known, *labels]))
+        return in_order(classes) if sort else classes
+
+    def survey(self, encoder: Encoder, classes: Sequence[Label], totals: np.ndarray) -> Survey:
+        if self.weights is not None:
+            _check_weights(self.weights, self.n_sequences, np.concatenate(self._empty))
+        counts = totals[0].copy()
+        return Survey(
+            encoder=encoder,
+            classes=tuple(classes),
+            n_tokens=self.n_tokens,
+            counts=counts,
+            sizes=counts if self.all_ones else _coarse(totals[1]),
+            squares=counts if self.all_ones else _coarse(totals[2]),
+            n_entries=self.n_entries,
+            all_ones=self.all_ones,
+            complete=self._entries.keys() <= set(classes),
+            n_dense=self.n_dense,
+            mean_weight=1.0 if self.weights is None else self.weights.mean(),
+            largest_weight=1.0 if self.weights is None else self.weights.max(),
+        )
+
+    def finish(
+        self, drafts: Shards[Draft], survey: Survey, vocabulary: Vocabulary | None = None
+    ) -> Shards[Shard]:
+        return drafts.transform(finish, survey.classes, self.weights, vocabulary)
 
 
-def _checked_weights(sample_weight: Any, batch: Ragged) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(len(batch))
-    weights = np.array(sample_weight, dtype=np.float64)
-    if weights.shape != (len(batch),):
+def _coarse(sums: np.ndarray) -> np.ndarray:
+    """Without their last bits, which depend on where the corpus was cut."""
+    fractions, exponents = np.frexp(sums)
+    return np.ldexp(np.rint(fractions * 2**_SIGNIFICANT_BITS), exponents - _SIGNIFICANT_BITS)
+
+
+def _check_tokens(n_tokens: int) -> None:
+    if not n_tokens:
+        raise ValueError("X has no tokens. Is it a generator that was already used?")
+
+
+def _check_weights(weights: np.ndarray, n_sequences: int, empty: np.ndarray) -> None:
+    if weights.shape != (n_sequences,):
         raise ValueError(
-            f"sample_weight needs a number for each of the {len(batch)} sequences; "
+            f"sample_weight needs a number for each of the {n_sequences} sequences; "
             f"its shape is {weights.shape}"
         )
     valid = (weights >= 0) & (weights <= _LARGEST_WEIGHT)  # false for NaN
     if not valid.all():
         number = np.flatnonzero(~valid)[0]
         raise ValueError(f"sample_weight[{number}] is {weights[number]}; it must be 0 to 1e100")
-    if not weights[batch.lengths > 0].any():
+    if not np.delete(weights, empty).any():
         raise ValueError("every sample_weight is 0, which leaves nothing to learn from")
-    return weights
 
 
 def _for_each_weight(terms: Terms, of_attributes: np.ndarray, of_constants: float) -> np.ndarray:

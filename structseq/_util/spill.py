@@ -1,0 +1,74 @@
+"""A list that lives in a temporary file."""
+
+import errno
+import mmap
+import pickle
+import tempfile
+import weakref
+from collections.abc import Iterator
+from typing import Generic, NamedTuple, TypeVar
+
+Item = TypeVar("Item")
+
+_ALIGNMENT = 64
+
+
+class _Record(NamedTuple):
+    start: int  # in the file
+    size: int
+    parts: list[slice]  # of the record: the pickle, and then the bytes of each array
+
+
+class Spill(Generic[Item]):
+    """Items are pickled as they are added. Their arrays are read in place, and cannot be changed.
+
+    The file has no name, so the system removes it however the process ends.
+    """
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile(prefix="structseq-", buffering=0)  # noqa: SIM115
+        self.close = weakref.finalize(self, self._file.close)
+        self._records: list[_Record] = []
+        self.size = 0  # in bytes
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self._load, self._records)
+
+    def append(self, item: Item) -> None:
+        arrays: list[pickle.PickleBuffer] = []
+        pickled = pickle.dumps(item, protocol=5, buffer_callback=arrays.append)
+        start, size, parts = _rounded_up(self.size, mmap.ALLOCATIONGRANULARITY), 0, []
+        for data in memoryview(pickled), *(array.raw() for array in arrays):
+            offset = _rounded_up(size, _ALIGNMENT) if len(data) else size
+            self._write(data, start + offset)
+            size = offset + len(data)
+            parts.append(slice(offset, size))
+        self._records.append(_Record(start, size, parts))
+        self.size = start + size
+
+    def _write(self, data: memoryview, position: int) -> None:
+        try:
+            self._file.seek(position)
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise OSError(
+                error.errno,
+                f"there is no room for the shards in {tempfile.gettempdir()} ({error.strerror}). "
+                "Free some space, or set TMPDIR to a folder on a larger disk.",
+            ) from None
+
+    def _load(self, record: _Record) -> Item:
+        """The mapping ends when the last of the item's arrays is dropped."""
+        file = self._file.fileno()
+        view = memoryview(
+            mmap.mmap(file, record.size, access=mmap.ACCESS_READ, offset=record.start)
+        )
+        pickled, *arrays = (view[part] for part in record.parts)
+        return pickle.loads(pickled, buffers=arrays)
+
+
+def _rounded_up(number: int, step: int) -> int:
+    return -(-number // step) * step
