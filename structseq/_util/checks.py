@@ -1,13 +1,14 @@
 """Checks on arguments, with messages that say what is valid."""
 
 import math
-import os
 from collections.abc import Collection
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
-_ASSUMED_MEMORY = 16 * 2**30  # where the system does not say
+from structseq._util.memory import memory_limit
+
+_ALWAYS_FITS = 2**24  # so that a small prediction does not wait to ask the system
 
 
 def suggest(name: object, valid: Collection[Any]) -> str:
@@ -43,12 +44,10 @@ def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -
 
 
 def check_memory(n_bytes: float, what: str, remedy: str) -> None:
-    """Refuse, before allocating it, something larger than this machine's memory."""
-    memory = _ASSUMED_MEMORY
-    if hasattr(os, "sysconf"):
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if n_bytes > memory:
+    """Refuse, before allocating it, something larger than the memory that this process may have."""
+    if n_bytes > _ALWAYS_FITS and n_bytes > (limit := memory_limit()):
+        needed = min(n_bytes, 1e300) / 2**30
         raise ValueError(
-            f"{what} would need {n_bytes / 2**30:,.0f} GiB, and this machine has "
-            f"{memory / 2**30:,.0f} GiB. {remedy}"
+            f"{what} would need {needed:,.1f} GiB, and this process may have "
+            f"{limit / 2**30:,.1f} GiB. {remedy}"
         )
