@@ -3,6 +3,7 @@
 import argparse
 
 from structseq._util.checks import check_integer
+from structseq.commands.destinations import check_standard_output
 from structseq.commands.inputs import add_file_options, as_model_values, load_model, open_data
 from structseq.commands.output import report_skipped
 from structseq.formats.base import head
@@ -19,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    check_standard_output([args.model, args.data])
     check_integer("--top", args.top)
     model = load_model(args.model, "rank")
     skipped: list[str] | None = [] if args.skip_bad else None

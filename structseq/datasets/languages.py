@@ -8,6 +8,7 @@ import numpy as np
 from structseq._util.checks import check_choice, check_integer, check_memory
 from structseq._util.seeds import Seed
 from structseq.datasets.benchmarks import Split
+from structseq.datasets.toys import check_size
 
 _CUES, _CLOSERS, _FILLERS = "abcdefgh", "ABCDEFGH", "wxyz"
 _N_CUES = 4  # in a sequence
@@ -27,8 +28,7 @@ def make_long_distance(
     gives each of those capitals a quarter.
     """
     check_integer("distance", distance, low=0)
-    check_integer("n_train", n_train)
-    check_integer("n_test", n_test)
+    check_size(n_train=n_train, n_test=n_test)
     check_memory(8 * (distance + 50) * (n_train + n_test), "these sequences", "Ask for fewer.")
     rng = np.random.default_rng(random_state)
     prefixes, allowed = [], []

@@ -7,15 +7,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from structseq._util.checks import check_integer
 from structseq.datasets import benchmarks, languages, toys
 from structseq.datasets.benchmarks import Split
 
 
 def _toy(make: Callable[..., toys.Toy], default_n_test: int) -> Callable[..., Split]:
     def split(repeat: int, n_train: int = 100, n_test: int = default_n_test) -> Split:
-        check_integer("n_train", n_train)
-        check_integer("n_test", n_test)
+        toys.check_size(n_train=n_train, n_test=n_test)
         # Separate streams, so that the test part does not depend on the size of the training part.
         train, test = np.random.default_rng(repeat).spawn(2)
         return Split(*make(n_train, train), *make(n_test, test))

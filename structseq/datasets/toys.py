@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from structseq._util.checks import check_integer
+from structseq._util.checks import check_integer, check_memory
 from structseq._util.seeds import Seed
 
 Toy = tuple[list[list[list[str]]], list[list[str]]]
 
+MAX_SEQUENCES = 1_000_000
+
+_BYTES_A_SEQUENCE = 5_000
 _STRUCTURE_RATE = 0.075
 
 _TOY1_OBSERVATIONS = dict(zip("ABCQDE", "123455", strict=True))
@@ -118,12 +121,19 @@ def _toy2_observation(token: Any) -> int:
     return _TOY2_OBSERVATIONS.index(token[0])
 
 
+def check_size(**numbers: int) -> None:
+    """Refuse numbers of sequences that would take many minutes to generate."""
+    for name, number in numbers.items():
+        check_integer(name, number, high=MAX_SEQUENCES)
+
+
 def _generate(
     draw: Callable[[np.random.Generator], tuple[Sequence[str], Sequence[str]]],
     n_sequences: int,
     random_state: Seed,
 ) -> Toy:
-    check_integer("n_sequences", n_sequences)
+    check_size(n_sequences=n_sequences)
+    check_memory(_BYTES_A_SEQUENCE * n_sequences, f"{n_sequences:,} sequences", "Ask for fewer.")
     if isinstance(random_state, np.random.RandomState):
         random_state = int(random_state.randint(2**31 - 1))
     random = np.random.default_rng(random_state)

@@ -132,6 +132,7 @@ def _best_paths(
     paths: list[np.ndarray] = []
     log_probabilities: list[float] = []
     turns = [_Turn(cost=-best, parent=-1, position=length, state=0)]
+    worst = math.inf  # a turn that costs more will never be taken
     while turns and len(paths) < n:
         turn = heapq.heappop(turns)
         if paths:
@@ -140,6 +141,13 @@ def _best_paths(
         else:
             path = np.empty(length, np.int32)
         regrets = kernel.complete(path, turn.position)
+        if not paths:
+            n_paths = min(n, regrets.shape[1] ** min(length, 64))
+            check_memory(n_paths * (600 + 12 * length), f"the {n:,} best", "Ask for fewer.")
+        if len(turns) > 2 * n:  # only so many can still be taken, and a sorted list is a heap
+            turns = heapq.nsmallest(n - len(paths), turns)
+            worst = turns[-1].cost
+        regrets = np.where(turn.cost + regrets <= worst, regrets, np.inf)
         for position, state in _least(regrets, n - len(paths) - 1):
             cost = turn.cost + float(regrets[position, state])
             heapq.heappush(turns, _Turn(cost, len(paths), position, state))

@@ -112,7 +112,7 @@ def _find_separator(source: Source, rows: list[str]) -> str:
     by_character = _agreement(rows, Dialect(character, quoted=True))
     by_blanks = _agreement(rows, Dialect(BLANKS))
     if min(by_character, by_blanks) < 0.8:
-        return character if by_character > by_blanks else BLANKS
+        return character if by_character > by_blanks or source.suffix == ".csv" else BLANKS
     return _settle(source, rows, character)
 
 
@@ -157,7 +157,7 @@ def _settle(source: Source, rows: list[str], character: str) -> str:
 def _spaces_separate_too(rows: list[str]) -> bool:
     """Whether rows are like `word NN<TAB>B-NP`, as when a tool has added a column to a file."""
     by_blanks = [split_on_blanks(row) for row in rows]
-    by_tabs = [Dialect(TAB).filled(row) for row in rows]
+    by_tabs = [Dialect(TAB).filled(row) or [row] for row in rows]
     width, n_rows = Counter(map(len, by_blanks)).most_common(1)[0]
     if n_rows < 0.95 * len(rows) or any(len(cells) == width for cells in by_tabs):
         return False

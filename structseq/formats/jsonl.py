@@ -19,7 +19,8 @@ MAX_CONTAINERS = 2_100_000
 
 _FIRST_RECORDS = 20
 _LONG_LINE = 1_000_000
-_KEY_OF_LIST = re.compile(r'"(\w{1,40}+)" ?: ?\[')
+_LIST_OPENS = re.compile(r": ?\[")
+_ENDS_IN_KEY = re.compile(r'"(\w+)" ?$')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -104,7 +105,8 @@ def first_keys(source: Source) -> list[str]:
     found: list[str] = []
     for line in islice(source.peek(), len(first_lines(source)[:_FIRST_RECORDS])):
         if len(line) > _LONG_LINE:  # too slow to parse twice
-            return _KEY_OF_LIST.findall(line)[:100]
+            ends = [match.start() for match in islice(_LIST_OPENS.finditer(line), 100)]
+            return [key for end in ends for key in _ENDS_IN_KEY.findall(line, end - 50, end)]
         try:
             entry = load_object(line)
         except BadRecord:

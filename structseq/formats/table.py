@@ -16,7 +16,7 @@ from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
 from structseq.data.tags import are_chunk_tags, intended_tag, is_chunk_tag
 from structseq.formats.base import DOCUMENT_MARK, BadRecord, Column, first_lines, most
-from structseq.formats.dialect import BLANKS, TAB, find_dialect, split_on_blanks
+from structseq.formats.dialect import BLANKS, MAX_COLUMNS, TAB, find_dialect, split_on_blanks
 from structseq.formats.headers import are_column_names, plain_name
 from structseq.formats.source import Source
 
@@ -192,6 +192,8 @@ class Table:
 
     def _split_otherwise(self, line: str) -> list[str] | None:
         """A row with spaces where the others have tabs, or the other way round."""
+        if line.count(" ") > MAX_COLUMNS:
+            return None
         words = split_on_blanks(line)
         if self.dialect.separator == TAB:
             # `New York` may have lost its label, so the last word must be known as one.

@@ -60,7 +60,7 @@ class HMMPredictor(Predictor):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._chosen("n_states")
-        check_integer("n_init", self.n_init)
+        check_integer("n_init", self.n_init, high=10_000)
         thread_count(self.n_jobs)
 
     def _check_size(self, parts: Parts) -> None:

@@ -24,7 +24,7 @@ from structseq.training.support import hidden_terms
 from structseq.training.survey import TrainingSet, learn_training_set
 from structseq.training.trainer import Trained
 
-_MOST_STARTS = 10**6
+_MOST_STARTS = 10_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

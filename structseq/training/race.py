@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq._util.checks import check_memory
 from structseq._util.parallel import map_threads, one_blas_thread
 from structseq._util.progress import progress
 from structseq.engine.inference import TOKEN_OVERHEAD
@@ -96,6 +97,7 @@ class Race:
         objective = Objective(model, data, self.loss, self.n_jobs)
         starts = Starts(model, data.survey, np.random.default_rng(self.seed))
         n_starts = self.n_starts or _affordable_starts(objective)
+        check_memory(2 * n_starts * len(objective), f"{n_starts:,} starts", "Lower n_init.")
         with one_blas_thread():
             # From 0 all states stay alike, and the emissions learn what needs no memory. Starts
             # made on top of that keep their memories, and do not spend the states on it.

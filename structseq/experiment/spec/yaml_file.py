@@ -16,6 +16,7 @@ from structseq.experiment.trials.mistake import Mistake
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 32
+MAX_WRITTEN_VALUES = 20_000  # PyYAML takes most of a second over so many
 MAX_VALUES = 200_000  # after aliases and ranges are expanded
 
 _INTEGER = r"[-+]?[0-9]{1,30}"
@@ -40,11 +41,16 @@ class _Composer(yaml.BaseLoader):
         None: [(_TAG + tag, re.compile(f"({form})$")) for tag, form in _PLAIN_FORMS.items()]
     }
     depth = 0
+    n_values = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.depth > MAX_DEPTH:
             problem = f"it is nested more than {MAX_DEPTH} deep"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        if self.n_values == MAX_WRITTEN_VALUES:
+            problem = f"it has more than the limit of {MAX_WRITTEN_VALUES:,} keys and values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        self.n_values += 1
         self.depth += 1
         node = super().compose_node(parent, index)
         self.depth -= 1
