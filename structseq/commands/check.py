@@ -4,6 +4,7 @@ import argparse
 import json
 
 from structseq._util.text import printable
+from structseq.commands.destinations import check_standard_output
 from structseq.commands.inputs import open_data
 from structseq.commands.kinds import add_kind_options, choose_kind
 from structseq.commands.kinds.base import Summary
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    check_standard_output([args.data])
     model_class = model_class_named(args.model)
     with open_data(args.data, args) as source:
         summary = choose_kind(source, args, model_class).check(source)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from inspect import signature
 from typing import Any
 
+from structseq.catalog import find_class
 from structseq.commands import defaults
 from structseq.commands.inputs import as_model_values, open_data, reading_options
 from structseq.commands.kinds.base import Kind, Summary
@@ -47,10 +48,10 @@ class LabelledTokens(Kind):
         return _summarise(reading)
 
     def train(self, source: Source, model_class: Any) -> Any:
-        from structseq.features import Template
-
         args = self.args
-        template = args.template and Template.from_file(args.template, args.encoding)
+        template = None
+        if args.template:
+            template = find_class("Template").from_file(args.template, args.encoding)
 
         def new_tagger(data: Labelled) -> Any:
             features = template or defaults.extractor(args.features, data)
@@ -62,7 +63,8 @@ class LabelledTokens(Kind):
         reading = self._reading(source)
         records = iter(reading)
         first = _first_records(records)
-        new_tagger(reading.collect(first))  # so that a bad setting is refused before a long read
+        if args.set or args.validation:
+            new_tagger(reading.collect(first))  # to refuse a bad value before a long read
         data = reading.collect([*first, *records])
         self._drop_constant_columns(reading, data.X)
         _summarise(reading).announce()
