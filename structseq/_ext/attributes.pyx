@@ -66,25 +66,24 @@ cdef class RowBuilder:
         """Encode a batch of sequences whose attributes come from an extraction."""
         cdef Buffer buffer = Buffer()
         cdef int32_t* columns = buffer.extend_int32(names.strings.size + names.most)
-        cdef int32_t* numbers = columns + names.strings.size
-        cdef int32_t* out
-        cdef index t, k, n, n_known
+        cdef int32_t* numbers = columns + names.strings.size  # of one token's names
+        cdef index t, k, n_ids
         self.flush()
-        self.vocabulary.look_up(names.strings, columns, False)
-        for t in range(names.n_tokens):
-            n = names.of_token(t, numbers)
-            if self.grow:  # only now, so that columns come in the order of the tokens
-                for k in range(n):
-                    if columns[numbers[k]] == ABSENT:
-                        columns[numbers[k]] = <int32_t>self.vocabulary.add(
-                            names.strings.get(numbers[k])
-                        )
-            out, n_known = self.ids.extend_int32(n), 0
-            for k in range(n):
-                out[n_known] = columns[numbers[k]]
-                n_known += out[n_known] != ABSENT  # a branch here would often be guessed wrong
-            self.ids.size -= (n - n_known) * sizeof(int32_t)
-            self.indptr.write_int64(self.n_ids())
+        n_ids = self.n_ids()
+        self.ids.extend_int32(names.most_in_all)
+        cdef int32_t* ids = <int32_t*>self.ids.data
+        cdef int64_t* ends = <int64_t*>self.indptr.extend(names.n_tokens * sizeof(int64_t))
+        if self.grow:
+            self.learn_names(names, columns, numbers)
+        with nogil:
+            if not self.grow:
+                self.vocabulary.find(names.strings, columns)
+            for t in range(names.n_tokens):
+                for k in range(names.of_token(t, numbers)):
+                    ids[n_ids] = columns[numbers[k]]
+                    n_ids += ids[n_ids] != ABSENT  # an `if` here would often be guessed wrong
+                ends[t] = n_ids
+        self.ids.size = n_ids * sizeof(int32_t)
 
     def rows(self):
         """(indptr, ids, values); values is None if all are 1. Nothing may be added afterwards."""
@@ -97,6 +96,16 @@ cdef class RowBuilder:
 
     cdef inline index n_ids(self) noexcept:
         return self.ids.size // sizeof(int32_t)
+
+    cdef int learn_names(self, Names names, int32_t* columns, int32_t* numbers) except -1:
+        """Write each name's column. New ones are given out in the order of the tokens."""
+        cdef index t, k
+        self.vocabulary.find(names.strings, columns)
+        for t in range(names.n_tokens):
+            for k in range(names.of_token(t, numbers)):
+                if columns[numbers[k]] == ABSENT:
+                    columns[numbers[k]] = <int32_t>self.vocabulary.add(names.strings.get(numbers[k]))
+        return 0
 
     cdef int add_token(self, token) except -1:
         if type(token) is dict:

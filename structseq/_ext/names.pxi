@@ -22,7 +22,7 @@ cdef class Names:
     cdef Buffer offsets, rules
     cdef list kept        # the buffers that the rules point into
     cdef index n_tokens
-    cdef index most       # that any token can have
+    cdef index most, most_in_all  # names that any one token can have, and all the tokens together
 
     def __init__(self, ColumnReader batch not None):
         self.strings, self.rules, self.kept = Strings(), Buffer(), []
@@ -108,7 +108,7 @@ cdef class Names:
             self.strings.text.write(field.distinct.get(code))
             self.strings.text.write(after)
             self.strings.close()
-        return self.add_rule(rule, 1)
+        return self.add_rule(rule, 1, self.n_tokens)
 
     cdef int add_joined(self, list texts, list fields, otherwise) except -1:
         cdef Buffer buffer = Buffer()
@@ -125,14 +125,14 @@ cdef class Names:
                 codes[t] = <int32_t>self.strings.close() - rule.first
             else:
                 codes[t] = ABSENT
-        return self.add_rule(rule, 1)
+        return self.add_rule(rule, 1, self.n_tokens)
 
     cdef int add_groups(self, list groups, Buffer codes) except -1:
         """Code c gives the names groups[c + 1]."""
         cdef Rule rule = self.new_rule(codes, None)
         cdef Buffer buffer = Buffer()
         cdef int32_t* bounds = buffer.extend_int32(len(groups) + 1)
-        cdef index g, largest = 0
+        cdef index g, t, largest = 0, total = 0
         bounds[0] = <int32_t>self.strings.size
         for g, names in enumerate(groups):
             for name in names:
@@ -142,7 +142,9 @@ cdef class Names:
             largest = max(largest, bounds[g + 1] - bounds[g])
         self.kept.append(buffer)
         rule.bounds = bounds + 1
-        return self.add_rule(rule, largest)
+        for t in range(self.n_tokens):
+            total += rule.bounds[rule.codes[t] + 1] - rule.bounds[rule.codes[t]]
+        return self.add_rule(rule, largest, total)
 
     cdef Rule new_rule(self, Buffer codes, otherwise) except *:
         """A rule whose names come next in `strings`, after the one for ABSENT if it has one."""
@@ -153,9 +155,10 @@ cdef class Names:
         self.kept.append(codes)
         return Rule(<int32_t*>codes.data, least_code, <int32_t>self.strings.size, NULL)
 
-    cdef int add_rule(self, Rule rule, index most) except -1:
+    cdef int add_rule(self, Rule rule, index most, index most_in_all) except -1:
         (<Rule*>self.rules.extend(sizeof(Rule)))[0] = rule
         self.most += most
+        self.most_in_all += most_in_all
         return 0
 
 

@@ -1,7 +1,7 @@
 # Distinct strings in a hash table with linear probing, which is never more than half full.
 
 cdef enum:
-    TOGETHER = 64  # strings that are looked up at once, so that their cache misses overlap
+    TOGETHER = 128  # strings that are looked up at once, so that their cache misses overlap
 
 
 cdef struct Slot:
@@ -93,7 +93,14 @@ cdef class Vocabulary(Strings):
 
     cdef inline index add(self, Text string) except -1:
         """The string's number, which it gets now if it is new."""
-        return self.add_hashed(string, hash_of(string))
+        cdef uint32_t hash = hash_of(string)
+        cdef Slot* slot = self.slot_of(string, hash)
+        if slot.number != ABSENT:
+            return slot.number
+        slot[0] = Slot(hash, <int32_t>self.append(string))
+        if 2 * self.size > self.mask:
+            self.reserve(self.size)
+        return self.size - 1
 
     cdef inline index add_str(self, string) except -1:
         cdef Buffer buffer
@@ -105,52 +112,55 @@ cdef class Vocabulary(Strings):
         buffer.write_str(string)
         return self.add(buffer.text())
 
-    cdef inline index add_hashed(self, Text string, uint32_t hash) except -1:
-        cdef Slot* slot = self.slot_of(string, hash)
-        if slot.number != ABSENT:
-            return slot.number
-        slot[0] = Slot(hash, <int32_t>self.append(string))
-        if 2 * self.size > self.mask:
-            self.reserve(self.size)
-        return self.size - 1
-
     cdef int look_up(self, Strings strings, int32_t* numbers, bint grow) except -1:
         """Write each string's number. A new one is added if `grow`, and is otherwise ABSENT."""
-        cdef uint32_t hashes[TOGETHER]
-        cdef index k, n, first = 0
-        cdef Text string
-        while first < strings.size:
-            n = self.hash_some(strings, first, hashes)
-            self.prefetch_strings(hashes, n)
-            for k in range(n):
-                string = strings.get(first + k)
-                if grow:
-                    numbers[first + k] = <int32_t>self.add_hashed(string, hashes[k])
-                else:
-                    numbers[first + k] = self.slot_of(string, hashes[k]).number
-            first += n
+        cdef index k
+        self.find(strings, numbers)
+        if grow:
+            for k in range(strings.size):
+                if numbers[k] == ABSENT:
+                    numbers[k] = <int32_t>self.add(strings.get(k))
         return 0
 
-    cdef inline index hash_some(self, Strings strings, index first, uint32_t* hashes) noexcept:
-        """Hash up to TOGETHER strings from `first`, ask for their slots, and say how many."""
-        cdef index k, n = min(<index>TOGETHER, strings.size - first)
+    cdef void find(self, Strings strings, int32_t* numbers) noexcept nogil:
+        """Write each string's number, or ABSENT."""
+        cdef index first = 0
+        while first < strings.size:
+            self.find_some(strings, first, min(<index>TOGETHER, strings.size - first), numbers)
+            first += TOGETHER
+
+    cdef inline void find_some(self, Strings strings, index first, index n,
+                               int32_t* numbers) noexcept nogil:
+        # A look-up reads a slot, then a string's bounds, then its bytes, and each read may miss
+        # the cache. So each loop takes one step for all the strings, and prefetches for the next.
+        cdef const int64_t* bounds = <int64_t*>self.bounds.data
+        cdef uint32_t hashes[TOGETHER]
+        cdef index likely[TOGETHER]  # the strings whose hash is in the table
+        cdef index i, k, n_likely = 0
         for k in range(n):
             hashes[k] = hash_of(strings.get(first + k))
             PREFETCH(&self.slots[hashes[k] & self.mask])
-        return n
-
-    cdef inline void prefetch_strings(self, const uint32_t* hashes, index n) noexcept:
-        """Ask for the string in each hash's first slot: for all their bounds, then their bytes."""
-        cdef const int64_t* bounds = <int64_t*>self.bounds.data
-        cdef int32_t numbers[TOGETHER]
-        cdef index k
         for k in range(n):
-            numbers[k] = max(self.slots[hashes[k] & self.mask].number, 0)
-            PREFETCH(&bounds[numbers[k]])
-        for k in range(n):
-            PREFETCH(self.text.data + bounds[numbers[k]])
+            numbers[first + k] = self.first_with(hashes[k])
+            if numbers[first + k] != ABSENT:
+                PREFETCH(&bounds[numbers[first + k]])
+                likely[n_likely] = first + k
+                n_likely += 1
+        for i in range(n_likely):
+            PREFETCH(self.text.data + bounds[numbers[likely[i]]])
+        for i in range(n_likely):
+            k = likely[i]
+            if not are_equal(self.get(numbers[k]), strings.get(k)):  # two strings with one hash
+                numbers[k] = self.slot_of(strings.get(k), hashes[k - first]).number
 
-    cdef inline Slot* slot_of(self, Text string, uint32_t hash) noexcept:
+    cdef inline int32_t first_with(self, uint32_t hash) noexcept nogil:
+        """The number of the first string that has this hash, or ABSENT."""
+        cdef index place = hash & self.mask
+        while self.slots[place].number != ABSENT and self.slots[place].hash != hash:
+            place = (place + 1) & self.mask
+        return self.slots[place].number
+
+    cdef inline Slot* slot_of(self, Text string, uint32_t hash) noexcept nogil:
         """The slot that holds the string, or the empty one where it belongs."""
         cdef index place = hash & self.mask
         while self.slots[place].number != ABSENT:

@@ -4,17 +4,21 @@ The estimators pass their queries on to these, and `runtime.load` returns one.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer
+from structseq._util.parallel import map_threads
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows
 from structseq.encoding.encoder import Encoder, ExtractingEncoder, Extraction, Sequences, iterate
 from structseq.model.chain_model import ChainModel
 from structseq.model.explanation import Explanation, explain
+from structseq.model.parts import cut_into_parts
 from structseq.model.product import ProductModel, Sweeps
 from structseq.model.protocols import Model, Posterior
 from structseq.storage import Stored
@@ -99,6 +103,17 @@ class FittedExactTagger(FittedTagger):
     """A tagger that is one chain, and so knows the probability of a labelling."""
 
     model: ChainModel
+
+    def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
+        parts = cut_into_parts(X, self.encoder, self.model.space.n_states)
+        if parts and fixed is None:
+            # An error counts sequences from the start of its part, so the whole batch repeats it.
+            with suppress(TypeError, ValueError):
+                return list(chain(*map_threads(self._predict_part, parts, self.n_jobs)))
+        return super().predict(X, fixed=fixed)
+
+    def _predict_part(self, X: Sequences) -> list[list[Label]]:
+        return FittedTagger.predict(replace(self, n_jobs=1), X)
 
     def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
         """log p(y | x) of each sequence."""
