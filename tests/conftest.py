@@ -1,4 +1,7 @@
 import os
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -15,3 +18,31 @@ def data_home():
     if not folder or not (Path(folder) / "cora").is_dir():
         pytest.skip("STRUCTSEQ_DATA does not name a folder of benchmark data")
     return Path(folder)
+
+
+@pytest.fixture
+def start():
+    """Start `python -m ...`. Whatever is still running at the end of the test is killed."""
+    processes = []
+
+    def start(*arguments, **options):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        command = [sys.executable, "-m", *map(str, arguments)]
+        processes.append(subprocess.Popen(command, **quiet | options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def wait_for():
+    def wait_for(condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.002)
+
+    return wait_for

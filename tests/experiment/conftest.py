@@ -1,6 +1,3 @@
-import subprocess
-import sys
-import time
 from textwrap import dedent
 
 import pytest
@@ -55,31 +52,3 @@ def trained(monkeypatch):
 
     monkeypatch.setattr(workers, "run_trial", recording)
     return trials
-
-
-@pytest.fixture
-def start():
-    """Start `python -m ...`. Whatever is still running at the end of the test is killed."""
-    processes = []
-
-    def start(*arguments, **options):
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        command = [sys.executable, "-m", *map(str, arguments)]
-        processes.append(subprocess.Popen(command, **quiet | options))
-        return processes[-1]
-
-    yield start
-    for process in processes:
-        process.kill()
-        process.communicate()
-
-
-@pytest.fixture
-def wait_for():
-    def wait_for(condition):
-        deadline = time.monotonic() + 120
-        while not condition():
-            assert time.monotonic() < deadline, "gave up waiting"
-            time.sleep(0.002)
-
-    return wait_for

@@ -1,11 +1,10 @@
 """Processes and a Dask cluster give the serial scores, even when a worker dies."""
 
-import json
 import multiprocessing
 import socket
-from pathlib import Path
 
 import pytest
+from loopback import Loopback
 
 from structseq.experiment.execution.store import Store
 
@@ -45,25 +44,34 @@ def test_two_processes_give_the_serial_scores_though_one_is_killed(run, half_way
     assert set(multiprocessing.active_children()) <= others
 
 
-def test_a_cluster_gives_the_serial_scores_though_a_worker_is_killed(
-    run, start, wait_for, half_way, tmp_path
-):
-    distributed = pytest.importorskip("distributed")
-    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-    card = Path("scheduler.json")
-    start("dask", "scheduler", "--port", 0, "--scheduler-file", card, *local)
+def test_a_cluster_gives_the_serial_scores_though_a_worker_is_killed(run, half_way, tmp_path):
+    pytest.importorskip("distributed")
     serial = run(out="serial")
-    wait_for(lambda: card.exists() and card.read_text().rstrip().endswith("}"))
-    address, workers = json.loads(card.read_text())["address"], []
-    for name in "ab":
-        (folder := tmp_path / name).mkdir()
-        options = "--nthreads", 1, "--no-nanny", "--local-directory", folder, *local
-        workers.append(start("dask", "worker", address, *options, cwd=folder))
-    with distributed.Client(address) as client:
-        client.wait_for_workers(2, timeout=120)
-    half_way(workers[0].kill)
-    assert scores(run(scheduler=address)) == scores(serial)
-    assert workers[0].wait(60) != 0
+    with Loopback(tmp_path) as cluster:
+        workers = cluster.add_workers(2)
+        half_way(workers[0].kill)
+        assert scores(run(scheduler=cluster.address)) == scores(serial)
+        assert workers[0].wait(60) != 0
+
+
+def test_only_the_trial_that_kills_its_worker_fails(run, tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("structseq.experiment.execution.cluster.ATTEMPTS", 2)  # to save a restart
+    fatal = tmp_path / "fatal.py"
+    fatal.write_text("import os, structseq\nstructseq.MEMM.fit = lambda *_: os._exit(1)\n")
+    text = """
+    data: {name: toy2, n_train: 30, n_test: 20}
+    models:
+      before: {type: LogisticRegression}
+      fatal: {type: MEMM}
+      after: {type: ICRF, search: {c2: [0.1, 10]}}
+    """
+    with Loopback(tmp_path) as cluster:
+        cluster.add_workers(1, "--preload", fatal, nanny=True)
+        trials = run(text, scheduler=cluster.address)["trials"]
+    errors = {trial["model"]: trial.get("error") for trial in trials}
+    assert "its worker died 2 times" in errors.pop("fatal")
+    assert errors == {"before": None, "after": None}
 
 
 def test_an_unreachable_scheduler_is_named(run):

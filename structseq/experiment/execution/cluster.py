@@ -2,102 +2,139 @@
 
 import shutil
 import threading
-import warnings
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from structseq import __version__
+from structseq._util.dask import announce_waiting, connect, connected, large_tasks_allowed
 from structseq._util.parallel import thread_count
-from structseq._util.text import notify
+from structseq.experiment.execution.workers import ATTEMPTS, Serial
 from structseq.experiment.trials.trial import Outcome, Trial, run_trial
 
-_CONNECT_SECONDS = 3
+_POLL_SECONDS = 0.5  # between looks at which workers there are
 _one_trial = threading.Lock()  # TensorFlow's seeds and the limits on threads are per process
 
 
-class Cluster:
-    """Like `Serial`, on Dask's workers. Dask runs again whatever a lost worker held."""
+class _Running(NamedTuple):
+    trial: Trial
+    future: Any
+
+
+class Cluster(Serial):
+    """Like `Serial`, on Dask's workers.
+
+    Dask blames a worker's death on every task that it held, and moves them on together. So each
+    worker is given one trial at a time, which no other may take: only that one is blamed.
+    """
 
     def __init__(self, address: str) -> None:
-        try:
-            import distributed
-        except ImportError:
-            raise ImportError("--scheduler needs Dask: pip install 'structseq[cluster]'") from None
-        self._address = address
-        try:
-            self._client = distributed.Client(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
-        except (OSError, ValueError) as error:
-            raise ConnectionError(
-                f"cannot reach a Dask scheduler at {address} ({error}). Start one with "
-                "`dask scheduler`, and give the address that it prints."
-            ) from None
-        self._workers_per_host = Counter(map(_host, self._client.nthreads()))
-        if not self._workers_per_host:
-            notify(f"The cluster has no workers yet. Waiting for `dask worker {address}`.")
+        self._address, self._client = address, connect(address)
+        self._queue = deque()
         self._data: dict[str, Any] = {}
-        self._trials: dict[Any, Trial] = {}
-        self._futures = distributed.as_completed(loop=self._client.loop)
-
-    def submit(self, trial: Trial, urgent: bool = False) -> None:
-        digest = trial.data.digest
-        if digest not in self._data:
-            # As a task, unlike scattered data, it stays with the scheduler and outlives a worker.
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
-                self._data[digest] = self._client.submit(
-                    bytes, trial.data.packed, key=f"data-{digest}"
-                )
-        future = self._client.submit(
-            _run_on_worker,
-            replace(trial, data=replace(trial.data, packed=b"")),
-            self._data[digest],
-            self._workers_per_host,
-            __version__,
-            pure=False,
-            priority=int(urgent),
-        )
-        self._trials[future.key] = trial
-        self._futures.add(future)
+        self._running: dict[str, _Running] = {}  # by the worker's address
+        self._deaths: Counter[str] = Counter()
+        self._news = threading.Event()
+        if not self._client.nthreads():
+            announce_waiting(address)
 
     def finished(self) -> Iterator[tuple[Trial, Outcome]]:
-        for future in self._futures:
-            try:
-                outcome = future.result()
-            except BaseException as error:  # a cancelled future does not raise an Exception
-                if isinstance(error, KeyboardInterrupt):
-                    raise
-                if future.cancelled() or self._client.status != "running":
-                    raise ConnectionError(
-                        f"lost the Dask scheduler at {self._address}. Finished trials are "
-                        "stored: run the same command again to go on."
-                    ) from None
-                outcome = Outcome.failure(f"{type(error).__name__}: {error}")
-            yield self._trials.pop(future.key), outcome
+        while self._queue or self._running:
+            self._news.clear()
+            with connected(self._client, self._lost_scheduler()):
+                workers = list(self._client.nthreads())
+                ended = list(self._collect(workers))
+                self._hand_out(workers)
+            yield from ended
+            if not ended:
+                self._news.wait(_POLL_SECONDS)
 
     def close(self) -> None:
         self._client.close()
+
+    def _collect(self, workers: list[str]) -> Iterator[tuple[Trial, Outcome]]:
+        """The trials that have ended. One whose worker has died is queued again, or fails."""
+        for worker, (trial, future) in list(self._running.items()):
+            if worker in workers and not future.done():
+                continue
+            del self._running[worker]
+            outcome = self._outcome(future, worker)
+            if outcome is None:
+                future.cancel()
+                self._deaths[trial.key] += 1
+                if self._deaths[trial.key] < ATTEMPTS:
+                    self.submit(trial, urgent=True)
+                    continue
+                outcome = Outcome.failure(
+                    f"its worker died {ATTEMPTS} times. It may have run out of memory."
+                )
+            yield trial, outcome
+
+    def _outcome(self, future: Any, worker: str) -> Outcome | None:
+        """None if the worker died before it had handed that over."""
+        from distributed import KilledWorker
+
+        seconds = 5
+        while worker in self._client.nthreads():
+            try:
+                error = future.exception(seconds)
+                if error is None:
+                    return future.result(seconds)
+            except TimeoutError:
+                seconds *= 2
+                continue
+            if isinstance(error, KilledWorker):
+                return None
+            return Outcome.failure(f"{type(error).__name__}: {error}")
+        return None
+
+    def _hand_out(self, workers: list[str]) -> None:
+        hosts = Counter(map(_host, workers))
+        for worker in workers:
+            if self._queue and worker not in self._running:
+                trial = self._queue.popleft()
+                future = self._client.submit(
+                    _run_on_worker,
+                    replace(trial, data=replace(trial.data, packed=b"")),
+                    self._data_of(trial),
+                    hosts[_host(worker)],
+                    __version__,
+                    pure=False,
+                    workers=[worker],
+                )
+                future.add_done_callback(lambda _: self._news.set())
+                self._running[worker] = _Running(trial, future)
+
+    def _data_of(self, trial: Trial) -> Any:
+        """As a task, unlike scattered data, it stays with the scheduler and outlives a worker."""
+        digest = trial.data.digest
+        if digest not in self._data:
+            with large_tasks_allowed():
+                self._data[digest] = self._client.submit(
+                    bytes, trial.data.packed, key=f"data-{digest}"
+                )
+        return self._data[digest]
+
+    def _lost_scheduler(self) -> str:
+        return (
+            f"lost the Dask scheduler at {self._address}. Finished trials are stored: run the "
+            "same command again to go on."
+        )
 
 
 def _host(address: str) -> str:
     return address.rpartition(":")[0]
 
 
-def _run_on_worker(
-    trial: Trial, packed: bytes, workers_per_host: Counter[str], version: str
-) -> Outcome:
+def _run_on_worker(trial: Trial, packed: bytes, workers_on_host: int, version: str) -> Outcome:
     from distributed import get_worker
 
     if version != __version__:
         return Outcome.failure(f"a worker has structseq {__version__}. Install {version} on it.")
     worker = get_worker()
-    cores = thread_count(-1)
-    sharing = workers_per_host[_host(worker.address)]  # 0 on a host that joined later
-    threads = max(1, cores // sharing) if sharing else min(cores, worker.state.nthreads)
+    threads = max(1, thread_count(-1) // workers_on_host)
     # Beside the worker's own folder, which does not outlive it.
     checkpoints = Path(worker.local_directory).parent / "structseq-checkpoints"
     with _one_trial:

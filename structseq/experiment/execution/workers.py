@@ -15,7 +15,7 @@ from typing import Any
 from structseq._util.parallel import thread_count
 from structseq.experiment.trials.trial import Outcome, Trial, run_trial
 
-_ATTEMPTS = 3  # a trial whose process dies this often is taken to be the cause
+ATTEMPTS = 3  # a trial whose process dies this often is taken to be the cause
 
 
 class Serial:
@@ -65,11 +65,11 @@ class Processes(Serial):
             except (EOFError, OSError):
                 status = self._stop(pipe)
                 self._deaths[trial.key] += 1
-                if self._deaths[trial.key] < _ATTEMPTS:
+                if self._deaths[trial.key] < ATTEMPTS:
                     self.submit(trial, urgent=True)
                     continue
                 outcome = Outcome.failure(
-                    f"its process died {_ATTEMPTS} times, last with status {status}. "
+                    f"its process died {ATTEMPTS} times, last with status {status}. "
                     "It may have run out of memory: try fewer jobs."
                 )
             yield trial, outcome
