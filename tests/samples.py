@@ -14,6 +14,7 @@ from structseq import (
     LogisticRegression,
     ProductTagger,
 )
+from structseq.model.terms import flat_values
 
 QUICK_RBM = {"epochs": 10, "n_chains": 2, "burn_in": 2, "n_sweeps": 5}
 
@@ -85,3 +86,9 @@ def as_arrays(X, n_noise=0):
         )
         for tokens in X
     ]
+
+
+def trained_bits(model):
+    """All that a fit has decided."""
+    weights = flat_values(model._fitted.model.terms)
+    return model.classes_, model.attributes_, model.history_, weights.tobytes()

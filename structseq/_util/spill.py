@@ -34,6 +34,9 @@ class Spill(Generic[Item]):
     def __iter__(self) -> Iterator[Item]:
         return map(self._load, self._records)
 
+    def __getitem__(self, number: int) -> Item:
+        return self._load(self._records[number])
+
     def append(self, item: Item) -> None:
         arrays: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(item, protocol=5, buffer_callback=arrays.append)
@@ -56,7 +59,7 @@ class Spill(Generic[Item]):
                 raise
             raise OSError(
                 error.errno,
-                f"there is no room for the shards in {tempfile.gettempdir()} ({error.strerror}). "
+                f"there is no room for the corpus in {tempfile.gettempdir()} ({error.strerror}). "
                 "Free some space, or set TMPDIR to a folder on a larger disk.",
             ) from None
 

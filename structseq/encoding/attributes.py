@@ -56,6 +56,10 @@ class AttributeEncoder(Stored):
         vocabulary = Vocabulary(text[np.repeat(kept, lengths)], np.cumsum(lengths[kept]))
         return AttributeEncoder(vocabulary)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A file never holds one that has learnt nothing, but a worker may be sent one."""
+        return AttributeEncoder, (self.vocabulary, self.width)
+
     def _to_fields(self) -> dict[str, Any]:
         if self.vocabulary is None:
             return {"width": self.width}

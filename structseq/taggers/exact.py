@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from structseq._util.files import PathLike
 from structseq.data.labels import Labellings
 from structseq.encoding.encoder import Sequences
 from structseq.model.chain_model import ChainModel
 from structseq.model.fitted import FittedExactTagger
 from structseq.taggers.base import Tagger
+from structseq.training.checkpoint import Checkpoint
 from structseq.training.optimize import MAX_ITER
 from structseq.training.resources import Resources
 from structseq.training.trainer import History, Trained
@@ -39,6 +41,14 @@ class ExactTagger(Tagger[FittedExact]):
 
     def _resources(self) -> Resources:
         return Resources.of(self.max_memory, self.scheduler)
+
+    def _checkpoint(self, folder: PathLike | None) -> Checkpoint | None:
+        if folder is None:
+            return None
+        settings = {"model": self, **self.get_params()}
+        for name in "max_memory", "scheduler", "n_jobs":  # these leave the model as it is
+            del settings[name]
+        return Checkpoint(folder, settings)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

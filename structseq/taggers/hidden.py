@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.files import PathLike
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.attributes import AttributeEncoder
@@ -66,11 +67,22 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
 
     _normalisation: ClassVar[Normalisation] = "global"
 
-    def fit(self, X: Sequences, y: Labellings, sample_weight: Any = None) -> Self:
-        """Learn from sequences and their labels. None is an unlabelled token; a set, a choice."""
+    def fit(
+        self,
+        X: Sequences,
+        y: Labellings,
+        sample_weight: Any = None,
+        *,
+        checkpoint: PathLike | None = None,
+    ) -> Self:
+        """Learn from sequences and their labels. None is an unlabelled token; a set, a choice.
+
+        `checkpoint` is a folder from which a killed fit goes on, when it is run again.
+        """
         self._check_parameters()
+        resumable = self._checkpoint(checkpoint)
         features, data = self._read(X, y, sample_weight)
-        with data:
+        with data.with_checkpoint(resumable) as data:
             fitted, trained = self._learn(data, features, draw_seed(self.random_state))
         self._adopt(fitted, features, **self._report(trained))
         return self

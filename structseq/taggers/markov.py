@@ -101,17 +101,20 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         *,
         X_val: Sequences | None = None,
         y_val: Labellings | None = None,
+        checkpoint: PathLike | None = None,
     ) -> Self:
         """Learn from sequences and their labels. None is an unlabelled token; a set, a choice.
 
         `sample_weight` has a number for each sequence. A failure leaves the model as it was.
+        `checkpoint` is a folder from which a killed fit goes on, when it is run again.
         """
         if (X_val is None) != (y_val is None):
             raise ValueError("give both X_val and y_val, or neither")
         self._check_parameters()
         earlier = self._fitted if self.warm_start and "_fitted" in vars(self) else None
+        resumable = self._checkpoint(checkpoint)
         features, data = self._read(X, y, sample_weight, earlier)
-        with data:
+        with data.with_checkpoint(resumable) as data:
             model = self._new_model(data, features)
             if earlier is not None:
                 model = starting_from(model, earlier.model)

@@ -8,8 +8,8 @@ import numpy as np
 
 from structseq._ext.attributes import Vocabulary, name_hashes
 from structseq._util.spill import Spill
-from structseq.encoding.attributes import AttributeEncoder
-from structseq.training.drafts import Names, Tally
+from structseq.encoding.encoder import Encoder
+from structseq.training.drafts import Names, Tally, with_vocabulary
 from structseq.training.resources import Resources
 
 _BUCKET_BITS = 12
@@ -22,7 +22,7 @@ _HIGHER_COUNT = "Use a higher min_count: most attributes are rare."
 class Counted(NamedTuple):
     """The columns of a whole corpus, and their totals as in `Tally`."""
 
-    encoder: AttributeEncoder
+    encoder: Encoder  # of attributes, after any extraction
     totals: np.ndarray
 
 
@@ -63,9 +63,9 @@ class Census:
     disk, and are counted a few buckets of hashes at a time. Only the frequent are ever all held.
     """
 
-    def __init__(self, known: AttributeEncoder, min_count: int, resources: Resources) -> None:
+    def __init__(self, known: Vocabulary | None, min_count: int, resources: Resources) -> None:
         self._min_count, self._resources = min_count, resources
-        self._named = _Counter(known.vocabulary)
+        self._named = _Counter(known)
         self._waiting: Spill[_Sorted] | None = Spill() if min_count > 1 else None
         self._first: Tally | None = None  # with a token; it decides the form of all
         self._numbered = np.zeros((3, 0))
@@ -86,13 +86,11 @@ class Census:
             self._waiting.append(_sorted(tally.names, totals))
 
     def result(self) -> Counted:
-        assert self._first is not None
-        if self._first.names is None:
-            return Counted(AttributeEncoder(width=self._first.n_numbered), self._numbered)
+        assert self._first is not None and self._first.form is not None
         if self._waiting is not None:
             self._add_frequent(self._waiting)
         totals = np.concatenate([self._numbered, self._named.totals], axis=1)
-        return Counted(AttributeEncoder(self._named.vocabulary), totals)
+        return Counted(with_vocabulary(self._first.form, self._named.vocabulary), totals)
 
     def close(self) -> None:
         if self._waiting is not None:

@@ -10,7 +10,7 @@ from structseq._ext.attributes import Vocabulary, column_totals
 from structseq.data.labels import Entry, Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows, SparseRows
 from structseq.encoding.attributes import AttributeEncoder
-from structseq.encoding.encoder import Encoder
+from structseq.encoding.encoder import Encoder, ExtractingEncoder
 from structseq.training.pieces import Origin, Piece
 from structseq.training.shards import Shard
 
@@ -44,6 +44,7 @@ class Tally(NamedTuple):
     totals: np.ndarray  # (3, columns): occurrences, absolute values, squares. One row if all ones
     n_dense: int
     names: Names | None = None  # of the last columns, if the piece has a vocabulary of its own
+    form: Encoder | None = None  # what encoded its attributes, without the names
 
     @property
     def all_ones(self) -> bool:
@@ -85,9 +86,11 @@ def draft_alone(piece: Piece, blank: Encoder) -> Draft:
         encoder, rows = blank.learn(piece.X)
         draft = draft_of(rows, piece.y, piece.origin)
     vocabulary = innermost(encoder).vocabulary
-    if vocabulary is None:
-        return draft
-    return draft._replace(tally=draft.tally._replace(names=Names(*vocabulary.arrays())))
+    tally = draft.tally._replace(
+        names=None if vocabulary is None else Names(*vocabulary.arrays()),
+        form=without_names(encoder.inner if isinstance(encoder, ExtractingEncoder) else encoder),
+    )
+    return draft._replace(tally=tally)
 
 
 def finish(
@@ -114,10 +117,15 @@ def innermost(encoder: Any) -> AttributeEncoder:
     return encoder if isinstance(encoder, AttributeEncoder) else innermost(encoder.inner)
 
 
-def with_innermost(encoder: Any, new: AttributeEncoder) -> Encoder:
-    if isinstance(encoder, AttributeEncoder):
-        return new
-    return replace(encoder, inner=with_innermost(encoder.inner, new))
+def with_vocabulary(encoder: Any, vocabulary: Vocabulary) -> Encoder:
+    """The encoder with other names, if its columns have any."""
+    if not isinstance(encoder, AttributeEncoder):
+        return replace(encoder, inner=with_vocabulary(encoder.inner, vocabulary))
+    return encoder if encoder.vocabulary is None else AttributeEncoder(vocabulary)
+
+
+def without_names(encoder: Encoder) -> Encoder:
+    return with_vocabulary(encoder, Vocabulary())
 
 
 def _totals(rows: Rows) -> np.ndarray:

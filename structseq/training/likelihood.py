@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from structseq._util.parallel import one_blas_thread
 from structseq.data.rows import Rows
 from structseq.engine.inference import Inference
 from structseq.model.chain_model import ChainModel
 from structseq.model.scoring import Problem, Scorer
+from structseq.model.terms import flat_values
 from structseq.training.optimize import in_chunks
 from structseq.training.pieces import Origin
 from structseq.training.shards import Shard, Shards
@@ -191,8 +193,10 @@ class Likelihood:
     ) -> None:
         self.data, survey = data, data.survey
         self._evaluator = Evaluator(model, survey.units, survey.rounder, margin, n_jobs)
-        self._bound = self._bind()
+        self._bound = self._bind(model, margin)
         self._posterior: np.ndarray | None = None
+        if data.resources.checkpoint is not None:
+            data.resources.checkpoint.open(self._probe(model))
 
     @property
     def buffer(self) -> WeightBuffer:
@@ -204,9 +208,10 @@ class Likelihood:
         return sum(self._bound.map(_work)) / self.data.survey.n_tokens
 
     def __call__(self, x: np.ndarray, gains: np.ndarray, half: Half) -> tuple[float, np.ndarray]:
-        self.buffer.place(x, gains)
-        losses = self._bound.map(self._evaluator.add, half, self._posterior)
-        return total_loss(chain.from_iterable(losses)), self._evaluator.collect(gains)
+        checkpoint = self.data.resources.checkpoint
+        if checkpoint is None:
+            return self._evaluate(x, gains, half)
+        return checkpoint.recall([x, gains, np.array(half)], lambda: self._evaluate(x, gains, half))
 
     def keep_posterior(self) -> None:
         """From now on the clamped half saves p(state | labels), and the free half reads it.
@@ -223,8 +228,20 @@ class Likelihood:
         twin._evaluator = self._evaluator.fork(n_jobs)
         return twin
 
-    def _bind(self) -> Shards[Bound]:
+    def _bind(self, model: ChainModel, margin: float) -> Shards[Bound]:
         return self.data.shards.transform(self._evaluator.bind)
+
+    def _evaluate(self, x: np.ndarray, gains: np.ndarray, half: Half) -> tuple[float, np.ndarray]:
+        self.buffer.place(x, gains)
+        losses = self._bound.map(self._evaluator.add, half, self._posterior)
+        return total_loss(chain.from_iterable(losses)), self._evaluator.collect(gains)
+
+    def _probe(self, model: ChainModel) -> float:
+        """The loss at random weights, which any change to the data would move."""
+        size = len(flat_values(model.terms))
+        weights = np.random.RandomState(0).normal(size=size)  # a stream that NumPy never changes
+        with one_blas_thread():
+            return self._evaluate(weights, np.ones(size), Half.BOTH)[0]
 
 
 def total_loss(parts: Iterable[float]) -> float:

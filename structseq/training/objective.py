@@ -11,6 +11,7 @@ from structseq.model.chain_model import ChainModel
 from structseq.model.terms import flat_values
 from structseq.training.likelihood import Half, Likelihood
 from structseq.training.optimize import in_chunks
+from structseq.training.remote import RemoteLikelihood
 from structseq.training.survey import TrainingSet
 
 
@@ -35,7 +36,8 @@ class Objective:
     ) -> None:
         self.model, self.survey, self.n_jobs = model, data.survey, n_jobs
         data.resources.check_weights(sum(len(term.values) for term in model.terms.values()))
-        self.likelihood = Likelihood(model, data, loss.margin, n_jobs)
+        kind = Likelihood if data.resources.scheduler is None else RemoteLikelihood
+        self.likelihood = kind(model, data, loss.margin, n_jobs)
         units = data.survey.weight_units(model.terms)
         zeros, self.gains = np.zeros(len(units)), np.ones(len(units))
 

@@ -53,15 +53,6 @@ class Piece(NamedTuple):
     origin: Origin
 
 
-def whole(X: Sequences, y: Labellings) -> Piece:
-    """All the sequences as one piece."""
-    stream = stream_behind(X, y)
-    if stream is None:
-        return Piece(X, y, Origin())
-    labels: list[Any] = []
-    return Piece(_tokens(iter(stream), labels, float("inf")), labels, Origin())
-
-
 def sources_of(X: Sequences, y: Labellings, by_file: bool) -> list[Source]:
     """The files behind X and y, if there are any and they are wanted, or else one source."""
     stream = stream_behind(X, y)
@@ -70,12 +61,12 @@ def sources_of(X: Sequences, y: Labellings, by_file: bool) -> list[Source]:
     return [Source(part, part.name) for part in stream.parts]
 
 
-def cut(source: Source) -> Iterator[Piece]:
-    """Pieces of about `SHARD_TOKENS`. Each must be read before the next is asked for."""
+def cut(source: Source, size: int) -> Iterator[Piece]:
+    """Pieces of about `size` tokens. Each must be read before the next is asked for."""
     pairs, first = iter(source.pairs), 0
     for pair in pairs:
         labels: list[Any] = []
-        tokens = _tokens(chain([pair], pairs), labels, SHARD_TOKENS)
+        tokens = _tokens(chain([pair], pairs), labels, size)
         yield Piece(tokens, labels, Origin(first, source.file))
         first += len(labels)
 
@@ -94,7 +85,7 @@ def _paired(X: Sequences, y: Labellings) -> Iterator[Pair]:
         yield tokens, labels
 
 
-def _tokens(pairs: Iterator[Pair], labels: list[Any], limit: float) -> Iterator[Any]:
+def _tokens(pairs: Iterator[Pair], labels: list[Any], limit: int) -> Iterator[Any]:
     """Yield sequences until they reach the limit, and add their labels to the list."""
     size = 0
     for tokens, of_tokens in pairs:

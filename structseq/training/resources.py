@@ -1,4 +1,4 @@
-"""What a fit may use: so much memory, and perhaps a cluster."""
+"""What a fit may use: so much memory, a cluster, and a folder to resume from."""
 
 import re
 from dataclasses import dataclass
@@ -6,16 +6,18 @@ from numbers import Real
 from typing import Any, Self
 
 from structseq.model.terms import BYTES_A_WEIGHT, SHRINK, check_size
+from structseq.training.checkpoint import Checkpoint
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([KMGT])(I?))?B?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Resources:
-    """With neither of these, the corpus is one shard in memory."""
+    """Without a limit or a scheduler, the corpus is one shard in memory."""
 
     max_memory: int | None = None  # in bytes
     scheduler: str | None = None
+    checkpoint: Checkpoint | None = None
 
     @classmethod
     def of(cls, max_memory: Any, scheduler: Any) -> Self:

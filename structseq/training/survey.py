@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,12 @@ import numpy as np
 from structseq._ext.attributes import MAX_VALUE, Vocabulary
 from structseq.data.labels import Entry, Label, Labellings, Targets, in_order, labels_in
 from structseq.data.rows import Rows
-from structseq.encoding.attributes import AttributeEncoder
-from structseq.encoding.encoder import Encoder, Sequences
+from structseq.encoding.encoder import Encoder, ExtractingEncoder, Sequences
 from structseq.model.terms import Terms
+from structseq.training import pieces
 from structseq.training.census import Census
+from structseq.training.checkpoint import Checkpoint
+from structseq.training.cluster import Cluster, OnCluster
 from structseq.training.drafts import (
     Draft,
     Tally,
@@ -23,9 +26,9 @@ from structseq.training.drafts import (
     draft_of,
     finish,
     innermost,
-    with_innermost,
+    without_names,
 )
-from structseq.training.pieces import Origin, Source, cut, sources_of, whole
+from structseq.training.pieces import Origin, Source, cut, sources_of
 from structseq.training.resources import Resources
 from structseq.training.shards import InMemory, OnDisk, Shard, Shards
 
@@ -94,6 +97,9 @@ class TrainingSet:
     def __exit__(self, *error: object) -> None:
         self.shards.close()
 
+    def with_checkpoint(self, checkpoint: Checkpoint | None) -> Self:
+        return replace(self, resources=replace(self.resources, checkpoint=checkpoint))
+
     @property
     def rows(self) -> Rows:
         return self._whole.rows
@@ -114,6 +120,8 @@ class TrainingSet:
                 "this way of training needs the corpus in memory. Leave out max_memory and "
                 "scheduler, or train by L-BFGS."
             )
+        if self.resources.checkpoint is not None:
+            raise ValueError("only training by L-BFGS can have a checkpoint")
         (shard,) = self.shards.items
         return shard
 
@@ -135,31 +143,36 @@ def learn_training_set(
     """
     resources, surveyor = resources or Resources(), _Surveyor(sample_weight)
     if resources.in_memory:
-        piece = whole(X, y)
-        encoder, rows = encoder.learn(piece.X)
+        encoder, rows = encoder.learn(X)
         _check_tokens(rows.batch.n_tokens)
-        draft = draft_of(rows, piece.y, piece.origin)
+        draft = draft_of(rows, y, Origin())
         surveyor.add(draft.tally)
         survey = surveyor.survey(
             encoder, surveyor.classes(classes, sort_classes), draft.tally.totals
         )
         return TrainingSet(survey, surveyor.finish(InMemory([draft]), survey), resources)
 
-    known = innermost(encoder)
-    unnamed = None if known.vocabulary is None else Vocabulary()
-    blank = with_innermost(encoder, AttributeEncoder(unnamed, known.width))
+    known, blank = innermost(encoder).vocabulary, without_names(encoder)
     sources = sources_of(X, y, by_file=sample_weight is None)
     with ExitStack() as on_failure, closing(Census(known, min_count, resources)) as census:
-        drafts, tallies = _drafts_on_disk(sources, blank)
-        on_failure.callback(drafts.close)
+        if resources.scheduler is None:
+            drafts, tallies = _drafts_on_disk(sources, blank)
+            on_failure.callback(drafts.close)
+        else:
+            cluster = on_failure.enter_context(closing(Cluster(resources.scheduler)))
+            drafts = OnCluster.of_pieces(cluster, sources, draft_alone, blank)
+            tallies = drafts.map(attrgetter("tally"))
         for tally in tallies:
             surveyor.add(tally)
             census.add(tally)
         _check_tokens(surveyor.n_tokens)
         counted = census.result()
-        encoder = with_innermost(encoder, counted.encoder)
+        if isinstance(encoder, ExtractingEncoder):
+            encoder = replace(encoder, inner=counted.encoder)
+        else:
+            encoder = counted.encoder
         survey = surveyor.survey(encoder, surveyor.classes(classes, sort_classes), counted.totals)
-        shards = surveyor.finish(drafts, survey, counted.encoder.vocabulary)
+        shards = surveyor.finish(drafts, survey, innermost(encoder).vocabulary)
         on_failure.pop_all()
     return TrainingSet(survey, shards, resources)
 
@@ -180,7 +193,7 @@ def _drafts_on_disk(sources: list[Source], blank: Encoder) -> tuple[Shards[Draft
 
     def tallies() -> Iterator[Tally]:
         for source in sources:
-            for piece in cut(source):
+            for piece in cut(source, pieces.SHARD_TOKENS):
                 draft = draft_alone(piece, blank)
                 drafts.items.append(draft)
                 yield draft.tally

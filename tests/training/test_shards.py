@@ -6,14 +6,13 @@ import weakref
 
 import numpy as np
 import pytest
-from samples import EXACT, NAMED, WORDS, as_arrays, labelled
+from samples import EXACT, NAMED, WORDS, as_arrays, labelled, trained_bits
 from scipy.sparse import csr_array
 from sklearn.preprocessing import FunctionTransformer
 
 from structseq import CRF, ICRF, IOHMM
 from structseq._util.spill import Spill
 from structseq.features import ReferenceFeatures, Template, WordFeatures
-from structseq.model.terms import flat_values
 from structseq.training import census, pieces, support
 from structseq.training.resources import Resources
 
@@ -33,14 +32,11 @@ LATE = [[{"word": token["word"], "size": 1 + 4 * (n > 50)} for token in X[n]] fo
 LATE_Y = [*Y[:-1], ["z"] * len(Y[-1])]
 
 
-def bits(model):
-    weights = flat_values(model._fitted.model.terms)
-    return model.classes_, model.attributes_, model.history_, weights.tobytes()
-
-
 def assert_same(make, *data, **more):
     in_memory = make(max_iter=15).fit(*data, **more)
-    assert bits(make(max_iter=15, max_memory="10MB").fit(*data, **more)) == bits(in_memory)
+    assert trained_bits(make(max_iter=15, max_memory="10MB").fit(*data, **more)) == trained_bits(
+        in_memory
+    )
 
 
 @pytest.mark.parametrize("name", EXACT)
@@ -100,7 +96,7 @@ def test_a_warm_start_keeps_its_columns():
         ICRF(warm_start=True, min_count=2, max_iter=9).fit(RARE[:20], Y[:20]) for _ in range(2)
     ]
     models[1].set_params(max_memory="10MB")
-    one, many = (bits(model.fit(RARE[20:], LATE_Y[20:])) for model in models)
+    one, many = (trained_bits(model.fit(RARE[20:], LATE_Y[20:])) for model in models)
     assert one == many
 
 
@@ -214,7 +210,7 @@ def test_a_full_disk_is_named_and_its_files_are_closed(n_writes, monkeypatch):
             return self.file.write(data[:200])
 
     monkeypatch.setattr(tempfile, "TemporaryFile", Filling)
-    with pytest.raises(OSError, match=r"no room for the shards in .* set TMPDIR") as caught:
+    with pytest.raises(OSError, match=r"no room for the corpus in .* set TMPDIR") as caught:
         CRF(max_memory="10MB", min_count=2).fit(X, Y)
     assert caught.traceback and all(file.closed for file in files)
 

@@ -82,7 +82,9 @@ def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Out
     split = unpack(trial.data, trial.cuts, task)
     model = build(trial.settings, trial.seed, threads)
     training = [split.X_train] if split.y_train is None else [split.X_train, split.y_train]
-    options = {"checkpoint": checkpoint} if "checkpoint" in parameters_of(type(model).fit) else {}
+    # A tagger's checkpoint holds a gradient for each iteration, which is too much for a trial.
+    resumes = split.y_train is None and "checkpoint" in parameters_of(type(model).fit)
+    options = {"checkpoint": checkpoint} if resumes else {}
     start = time.perf_counter()
     model.fit(*training, **options)
     record: Record = {"seconds": time.perf_counter() - start}
