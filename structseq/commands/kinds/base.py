@@ -53,11 +53,13 @@ class Kind(ABC):
         formats: Its values of `--format`.
         options: The options that it heeds, as named in `args`, among those that some other kind
             does not. Giving such an option to that other kind is an error.
+        takes_several_files: Its `train` goes on to read `args.more_files`.
     """
 
     description: ClassVar[str]
     formats: ClassVar[tuple[str, ...]]
     options: ClassVar[tuple[str, ...]]
+    takes_several_files: ClassVar[bool] = False
 
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from inspect import signature
+from itertools import chain
 from typing import Any
 
 from structseq.catalog import find_class
 from structseq.commands import defaults
+from structseq.commands.corpus import Corpus, Manner, constant_columns, drop_columns
 from structseq.commands.inputs import as_model_values, open_data, reading_options
 from structseq.commands.kinds.base import Kind, Summary
 from structseq.commands.output import report_skipped, report_warnings
@@ -13,11 +15,10 @@ from structseq.commands.readers import choose_reader
 from structseq.commands.scoring import score_tagger
 from structseq.commands.settings import announce_training, apply_settings
 from structseq.commands.tagging import write_tagged
-from structseq.formats.base import Format, Layout, Record, pick
-from structseq.formats.conll import Conll
+from structseq.formats.base import Format, Record, pick
 from structseq.formats.labelled import Labelled, Reading
-from structseq.formats.layout import layout_of, reader_like
-from structseq.formats.recognition import FORMATS, open_reader
+from structseq.formats.layout import layout_of
+from structseq.formats.recognition import FORMATS
 from structseq.formats.source import Source
 
 _TOKENS_TO_CHOOSE_BY = 1_000
@@ -26,9 +27,10 @@ _TOKENS_TO_CHOOSE_BY = 1_000
 class LabelledTokens(Kind):
     description = "labelled tokens"
     formats = tuple(FORMATS)
+    takes_several_files = True
     options = (
         *("columns", "label", "separator", "sequence", "label_names"),
-        *("template", "features", "validation", "strict"),
+        *("template", "features", "validation", "strict", "checkpoint"),
     )
 
     @classmethod
@@ -44,7 +46,8 @@ class LabelledTokens(Kind):
             pass
         first = reading.census.first
         assert first is not None  # a file without labelled tokens has been refused
-        self._drop_constant_columns(reading, [first.tokens])
+        if kept := drop_columns(reading.reader, constant_columns(reading), self.args):
+            first.tokens = [pick(token, kept) for token in first.tokens]
         return _summarise(reading)
 
     def train(self, source: Source, model_class: Any) -> Any:
@@ -56,27 +59,39 @@ class LabelledTokens(Kind):
         def new_tagger(data: Labelled) -> Any:
             features = template or defaults.extractor(args.features, data)
             model = apply_settings(defaults.tagger(model_class, features, data), args.set)
-            if args.validation and "X_val" not in signature(model.fit).parameters:
-                raise ValueError(f"a {type(model).__name__} takes no --validation")
+            for option, argument in ("validation", "X_val"), ("checkpoint", "checkpoint"):
+                if getattr(args, option) and argument not in signature(model.fit).parameters:
+                    raise ValueError(f"a {type(model).__name__} takes no --{option}")
             return model
 
-        reading = self._reading(source)
+        corpus = Corpus(args)
+        reading = corpus.manner.reading(source)
         records = iter(reading)
         first = _first_records(records)
-        if args.set or args.validation:
+        if args.set or args.validation or args.checkpoint:
             new_tagger(reading.collect(first))  # to refuse a bad value before a long read
-        data = reading.collect([*first, *records])
-        self._drop_constant_columns(reading, data.X)
+        corpus.add(reading, chain(first, records))
         _summarise(reading).announce()
+        for path in args.more_files:
+            with open_data(path, args) as source:
+                if source.is_folder:
+                    raise ValueError(f"{path} is a folder. Name the files in it, as in {path}/*")
+                corpus.add(reading := corpus.manner.reading(source), reading)
+                _summarise(reading).announce()
+        data = corpus.finish()
 
-        model, layout = new_tagger(data), layout_of(reading.reader)
-        arguments = {}
+        model, layout = new_tagger(data), layout_of(corpus.first.reader)
+        arguments: dict[str, Any] = {}
         if data.weights is not None:
             arguments["sample_weight"] = data.weights
         if args.validation:
-            arguments["X_val"], arguments["y_val"] = self._validation(layout, reading)
+            arguments["X_val"], arguments["y_val"] = self._validation(corpus)
+        if args.checkpoint:
+            arguments["checkpoint"] = args.checkpoint
         announce_training(model)
-        model.fit(data.X, data.y, **arguments)
+        files = corpus.for_workers() if getattr(model, "scheduler", None) else None
+        given = data if files is None else files
+        model.fit(given.X, given.y, **arguments)
         model.input_ = layout
         return model
 
@@ -90,34 +105,17 @@ class LabelledTokens(Kind):
 
     def _reading(self, source: Source, reader: Format | None = None) -> Reading:
         """A pass over a file. The labels are doubted unless an earlier file chose the `reader`."""
-        doubting = reader is None
-        reader = reader or open_reader(source, reading_options(self.args))
-        return Reading(reader, source, self.args.skip_bad, doubting=doubting, checked=True)
+        if reader is None:
+            return Manner(reading_options(self.args), self.args.skip_bad).reading(source)
+        return Reading(reader, source, self.args.skip_bad, doubting=False, checked=True)
 
-    def _drop_constant_columns(self, reading: Reading, X: list[list[Any]]) -> None:
-        """Fillers such as `-X-` say nothing, and a model that took them could not tag text."""
-        reader, constants = reading.reader, reading.census.constant_columns
-        is_chosen = self.args.columns or getattr(self.args, "template", None)
-        if is_chosen or not constants or not isinstance(reader, Conll):
-            return
-        kept = [n for n in range(len(reader.roles.inputs)) if n not in constants]
-        if not kept:
-            return
-        reader.roles.inputs = [reader.roles.inputs[n] for n in kept]
-        for tokens in X:
-            tokens[:] = [pick(token, kept) for token in tokens]
-
-    def _validation(self, layout: Layout, training: Reading) -> tuple[Any, Any]:
-        """The validation file, read as the training file was."""
-        labels = list(training.census.labels)
+    def _validation(self, corpus: Corpus) -> tuple[Any, Any]:
+        """The validation file, read as the training files were."""
         with open_data(self.args.validation, self.args) as source:
-            options = reading_options(self.args)
-            n_inputs = len(layout["columns"] or ()) or 1
-            reader = reader_like(layout, source, options, n_inputs=n_inputs, labels=labels)
-            data = self._reading(source, reader).collect()
+            data = corpus.manner.reading(source).collect()
         report_skipped(data.skipped)
         report_warnings(data.warnings)
-        return data.X, as_model_values(data.y, labels)
+        return data.X, as_model_values(data.y, corpus.labels)
 
 
 def _first_records(records: Iterator[Record]) -> list[Record]:

@@ -1,0 +1,74 @@
+"""Several files train the model that they would train if they were joined."""
+
+from pathlib import Path
+
+import pytest
+from samples import NAMED, WORDS, trained_bits
+
+from structseq import load
+from structseq.data import packed
+from structseq.data.packed import PackedSequences
+
+ROWS = [list(zip(words, tags, strict=True)) for words, tags in zip(WORDS, NAMED, strict=True)]
+
+
+def table(row, header=""):
+    blocks = ["".join(row.format(word=word, tag=tag) + "\n" for word, tag in rows) for rows in ROWS]
+    return header + "".join(block + "\n" for block in blocks * 3)
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(packed, "_BATCH_TOKENS", 20)
+
+
+@pytest.mark.parametrize("parts", ["a.conll b.conll", "?.conll", "?.conll --set max_memory=9MB"])
+@pytest.mark.parametrize(("filler", "n_columns"), [("-X-", 1), ("other", 2)])
+def test_parts_are_one_corpus(run, parts, filler, n_columns):
+    a, b = table("{word} -X- {tag}"), table("{word}s " + filler + " {tag}")
+    run("train all.txt --out joined", **{"all.txt": a + b, "a.conll": a, "b.conll": b})
+    assert "Read b.conll as conll: 6 sequences" in run(f"train {parts} --out parts").err
+    assert trained_bits(load("parts")) == trained_bits(load("joined"))
+    assert load("parts").features_.n_columns_ == n_columns
+
+
+def test_later_parts_follow_the_first_ones_header(run):
+    a, b = table("{word}\t{tag}", "word\tlabel\n"), table("{tag}\t{word}", "label\tword\n")
+    run("train a a --out twice", a=a, b=b)
+    run("train a b --out swapped")
+    assert trained_bits(load("swapped")) == trained_bits(load("twice"))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("a none*.conll --out m", "no file matches none*.conll"),
+        ("a missing --out m", "missing: No such file"),
+        ("a wide --out m", "wide has 4 column(s)"),
+        ("a . --out m", ". is a folder"),
+        ("a wide --out wide", "would overwrite"),
+        ("a --out m --set max_memory=lots", "max_memory must be a size"),
+        ("a --out m --model RBMCRF --checkpoint c", "takes no --checkpoint"),
+        ("symbols symbols --out m --model ngram", "must be in one file"),
+    ],
+)
+def test_mistakes(run, line, message):
+    files = {"a": table("{word} {tag}"), "wide": table("{word} x y {tag}"), "symbols": "a b\nb a\n"}
+    assert message in run(f"train {line}", status=2, **files).err
+
+
+def test_a_checkpoint_is_resumed_or_refused(run):
+    files = {"a": table("{word} {tag}"), "b": table("{word}s {tag}")}
+    run("train a --out first --checkpoint c", **files)
+    assert "Resuming from c" in run("train a --out second --checkpoint c").err
+    assert trained_bits(load("second")) == trained_bits(load("first"))
+    assert "other data" in run("train b --out third --checkpoint c", status=2).err
+    assert not Path("third").exists()
+
+
+def test_packed_sequences_are_a_list():
+    plain, sequences = [[str(n)] * (n % 7) for n in range(50)], PackedSequences()
+    for sequence in plain:
+        sequences.append(sequence)
+    assert list(sequences) == [sequences[n] for n in range(-50, 0)] == plain
+    assert sequences[40:3:-6] == plain[40:3:-6]
