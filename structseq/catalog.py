@@ -56,6 +56,8 @@ PARTS = {
     "FieldStates": "structseq.model.spaces",
     "HiddenStates": "structseq.model.spaces",
     "LabelStates": "structseq.model.spaces",
+    "PairStates": "structseq.model.second_order",
+    "PartStates": "structseq.model.label_parts",
     "Term": "structseq.model.terms",
 }
 

@@ -25,6 +25,8 @@ CHAINS = {
     "CRF": CRF,
     "ICRF": ICRF,
     "CRF with fields": lambda **more: CRF(field_states=True, **more),
+    "second-order ICRF": lambda **more: ICRF(order=2, **more),
+    "second-order CRF": lambda **more: CRF(order=2, **more),
 }
 HIDDEN = {
     "IOHMM": lambda **more: IOHMM(3, n_init=2, **more),

@@ -29,9 +29,10 @@ cdef class HiddenBatch(ModelBatch):
         cdef index y, h
         if self.emission_cache.claim(t, &entry):
             self.emission_table.gather(&self.weights[0], self.first + t, 0, self.block, entry)
-            for y in range(self.n_labels if self.field else 0):
-                for h in range(self.n_states):
-                    entry[y * self.width + h] += self.field[t * padded(self.n_labels) + y]
+            if self.field:
+                for y in range(self.n_labels):
+                    for h in range(self.n_states):
+                        entry[y * self.width + h] += self.field[t * padded(self.n_labels) + y]
             self.softmax_labels(entry, NULL, entry + self.block, entry + 2 * self.block)
         return entry
 
@@ -64,7 +65,7 @@ cdef class HiddenBatch(ModelBatch):
             row_multiply(shares + y * width, shares + y * width, total, 1, width)
 
     cdef inline const double* allowed_at(self, index t, bint clamped) noexcept nogil:
-        return &self.allowed[self.targets[self.first + t], 0] if clamped else NULL
+        return self.mask_at(t) if clamped else NULL
 
     cdef const double* condition(self, index t) noexcept nogil:
         """Put p(y | h, y is allowed) in `shares`, and return logsumexp over the allowed y."""
@@ -87,8 +88,10 @@ cdef class HiddenBatch(ModelBatch):
             if self.maximising:
                 self.max_labels(self.emissions(t), self.allowed_at(t, clamped), self.reduced)
                 evidence = self.reduced
+            elif clamped:
+                evidence = self.condition(t)
             else:
-                evidence = self.condition(t) if clamped else normaliser
+                evidence = normaliser
             row_add(unary, self.raw + t * width, evidence, 1, width)
             if self.local:
                 row_add(unary, unary, normaliser, -1, width)
@@ -138,10 +141,14 @@ cdef class HiddenBatch(ModelBatch):
         cdef index t, y
         cdef const double* scores
         cdef const double* allowed
-        for t in range(0 if self.reports_states else self.length):
+        if self.reports_states:
+            return
+        for t in range(self.length):
             scores, allowed = self.emissions(t) + path[t], self.allowed_at(t, self.has_targets)
             for y in range(self.n_labels):
-                self.shares[y] = scores[y * self.width] + (allowed[y] if allowed else 0)
+                self.shares[y] = scores[y * self.width]
+                if allowed:
+                    self.shares[y] += allowed[y]
             path[t] = argmax(self.shares, self.n_labels)
 
     cdef void add_field(self, const double* plain, const double* field) noexcept nogil:

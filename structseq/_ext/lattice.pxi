@@ -14,14 +14,16 @@ cdef class Lattice(Scratch):
     cdef index n_states, width, area, length
     cdef bint shared            # every position has the same edges
     cdef bint sums_pairs        # `take_pairs` may be given one sum for the whole sequence
-    cdef bint always_log_space, in_log_space, has_transpose
+    cdef bint always_log_space, in_log_space, has_transpose, has_read_sparse
+    cdef const double* fixed_edges  # the shared edges, if they are at hand without `write_edges`
+    cdef SparseEdges sparse         # None, unless few of the shared edges need to be listed
     cdef double* unary          # (length, width)
     cdef double* alpha          # (length, width): p(y_t | scores up to t), or its log
     cdef double* potential      # (length, width): exp(unary), scaled as alpha was
     cdef double* pairs          # (n_states, width)
     cdef double* transpose      # of the shared exp(edges)
     cdef double* row
-    cdef double* reached        # two rows
+    cdef double* reached        # two rows: what the latest two steps brought to each state
     cdef Ring edge_cache, factor_cache
 
     def __init__(self, index n_states, index longest, bint shared, bint log_space=False):
@@ -44,7 +46,7 @@ cdef class Lattice(Scratch):
         """Write the scores of the edges into position t, as [previous, current]."""
 
     cdef void take_pairs(self, index t, const double* pairs) noexcept nogil:
-        """Receive p(y_{t-1}, y_t) from the backward pass."""
+        """Receive p(y_{t-1}, y_t) from the backward pass: with `sparse`, only those listed."""
 
     cdef void begin(self, index length) noexcept nogil:
         self.length = length
@@ -54,10 +56,12 @@ cdef class Lattice(Scratch):
     cdef void forget_edges(self, index length) noexcept nogil:
         self.edge_cache.clear(length)
         self.factor_cache.clear(length)
-        self.has_transpose = False
+        self.has_transpose = self.has_read_sparse = False
 
     cdef inline const double* edges(self, index t) noexcept nogil:
         cdef double* entry
+        if self.fixed_edges:
+            return self.fixed_edges
         if self.edge_cache.claim(0 if self.shared else t, &entry):
             self.write_edges(t, entry)
         return entry
@@ -68,15 +72,29 @@ cdef class Lattice(Scratch):
         cdef const double* scores
         if self.factor_cache.claim(0 if self.shared else t, &entry):
             scores = self.edges(t)
-            entry[self.area] = max(row_max(scores, self.area), -1e308)
+            if self.uses_sparse():
+                entry[self.area] = self.sparse.shift
+            else:
+                entry[self.area] = max(row_max(scores, self.area), -1e308)
             row_exp(entry, scores, entry[self.area], self.area)
         return entry
+
+    cdef inline bint uses_sparse(self) noexcept nogil:
+        """Whether there are sparse edges. If so, they now hold the latest scores."""
+        if self.sparse is None:
+            return False
+        if not self.has_read_sparse:
+            self.sparse.read(self.edges(1))
+            self.has_read_sparse = True
+        return True
 
     cdef double forward(self) noexcept nogil:
         """Fill alpha and return log Z, which is -inf if every path is forbidden."""
         cdef double log_z = 0
         self.in_log_space = self.always_log_space or not self.scaled_forward(&log_z)
-        return self.log_forward() if self.in_log_space else log_z
+        if self.in_log_space:
+            return self.log_forward()
+        return log_z
 
     cdef double log_forward(self) noexcept nogil:
         # The definition: alpha[t, j] = unary[t, j] + logsumexp_i(alpha[t-1, i] + edge_t[i, j]).
@@ -87,9 +105,10 @@ cdef class Lattice(Scratch):
         for t in range(self.length):
             alpha = self.alpha + t * width
             memcpy(alpha, self.unary + t * width, width * sizeof(double))
-            for j in range(self.n_states if t else 0):
-                self.arrivals(t, j)
-                alpha[j] += softmax(self.row, self.row, width)
+            if t > 0:
+                for j in range(self.n_states):
+                    self.arrivals(t, j)
+                    alpha[j] += softmax(self.row, self.row, width)
             step = softmax(self.row, alpha, width)
             if step == -INFINITY:
                 return step
@@ -112,8 +131,8 @@ cdef class Lattice(Scratch):
         # alpha[t] = (alpha[t-1] @ exp(edge_t)) * exp(unary[t]), rescaled to sum to 1; the scales
         # multiply to Z. Returns False as soon as that could lose mass.
         cdef index t, width = self.width
-        cdef double shift, scale, log_z = 0, scales = 1
-        cdef const double* factors
+        cdef double shift, scale = 1, log_z = 0, scales = 1
+        cdef double* unscaled = self.row  # alpha * scale; the next step need not wait for the sum
         cdef double* potential
         cdef double* reached
         for t in range(self.length):
@@ -123,24 +142,31 @@ cdef class Lattice(Scratch):
         row_fill(self.reached, 1, width)
         for t in range(self.length):
             potential, reached = self.potential + t * width, self.reached + t % 2 * width
-            if t:
-                factors = self.factors(t)
-                log_z += factors[self.area]
-                rows_mix(reached, self.alpha + (t - 1) * width, 1, factors, self.n_states, width,
-                         t % 2)
+            if t > 0:
+                log_z += self.step_forward(t, unscaled, scale, reached)
+                row_scale(reached, reached, 1 / scale, width)
                 if row_least_allowed(reached, self.unary + t * width, width) < SAFE:
                     if not self.close_unreachable(t):
                         return False
-            scale = row_multiply(self.row, reached, potential, 1, width)
+            scale = row_multiply(unscaled, reached, potential, 1, width)
             if not scale >= SAFE:
                 return False
-            row_scale(self.alpha + t * width, self.row, 1 / scale, width)
+            row_scale(self.alpha + t * width, unscaled, 1 / scale, width)
             row_scale(potential, potential, 1 / scale, width)
             scales *= scale
             if not SAFE < scales < 1 / SAFE:  # one log serves many positions
                 log_z, scales = log_z + log(scales), 1
         result[0] = log_z + log(scales)
         return True
+
+    cdef inline double step_forward(self, index t, const double* before, double total,
+                                    double* out) noexcept nogil:
+        """out = before @ exp(edge_t - shift), where `before` sums to `total`. Returns the shift."""
+        if self.uses_sparse() and self.sparse.forward(before, total, out):
+            return self.sparse.shift
+        cdef const double* factors = self.factors(t)
+        rows_mix(out, before, 1, factors, self.n_states, self.width, t % 2)
+        return factors[self.area]
 
     cdef bint close_unreachable(self, index t) noexcept nogil:
         """Whether no allowed path leads to the states that received next to nothing."""
@@ -187,34 +213,50 @@ cdef class Lattice(Scratch):
         # With ahead[t] = potential[t] * beta[t], which takes the place of potential[t]:
         #   beta[t-1] = exp(edge_t) @ ahead[t]
         #   p(y_{t-1} = i, y_t = j) = alpha[t-1, i] exp(edge_t[i, j]) ahead[t, j]
-        cdef index t, i, n = self.n_states, width = self.width
+        cdef index t, i, width = self.width
         cdef bint summed = self.shared and (self.sums_pairs or not with_pairs)
         cdef double* beta = self.row
         cdef double* ahead
         cdef const double* factors
+        if self.uses_sparse():
+            self.sparse.clear_pairs()
         row_fill(beta, 1, width)
         for t in range(self.length - 1, 0, -1):
             ahead = self.potential + t * width
             row_multiply(marginals + t * width, self.alpha + t * width, beta, 1, width)
             row_multiply(ahead, ahead, beta, 1, width)
             if summed:
-                rows_mix(beta, ahead, 1, self.transposed_factors(), n, width, t % 2)
+                self.step_backward(t, ahead, beta)
                 continue
             factors = self.factors(t)
-            for i in range(n):
+            for i in range(self.n_states):
                 beta[i] = row_multiply(self.pairs + i * width, factors + i * width, ahead,
                                        self.alpha[(t - 1) * width + i], width)
             if with_pairs:
                 self.take_pairs(t, self.pairs)
         row_multiply(marginals, self.alpha, beta, 1, width)
         if summed and with_pairs and self.length > 1:
-            # The sum over t is a matrix product, which is multiplied by exp(edge) once.
-            factors = self.factors(1)
-            for i in range(n):
-                rows_mix(self.row, self.alpha + i, width, self.potential + width, self.length - 1,
-                         width, False)
-                row_multiply(self.pairs + i * width, self.row, factors + i * width, 1, width)
+            self.sum_pairs()
             self.take_pairs(1, self.pairs)
+
+    cdef inline void step_backward(self, index t, const double* ahead, double* out) noexcept nogil:
+        """out = exp(edges - shift) @ ahead, for shared edges."""
+        cdef const double* before = self.alpha + (t - 1) * self.width
+        if self.uses_sparse() and self.sparse.backward(ahead, before, out):
+            return
+        rows_mix(out, ahead, 1, self.transposed_factors(), self.n_states, self.width, t % 2)
+
+    cdef void sum_pairs(self) noexcept nogil:
+        """Write sum_t p(y_{t-1}, y_t) in `pairs`: a matrix product, times exp(edges) once."""
+        cdef index i, width = self.width
+        if self.uses_sparse():
+            self.sparse.write_pairs(self.pairs)
+            return
+        cdef const double* factors = self.factors(1)
+        for i in range(self.n_states):
+            rows_mix(self.row, self.alpha + i, width, self.potential + width, self.length - 1,
+                     width, False)
+            row_multiply(self.pairs + i * width, self.row, factors + i * width, 1, width)
 
     cdef inline const double* transposed_factors(self) noexcept nogil:
         cdef index i, j, width = self.width
@@ -253,14 +295,22 @@ cdef class Lattice(Scratch):
         row_fill(self.row, 0, width)
         for t in range(self.length):
             alpha = self.alpha + t * width
-            if t:
-                rows_best(self.row, alpha - width, self.edges(t), self.n_states, width)
+            if t > 0:
+                self.step_best(t, alpha - width, self.row)
             row_add(alpha, self.row, self.unary + t * width, 1, width)
             step = row_max(alpha, width)
-            for j in range(width if step > -INFINITY else 0):
-                alpha[j] -= step
+            if step > -INFINITY:
+                for j in range(width):
+                    alpha[j] -= step
             best += step
         return best
+
+    cdef inline void step_best(self, index t, const double* before, double* out) noexcept nogil:
+        """out[j] = max_i (before[i] + edge_t[i, j])"""
+        if self.uses_sparse():
+            self.sparse.best(before, out)
+        else:
+            rows_best(out, before, self.edges(t), self.n_states, self.width)
 
     cdef void trace_back(self, int32_t* path, index stop, double* regrets) noexcept nogil:
         """After `max_forward`, fill path[:stop] with the best way to reach path[stop:].
@@ -274,5 +324,7 @@ cdef class Lattice(Scratch):
             else:
                 self.arrivals(t + 1, path[t + 1])
             path[t] = argmax(self.row, n)
-            for i in range(n if regrets else 0):
-                regrets[t * n + i] = INFINITY if i == path[t] else self.row[path[t]] - self.row[i]
+            if regrets:
+                for i in range(n):
+                    regrets[t * n + i] = self.row[path[t]] - self.row[i]
+                regrets[t * n + path[t]] = INFINITY

@@ -11,14 +11,22 @@ cpdef enum Half:
     BOTH = 3
 
 
+cdef inline double normalised(double score, double normaliser) noexcept nogil:
+    if normaliser == -INFINITY:  # no step is allowed from here, so no path may come here
+        return -INFINITY
+    return score - normaliser
+
+
 cdef class ModelBatch(Batch):
-    """A model whose states are its labels.
+    """A model whose states tell their labels.
 
     `problem` holds the arguments (see `model.scoring.Problem`). The constant rows of the token
-    table are the bias, the start scores and the end scores.
+    table are the bias, the start scores and the end scores. Its columns are the states, unless
+    there is a `tie`.
     """
 
     cdef Table token_table, edge_table
+    cdef TokenTie tie
     cdef const double[::1] weights
     cdef const int32_t[::1] targets     # a row of `allowed` for each token
     cdef const double[:, ::1] allowed   # 0 or -inf for each label; row k allows label k alone
@@ -28,6 +36,7 @@ cdef class ModelBatch(Batch):
     cdef double margin, factor, rounder
     cdef double* raw                    # (length, width): the token scores
     cdef double* expected               # (length, width)
+    cdef double* by_column              # with a tie: the token scores before it, or their gradient
     cdef double* total                  # the gradient
     cdef public object gradient         # kernels that run one after another can share it
 
@@ -38,10 +47,18 @@ cdef class ModelBatch(Batch):
                        edges.n_rows + edges.n_singles == 0)
         self.token_table, self.edge_table = problem.tables["tokens"], edges
         self.weights, self.local, self.margin = problem.weights, problem.local, problem.margin
-        self.independent, self.has_targets = problem.independent, problem.targets is not None
+        self.independent = problem.independent
+        self.has_targets = problem.targets is not None and problem.clamps
         self.targets, self.allowed = problem.targets, problem.allowed
         self.raw = self.allocate(2 * batch.longest * self.width)
         self.expected = self.raw + <index>batch.longest * self.width
+        self.tie = problem.tie
+        if self.tie is not None:
+            self.by_column = self.allocate(batch.longest * self.token_table.width)
+        if self.shared:
+            self.fixed_edges = &self.weights[edges.constant]
+            if problem.listed is not None:
+                self.sparse = SparseEdges(problem.listed, self.n_states)
 
     def add_scores(self, double[:, ::1] extra, index first):
         """Add these to the token scores. `loss` replaces them by their gradient."""
@@ -51,59 +68,81 @@ cdef class ModelBatch(Batch):
         self.edge_table.gather(&self.weights[0], self.first + t, 0, self.area, out)
 
     cdef void take_pairs(self, index t, const double* pairs) noexcept nogil:
-        self.edge_table.scatter(self.total, self.first + t, 0, self.area, pairs, self.factor,
-                                self.rounder)
+        cdef double* gradient = self.total + self.edge_table.constant
+        cdef index e, cell
+        if self.sparse is None:
+            self.edge_table.scatter(self.total, self.first + t, 0, self.area, pairs, self.factor,
+                                    self.rounder)
+            return
+        for e in range(self.sparse.n_edges):
+            cell = self.sparse.cell(e)
+            gradient[cell] += ON_GRID(pairs[cell] * self.factor, self.rounder)
 
     cdef void write_unary(self) noexcept nogil:
         self.score_tokens()
         self.observe(self.has_targets)
 
     cdef void score_tokens(self) noexcept nogil:
-        cdef index t, j, width = self.width
-        cdef const double* start = &self.weights[self.token_table.constant + width]
-        cdef const double* allowed
+        """Fill `raw`."""
+        if self.length == 0:
+            return
+        if self.tie is None:
+            self.score_columns(self.raw)
+        else:
+            self.score_columns(self.by_column)
+            self.tie.apply(self.by_column, self.length, self.raw)
+        if self.margin:
+            self.add_margin()
+
+    cdef void score_columns(self, double* out) noexcept nogil:
+        cdef index width = self.token_table.width
+        cdef const double* bias = &self.weights[self.token_table.constant]
+        self.token_table.gather_tokens(&self.weights[0], self.first, self.length, out)
+        if self.has_extra:
+            row_add(out, out, &self.extra[self.first - self.extra_first, 0], 1, self.length * width)
+        add_to_ends(out, self.length, bias + width, bias + 2 * width, width)
+
+    cdef void add_margin(self) noexcept nogil:
+        """Give every wrong label a head start."""
+        cdef index t, j
+        cdef const double* mask
         cdef double* raw
         for t in range(self.length):
-            raw = self.raw + t * width
-            if t + 1 < self.length:
-                self.token_table.prefetch(&self.weights[0], self.first + t + 1, width)
-            if self.total:
-                self.token_table.prefetch(self.total, self.first + t, width)
-            self.token_table.gather(&self.weights[0], self.first + t, 0, width, raw)
-            if self.has_extra:
-                row_add(raw, raw, &self.extra[self.first + t - self.extra_first, 0], 1, width)
-            if t == 0:
-                row_add(raw, raw, start, 1, width)
-            if t == self.length - 1:
-                row_add(raw, raw, start + width, 1, width)
-            if self.margin:  # every wrong label is given a head start
-                allowed = &self.allowed[self.targets[self.first + t], 0]
-                for j in range(self.n_states):
-                    raw[j] += self.margin if allowed[j] else 0
+            raw, mask = self.raw + t * self.width, self.mask_at(t)
+            for j in range(self.n_states):
+                raw[j] += 0 if mask[j] == 0 else self.margin
+
+    cdef inline const double* mask_at(self, index t) noexcept nogil:
+        """0 for each label that is allowed at t, and -inf for any other."""
+        return &self.allowed[self.targets[self.first + t], 0]
 
     cdef void observe(self, bint clamped) noexcept nogil:
         """Fill `unary` for the clamped chain or the free one."""
-        cdef index t, i, width = self.width
-        cdef double normaliser
         self.add_evidence(clamped)
+        if self.local and self.length > 0:
+            self.charge_normalisers()
+
+    cdef void charge_normalisers(self) noexcept nogil:
         # log p(j | i) = raw[t, j] + edge_t[i, j] - L_t(i), and L_t(i) can be charged to i at t - 1.
-        for t in range(self.length if self.local else 0):
-            if t == 0:
-                normaliser = self.step(0, 0)
+        # The first step has no state before it, so all the states at 0 pay for it.
+        cdef index t, i
+        cdef double* before
+        cdef double first_normaliser = self.step(0, 0)
+        for i in range(self.n_states):
+            self.unary[i] = normalised(self.unary[i], first_normaliser)
+        for t in range(1, self.length):
+            before = self.unary + (t - 1) * self.width
             for i in range(self.n_states):
-                if t:
-                    normaliser = self.step(t, i) if self.unary[(t - 1) * width + i] > -INFINITY else 0
-                self.unary[max(t - 1, 0) * width + i] -= (
-                    normaliser if normaliser > -INFINITY else INFINITY
-                )
+                if before[i] > -INFINITY:
+                    before[i] = normalised(before[i], self.step(t, i))
 
     cdef void add_evidence(self, bint clamped) noexcept nogil:
         cdef index t, width = self.width
-        if not clamped:
+        if clamped:
+            for t in range(self.length):
+                row_add(self.unary + t * width, self.raw + t * width, self.mask_at(t), 1, width)
+        else:
             memcpy(self.unary, self.raw, self.length * width * sizeof(double))
-        for t in range(self.length if clamped else 0):
-            row_add(self.unary + t * width, self.raw + t * width,
-                    &self.allowed[self.targets[self.first + t], 0], 1, width)
 
     cdef inline double step(self, index t, index previous) noexcept nogil:
         """Put p(state at t | previous) in `row`, and return its log normaliser L_t(previous)."""
@@ -144,17 +183,20 @@ cdef class ModelBatch(Batch):
         model, reads it there, or else takes it from the labels.
         """
         cdef index sequence
-        cdef double* saved = &frozen[0, 0] if frozen is not None else NULL
+        cdef bint has_frozen = frozen is not None
+        cdef double* saved = NULL
         self.prepare_gradient(rounder)
         with nogil:
             self.forget_edges(1)
             for sequence in range(start, stop):
                 self.select(sequence)
                 self.score_tokens()
-                losses[sequence] = 0 if self.length == 0 else self.sequence_loss(
-                    halves, sample_weight[sequence],
-                    saved + self.first * self.width if saved else NULL,
-                )
+                if has_frozen:
+                    saved = &frozen[0, 0] + self.first * self.width
+                if self.length == 0:
+                    losses[sequence] = 0
+                else:
+                    losses[sequence] = self.sequence_loss(halves, sample_weight[sequence], saved)
 
     cdef object prepare_gradient(self, double rounder):
         if self.gradient is None:
@@ -196,23 +238,30 @@ cdef class ModelBatch(Batch):
         if halves & CLAMPED:
             row_add(self.expected, self.expected, self.posterior, -1, size)
         self.count_tokens(self.expected)
-        return loss + normalisers if halves == FREE else loss  # the clamped chain includes them
+        if halves == FREE:  # otherwise the clamped chain has included them
+            loss += normalisers
+        return loss
 
     cdef void count_tokens(self, const double* residuals) noexcept nogil:
         """The transpose of `score_tokens`."""
-        cdef index t, width = self.width
-        cdef double* start = self.total + self.token_table.constant + width
-        cdef const double* row
-        for t in range(self.length):
-            row = residuals + t * width
-            self.token_table.scatter(self.total, self.first + t, 0, width, row, self.factor,
-                                     self.rounder)
-            if self.has_extra:
-                row_scale(&self.extra[self.first + t - self.extra_first, 0], row, self.factor, width)
-            if t == 0:
-                row_add_on_grid(start, row, self.factor, self.rounder, width)
-            if t == self.length - 1:
-                row_add_on_grid(start + width, row, self.factor, self.rounder, width)
+        if self.tie is None:
+            self.count_columns(residuals)
+        else:
+            self.tie.apply_transpose(residuals, self.length, self.by_column)
+            self.count_columns(self.by_column)
+
+    cdef void count_columns(self, const double* residuals) noexcept nogil:
+        """The transpose of `score_columns`."""
+        cdef index width = self.token_table.width
+        cdef const double* last = residuals + (self.length - 1) * width
+        cdef double* bias = self.total + self.token_table.constant
+        self.token_table.scatter_tokens(self.total, self.first, self.length, residuals, self.factor,
+                                        self.rounder)
+        if self.has_extra:
+            row_scale(&self.extra[self.first - self.extra_first, 0], residuals, self.factor,
+                      self.length * width)
+        row_add_on_grid(bias + width, residuals, self.factor, self.rounder, width)
+        row_add_on_grid(bias + 2 * width, last, self.factor, self.rounder, width)
 
     cdef void add_field(self, const double* plain, const double* field) noexcept nogil:
         """Add a score for each token and label, in place of the last field."""

@@ -6,6 +6,7 @@ It is compiled once, for no particular instruction set, so a seed gives one mode
 from libc.math cimport sqrt
 
 include "rows.pxi"
+include "sparse.pxi"
 include "lattice.pxi"
 include "table.pxi"
 
@@ -246,7 +247,7 @@ cdef class MistakeLearner(Learner):
             self.touch(table.row_starts[k] + column,
                        sign * table.row_values[k] if table.valued else sign)
         for k in range(table.single_bounds[token], table.single_bounds[token + 1]):
-            if table.single_columns[k] == column:
+            if table.single_cells[k] == table.cell(token, column):
                 self.touch(table.single_slots[k], sign * table.single_value(k))
 
     cdef inline void touch(self, index slot, double amount) noexcept nogil:

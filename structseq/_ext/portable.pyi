@@ -63,6 +63,11 @@ class Table:
         units: ndarray | None = None,
     ) -> None: ...
 
+class TokenTie:
+    def __init__(
+        self, states: ndarray, columns: ndarray, closed: ndarray, column_width: int
+    ) -> None: ...
+
 class ModelBatch(Batch):
     gradient: ndarray  # once `loss` has run
     def __init__(self, problem: Any) -> None: ...

@@ -73,9 +73,10 @@ cdef class History:
                     s[k] = <float>(x[k] - old_x[k])
                     y[k] = <float>(gradient[k] - old_gradient[k])
                     slope[k], point[k - low] = <float>gradient[k], <float>x[k]
-                for k in range(low, low + n if self.has_l1 else low):
-                    slope[k] = <float>least_subgradient(x[k], gradient[k], self.l1[k])
-                    y[k] = y[k] if s[k] != 0 else 0  # curvature counts only where x could move
+                if self.has_l1:
+                    for k in range(low, low + n):
+                        slope[k] = <float>least_subgradient(x[k], gradient[k], self.l1[k])
+                        y[k] = y[k] if s[k] != 0 else 0  # curvature counts only where x could move
                 for i in range(2 * n_pairs):
                     out[i, 0] += floats_dot(&self.rows[i, low], y + low, n)
                     out[i, 1] += floats_dot(&self.rows[i, low], slope + low, n)
@@ -106,10 +107,11 @@ cdef class History:
         with nogil:
             for k in range(start, stop):
                 out[k] = x[k] + step * self.direction[k]
-            for k in range(start, stop if self.has_l1 else start):
-                # Stay in the orthant: a weight stops at zero, and leaves it only downhill.
-                side = x[k] if x[k] != 0 else -self.slope[k]
-                out[k] = out[k] if out[k] * side > 0 else 0
+            if self.has_l1:
+                for k in range(start, stop):
+                    # Stay in the orthant: a weight stops at zero, and leaves it only downhill.
+                    side = x[k] if x[k] != 0 else -self.slope[k]
+                    out[k] = out[k] if out[k] * side > 0 else 0
             for k in range(start, stop):
                 predicted += self.slope[k] * (out[k] - x[k])
                 if self.has_l1:

@@ -61,13 +61,13 @@ class ChainModel(Stored):
         """In a chain of labels, the edge scores that need no attribute, as [previous, current]."""
         assert isinstance(self.space, LabelStates)
         k, forbidden = self.space.n_labels, self.space.forbidden
-        scores = self.terms[EDGES].constants().reshape(k, k)
+        scores = self.terms[EDGES].constants()[0, : k * k].reshape(k, k)
         return scores if forbidden is None else np.where(forbidden[:k, :k], -np.inf, scores)
 
     def state_transitions(self) -> np.ndarray:
         """The edge scores that need no attribute, as [previous state, state]."""
-        scorer = self.scorer
-        return scorer.layout.rows_in(scorer.weights, EDGES, 1)[0, :, : self.space.n_states].copy()
+        scorer, n = self.scorer, self.space.n_states
+        return scorer.layout.rows_in(scorer.weights, EDGES, 1).reshape(n, -1)[:, :n].copy()
 
     def holding(self, weights: np.ndarray) -> Self:
         """The model with other weights: a flat vector, in the order of the terms' values."""

@@ -69,7 +69,7 @@ def as_suite_file(encoder: Encoder, model: ChainModel, marker: Marker | None = N
 def _check_expressible(model: ChainModel, constants: np.ndarray, marker: Marker | None) -> None:
     edges, faults = model.terms[EDGES], []
     if type(model.space) is not LabelStates:
-        faults.append("states other than single labels (leave out field_states and order)")
+        faults.append("more than labels (leave out field_states, order and label_parts)")
     if model.normalisation == "local":
         faults.append("a normaliser at each step (use ICRF)")
     if model.space.has_constraints:

@@ -19,18 +19,27 @@ class Layout:
     """`buffer[slots]` holds the terms' values, in order.
 
     A term's columns come in blocks of `block` columns, and each block is padded to whole vectors.
+    Those of the term that `unblocked` names are all one block.
     The first `n_dense` attributes of the first term all get rows, which form a matrix for BLAS.
     """
 
-    def __init__(self, terms: Terms, block: int, n_dense: int = 0, kernels: Any = None) -> None:
-        self.kernels, self.block = kernels or _ext.kernels, block
+    def __init__(
+        self,
+        terms: Terms,
+        block: int,
+        n_dense: int = 0,
+        unblocked: str | None = None,
+        kernels: Any = None,
+    ) -> None:
+        self.kernels = kernels or _ext.kernels
         self.padded: int = self.kernels.padded(block)
         self.size = 0
         self.placements: dict[str, Placement] = {}
         self._first_attribute: dict[str, int] = {}  # of those that have weights in each term
         slots = []
         for name, term in terms.items():
-            slots.append(self._place(name, term, n_dense))
+            own_block = term.n_columns if name == unblocked else block
+            slots.append(self._place(name, term, own_block, n_dense))
             n_dense = 0
         self.slots = np.concatenate(slots)
 
@@ -40,9 +49,9 @@ class Layout:
         return buffer
 
     def rows_in(self, buffer: np.ndarray, name: str, n_rows: int) -> np.ndarray:
-        """A view of a term's first rows, as (rows, blocks, padded)."""
+        """A view of a term's first rows, with their padding."""
         start, width = self.placements[name].constant, self.placements[name].width
-        return buffer[start : start + n_rows * width].reshape(n_rows, -1, self.padded)
+        return buffer[start : start + n_rows * width].reshape(n_rows, width)
 
     def table(
         self, name: str, rows: Rows, units: np.ndarray | None, skip_dense: bool = False
@@ -59,9 +68,10 @@ class Layout:
             placement, rows.batch.n_tokens, entries.indptr, entries.ids, entries.values, units
         )
 
-    def _place(self, name: str, term: Term, n_dense: int) -> np.ndarray:
+    def _place(self, name: str, term: Term, block: int, n_dense: int) -> np.ndarray:
         """Add a term at the end of the buffer, and return the slots of its weights."""
-        width = term.n_columns // self.block * self.padded
+        padded = self.kernels.padded(block)
+        width = term.n_columns // block * padded
         sizes = np.diff(term.indptr)
         has_row = (sizes * _ROW_FILL > width) & (sizes > 1)
         has_row[: term.n_constants + n_dense] = True
@@ -72,7 +82,7 @@ class Layout:
 
         row_starts = self.size + (np.cumsum(has_row) - 1) * width
         places = np.where(has_row, row_starts, -1).astype(np.int32)
-        columns = term.columns + term.columns // self.block * np.int32(self.padded - self.block)
+        columns = term.columns + term.columns // block * np.int32(padded - block)
         slots = np.repeat(places, sizes) + columns
         slots[is_single] = np.arange(singles_start, end, dtype=np.int32)
 

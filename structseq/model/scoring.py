@@ -11,12 +11,13 @@ from structseq.data.labels import Targets
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
 from structseq.engine.inference import Inference
+from structseq.model.edges import ListedEdges, listed_edges, sparse_cost
 from structseq.model.layout import Layout
 from structseq.model.spaces import BIAS, EDGES, END, N_TOKEN_CONSTANTS, START, TOKENS, StateSpace
-from structseq.model.terms import Terms
+from structseq.model.terms import Term, Terms
 
 if TYPE_CHECKING:
-    from structseq._ext.portable import ModelBatch, Table
+    from structseq._ext.portable import ModelBatch, Table, TokenTie
 
 # "local" normalises each step by itself. "independent" has no edges, so both ways are the same.
 Normalisation = Literal["global", "local", "independent"]
@@ -38,10 +39,14 @@ class Problem(NamedTuple):
     margin: float = 0.0
     targets: np.ndarray | None = None  # a row of `allowed` for each token
     allowed: np.ndarray | None = None  # 0 or -inf for each of the kernel's outputs
+    clamps: bool = True  # queries keep to the targets; if not, those serve only the margin
+    # These are the same for any batch, so `Scorer.new_kernel` adds them.
+    tie: "TokenTie | None" = None
+    listed: ListedEdges | None = None
 
 
 class Scorer:
-    """A buffer of weights, for terms that are in the kernel's columns.
+    """A buffer of weights, for terms to which the space's `ties` have been applied.
 
     The token scores of the first `n_dense` attributes come from a product of matrices.
     """
@@ -55,7 +60,8 @@ class Scorer:
     ) -> None:
         self.space, self.normalisation = space, normalisation
         self.n_dense = min(n_dense, terms[TOKENS].n_attributes)
-        self.layout = Layout(terms, space.n_states, self.n_dense)
+        self.layout = Layout(terms, space.n_states, self.n_dense, unblocked=TOKENS)
+        self.tie, self.listed = self._token_tie(), self._listed_edges(terms[EDGES])
         self.closed = self._closed_slots()
         self.weights = self.layout.new_buffer(terms)
         self.weights[self.closed] = -np.inf
@@ -98,9 +104,9 @@ class Scorer:
         return 0 < self.n_dense == rows.n_dense
 
     def matrix_in(self, buffer: np.ndarray) -> np.ndarray:
-        """A view of the dense block's token weights, as (n_dense, padded states)."""
+        """A view of the dense block's token weights, as (n_dense, padded columns)."""
         rows = self.layout.rows_in(buffer, TOKENS, N_TOKEN_CONSTANTS + self.n_dense)
-        return rows[N_TOKEN_CONSTANTS:, 0]
+        return rows[N_TOKEN_CONSTANTS:]
 
     def dense_scores(self, rows: Rows, units: np.ndarray | None = None) -> np.ndarray | None:
         """The token scores that the tables leave out, if any."""
@@ -114,7 +120,7 @@ class Scorer:
     def new_kernel(self, problem: Problem, dense_scores: np.ndarray | None = None) -> "ModelBatch":
         kernels = self.layout.kernels
         kind = kernels.HiddenBatch if self.space.is_hidden else kernels.ModelBatch
-        kernel = kind(problem)
+        kernel = kind(problem._replace(tie=self.tie, listed=self.listed))
         if dense_scores is not None:
             kernel.add_scores(dense_scores, 0)
         return kernel
@@ -122,7 +128,10 @@ class Scorer:
     def cost(self, problem: Problem) -> float:
         """A rough count of the operations on a token."""
         space, n_tokens = self.space, max(problem.batch.n_tokens, 1)
-        cost = space.n_states**2
+        if self.listed is None:
+            cost = space.n_states**2
+        else:
+            cost = sparse_cost(len(self.listed.previous), space.n_states)
         if space.is_hidden:
             cost += 8 * space.n_labels * space.n_states
         for name, table in problem.tables.items():
@@ -145,15 +154,38 @@ class Scorer:
         mask[:, :n_outputs][allowed] = 0
         return mask
 
+    def _token_tie(self) -> "TokenTie | None":
+        tie = self.space.token_tie
+        if tie is None:
+            return None
+        closed = np.where(self._closed_states(), -np.inf, 0.0)
+        width = self.layout.placements[TOKENS].width
+        return self.layout.kernels.TokenTie(tie.takers, tie.taken, closed, width)
+
+    def _listed_edges(self, edges: Term) -> ListedEdges | None:
+        if len(edges.values) > edges.indptr[edges.n_constants]:  # they differ from token to token
+            return None
+        n, forbidden = self.space.n_states, self.space.forbidden_steps
+        return listed_edges(edges.columns, None if forbidden is None else forbidden[:n, :n], n)
+
+    def _closed_states(self) -> np.ndarray:
+        """Like the token term's constant rows, a mask of the padding and of the forbidden ends."""
+        n, forbidden = self.space.n_states, self.space.forbidden_steps
+        closed = np.zeros((N_TOKEN_CONSTANTS, self.layout.padded), bool)
+        closed[BIAS, n:] = True
+        if forbidden is not None:
+            closed[START, :n], closed[END, :n] = forbidden[n, :n], forbidden[:n, n]
+        return closed
+
     def _closed_slots(self) -> np.ndarray:
         """Where the buffer holds -inf: in the padding, and for what is forbidden."""
         n, layout, forbidden = self.space.n_states, self.layout, self.space.forbidden_steps
-        tokens = np.zeros((N_TOKEN_CONSTANTS, layout.padded), bool)
         edges = np.zeros((n, layout.padded), bool)
-        tokens[BIAS, n:] = edges[:, n:] = True
+        edges[:, n:] = True
         if forbidden is not None:
-            tokens[START, :n], tokens[END, :n] = forbidden[n, :n], forbidden[:n, n]
             edges[:, :n] = forbidden[:n, :n]
-        in_tokens = layout.placements[TOKENS].constant + np.flatnonzero(tokens)
         in_edges = layout.placements[EDGES].constant + np.flatnonzero(edges)
+        if self.tie is not None:  # it closes the states itself
+            return in_edges
+        in_tokens = layout.placements[TOKENS].constant + np.flatnonzero(self._closed_states())
         return np.concatenate([in_tokens, in_edges])

@@ -29,6 +29,9 @@ class Uses(NamedTuple):
     tokens: np.ndarray
     columns: np.ndarray
 
+    def and_also(self, tokens: np.ndarray, columns: np.ndarray) -> "Uses":
+        return Uses(np.concatenate([self.tokens, tokens]), np.concatenate([self.columns, columns]))
+
 
 @dataclass(frozen=True, eq=False)
 class StateSpace(Stored):
@@ -52,7 +55,13 @@ class StateSpace(Stored):
         raise NotImplementedError
 
     @property
+    def token_tie(self) -> Tie | None:
+        """The token term's tie, which the kernel applies to each token's scores."""
+        return None
+
+    @property
     def ties(self) -> Mapping[str, Tie]:
+        """The other terms' ties, which are applied to their weights."""
         return {}
 
     @property
@@ -104,6 +113,13 @@ class LabelStates(StateSpace):
         pairs = previous[steps].astype(np.int64) * k + codes[steps]
         return {TOKENS: Uses(*targets.candidates()), EDGES: Uses(steps, pairs)}
 
+    def column_keys(self, numbers: np.ndarray, base: int) -> Mapping[str, np.ndarray]:
+        """For each column of each term, a number that tells what it scores, in any space.
+
+        Label i is written as the digit `numbers[i]`. If those rise, so do the keys.
+        """
+        return {TOKENS: numbers, EDGES: np.add.outer(base * numbers, numbers).ravel()}
+
     def _check(self) -> None:
         if self.forbidden is not None and self.forbidden.shape != (self.n_labels + 1,) * 2:
             raise ValueError("its constraints do not fit its labels")
@@ -129,12 +145,17 @@ class FieldStates(LabelStates):
         return np.arange(self.n_states) // len(_OPENS)
 
     @cached_property
-    def ties(self) -> Mapping[str, Tie]:
+    def token_tie(self) -> Tie:
         k, label = self.n_labels, self.output_labels
         first = np.where(np.tile(_OPENS, k), k + label, NONE)
         last = np.where(np.tile(_CLOSES, k), 2 * k + label, NONE)
+        return Tie([label, first, last], 3 * k)
+
+    @cached_property
+    def ties(self) -> Mapping[str, Tie]:
+        k, label = self.n_labels, self.output_labels
         pair = np.where(self.forbidden_steps[:-1, :-1], NONE, np.add.outer(k * label, label))
-        return {TOKENS: Tie([label, first, last], 3 * k), EDGES: Tie([pair.ravel()], k * k)}
+        return {EDGES: Tie([pair.ravel()], k * k)}
 
     @cached_property
     def forbidden_steps(self) -> np.ndarray:
@@ -152,11 +173,12 @@ class FieldStates(LabelStates):
         tokens, labels = uses[TOKENS]
         opens = targets.codes != _previous_codes(targets, batch)
         first, last = opens[tokens], np.roll(opens, -1)[tokens]
-        on_tokens = Uses(
-            tokens=np.concatenate([tokens, tokens[first], tokens[last]]),
-            columns=np.concatenate([labels, k + labels[first], 2 * k + labels[last]]),
-        )
-        return {**uses, TOKENS: on_tokens}
+        on_tokens = uses[TOKENS].and_also(tokens[first], k + labels[first])
+        return {**uses, TOKENS: on_tokens.and_also(tokens[last], 2 * k + labels[last])}
+
+    def column_keys(self, numbers: np.ndarray, base: int) -> Mapping[str, np.ndarray]:
+        blocks = np.add.outer(base * np.arange(3), numbers).ravel()
+        return {**super().column_keys(numbers, base), TOKENS: blocks}
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,8 +210,16 @@ class HiddenStates(StateSpace):
         n_constants = {TOKENS: N_TOKEN_CONSTANTS, EDGES: 1, EMISSIONS: 1}
         return {name: Shape(n_constants[name], sum(sizes)) for name, sizes in self.blocks.items()}
 
-    @cached_property
+    @property
+    def token_tie(self) -> Tie | None:
+        return self._all_ties.get(TOKENS)
+
+    @property
     def ties(self) -> Mapping[str, Tie]:
+        return {name: tie for name, tie in self._all_ties.items() if name != TOKENS}
+
+    @cached_property
+    def _all_ties(self) -> Mapping[str, Tie]:
         if len(self.chains) == 1:
             return {}
         parts: dict[str, list[np.ndarray]] = {name: [] for name in self.blocks}

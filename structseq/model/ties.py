@@ -24,6 +24,9 @@ class Tie:
     def __init__(self, parts: Sequence[np.ndarray], n_own: int) -> None:
         self.parts, self.n_columns = parts, len(parts[0])
         own = np.concatenate(parts)
+        # Kernel column `takers[k]` takes the own column `taken[k]`.
+        self.takers = (np.flatnonzero(own != NONE) % self.n_columns).astype(np.int32)
+        self.taken = own[own != NONE].astype(np.int32)
         order = np.argsort(own, kind="stable")
         # Own column k reaches the kernel columns reached[bounds[k]:bounds[k + 1]].
         self._reached = order % self.n_columns

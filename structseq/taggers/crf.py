@@ -1,26 +1,66 @@
 """Linear-chain conditional random fields. `ChainTagger` describes their other arguments."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from structseq._util.checks import check_choice
+from structseq._util.checks import check_choice, check_integer
+from structseq.data.labels import Label
+from structseq.model.chain_model import ChainModel
+from structseq.model.label_parts import PartStates, shared_parts
+from structseq.model.second_order import second_order
 from structseq.model.spaces import FieldStates, LabelStates
+from structseq.taggers.base import Features
 from structseq.taggers.online import OnlineTagger
+from structseq.training.learning import Rule
+from structseq.training.support import seen_transitions
+from structseq.training.survey import TrainingSet
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _RandomField(OnlineTagger):
     field_states: bool = False
+    order: int = 1
+    label_parts: bool = False
 
     def _check_parameters(self) -> None:
-        super()._check_parameters()
         check_choice("field_states", self.field_states, (True, False))
+        check_integer("order", self.order, high=2)
+        check_choice("label_parts", self.label_parts, (True, False))
+        if len(extensions := self._extensions()) > 1:
+            raise ValueError(f"{' and '.join(extensions)} cannot be combined. Choose one.")
+        super()._check_parameters()
 
-    def _new_space(self, n_labels: int, forbidden: np.ndarray | None) -> LabelStates:
-        kind = FieldStates if self.field_states else LabelStates
-        return kind(n_labels, forbidden)
+    def _extensions(self) -> list[str]:
+        """The arguments that make this more than a plain chain of labels."""
+        are_set = {
+            "field_states=True": self.field_states,
+            "order=2": self.order == 2,
+            "label_parts=True": self.label_parts,
+        }
+        return [argument for argument, is_set in are_set.items() if is_set]
+
+    def _rule(self) -> Rule:
+        if self.order == 2 or self.label_parts:
+            raise ValueError(
+                f"{self._extensions()[0]} needs all the data at once. Call fit with 'lbfgs'."
+            )
+        return super()._rule()
+
+    def _new_model(self, data: TrainingSet, features: Features) -> ChainModel:
+        model = super()._new_model(data, features)
+        if self.order == 2:
+            return second_order(model, np.flatnonzero(seen_transitions(data)))
+        return model
+
+    def _new_space(self, classes: Sequence[Label], forbidden: np.ndarray | None) -> LabelStates:
+        if self.field_states:
+            return FieldStates(len(classes), forbidden)
+        if self.label_parts:
+            return PartStates(len(classes), forbidden, parts=shared_parts(classes))
+        return LabelStates(len(classes), forbidden)
 
 
 class ICRF(_RandomField):
@@ -31,6 +71,11 @@ class ICRF(_RandomField):
     Args:
         field_states: Add weights first[y_t] . x_t and last[y_t] . x_t for the tokens that open
             and close a run of one label. It suits labels that mark fields, as in references.
+        order: 2 adds a weight B[y_{t-2}, y_{t-1}, y_t] wherever the first two labels were
+            neighbours in training. Other pairs stay possible. It is several times slower.
+        label_parts: Add to w[y] a vector for each part of the label y, which it shares with the
+            other labels that have that part. The signs + and | separate the parts, as in
+            `NOUN+Case=Nom|Number=Sing`. It helps rare labels.
     """
 
 
@@ -44,7 +89,8 @@ class CRF(_RandomField):
         edge_features: The attributes that v sees: a list of names, dict keys, patterns such as
             "pos*" or column numbers; "all"; or "auto", for those that the extractor names or
             else the commonest.
-        field_states: As in `ICRF`.
+        field_states, order, label_parts: As in `ICRF`. With `order=2`, v has weights only for
+            labels that were neighbours in training.
     """
 
     edge_features: Any = "auto"

@@ -1,5 +1,6 @@
 """Chains whose states are the labels. Their loss is convex, so there is one optimum to find."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -29,7 +30,7 @@ from structseq.training.objective import Loss
 from structseq.training.optimize import OPTIMIZERS, Stopping
 from structseq.training.seen import TermUses, check_labels
 from structseq.training.selection import check_edge_features, edge_attributes, matching
-from structseq.training.support import labelled_term
+from structseq.training.support import labelled_term, worthwhile_transitions
 from structseq.training.survey import TrainingSet, learn_training_set
 from structseq.training.trainer import Trained, Trainer
 from structseq.training.validation import HeldOut
@@ -49,6 +50,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         min_count: Attributes that occur less often get no weights.
         all_pairs: Whether an attribute has a weight for every label, or only for those that it
             was seen with. "auto" says yes for frequent attributes, and for all in a small model.
+            Unless it is True, a model of over 100 labels has only the transitions that were seen.
         optimizer: "lbfgs", which is OWL-QN if `c1 > 0`, or SciPy's own "L-BFGS-B". `CRF` and
             `ICRF` can also learn a sequence at a time, by "perceptron", "pa", "arow" or "sgd".
         max_iter, tol: Stop after so many iterations, or when ten of them lower the loss by less
@@ -206,19 +208,19 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
     def _new_model(self, data: TrainingSet, features: Features) -> ChainModel:
         """The model for this data, with every weight 0."""
         classes, forbidden, normalisation = data.survey.classes, None, self._normalisation
-        n_states = self._new_space(len(classes), None).n_states
+        n_states = self._new_space(classes, None).n_states
         check_size(n_states**2 // 2, f"There are {len(classes):,} labels; use fewer.")
         if self.constraints is not None:
             forbidden = forbidden_pairs(self.constraints, classes)
             check_labels(data, forbidden)
             if normalisation == "independent":  # constraints tie neighbouring labels together
                 normalisation = "global"
-        space = self._new_space(len(classes), forbidden)
+        space = self._new_space(classes, forbidden)
         terms = self._new_terms(space, data, features)
         return ChainModel(classes, space, terms, normalisation, data.survey.n_dense)
 
-    def _new_space(self, n_labels: int, forbidden: np.ndarray | None) -> LabelStates:
-        return LabelStates(n_labels, forbidden)
+    def _new_space(self, classes: Sequence[Label], forbidden: np.ndarray | None) -> LabelStates:
+        return LabelStates(len(classes), forbidden)
 
     def _edge_choice(self) -> Any:
         """The argument `edge_features`, in a class that has it."""
@@ -237,6 +239,8 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
             has_edges = False  # a template without a B line
         constants = {name: np.full(shape, has_edges) for name, shape in space.shapes.items()}
         constants[TOKENS][BIAS] = True  # the start and end scores count among the edges
+        if self._normalisation == "global" and self.all_pairs is not True and not on_edges.any():
+            constants[EDGES] &= worthwhile_transitions(data)
         uses = {name: TermUses(space, name) for name in constants}
         # The larger term first, so that a refusal comes before any work.
         edges = labelled_term(data, constants[EDGES], on_edges, uses[EDGES], self.all_pairs)

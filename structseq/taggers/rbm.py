@@ -160,8 +160,8 @@ class RBMCRF(Tagger[FittedSampledTagger]):
             raise TypeError(f"base must be a LogisticRegression, ICRF or CRF, not {base!r:.60}")
         for part in base, *groups:
             part._check_parameters()
-        if isinstance(base, ICRF | CRF) and base.field_states:
-            raise ValueError("the base of an RBMCRF cannot have field_states. Set it to False.")
+        if isinstance(base, ICRF | CRF) and base._extensions():
+            raise ValueError(f"the base of an RBMCRF cannot have {base._extensions()[0]}")
         check_choice("base_training", self.base_training, ("pretrain", "joint"))
         if self.base_training == "joint" and (self._frozen or base.c1 or base.margin):
             raise ValueError("a base that is frozen, or has c1 or a margin, needs 'pretrain'")

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from structseq.model.chain_model import ChainModel
-from structseq.model.spaces import EDGES, TOKENS
+from structseq.model.spaces import LabelStates
 from structseq.model.terms import Shape, Term, check_size, flat_values
 
 NEW = -1  # in place of an earlier weight's number
@@ -38,14 +38,12 @@ def origins(model: ChainModel, earlier: ChainModel) -> np.ndarray:
     """For each of the model's weights, its number among those of the earlier one, or `NEW`."""
     parts, n_before = [], 0
     for name, term in model.terms.items():
-        keys = np.append(term.keys, np.iinfo(np.int64).max)  # so that every search ends at a key
-        old_keys = _moved_keys(name, earlier, model)
-        places = np.searchsorted(keys, old_keys)
-        shared = np.flatnonzero(keys[places] == old_keys)
+        places = _places(_moved_keys(name, earlier, model), term.keys)
+        shared = np.flatnonzero(places != NEW)
         numbers = np.full(len(term.values), NEW)
         numbers[places[shared]] = n_before + shared
         parts.append(numbers)
-        n_before += len(old_keys)
+        n_before += len(places)
     return np.concatenate(parts)
 
 
@@ -59,10 +57,16 @@ def _moved_keys(name: str, earlier: ChainModel, model: ChainModel) -> np.ndarray
     k = len(model.classes)
     number = {label: number for number, label in enumerate(model.classes)}
     moved = np.array([number[label] for label in earlier.classes])
-    new_columns = {
-        TOKENS: np.add.outer(k * np.arange(3), moved).ravel(),  # in each block of `FieldStates`
-        EDGES: np.add.outer(k * moved, moved).ravel(),
-    }
+    assert isinstance(model.space, LabelStates) and isinstance(earlier.space, LabelStates)
     old, n_columns = earlier.terms[name], model.terms[name].n_columns
-    columns = new_columns[name][old.columns]
-    return np.where(columns < n_columns, old.rows * n_columns + columns, NEW)
+    columns = _places(
+        earlier.space.column_keys(moved, k)[name], model.space.column_keys(np.arange(k), k)[name]
+    )[old.columns]
+    return np.where(columns == NEW, NEW, old.rows * n_columns + columns)
+
+
+def _places(wanted: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Where each of the wanted keys is among the rising `keys`, or `NEW`."""
+    keys = np.append(keys, np.iinfo(np.int64).max)  # so that every search ends at a key
+    places = np.searchsorted(keys, wanted)
+    return np.where(keys[places] == wanted, places, NEW)

@@ -149,7 +149,7 @@ class _Binding:
     def _columns(self, space: StateSpace) -> tuple[np.ndarray, np.ndarray]:
         """The columns whose scores add up to each state's, and the column of each step."""
         n, k, ties = space.n_states, space.n_labels, space.ties
-        parts = ties[TOKENS].parts if ties else [np.arange(n)]
+        parts = [np.arange(n)] if space.token_tie is None else space.token_tie.parts
         tokens = np.full((n, _MAX_PARTS), NONE)
         tokens[:, : len(parts)] = np.transpose(parts)
         edges = ties[EDGES].parts[0] if ties else np.arange(n * n)

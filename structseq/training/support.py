@@ -4,11 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from structseq.model.experts import FEWER_FEATURES, LABELS, FeatureExpert
-from structseq.model.spaces import EDGES, EMISSIONS, TOKENS, HiddenStates
+from structseq.model.spaces import EDGES, EMISSIONS, TOKENS, HiddenStates, LabelStates
 from structseq.model.terms import Term, Terms, check_size
 from structseq.model.ties import Tie
-from structseq.training.seen import Seen, UsesOf, find_pairs, label_uses
+from structseq.training.seen import Seen, TermUses, UsesOf, count_columns, find_pairs, label_uses
 from structseq.training.survey import Survey, TrainingSet
+
+MANY_LABELS = 100
 
 _FREQUENT = 20  # occurrences from which an attribute has a weight in every column
 _FEW_WEIGHTS = 200_000  # so few that every attribute may as well have
@@ -67,6 +69,20 @@ def labelled_term(
     else:
         full = np.zeros_like(wanted)
     return new_term(data, constants, full, Seen(wanted & ~full, uses))
+
+
+def seen_transitions(data: TrainingSet) -> np.ndarray:
+    """A mask of previous * n_labels + current, for the labels that are neighbours somewhere."""
+    k = len(data.survey.classes)
+    return count_columns(data, TermUses(LabelStates(k), EDGES), k * k) > 0
+
+
+def worthwhile_transitions(data: TrainingSet) -> np.ndarray:
+    """All, unless there are many labels. Then the unseen ones stay at 0, and cost no time."""
+    k = len(data.survey.classes)
+    if k <= MANY_LABELS:
+        return np.ones(k * k, bool)
+    return seen_transitions(data)
 
 
 def hidden_terms(

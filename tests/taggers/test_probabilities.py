@@ -1,6 +1,6 @@
 """The exact models against enumeration, with scores written out from their equations."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pytest
@@ -39,10 +39,25 @@ def path_score(unary, edges, path, local):
     return total
 
 
+def second_order_score(of_pairs, of_triples, labels):
+    seen = sorted({pair for each in Y for pair in pairwise(each)})
+    assert 0 < len(seen) < 9  # some labellings have pairs that training lacked
+    total = 0
+    for t, pair in enumerate(pairwise(labels), 1):
+        if pair in seen and of_pairs.size:
+            total += of_pairs[t, seen.index(pair)]
+        if pair in seen and t + 1 < len(labels):
+            total += of_triples[seen.index(pair), "abc".index(labels[t + 1])]
+    return total
+
+
 def chain_score(model, labels):
     path = ["abc".index(label) for label in labels]
-    tokens, edges = term_scores(model, 0), term_scores(model, 1).reshape(-1, 3, 3)
-    total = path_score(tokens[:, :3], edges, path, "MEMM" in type(model).__name__)
+    tokens, edges = term_scores(model, 0), term_scores(model, 1)
+    is_local = "MEMM" in type(model).__name__
+    total = path_score(tokens[:, :3], edges[:, :9].reshape(-1, 3, 3), path, is_local)
+    if getattr(model, "order", 1) == 2:
+        total += second_order_score(tokens[:, 3:], edges[0, 9:].reshape(-1, 3), labels)
     for t, label in enumerate(path if getattr(model, "field_states", False) else []):
         total += tokens[t, 3 + label] * (t == 0 or path[t - 1] != label)
         total += tokens[t, 6 + label] * (t == len(path) - 1 or path[t + 1] != label)

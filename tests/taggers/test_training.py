@@ -191,7 +191,7 @@ def test_labels_that_break_the_constraints_are_located():
         ICRF(constraints="bio").fit([[[]], [[], []]], [["B-x"], ["O", "I-x"]])
     with pytest.raises(ValueError, match="sequence 1 has no labelling"):
         ICRF(constraints="bio").fit([[[]] * 2] * 2, [["B-x", "B-y"], ["O", {"I-x", "I-y"}]])
-    with pytest.raises(ValueError, match="needs tags such as B-NP"):
+    with pytest.raises(ValueError, match="needs tags such as I-NP"):
         ICRF(constraints="bio").fit(X, Y)
 
 
