@@ -61,7 +61,7 @@ class Checkpoint:
             digest.update(np.ascontiguousarray(array).data)
         path = self._folder / _EVALUATIONS.replace("*", digest.hexdigest()[:32])
         try:
-            with path.open("rb") as file, np.load(file) as stored:
+            with path.open("rb") as archive, np.load(archive) as stored:
                 return float(stored["loss"]), stored["gradient"]
         except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
             loss, gradient = evaluate()  # a damaged file costs no more than a missing one
