@@ -23,7 +23,7 @@ from structseq.datasets import load_conll2000
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 PART_TOKENS = 500_000
-SMALL_MODEL = "--set all_pairs=False --set min_count=3 --set n_jobs=1"
+SMALL_MODEL = "--model ICRF --set all_pairs=False --set min_count=3 --set n_jobs=1"
 BUDGET = "--set max_memory=500MB"
 
 

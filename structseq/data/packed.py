@@ -1,16 +1,19 @@
 """A long list of sequences that takes almost no memory."""
 
+import marshal
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from structseq._util.spill import Spill
 
-_BATCH_TOKENS = 2**14
+_BATCH_BYTES = 2**19
 
 
 class PackedSequences(Sequence[Any]):
-    """All but the latest few wait in a temporary file. Reading them in order is quick.
+    """Sequences of plain values, as a reader gives. All but the latest are in a temporary file.
+
+    Each is packed by itself, so that its objects are gone before the garbage collector sees them.
 
     Attributes:
         convert: If set, it is applied to each sequence that is read.
@@ -18,29 +21,28 @@ class PackedSequences(Sequence[Any]):
 
     def __init__(self) -> None:
         self.convert: Callable[[Any], Any] | None = None
-        self._batches: Spill[list[Any]] | None = None
+        self._batches: Spill[list[bytes]] | None = None
         self._starts = [0]  # of each batch, and then of the latest sequences
-        self._latest: list[Any] = []
-        self._n_latest_tokens = 0
-        self._open: tuple[int, list[Any]] = (-1, [])  # the batch that was last looked into
+        self._latest: list[bytes] = []
+        self._n_latest_bytes = 0
+        self._open: tuple[int, list[bytes]] = (-1, [])  # the batch that was last looked into
 
     def append(self, sequence: list[Any]) -> None:
-        self._latest.append(sequence)
-        self._n_latest_tokens += len(sequence) + 1
-        if self._n_latest_tokens >= _BATCH_TOKENS:
+        self._latest.append(marshal.dumps(sequence))
+        self._n_latest_bytes += len(self._latest[-1])
+        if self._n_latest_bytes >= _BATCH_BYTES:
             if self._batches is None:
                 self._batches = Spill()
             self._batches.append(self._latest)
             self._starts.append(len(self))
-            self._latest, self._n_latest_tokens = [], 0
+            self._latest, self._n_latest_bytes = [], 0
 
     def __len__(self) -> int:
         return self._starts[-1] + len(self._latest)
 
     def __iter__(self) -> Iterator[Any]:
         for number in range(len(self._starts)):
-            batch = self._batch(number)
-            yield from batch if self.convert is None else map(self.convert, batch)
+            yield from map(self._unpack, self._batch(number))
 
     def __getitem__(self, place: Any) -> Any:
         place = range(len(self))[place]
@@ -49,10 +51,13 @@ class PackedSequences(Sequence[Any]):
         number = bisect_right(self._starts, place) - 1
         if number != self._open[0]:
             self._open = number, self._batch(number)
-        sequence = self._open[1][place - self._starts[number]]
-        return sequence if self.convert is None else self.convert(sequence)
+        return self._unpack(self._open[1][place - self._starts[number]])
 
-    def _batch(self, number: int) -> list[Any]:
+    def _batch(self, number: int) -> list[bytes]:
         if self._batches is None or number == len(self._starts) - 1:
             return self._latest
         return self._batches[number]
+
+    def _unpack(self, packed: bytes) -> Any:
+        sequence = marshal.loads(packed)
+        return sequence if self.convert is None else self.convert(sequence)

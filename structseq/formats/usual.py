@@ -5,6 +5,7 @@ from itertools import chain
 from typing import Any
 
 from structseq.formats.base import most
+from structseq.formats.recognition import TABLES
 
 # The values of `--features`, and the class that each stands for.
 EXTRACTORS = {"words": "WordFeatures", "references": "ReferenceFeatures", "none": None}
@@ -15,6 +16,8 @@ def usual_features(X: Iterable[Sequence[Any]], format: str | None) -> str:
     """A key of `EXTRACTORS`. Words and columns need an extractor, and attributes do not."""
     if format in FIELD_FORMATS:
         return "references"
+    if format in TABLES:
+        return "words"  # without a pass over X, since a table's rows are all alike
     widths = set()
     for token in chain.from_iterable(X):
         if isinstance(token, str):

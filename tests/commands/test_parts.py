@@ -19,7 +19,7 @@ def table(row, header=""):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(packed, "_BATCH_TOKENS", 20)
+    monkeypatch.setattr(packed, "_BATCH_BYTES", 200)
 
 
 @pytest.mark.parametrize("parts", ["a.conll b.conll", "?.conll", "?.conll --set max_memory=9MB"])
