@@ -1,12 +1,13 @@
 """Counting what a file holds as it streams past, and saying what looks wrong."""
 
 import re
-from collections import Counter, defaultdict
+import unicodedata
+from collections import Counter
 from typing import Any
 
 from structseq._util.errors import FormatError
 from structseq.data.tags import intended_tag, is_chunk_tag, stray_labels
-from structseq.formats.base import Format, Record
+from structseq.formats.base import Format, Record, most
 from structseq.formats.conll import Conll
 
 MAX_SKIPPED_SHARE = 0.25
@@ -66,6 +67,12 @@ class Census:
         has_columns = "columns" in self.reader.takes
         if options.label is not None or (options.format is not None and not has_columns):
             return None
+        if options.columns is None and self._rows_look_like_sentences():
+            return (
+                f"{self.name} seems to have a whole sentence in each row. Put each token in a row "
+                "of its own, and a blank row after each sentence. If the cells are meant as "
+                "tokens, name their column with --columns."
+            )
         if not self._labels_look_like_words():
             return None
         if isinstance(self.reader, Conll):
@@ -86,6 +93,7 @@ class Census:
 
     def warnings(self) -> list[str]:
         found = [*self.reader.warnings, *self._about_labels(), *self._about_tags()]
+        found += self._about_spellings()
         if self.n_sequences == 1 and self.n_tokens > _LONG_SEQUENCE:
             found.append(
                 f"{self.name} is one sequence of {self.n_tokens:,} tokens. If it should be many, "
@@ -112,6 +120,12 @@ class Census:
         for position, label in enumerate(record.labels):
             for each in _choices(label):
                 self._first_lines.setdefault(each, record.line + record.row_of(position))
+
+    def _rows_look_like_sentences(self) -> bool:
+        """Sentences can be the tokens of documents, but then there are several sequences."""
+        if not isinstance(self.reader, Conll) or self.n_sequences > 1:
+            return False
+        return most(self._words[:100], lambda word: word.count(" ") >= 3)
 
     def _labels_look_like_words(self) -> bool:
         n_labels, n_labelled = len(self.labels), self.n_tokens - self.n_unlabelled
@@ -166,19 +180,21 @@ class Census:
                 f"{self._where(slips[0])}: there will be no span_f1, as a chunk tag is written "
                 f"{intended_tag(slips[0])!r:.60}, and not {slips[0]!r:.60}."
             )
-
-        spellings = defaultdict(list)
-        for label, _ in self.labels.most_common():
-            if is_chunk_tag(label):
-                spellings[label[2:].casefold().strip()].append(label)
-        for usual, *others in spellings.values():
-            odd = [label for label in others if label[2:] != usual[2:]]
-            if odd and len(found) < 2 * _WARNINGS_OF_A_KIND:
-                found.append(
-                    f"{self._where(odd[0])}: the label {odd[0]!r:.60} spells its type unlike "
-                    f"{usual!r:.60}, so they count as two types."
-                )
         return found
+
+    def _about_spellings(self) -> list[str]:
+        """Labels, or types of spans, that a reader would take for the same."""
+        usual: dict[str, str] = {}
+        found = []
+        for label, _ in self.labels.most_common():
+            name = label[2:] if is_chunk_tag(label) else str(label)
+            plain = unicodedata.normalize("NFKC", name).casefold().strip(" .")
+            if len(plain) > 1 and usual.setdefault(plain, name) != name:
+                found.append(
+                    f"{self._where(label)}: {name!a:.60} is spelt {usual[plain]!a:.60} elsewhere, "
+                    "so they count as two labels."
+                )
+        return found[:_WARNINGS_OF_A_KIND]
 
     def _where(self, label: Any) -> str:
         return f"{self.name}, line {self._first_lines[label]}"

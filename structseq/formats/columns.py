@@ -148,6 +148,9 @@ def _label_column(table: Table, free: list[int], options: Options, warnings: lis
 
     cells = {position: cells_under(table, position) for position in free}
     tagged = [each for each in free if each not in inputs and holds_chunk_tags(cells[each])]
+    outer = [each for each in tagged if _is_inner_layer(cells[last], cells[each])]
+    if outer and options.format is None:
+        raise _doubt(table, [*outer, last])
     if last in tagged or (not tagged and set(cells[last]) == {"O"}):
         return last
     if tagged:
@@ -172,6 +175,13 @@ def _label_column(table: Table, free: list[int], options: Options, warnings: lis
                 f"--label (label= in Python); the last is {last}."
             )
     return last
+
+
+def _is_inner_layer(inner: list[str], outer: list[str]) -> bool:
+    """Whether a column has a few spans of the types that another has many of, as nested ones do."""
+    inner_types = [tag[2:] for tag in inner if tag != "O"]
+    outer_types = [tag[2:] for tag in outer if tag != "O"]
+    return 2 * len(inner_types) < len(outer_types) and not set(inner_types).isdisjoint(outer_types)
 
 
 def _doubt(table: Table, positions: list[int]) -> FormatError:

@@ -93,7 +93,8 @@ def _are_attributes(source: Source, rows: list[str]) -> bool:
     if holds_chunk_tags(firsts):
         # Without names, a colon is more likely to be in a word than before a value.
         are_bare = most(table, lambda cells: len(cells) > 2) and not any(":" in r for r in rows)
-        return is_named or are_bare or _are_ragged(rows)
+        has_offsets = all(cells[1].isdigit() for cells in table if len(cells) > 1)
+        return is_named or (are_bare and not has_offsets) or _are_ragged(rows)
     if n_firsts > n_rests or all(map(_MORPHOLOGY.fullmatch, lasts)):
         return False
     if _are_ragged(rows):

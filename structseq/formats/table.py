@@ -217,7 +217,8 @@ class Table:
         line = line.lstrip(" \t")
         cells = self.dialect.filled(line)
         if self._is_numbered and self.width > 2:
-            is_row = len(cells) == self.width and self._is_label(cells[-1])
+            is_delimited = self.dialect.separator != BLANKS
+            is_row = len(cells) == self.width and (is_delimited or self._is_label(cells[-1]))
             return not is_row or bool(_METADATA.match(line))
         if self.dialect.separator != BLANKS and self.dialect.separator in line:
             if len(cells) == 1:
@@ -229,7 +230,7 @@ class Table:
         if _METADATA.match(line):
             return len(words) != self.width or not self._is_label(words[-1])
         if len(words) == 1:
-            return self.width > 1 and not line.strip("#-= \t")
+            return self.width > 1 and (line.startswith("###") or not line.strip("#-= \t"))
         if len(words) == self.width and self.dialect.separator == BLANKS:
             is_tag = is_chunk_tag(words[-1]) or intended_tag(words[-1]) is not None
             return words[0] == "#" and self._ends_in_tags and not is_tag

@@ -1,4 +1,4 @@
-"""The first sheet of an .xlsx workbook, as the lines of a table with tabs and quotes."""
+"""The first table in an .xlsx workbook, as the lines of a table with tabs and quotes."""
 
 import warnings
 import zipfile
@@ -40,13 +40,13 @@ def workbook_lines(file: BinaryIO, name: str) -> Iterator[str]:
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in sheets:
+            sheet.reset_dimensions()  # some programs state the wrong ones
+        sheet = next(filter(_holds_table, sheets), sheets[0])
         if len(sheets) > 1:
-            warnings.warn(
-                f"{name} has {len(sheets)} sheets; only the first, {sheets[0].title!r}, is read",
-                stacklevel=1,
-            )
-        sheets[0].reset_dimensions()  # some programs state the wrong ones
-        for number, values in enumerate(sheets[0].iter_rows(values_only=True), 1):
+            message = f"{name} has {len(sheets)} sheets; only {sheet.title!r} is read"
+            warnings.warn(message, stacklevel=1)
+        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
             if number > MAX_ROWS:
                 raise ValueError(f"it has more than {MAX_ROWS:,} rows")
             yield "\t".join(map(_cell_text, values))
@@ -54,6 +54,12 @@ def workbook_lines(file: BinaryIO, name: str) -> Iterator[str]:
         raise
     except Exception as error:  # openpyxl passes on whatever its own parsers raise
         raise FormatError(f"{name} is a damaged workbook ({error!s:.100}).") from None
+
+
+def _holds_table(sheet: Any) -> bool:
+    """A sheet of notes has one cell in each row."""
+    rows = sheet.iter_rows(max_row=20, values_only=True)
+    return any(len(row) - row.count(None) > 1 for row in map(tuple, rows))
 
 
 def _check_expansion(file: BinaryIO, name: str) -> None:
