@@ -109,10 +109,13 @@ class Census:
 
     def _count_labels(self, record: Record) -> None:
         labels = record.labels
-        if set in map(type, labels):
+        try:
+            distinct = set(labels)
+        except TypeError:  # some are sets, to choose from
             labels = [each for label in labels for each in _choices(label)]
+            distinct = set(labels)
         self.labels.update(labels)
-        if not self._first_lines.keys() >= set(labels):
+        if not self._first_lines.keys() >= distinct:
             self._note_first_lines(record)
         self.n_unlabelled += self.labels.pop(None, 0)
 

@@ -204,6 +204,9 @@ def _input_columns(
         useful.sort(key=lambda position: role_of(names[position]) != "word")
     elif options.format is None and others and is_numbering(cells_under(table, others[0])):
         useful = others[1:]
+    if label == (0,) and options.label is None:
+        # The word comes first, even if its offsets stand before it.
+        useful = sorted(useful, key=lambda n: all(map(str.isdigit, cells_under(table, n))))
     if label and options.label is None:
         # What follows a label that had to be searched for is notes on it, such as who gave it.
         useful = [position for position in useful if position < label[0]] or useful

@@ -112,22 +112,24 @@ class Conll(Format):
             yield from blocks(source, lines, table.is_blank)
 
     def parse(self, record: Record) -> None:
-        if record.line <= self.table.header_line:
+        if record.line <= self.table.header_line or record.lines == [""]:
             return
-        record.rows, rows = self.table.block(record.lines)
-        columns = [_join(rows, each) for each in self.roles.inputs]
-        if "" in columns[0]:
-            raise BadRecord("this row has no token", record.rows[columns[0].index("")])
+        record.rows, columns = self.table.block(record.lines)
+        if not record.rows:
+            return
+        inputs = [_join(columns, each) for each in self.roles.inputs]
+        if not all(inputs[0]):
+            raise BadRecord("this row has no token", record.rows[inputs[0].index("")])
         if self.table.dialect.is_csv:
-            _refuse_line_breaks(record, columns[0])
-        if len(columns) == 1:
-            record.tokens = columns[0]
+            _refuse_line_breaks(record, inputs[0])
+        if len(inputs) == 1:
+            record.tokens = inputs[0]
         else:
-            record.tokens = list(map(list, zip(*columns, strict=True)))
+            record.tokens = list(map(list, zip(*inputs, strict=True)))
         if self.roles.label is None:
-            record.labels = [None] * len(rows)
+            record.labels = [None] * len(record.rows)
         else:
-            labels = _join(rows, self.roles.label)
+            labels = _join(columns, self.roles.label)
             record.labels = [label if label.strip(" ") else None for label in labels]
 
     def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
@@ -295,12 +297,11 @@ def predicted_cells(tagging: Tagging, position: int) -> list[str]:
     return cells
 
 
-def _join(rows: list[list[str]], positions: Field) -> list[str]:
+def _join(columns: list[list[str]], positions: Field) -> list[str]:
     """Each row's value for a field."""
     if len(positions) == 1:
-        (position,) = positions
-        return [cells[position] for cells in rows]
-    return [JOINER.join(cells[position] for position in positions) for cells in rows]
+        return columns[positions[0]]
+    return list(map(JOINER.join, zip(*(columns[each] for each in positions), strict=True)))
 
 
 def _refuse_line_breaks(record: Record, words: list[str]) -> None:

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, repeat
 from typing import NamedTuple
 
 from structseq._util.checks import suggest
@@ -146,10 +146,10 @@ class Table:
         return None if cells == self.header else cells  # files that were joined repeat it
 
     def block(self, lines: list[str]) -> tuple[list[int], list[list[str]]]:
-        """Which of these lines are rows, and their cells. A fault gives its index in `lines`."""
-        rows = self._plain_rows(lines)
-        if rows is not None:
-            return list(range(len(lines))), rows
+        """Which of these lines are rows, and their columns. A fault gives its index in `lines`."""
+        columns = self._plain_columns(lines)
+        if columns is not None:
+            return list(range(len(lines))), columns
         indices, rows = [], []
         for index, line in enumerate(lines):
             try:
@@ -159,19 +159,23 @@ class Table:
             if cells is not None:
                 indices.append(index)
                 rows.append(cells)
-        return indices, rows
+        return indices, list(map(list, zip(*rows, strict=True)))
 
-    def _plain_rows(self, lines: list[str]) -> list[list[str]] | None:
-        """What `cells` would give, twice as fast, if no line has anything that needs care."""
-        text, separator = "\n".join(lines), self.dialect.separator
+    def _plain_columns(self, lines: list[str]) -> list[list[str]] | None:
+        """What `cells` would give, several times as fast, if no line needs care."""
+        separator, width = self.dialect.separator, self.width
+        text = separator.join(lines)
         other_blank = TAB if separator == BLANKS else " "
         if "#" in text or DOCUMENT_MARK in text or other_blank in text or not text.strip():
             return None
         if self.dialect.quoted and '"' in text:
             return None
-        rows = [line.split(separator, self.width) for line in lines]
-        is_plain = set(map(len, rows)) == {self.width} and all(map(all, rows))
-        return rows if is_plain and self.header not in rows else None
+        if set(map(str.count, lines, repeat(separator))) != {width - 1}:
+            return None
+        cells = text.split(separator)
+        if not all(cells) or (self.header and self.header[-1] in cells):
+            return None
+        return [cells[position::width] for position in range(width)]
 
     def _fit(self, line: str, cells: list[str]) -> list[str]:
         """The cells of a row that has empty ones, too many or too few."""
