@@ -8,6 +8,7 @@ from structseq.datasets.benchmarks import (
     load_conll2000,
     load_cora,
     load_ewt,
+    load_ncbi,
     load_spice,
     load_wnut17,
 )
@@ -19,6 +20,7 @@ __all__ = [
     "load_conll2000",
     "load_cora",
     "load_ewt",
+    "load_ncbi",
     "load_spice",
     "load_wnut17",
     "make_automaton",

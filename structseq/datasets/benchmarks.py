@@ -6,7 +6,14 @@ import numpy as np
 
 from structseq._util.checks import check_choice, check_integer
 from structseq.datasets.cache import fetch
-from structseq.formats import read_conll, read_conllu, read_references, read_spice, read_targets
+from structseq.formats import (
+    read_conll,
+    read_conllu,
+    read_references,
+    read_spans,
+    read_spice,
+    read_targets,
+)
 
 _CORA_TRAINING_SIZE = 350
 
@@ -14,7 +21,8 @@ _CORA_TRAINING_SIZE = 350
 class Split(NamedTuple):
     """Training and test sequences with their labels.
 
-    For next symbols, `y_train` is None, `X_test` holds prefixes and `y_test` their targets.
+    For raw text, they are texts and their spans. For next symbols, `y_train` is None,
+    `X_test` holds prefixes and `y_test` their targets.
     """
 
     X_train: list[Any]
@@ -58,6 +66,23 @@ def load_ewt() -> Split:
         read_conllu(fetch(f"ud_english_ewt/en_ewt-ud-{part}.conllu")) for part in ("dev", "test")
     )
     return Split(train.X, train.y, test.X, test.y)
+
+
+def load_ncbi(test: str = "test", types: bool = False) -> Split:
+    """Diseases in abstracts (Doğan, Leaman and Lu 2014), as texts and their spans.
+
+    `test` is "test" or "dev". As in published scores, every span is a "Disease", unless `types`
+    asks for the corpus's four.
+    """
+    files = {"test": "test", "dev": "develop"}
+    check_choice("test", test, files)
+    parts: list[Any] = []
+    for part in "train", files[test]:
+        texts, spans = read_spans(fetch(f"ncbi_disease/NCBI{part}set_corpus.txt"))
+        if not types:
+            spans = [[(start, end, "Disease") for start, end, _ in own] for own in spans]
+        parts += [texts, spans]
+    return Split(*parts)
 
 
 def load_spice(problem: int, test: str = "public") -> Split:

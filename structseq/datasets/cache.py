@@ -28,7 +28,7 @@ def fetch(name: str) -> Path:
     import pooch
 
     folder, _, rest = name.partition("/")
-    url = sources.HOST + sources.FOLDERS[folder] + rest
+    url = sources.HOST + sources.FOLDERS[folder] + sources.SUBFOLDERS.get(name, "") + rest
     try:
         # pooch moves a download into place only once it is whole and its hash is right.
         downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)

@@ -26,6 +26,7 @@ NAMED: dict[str, Callable[..., Split]] = {
     "conll2000": lambda _repeat: benchmarks.load_conll2000(),
     "wnut17": lambda _repeat, test="test": benchmarks.load_wnut17(test),
     "ewt": lambda _repeat: benchmarks.load_ewt(),
+    "ncbi": lambda _repeat, test="test", types=False: benchmarks.load_ncbi(test, types),
     "spice": lambda _repeat, problem, test="public": benchmarks.load_spice(problem, test),
     "long_distance": lambda repeat, distance=10, n_train=2000, n_test=500: (
         languages.make_long_distance(distance, n_train, n_test, repeat)

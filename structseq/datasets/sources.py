@@ -10,7 +10,15 @@ FOLDERS = {
     "wnut17": "leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603/",
     "parscit": "knmnyn/ParsCit/120a7583012ab5a6e11e73d89a98c65b649dd6e7/doc/",
     "ud_english_ewt": "UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb/",
+    "ncbi_disease": "spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data/",
     "spice": "thinkzhou/SPICE/3067faeb4d7b1cb37d8388b04b2823e7fdec3e2c/SPiCe_Offline/",
+}
+
+# Files that lie further down in their repository.
+SUBFOLDERS = {
+    "ncbi_disease/NCBItrainset_corpus.txt": "train/",
+    "ncbi_disease/NCBIdevelopset_corpus.txt": "devel/",
+    "ncbi_disease/NCBItestset_corpus.txt": "test/",
 }
 
 # The training files of five SPiCe problems have no known hash.
@@ -26,6 +34,9 @@ SHA256: dict[str, str | None] = {
     "parscit/iconip.tagged.txt": "b7e3508ba6033bc77e222f489b3515f33696b2569a7650195f59d13b88c94942",
     "ud_english_ewt/en_ewt-ud-dev.conllu": "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6",
     "ud_english_ewt/en_ewt-ud-test.conllu": "e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd",
+    "ncbi_disease/NCBItrainset_corpus.txt": "f311381b28a6d0f641f57f4a963bb83619c2bdec5cd9caabb1381f894d5db817",
+    "ncbi_disease/NCBIdevelopset_corpus.txt": "02db559974624ae9cbe6cd95d64d953e6926bb63afb6b25b63e53bd8b41a4b55",
+    "ncbi_disease/NCBItestset_corpus.txt": "61c8050bf6979ef7b943ec1158dfc03b651ea3367d4c37356f9de4841e85c9a3",
     "spice/train/0.spice.train": "fc46e6d32d72b168d8cc00db4df43df9b21e5621f1cc700750c5b3edd76c9007",
     "spice/prefixes/0.spice.prefix.public": "502121578483585ec5e910f881a5b37bf4a7655aa3fb6a9743dc29f5b5d65c7b",
     "spice/targets/0.spice.target.public": "ec49c3018fad8b95589e0eccfdce9a505d00b3ae2e97c3c71a32d92d22628f5a",

@@ -4,14 +4,16 @@ With chunk tags a span is as in conlleval. With other labels it is a run of one 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from structseq import _ext
 from structseq.data.labels import Label
+from structseq.data.schemes import continues
 from structseq.data.sequences import Ragged
-from structseq.data.tags import is_chunk_tag, parse_tags
+from structseq.data.tags import OUTSIDE, Tag, are_chunk_tags, is_chunk_tag, parse_tags, stray_labels
 from structseq.model.chain_model import ChainPosterior
 from structseq.model.protocols import Posterior
 
@@ -25,6 +27,11 @@ class Runs(NamedTuple):
     firsts: np.ndarray
     stops: np.ndarray
 
+    def all(self, holds: np.ndarray) -> np.ndarray:
+        """For each span, whether something holds of all its tokens."""
+        n_failures = np.concatenate([[0], np.cumsum(~holds)])
+        return n_failures[self.firsts] == n_failures[self.stops]
+
 
 class _Stretches(NamedTuple):
     """Stretch k starts at token `firsts[k]`; its tokens may have the labels `allowed[codes]`."""
@@ -35,7 +42,12 @@ class _Stretches(NamedTuple):
     allowed: np.ndarray
 
 
-class Scheme:
+def are_chunks(classes: Sequence[Label]) -> bool:
+    """Whether the labels are chunk tags, but for a few strays at most."""
+    return are_chunk_tags(classes) or bool(stray_labels(classes))
+
+
+class Marking:
     """How some labels mark spans. Labels are their places in `classes`.
 
     Attributes:
@@ -44,24 +56,27 @@ class Scheme:
     """
 
     def __init__(self, classes: Sequence[Label]) -> None:
-        self.types: list[str | None]
-        if all(map(is_chunk_tag, classes)):
-            tags = list(parse_tags(classes).values())
-            roles, kinds = map(np.array, zip(*tags, strict=True))
-            is_open, goes_on = np.isin(roles, ["B", "I"]), np.isin(roles, ["I", "E"])
-            self.continues = is_open[:, None] & goes_on & np.equal.outer(kinds, kinds)
-            self.types = [None if role == "O" else kind for role, kind in tags]
+        if are_chunks(classes):
+            known = parse_tags(filter(is_chunk_tag, classes))
+            tags = [known.get(str(label), OUTSIDE) for label in classes]
         else:
-            self.continues = np.eye(len(classes), dtype=bool)
-            self.types = [None if label == "O" else str(label) for label in classes]
-        self._in_span = np.array([kind is not None for kind in self.types])
+            tags = [OUTSIDE if label == "O" else Tag("I", str(label)) for label in classes]
+        self.types = [None if tag == OUTSIDE else tag.type for tag in tags]
+        self.continues = _continuations(tuple(tags))
+
+    def opens(self, labels: np.ndarray, batch: Ragged) -> np.ndarray:
+        """For each token and the end, whether no span goes on into it.
+
+        The label after the last stands for any other.
+        """
+        opens = np.ones(batch.n_tokens + 1, bool)
+        opens[1:-1] = ~np.pad(self.continues, (0, 1))[labels[:-1], labels[1:]]
+        opens[batch.offsets] = True
+        return opens
 
     def runs(self, labels: np.ndarray, batch: Ragged) -> Runs:
-        opens = np.ones(batch.n_tokens + 1, bool)
-        opens[1:-1] = ~self.continues[labels[:-1], labels[1:]]
-        opens[batch.offsets] = True
-        cuts = np.flatnonzero(opens)
-        kept = self._in_span[labels[cuts[:-1]]]
+        cuts = np.flatnonzero(self.opens(labels, batch))
+        kept = np.array([kind is not None for kind in self.types])[labels[cuts[:-1]]]
         return Runs(cuts[:-1][kept], cuts[1:][kept])
 
     def probabilities(
@@ -96,6 +111,11 @@ class Scheme:
         codes[offsets[:-1][has_before]] = n + labels[runs.firsts[has_before]]
         codes[offsets[1:][has_after] - 1] = 2 * n + labels[runs.stops[has_after] - 1]
         return _Stretches(firsts.astype(np.int64), offsets, codes, allowed)
+
+
+@lru_cache(4)
+def _continuations(tags: tuple[Tag, ...]) -> np.ndarray:
+    return np.array([[continues(previous, current) for current in tags] for previous in tags])
 
 
 def _tokens(firsts: np.ndarray, offsets: np.ndarray) -> np.ndarray:

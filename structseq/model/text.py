@@ -12,7 +12,7 @@ import numpy as np
 from structseq.data.document import Document, TextSpan
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.model.fitted import FittedTagger
-from structseq.model.runs import Scheme
+from structseq.model.runs import Marking
 from structseq.storage import Stored
 
 # A long text is tagged in windows, so that memory is bounded. Neighbours share some tokens, and
@@ -52,7 +52,7 @@ class FittedSpanTagger(Stored):
     @property
     def classes_(self) -> list[str]:
         """The spans' labels, sorted."""
-        return sorted({label for label in self._scheme.types if label is not None})
+        return sorted({label for label in self._marking.types if label is not None})
 
     @property
     def attributes_(self) -> list[str] | None:
@@ -71,25 +71,25 @@ class FittedSpanTagger(Stored):
         return [_joined(map(itemgetter(1), parts)) for _, parts in groupby(tagged, itemgetter(0))]
 
     @cached_property
-    def _scheme(self) -> Scheme:
-        return Scheme(self.tagger.classes_)
+    def _marking(self) -> Marking:
+        return Marking(self.tagger.classes_)
 
     @cached_property
     def _splitter(self) -> Tokenizer:
         return Tokenizer(self.tokenizer)
 
     def _tag(self, batch: list[tuple[int, Document]]) -> Iterator[tuple[int, _Tagged]]:
-        tagger, scheme = self.tagger, self._scheme
+        tagger, marking = self.tagger, self._marking
         rows = tagger.encoder.encode([window.words(self.spaced) for _, window in batch])
         posterior = tagger.posterior(rows)
         labels = tagger._decode(posterior)
-        runs = scheme.runs(labels, rows.batch)
-        odds = log_odds(scheme.probabilities(posterior, labels, runs, rows.batch))
+        runs = marking.runs(labels, rows.batch)
+        odds = log_odds(marking.probabilities(posterior, labels, runs, rows.batch))
         confidences = (0.5 + 0.5 * np.tanh((self.slope * odds + self.intercept) / 2)).tolist()
 
         starts = np.concatenate([window.starts for _, window in batch])[runs.firsts].tolist()
         ends = np.concatenate([window.stops for _, window in batch])[runs.stops - 1].tolist()
-        types: list[Any] = [scheme.types[label] for label in labels[runs.firsts].tolist()]
+        types: list[Any] = [marking.types[label] for label in labels[runs.firsts].tolist()]
         bounds = pairwise(np.searchsorted(runs.firsts, rows.batch.offsets).tolist())
         for (number, window), (first, stop) in zip(batch, bounds, strict=True):
             text = window.text

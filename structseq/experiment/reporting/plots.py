@@ -14,6 +14,7 @@ from structseq._util.text import printable
 from structseq.experiment.reporting.results import Results
 from structseq.experiment.reporting.tables import heading, scores
 from structseq.experiment.trials.illustrations import MAX_LABELS, illustrate
+from structseq.metrics.calibration import from_bands
 
 _BLUE, _ORANGE, _GREEN, _GREY = "#2166ac", "#d95f02", "#1b9e77", "#d9d9d9"
 _WIDTH = 4.6  # inches: legible on a phone, and two fit side by side on a page
@@ -30,7 +31,7 @@ def plot_scores(results: Results, metric: str | None = None, data: str | None = 
     check_choice("metric", metric, dict.fromkeys(key[2] for key in found if key[0] == data))
     rows = {m: found[data, m, metric] for m in results["models"] if (data, m, metric) in found}
     figure, axes = _figure(0.9 + 0.24 * len(rows))
-    scale = 100 if results["task"] == "tagging" and metric != "seconds" else 1
+    scale = 100 if results["task"] != "prediction" and metric != "seconds" else 1
     marks: dict[str, Any] = {}
     for row, entry in enumerate(rows.values()):
         if "published" in entry:
@@ -59,7 +60,7 @@ def plot_sweep(results: Results, model: str, data: str | None = None) -> Figure:
         raise ValueError(f"{model!r} has no sweep. Rows with one: {', '.join(sweeps) or 'none'}.")
     sweep, points = sweeps[model], sweeps[model]["points"]
     figure, axes = _figure(3)
-    scale, marks = 100 if results["task"] == "tagging" else 1, {}
+    scale, marks = 100 if results["task"] != "prediction" else 1, {}
     for key, name, style in (
         ("training", "Training", {"color": _GREEN, "fmt": "s--"}),
         ("validation", "Cross-validation", {"color": _ORANGE, "fmt": "^:"}),
@@ -118,6 +119,21 @@ def plot_confusion(labels: Sequence[Any], counts: Any) -> Figure:
         for i, j in np.argwhere(counts):
             ink = "white" if shares[i, j] > 0.4 else "black"
             axes.text(j, i, counts[i, j], ha="center", va="center", color=ink, size=size)
+    return figure
+
+
+def plot_calibration(trials: Iterable[Mapping[str, Any]]) -> Figure:
+    """The share of right answers at each confidence. A dot's area shows how many there are."""
+    bands = [trial["calibration"] for trial in trials if "calibration" in trial]
+    pooled = from_bands(np.sum(bands, axis=0))
+    counts, claimed, right = pooled.bands[pooled.bands[:, 0] > 0].T
+    figure, axes = _figure(3.4)
+    axes.plot([0, 100], [0, 100], color="0.5", lw=0.8, ls="--")
+    areas = 8 + 300 * counts / max(counts.sum(), 1)
+    axes.scatter(100 * claimed / counts, 100 * right / counts, areas, color=_BLUE, clip_on=False)
+    axes.set(xlim=(0, 100), ylim=(0, 100), xlabel="Confidence (%)", ylabel="Share right (%)")
+    means = f"Mean confidence {pooled.mean_confidence:.1%}; right {pooled.share_right:.1%}"
+    axes.set_title(means, size=9, pad=10)
     return figure
 
 

@@ -108,6 +108,11 @@ def _pictures(trials: list[Entry]) -> Iterator[Picture]:
     if "confusion" in first:
         figure = plots.plot_confusion(*plots.pooled_confusion(trials))
         yield _picture("Confusion matrix: the test tokens of all runs", figure)
+    if "calibration" in first:
+        caption = (
+            "Calibration: the test answers of all runs. Honest confidences are on the diagonal"
+        )
+        yield _picture(caption, plots.plot_calibration(trials))
     if "transitions" in first:
         yield _picture(f"Learnt transitions, {run}", plots.plot_transitions(first))
     for group in range(len(first.get("label_features", ()))):
@@ -126,7 +131,8 @@ def _f1_table(results: Results, data: str, models: dict[str, list[Entry]]) -> Ta
         entries = [found.get((data, model, metric), {}) for model in models]
         means = [entry.get("estimate", {}).get("mean") for entry in entries]
         rows.append((metric[3:-1], [Cell(number(mean, metric, "tagging")) for mean in means]))
-    note = "In per cent, counted on tokens: the mean of the runs in which the label occurs."
+    unit = "spans" if results["task"] == "spans" else "tokens"
+    note = f"In per cent, counted on {unit}: the mean of the runs in which the label occurs."
     return Table("F1 of each label", ["Label", *models], rows, note) if rows else None
 
 

@@ -123,7 +123,8 @@ def _entries(run: "Run", records: dict[str, Entry], columns: list[str]) -> Itera
             wanted = [name for name in breakdown if name.startswith("f1(") or name in columns]
             body["metrics"] = record["metrics"] | {name: breakdown[name] for name in wanted}
         if role != "final":
-            body = {k: v for k, v in body.items() if k not in (*_ILLUSTRATIONS, "confusion")}
+            pooled = "confusion", "calibration"
+            body = {k: v for k, v in body.items() if k not in (*_ILLUSTRATIONS, *pooled)}
         return head | body
 
     for role, candidates in ("search", run.search), ("sweep", run.sweep):

@@ -72,7 +72,7 @@ def number(value: float | None, metric: str, task: str, sign: str = "") -> str:
         return ""
     if metric == "seconds":
         return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
-    return f"{100 * value:{sign}.1f}" if task == "tagging" else f"{value:{sign}.3f}"
+    return f"{100 * value:{sign}.1f}" if task != "prediction" else f"{value:{sign}.3f}"
 
 
 def scores(results: Results) -> dict[tuple[str | None, str, str], Entry]:
@@ -163,7 +163,7 @@ def _note(results: Results, cells: list[Cell]) -> str:
     runs = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
     dropped = sum(bool(trial.get("dropped")) for trial in results["trials"])
     sentences = {
-        "Scores are in per cent.": results["task"] == "tagging",
+        "Scores are in per cent.": results["task"] != "prediction",
         f"Mean ± standard error of {runs} runs.": any(cell.error for cell in cells),
         f"The runs with the worst training score are left out, {dropped} in all.": dropped,
         "Published figures are in brackets.": any(cell.published for cell in cells),

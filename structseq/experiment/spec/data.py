@@ -22,7 +22,7 @@ from structseq.experiment.trials.objects import (
     parameters_of,
 )
 from structseq.experiment.trials.parts import Packed, Part
-from structseq.experiment.trials.tasks import Tagging, Task
+from structseq.experiment.trials.tasks import Prediction, Spans, Tagging, Task
 from structseq.formats.base import Layout, Options
 from structseq.formats.labelled import Labelled, Reading
 from structseq.formats.layout import layout_of, reader_like
@@ -130,7 +130,7 @@ class DataSet:
     def _test(self, X_train: list[Any]) -> tuple[Any, Any]:
         files = self.origin.files
         assert files is not None
-        if files.prefixes and isinstance(self._task, Tagging):
+        if files.prefixes and not isinstance(self._task, Prediction):
             raise Mistake("these are for predictors. Taggers take a test file.", "prefixes")
         X, y = self._file("test" if files.test else "prefixes")
         ours, theirs = self._shape(X_train), self._shape(X)
@@ -159,6 +159,10 @@ class DataSet:
             X, y = labelled = self._labelled(path, files)
             self._format = labelled.format
             self.skipped += labelled.skipped
+        elif isinstance(self._task, Spans):
+            keys = {"text": files.columns[0] if files.columns else None, "label": files.label}
+            X, y = annotated = formats.read_spans(path, files.format, **options, **keys)
+            self.skipped += annotated.skipped
         else:
             X, y = formats.read_sequences(path, files.format or self._format, **options), None
             self._format = "symbols" if isinstance(_first_token(X), str) else None
@@ -184,17 +188,23 @@ class DataSet:
 
     def _path(self, key: str) -> Path:
         path = self.origin.folder / Path(getattr(self.origin.files, key)).expanduser()
-        if not path.is_file():
+        if not path.is_file() and not (path.is_dir() and isinstance(self._task, Spans)):
             raise Mistake(f"there is no file {path}. Paths start from this file's folder.", key)
         return path
 
     def _whole(self, split: Split) -> Part:
-        if (split.y_train is not None) != isinstance(self._task, Tagging):
+        if _task_for(split) is not type(self._task):
             raise ValueError(f"the models are for {self._task.name}, and this data is not.")
         test = split[2:] if split.X_test else split[:2]
         self.metrics |= dict.fromkeys(self._task.metrics_for(*test))
         self._extractor = EXTRACTORS[usual_features(split.X_train, self._format)]
         return Part(Packed.of(split), (), len(split.X_train), len(split.X_test))
+
+
+def _task_for(split: Split) -> type[Task]:
+    if split.y_train is None:
+        return Prediction
+    return Spans if isinstance(split.X_train[0], str) else Tagging
 
 
 def _first_token(X: list[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""The two kinds of experiment. Nothing else in the runner knows a tagger from a predictor."""
+"""The kinds of experiment. Nothing else in the runner knows a tagger from a predictor."""
 
 import re
 from abc import ABC, abstractmethod
@@ -13,8 +13,11 @@ from structseq import metrics
 from structseq._util.checks import suggest
 from structseq.data.symbols import END
 from structseq.experiment.trials.illustrations import illustrate
+from structseq.experiment.trials.spans import describe_spans, span_scores
+from structseq.metrics.calibration import calibration
 from structseq.metrics.ranking import as_target
 from structseq.metrics.tagging import align
+from structseq.model.confidence import predict_and_judge
 
 _EXAMPLES = 6
 _EXAMPLE_TOKENS = 60
@@ -86,8 +89,30 @@ class Tagging(Task):
                 [str(labels[i]), str(labels[j]), counts[i, j]] for i, j in np.argwhere(counts)
             ],
             "examples": list(islice(examples, _EXAMPLES)),
+            **_calibration(model, X, y),
             **illustrate(model),
         }
+
+
+class Spans(Task):
+    name = "spans"
+    metrics = usual_metrics = "span_f1", "span_precision", "span_recall"
+    breakdowns = ("f1(LABEL)",)
+
+    def metrics_for(self, X: Any, y: Any) -> list[str]:
+        return [*self.metrics, *sorted({f"f1({span[2]})" for spans in y for span in spans})]
+
+    def as_test(self, X: Any, y: Any) -> tuple[Any, Any]:
+        return X, y
+
+    def predict(self, model: Any, X: Any) -> list[Any]:
+        return model.predict(X)
+
+    def score(self, y: Any, predictions: Any) -> dict[str, float]:
+        return span_scores(y, predictions)
+
+    def describe(self, model: Any, X: Any, y: Any, predictions: Any) -> dict[str, Any]:
+        return describe_spans(model, X, y, predictions)
 
 
 class Prediction(Task):
@@ -121,6 +146,8 @@ class Prediction(Task):
 
 def task_of(kind: type) -> Task:
     """The task of a class of models."""
+    if kind.__name__ == "SpanTagger":
+        return Spans()
     return Prediction() if hasattr(kind, "rank") else Tagging()
 
 
@@ -131,6 +158,14 @@ def without_argument(metric: str) -> str:
 
 def lower_is_better(metric: str) -> bool:
     return without_argument(metric) in ("error()", "seconds")
+
+
+def _calibration(model: Any, X: Any, y: Any) -> dict[str, Any]:
+    """For exact models only, since a sampler would take as long again."""
+    if not hasattr(model, "log_likelihood"):
+        return {}
+    _, answers = predict_and_judge(model._tagger(), X, y)
+    return {"calibration": calibration(*answers).bands.tolist()}
 
 
 def _one_of(label: Any) -> Any:

@@ -1,0 +1,82 @@
+"""A tagger's answers beside the truth, each with its confidence."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
+from structseq.data.sequences import Ragged
+from structseq.encoding.encoder import Sequences
+from structseq.encoding.references import ReferenceAttributes
+from structseq.model.fitted import FittedTagger
+from structseq.model.protocols import Posterior
+from structseq.model.runs import Marking, are_chunks
+from structseq.model.spaces import FieldStates
+
+
+class Answers(NamedTuple):
+    """For each answer, its confidence and whether it is right."""
+
+    confidences: np.ndarray
+    right: np.ndarray
+
+
+class Judge:
+    """An answer is a span if the labels are chunk tags or fields, and otherwise a token's label.
+
+    Answers that touch a token whose true label is open are left out.
+    """
+
+    def __init__(self, tagger: FittedTagger) -> None:
+        has_spans = marks_fields(tagger) or are_chunks(tagger.classes_)
+        self._marking = Marking(tagger.classes_) if has_spans else None
+        self.noun = "spans" if has_spans else "tokens"
+
+    def answers(
+        self, posterior: Posterior, labels: np.ndarray, truth: Targets, batch: Ragged
+    ) -> Answers:
+        """Judge the predicted `labels`."""
+        n_labels = truth.allowed.shape[1]
+        is_known = truth.allowed.sum(axis=1)[truth.codes] <= 1
+        agrees = labels == truth.codes
+        if self._marking is None:
+            confidences = posterior.marginals()[np.arange(len(labels)), labels].clip(0, 1)
+            return Answers(confidences[is_known], agrees[is_known])
+
+        runs = self._marking.runs(labels, batch)
+        confidences = self._marking.probabilities(posterior, labels, runs, batch)
+        true_opens = self._marking.opens(np.minimum(truth.codes, n_labels), batch)
+        right = runs.all(agrees) & true_opens[runs.firsts] & true_opens[runs.stops]
+        judged = runs.all(is_known)
+        return Answers(confidences[judged], right[judged])
+
+
+def marks_fields(tagger: FittedTagger) -> bool:
+    """Whether the labels are fields, as of references, and not kinds of token."""
+    space = getattr(tagger.model, "space", None)
+    return isinstance(space, FieldStates) or isinstance(tagger.extraction, ReferenceAttributes)
+
+
+def predict_and_judge(
+    tagger: FittedTagger, X: Sequences, y: Labellings
+) -> tuple[list[list[Label]], Answers]:
+    """What `predict` gives, and its answers beside `y`."""
+    rows = tagger.encoder.encode(X)
+    posterior = tagger.posterior(rows)
+    labels = tagger._decode(posterior)
+    truth = encode_labels(flatten(y, rows.batch), tagger.classes_)
+    answers = Judge(tagger).answers(posterior, labels, truth, rows.batch)
+    return rows.batch.split(tagger._labels(labels)), answers
+
+
+def field_confidences(
+    tagger: FittedTagger, tokens: list[Any], labels: list[Label], fixed: list[Any] | None
+) -> list[float]:
+    """For each token of one labelling, the probability of its whole run of one label."""
+    rows = tagger.encoder.encode([tokens])
+    posterior = tagger.posterior(rows, tagger._targets(fixed and [fixed], rows))
+    codes = encode_labels(labels, tagger.classes_).codes
+    marking = Marking(range(len(tagger.classes_)))  # as numbers, none is a chunk tag or outside
+    runs = marking.runs(codes, rows.batch)
+    chances = marking.probabilities(posterior, codes, runs, rows.batch)
+    return np.repeat(chances, runs.stops - runs.firsts).tolist()
