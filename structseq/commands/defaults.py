@@ -7,7 +7,7 @@ from typing import Any
 
 from structseq.catalog import find_class
 from structseq.formats import Labelled
-from structseq.formats.usual import EXTRACTORS, FIELD_FORMATS, usual_features
+from structseq.formats.usual import EXTRACTORS, usual_features
 
 FEATURES = EXTRACTORS
 
@@ -43,18 +43,21 @@ def span_tagger(kind: Any, args: argparse.Namespace) -> Any:
     if kind in (None, SpanTagger):
         kind = find_class(_model_for(features) if args.template else "ICRF")
     inner = _with_accepted(kind, features=features, random_state=0, **TEXT_SETTINGS)
-    return SpanTagger(inner, args.tokenizer or "words")
+    calibrate = False if args.no_calibration else "auto"
+    return SpanTagger(inner, args.tokenizer or "words", calibrate=calibrate)
 
 
-def tokenizer_for(model: Any) -> str:
-    """How to cut raw text for a model that was trained on tokens."""
-    return "whitespace" if marks_fields(model) else "compounds"
+def calibrate(model: Any, args: argparse.Namespace, data: Labelled, given: dict[str, Any]) -> None:
+    """Calibrate the default tagger, or any with a margin. `given` is what else `fit` got."""
+    from structseq.taggers import calibration
 
-
-def marks_fields(model: Any) -> bool:
-    """Whether a fitted tagger's labels are fields, as of references, and not kinds of token."""
-    format = (model.input_layout or {}).get("format")
-    return format in FIELD_FORMATS or type(model.extraction).__name__ == "ReferenceAttributes"
+    is_wanted = args.model is None or getattr(model, "margin", 0) > 0
+    if is_wanted and not args.no_calibration and calibration.can_calibrate(model):
+        training = calibration.Examples(data.X, data.y, given.get("sample_weight"))
+        validation = None
+        if "X_val" in given:
+            validation = calibration.Examples(given["X_val"], given["y_val"])
+        calibration.calibrate(model, training, validation)
 
 
 def labels_in(y: list[list[Any]]) -> set[Any]:

@@ -13,6 +13,7 @@ _FACTS = {
     "n_iter_": "iterations",
     "objective_": "objective",
     "stop_reason_": "stopped",
+    "temperature_": "temperature",
     "order_": "order",
 }
 _ITEMS_SHOWN = 50

@@ -3,22 +3,27 @@
 import argparse
 from typing import Any
 
+import numpy as np
+
 from structseq._util.errors import FormatError
 from structseq.commands.inputs import as_model_values
 from structseq.commands.output import print_table, report_skipped, report_warnings
 from structseq.formats.base import Record
 from structseq.formats.labelled import Reading
-from structseq.metrics.calibration import N_BANDS, Calibration
+from structseq.metrics.calibration import N_BANDS, Calibration, calibration, from_bands
 from structseq.metrics.summary import Tally
 from structseq.metrics.tagging import Score, pair_up
+from structseq.model.confidence import Judge, predict_and_judge
 
 
 def score_tagger(model: Any, reading: Reading, args: argparse.Namespace) -> dict[str, float]:
     """The scores by name. Unless `--json` is given, tables of detail are printed first."""
-    tally = Tally()
+    tally, bands = Tally(), np.zeros((N_BANDS, 3))
     for batch in reading.source.batches(reading, Record.size):
         truth = as_model_values([record.labels for record in batch], model.classes_)
-        tally.add(pair_up(truth, model.predict([record.tokens for record in batch])))
+        predicted, answers = predict_and_judge(model, [record.tokens for record in batch], truth)
+        tally.add(pair_up(truth, predicted))
+        bands += calibration(*answers).bands
     report_skipped(reading.skipped)
     report_warnings([*reading.census.warnings(), *_about_labels(model, reading, tally)])
     if args.strict and not tally.has_spans:
@@ -30,7 +35,8 @@ def score_tagger(model: Any, reading: Reading, args: argparse.Namespace) -> dict
         if tally.has_spans:
             total = {"all spans": tally.spans.score(args.strict)}
             print_scores("span", tally.spans.type_scores(args.strict) | total)
-    return tally.scores(args.strict)
+        print_calibration(from_bands(bands), Judge(model).noun)
+    return tally.scores(args.strict) | from_bands(bands).scores()
 
 
 def print_scores(title: str, scores: dict[Any, Score]) -> None:
@@ -41,9 +47,9 @@ def print_scores(title: str, scores: dict[Any, Score]) -> None:
     print_table([title, "precision", "recall", "f1", "support"], rows)
 
 
-def print_calibration(calibration: Calibration, answers: str) -> None:
+def print_calibration(found: Calibration, answers: str) -> None:
     rows = []
-    for band, (count, claimed, right) in enumerate(calibration.bands):
+    for band, (count, claimed, right) in enumerate(found.bands):
         if count:
             limits = f"{band / N_BANDS:.1f} to {(band + 1) / N_BANDS:.1f}"
             rows.append((limits, int(count), f"{claimed / count:.4f}", f"{right / count:.4f}"))

@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+from itertools import repeat
 from typing import Any
 
 from structseq.commands.inputs import as_model_values
@@ -10,12 +11,16 @@ from structseq.commands.output import report_skipped, report_warnings
 from structseq.formats.base import Format, Record, Tagging
 from structseq.formats.layout import GAPS
 from structseq.formats.source import Source
+from structseq.formats.text import PlainReferences
+from structseq.formats.usual import FIELD_FORMATS
+from structseq.model.confidence import field_confidences
 
 
 def write_tagged(model: Any, reader: Format, source: Source, args: argparse.Namespace) -> None:
     skipped: list[str] | None = [] if args.skip_bad else None
     reader.prepare_to_annotate(model.classes_, args.confidence)
     n_copies = args.nbest or 1
+    in_fields = reader.name in FIELD_FORMATS or isinstance(reader, PlainReferences)
     has_begun = False
     records = reader.records(source, skipped)
     for batch in source.batches(records, lambda record: record.size() * n_copies):
@@ -23,7 +28,8 @@ def write_tagged(model: Any, reader: Format, source: Source, args: argparse.Name
         has_begun = True
         sequences = [record for record in batch if record.tokens]
         fixed = _kept_labels(model, source, sequences) if args.keep_labels else None
-        taggings = iter(_tag(model, [record.tokens for record in sequences], fixed, args))
+        X = [record.tokens for record in sequences]
+        taggings = iter(_tag(model, X, fixed, args, in_fields))
         for record in batch:
             lines += _annotate(reader, record, next(taggings)) if record.tokens else record.lines
         _write(lines)
@@ -49,7 +55,11 @@ def _kept_labels(model: Any, source: Source, records: list[Record]) -> list[list
 
 
 def _tag(
-    model: Any, X: list[list[Any]], fixed: list[list[Any]] | None, args: argparse.Namespace
+    model: Any,
+    X: list[list[Any]],
+    fixed: list[list[Any]] | None,
+    args: argparse.Namespace,
+    in_fields: bool,
 ) -> list[list[Tagging]]:
     """The labellings to write for each sequence."""
     if not X:
@@ -64,7 +74,11 @@ def _tag(
         ]
     else:
         taggings = [[Tagging(labels)] for labels in model.predict(X, fixed=fixed)]
-    if args.confidence:
+    if args.confidence and in_fields:
+        for choices, tokens, kept in zip(taggings, X, fixed or repeat(None), strict=False):
+            for tagging in choices:
+                tagging.confidences = field_confidences(model, tokens, tagging.labels, kept)
+    elif args.confidence:
         column = {label: number for number, label in enumerate(model.classes_)}
         for choices, chances in zip(taggings, model.predict_marginals(X, fixed=fixed), strict=True):
             for tagging in choices:

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either("--template", metavar="FILE", help="take features from a CRF++ or Wapiti template")
     either("--features", choices=defaults.FEATURES, help="by default, chosen by the format")
     add("--validation", metavar="FILE", help="stop when the score on this file stops improving")
+    add("--no-calibration", action="store_true", help="skip the fits that make confidences honest")
     add(
         "--set",
         type=parse_setting,

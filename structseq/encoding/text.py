@@ -159,7 +159,7 @@ def _long_form(tokens: list[_Token], position: int) -> int | None:
 
     Those words hold its letters in order, and begin with its first.
     """
-    initial, *letters = tokens[position].form
+    initial, letters = tokens[position].form[0], tokens[position].form[1:]
     reach = len(letters) + 6
     for first in range(position - 2, max(position - 2 - reach, -1), -1):
         if tokens[first].form.startswith(initial):

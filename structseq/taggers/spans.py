@@ -30,10 +30,12 @@ from structseq.model.text import WINDOW, FittedSpanTagger, as_texts, log_odds
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
 from structseq.taggers.markov import ChainTagger
-from structseq.training.calibration import folds, platt_scaling
+from structseq.training.calibration import ENOUGH_ANSWERS, folds, platt_scaling
 
 # For any tagger that has these arguments, when it is not told otherwise.
 TEXT_SETTINGS: dict[str, Any] = {"c2": 0.3, "margin": 2.0, "tol": 1e-3}
+
+_MOST_TOKENS = 200_000  # from which the folds for calibration are cut
 
 
 class _Example(NamedTuple):
@@ -175,8 +177,11 @@ class SpanTagger(Estimator):
     def _cross_validation(
         self, examples: list[_Example]
     ) -> Iterable[tuple[FittedSpanTagger, list[_Example]]]:
-        sizes = [len(each.tags) for each in examples], [len(each.spans) for each in examples]
-        for fold in folds(*sizes):
+        n_spans = 0
+        for fold in folds([len(each.tags) for each in examples], _MOST_TOKENS):
+            if n_spans >= ENOUGH_ANSWERS:
+                return
+            n_spans += sum(len(examples[number].spans) for number in fold.held_out)
             training = [examples[number] for number in fold.training]
             if any(map(_has_span, training)):
                 with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

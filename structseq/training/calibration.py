@@ -1,5 +1,6 @@
 """Learning from held-out sequences how far a model's probabilities can be trusted."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ from scipy.special import expit, log_expit
 
 _N_FOLDS = 5
 _FEWEST_SEQUENCES = 2 * _N_FOLDS
-_ENOUGH_ANSWERS = 1000  # their share that is right is then known to about a point
-_MOST_TOKENS = 150_000  # in all the folds' fits together, once there is one
+_BLOCKS = 20  # of which a large corpus gives the start of each
+
+ENOUGH_ANSWERS = 2000  # their share that is right is then known to within a point
 
 
 class Fold(NamedTuple):
@@ -20,23 +22,19 @@ class Fold(NamedTuple):
     held_out: list[int]
 
 
-def folds(n_tokens: Sequence[int], n_answers: Sequence[int]) -> Iterator[Fold]:
-    """As many folds of a cross-validation as give enough answers, for a bounded cost.
+def folds(lengths: Sequence[int], most_tokens: int) -> Iterator[Fold]:
+    """The folds of a cross-validation, among sequences with about `most_tokens` in all at most.
 
-    Each sequence has so many tokens, and so many answers to be judged. A fold holds out a fifth of
-    them in one block, since neighbours often come from one document, and new text does not.
+    Neighbours are held out together, since they often come from one document, as new text does not.
     """
-    if len(n_tokens) < _FEWEST_SEQUENCES:
+    if len(lengths) < _FEWEST_SEQUENCES:
         return
-    sizes, numbers = np.asarray(n_tokens), np.arange(len(n_tokens))
-    answers = tokens = 0
-    for held_out in np.array_split(numbers, _N_FOLDS):
-        training = np.setdiff1d(numbers, held_out)
-        yield Fold(training.tolist(), held_out.tolist())
-        answers += sum(n_answers[number] for number in held_out)
-        tokens += sizes[training].sum()
-        if answers >= _ENOUGH_ANSWERS:
-            return
+    share = most_tokens / max(sum(lengths), most_tokens)
+    blocks = np.array_split(np.arange(len(lengths)), min(_BLOCKS, len(lengths)))
+    blocks = [block[: math.ceil(share * len(block))] for block in blocks]
+    for fold in range(_N_FOLDS):
+        held_out = np.concatenate(blocks[fold::_N_FOLDS])
+        yield Fold(np.setdiff1d(np.concatenate(blocks), held_out).tolist(), held_out.tolist())
 
 
 def platt_scaling(log_odds: np.ndarray, right: np.ndarray) -> tuple[float, float]:

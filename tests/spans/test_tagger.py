@@ -20,7 +20,7 @@ from structseq.data.document import DoubtfulSpan
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.features import WordFeatures
 from structseq.model import text as windows
-from structseq.model.runs import Scheme
+from structseq.model.runs import Marking
 
 NAMES = ["Nora Quill", "Ivo", "Zoe\u0308 O'Dell", "Tam Lin-Oak"]
 PLACES = ["Oakmere", "Port Sorrel", "東京"]
@@ -133,10 +133,10 @@ def test_a_spans_probability_is_the_sum_over_the_labellings_that_have_it(tagger,
         for a, b in sorted(spans_of(best)):
             has = [y[a:b] == tuple(best[a:b]) and (a, b) in spans_of(y) for y in everything]
             expected.append(chances[has].sum())
-    rows, scheme = fitted.encoder.encode(X[:3]), Scheme(fitted.classes_)
+    rows, marking = fitted.encoder.encode(X[:3]), Marking(fitted.classes_)
     posterior = fitted.posterior(rows)
     best = posterior.best()
-    found = scheme.probabilities(posterior, best, scheme.runs(best, rows.batch), rows.batch)
+    found = marking.probabilities(posterior, best, marking.runs(best, rows.batch), rows.batch)
     assert len(expected) > 2
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 

@@ -43,7 +43,11 @@ _TOKENIZER = "words, whitespace, characters, or a regular expression that matche
 class TextSpans(Kind):
     description = "text with spans"
     formats = SPAN_FORMATS
-    options = ("template", "features", "validation", "columns", "label", "tokenizer", "errors")
+    takes_several_files = True
+    options = (
+        *("columns", "label", "tokenizer"),
+        *("template", "features", "validation", "errors"),
+    )
 
     @classmethod
     def formats_for(cls, command: str) -> tuple[str, ...]:
@@ -76,12 +80,15 @@ class TextSpans(Kind):
     def train(self, source: Source, model_class: Any) -> Any:
         args = self.args
         model = defaults.span_tagger(model_class, args)
-        own = [each for each in args.set if each.name in ("tokenizer", "calibrate")]
-        apply_settings(model, own)
-        apply_settings(model.tagger, [each for each in args.set if each not in own])
-        args.tokenizer = model.tokenizer
+        apply_settings(model.tagger, args.set)
         data, summary = self._read_for_training(source)
         summary.announce()
+        for path in args.more_files:
+            with open_data(path, args) as further:
+                more, summary = self._read_for_training(further)
+            summary.announce()
+            data.texts += more.texts
+            data.spans += more.spans
         validation = {}
         if args.validation:
             with open_data(args.validation, args) as held_out:
@@ -131,6 +138,7 @@ class TextSpans(Kind):
 
     def _finder(self, model: Any) -> Any:
         """The model as a finder of spans. One that was trained on tokens gets a tokeniser."""
+        from structseq.model.confidence import marks_fields
         from structseq.model.text import FittedSpanTagger
 
         tokenizer = self.args.tokenizer
@@ -140,7 +148,8 @@ class TextSpans(Kind):
             return model
         if model.extraction is None or getattr(model.extraction, "n_columns", 1) not in (1, None):
             raise ValueError("this model takes columns or attributes, so it cannot read raw text")
-        return FittedSpanTagger(tagger=model, tokenizer=tokenizer or defaults.tokenizer_for(model))
+        usual = "whitespace" if marks_fields(model) else "compounds"
+        return FittedSpanTagger(tagger=model, tokenizer=tokenizer or usual)
 
     def _reading(self, texts_only: bool = False) -> Reading:
         args = self.args

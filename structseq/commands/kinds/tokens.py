@@ -92,6 +92,7 @@ class LabelledTokens(Kind):
         files = corpus.for_workers() if getattr(model, "scheduler", None) else None
         given = data if files is None else files
         model.fit(given.X, given.y, **arguments)
+        defaults.calibrate(model, args, data, arguments)
         model.input_ = layout
         return model
 

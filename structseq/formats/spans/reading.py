@@ -12,6 +12,7 @@ from structseq._util.errors import FormatError
 from structseq._util.files import PathLike
 from structseq.data.document import GivenSpan
 from structseq.formats.base import head
+from structseq.formats.census import check_skipped
 from structseq.formats.source import Source, open_source
 from structseq.formats.spans.brat import read_brat
 from structseq.formats.spans.entry import BadEntry, Entry, Reading
@@ -117,6 +118,7 @@ def collect(entries: Iterable[Entry], format: str, name: str, reading: Reading) 
         data.spans.append(spans)
         data._text_places.append(entry.place)
         data._span_places.append([places[span] for span in spans])
+    check_skipped(name, data.skipped, len(data.texts))
     data.warnings = reading.findings.messages()
     n_misquoted, n_spans = reading.findings.counts[MISQUOTED], sum(map(len, data.spans))
     if n_misquoted > max(_FEW_MISQUOTED, n_spans / 2):

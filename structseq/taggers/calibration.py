@@ -1,0 +1,114 @@
+"""Making a trained chain's probabilities honest, without changing its labels.
+
+Dividing all the weights of a globally normalised chain by one number, the temperature, keeps the
+order of the labellings. It is chosen so that on held-out sequences the mean confidence of the
+answers is the share of them that are right.
+"""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+
+from structseq.data.labels import encode_labels, flatten
+from structseq.model.chain_model import ChainModel
+from structseq.model.confidence import Answers, Judge
+from structseq.model.terms import flat_values
+from structseq.taggers.markov import ChainTagger
+from structseq.training.calibration import ENOUGH_ANSWERS, folds
+
+_LOG_RANGE = np.log([0.25, 64])  # of the temperature
+_ROUGH_TOLERANCE = 1e-3
+_MOST_TOKENS = 75_000  # from which the folds are cut, so that a large corpus pays little
+
+
+class Examples(NamedTuple):
+    """Sequences, their labels, and perhaps their weights."""
+
+    X: list[Any]
+    y: list[Any]
+    sample_weight: Any = None
+
+    def at(self, numbers: list[int]) -> "Examples":
+        weights = self.sample_weight
+        return Examples(
+            X=[self.X[number] for number in numbers],
+            y=[self.y[number] for number in numbers],
+            sample_weight=None if weights is None else [weights[number] for number in numbers],
+        )
+
+
+def can_calibrate(tagger: Any) -> bool:
+    return isinstance(tagger, ChainTagger) and tagger._normalisation != "local"
+
+
+def calibrate(tagger: Any, data: Examples, validation: Examples | None) -> None:
+    """Divide the weights of a tagger that was trained on `data` by its new `temperature_`."""
+    if validation is None:
+        trials = list(_cross_validation(tagger, data))
+    else:
+        trials = [_Trial(tagger, validation)]
+    if sum(len(trial.right) for trial in trials):
+        fitted = tagger._tagger()
+        tagger.temperature_ = _temperature(trials)
+        tagger._fitted = replace(fitted, model=_tempered(fitted.model, tagger.temperature_))
+
+
+class _Trial:
+    """A tagger's answers for sequences that it was not trained on."""
+
+    def __init__(self, tagger: Any, held_out: Examples) -> None:
+        self._fitted = fitted = tagger._tagger()
+        self._judge = Judge(fitted)
+        self._rows = rows = fitted.encoder.encode(held_out.X)
+        self._truth = encode_labels(flatten(held_out.y, rows.batch), fitted.classes_)
+        self._labels = fitted.posterior(rows).best()
+        self.right = self.answers(1.0).right
+
+    def answers(self, temperature: float) -> Answers:
+        model = _tempered(self._fitted.model, temperature)
+        posterior = model.posterior(self._rows, None, self._fitted.n_jobs)
+        return self._judge.answers(posterior, self._labels, self._truth, self._rows.batch)
+
+
+def _cross_validation(tagger: Any, data: Examples) -> Iterator[_Trial]:
+    n_answers = 0
+    for fold in folds(list(map(len, data.y)), _MOST_TOKENS):
+        rough = clone(tagger).set_params(tol=max(tagger.tol, _ROUGH_TOLERANCE))
+        if getattr(rough, "scheduler", None):  # a fold is too small to be worth a cluster
+            rough.scheduler = None
+        try:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                rough.fit(*data.at(fold.training))
+        except ValueError:  # the fold lacks what the whole has, such as a label of the constraints
+            continue
+        yield (trial := _Trial(rough, data.at(fold.held_out)))
+        n_answers += len(trial.right)
+        if n_answers >= ENOUGH_ANSWERS:
+            return
+
+
+def _temperature(trials: list[_Trial]) -> float:
+    right = np.concatenate([trial.right for trial in trials])
+    share = (right.sum() + 0.5) / (len(right) + 1)  # a few right answers do not prove certainty
+
+    @cache
+    def excess(log_temperature: float) -> float:
+        answers = [trial.answers(np.exp(log_temperature)) for trial in trials]
+        return np.concatenate([each.confidences for each in answers]).mean() - share
+
+    coldest, hottest = _LOG_RANGE
+    low, high = (0.0, hottest) if excess(0.0) > 0 else (coldest, 0.0)
+    if excess(low) * excess(high) > 0:  # none in the range is enough
+        return float(np.exp(low + high))
+    return float(np.exp(brentq(excess, low, high, xtol=0.01)))
+
+
+def _tempered(model: ChainModel, temperature: float) -> ChainModel:
+    return model.holding(flat_values(model.terms) / temperature)

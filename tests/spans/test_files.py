@@ -1,0 +1,137 @@
+"""Files of text with spans, as annotation tools write them."""
+
+import json
+
+import pytest
+
+from structseq.data.document import DoubtfulSpan
+from structseq.formats import FormatError, read_spans
+
+TEXT = "😀 Zoë Quill left Oakmere"
+SPANS = [(2, 11, "PER"), (17, 24, "LOC")]
+OBJECTS = [{"start": a, "end": b, "label": label} for a, b, label in SPANS]
+
+
+def task(*annotations):
+    return {"id": 1, "data": {"body": TEXT}, "annotations": list(annotations)}
+
+
+def annotation(spans, **more):
+    values = [{"start": a, "end": b, "labels": [label]} for a, b, label in spans]
+    names = {"type": "labels", "from_name": "label", "to_name": "text"}
+    return {"result": [names | {"value": value} for value in values], **more}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(*lines, **options):
+        text = "".join((line if type(line) is str else json.dumps(line)) + "\n" for line in lines)
+        (tmp_path / "file").write_text(text, encoding="utf-8")
+        return read_spans(tmp_path / "file", **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"id": 7, "text": TEXT, "label": SPANS},
+        {"data": TEXT, "labels": SPANS[::-1]},
+        {"text": TEXT, "label": ["news"], "entities": SPANS},
+        {
+            "text": TEXT,
+            "entities": [{"start_offset": a, "end_offset": b, "label": c} for a, b, c in SPANS],
+        },
+        {"text": TEXT, "tokens": [{"text": "😀"}], "spans": OBJECTS, "answer": "accept"},
+        {"text": TEXT, "ents": OBJECTS},
+        [TEXT, {"entities": SPANS}],
+        [[TEXT, {"entities": SPANS}]],
+        [task(annotation(SPANS))],
+        json.dumps([task(annotation([], was_cancelled=True), annotation(SPANS))], indent=1),
+        "9|t|😀 Zoë Quill\n9|a|left Oakmere\n9\t2\t11\tZoë Quill\tPER\n9\t17\t24\tOakmere\tLOC\tX1",
+    ],
+)
+def test_each_tools_form(read, content):
+    assert list(read(content)) == [[TEXT], [SPANS]]
+
+
+def test_only_accepted_answers_are_read(read):
+    lines = [{"text": TEXT, "spans": OBJECTS, "answer": each} for each in ("reject", "ignore")]
+    with pytest.warns(UserWarning, match="not accept: 2 .*line 1"):
+        assert list(read(*lines, {"text": "Nobody", "answer": "accept"})) == [["Nobody"], [[]]]
+
+
+def test_the_ground_truth_is_chosen_among_annotations(read):
+    with pytest.warns(UserWarning) as caught:
+        data = read([task(annotation(SPANS, ground_truth=True), annotation([])), task()])
+    assert data.spans == [SPANS] and len(caught) == 2
+
+
+@pytest.mark.parametrize(
+    ("codec", "size", "name"), [("utf-16-le", 2, "UTF-16"), ("utf-8", 1, "bytes")]
+)
+def test_other_units_are_recognised_from_the_quoted_text(read, codec, size, name):
+    def count(offset):
+        return len(TEXT[:offset].encode(codec)) // size
+
+    quoted = [
+        {"start": count(a), "end": count(b), "label": c, "text": TEXT[a:b]} for a, b, c in SPANS
+    ]
+    with pytest.warns(UserWarning, match=name):
+        assert read({"text": TEXT, "spans": quoted}).spans == [SPANS]
+    with pytest.raises(FormatError, match=f"line 1.*outside.*{name}"):
+        read({"text": TEXT, "spans": [[count(a), count(b), c] for a, b, c in SPANS]})
+
+
+def test_a_brat_folder_keeps_its_line_ends(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"Ivo and\r\nNora Quill left")
+    lines = "T1\tPER 9 19\tNora Quill\nR1\tKnows Arg1:T1 Arg2:T2\nT2\tPER 0 3;14 19\tIvo Quill\n"
+    (tmp_path / "a.ann").write_text(lines + "T3\tACT 20 24\tstay\n")
+    with pytest.warns(UserWarning) as caught:
+        (text,), (spans,) = read_spans(tmp_path)
+    assert [text[a:b] for a, b, _ in spans] == ["Ivo and\r\nNora Quill", "Nora Quill", "left"]
+    assert [isinstance(span, DoubtfulSpan) for span in spans] == [True, False, True]
+    discontinuous, misquoted = (str(each.message) for each in caught)
+    assert "a.ann, line 3" in discontinuous and "'left' is quoted as 'stay'" in misquoted
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ({"text": "Ivo", "label": [[0, 9, "PER"]]}, "outside the text's 3 characters"),
+        ({"text": "Ivo", "label": [[-1, 2, "PER"]]}, "outside"),
+        ({"text": "Ivo", "label": [[2, 1, "PER"]]}, "must come after"),
+        ({"text": "Ivo", "label": [[0, 1.5, "PER"]]}, "whole number"),
+        ({"text": "Ivo", "label": [[0, 3, None]]}, "must be a name"),
+        ({"text": "Ivo", "spans": [{"start": 0, "label": "PER"}]}, "no 'end'"),
+        ({"text": "Ivo", "spans": [[0, 3, "A"]], "ents": [[0, 3, "B"]]}, "choose with --label"),
+        ({"body": "Ivo"}, "no key 'text'"),
+        ('{"text": "Ivo"', "JSON is faulty"),
+    ],
+)
+def test_a_fault_names_its_line_or_is_skipped(read, line, message):
+    good = {"text": TEXT, "label": SPANS}
+    with pytest.raises(FormatError, match=f"line 2: .*{message}"):
+        read(good, line)
+    data = read(good, line, skip_bad=True)
+    assert data.spans == [SPANS] and len(data.skipped) == 1
+
+
+def test_skipping_most_of_a_file_is_refused(read):
+    lines = [{"text": "Ivo", "label": [[0, end, "PER"]]} for end in range(3, 12)]
+    with pytest.raises(FormatError, match="too much"):
+        read(*lines, skip_bad=True)
+
+
+def test_the_two_forms_of_ncbi_agree(data_home):
+    folder = data_home / "ncbi_disease"
+    if not (folder / "brat_test").is_dir():
+        pytest.skip("the brat form of NCBI is not there")
+    pubtator, brat = (
+        sorted([(text[a:b], a) for a, b, _ in spans] for text, spans in zip(*data, strict=True))
+        for data in (
+            read_spans(folder / "NCBItestset_corpus.txt"),
+            read_spans(folder / "brat_test"),
+        )
+    )
+    assert pubtator == brat and sum(map(len, brat)) == 960
