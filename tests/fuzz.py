@@ -1,11 +1,13 @@
 """Fuzzing with atheris. Bad bytes may raise ValueError, and nothing else.
 
-    python tests/fuzz.py {labelled,symbols,template,model} -max_total_time=300 -timeout=10
+    python tests/fuzz.py TARGET -max_total_time=300 -timeout=10
 
-Each target starts from generated examples. Further arguments go to libFuzzer.
+The targets are the functions in `TARGETS`. Each starts from examples. Further arguments go to libFuzzer.
 """
 
+import argparse
 import contextlib
+import functools
 import io
 import sys
 import tempfile
@@ -18,25 +20,60 @@ import atheris
 with atheris.instrument_imports(include=["structseq"]):
     from samples import INPUTS, NAMED, WORDS
 
-    from structseq import formats, load
+    from structseq import CRF, formats, load
     from structseq.catalog import CLASSES, find_class
-    from structseq.features import Template
+    from structseq.commands import check, tag
+    from structseq.commands.inputs import open_data
+    from structseq.commands.kinds.tokens import LabelledTokens
+    from structseq.features import Template, WordFeatures
 
     for name in CLASSES:
         find_class(name)
 
-FORMATS = "conll", "conllu", "references", "crfsuite", "jsonl"
 STORED = Path(__file__).parent / "stored" / "format1"
 MODELS = [path for path in sorted(STORED.glob("*.model")) if not path.stem.startswith("lstm")]
 ARCHIVES = [zipfile.ZipFile(io.BytesIO(path.read_bytes())) for path in MODELS]
 MEMBERS = [(archive, name) for archive in ARCHIVES for name in archive.namelist()]
 
 
-def labelled(path, data):
-    path.write_bytes(data)
-    for format in None, *FORMATS:
-        with contextlib.suppress(ValueError):
-            formats.read_labelled(path, format, skip_bad=len(data) % 2 == 0)
+def through_commands(path, data, choices):
+    """`check` and `tag`, with the options that the first byte picks."""
+    path.write_bytes(data[1:])
+    options = choices[int.from_bytes(data[:1]) % len(choices)]
+    with contextlib.suppress(ValueError), open_data(path, arguments(check, options)) as source:
+        LabelledTokens(arguments(check, options)).check(source)
+    args = arguments(tag, options + (" --keep-labels" if len(data) % 2 else " --confidence"))
+    quietly = contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO())
+    with contextlib.suppress(ValueError), open_data(path, args) as source, quietly[0], quietly[1]:
+        LabelledTokens(args).tag(source, tagger())
+
+
+@functools.cache
+def arguments(command, options):
+    command.add_arguments(parser := argparse.ArgumentParser())
+    return parser.parse_args(["DATA", *["MODEL"] * (command is tag), *options.split()])
+
+
+@functools.cache
+def tagger():
+    return CRF(features=WordFeatures(), n_jobs=1).fit(WORDS, NAMED)._tagger()
+
+
+def tables(path, data):
+    choices = ["", "--skip-bad", "--format csv", "--format tsv", "--sequence 0", "--label tag"]
+    choices += ["--columns 1 --label 2", "--label 0+-1", "--separator ; --label-names a,b"]
+    through_commands(path, data, choices)
+
+
+def fields(path, data):
+    choices = ["", "--skip-bad", "--format xml", "--format references", "--label path"]
+    through_commands(path, data, choices)
+
+
+def records(path, data):
+    choices = ["", "--skip-bad", "--format crfsuite", "--format jsonl", "--label-names a,b,c"]
+    choices += ["--label misc.name", "--format conllu --label xpos+feats", "--label NE"]
+    through_commands(path, data, choices)
 
 
 def symbols(path, data):
@@ -70,17 +107,21 @@ def model(path, data):
 
 
 READERS = formats.read_sequences, formats.read_spice, formats.read_targets, formats.read_rankings
-TARGETS = {target.__name__: target for target in (labelled, symbols, template, model)}
+TARGETS = {
+    target.__name__: target for target in (tables, fields, records, symbols, template, model)
+}
+CASES = {
+    tables: (".conll", ".iob2", ".bio", ".csv", ".tsv"),
+    fields: (".xml", ".refs"),
+    records: (".conllu", ".conllup", ".jsonl", ".txt"),
+}
 
 
 def examples(target, path):
-    if target is labelled:
-        attributes = [[{word: 0.5, "a:b": 1} for word in words] for words in WORDS]
-        for format in FORMATS:
-            formats.write_labelled(
-                path, attributes if format == "crfsuite" else WORDS, NAMED, format
-            )
-            yield path.read_bytes()
+    if target in CASES:
+        for file in sorted((Path(__file__).parent / "cases").iterdir()):
+            if file.suffix in CASES[target]:
+                yield b"\0" + file.read_bytes()
     elif target is symbols:
         yield from (b"2 3\n2 0 1\n0\n", b"a b\n\nc\n", b"0.8 1 0.5 -1 0.5\n", b"1 -1 2\n")
     elif target is template:

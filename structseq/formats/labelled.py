@@ -1,6 +1,8 @@
 """Reading and writing whole files of labelled sequences."""
 
+import gc
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,7 +44,7 @@ class Reading:
 
     Args:
         doubting: Refuse labels that seem to be words, as soon as that shows.
-        checked: At the end, refuse a file that has no labels, or of which much was skipped.
+        checked: At the end, refuse a file that has no labels.
     """
 
     def __init__(
@@ -65,8 +67,7 @@ class Reading:
                     self._refuse_doubt()
                     is_judged = True
                 yield record
-        if self._checked:
-            self._check_whole()
+        self._check_whole()
         self._refuse_doubt()
 
     def collect(self, records: Iterable[Record] | None = None) -> Labelled:
@@ -89,7 +90,7 @@ class Reading:
         name, census = self.source.name, self.census
         lost_most = self.reader.n_skipped_lines > max(census.n_tokens, _MANY_LINES)
         check_skipped(name, self.skipped, census.n_sequences, lost_most)
-        if not census.labels.keys() - {"_"}:
+        if self._checked and not census.labels.keys() - {"_"}:
             raise FormatError(
                 f"{name}, read as {self.reader.name}, has no labelled tokens. Check the file, "
                 "or give --format or --label."
@@ -118,7 +119,7 @@ def read_labelled(
             "jsonl". By default, recognised from the first rows.
         encoding: By default UTF-8, with or without a byte-order mark.
         skip_bad: Leave out faulty sequences and list them in `skipped`, rather than raise
-            `FormatError`.
+            `FormatError`. If over a quarter are faulty, the file is still refused.
         columns, label: Which columns are the input and which the label: numbers from 0, names in
             a header or in CoNLL-U, or keys in JSON Lines. "misc.name" is a key inside a CoNLL-U
             cell, and "upos+feats" joins two columns. Of nested tags, the label is the "outer"
@@ -128,9 +129,21 @@ def read_labelled(
         label_names: Names for the labels 0, 1, 2 and so on.
     """
     options = Options(format, columns, label, separator, sequence, label_names)
-    with open_source(path, encoding) as source:
+    with open_source(path, encoding) as source, _without_collecting_garbage():
         reader = open_reader(source, options)
         return Reading(reader, source, skip_bad, doubting=format is None, checked=False).collect()
+
+
+@contextmanager
+def _without_collecting_garbage() -> Iterator[None]:
+    """Python would search the growing lists for cycles again and again, and they have none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def write_labelled(path: PathLike, X: Sequences, y: Sequences, format: str) -> None:

@@ -56,7 +56,39 @@ def test_plain_text_is_always_written(path, format, data):
     assert tuple(getattr(formats, f"read_{format}")(path)) == (X, y)
 
 
-@each_format
+@pytest.mark.parametrize("format", ["csv", "tsv", "xml"])
+@given(pair=labelled(PLAIN | st.sampled_from([",", '"', "NA", ";", "<a>&"]), NAMES))
+def test_tables_and_xml_are_recognised_and_read_back(path, format, pair):
+    formats.write_labelled(path, *pair, format)
+    assert tuple(formats.read_labelled(path)) == pair
+
+
+@given(labelled(PLAIN | st.sampled_from(["None", "NA", '"', "007", "a b"]), NAMES))
+def test_workbooks(path, pair):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Sentence", "Word", "Label"])
+    for number, sequence in enumerate(zip(*pair, strict=True)):
+        for word, label in zip(*sequence, strict=True):
+            book.active.append([number, word, label])
+    book.save(path)
+    assert tuple(formats.read_labelled(path)) == pair
+
+
+@given(labelled(PLAIN, NAMES))
+def test_conllu_plus_and_keys_inside_misc(path, pair):
+    lines = ["# global.columns = ID FORM MISC NE"]
+    for sequence in zip(*pair, strict=True):
+        for number, (word, label) in enumerate(zip(*sequence, strict=True), 1):
+            lines.append(f"{number}\t{word}\tSpaceAfter=No|name={label}\t{label}")
+        lines.append("")
+    path.write_text("\n".join(lines), encoding="utf-8")
+    for label in "NE", "misc.name":
+        assert tuple(formats.read_labelled(path, label=label)) == pair
+
+
+@pytest.mark.parametrize(
+    "format", ["conll", "csv", "tsv", "conllu", "references", "xml", "crfsuite", "jsonl"]
+)
 @given(data=st.data())
 def test_awkward_text_is_kept_or_refused(path, format, data):
     X, y = data.draw(labelled(tokens_for(format, PLAIN | AWKWARD), NAMES | AWKWARD | st.none()))
