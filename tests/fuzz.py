@@ -2,7 +2,8 @@
 
     python tests/fuzz.py TARGET -max_total_time=300 -timeout=10
 
-The targets are the functions in `TARGETS`. Each starts from examples. Further arguments go to libFuzzer.
+The targets are the functions in `TARGETS`. Each starts from examples. Further arguments go to
+libFuzzer.
 """
 
 import argparse
