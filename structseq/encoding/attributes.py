@@ -139,10 +139,15 @@ class _Collector:
     def _named_rows(self, batch: Ragged) -> Rows:
         named = SparseRows(*(self.builder or self._new_builder()).rows())
         n_columns = len(self.vocabulary or ())
-        if named.values is None or not self.grow or named.values.all():
-            return Rows(batch, n_columns, named)
-        without_zeros = SparseRows.of_entries(batch.n_tokens, *named.entries())
-        return Rows(batch, n_columns, without_zeros, mentioned=named._replace(values=None))
+        return named_rows(batch, n_columns, named) if self.grow else Rows(batch, n_columns, named)
+
+
+def named_rows(batch: Ragged, n_columns: int, named: SparseRows) -> Rows:
+    """From the rows of a `RowBuilder` that grows, and so keeps zeros."""
+    if named.values is None or named.values.all():
+        return Rows(batch, n_columns, named)
+    without_zeros = SparseRows.of_entries(batch.n_tokens, *named.entries())
+    return Rows(batch, n_columns, without_zeros, mentioned=named._replace(values=None))
 
 
 def _array_rows(arrays: list[Any], batch: Ragged, width: int) -> Rows:

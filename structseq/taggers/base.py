@@ -21,6 +21,7 @@ from structseq.encoding.encoder import (
 )
 from structseq.estimator import Estimator
 from structseq.model.fitted import FittedTagger
+from structseq.taggers.predictions import Predictions
 from structseq.training.resources import Resources
 
 Fitted = TypeVar("Fitted", bound=FittedTagger)
@@ -54,7 +55,7 @@ class Tagger(Estimator, Generic[Fitted]):
 
         `fixed` has the shape of `y`: a label or a set of labels to keep to, or None for any.
         """
-        return self._tagger().predict(X, fixed=fixed)
+        return Predictions(self._tagger().predict(X, fixed=fixed))
 
     def predict_marginals(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """p(y_t | x) as a (length, labels) array for each sequence. Columns follow `classes_`."""

@@ -1,40 +1,58 @@
 """`sklearn_crfsuite.CRF`."""
 
-import time
+import os
 from dataclasses import dataclass
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from structseq._util.checks import check_choice, check_integer, check_number
-from structseq._util.files import PathLike
-from structseq.catalog import load
+from structseq import catalog
+from structseq._util.files import PathLike, atomic_write
+from structseq.compat.pycrfsuite import BaseTrainer, Tagger
+from structseq.compat.pycrfsuite.training import NO_FEATURES, Holdout
+from structseq.compat.sklearn_crfsuite._fileresource import FileResource
+from structseq.compat.sklearn_crfsuite.trainer import LinePerIterationTrainer
 from structseq.data.labels import Label, Labellings
-from structseq.encoding.encoder import Sequences
+from structseq.encoding.encoder import Sequences, iterate
+from structseq.model.export import as_suite_file
+from structseq.storage import reporting_damage
+from structseq.storage.crfsuite import SuiteFile, as_record
+from structseq.taggers.predictions import Predictions
 from structseq.taggers.suite import SuiteCRF
-from structseq.training.optimize import Stopping
 
-_ALGORITHMS = "lbfgs", "l2sgd"
-_REFUSED = "ap", "averaged-perceptron", "pa", "passive-aggressive", "arow"
-_OF_OTHER_ALGORITHMS = "pa_type", "c", "error_sensitive", "averaging", "variance", "gamma"
-_LINE_SEARCHES = "MoreThuente", "Backtracking", "StrongBacktracking"
-_DERIVED = "state_features_", "transition_features_"
+# The arguments that are a trainer's parameters, and those whose names differ there.
+_SAME_NAMES = (
+    *("c1", "c2", "max_iterations", "num_memories", "epsilon", "period", "delta", "linesearch"),
+    *("max_linesearch", "c", "error_sensitive", "averaging", "variance", "gamma"),
+)
+_PARAMETERS = dict(zip(_SAME_NAMES, _SAME_NAMES, strict=True)) | {
+    "min_freq": "feature.minfreq",
+    "all_possible_states": "feature.possible_states",
+    "all_possible_transitions": "feature.possible_transitions",
+    "calibration_eta": "calibration.eta",
+    "calibration_rate": "calibration.rate",
+    "calibration_samples": "calibration.samples",
+    "calibration_candidates": "calibration.candidates",
+    "calibration_max_trials": "calibration.max_trials",
+    "pa_type": "type",
+}
+_DERIVED = "state_features_", "transition_features_", "tagger_", "modelfile"
+_HELD_OUT = 1  # the group of `X_dev`
 
 
 @dataclass(eq=False, repr=False)
 class CRF(BaseEstimator):
     """CRFsuite's model and loss, with sklearn-crfsuite's arguments and defaults.
 
-    "l2sgd" has the loss of "lbfgs" without `c1`, so it is solved by L-BFGS too. `linesearch` and
-    `calibration_*` steer only the way to the optimum, and have no effect. The other algorithms
-    have another loss, and are refused. `n_jobs` is new: the number of threads.
+    `pycrfsuite.Trainer.help` explains the algorithms' parameters. `n_jobs` is new: the number of
+    threads.
 
     Attributes:
-        model_: The fitted `ICRF`, which offers n-best, explanations and `save`.
+        model_: The fitted `ICRF`, which offers n-best, explanations, `partial_fit` and `save`.
+        training_log_: Its `iterations` has a dict of figures for each iteration.
     """
 
     algorithm: str | None = None
@@ -67,6 +85,8 @@ class CRF(BaseEstimator):
     trainer_cls: Any = None
     n_jobs: int | None = -1
 
+    training_log_ = None
+
     def fit(
         self,
         X: Sequences,
@@ -77,17 +97,14 @@ class CRF(BaseEstimator):
         """Train. The accuracy on `X_dev` is logged, and does not change the model."""
         if (X_dev is None) != (y_dev is None):
             raise ValueError("give both X_dev and y_dev, or neither")
-        start = time.perf_counter()
-        model = self._new_model().fit(X, y, X_val=X_dev, y_val=y_dev)
-        if self.model_filename is not None:
-            model.save(self.model_filename)
+        trainer = self._new_trainer()
+        if self.trainer_cls is None:
+            model = self._fit_in_memory(trainer, X, y, X_dev, y_dev)
+        else:
+            model = self._fit_through(trainer, X, y, X_dev, y_dev)
         for name in _DERIVED:
             self.__dict__.pop(name, None)
-        self.model_, self.training_log_ = model, _log(model, time.perf_counter() - start)
-        for step in self.training_log_.iterations if self.verbose else ():
-            accuracy = step.get("item_accuracy_float")
-            held_out = "" if accuracy is None else f" accuracy={accuracy:.4f}"
-            print(f"Iter {step['num']:<4} loss={step['loss']:.2f}{held_out}")
+        self.model_, self.training_log_ = model, getattr(trainer, "logparser", None)
         return self
 
     def predict(self, X: Sequences) -> list[list[Label]]:
@@ -96,15 +113,15 @@ class CRF(BaseEstimator):
 
     def predict_single(self, xseq: Any) -> list[Label]:
         """The labels of one sequence."""
-        return self._trained().predict([xseq])[0]
+        return self._trained()._tagger().predict([xseq])[0]
 
     def predict_marginals(self, X: Sequences) -> list[list[dict[Label, float]]]:
         """For each token of each sequence, a dict from label to probability."""
         model = self._trained()
-        return [
+        return Predictions(
             [dict(zip(model.classes_, row, strict=True)) for row in marginals.tolist()]
             for marginals in model.predict_marginals(X)
-        ]
+        )
 
     def predict_marginals_single(self, xseq: Any) -> list[dict[Label, float]]:
         """For each token of one sequence, a dict from label to probability."""
@@ -121,13 +138,8 @@ class CRF(BaseEstimator):
 
     @property
     def size_(self) -> int | None:
-        """The bytes of the model's weights and names."""
-        if not self.__sklearn_is_fitted__():
-            return None
-        fitted = self._trained()._tagger()
-        in_names = sum(len(name.encode()) + 8 for name in fitted.attributes_ or ())
-        terms = fitted.model.terms.values()
-        return in_names + sum(t.indptr.nbytes + t.columns.nbytes + t.values.nbytes for t in terms)
+        """The bytes of the model's CRFsuite file."""
+        return len(_contents(self._trained())) if self.__sklearn_is_fitted__() else None
 
     @property
     def num_attributes_(self) -> int | None:
@@ -160,76 +172,95 @@ class CRF(BaseEstimator):
         previous, current = np.nonzero(weights)
         return _by_name(labels, previous, labels, current, weights[previous, current])
 
+    @cached_property
+    def tagger_(self) -> Tagger | None:
+        """The model as a `pycrfsuite.Tagger`."""
+        return Tagger._of(self._trained()._tagger()) if self.__sklearn_is_fitted__() else None
+
+    @cached_property
+    def modelfile(self) -> FileResource:
+        """Its `name` is `model_filename`, or else that of a temporary CRFsuite file."""
+        if self.model_filename is not None or not self.__sklearn_is_fitted__():
+            return FileResource(self.model_filename, self.keep_tempfiles)
+        return FileResource(None, self.keep_tempfiles, _contents(self._trained()))
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_") or self.model_filename is not None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: v for name, v in super().__getstate__().items() if name not in _DERIVED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if "modelfile" in state:  # it was pickled by sklearn-crfsuite
+            file = state.pop("modelfile")
+            state.pop("_tagger", None)
+            state.pop("_info_cached", None)
+            state["model_filename"] = None if file.auto else file.name
+            if file.contents:
+                with reporting_damage("the pickled model"):
+                    record = as_record(SuiteFile.read(file.contents))
+                state["model_"] = catalog.build(record, "the pickled model")
+        super().__setstate__(state)
 
     def _trained(self) -> SuiteCRF:
         if not hasattr(self, "model_"):
             if self.model_filename is None:
                 raise NotFittedError("this CRF is not trained yet. Call fit first.")
-            self.model_ = load(self.model_filename)
+            self.model_ = catalog.load(self.model_filename)
         return self.model_
 
-    def _new_model(self) -> SuiteCRF:
-        algorithm = self._or("algorithm", "lbfgs")
-        algorithm = algorithm.lower() if isinstance(algorithm, str) else algorithm
-        if algorithm in _REFUSED:
-            raise ValueError(
-                f"algorithm={algorithm!r} is not offered. Use 'lbfgs', or for a large-margin "
-                "model structseq.ICRF(margin=1.0)."
-            )
-        check_choice("algorithm", algorithm, _ALGORITHMS)
-        for name in *_OF_OTHER_ALGORITHMS, "trainer_cls", *["c1"] * (algorithm == "l2sgd"):
-            if getattr(self, name) is not None:
-                raise ValueError(
-                    f"{name} cannot be used with algorithm={algorithm!r}. Leave it out."
-                )
-        check_choice("linesearch", self._or("linesearch", _LINE_SEARCHES[0]), _LINE_SEARCHES)
-        # Runs with c1 mostly end at max_iterations, so a longer memory than CRFsuite's only costs.
-        memory = 6 if self.c1 else Stopping._field_defaults["memory"]
-        stopping = (
-            self._count("max_iterations", 2**31 - 1),
-            self._amount("delta", 1e-5),
-            self._count("period", 10),
-            self._amount("epsilon", 1e-5),
-            self._count("num_memories", memory, high=1000),
-            self._count("max_linesearch", 20),
-        )
-        return SuiteCRF(
-            c1=self._amount("c1", 0.0),
-            c2=self._amount("c2", 1.0),
-            min_freq=self._amount("min_freq", 0.0),
-            all_pairs=bool(self.all_possible_states),
-            all_transitions=bool(self.all_possible_transitions),
-            stopping=stopping,
-            patience=None,
-            n_jobs=self.n_jobs,
-        )
+    def _new_trainer(self) -> Any:
+        values = {name: getattr(self, argument) for argument, name in _PARAMETERS.items()}
+        params = {name: value for name, value in values.items() if value is not None}
+        trainer_cls = self.trainer_cls or LinePerIterationTrainer
+        return trainer_cls(algorithm=self.algorithm, params=params, verbose=self.verbose)
 
-    def _or(self, name: str, default: Any) -> Any:
-        return default if getattr(self, name) is None else getattr(self, name)
+    def _fit_in_memory(
+        self, trainer: BaseTrainer, X: Sequences, y: Labellings, X_dev: Any, y_dev: Any
+    ) -> SuiteCRF:
+        """The trainer only logs, so X and y may be anything that `ICRF` takes."""
+        run = trainer._start(-1 if X_dev is None else _HELD_OUT)
+        model = run.tagger.set_params(n_jobs=self.n_jobs)
+        _, data = model._read(X, y, None)
+        holdout = None
+        if X_dev is not None:
+            holdout = Holdout.of(data.survey.encoder.encode(X_dev), y_dev, data)
+        fitted = model._keep(run.train(data, holdout), data, NO_FEATURES)._tagger()
+        if self.model_filename is not None:
+            _write(self.model_filename, model)
+        run.stored(fitted.model, fitted.encoder.n_columns)
+        return model
 
-    def _amount(self, name: str, default: float) -> float:
-        check_number(name, self._or(name, default))
-        return float(self._or(name, default))
+    def _fit_through(
+        self, trainer: Any, X: Sequences, y: Labellings, X_dev: Any, y_dev: Any
+    ) -> SuiteCRF:
+        """A user's own trainer may override `append` and `train`, so it gets every call."""
+        for xseq, yseq in zip(iterate(X), iterate(y, "y"), strict=True):
+            trainer.append(xseq, yseq)
+        if X_dev is not None:
+            for xseq, yseq in zip(iterate(X_dev, "X_dev"), iterate(y_dev, "y_dev"), strict=True):
+                trainer.append(xseq, yseq, _HELD_OUT)
+        file = FileResource(self.model_filename, contents=b"")
+        path = os.fspath(file.name or "")
+        trainer.train(path, holdout=-1 if X_dev is None else _HELD_OUT)
+        return catalog.load(path).set_params(n_jobs=self.n_jobs)
 
-    def _count(self, name: str, default: int, high: float = np.inf) -> int:
-        value = self._or(name, default)
-        value = int(value) if isinstance(value, float) and value.is_integer() else value
-        check_integer(name, value, high=high)
-        return int(value)
+
+def _contents(model: SuiteCRF) -> bytes:
+    fitted = model._tagger()
+    return as_suite_file(fitted.encoder, fitted.model).to_bytes()
+
+
+def _write(path: PathLike, model: SuiteCRF) -> None:
+    """In CRFsuite's format, unless that would turn arrays or integer labels into text."""
+    if model._tagger().encoder.n_numbered or not all(isinstance(c, str) for c in model.classes_):
+        model.save(path)
+        return
+    with atomic_write(path) as file:
+        file.write(_contents(model))
 
 
 def _by_name(rows: Any, row: Any, columns: Any, column: Any, weights: Any) -> dict[Any, float]:
     pairs = zip(map(rows.__getitem__, row), map(columns.__getitem__, column), strict=True)
     return dict(zip(pairs, weights.tolist(), strict=True))
-
-
-def _log(model: SuiteCRF, seconds: float) -> SimpleNamespace:
-    names = {"objective": "loss", "validation": "item_accuracy_float"}
-    iterations = [
-        {"num": number, **{names[name]: value for name, value in step.items()}}
-        for number, step in enumerate(model.history_, 1)
-    ]
-    last = iterations[-1] if iterations else None
-    return SimpleNamespace(iterations=iterations, last_iteration=last, training_seconds=seconds)

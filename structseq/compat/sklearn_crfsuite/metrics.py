@@ -23,8 +23,9 @@ def flat_accuracy_score(y_true: Labellings, y_pred: Labellings) -> float:
 
 
 def sequence_accuracy_score(y_true: Labellings, y_pred: Labellings) -> float:
-    """The share of sequences without a wrong label."""
-    return instance_accuracy(y_true, y_pred)
+    """The share of sequences without a wrong label; 0 if there are none."""
+    y_true, y_pred = list(y_true), list(y_pred)
+    return instance_accuracy(y_true, y_pred) if y_true or y_pred else 0.0
 
 
 def flat_precision_score(y_true: Labellings, y_pred: Labellings, **kwargs: Any) -> Any:
