@@ -23,8 +23,8 @@ _KERNEL_RULES = {
     AROW: online.Rule.AROW,
 }
 _MAX_PARTS = 3
-_FIRST_STEP = 0.3  # of SGD, in its attribute's unit
-_HALVING_PASSES = 10  # after so many, SGD's steps are half of AdaGrad's own
+_FIRST_STEP = 0.6  # of SGD, in its attribute's unit
+_HALVING_PASSES = 8  # after so many, SGD's steps are half of AdaGrad's own
 
 
 class Rule(NamedTuple):

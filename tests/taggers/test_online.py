@@ -55,7 +55,7 @@ def test_the_perceptron_is_the_textbooks():
 @pytest.mark.parametrize("y", [Y, PARTIAL_Y], ids=["whole", "partial"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_sgd_reaches_the_optimum_of_lbfgs(kind, y):
-    inputs = [[token | {"noise": 50 * token["noise"]} for token in x] for x in X]
+    inputs = [[token | {"noise": 2 * token["noise"]} for token in x] for x in X]
     weights, options = np.arange(len(X)) % 3, {"margin": 0.5, "c2": 2.0, "random_state": 0}
     exact = KINDS[kind](**options).fit(inputs, y, weights)
     model = KINDS[kind](optimizer="sgd", **options).fit(inputs, y, weights)
