@@ -154,11 +154,10 @@ class OnlineTagger(ChainTagger):
     def _memory(self, model: ChainModel, rule: Rule) -> Memory:
         """What the last `partial_fit` left, if it had this rule. Otherwise, the model's weights."""
         start = Memory.at_start(model, rule)
-        name, fields = vars(self).get(_MEMORY) or (None, None)
+        name, fields = vars(self).get(_MEMORY) or (None, {})
         if name != rule.name:
             # These weights have paid their penalty, and a small batch must not charge it again.
             return start._replace(occurrences=np.full(len(start.weights), np.inf))
-        memory = Memory(**fields)
-        if any(np.shape(kept) != np.shape(new) for kept, new in zip(memory, start, strict=True)):
+        if {np.shape(value) for value in fields.values()} != {start.weights.shape, ()}:
             raise ValueError("the state that partial_fit saved does not fit the model")
-        return memory
+        return Memory(**fields)

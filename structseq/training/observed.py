@@ -68,10 +68,10 @@ class _LineSearch:
         scales, step = self._objective.scales, 1.0
         if self._n_trials > 1:
             step = self._norm(np.subtract, x, self._x) / self._first_length
-        figures = {
+        figures: dict[str, float] = {
             "feature_norm": self._norm(np.multiply, x, scales),
             "error_norm": self._norm(np.divide, self._slope(x), scales),
-            "active_features": np.count_nonzero(x),
+            "active_features": int(np.count_nonzero(x)),
             "linesearch_trials": self._n_trials,
             "linesearch_step": step,
         }

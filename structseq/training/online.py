@@ -8,7 +8,8 @@ import numpy as np
 from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.chain_model import ChainModel
-from structseq.training.learning import Learning, Memory, Rule, start_learning
+from structseq.training.learning import SGD, Learning, Memory, Rule, start_learning
+from structseq.training.objective import Loss, Objective
 from structseq.training.observed import Observer
 from structseq.training.optimize import CONVERGED, MAX_ITER, Stopping
 from structseq.training.survey import TrainingSet
@@ -61,8 +62,12 @@ class Online:
                     self.observe({"loss": loss, "feature_norm": learning.norm()}, labels)
         if best_weights is None:
             best_weights, best_pass = learning.result(), -1
-        objective = history[best_pass]["objective"] if history else None
-        return Trained(model.holding(best_weights), history, objective, reason or MAX_ITER)
+        model = model.holding(best_weights)
+        final_loss = history[best_pass]["objective"] if history else None
+        if self.rule.name == SGD:  # the loss of these weights, which no pass has measured
+            objective = Objective(model, data, Loss(0, self.rule.c2, self.margin), self.n_jobs)
+            final_loss = objective.total(objective.start())
+        return Trained(model, history, final_loss, reason or MAX_ITER)
 
     def resume(
         self, model: ChainModel, data: TrainingSet, memory: Memory

@@ -141,17 +141,12 @@ def learn_training_set(
 
     Attributes that occur less than `min_count` times may be left out.
     """
-    resources, surveyor = resources or Resources(), _Surveyor(sample_weight)
+    resources = resources or Resources()
     if resources.in_memory:
-        encoder, rows = encoder.learn(X)
-        _check_tokens(rows.batch.n_tokens)
-        draft = draft_of(rows, y, Origin())
-        surveyor.add(draft.tally)
-        survey = surveyor.survey(
-            encoder, surveyor.classes(classes, sort_classes), draft.tally.totals
-        )
-        return TrainingSet(survey, surveyor.finish(InMemory([draft]), survey), resources)
+        data = training_set_of(*encoder.learn(X), y, sample_weight, classes, sort_classes)
+        return replace(data, resources=resources)
 
+    surveyor = _Surveyor(sample_weight)
     known, blank = innermost(encoder).vocabulary, without_names(encoder)
     sources = sources_of(X, y, by_file=sample_weight is None)
     with ExitStack() as on_failure, closing(Census(known, min_count, resources)) as census:
@@ -175,6 +170,22 @@ def learn_training_set(
         shards = surveyor.finish(drafts, survey, innermost(encoder).vocabulary)
         on_failure.pop_all()
     return TrainingSet(survey, shards, resources)
+
+
+def training_set_of(
+    encoder: Encoder,
+    rows: Rows,
+    y: Labellings,
+    sample_weight: Any,
+    classes: Sequence[Label],
+    sort_classes: bool,
+) -> TrainingSet:
+    """As `learn_training_set`, for rows in memory that the encoder has learnt already."""
+    _check_tokens(rows.batch.n_tokens)
+    draft, surveyor = draft_of(rows, y, Origin()), _Surveyor(sample_weight)
+    surveyor.add(draft.tally)
+    survey = surveyor.survey(encoder, surveyor.classes(classes, sort_classes), draft.tally.totals)
+    return TrainingSet(survey, surveyor.finish(InMemory([draft]), survey))
 
 
 def encode_training_set(

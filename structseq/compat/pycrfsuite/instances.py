@@ -1,7 +1,6 @@
 """A trainer's sequences, encoded as they come, so that their Python objects need not be kept."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from structseq.compat.pycrfsuite.items import as_labels, as_tokens
 from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.encoding.attributes import AttributeEncoder, named_rows
-from structseq.encoding.encoder import Learnt
+from structseq.encoding.encoder import Encoder
 
 
 class Instances:
@@ -43,12 +42,23 @@ class Instances:
         held = [number for number in numbers if self.groups[number] == group >= 0]
         return sorted(set(numbers).difference(held)), held
 
-    def encoder(self) -> "_ByNumber":
-        """An encoder whose X is a rising list of the sequences' numbers."""
+    def encoder(self) -> Encoder:
+        self._finish_part()  # a builder adds its last names only then
+        return AttributeEncoder(self._vocabulary)
+
+    def rows(self, numbers: list[int]) -> Rows:
+        """The rows of the sequences with these rising numbers."""
         self._finish_part()
-        self._parts = [_joined(self._parts)]
+        rows = _joined(self._parts)
+        self._parts = [rows]
         lengths = np.array(list(map(len, self.labels)))
-        return _ByNumber(AttributeEncoder(self._vocabulary), self._parts[0], lengths)
+        if len(numbers) < len(lengths):
+            chosen = np.repeat(np.isin(np.arange(len(lengths)), numbers), lengths)
+            sizes = np.diff(rows.indptr)
+            entries = np.repeat(chosen, sizes)
+            values = None if rows.values is None else rows.values[entries]
+            rows = SparseRows(_bounds(sizes[chosen]), rows.ids[entries], values)
+        return named_rows(Ragged(_bounds(lengths[numbers])), len(self._vocabulary), rows)
 
     def _finish_part(self) -> None:
         """Keep the rows of the whole sequences so far, and start another builder."""
@@ -59,26 +69,6 @@ class Instances:
             values = None if values is None else values[kept]
             self._parts.append(SparseRows(indptr, ids[kept], values))
         self._builder, self._n_building = RowBuilder(self._vocabulary, True), 0
-
-
-@dataclass(frozen=True, eq=False)
-class _ByNumber:
-    plain: AttributeEncoder
-    rows: SparseRows
-    lengths: np.ndarray
-
-    def learn(self, X: list[int]) -> Learnt:
-        return Learnt(self.plain, self.encode(X))
-
-    def encode(self, X: list[int]) -> Rows:
-        rows = self.rows
-        if len(X) < len(self.lengths):
-            chosen = np.repeat(np.isin(np.arange(len(self.lengths)), X), self.lengths)
-            sizes = np.diff(rows.indptr)
-            entries = np.repeat(chosen, sizes)
-            values = None if rows.values is None else rows.values[entries]
-            rows = SparseRows(_bounds(sizes[chosen]), rows.ids[entries], values)
-        return named_rows(Ragged(_bounds(self.lengths[X])), self.plain.n_columns, rows)
 
 
 def _joined(parts: list[SparseRows]) -> SparseRows:

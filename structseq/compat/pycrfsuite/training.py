@@ -20,7 +20,7 @@ from structseq.taggers.base import Features
 from structseq.taggers.suite import SuiteCRF
 from structseq.training.learning import AROW, PA, PERCEPTRON, SGD, Rule
 from structseq.training.optimize import Stopping
-from structseq.training.survey import TrainingSet, learn_training_set
+from structseq.training.survey import TrainingSet, training_set_of
 from structseq.training.trainer import Trained
 from structseq.training.validation import HeldOut
 
@@ -85,11 +85,13 @@ def train_to_file(run: Run, instances: Instances, group: int, path: str) -> None
         raise ValueError(f"every sequence is in the holdout group {group}")
     if kept:
         encoder, labels = instances.encoder(), instances.labels
-        data = learn_training_set(encoder, kept, [labels[n] for n in kept], None, (), False)
+        data = training_set_of(
+            encoder, instances.rows(kept), [labels[n] for n in kept], None, (), False
+        )
         holdout = None
         if held:
-            holdout = Holdout.of(encoder.encode(held), [labels[n] for n in held], data)
-        plain, model = prune(data.survey.encoder, run.train(data, holdout).model.without_zeros())
+            holdout = Holdout.of(instances.rows(held), [labels[n] for n in held], data)
+        plain, model = prune(encoder, run.train(data, holdout).model.without_zeros())
         contents = as_suite_file(plain, model)
     else:
         run.skip_training()
