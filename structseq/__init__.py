@@ -21,6 +21,7 @@ __all__ = [  # noqa: RUF022 (in the order of the manual)
     "ProductTagger",
     "SpanTagger",
     "TextSpan",
+    "TransformerCRF",
     "LSTMPredictor",
     "NGramPredictor",
     "HMMPredictor",
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from structseq.taggers.product import ProductTagger
     from structseq.taggers.rbm import RBMCRF
     from structseq.taggers.spans import SpanTagger
+    from structseq.taggers.transformer import TransformerCRF
 
 
 def __getattr__(name: str) -> Any:

@@ -20,6 +20,7 @@ MODELS = {
     "RBMCRF": "structseq.taggers.rbm",
     "ProductTagger": "structseq.taggers.product",
     "SpanTagger": "structseq.taggers.spans",
+    "TransformerCRF": "structseq.taggers.transformer",
     "LSTMPredictor": "structseq.predictors.lstm",
     "NGramPredictor": "structseq.predictors.ngram",
     "HMMPredictor": "structseq.predictors.hmm",
@@ -32,6 +33,7 @@ CLASSES = {
     "WordFeatures": "structseq.features",
     "ReferenceFeatures": "structseq.features",
     "TextFeatures": "structseq.features",
+    "Pretrained": "structseq.features",
     "Template": "structseq.features",
     "SuiteCRF": "structseq.taggers.suite",
 }
@@ -40,6 +42,11 @@ CLASSES = {
 PARTS = {
     "AttributeEncoder": "structseq.encoding.attributes",
     "ExtractingEncoder": "structseq.encoding.encoder",
+    "JoinedEncoder": "structseq.encoding.joined",
+    "JoinedExtraction": "structseq.encoding.joined",
+    "PackedNetwork": "structseq.neural.transformer.embedding",
+    "TunedEmbedding": "structseq.neural.transformer.embedding",
+    "FrozenEmbedding": "structseq.neural.transformer.embedding",
     "ReferenceAttributes": "structseq.encoding.references",
     "TemplateAttributes": "structseq.encoding.template",
     "TextAttributes": "structseq.encoding.text",

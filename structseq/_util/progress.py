@@ -13,22 +13,22 @@ _terminal = threading.Lock()  # held by the outermost job: a bar inside a bar is
 
 @contextmanager
 def progress(title: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-    """Yield `advance(note="")`, to call after each step. Short jobs show nothing."""
+    """Yield `advance(note="", steps=1)`, to call after each step. Short jobs show nothing."""
     with ExitStack() as stack:
         visible = bool(sys.stderr and sys.stderr.isatty()) and _terminal.acquire(blocking=False)
         if visible:
             stack.callback(_terminal.release)
-        start, steps = time.monotonic(), 0
+        start, done = time.monotonic(), 0
         bar: Any = None
 
-        def advance(note: str = "") -> None:
-            nonlocal steps, bar
-            steps += 1
+        def advance(note: str = "", steps: int = 1) -> None:
+            nonlocal done, bar
+            done += steps
             if visible and time.monotonic() - start > _QUIET_SECONDS:
                 if bar is None:
                     bar = stack.enter_context(_new_bar())
                     bar.add_task(title, total=total, note=note)
-                bar.update(bar.task_ids[0], completed=steps, note=note)
+                bar.update(bar.task_ids[0], completed=done, note=note)
 
         yield advance
 

@@ -5,7 +5,7 @@ import time
 
 from structseq._util.text import notify
 from structseq.catalog import MODELS
-from structseq.commands import defaults
+from structseq.commands import defaults, pretrained
 from structseq.commands.corpus import expand_patterns
 from structseq.commands.destinations import check_destination
 from structseq.commands.inputs import open_data
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group().add_argument
     either("--template", metavar="FILE", help="take features from a CRF++ or Wapiti template")
     either("--features", choices=defaults.FEATURES, help="by default, chosen by the format")
+    pretrained.add_arguments(parser)
     add("--validation", metavar="FILE", help="stop when the score on this file stops improving")
     add("--no-calibration", action="store_true", help="skip the fits that make confidences honest")
     add(
@@ -47,7 +48,7 @@ def execute(args: argparse.Namespace) -> int:
     check_destination(args.out, inputs=[*paths, args.template, args.validation])
     if args.scheduler is not None:
         args.set = [*args.set, Setting("scheduler", args.scheduler)]
-    model_class = model_class_named(args.model)
+    model_class = pretrained.model_class_for(args, model_class_named(args.model))
     check_setting_names(args.set, model_class)
     with open_data(first, args) as source:
         kind = choose_kind(source, args, model_class)
@@ -56,6 +57,7 @@ def execute(args: argparse.Namespace) -> int:
                 f"{first} is read as {kind.description}, which must be in one file. Join the files."
             )
         model = kind.train(source, model_class)
+    pretrained.announce_choice(getattr(model, "tagger_", model))
     model.save(args.out)
     notify(f"Saved {args.out} after {time.perf_counter() - start:.1f} s.")
     return 0

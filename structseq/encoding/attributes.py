@@ -12,6 +12,7 @@ from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.encoding.encoder import Encoder, Learnt, Sequences, is_sparse_matrix, iterate
 from structseq.encoding.extraction import Extracted
+from structseq.encoding.joined import JoinedEncoder, SideBySide
 from structseq.storage import Stored
 
 _DENSE_COLUMNS = 16  # narrower arrays gain nothing from BLAS
@@ -43,6 +44,8 @@ class AttributeEncoder(Stored):
         return _Collector(self.vocabulary, self.width, grow=False).rows_of(X)
 
     def learn(self, X: Sequences) -> Learnt:
+        if isinstance(X, SideBySide):
+            return JoinedEncoder(numbered=self, inner=self).learn(X)
         copy = None if self.vocabulary is None else Vocabulary(*self.vocabulary.arrays())
         collector = _Collector(copy, self.width, grow=True)
         rows = collector.rows_of(X)

@@ -6,6 +6,7 @@ expand.
 """
 
 import json
+import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -90,6 +91,8 @@ class _Writer:
             return value.item()
         if value is None or isinstance(value, bool | int | float | str):
             return value
+        if isinstance(value, os.PathLike):
+            return os.fspath(value)
         if isinstance(value, list):
             return value if is_flat(value) else [self.encode(item) for item in value]
         if isinstance(value, range):

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import tee
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 from sklearn.base import clone
 
 from structseq import metrics
+from structseq._util.checks import suggest
 from structseq._util.parallel import thread_count
 from structseq._util.seeds import Seed, check_seed
 from structseq.data.labels import Label, Labellings
@@ -16,11 +17,11 @@ from structseq.encoding.encoder import (
     ExtractingEncoder,
     Extraction,
     Sequences,
-    UsersExtraction,
     iterate,
 )
 from structseq.estimator import Estimator
 from structseq.model.fitted import FittedTagger
+from structseq.taggers.feature_list import check_features, fit_extractors, listed_parameters
 from structseq.taggers.predictions import Predictions
 from structseq.training.resources import Resources
 
@@ -65,6 +66,27 @@ class Tagger(Estimator, Generic[Fitted]):
         """The share of the labelled tokens that `predict` gets right."""
         return metrics.accuracy(y, self.predict(X))
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The arguments. Those of extractors in a list have names such as `features__1__scale`."""
+        parameters = super().get_params(deep)
+        if deep:
+            for full_name, extractor, name in listed_parameters(self.features):
+                parameters[full_name] = extractor.get_params()[name]
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change arguments, by the names that `get_params` gives."""
+        features = parameters.get("features", self.features)
+        for full_name, extractor, name in listed_parameters(features):
+            if full_name in parameters:
+                extractor.set_params(**{name: parameters.pop(full_name)})
+        if isinstance(features, list | tuple):
+            for name in parameters:
+                if name.startswith("features__"):
+                    valid = [each for each, _, _ in listed_parameters(features)]
+                    raise ValueError(f"there is no argument {name!r}. {suggest(name, valid)}")
+        return super().set_params(**parameters)
+
     @property
     def attributes_(self) -> list[str] | None:
         """The names of the attributes that have weights; None if X held arrays."""
@@ -97,12 +119,7 @@ class Tagger(Estimator, Generic[Fitted]):
     def _check_parameters(self) -> None:
         thread_count(self.n_jobs)
         check_seed(self.random_state)
-        if self.features is not None and (
-            isinstance(self.features, type) or not hasattr(self.features, "transform")
-        ):
-            raise TypeError(
-                f"features must be an extractor such as WordFeatures(), not {self.features!r:.60}"
-            )
+        check_features(self.features)
 
     def _resources(self) -> Resources:
         return Resources()
@@ -111,23 +128,22 @@ class Tagger(Estimator, Generic[Fitted]):
         """Fit a copy of any extractor. X is returned too, as it may have been a generator."""
         if self.features is None:
             return Features(None, None), X
-        X, extractor = iterate(X), clone(self.features)
-        if hasattr(extractor, "_fit_lazily"):
+        X = iterate(X)
+        if hasattr(self.features, "_fit_lazily"):
             start, X = tee(X) if isinstance(X, Iterator) else (X, X)
+            extractor = clone(self.features)
             extractor._fit_lazily(start)
             return Features(extractor, extractor._extraction()), X
         if isinstance(X, Iterator) or self._resources().in_memory:
             X = list(X)
-        extractor = extractor.fit(X)
-        if hasattr(extractor, "_extraction"):
-            return Features(extractor, extractor._extraction()), X
-        return Features(extractor, UsersExtraction(extractor)), X
+        return Features(*fit_extractors(self.features, X)), X
 
     def _adopt(self, fitted: Fitted, features: Features, **attributes: Any) -> None:
         """Take on the result of a fit in one step, so that Ctrl-C cannot leave half of it."""
         self.__dict__.update(
             _fitted=fitted, classes_=fitted.classes_, features_=features.extractor, **attributes
         )
+        self.__dict__.pop("tuning_", None)  # an earlier fit's
 
     def _get_state(self) -> dict[str, Any]:
         state = super()._get_state()

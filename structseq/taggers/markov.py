@@ -23,6 +23,7 @@ from structseq.model.spaces import BIAS, EDGES, TOKENS, LabelStates
 from structseq.model.terms import Terms, check_size
 from structseq.taggers.base import Features
 from structseq.taggers.exact import ExactTagger
+from structseq.taggers.tuning import Tuning, has_open_scale
 from structseq.training.descent import Descent
 from structseq.training.growth import starting_from
 from structseq.training.markers import find_marker
@@ -72,6 +73,8 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         objective_, n_iter_, stop_reason_: The final loss, the iterations, and one of
             "converged", "max_iter", "validation" and "line search".
         history_: The `objective`, and any `validation` accuracy, after each iteration.
+        tuning_: With `Pretrained` features and validation data, the `c2`, `scale`, `bias` and
+            `score` of each trial, best first.
     """
 
     c1: float = 0.0
@@ -113,6 +116,11 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         if (X_val is None) != (y_val is None):
             raise ValueError("give both X_val and y_val, or neither")
         self._check_parameters()
+        if X_val is not None and y_val is not None and has_open_scale(self.features):
+            if checkpoint is not None:
+                raise ValueError("a search for the scale has no checkpoint. Set the scale.")
+            self.__dict__.update(Tuning(self, X, y, sample_weight, X_val, y_val).best_state())
+            return self
         earlier = self._fitted if self.warm_start and "_fitted" in vars(self) else None
         resumable = self._checkpoint(checkpoint)
         features, data = self._read(X, y, sample_weight, earlier)

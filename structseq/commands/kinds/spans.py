@@ -12,7 +12,7 @@ from typing import Any
 from structseq._util.errors import FormatError
 from structseq._util.files import atomic_write
 from structseq._util.text import notify
-from structseq.commands import defaults
+from structseq.commands import defaults, pretrained
 from structseq.commands.destinations import check_destination
 from structseq.commands.inputs import open_data
 from structseq.commands.kinds.base import Kind, Summary
@@ -47,6 +47,7 @@ class TextSpans(Kind):
     options = (
         *("columns", "label", "tokenizer"),
         *("template", "features", "validation", "errors"),
+        *pretrained.OPTIONS,
     )
 
     @classmethod
@@ -80,7 +81,7 @@ class TextSpans(Kind):
     def train(self, source: Source, model_class: Any) -> Any:
         args = self.args
         model = defaults.span_tagger(model_class, args)
-        apply_settings(model.tagger, args.set)
+        apply_settings(pretrained.with_encoder(model.tagger, args), args.set)
         data, summary = self._read_for_training(source)
         summary.announce()
         for path in args.more_files:

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from structseq.catalog import find_class
-from structseq.commands import defaults
+from structseq.commands import defaults, pretrained
 from structseq.commands.corpus import Corpus, Manner, constant_columns, drop_columns
 from structseq.commands.inputs import as_model_values, open_data, reading_options
 from structseq.commands.kinds.base import Kind, Summary
@@ -31,6 +31,7 @@ class LabelledTokens(Kind):
     options = (
         *("columns", "label", "separator", "sequence", "label_names"),
         *("template", "features", "validation", "strict", "checkpoint"),
+        *pretrained.OPTIONS,
     )
 
     @classmethod
@@ -58,7 +59,8 @@ class LabelledTokens(Kind):
 
         def new_tagger(data: Labelled) -> Any:
             features = template or defaults.extractor(args.features, data)
-            model = apply_settings(defaults.tagger(model_class, features, data), args.set)
+            model = pretrained.with_encoder(defaults.tagger(model_class, features, data), args)
+            apply_settings(model, args.set)
             for option, argument in ("validation", "X_val"), ("checkpoint", "checkpoint"):
                 if getattr(args, option) and argument not in signature(model.fit).parameters:
                     raise ValueError(f"a {type(model).__name__} takes no --{option}")

@@ -270,6 +270,10 @@ def _longest(grid: dict[str, list]) -> int:
 def _check_extractor(value: Any, *location: str) -> None:
     if value is None:
         return
+    if isinstance(value, list) and value:
+        for item in value:
+            _check_extractor(item, *location)
+        return
     if not isinstance(value, dict) or "type" not in value:
         raise Mistake("name an extractor, as in {type: WordFeatures}.", *location)
     if not hasattr(class_named(value["type"]), "transform"):

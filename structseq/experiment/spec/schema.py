@@ -96,7 +96,7 @@ class Experiment(_Section):
     description: str = ""
     data: DataSection | None = None
     datasets: dict[str, DataSection] = {}
-    features: dict[str, Any] | None = None
+    features: dict[str, Any] | list[dict[str, Any]] | None = None
     models: Annotated[dict[str, Row], Field(min_length=1)]
     metrics: Names | None = None
     repeats: Repeats = 1

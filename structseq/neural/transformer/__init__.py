@@ -1,0 +1,1 @@
+"""Pretrained transformers that give a vector for each token, frozen or trained further."""

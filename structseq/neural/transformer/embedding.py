@@ -1,0 +1,143 @@
+"""The extractions that give each token a vector. PyTorch is imported when the first is needed."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from structseq._util.checks import check_choice, check_integer
+from structseq._util.files import PathLike
+from structseq.encoding.encoder import Sequences
+from structseq.encoding.extraction import as_columns
+from structseq.storage import Stored
+
+if TYPE_CHECKING:
+    from structseq.neural.transformer.reader import Reader
+
+PRECISIONS = "float32", "bfloat16", "int8"
+USUAL_SCALE = 3.0
+
+
+def check_encoder_name(name: object) -> None:
+    if not isinstance(name, str | os.PathLike) or not os.fspath(name):
+        raise TypeError(
+            f"name must be a folder, or a name such as 'FacebookAI/roberta-base'; got {name!r:.60}"
+        )
+
+
+def lasting_name(name: PathLike) -> str:
+    """A hub's name as it is, and a folder's in a form that works from any other folder."""
+    folder = os.path.expanduser(name)
+    return os.path.abspath(folder) if os.path.isdir(folder) else os.fspath(name)
+
+
+def words_in(X: Sequences, n_columns: int | None) -> tuple[list[list[str]], int | None]:
+    """The first column of each sequence, and how many columns all the tokens have."""
+    words = []
+    for columns in as_columns(X, n_columns):
+        words.append(list(columns[0]) if columns else [])
+        n_columns = len(columns) or n_columns
+    return words, n_columns
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FrozenEmbedding(Stored):
+    """A token's vector is `(v - mean) * gain`, for the v of an encoder that is kept elsewhere.
+
+    `device` and `cache` belong to the machine at hand, so a file does not hold them.
+    """
+
+    name: str
+    fingerprint: str
+    layers: tuple[int, ...]
+    precision: str
+    n_columns: int
+    mean: np.ndarray
+    gain: np.ndarray
+    device: str | None = None
+    cache: str | None = None
+
+    def extract(self, X: Sequences) -> list[np.ndarray]:
+        words, _ = words_in(X, self.n_columns)
+        return [(each - self.mean) * self.gain for each in self._reader.read(words, self.cache)]
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from structseq.neural.transformer.reader import open_reader
+
+        try:
+            reader = open_reader(self.name, self.layers, self.precision, self.device)
+        except ValueError as error:
+            raise ValueError(
+                f"{error}\nThis model needs that encoder. A copy of its folder will do, inside the "
+                "folder that STRUCTSEQ_ENCODERS names."
+            ) from error
+        if reader.fingerprint != self.fingerprint:
+            raise ValueError(
+                f"the encoder {self.name!r} differs from the one that this model was trained on: "
+                f"the fingerprint of its weights is {reader.fingerprint[:12]}, and was "
+                f"{self.fingerprint[:12]}. Restore the encoder, or train the model again."
+            )
+        return reader
+
+    def _to_fields(self) -> dict[str, Any]:
+        fields = super()._to_fields()
+        del fields["device"], fields["cache"]
+        return fields
+
+    def _check(self) -> None:
+        check_choice("precision", self.precision, PRECISIONS)
+        check_integer("n_columns", self.n_columns)
+        for layer in self.layers:
+            check_integer("a layer", layer, low=0)
+        if not (isinstance(self.name, str) and isinstance(self.fingerprint, str)):
+            raise ValueError("it does not name its encoder")
+        if self.mean.ndim != 1 or self.mean.shape != self.gain.shape or self.cache is not None:
+            raise ValueError("its embedding is not valid")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PackedNetwork(Stored):
+    """An encoder as plain data. The last three fields are those of a `Splitter`."""
+
+    config: str  # JSON, as transformers writes it
+    weights: dict[str, np.ndarray]
+    tokenizer: str  # JSON, as tokenizers writes it
+    window: int
+    padding: int
+    unknown: int
+
+    def _check(self) -> None:
+        check_integer("window", self.window, low=4)
+        check_integer("padding", self.padding, low=0)
+        check_integer("unknown", self.unknown, low=0)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TunedEmbedding(Stored):
+    """A token's vector is the last layer of an encoder that the model holds."""
+
+    encoder: PackedNetwork
+    precision: str
+    n_columns: int | None
+    device: str | None = None  # not held in a file
+
+    def extract(self, X: Sequences) -> list[np.ndarray]:
+        words, _ = words_in(X, self.n_columns)
+        return self._reader.read(words)
+
+    @cached_property
+    def _reader(self) -> "Reader":
+        from structseq.neural.transformer.reader import unpack_reader
+
+        return unpack_reader(self.encoder, self.precision, self.device)
+
+    def _to_fields(self) -> dict[str, Any]:
+        fields = super()._to_fields()
+        del fields["device"]
+        return fields
+
+    def _check(self) -> None:
+        check_choice("precision", self.precision, PRECISIONS)

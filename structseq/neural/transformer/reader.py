@@ -1,0 +1,126 @@
+"""A network whose weights no longer change, which turns sequences of words into arrays."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from structseq._util.progress import progress
+from structseq.neural.transformer import loading
+from structseq.neural.transformer.backend import choose_device, torch
+from structseq.neural.transformer.cache import FolderCache, MemoryCache, Vectors
+from structseq.neural.transformer.embedding import PackedNetwork
+from structseq.neural.transformer.network import TokenNetwork, at_precision
+from structseq.neural.transformer.subwords import Words
+
+_CHUNK_TOKENS = 8192  # read between two saves; enough to find batches of equal lengths
+_memory = MemoryCache()
+
+
+class Reader:
+    """Vectors are rounded to half precision, which halves the caches and costs no accuracy.
+
+    Args:
+        network: In evaluation mode, on its device.
+        fingerprint: Of the weights, as they were loaded.
+        precision: The one to compute in.
+    """
+
+    def __init__(self, network: TokenNetwork, fingerprint: str, precision: str = "float32") -> None:
+        self.network = at_precision(network, precision)
+        self.fingerprint, self.layers, self.width = fingerprint, network.layers, network.width
+        self._identity = [fingerprint, self.layers, precision]
+
+    def read(self, sequences: Words, folder: str | None = None) -> list[np.ndarray]:
+        """A read-only `(length, width)` array for each sequence. `folder` is a further cache."""
+        keys = [self._key(words) for words in sequences]
+        words_of = dict(zip(keys, sequences, strict=True))
+        found = _memory.find(words_of)
+        on_disk = None if folder is None else FolderCache(folder)
+        if on_disk is not None:
+            on_disk.keep(found)
+            found |= on_disk.find(words_of.keys() - found.keys())
+
+        missing = {key: words for key, words in words_of.items() if key not in found}
+        with progress("Embedding", sum(map(len, missing.values()))) as advance:
+            for chunk in _chunks(missing):
+                computed = self._compute({key: missing[key] for key in chunk})
+                if on_disk is not None:
+                    on_disk.keep(computed)
+                found |= computed
+                advance(steps=sum(len(missing[key]) for key in chunk))
+        _memory.keep(found)
+        return [np.frombuffer(found[key], "<f2").reshape(-1, self.width) for key in keys]
+
+    def _key(self, words: object) -> bytes:
+        return hashlib.sha256(json.dumps([self._identity, words]).encode()).digest()
+
+    def _compute(self, words_of: dict[bytes, list[str]]) -> Vectors:
+        arrays = self.network.arrays(list(words_of.values()))
+        if not all(np.abs(array).max(initial=0) <= np.finfo("f2").max for array in arrays):
+            raise ValueError("the encoder's vectors are NaN or beyond 65,504. Choose other layers.")
+        halves = [array.astype("<f2").tobytes() for array in arrays]
+        return dict(zip(words_of, halves, strict=True))
+
+
+def open_reader(
+    name: str, layers: tuple[int, ...] | None, precision: str, device: str | None
+) -> Reader:
+    """The reader of a pretrained encoder, which is loaded once for all the models that share it."""
+    name = loading.locate(name)
+    return _open_reader(name, layers, precision, device, _versions_of_files(Path(name)))
+
+
+def unpack_reader(packed: PackedNetwork, precision: str, device: str | None) -> Reader:
+    """The reader of the last layer of an encoder that a model holds."""
+    return _new_reader(loading.unpack(packed), (-1,), precision, choose_device(device))
+
+
+@lru_cache(maxsize=2)
+def _open_reader(
+    name: str, layers: tuple[int, ...] | None, precision: str, device: str | None, _files: object
+) -> Reader:
+    target = choose_device("cpu" if precision == "int8" else device)
+    return _new_reader(loading.open_encoder(name), layers, precision, target)
+
+
+def _new_reader(
+    encoder: loading.Opened, layers: tuple[int, ...] | None, precision: str, device: torch.device
+) -> Reader:
+    fingerprint = loading.fingerprint(encoder)
+    layers = _choose_layers(layers, encoder.model.config.num_hidden_layers)
+    network = TokenNetwork(encoder.model, encoder.splitter, layers)
+    return Reader(network.to(device), fingerprint, precision)
+
+
+def _versions_of_files(folder: Path) -> frozenset[tuple[str, int]]:
+    """What changes when a folder's files do, so that they are then loaded again."""
+    if not folder.is_dir():
+        return frozenset()
+    files = filter(Path.is_file, folder.iterdir())
+    return frozenset((file.name, file.stat().st_mtime_ns) for file in files)
+
+
+def _choose_layers(layers: tuple[int, ...] | None, depth: int) -> tuple[int, ...]:
+    if layers is None:
+        # The last layers are bent to the task of pretraining, and say less about each token.
+        return tuple(sorted({depth // 2, round(depth * 5 / 6)}))
+    if not all(-depth - 1 <= layer <= depth for layer in layers):
+        raise ValueError(f"the encoder has the layers 0 to {depth}; got layers={list(layers)}")
+    return tuple(layer % (depth + 1) for layer in layers)
+
+
+def _chunks(words_of: dict[bytes, list[str]]) -> Iterator[list[bytes]]:
+    """The keys, longest sequences first, in groups of about `_CHUNK_TOKENS`."""
+    chunk, n_tokens = [], 0
+    for key in sorted(words_of, key=lambda key: -len(words_of[key])):
+        chunk.append(key)
+        n_tokens += len(words_of[key])
+        if n_tokens >= _CHUNK_TOKENS:
+            yield chunk
+            chunk, n_tokens = [], 0
+    if chunk:
+        yield chunk

@@ -1,0 +1,195 @@
+"""A pretrained encoder under a chain, trained together. PyTorch is imported by `fit`."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.files import PathLike
+from structseq._util.parallel import thread_count
+from structseq._util.seeds import Seed, draw_seed
+from structseq.data.labels import Label, Labellings
+from structseq.encoding.attributes import AttributeEncoder
+from structseq.encoding.encoder import ExtractingEncoder, Sequences, iterate
+from structseq.model.constraints import (
+    Constraints,
+    check_constraints,
+    check_obeyed,
+    forbidden_pairs,
+)
+from structseq.model.fitted import FittedChainTagger
+from structseq.neural.transformer.embedding import (
+    TunedEmbedding,
+    check_encoder_name,
+    lasting_name,
+    words_in,
+)
+from structseq.taggers.base import Features
+from structseq.taggers.exact import ExactTagger
+from structseq.taggers.judging import checked_answers, with_best_bias
+from structseq.training.survey import TrainingSet, learn_training_set
+
+if TYPE_CHECKING:
+    from structseq.neural.transformer.fine_tuning import FineTuning, TaggingNetwork
+    from structseq.neural.transformer.loading import Opened
+
+
+@dataclass(eq=False, repr=False)
+class TransformerCRF(ExactTagger[FittedChainTagger]):
+    """An `ICRF` on the vectors of a pretrained encoder, which is fine-tuned along with it.
+
+    p(y | x) is proportional to exp(sum_t w[y_t] . encoder(x)_t + A[y_{t-1}, y_t]).
+
+    A token is a string; of several columns, only the first is read. The model's file holds the
+    whole encoder. It needs the extra `transformers`.
+
+    Args:
+        name: The encoder's name on the Hugging Face hub, or its folder.
+        epochs: Passes over the data. "auto" makes about 600 updates, within 3 to 30 passes.
+        batch_tokens: About how many tokens each update sees.
+        learning_rate: The highest rate of AdamW, for the encoder's weights.
+        patience: With validation data, stop after so many epochs below the best score, and keep
+            the best weights. None only records the score.
+        constraints: As in `CRF`.
+        precision: "float32" or "bfloat16".
+        device: A PyTorch device, such as "cpu". None takes a GPU if there is one.
+        n_jobs: Threads; -1 is one for each core.
+        random_state: Seeds the new weights, the order of the data, and dropout.
+
+    Attributes:
+        classes_, transitions_: As in `CRF`.
+        history_: Each epoch's `objective`, sum(-log p), and any `validation` score: span F1 for
+            chunk tags, and otherwise accuracy.
+        objective_, n_iter_, stop_reason_: The kept epoch's loss, the epochs, and one of "epochs"
+            and "validation".
+    """
+
+    name: PathLike = "FacebookAI/roberta-base"
+    _: KW_ONLY
+    epochs: int | str = "auto"
+    batch_tokens: int = 256
+    learning_rate: float = 5e-5
+    patience: int | None = 5
+    constraints: Constraints = None
+    precision: str = "float32"
+    device: str | None = None
+    n_jobs: int | None = -1
+    random_state: Seed = 0
+
+    # Other taggers' arguments, which mean nothing here.
+    features = max_memory = scheduler = None
+
+    def fit(
+        self,
+        X: Sequences,
+        y: Labellings,
+        sample_weight: Any = None,
+        *,
+        X_val: Sequences | None = None,
+        y_val: Labellings | None = None,
+        checkpoint: PathLike | None = None,
+    ) -> Self:
+        """Learn from sequences and their labels, which are as in `CRF.fit`.
+
+        Validation data chooses the epoch and, for chunk tags, how readily a token is called `O`.
+        `checkpoint` is a folder in which the run is saved as it goes; the same fit resumes from it.
+        """
+        if (X_val is None) != (y_val is None):
+            raise ValueError("give both X_val and y_val, or neither")
+        self._check_parameters()
+        words, n_columns = words_in(iterate(X), None)
+        data = self._read_labels(words, y, sample_weight)
+        held_out = None
+        if X_val is not None and y_val is not None:
+            words_val, _ = words_in(iterate(X_val, "X_val"), n_columns)
+            held_out = words_val, checked_answers(words_val, y_val)
+
+        from structseq.neural.transformer import backend, fine_tuning, loading
+
+        device, seed = backend.choose_device(self.device), draw_seed(self.random_state)
+        with fine_tuning.own_randomness_and_threads(seed, thread_count(self.n_jobs)):
+            encoder = loading.open_encoder(loading.locate(lasting_name(self.name)))
+            trainer = self._trainer(encoder, words, data, held_out, checkpoint)
+            network = fine_tuning.TaggingNetwork(encoder, data.survey.classes, self.constraints)
+            trained = trainer.train(network.to(device), words, data, seed)
+            model = trained.model if held_out is None else _judged(network, *held_out).model
+
+        embedding = TunedEmbedding(
+            encoder=loading.pack(encoder),
+            precision=self.precision,
+            n_columns=n_columns,
+            device=self.device,
+        )
+        vectors = ExtractingEncoder(embedding, AttributeEncoder(width=model.n_dense))
+        fitted = FittedChainTagger(encoder=vectors, model=model, n_jobs=self.n_jobs)
+        self._adopt(fitted, Features(None, None), **self._report(replace(trained, model=model)))
+        return self
+
+    def predict_nbest(
+        self, X: Sequences, n: int = 5, *, fixed: Labellings | None = None
+    ) -> list[list[tuple[list[Label], float]]]:
+        """For each sequence, its `n` likeliest `(labels, log_probability)`, best first."""
+        return self._tagger().predict_nbest(X, n, fixed=fixed)
+
+    @property
+    def transitions_(self) -> np.ndarray:
+        """The edge scores, as [previous, current]; -inf where forbidden."""
+        return self._tagger().model.label_transitions()
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_encoder_name(self.name)
+        self._chosen("epochs", high=10_000)
+        check_integer("batch_tokens", self.batch_tokens, high=10**9)
+        check_number("learning_rate", self.learning_rate, high=1)
+        if self.patience is not None:
+            check_integer("patience", self.patience)
+        check_constraints(self.constraints)
+        check_choice("precision", self.precision, ("float32", "bfloat16"))
+
+    def _read_labels(self, words: list[list[str]], y: Labellings, weights: Any) -> TrainingSet:
+        """The checked labels and weights, on tokens that have no attributes."""
+        bare_tokens: list[list[list[str]]] = [[[] for _ in sequence] for sequence in words]
+        data = learn_training_set(AttributeEncoder(), bare_tokens, y, weights)
+        if self.constraints is not None:
+            forbidden = forbidden_pairs(self.constraints, data.survey.classes)
+            check_obeyed(forbidden, data.targets, data.rows.batch, data.survey.classes)
+        return data
+
+    def _trainer(
+        self,
+        encoder: "Opened",
+        words: list[list[str]],
+        data: TrainingSet,
+        held_out: Any,
+        folder: PathLike | None,
+    ) -> "FineTuning":
+        from structseq.neural.transformer import checkpoint, fine_tuning, loading
+
+        settings = {
+            "epochs": self._chosen("epochs"),
+            "batch_tokens": self.batch_tokens,
+            "learning_rate": self.learning_rate,
+            "precision": self.precision,
+            "patience": self.patience,
+        }
+        saved = None
+        if folder is not None:
+            seed = self.random_state if isinstance(self.random_state, int) else None
+            labels = [part.tolist() for part in (*data.targets, data.sample_weight)]
+            forbidden = forbidden_pairs(self.constraints, data.survey.classes).tolist()
+            run = [loading.fingerprint(encoder), settings, seed, forbidden, words, labels, held_out]
+            saved = checkpoint.Checkpoint(folder, run)
+
+        def judge(network: "TaggingNetwork") -> float:
+            return _judged(network, *held_out).score
+
+        return fine_tuning.FineTuning(
+            **settings, judge=None if held_out is None else judge, checkpoint=saved
+        )
+
+
+def _judged(network: "TaggingNetwork", words: list[list[str]], y: list[list[Any]]) -> Any:
+    rows = AttributeEncoder(width=network.tokens.width).encode(network.tokens.arrays(words))
+    return with_best_bias(network.chain_model(), rows, y)

@@ -1,0 +1,111 @@
+"""The search by which validation data weighs pretrained vectors against a chain's other features.
+
+Two penalties matter. That on the other features is c2, and that on the vectors is in effect
+c2 / scale^2. Each in turn is moved for as long as the held-out score rises.
+"""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from structseq.data.labels import Labellings
+from structseq.encoding.encoder import Sequences, iterate
+from structseq.model.fitted import FittedChainTagger
+from structseq.model.spaces import TOKENS
+from structseq.neural.transformer.embedding import USUAL_SCALE
+from structseq.taggers.feature_list import extractors_in
+from structseq.taggers.judging import Judged, checked_answers, with_best_bias
+
+if TYPE_CHECKING:
+    from structseq.taggers.markov import ChainTagger
+
+_C2_STEP, _SCALE_STEP = 8.0, 2.0
+_MOST_STEPS = 3
+_LEAST_TOLERANCE = 1e-3  # beyond this, the loss still falls but the score does not rise
+
+
+class _Trial(NamedTuple):
+    c2: float
+    scale: float
+    tagger: "ChainTagger"
+    judged: Judged
+
+
+def has_open_scale(features: Any) -> bool:
+    """Whether some extractor leaves its scale to be chosen."""
+    return any(map(_is_open, extractors_in(features)))
+
+
+class Tuning:
+    """One search. Each fit starts from the best so far, and all share their embeddings."""
+
+    def __init__(
+        self,
+        tagger: "ChainTagger",
+        X: Sequences,
+        y: Labellings,
+        sample_weight: Any,
+        X_val: Sequences,
+        y_val: Labellings,
+    ) -> None:
+        self._tagger, self._sample_weight = tagger, sample_weight
+        self._X, self._y = list(iterate(X)), list(iterate(y, "y"))
+        self._X_val = list(iterate(X_val, "X_val"))
+        self._y_val = checked_answers(self._X_val, y_val)
+        self._records: list[dict[str, float]] = []
+
+    def best_state(self) -> dict[str, Any]:
+        """The attributes that the tagger takes on: those of the best trial, and `tuning_`."""
+        best = self._try(self._tagger.c2, USUAL_SCALE, start=None)
+        has_others = not all(map(_is_open, extractors_in(self._tagger.features)))
+        if has_others and best.c2 > 0:
+            best = self._climb(best, c2_step=_C2_STEP, scale_step=math.sqrt(_C2_STEP))
+        best = self._climb(best, c2_step=1.0, scale_step=_SCALE_STEP)
+
+        state = {name: value for name, value in vars(best.tagger).items() if name.endswith("_")}
+        fitted = replace(best.tagger._fitted, model=best.judged.model)
+        ranked = sorted(self._records, key=lambda record: -record["score"])
+        return state | {"_fitted": fitted, "tuning_": ranked}
+
+    def _climb(self, start: _Trial, c2_step: float, scale_step: float) -> _Trial:
+        """Multiply by these steps while that helps. If the first does not, divide by them."""
+        best = start
+        for sign in 1, -1:
+            for _ in range(_MOST_STEPS):
+                trial = self._try(best.c2 * c2_step**sign, best.scale * scale_step**sign, best)
+                if trial.judged.score <= best.judged.score:
+                    break
+                best = trial
+            if best is not start:
+                break
+        return best
+
+    def _try(self, c2: float, scale: float, start: _Trial | None) -> _Trial:
+        tagger = clone(self._tagger)
+        tagger.set_params(c2=c2, tol=max(tagger.tol, _LEAST_TOLERANCE), warm_start=True)
+        for extractor in filter(_is_open, extractors_in(tagger.features)):
+            extractor.scale = scale
+        if start is not None:
+            tagger._fitted = _rescaled(start.tagger._fitted, start.scale / scale)
+        tagger.fit(self._X, self._y, self._sample_weight)
+
+        fitted = tagger._fitted
+        judged = with_best_bias(fitted.model, fitted.encoder.encode(self._X_val), self._y_val)
+        self._records.append({"c2": c2, "scale": scale, "bias": judged.bias, "score": judged.score})
+        return _Trial(c2, scale, tagger, judged)
+
+
+def _is_open(extractor: Any) -> bool:
+    return getattr(extractor, "_leaves_scale_open", False)
+
+
+def _rescaled(fitted: FittedChainTagger, factor: float) -> FittedChainTagger:
+    """The tagger with the token weights of its dense block multiplied by `factor`."""
+    model, term = fitted.model, fitted.model.terms[TOKENS]
+    attributes = term.rows - term.n_constants
+    is_dense = (attributes >= 0) & (attributes < model.n_dense)
+    term = term.holding(np.where(is_dense, factor * term.values, term.values))
+    return replace(fitted, model=replace(model, terms={**model.terms, TOKENS: term}))
