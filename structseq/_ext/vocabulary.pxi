@@ -200,6 +200,18 @@ def name_hashes(text, ends):
     return hashes
 
 
+def names_at(text, ends, places):
+    """The `arrays` of some of the names in a vocabulary's `arrays`."""
+    cdef Strings strings = strings_in(text, ends), chosen = Strings()
+    cdef const int64_t[::1] wanted = np.ascontiguousarray(places, np.int64)
+    cdef index k
+    for k in range(wanted.shape[0]):
+        if not 0 <= wanted[k] < strings.size:
+            raise IndexError(wanted[k])
+        chosen.append(strings.get(wanted[k]))
+    return np.frombuffer(chosen.text, np.uint8), np.frombuffer(chosen.bounds, np.int64)[1:]
+
+
 cdef Strings strings_in(text, ends):
     """The strings in a vocabulary's `arrays`, which may have come from a file."""
     cdef bytes data = bytes(text)

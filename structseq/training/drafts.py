@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq._ext.attributes import Vocabulary, column_totals
+from structseq._ext.attributes import Vocabulary, column_totals, names_at
 from structseq.data.labels import Entry, Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows, SparseRows
 from structseq.encoding.attributes import AttributeEncoder
@@ -23,10 +23,7 @@ class Names(NamedTuple):
 
     def at(self, places: np.ndarray) -> "Names":
         """Those at some places, in that order."""
-        lengths = np.diff(self.ends, prepend=0)[places]
-        ends = np.cumsum(lengths)
-        shifts = np.repeat(self.ends[places] - ends, lengths)
-        return Names(self.text[np.arange(len(shifts)) + shifts], ends)
+        return Names(*names_at(self.text, self.ends, places))
 
     def between(self, start: int, stop: int) -> "Names":
         first, last = (self.ends[place - 1] if place else 0 for place in (start, stop))
