@@ -1,6 +1,8 @@
 """Readers and writers for files of labelled sequences and of symbol sequences."""
 
 from structseq._util.errors import FormatError
+from structseq.data.cases import Case, split_by_time
+from structseq.formats.events.reading import read_event_log
 from structseq.formats.labelled import Labelled, read_labelled, write_labelled
 from structseq.formats.rankings import read_rankings, read_targets, write_rankings, write_targets
 from structseq.formats.sequences import read_sequences, read_spice, write_spice
@@ -20,11 +22,13 @@ from structseq.formats.spans.reading import Annotated, read_spans
 
 __all__ = [
     "Annotated",
+    "Case",
     "FormatError",
     "Labelled",
     "read_conll",
     "read_conllu",
     "read_crfsuite",
+    "read_event_log",
     "read_jsonl",
     "read_labelled",
     "read_rankings",
@@ -33,6 +37,7 @@ __all__ = [
     "read_spans",
     "read_spice",
     "read_targets",
+    "split_by_time",
     "write_conll",
     "write_conllu",
     "write_crfsuite",

@@ -1,0 +1,155 @@
+"""Cases of an event log: sequences whose symbols come with attributes."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from itertools import chain
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from structseq.data.symbols import END, UNKNOWN, Symbol
+
+Event = Mapping[str, Any]  # from an attribute's name to its value
+
+
+@dataclass(frozen=True)
+class Case(Sequence[Symbol]):
+    """A sequence of symbols that carries its events' attributes. A slice of it is a `Case` too.
+
+    Attributes:
+        symbols: What happened, in order.
+        attributes: A dict for each symbol, or None.
+        name: What the log calls the case.
+        start: The time of its first event, if the log has times.
+    """
+
+    symbols: list[Symbol]
+    attributes: list[Event] | None = None
+    name: str | None = None
+    start: datetime | None = None
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def __iter__(self) -> Iterator[Symbol]:
+        return iter(self.symbols)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return self.symbols[index]
+        attributes = None if self.attributes is None else self.attributes[index]
+        return replace(self, symbols=self.symbols[index], attributes=attributes)
+
+
+def split_by_time(cases: Sequence[Case], at: float | datetime) -> tuple[list[Case], list[Case]]:
+    """The cases that start earlier and those that start later, each in order of their starts.
+
+    Args:
+        at: The share of the cases to count as earlier, or the time from which they are later.
+            With a share, cases that have no times are taken to be in order already.
+    """
+    untimed = [case for case in cases if case.start is None and len(case)]
+    if untimed and (isinstance(at, datetime) or any(case.start for case in cases)):
+        raise ValueError(f"case {untimed[0].name!r} has no time, so it cannot be placed")
+    ordered = sorted(cases, key=_start)
+    if isinstance(at, datetime):
+        n_earlier = sum(_start(case) < seconds(at) for case in ordered)
+    elif 0 < at < 1:
+        n_earlier = round(at * len(ordered))
+    else:
+        raise ValueError(f"a split is at a share between 0 and 1, or at a time, not at {at!r}")
+    return ordered[:n_earlier], ordered[n_earlier:]
+
+
+def seconds(time: datetime) -> float:
+    """Seconds since 1970. A time without a zone counts as UTC, whatever this machine's zone."""
+    if time.tzinfo is None:
+        time = time.replace(tzinfo=UTC)
+    return time.timestamp()
+
+
+def check_cases(sequences: Any, name: str, attributes: Any = None) -> list[Case]:
+    """The sequences as cases, or an error that shows the right shape."""
+    shape = f"{name} must be a list of sequences, each a list of symbols, like [['a', 'b'], ['c']]"
+    if not _is_sequence(sequences):
+        raise TypeError(f"{shape}; got a {type(sequences).__name__}")
+    cases = []
+    for number, sequence in enumerate(sequences):
+        if not _is_sequence(sequence):
+            raise TypeError(
+                f"{shape}; {name}[{number}] is {sequence!r:.40}. Put a single sequence in a list, "
+                "and cut a string into symbols with list(text) or text.split()."
+            )
+        if isinstance(sequence, Case):
+            cases.append(sequence)
+        elif isinstance(sequence, np.ndarray):
+            cases.append(Case(sequence.tolist()))
+        else:
+            cases.append(Case(list(sequence)))
+    _check_symbols(cases, name)
+    if attributes is not None:
+        cases = _with_attributes(cases, name, attributes)
+    _check_events(cases, name)
+    return cases
+
+
+def is_symbol_type(kind: type) -> bool:
+    """Whether values of this type can be symbols."""
+    return issubclass(kind, str | Integral) and kind is not bool
+
+
+def _start(case: Case) -> float:
+    return -math.inf if case.start is None else seconds(case.start)
+
+
+def _check_symbols(cases: list[Case], name: str) -> None:
+    if all(map(is_symbol_type, set(map(type, chain.from_iterable(cases))))):
+        return
+    for number, case in enumerate(cases):
+        for position, symbol in enumerate(case):
+            if not is_symbol_type(type(symbol)) and symbol is not UNKNOWN:
+                hint = ", and END is added for you" if symbol is END else ""
+                raise TypeError(
+                    f"{name}[{number}][{position}] is {symbol!r:.40}: "
+                    f"a symbol must be a string or an integer{hint}"
+                )
+
+
+def _with_attributes(cases: list[Case], name: str, attributes: Any) -> list[Case]:
+    shape = "attributes must hold a list of dicts for each sequence, like [[{'cost': 3}, {}], [{}]]"
+    if not _is_sequence(attributes):
+        raise TypeError(f"{shape}; got a {type(attributes).__name__}")
+    attributes = list(attributes)
+    for number, events in enumerate(attributes):
+        if not _is_sequence(events):
+            raise TypeError(f"{shape}; attributes[{number}] is {events!r:.40}")
+    if len(attributes) != len(cases):
+        raise ValueError(f"{name} has {len(cases):,} sequences, and attributes {len(attributes):,}")
+    return [
+        replace(case, attributes=list(events))
+        for case, events in zip(cases, attributes, strict=True)
+    ]
+
+
+def _check_events(cases: list[Case], name: str) -> None:
+    for number, case in enumerate(cases):
+        if case.attributes is None:
+            continue
+        if len(case.attributes) != len(case):
+            raise ValueError(
+                f"{name}[{number}] has {len(case):,} symbols, and attributes[{number}] has "
+                f"{len(case.attributes):,} dicts. Give one for each symbol, and none for the end."
+            )
+        for position, event in enumerate(case.attributes):
+            if not isinstance(event, Mapping):
+                raise TypeError(
+                    f"attributes[{number}][{position}] is {event!r:.40}: it must be a dict, "
+                    "which may be empty"
+                )
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)

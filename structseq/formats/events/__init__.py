@@ -1,0 +1,1 @@
+"""Event logs: tables with a row for each event, XES files, and pandas frames."""
