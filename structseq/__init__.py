@@ -25,6 +25,7 @@ __all__ = [  # noqa: RUF022 (in the order of the manual)
     "LSTMPredictor",
     "NGramPredictor",
     "HMMPredictor",
+    "BoostedPredictor",
     "MixturePredictor",
     "LabelFeatures",
     "Chain",
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from structseq.data.document import TextSpan
     from structseq.data.symbols import END, UNKNOWN
     from structseq.engine.chain import Chain
+    from structseq.predictors.boosted import BoostedPredictor
     from structseq.predictors.hmm import HMMPredictor
     from structseq.predictors.lstm import LSTMPredictor
     from structseq.predictors.mixture import MixturePredictor

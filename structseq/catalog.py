@@ -24,6 +24,7 @@ MODELS = {
     "LSTMPredictor": "structseq.predictors.lstm",
     "NGramPredictor": "structseq.predictors.ngram",
     "HMMPredictor": "structseq.predictors.hmm",
+    "BoostedPredictor": "structseq.predictors.boosted",
     "MixturePredictor": "structseq.predictors.mixture",
 }
 
@@ -66,6 +67,10 @@ PARTS = {
     "PairStates": "structseq.model.second_order",
     "PartStates": "structseq.model.label_parts",
     "Term": "structseq.model.terms",
+    "CategoryAttribute": "structseq.predictors.attributes",
+    "NumberAttribute": "structseq.predictors.attributes",
+    "TimeAttribute": "structseq.predictors.attributes",
+    "Forest": "structseq.predictors.trees",
 }
 
 STORED = {**CLASSES, **PARTS, "Frozen": "structseq.estimator"}

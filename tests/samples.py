@@ -94,3 +94,8 @@ def trained_bits(model):
     """All that a fit has decided."""
     weights = flat_values(model._fitted.model.terms)
     return model.classes_, model.attributes_, model.history_, weights.tobytes()
+
+
+def event(number):
+    """The attributes of an event: one of each kind."""
+    return {"who": "xyz"[number % 3], "cost": number % 7, "time": f"2020-01-{1 + number % 28:02}"}

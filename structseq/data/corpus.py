@@ -1,21 +1,37 @@
 """Sequences of symbols as one flat array of codes."""
 
-from collections.abc import Generator, Iterable, Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
-from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from structseq.data.symbols import END, UNKNOWN, Symbol
 
-# Yields the next code's distribution in each row. Is sent the rows that go on, and their codes.
-Reader = Generator[np.ndarray, tuple[np.ndarray, np.ndarray], None]
+MISSING = 0  # the level of an attribute that an event lacks, or whose category is new
 
 _HELD_OUT_SHARE = 0.1
 _HELD_OUT_SYMBOLS = 40_000  # more would add little to an estimate
+
+
+class Scale(NamedTuple):
+    """The levels 1 to `n_levels` of one attribute: categories or, if `ordered`, ranges."""
+
+    n_levels: int
+    ordered: bool
+
+
+class Step(NamedTuple):
+    """The rows of a `Reader` that go on, and what each reads. A row may go on in several ways."""
+
+    rows: np.ndarray
+    codes: np.ndarray
+    levels: np.ndarray  # (rows, attributes)
+
+
+# Reads sequences side by side: yields the next code's distribution in each row, and is sent a step.
+Reader = Generator[np.ndarray, Step, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +40,17 @@ class Corpus:
 
     codes: np.ndarray
     n_codes: int
+    levels: np.ndarray  # (positions, attributes) of uint8; all MISSING at an END
+    scales: tuple[Scale, ...] = ()
 
     @classmethod
-    def encode(cls, sequences: list[list[Any]], symbols: list[Symbol]) -> "Corpus":
+    def encode(cls, sequences: Iterable[Iterable[Symbol]], symbols: list[Symbol]) -> "Corpus":
         """Code each symbol by its place in `symbols`, which end with UNKNOWN and END."""
         index = {symbol: code for code, symbol in enumerate(symbols)}
         unknown = index[UNKNOWN]
         codes = [index.get(symbol, unknown) for each in sequences for symbol in (*each, END)]
-        return cls(np.array(codes, dtype=np.int32), len(symbols))
+        no_levels = np.empty((len(codes), 0), np.uint8)
+        return cls(np.array(codes, np.int32), len(symbols), no_levels)
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -57,18 +76,50 @@ class Corpus:
         return self.ends + 1 - self.lengths
 
     @cached_property
+    def depths(self) -> np.ndarray:
+        """For each position, how many codes of its sequence precede it."""
+        return np.arange(len(self.codes)) - np.repeat(self.starts, self.lengths)
+
+    @cached_property
     def previous(self) -> np.ndarray:
         """The code before each position."""
         return np.roll(self.codes, 1)
 
+    @cached_property
+    def previous_levels(self) -> np.ndarray:
+        """The levels before each position."""
+        return np.roll(self.levels, 1, axis=0)
+
     def take(self, rows: np.ndarray) -> "Corpus":
         """The sequences with these numbers."""
-        return Corpus(self.codes[spans(self.starts[rows], self.lengths[rows])], self.n_codes)
+        return self.at(spans(self.starts[rows], self.lengths[rows]))
+
+    def at(self, positions: np.ndarray | slice) -> "Corpus":
+        """The corpus of these positions, the last of which must hold an END."""
+        return replace(self, codes=self.codes[positions], levels=self.levels[positions])
 
     def runs(self, n_positions: int) -> list["Corpus"]:
         """The corpus in order, cut between sequences about every `n_positions`."""
-        first = np.diff(self.starts // max(n_positions, 1), prepend=-1) > 0
-        return [Corpus(part, self.n_codes) for part in np.split(self.codes, self.starts[first])[1:]]
+        opens_a_run = np.diff(self.starts // max(n_positions, 1), prepend=-1) > 0
+        firsts = self.starts[opens_a_run]
+        stops = np.append(firsts, len(self.codes))[1:]
+        return [self.at(slice(first, stop)) for first, stop in zip(firsts, stops, strict=True)]
+
+    def split(self, values: np.ndarray) -> list[np.ndarray]:
+        """Cut an array with an entry for each position into one for each sequence."""
+        return [values[start : end + 1] for start, end in zip(self.starts, self.ends, strict=True)]
+
+    def forgetting(self, share: float, rng: np.random.Generator) -> "Corpus":
+        """The corpus in which a share of the sequences lack their attributes from some event on.
+
+        That is how a continuation looks to a model, which must have learnt to do without them.
+        """
+        n_kept = rng.integers(self.lengths)
+        spared = rng.random(len(self)) >= share
+        n_kept[spared] = self.lengths[spared]
+        levels = self.levels.copy()
+        levels[self.depths >= np.repeat(n_kept, self.lengths)] = MISSING
+        return replace(self, levels=levels)
 
 
 class Parts(NamedTuple):
@@ -81,13 +132,15 @@ class Parts(NamedTuple):
 
 def hold_out(corpus: Corpus, rng: np.random.Generator) -> Parts:
     """Hold out a random tenth of the sequences, or the last tenth of a lone sequence."""
-    share = min(_HELD_OUT_SHARE, _HELD_OUT_SYMBOLS / len(corpus.codes))
+    n_positions = len(corpus.codes)
+    share = min(_HELD_OUT_SHARE, _HELD_OUT_SYMBOLS / n_positions)
     if len(corpus) == 1:
-        head, tail = np.split(corpus.codes, [int(len(corpus.codes) * (1 - share))])
-        head = np.append(head, corpus.codes[-1:])
-        return Parts(corpus, Corpus(head, corpus.n_codes), Corpus(tail, corpus.n_codes))
-    held, rest = np.split(rng.permutation(len(corpus)), [max(1, round(share * len(corpus)))])
-    return Parts(corpus, corpus.take(np.sort(rest)), corpus.take(np.sort(held)))
+        cut = int(n_positions * (1 - share))
+        head_and_end = np.append(np.arange(cut), n_positions - 1)
+        return Parts(corpus, train=corpus.at(head_and_end), held_out=corpus.at(slice(cut, None)))
+    n_held = max(1, round(share * len(corpus)))
+    held, rest = np.split(rng.permutation(len(corpus)), [n_held])
+    return Parts(corpus, train=corpus.take(np.sort(rest)), held_out=corpus.take(np.sort(held)))
 
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -108,37 +161,3 @@ def background(n_codes: int) -> np.ndarray:
     weights = np.ones(n_codes)
     weights[-2] = min(1.0, n_codes / 1000)
     return weights / weights.sum()
-
-
-def check_sequences(sequences: Any, name: str) -> list[list[Any]]:
-    """The sequences as lists, or an error that shows the right shape."""
-    shape = f"{name} must be a list of sequences, each a list of symbols, like [['a', 'b'], ['c']]"
-    if not _is_sequence(sequences):
-        raise TypeError(f"{shape}; got a {type(sequences).__name__}")
-    lists = []
-    for number, sequence in enumerate(sequences):
-        if not _is_sequence(sequence):
-            raise TypeError(
-                f"{shape}; {name}[{number}] is {sequence!r:.40}. Put a single sequence in a list, "
-                "and cut a string into symbols with list(text) or text.split()."
-            )
-        lists.append(sequence.tolist() if isinstance(sequence, np.ndarray) else list(sequence))
-    if not all(map(is_symbol_type, set(map(type, chain.from_iterable(lists))))):
-        for number, sequence in enumerate(lists):
-            for position, symbol in enumerate(sequence):
-                if not is_symbol_type(type(symbol)) and symbol is not UNKNOWN:
-                    hint = ", and END is added for you" if symbol is END else ""
-                    raise TypeError(
-                        f"{name}[{number}][{position}] is {symbol!r:.40}: "
-                        f"a symbol must be a string or an integer{hint}"
-                    )
-    return lists
-
-
-def is_symbol_type(kind: type) -> bool:
-    """Whether values of this type can be symbols."""
-    return issubclass(kind, str | Integral) and kind is not bool
-
-
-def _is_sequence(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)

@@ -1,7 +1,7 @@
 """Scores for taggers and for rankings of the next symbol, all as fractions from 0 to 1."""
 
 from structseq.metrics.chunks import Span, span_f1, span_score, span_type_scores, spans
-from structseq.metrics.ranking import Target, ndcg5, top1_accuracy
+from structseq.metrics.ranking import Target, edit_similarity, ndcg5, top1_accuracy
 from structseq.metrics.summary import tagging_scores
 from structseq.metrics.tagging import (
     Confusion,
@@ -21,6 +21,7 @@ __all__ = [
     "Target",
     "accuracy",
     "confusion",
+    "edit_similarity",
     "instance_accuracy",
     "label_scores",
     "macro_f1",

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from structseq.data.symbols import Symbol
 
 _DEPTH = 5
@@ -22,14 +24,14 @@ AnyTarget = Target | Mapping[Symbol, float] | Symbol
 def ndcg5(targets: Iterable[AnyTarget], rankings: Iterable[Sequence[Symbol]]) -> float:
     """The mean of `sum_k p(symbol_k) / log2(k + 1)`, as a share of the best possible.
 
-    The sum is over the first five distinct symbols of a ranking. A target is a `Target`, a
-    mapping from symbols to probabilities, or just the symbol that came next.
+    The sum is over the first five places of a ranking; a repeated symbol uses up its place and
+    gains nothing. A target is a `Target`, a mapping from symbols to probabilities, or just the
+    symbol that came next.
     """
-    scores = [
-        _gain(target.probabilities.get(symbol, 0.0) for symbol in dict.fromkeys(ranking))
-        / target.ideal
-        for target, ranking in _pairs(targets, rankings)
-    ]
+    scores = []
+    for target, ranking in _pairs(targets, rankings):
+        unclaimed = dict(target.probabilities)
+        scores.append(_gain(unclaimed.pop(symbol, 0.0) for symbol in ranking) / target.ideal)
     return math.fsum(scores) / len(scores)
 
 
@@ -40,6 +42,34 @@ def top1_accuracy(targets: Iterable[AnyTarget], rankings: Iterable[Sequence[Symb
         for target, ranking in _pairs(targets, rankings)
     ]
     return math.fsum(scores) / len(scores)
+
+
+def edit_similarity(
+    truths: Iterable[Sequence[Symbol]], guesses: Iterable[Sequence[Symbol]]
+) -> float:
+    """The mean of 1 - edits / the longer length, over pairs of sequences. Two empty ones score 1.
+
+    An edit inserts, deletes or replaces a symbol, or swaps two neighbours (Damerau-Levenshtein,
+    with no symbol edited twice).
+    """
+    scores = [
+        1 - _edit_distance(truth, guess) / max(len(truth), len(guess), 1)
+        for truth, guess in zip(truths, guesses, strict=True)
+    ]
+    if not scores:
+        raise ValueError("there are no sequences to score")
+    return math.fsum(scores) / len(scores)
+
+
+def scores_of_ranks(ranks: np.ndarray) -> dict[str, float]:
+    """The scores of rankings in which the symbols that came next had these places, from 1."""
+    gains = np.where(ranks <= _DEPTH, 1 / np.log2(ranks + 1), 0.0)
+    return {
+        "accuracy": float(np.mean(ranks == 1)),
+        "top3_accuracy": float(np.mean(ranks <= 3)),
+        "top5_accuracy": float(np.mean(ranks <= 5)),
+        "ndcg5": float(gains.mean()),
+    }
 
 
 def as_target(target: AnyTarget) -> Target:
@@ -56,6 +86,21 @@ def as_target(target: AnyTarget) -> Target:
 def _gain(probabilities: Iterable[float]) -> float:
     ranks = range(1, _DEPTH + 1)
     return sum(p / math.log2(rank + 1) for rank, p in zip(ranks, probabilities, strict=False))
+
+
+def _edit_distance(first: Sequence[Symbol], second: Sequence[Symbol]) -> int:
+    # row[j] is the distance from first[:i] to second[:j]; the rows above it are for lower i.
+    above: list[int] = []
+    row = list(range(len(second) + 1))
+    for i, symbol in enumerate(first, start=1):
+        two_above, above, row = above, row, [i]
+        for j, other in enumerate(second, start=1):
+            replacing = 0 if symbol == other else 1
+            distance = min(above[j] + 1, row[j - 1] + 1, above[j - 1] + replacing)
+            if i > 1 and j > 1 and symbol == second[j - 2] and other == first[i - 2]:
+                distance = min(distance, two_above[j - 2] + 1)
+            row.append(distance)
+    return row[-1]
 
 
 def _pairs(

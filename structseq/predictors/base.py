@@ -1,33 +1,62 @@
 """What every predictor offers, written once over the distribution of the next code."""
 
+import math
+import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any, Self
+from numbers import Integral
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from structseq._util.checks import check_integer, check_memory
+from structseq._util.checks import check_integer, check_memory, check_number
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed, check_seed, draw_seed
-from structseq.data.corpus import Corpus, Parts, Reader, check_sequences, hold_out, is_symbol_type
+from structseq.data.cases import Case, check_cases, is_symbol_type
+from structseq.data.corpus import Corpus, Parts, Reader, hold_out
 from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.estimator import Estimator
+from structseq.formats.events.columns import Header, LogLayout
+from structseq.formats.events.frames import cases_of_frame, is_frame
+from structseq.metrics.ranking import edit_similarity, scores_of_ranks
+from structseq.predictors.attributes import (
+    Attribute,
+    attribute_names,
+    learn_attributes,
+    scales_of,
+    with_levels,
+)
+from structseq.predictors.search import BeamSearch, draw
 
 Sequences = Iterable[Iterable[Symbol]]
 
-_BLOCK_CELLS = 2**22  # probabilities held at once while ranking or sampling
+MAX_LENGTH = 1000  # of a sample or a completion, by default
+BEAM = 8
+_BLOCK_CELLS = 2**22  # probabilities held at once while ranking, sampling or searching
 _BLOCK_ROWS = 4096
+
+
+class Review(NamedTuple):
+    """How a model judged one sequence. Each field has an entry a symbol, and one for the end."""
+
+    surprisals: np.ndarray  # -log p
+    expected: list[Symbol]  # the likeliest symbol, given the earlier ones
+    ranks: np.ndarray  # of what came, 1 being the likeliest; infinite for an unknown symbol
 
 
 class Predictor(Estimator):
     """A distribution over sequences: p(x) = p(x_1) p(x_2 | x_1) ... p(END | x_1 ... x_n).
 
-    A subclass works on codes, and supplies `_learn`, `_next`, `_log_probabilities` and `_reader`.
+    A sequence is a list of strings or integers, or a `Case` of an event log. A pandas frame with
+    pm4py's column names stands for its cases, in the order of their first rows.
     """
+
+    # A subclass works on codes, and supplies `_learn`, `_next`, `_log_probabilities` and `_reader`.
 
     alphabet: Iterable[Symbol] | None
     random_state: Seed
     symbols_: list[Symbol]
+    held_out_peaks_: np.ndarray  # the highest surprisal of each held-out sequence
 
     def fit(self, sequences: Sequences, y: None = None) -> Self:
         """Learn from sequences of strings or integers. `y` is there for scikit-learn only."""
@@ -38,17 +67,35 @@ class Predictor(Estimator):
         corpus = self._encode(prefixes, "prefixes")
         what = f"{len(corpus):,} distributions over {corpus.n_codes:,} symbols"
         check_memory(16 * len(corpus) * corpus.n_codes, what, "Use rank, or fewer prefixes.")
-        return np.concatenate([np.empty((0, corpus.n_codes)), *self._distributions(corpus)])
+        return np.concatenate([np.empty((0, corpus.n_codes)), *self._after_each(corpus)])
 
     def rank(self, prefixes: Sequences, k: int = 5) -> list[list[Symbol]]:
         """The `k` likeliest symbols after each prefix, best first. UNKNOWN is never among them."""
         check_integer("k", k)
         corpus = self._encode(prefixes, "prefixes")
-        symbols = [symbol for symbol in self.symbols_ if symbol is not UNKNOWN]
+        candidates = [symbol for symbol in self.symbols_ if symbol is not UNKNOWN]
+        rankings = []
+        for probabilities in self._after_each(corpus):
+            order = np.argsort(-np.delete(probabilities, -2, axis=1), kind="stable")
+            rankings += [[candidates[place] for place in row] for row in order[:, :k].tolist()]
+        return rankings
+
+    def complete(
+        self, prefixes: Sequences, max_length: int = MAX_LENGTH, beam: int = BEAM
+    ) -> list[list[Symbol]]:
+        """The likeliest continuation of each prefix, without the prefix and without END.
+
+        The search keeps `beam` guesses, and is exact if the best has a probability of at least
+        1 / `beam`. A continuation that reaches `max_length` is cut there.
+        """
+        check_integer("max_length", max_length, low=0)
+        check_integer("beam", beam)
+        corpus = self._encode(prefixes, "prefixes")
+        search = BeamSearch(beam, max_length)
         return [
-            [symbols[code] for code in row]
-            for block in self._distributions(corpus)
-            for row in np.argsort(-np.delete(block, -2, axis=1), kind="stable")[:, :k].tolist()
+            self._decode(codes)
+            for block in _blocks(corpus, max(1, self._block_rows() // beam))
+            for codes in search.run(self._reader, block, block.ends)
         ]
 
     def log_likelihood(self, sequences: Sequences) -> np.ndarray:
@@ -58,15 +105,65 @@ class Predictor(Estimator):
             return np.empty(0)
         return np.add.reduceat(self._log_probabilities(corpus), corpus.starts)
 
-    def score(self, sequences: Sequences, y: None = None) -> float:
-        """The mean log-probability of a symbol, ends included. `exp(-score)` is the perplexity."""
+    def surprisals(self, sequences: Sequences) -> list[np.ndarray]:
+        """For each sequence, -log p of each symbol given the earlier ones, and then of the end."""
         corpus = self._encode(sequences, "sequences")
         if not len(corpus):
-            raise ValueError("there are no sequences to score")
-        return float(self._log_probabilities(corpus).mean())
+            return []
+        return corpus.split(-self._log_probabilities(corpus))
+
+    def review(self, sequences: Sequences) -> list[Review]:
+        """For each sequence, its `surprisals`, the symbols `expected`, and the `ranks` of its own.
+
+        Each has an entry a symbol and one for the end. The likeliest symbol has rank 1, and an
+        unknown one an infinite rank.
+        """
+        return self._review(self._encode(sequences, "sequences"))
+
+    def score(self, sequences: Sequences, y: None = None) -> float:
+        """The mean log-probability of a symbol, ends included. `exp(-score)` is the perplexity."""
+        return float(self._log_probabilities(self._encode_some(sequences)).mean())
+
+    def evaluate(self, sequences: Sequences, completions: bool = True) -> dict[str, float]:
+        """Scores over every prefix of every sequence, from the empty one to the whole.
+
+        They are `accuracy`, `top3_accuracy`, `top5_accuracy`, `ndcg5`, `log_loss` and
+        `perplexity`. With `completions`, which takes much longer, there is also the
+        `edit_similarity` of `complete`'s answers to what really followed.
+        """
+        corpus = self._encode_some(sequences)
+        reviews = self._review(corpus)
+        scores = scores_of_ranks(np.concatenate([review.ranks for review in reviews]))
+        log_loss = float(np.concatenate([review.surprisals for review in reviews]).mean())
+        scores |= {"log_loss": log_loss, "perplexity": math.exp(log_loss)}
+        if completions:
+            scores["edit_similarity"] = self._edit_similarity(corpus)
+        return scores
+
+    def alarm_threshold(self, rate: float, normal: Sequences | None = None) -> float:
+        """A surprisal that at most a share `rate` of new normal sequences exceed anywhere.
+
+        Flag a sequence if its highest surprisal is above it. `normal` must be sequences that the
+        model was not trained on; by default they are those that `fit` held out.
+        """
+        self._require("symbols_")
+        check_number("rate", rate, low=1e-12, high=1 - 1e-12)
+        if normal is None:
+            peaks = getattr(self, "held_out_peaks_", np.empty(0))  # older files have none
+        else:
+            peaks = np.array([each.max() for each in self.surprisals(normal)])
+        # A new peak is equally likely to take any of the n + 1 places among the n known ones.
+        n_above = math.floor(rate * (len(peaks) + 1) + 1e-9)
+        if n_above == 0:
+            raise ValueError(
+                f"a false-alarm rate of {rate:g} needs {math.ceil(1 / rate - 1):,} held-out normal "
+                f"sequences, and there are {len(peaks):,}. Give more of them, or a higher rate."
+            )
+        # Rounding, which varies with the batch, must not flag a copy of the threshold's sequence.
+        return float(np.sort(peaks)[-min(n_above, len(peaks))]) + 1e-4
 
     def sample(
-        self, n: int = 1, max_length: int = 1000, random_state: Seed = None
+        self, n: int = 1, max_length: int = MAX_LENGTH, random_state: Seed = None
     ) -> list[list[Symbol]]:
         """Draw `n` sequences, without their END. One that reaches `max_length` is cut there."""
         self._require("symbols_")
@@ -74,9 +171,11 @@ class Predictor(Estimator):
         check_integer("max_length", max_length, low=0)
         check_memory(64 * n, f"{n:,} samples", "Draw fewer.")
         rng = np.random.default_rng(draw_seed(random_state))
-        samples: list[list[Symbol]] = [[] for _ in range(n)]
-        for first in range(0, n, self._block_rows()):
-            self._grow(samples[first : first + self._block_rows()], max_length, rng)
+        n_attributes = len(scales_of(self._attributes))
+        samples: list[list[Symbol]] = []
+        while len(samples) < n:
+            reader = self._reader(min(n - len(samples), self._block_rows()))
+            samples += map(self._decode, draw(reader, n_attributes, max_length, rng))
         return samples
 
     def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
@@ -86,8 +185,8 @@ class Predictor(Estimator):
         """
         raise NotImplementedError
 
-    def _next(self, prefixes: Corpus) -> np.ndarray:
-        """The distribution over codes at each END: (prefixes, codes)."""
+    def _next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
+        """The distribution over codes at some ascending positions: (positions, codes)."""
         raise NotImplementedError
 
     def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
@@ -104,6 +203,13 @@ class Predictor(Estimator):
 
     def _check_size(self, parts: Parts) -> None:
         """Refuse, before any training, a model of this data that cannot fit in memory."""
+
+    def _uses_attributes(self) -> bool:
+        return False
+
+    @property
+    def _attributes(self) -> list[Attribute]:
+        return getattr(self, "event_attributes_", [])
 
     def _declared_symbols(self) -> list[Any]:
         if self.alphabet is None:
@@ -125,72 +231,127 @@ class Predictor(Estimator):
                 f"{type(self).__name__} learns from the sequences alone, and takes no y"
             )
         self._check_parameters()
-        lists = check_sequences(sequences, "sequences")
-        seen = {*chain.from_iterable(lists), *self._declared_symbols()} - {UNKNOWN}
-        if not lists or not seen:
+        cases = as_cases(sequences, "sequences")
+        seen = {*chain.from_iterable(cases), *self._declared_symbols()} - {UNKNOWN}
+        if not cases or not seen:
             raise ValueError("there is nothing to learn from: no sequences, or only empty ones")
         with self._fitting():
-            integers = sorted(int(symbol) for symbol in seen if not isinstance(symbol, str))
+            integers = sorted(int(symbol) for symbol in seen if isinstance(symbol, Integral))
             strings = sorted(str(symbol) for symbol in seen if isinstance(symbol, str))
             self.symbols_ = [*integers, *strings, UNKNOWN, END]
+            corpus = Corpus.encode(cases, self.symbols_)
+            self.event_attributes_ = []
+            if self._uses_attributes():
+                self.event_attributes_ = learn_attributes(cases, corpus)
             seed = self._seed(checkpoint)
-            parts = self._split(Corpus.encode(lists, self.symbols_), seed)
+            parts = self._split(with_levels(corpus, cases, self.event_attributes_), seed)
             self._check_size(parts)
-            self._learn(parts, seed, checkpoint)
+            surprisals = -self._learn(parts, seed, checkpoint)
+            self.held_out_peaks_ = np.maximum.reduceat(surprisals, parts.held_out.starts)
         return self
 
     def _split(self, corpus: Corpus, seed: int) -> Parts:
         return hold_out(corpus, np.random.default_rng(seed))
 
     def _seed(self, checkpoint: PathLike | None) -> int:
-        # A fit can go on from a checkpoint only if it makes the same random choices again.
-        return 0 if checkpoint and self.random_state is None else draw_seed(self.random_state)
+        if checkpoint and self.random_state is None:
+            return 0  # a fit can go on from a checkpoint only if it makes the same choices again
+        return draw_seed(self.random_state)
 
     def _encode(self, sequences: Sequences, name: str) -> Corpus:
         self._require("symbols_")
-        return Corpus.encode(check_sequences(sequences, name), self.symbols_)
+        cases = as_cases(sequences, name)
+        known = [attribute.name for attribute in self._attributes]
+        if known and any(cases) and attribute_names(cases).isdisjoint(known):
+            warnings.warn(
+                f"the model was trained with the attributes {', '.join(known)}, and these {name} "
+                "have none of them. It predicts better with them.",
+                stacklevel=3,
+            )
+        return with_levels(Corpus.encode(cases, self.symbols_), cases, self._attributes)
+
+    def _encode_some(self, sequences: Sequences) -> Corpus:
+        corpus = self._encode(sequences, "sequences")
+        if not len(corpus):
+            raise ValueError("there are no sequences to score")
+        return corpus
+
+    def _decode(self, codes: list[int]) -> list[Symbol]:
+        return [self.symbols_[code] for code in codes]
 
     def _block_rows(self) -> int:
         return max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // len(self.symbols_)))
 
-    def _distributions(self, prefixes: Corpus) -> Iterator[np.ndarray]:
-        rows = np.arange(len(prefixes))
-        for first in rows[:: self._block_rows()]:
-            yield self._next(prefixes.take(rows[first : first + self._block_rows()]))
+    def _after_each(self, prefixes: Corpus) -> Iterator[np.ndarray]:
+        """The distributions after the prefixes, a block of them at a time."""
+        for block in _blocks(prefixes, self._block_rows()):
+            yield self._next(block, block.ends)
 
-    def _grow(self, samples: list[list[Symbol]], max_length: int, rng: np.random.Generator) -> None:
-        reader = self._reader(len(samples))
-        probabilities = next(reader)
-        for _ in range(max_length):
-            # Without UNKNOWN, the last column is END and the others keep their codes.
-            cumulative = np.delete(probabilities, -2, axis=1).cumsum(axis=1)
-            draws = rng.random((len(samples), 1)) * cumulative[:, -1:]
-            codes = (cumulative <= draws).sum(axis=1)
-            going_on = np.flatnonzero(codes < len(self.symbols_) - 2)
-            if not going_on.size:
-                return
-            samples = [samples[row] for row in going_on]
-            for sample, code in zip(samples, codes[going_on], strict=True):
-                sample.append(self.symbols_[code])
-            probabilities = reader.send((going_on, codes[going_on]))
+    def _review(self, corpus: Corpus) -> list[Review]:
+        n_positions = max(1, _BLOCK_CELLS // corpus.n_codes)
+        reviews: list[Review] = []
+        for run in corpus.runs(n_positions // 2):
+            surprisals, ranks = np.empty(len(run.codes)), np.empty(len(run.codes))
+            expected = np.empty(len(run.codes), int)
+            for first in range(0, len(run.codes), n_positions):  # once, but for a long sequence
+                positions = np.arange(first, min(first + n_positions, len(run.codes)))
+                probabilities, codes = self._next(run, positions), run.codes[positions]
+                surprisals[positions] = -np.log(probabilities[np.arange(len(codes)), codes])
+                probabilities[:, -2] = -1  # UNKNOWN is never expected
+                expected[positions] = probabilities.argmax(axis=1)
+                ranks[positions] = _ranks(probabilities, codes)
+            reviews += map(
+                Review,
+                run.split(surprisals),
+                [self._decode(codes.tolist()) for codes in run.split(expected)],
+                run.split(ranks),
+            )
+        return reviews
+
+    def _edit_similarity(self, corpus: Corpus) -> float:
+        search = BeamSearch(BEAM, MAX_LENGTH)
+        total = 0.0
+        for run in corpus.runs(self._block_rows()):
+            positions = np.arange(len(run.codes))
+            ends = np.repeat(run.ends, run.lengths)
+            rests = (run.codes[start:end].tolist() for start, end in enumerate(ends))
+            guesses = search.run(self._reader, run, positions)
+            total += edit_similarity(rests, guesses) * len(positions)
+        return total / len(corpus.codes)
 
     def _get_state(self) -> dict[str, Any]:
         state = super()._get_state()
-        return state and {**state, "symbols_": self.symbols_[:-2]}
+        if state:
+            state["symbols_"] = self.symbols_[:-2]
+        return state
 
     def _set_state(self, state: dict[str, Any]) -> None:
-        super()._set_state(state and {**state, "symbols_": [*state["symbols_"], UNKNOWN, END]})
+        if state:
+            state = {**state, "symbols_": [*state["symbols_"], UNKNOWN, END]}
+        super()._set_state(state)
 
 
-class ResumablePredictor(Predictor):
-    """A predictor whose fits are long enough to be worth taking up again."""
+def as_cases(sequences: Any, name: str, attributes: Any = None) -> list[Case]:
+    """Whatever a predictor takes as sequences, checked."""
+    if is_frame(sequences) and Header(list(map(str, sequences.columns)), name).usual("sequence"):
+        sequences = cases_of_frame(sequences, LogLayout())
+    elif is_frame(sequences):
+        raise TypeError(
+            f"{name} is a frame without pm4py's column names. Name its columns with "
+            "structseq.formats.read_event_log(frame, sequence=..., symbol=..., time=...)."
+        )
+    return check_cases(sequences, name, attributes)
 
-    def fit(
-        self, sequences: Sequences, y: None = None, *, checkpoint: PathLike | None = None
-    ) -> Self:
-        """Learn from sequences of strings or integers. `y` is there for scikit-learn only.
 
-        With a `checkpoint` folder, an LSTM is saved there after each epoch, and the same fit goes
-        on from its last epoch, to the result that it would have reached without a break.
-        """
-        return self._fit(sequences, y, checkpoint)
+def _blocks(corpus: Corpus, n_sequences: int) -> Iterator[Corpus]:
+    for first in range(0, len(corpus), n_sequences):
+        yield corpus.take(np.arange(first, min(first + n_sequences, len(corpus))))
+
+
+def _ranks(probabilities: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each code's place in its row's ranking, from 1. As in `rank`, the lower code wins a tie."""
+    n_rows, n_codes = probabilities.shape
+    own = probabilities[np.arange(n_rows), codes, None]
+    is_lower = np.arange(n_codes) < codes[:, None]
+    is_ahead = (probabilities > own) | ((probabilities == own) & is_lower)
+    return np.where(codes == n_codes - 2, np.inf, 1 + is_ahead.sum(axis=1))

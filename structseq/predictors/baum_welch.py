@@ -1,12 +1,13 @@
 """An HMM's predictions, and the EM that trains it."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
 
-from structseq.data.corpus import Corpus, Parts, Reader, background
+from structseq.data.corpus import Corpus, Parts, Reader, background, find
 from structseq.engine.chain import Chain
 
 _BATCH = 4096  # positions behind one update, at first
@@ -32,38 +33,41 @@ class HMM(NamedTuple):
         unary[corpus.starts] += np.log(self.start)
         return Chain(unary, np.log(self.transitions), corpus.lengths, n_jobs=n_jobs)
 
-    def next(self, prefixes: Corpus) -> np.ndarray:
-        """The distribution over codes at each END."""
-        last = np.empty((len(prefixes), len(self.start)))
-        for rows, _, beliefs in self._filter(prefixes):
-            last[rows] = beliefs
-        return last @ self.emissions
+    def next(self, corpus: Corpus, wanted: np.ndarray) -> np.ndarray:
+        """The distribution over codes at some ascending positions."""
+        kept = np.empty((len(wanted), len(self.start)))
+        for positions, beliefs in self._filter(corpus):
+            found, places = find(wanted, positions)
+            kept[places] = beliefs[found]
+        return kept @ self.emissions
 
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         """The log-probability of the code at each position."""
         probabilities = np.empty(len(corpus.codes))
-        for run, first in _runs(corpus):
-            for _, positions, beliefs in self._filter(run):
+        first = 0
+        for run in corpus.runs(8 * _RUN):
+            for positions, beliefs in self._filter(run):
                 joint = beliefs * self.emissions.T[run.codes[positions]]
                 probabilities[first + positions] = joint.sum(axis=1)
+            first += len(run.codes)
         return np.log(probabilities)
 
     def reader(self, n_rows: int) -> Reader:
         """Read sequences side by side, one code at a time."""
         beliefs = np.tile(self.start, (n_rows, 1))
         while True:
-            rows, codes = yield beliefs @ self.emissions
-            beliefs = self._update(beliefs[rows], codes)
+            step = yield beliefs @ self.emissions
+            beliefs = self._update(beliefs[step.rows], step.codes)
 
-    def _filter(self, corpus: Corpus) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """At each time: the sequences that have not ended, their positions and their beliefs."""
-        rows, positions = np.arange(len(corpus)), corpus.starts
-        beliefs = np.tile(self.start, (len(rows), 1))
-        while len(rows):
-            yield rows, positions, beliefs
+    def _filter(self, corpus: Corpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """At each time, the positions and the beliefs of the sequences that have not ended."""
+        positions = corpus.starts
+        beliefs = np.tile(self.start, (len(positions), 1))
+        while len(positions):
+            yield positions, beliefs
             codes = corpus.codes[positions]
             going_on = codes != corpus.end
-            rows, positions = rows[going_on], positions[going_on] + 1
+            positions = positions[going_on] + 1
             beliefs = self._update(beliefs[going_on], codes[going_on])
 
     def _update(self, beliefs: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -81,6 +85,13 @@ class Counts(NamedTuple):
     def towards(self, other: "Counts", share: float) -> "Counts":
         """The counts moved a share of the way to others."""
         return Counts(*(a + share * (b - a) for a, b in zip(self, other, strict=True)))
+
+
+class Winner(NamedTuple):
+    """The best start of a race, trained, and why its training stopped."""
+
+    counts: Counts
+    stop_reason: str
 
 
 class BaumWelch:
@@ -106,18 +117,18 @@ class BaumWelch:
         """A start with copies of the busiest states, shaken so that they can grow apart."""
         states = np.resize(np.argsort(-counts.emissions.sum(axis=1), kind="stable"), n_states)
         share = 1 / np.bincount(states)[states]
-        copies = (
-            counts.start[states] * share,
-            counts.transitions[np.ix_(states, states)] * np.outer(share, share),
-            counts.emissions[states] * share[:, None],
+        transitions = counts.transitions[np.ix_(states, states)] * np.outer(share, share)
+        shaken = Counts(
+            start=self._shake(counts.start[states] * share),
+            transitions=self._shake(transitions),
+            emissions=self._shake(counts.emissions[states] * share[:, None]),
         )
-        shaken = Counts(*(x * self.rng.lognormal(0, _NOISE, x.shape) for x in copies))
         return shaken.towards(self.random(n_states), 0.01)
 
-    def race(self, starts: list[Counts]) -> Counts:
+    def race(self, starts: list[Counts]) -> Winner:
         """Train every start a little, and the best of them until it stops improving."""
         n_states, n_positions = len(starts[0].start), len(self.parts.train.codes)
-        left = _WORK / (n_states * (n_states + _STATE_COST))
+        left = _WORK / (n_states * (n_states + _STATE_COST))  # positions that may still be read
         batch = min(_BATCH, n_positions)
         best = min(
             (self._steps(each, batch, 2 * _ROUND) for each in starts), key=self.held_out_loss
@@ -132,9 +143,9 @@ class BaumWelch:
                 best, best_loss = counts, best_loss - gain
             if gain < _LEAST_GAIN:
                 if batch == n_positions:
-                    break
+                    return Winner(best, "converged")
                 batch = min(2 * batch, n_positions)
-        return best
+        return Winner(best, "budget")
 
     def finish(self, counts: Counts) -> HMM:
         """Learn from the held-out sequences too."""
@@ -150,18 +161,23 @@ class BaumWelch:
     def estimate(self, counts: Counts) -> HMM:
         """The M step, smoothed so that nothing is impossible."""
         weight, even = _PRIOR / len(self.parts.train.codes), 1 / len(counts.start)
-        rows = (
-            x + weight * prior for x, prior in zip(counts, (even, even, self.unigram), strict=True)
+        return HMM(
+            start=_normalised(counts.start + weight * even),
+            transitions=_normalised(counts.transitions + weight * even),
+            emissions=_normalised(counts.emissions + weight * self.unigram),
         )
-        return HMM(*(x / x.sum(axis=-1, keepdims=True) for x in rows))
+
+    def _shake(self, counts: np.ndarray) -> np.ndarray:
+        return counts * self.rng.lognormal(0, _NOISE, counts.shape)
 
     def _steps(self, counts: Counts, n_positions: int, n_steps: int) -> Counts:
         train = self.parts.train
-        n_rows = -(-len(train) * n_positions // len(train.codes))
+        n_rows = math.ceil(len(train) * n_positions / len(train.codes))
+        share = 1.0 if n_rows == len(train) else 0.5
         for _ in range(n_steps):
             batch = train.take(self.rng.choice(len(train), n_rows, replace=False))
             expected = self._expect(self.estimate(counts), batch)
-            counts = counts.towards(expected, 1.0 if n_rows == len(train) else 0.5)
+            counts = counts.towards(expected, share)
         return counts
 
     def _expect(self, hmm: HMM, corpus: Corpus) -> Counts:
@@ -174,11 +190,9 @@ class BaumWelch:
             start += marginals[run.starts].sum(axis=0)
             transitions += pairs
             emissions += (one_hot @ marginals).T
-        return Counts(*(x / len(corpus.codes) for x in (start, transitions, emissions)))
+        n_positions = len(corpus.codes)
+        return Counts(start / n_positions, transitions / n_positions, emissions / n_positions)
 
 
-def _runs(corpus: Corpus) -> Iterator[tuple[Corpus, int]]:
-    first = 0
-    for run in corpus.runs(8 * _RUN):
-        yield run, first
-        first += len(run.codes)
+def _normalised(rows: np.ndarray) -> np.ndarray:
+    return rows / rows.sum(axis=-1, keepdims=True)

@@ -1,5 +1,6 @@
 """Hidden Markov models of sequences."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from structseq._util.seeds import Seed
 from structseq.data.corpus import Corpus, Parts, Reader
 from structseq.data.symbols import Symbol
 from structseq.predictors.base import Predictor
-from structseq.predictors.baum_welch import HMM, BaumWelch, Counts
+from structseq.predictors.baum_welch import HMM, BaumWelch, Counts, Winner
 
 _SIZES = 2, 4, 8, 16, 32, 64, 128
 _PATIENCE = 2  # sizes tried beyond the best
@@ -39,7 +40,12 @@ class HMMPredictor(Predictor):
         symbols_: The known symbols, then UNKNOWN and END.
         n_states_: The number of states.
         start_, transitions_, emissions_: Probabilities, with a row for each state.
-        history_: For each `n_states` tried, the held-out loss (`validation`) in nats a symbol.
+        stop_reason_: Why EM stopped at that size: "converged" when the held-out loss no longer
+            fell, or "budget" when its fixed amount of arithmetic was spent.
+        size_reason_: Why there are no more states: "given", "validation" when more did not
+            help, or "limit" when the largest size still did, and a larger `n_states` may.
+        history_: For each `n_states` tried, the held-out loss (`validation`) in nats a symbol,
+            and the `stop_reason`.
     """
 
     def __init__(
@@ -64,48 +70,67 @@ class HMMPredictor(Predictor):
         thread_count(self.n_jobs)
 
     def _check_size(self, parts: Parts) -> None:
-        k = self._sizes()[-1]
-        cells = k * (k * 64 + parts.whole.n_codes * 8 + 3 * int(parts.whole.lengths.max()))
-        check_memory(8 * cells, f"an HMM of {k:,} states", "Use a smaller n_states.")
+        n_states, longest = self._sizes()[-1], int(parts.whole.lengths.max())
+        cells = n_states * (64 * n_states + 8 * parts.whole.n_codes + 3 * longest)
+        check_memory(8 * cells, f"an HMM of {n_states:,} states", "Use a smaller n_states.")
 
     def _sizes(self) -> list[int]:
-        if (n_states := self._chosen("n_states")) is None:
+        """The numbers of states to grow through, each about twice the one before."""
+        n_states = self._chosen("n_states")
+        if n_states is None:
             return list(_SIZES)
-        return [-(-n_states // 2**n) for n in reversed(range(max(1, (n_states - 1).bit_length())))]
+        sizes = [n_states]
+        while sizes[0] > 2:
+            sizes.insert(0, math.ceil(sizes[0] / 2))
+        return sizes
 
     def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
         trainer = BaumWelch(parts, np.random.default_rng(seed), self.n_jobs)
         self.history_: list[dict[str, Any]] = []
         best_loss, misses = np.inf, 0
-        for counts in self._grown(trainer):
-            loss = trainer.held_out_loss(counts)
-            self.history_.append({"n_states": len(counts.start), "validation": loss})
+        for winner in self._grown(trainer):
+            loss = trainer.held_out_loss(winner.counts)
+            n_states = len(winner.counts.start)
+            self.history_.append(
+                {"n_states": n_states, "validation": loss, "stop_reason": winner.stop_reason}
+            )
             if loss < best_loss - _LEAST_GAIN or self.n_states != "auto":
-                best, best_loss, misses = counts, loss, 0
-            elif (misses := misses + 1) == _PATIENCE:
-                break
-        held_out = trainer.estimate(best).log_probabilities(parts.held_out)
-        self.start_, self.transitions_, self.emissions_ = trainer.finish(best)
+                best, best_loss, misses = winner, loss, 0
+            else:
+                misses += 1
+                if misses == _PATIENCE:
+                    break
+        if self.n_states != "auto":
+            self.size_reason_ = "given"
+        else:
+            self.size_reason_ = "validation" if misses else "limit"
+        self.stop_reason_ = best.stop_reason
+        held_out = trainer.estimate(best.counts).log_probabilities(parts.held_out)
+        hmm = trainer.finish(best.counts)
+        self.start_, self.transitions_, self.emissions_ = hmm.start, hmm.transitions, hmm.emissions
         self.n_states_ = len(self.start_)
         return held_out
 
-    def _grown(self, trainer: BaumWelch) -> Iterator[Counts]:
+    def _grown(self, trainer: BaumWelch) -> Iterator[Winner]:
         """The best model found of each size."""
-        counts, sizes = None, self._sizes()
+        winner, sizes = None, self._sizes()
         with progress("HMM sizes", len(sizes)) as advance:
             for size in sizes:
-                starts: list[Counts] = [trainer.split(counts, size)] if counts else []
-                starts += [trainer.random(size) for _ in range(self.n_init - len(starts))]
-                counts = trainer.race(starts)
+                starts: list[Counts] = []
+                if winner is not None:
+                    starts.append(trainer.split(winner.counts, size))
+                while len(starts) < self.n_init:
+                    starts.append(trainer.random(size))
+                winner = trainer.race(starts)
                 advance(f"{size} states")
-                yield counts
+                yield winner
 
     @property
     def _hmm(self) -> HMM:
         return HMM(self.start_, self.transitions_, self.emissions_)
 
-    def _next(self, prefixes: Corpus) -> np.ndarray:
-        return self._hmm.next(prefixes)
+    def _next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
+        return self._hmm.next(corpus, positions)
 
     def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
         return self._hmm.log_probabilities(corpus)

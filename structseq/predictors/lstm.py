@@ -1,6 +1,7 @@
 """Shibata and Heinz's LSTMs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,12 +10,12 @@ import numpy as np
 from structseq._util.checks import check_choice, check_integer, check_memory
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
-from structseq.data.corpus import Corpus, Parts, Reader
+from structseq.data.corpus import Corpus, Parts, Reader, Scale
 from structseq.data.symbols import Symbol
 from structseq.encoding.piecewise import MAX_K, check_piecewise_size
 from structseq.neural.lstm.design import ARCHITECTURES, EMBEDDING, Design, Dropout
 from structseq.neural.lstm.recipes import DefaultRecipe, PaperRecipe, Recipe
-from structseq.predictors.base import ResumablePredictor
+from structseq.predictors.events import ResumablePredictor
 
 if TYPE_CHECKING:
     from structseq.neural.lstm.inference import Inference
@@ -25,6 +26,8 @@ _BYTES_A_WEIGHT = 32  # itself, its gradient, the optimiser's moments, and copie
 
 class LSTMPredictor(ResumablePredictor):
     """A two-layer LSTM, helped by SP-k vectors, by bigrams or by both. Needs the `lstm` extra.
+
+    Events' attributes, if there are any, have one more branch.
 
     Args:
         architecture: "simple", "sp2", "bigram" or "combined".
@@ -83,7 +86,7 @@ class LSTMPredictor(ResumablePredictor):
 
     def _split(self, corpus: Corpus, seed: int) -> Parts:
         if self.recipe == "paper":  # it has nothing to choose
-            return Parts(corpus, corpus, corpus.take(np.arange(0)))
+            return Parts(corpus, train=corpus, held_out=corpus.take(np.arange(0)))
         return super()._split(corpus, seed)
 
     def _check_size(self, parts: Parts) -> None:
@@ -101,9 +104,16 @@ class LSTMPredictor(ResumablePredictor):
 
     def _choose_recipe(self, parts: Parts) -> Recipe:
         """The recipe for this data, or an error if its network cannot fit in memory."""
-        size, n_codes = self._chosen("size", low=2) or 0, parts.whole.n_codes
-        design = Design(self.architecture, size, n_codes, int(self.k), np.arange(0))
-        if design.piecewise_width:
+        n_codes = parts.whole.n_codes
+        design = Design(
+            architecture=self.architecture,
+            size=self._chosen("size", low=2) or 0,  # the recipe fills in the size and the bigrams
+            n_codes=n_codes,
+            k=int(self.k),
+            bigrams=np.arange(0),
+            scales=parts.whole.scales,
+        )
+        if design.has_piecewise:
             check_piecewise_size(n_codes - 2, self.k, EMBEDDING * _BYTES_A_WEIGHT)
         recipe = _RECIPES[self.recipe].choose(design, parts.train, self._chosen("epochs"))
         design = recipe.design
@@ -115,8 +125,8 @@ class LSTMPredictor(ResumablePredictor):
         )
         return recipe
 
-    def _next(self, prefixes: Corpus) -> np.ndarray:
-        return self._inference.next(prefixes)
+    def _next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
+        return self._inference.next(corpus, positions)
 
     def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
         return self._inference.log_probabilities(corpus)
@@ -140,6 +150,7 @@ class LSTMPredictor(ResumablePredictor):
 
         state = {**state, "dropout_": Dropout(**state["dropout_"])}
         design, weights = Design(**state.pop("design")), state.pop("weights")
+        design = replace(design, scales=tuple(map(Scale._make, design.scales)))
         if design.multiplications > 2 * sum(each.size for each in weights):
             raise ValueError("the network is larger than its weights")
         self._inference = Inference(Network(design, state["dropout_"]))

@@ -11,7 +11,9 @@ from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
 from structseq.data.corpus import Corpus, Parts, Reader
 from structseq.data.symbols import Symbol
-from structseq.predictors.base import Predictor, ResumablePredictor
+from structseq.predictors.base import Predictor
+from structseq.predictors.boosted import BoostedPredictor
+from structseq.predictors.events import ResumablePredictor
 from structseq.predictors.hmm import HMMPredictor
 from structseq.predictors.lstm import LSTMPredictor
 from structseq.predictors.ngram import NGramPredictor
@@ -28,7 +30,8 @@ class MixturePredictor(ResumablePredictor):
 
     Args:
         predictors: structseq's predictors, which are copied and fitted. By default an
-            `NGramPredictor`, an `HMMPredictor` and an `LSTMPredictor`.
+            `NGramPredictor`, an `HMMPredictor` and an `LSTMPredictor`; if the events have
+            attributes, a `BoostedPredictor` takes the HMM's place.
         alphabet: Symbols to know besides those of the training data and the predictors' own.
         random_state: Picks the held-out sequences. It is added to each predictor's own seed. Two
             of one class never get the same seed, so that equal predictors learn differently.
@@ -53,6 +56,8 @@ class MixturePredictor(ResumablePredictor):
 
     def _members(self) -> Sequence[Predictor]:
         if self.predictors is None:
+            if self._attributes:
+                return [NGramPredictor(), BoostedPredictor(), LSTMPredictor()]
             return [NGramPredictor(), HMMPredictor(), LSTMPredictor()]
         example = "such as [NGramPredictor(), HMMPredictor()]"
         if not isinstance(self.predictors, list | tuple) or not all(
@@ -72,6 +77,9 @@ class MixturePredictor(ResumablePredictor):
         theirs = [symbol for member in self._members() for symbol in member._declared_symbols()]
         return super()._declared_symbols() + theirs
 
+    def _uses_attributes(self) -> bool:
+        return any(member._uses_attributes() for member in self._members())
+
     def _check_size(self, parts: Parts) -> None:
         for member in self._members():
             member._check_size(parts)
@@ -82,6 +90,7 @@ class MixturePredictor(ResumablePredictor):
         used: set[tuple[type, int]] = set()
         for member in self.predictors_:
             member.symbols_ = self.symbols_
+            member.event_attributes_ = self._attributes if member._uses_attributes() else []
             own_seed = seed + member._seed(checkpoint)
             while (type(member), own_seed) in used:
                 own_seed += 1
@@ -91,8 +100,8 @@ class MixturePredictor(ResumablePredictor):
         self.weights_ = _best_weights(np.array(scores))
         return self._mix_logs(scores)
 
-    def _next(self, prefixes: Corpus) -> np.ndarray:
-        return self._mix([member._next(prefixes) for member in self.predictors_])
+    def _next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
+        return self._mix([member._next(corpus, positions) for member in self.predictors_])
 
     def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
         return self._mix_logs([member._log_probabilities(corpus) for member in self.predictors_])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structseq._util.files import PathLike
+from structseq._util.parallel import one_blas_thread
 from structseq._util.seeds import Seed
 from structseq.data.corpus import Corpus, Parts, Reader, background, find, spans
 from structseq.data.symbols import Symbol
@@ -17,6 +18,7 @@ _DISCOUNT_BOUNDS = [(0.01, 1.0), (0.01, 2.0), (0.01, 3.0)]
 _PATIENCE = 2  # orders tried beyond the best
 _ALWAYS_TRIED = 6  # short contexts may say nothing where longer ones do
 _LEAST_GAIN = 1e-4  # in nats a symbol
+_RUN = 2**17  # positions scored at once
 
 
 class _Table(NamedTuple):
@@ -70,7 +72,8 @@ class NGramPredictor(Predictor):
         self._chosen("order", high=_MAX_ORDER)
 
     def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
-        self.history_, self.order_, best = [], 0, np.inf
+        self.history_ = []
+        best_loss = np.inf
         for order, tables in enumerate(_count(parts.train), start=1):
             if self.order not in ("auto", order):
                 continue
@@ -79,41 +82,42 @@ class NGramPredictor(Predictor):
             self.history_.append({"order": order, "validation": loss})
             # The discounts were tuned on these same symbols, so each is charged a nat, as in AIC.
             loss += discounts.size / len(log_probabilities)
-            if loss < best - _LEAST_GAIN:
+            if loss < best_loss - _LEAST_GAIN:
                 self.order_, self.discounts_ = order, discounts
-                best, held_out = loss, log_probabilities
+                best_loss, held_out = loss, log_probabilities
             if order == self.order or order >= max(self.order_ + _PATIENCE, _ALWAYS_TRIED):
                 break
         self.tables_ = next(each for each in _count(parts.whole) if len(each) == self.order_)
         return held_out
 
-    def _next(self, prefixes: Corpus) -> np.ndarray:
-        return self._after(_histories(prefixes, prefixes.ends, self.order_))
+    def _next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
+        return self._after(_histories(corpus, positions, self.order_))
 
     def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
-        return np.concatenate(
-            [
-                np.log(_interpolate(_evidence(self.tables_, run), self.discounts_, run)[-1])
-                for run in corpus.runs(2**17)
-            ]
-        )
+        probabilities = []
+        for run in corpus.runs(_RUN):
+            by_order = _interpolate(_evidence(self.tables_, run), self.discounts_, run)
+            probabilities.append(by_order[-1])
+        return np.log(np.concatenate(probabilities))
 
     def _reader(self, n_rows: int) -> Reader:
         histories = np.full((n_rows, self.order_), len(self.symbols_) - 1)
         while True:
-            rows, codes = yield self._after(histories)
-            histories = np.column_stack([codes, histories[rows, :-1]])
+            step = yield self._after(histories)
+            histories = np.column_stack([step.codes, histories[step.rows, :-1]])
 
     def _after(self, histories: np.ndarray) -> np.ndarray:
+        """The distribution after each history, built up from the shortest context."""
         n_codes = len(self.symbols_)
         probabilities = np.tile(background(n_codes), (len(histories), 1))
         matches = _match(self.tables_, histories, n_codes)
         for (table, rows, contexts), discounts in zip(matches, self.discounts_, strict=True):
-            first, last = np.searchsorted(table.grams, np.stack([contexts, contexts + 1]) * n_codes)
-            grams = spans(first, last - first)
+            first = np.searchsorted(table.grams, contexts * n_codes)
+            n_grams = np.searchsorted(table.grams, (contexts + 1) * n_codes) - first
+            grams = spans(first, n_grams)
             counts = table.counts[grams]
             probabilities[rows] *= (table.kinds[contexts] @ discounts)[:, None]
-            cells = np.repeat(rows, last - first), table.grams[grams] % n_codes
+            cells = np.repeat(rows, n_grams), table.grams[grams] % n_codes
             probabilities[cells] += counts - discounts[_kind(counts)]
             probabilities[rows] /= table.totals[contexts, None]
         return probabilities
@@ -143,10 +147,12 @@ def _count(corpus: Corpus) -> Iterator[list[_Table]]:
     """The tables of the model of order 1, then those of order 2, and so on."""
     n_codes = corpus.n_codes
     positions = np.arange(len(corpus.codes))
-    depth = positions - np.repeat(corpus.starts, corpus.lengths)
-    keys = np.zeros_like(positions)
+    keys = np.zeros_like(positions)  # of the context at each position
     lower: list[_Table] = []
-    top, shorter_gram, at_start = None, keys, keys[:0]
+    # What the order before leaves: its table, its gram at each position, and how often each of
+    # its grams holds the start.
+    top: _Table | None = None
+    shorter_gram = at_start = np.empty(0, int)
     for length in range(_MAX_ORDER):
         contexts, context = np.unique(keys, return_inverse=True)
         grams, gram, counts = np.unique(
@@ -160,7 +166,7 @@ def _count(corpus: Corpus) -> Iterator[list[_Table]]:
             lower.append(_table(top.contexts, top.grams, distinct, n_codes))
         top = _table(contexts, grams, counts, n_codes)
         yield [*lower, top]
-        longer = depth[positions] >= length
+        longer = corpus.depths[positions] >= length
         at_start = np.bincount(gram[~longer], minlength=len(grams))
         positions, shorter_gram = positions[longer], gram[longer]
         keys = context[longer] * n_codes + corpus.previous[positions - length]
@@ -170,10 +176,17 @@ def _table(contexts: np.ndarray, grams: np.ndarray, counts: np.ndarray, n_codes:
     context = grams // n_codes
     totals = np.bincount(context, counts, minlength=len(contexts))
     kinds = np.bincount(3 * context + _kind(counts), minlength=3 * len(contexts)).reshape(-1, 3)
-    return _Table(contexts, grams, counts.astype(np.int32), totals, kinds.astype(np.int32))
+    return _Table(
+        contexts=contexts,
+        grams=grams,
+        counts=counts.astype(np.int32),
+        totals=totals,
+        kinds=kinds.astype(np.int32),
+    )
 
 
 def _kind(counts: np.ndarray) -> np.ndarray:
+    """Which of the three discounts each count has."""
     return np.minimum(counts, 3) - 1
 
 
@@ -204,8 +217,8 @@ def _evidence(tables: list[_Table], corpus: Corpus) -> list[_Evidence]:
         counts[found] = table.counts[grams]
         own = _kind(counts)[:, None] == np.arange(3)
         totals = table.totals[contexts, None]
-        kinds = table.kinds[contexts]
-        evidence.append(_Evidence(rows, counts / totals[:, 0], kinds / totals, own / totals))
+        share, kinds = counts / totals[:, 0], table.kinds[contexts] / totals
+        evidence.append(_Evidence(rows=rows, share=share, kinds=kinds, own=own / totals))
     return evidence
 
 
@@ -213,9 +226,10 @@ def _interpolate(evidence: list[_Evidence], discounts: np.ndarray, corpus: Corpu
     """The probability of each position under each order, from 0 up: (order + 1, positions)."""
     p = np.empty((len(evidence) + 1, len(corpus.codes)))
     p[0] = background(corpus.n_codes)[corpus.codes]
-    for n, ((rows, share, kinds, own), d) in enumerate(zip(evidence, discounts, strict=True)):
+    for n, order in enumerate(evidence):
+        discounted = order.share - order.own @ discounts[n]
         p[n + 1] = p[n]
-        p[n + 1, rows] = share - own @ d + (kinds @ d) * p[n, rows]
+        p[n + 1, order.rows] = discounted + (order.kinds @ discounts[n]) * p[n, order.rows]
     return p
 
 
@@ -228,19 +242,19 @@ def _discount_loss(
     loss = np.square(discounts - _USUAL_DISCOUNTS).sum() - np.log(p[-1]).sum()
     gradient = 2 * (discounts - _USUAL_DISCOUNTS)
     slope = -1 / p[-1]  # of the loss, with respect to p[n + 1]
-    for n, (rows, _, kinds, own) in reversed(list(enumerate(evidence))):
-        gradient[n] += (slope[rows] * p[n, rows]) @ kinds - slope[rows] @ own
-        slope[rows] *= kinds @ discounts[n]
+    for n in reversed(range(len(evidence))):
+        order, rows = evidence[n], evidence[n].rows
+        gradient[n] += (slope[rows] * p[n, rows]) @ order.kinds - slope[rows] @ order.own
+        slope[rows] *= order.kinds @ discounts[n]
     return loss, gradient.ravel()
 
 
 def _tune_discounts(tables: list[_Table], held_out: Corpus) -> tuple[np.ndarray, np.ndarray]:
     """The best discounts, and with them the log-probability of each held-out position."""
     from scipy.optimize import minimize
-    from threadpoolctl import threadpool_limits
 
     evidence = _evidence(tables, held_out)
-    with threadpool_limits(1, user_api="blas"):
+    with one_blas_thread():
         discounts = minimize(
             _discount_loss,
             np.tile(_USUAL_DISCOUNTS, len(tables)),

@@ -105,7 +105,8 @@ def test_mismatched_labellings_are_refused(truth, guess, error, message):
         (3, [3, 1, 2], 1),
         (END, [0, 1, END], 0.5),
         (5, [0, 1, 2, 3, 4, 5], 0),
-        (5, [0, 0, 0, 0, 0, 5], 1 / math.log2(3)),
+        (5, [0, 0, 0, 0, 0, 5], 0),
+        (5, [0, 0, 5, 5], 0.5),
         ({0: 0.75, 1: 0.25}, [1, 0], (0.25 + 0.75 / math.log2(3)) / (0.75 + 0.25 / math.log2(3))),
         (metrics.Target(0.8, {0: 0.6, 1: 0.4}), [0], 0.75),
     ],
@@ -118,3 +119,11 @@ def test_top1_accuracy_is_the_chance_of_the_first_symbol():
     assert metrics.top1_accuracy([{0: 0.75, 1: 0.25}, "a"], [[1, 0], ["a"]]) == 0.625
     with pytest.raises(ValueError, match="2 targets and 1 rankings"):
         metrics.top1_accuracy([0, 1], [[0]])
+
+
+@pytest.mark.parametrize(
+    ("truth", "guess", "expected"),
+    [("", "", 1), ("abc", "", 0), ("abcd", "acbd", 0.75), ("kitten", "sitting", 4 / 7)],
+)
+def test_edit_similarity(truth, guess, expected):
+    assert metrics.edit_similarity([list(truth)], [list(guess)]) == pytest.approx(expected)

@@ -10,11 +10,21 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 
-from structseq import END, UNKNOWN, HMMPredictor, LSTMPredictor, MixturePredictor, NGramPredictor
+from structseq import (
+    END,
+    UNKNOWN,
+    BoostedPredictor,
+    HMMPredictor,
+    LSTMPredictor,
+    MixturePredictor,
+    NGramPredictor,
+    metrics,
+)
 
 PREDICTORS = {
     "n-gram": NGramPredictor(),
     "HMM": HMMPredictor(4),
+    "boosted": BoostedPredictor(),
     "mixture": MixturePredictor([NGramPredictor(2), HMMPredictor(2)]),
 }
 if find_spec("keras"):
@@ -44,6 +54,46 @@ def test_the_likelihood_is_the_product_of_the_steps(model):
         np.testing.assert_allclose(steps.sum(axis=1), 1)
         chosen = steps[range(len(steps)), [column[symbol] for symbol in [*sequence, END]]]
         assert found == pytest.approx(np.log(chosen).sum(), rel=1e-4)
+
+
+def test_a_review_agrees_with_ranking_each_prefix(model):
+    sequence = ["a", 1, 1, "new", "a"]
+    prefixes, following = [sequence[:t] for t in range(6)], [*sequence, END]
+    rankings = model.rank(prefixes)
+    (review,) = model.review([sequence])
+    assert review.expected == [ranking[0] for ranking in rankings]
+    assert review.ranks.tolist() == [
+        ranking.index(symbol) + 1 if symbol != "new" else np.inf
+        for ranking, symbol in zip(rankings, following, strict=True)
+    ]
+    chosen = model.predict_proba(prefixes)[range(6), [1, 0, 0, 2, 1, 3]]
+    for surprisals in review.surprisals, model.surprisals([[], sequence])[1]:
+        np.testing.assert_allclose(surprisals, -np.log(chosen), atol=1e-4)
+    scores = model.evaluate([sequence])
+    assert scores["accuracy"] == pytest.approx(metrics.top1_accuracy(following, rankings))
+    assert scores["ndcg5"] == pytest.approx(metrics.ndcg5(following, rankings))
+    assert scores["log_loss"] == pytest.approx(-np.log(chosen).mean(), abs=1e-4)
+    rests = [sequence[t:] for t in range(6)]
+    similarity = metrics.edit_similarity(rests, model.complete(prefixes))
+    assert scores["edit_similarity"] == pytest.approx(similarity)
+
+
+def test_a_completion_is_the_likeliest_of_all(model):
+    rests = [list(each) for n in range(6) for each in product([1, "a"], repeat=n)]
+    prefixes = [[], ["a"], ["a", 1, "a"], [1, 1]]
+    for prefix, found in zip(prefixes, model.complete(prefixes), strict=True):
+        assert found == rests[model.log_likelihood([prefix + rest for rest in rests]).argmax()]
+    assert model.complete([["a"]], max_length=0) == [[]]
+
+
+def test_an_alarm_threshold_keeps_its_rate(model):
+    normal = model.sample(199, max_length=20, random_state=0)
+    peaks = np.array([each.max() for each in model.surprisals(normal)])
+    threshold = model.alarm_threshold(0.1, normal)
+    assert (peaks > threshold).sum() < 20 <= (peaks > threshold - 1e-3).sum()
+    assert model.surprisals([["new"]])[0].max() > model.alarm_threshold(0.1)
+    with pytest.raises(ValueError, match="needs 999 held-out normal sequences, and there are 20"):
+        model.alarm_threshold(0.001)
 
 
 def test_an_unknown_symbol_has_a_small_probability(model):

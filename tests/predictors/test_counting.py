@@ -59,3 +59,13 @@ def test_a_mixture_is_a_weighted_mean_that_comes_near_the_generator():
     assert model.log_likelihood(TEST).sum() == pytest.approx(
         AUTOMATON.log_likelihood(TEST).sum(), rel=0.01
     )
+
+
+def test_an_hmm_says_why_it_stopped(monkeypatch):
+    sequences = [["a", "b"] * (1 + n % 3) for n in range(60)]
+    model = HMMPredictor(2).fit(sequences)
+    assert (model.stop_reason_, model.size_reason_) == ("converged", "given")
+    monkeypatch.setattr("structseq.predictors.baum_welch._WORK", 0)
+    monkeypatch.setattr("structseq.predictors.hmm._SIZES", (1, 2))
+    model = HMMPredictor().fit(sequences)
+    assert (model.stop_reason_, model.size_reason_) == ("budget", "limit")

@@ -116,6 +116,26 @@ def test_the_papers_recipe():
     }
     kernels = model.network_.get_layer("lstm_1").get_weights()[:2]
     assert [kernel.std() for kernel in kernels] == pytest.approx([100**-0.5, 400**-0.5], rel=0.05)
+    # One small step has moved the forget gates' biases from 0, and not from Keras's 1.
+    assert np.abs(model.network_.get_layer("lstm_1").get_weights()[2]).max() < 0.1
+    assert model.network_.get_layer("piecewise_embedding").activation is keras.activations.linear
+
+
+@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
+def test_the_fused_layer_works_in_mixed_precision(policy):
+    tf = pytest.importorskip("tensorflow")
+    x = tf.constant(np.random.default_rng(0).normal(size=(2, 4, 3)), "float32")
+    plain, mixed = FusedLSTM(5), FusedLSTM(5, dtype=policy)
+    found = []
+    for layer in plain, mixed:
+        layer.build(x.shape)
+        layer.set_weights(plain.get_weights())
+        with tf.GradientTape() as tape:
+            output = layer(x)
+        assert output.dtype == layer.compute_dtype
+        found.append([tf.cast(output, "float32"), *tape.gradient(output, layer.weights)])
+    for exact, rounded in zip(*found, strict=True):
+        np.testing.assert_allclose(rounded, exact, atol=0.03)
 
 
 def test_a_broken_fit_goes_on_to_the_same_weights(tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from promises import answers, signatures
-from samples import NAMED, QUICK_RBM, TAGGERS, VARIED, WORDS, as_arrays, labelled
+from samples import NAMED, QUICK_RBM, TAGGERS, VARIED, WORDS, as_arrays, event, labelled
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
@@ -56,6 +56,10 @@ def models():
     counting = [ss.NGramPredictor(), ss.HMMPredictor(2)]
     for predictor in *counting, ss.MixturePredictor(counting):
         yield type(predictor).__name__, "symbols", lambda predictor=predictor: predictor.fit(y)
+    attributes = [[event(n + t) for t in range(len(labels))] for n, labels in enumerate(y)]
+    for predictor in ss.BoostedPredictor(5), ss.LSTMPredictor(size=4, epochs=2):
+        name = f"{type(predictor).__name__} with attributes"
+        yield name, "events", lambda predictor=predictor: predictor.fit(y, attributes=attributes)
     for architecture in "simple", "sp2", "bigram", "combined":
         lstm = ss.LSTMPredictor(architecture, size=4, epochs=2)
         yield f"LSTM {architecture}", "symbols", lambda lstm=lstm: lstm.fit(y)

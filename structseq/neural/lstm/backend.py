@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from structseq.neural.lstm.design import Inputs
+
 
 @contextmanager
 def _without_standard_error() -> Iterator[None]:
@@ -32,8 +34,6 @@ except ImportError as error:
 
 __all__ = ["forward_step", "keras", "padded_size", "to_numpy", "training_step"]
 
-Inputs = dict[str, np.ndarray]
-
 
 def training_step(model: keras.Model) -> Callable[[Inputs, np.ndarray, np.ndarray], Any]:
     """A function of inputs, targets and weights that updates a compiled model once."""
@@ -45,8 +45,9 @@ def training_step(model: keras.Model) -> Callable[[Inputs, np.ndarray, np.ndarra
         model.reset_metrics()
         return model.train_step(batch)
 
-    labels = tf.TensorSpec((None, None), "int32"), tf.TensorSpec((None, None), "float32")
-    return _traced_once(step, model, *labels)
+    targets = tf.TensorSpec((None, None), "int32")
+    weights = tf.TensorSpec((None, None), "float32")
+    return _traced_once(step, model, targets, weights)
 
 
 def forward_step(model: keras.Model) -> Callable[[Inputs], Any]:
@@ -58,7 +59,9 @@ def forward_step(model: keras.Model) -> Callable[[Inputs], Any]:
 
 def padded_size(size: int) -> int:
     """How far to pad an axis. JAX compiles for each shape, so it gets only powers of two."""
-    return 1 << (size - 1).bit_length() if keras.backend.backend() == "jax" else size
+    if keras.backend.backend() != "jax":
+        return size
+    return 2 ** (size - 1).bit_length()
 
 
 def to_numpy(tensor: Any) -> np.ndarray:

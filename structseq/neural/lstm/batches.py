@@ -1,13 +1,18 @@
 """Training batches: sequences of similar length, padded on the right."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from structseq.data.corpus import Corpus, spans
-from structseq.neural.lstm.design import Design, Memory
+from structseq.neural.lstm.design import Design, Inputs, Memory
 
-Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]  # inputs, targets, 0/1 weights
+
+class Batch(NamedTuple):
+    inputs: Inputs
+    targets: np.ndarray  # (rows, length)
+    real: np.ndarray  # 1 where there is a target, and 0 in the padding
 
 
 class Pieces:
@@ -18,15 +23,16 @@ class Pieces:
 
     def __init__(self, corpus: Corpus, design: Design, longest: int) -> None:
         self.corpus, self.design = corpus, design
-        counts = -(-corpus.lengths // longest)
+        counts = np.ceil(corpus.lengths / longest).astype(int)
         offsets = longest * spans(np.zeros_like(counts), counts)
         self.starts = np.repeat(corpus.starts, counts) + offsets
         self.lengths = np.diff(self.starts, append=len(corpus.codes))
-        self._memories: dict[int, Memory] = {}
+        self._memories: dict[int, Memory] = {}  # of the pieces that do not open a sequence
         for piece in np.flatnonzero(offsets).tolist():
-            codes = corpus.previous[None, self.starts[piece - 1] : self.starts[piece]]
-            memory = self._memories.get(piece - 1) or design.blank_memory(1)
-            self._memories[piece] = design.inputs(codes, memory)[1]
+            earlier = slice(self.starts[piece - 1], self.starts[piece])
+            codes, levels = corpus.previous[None, earlier], corpus.previous_levels[None, earlier]
+            memory = self._memories.get(piece - 1, design.blank_memory(1))
+            _, self._memories[piece] = design.inputs(codes, levels, memory)
 
     def by_count(self, n_rows: int, rng: np.random.Generator) -> list[np.ndarray]:
         """An epoch's batches, each of `n_rows` pieces that are neighbours in length."""
@@ -55,10 +61,13 @@ class Pieces:
         real[len(pieces) :] = False
         memory = self.design.blank_memory(len(rows))
         for row, piece in enumerate(pieces.tolist()):
-            for array, remembered in zip(memory, self._memories.get(piece, ()), strict=False):
-                array[row] = remembered[0]
-        inputs, _ = self.design.inputs(self.corpus.previous.take(positions, mode="clip"), memory)
-        return inputs, self.corpus.codes.take(positions, mode="clip"), real.astype(np.float32)
+            if piece in self._memories:
+                memory.put(row, self._memories[piece])
+        codes = self.corpus.previous.take(positions, mode="clip")
+        levels = self.corpus.previous_levels.take(positions, axis=0, mode="clip")
+        inputs, _ = self.design.inputs(codes, levels, memory)
+        targets = self.corpus.codes.take(positions, mode="clip")
+        return Batch(inputs, targets, real.astype(np.float32))
 
     def _by_length(self, pieces: np.ndarray) -> np.ndarray:
         return pieces[np.argsort(self.lengths[pieces], kind="stable")]
@@ -67,5 +76,6 @@ class Pieces:
         """Equal runs of about `n_symbols`."""
         before = np.cumsum(self.lengths[pieces]) - self.lengths[pieces]
         total = int(self.lengths[pieces].sum())
-        run = before * max(1, round(total / n_symbols)) // total
+        n_runs = max(1, round(total / n_symbols))
+        run = before * n_runs // total
         return np.split(pieces, np.flatnonzero(np.diff(run)) + 1)

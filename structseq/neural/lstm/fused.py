@@ -23,17 +23,17 @@ class FusedLSTM(keras.layers.LSTM):
         if tf.config.list_logical_devices("GPU"):  # cuDNN is faster still
             return super().inner_loop(sequences, initial_state, mask, training)
 
-        def reordered(weights: Tensor) -> Tensor:
+        def reordered(weights: Tensor) -> Tensor:  # from Keras's order of gates to the kernel's
             enter, forget, candidate, leave = tf.split(weights, 4, axis=-1)
             return tf.concat([enter, candidate, forget, leave], axis=-1)
 
         kernel = tf.concat([self.cell.kernel, self.cell.recurrent_kernel], axis=0)
-        h, last_c = tf.custom_gradient(_through_time)(
-            tf.transpose(sequences, (1, 0, 2)),
-            *initial_state,
-            reordered(kernel),
-            reordered(self.cell.bias),
-        )
+        h_0, c_0 = initial_state
+        x = tf.transpose(sequences, (1, 0, 2))
+        arguments = x, h_0, c_0, reordered(kernel), reordered(self.cell.bias)
+        # Under mixed precision too the kernels run in float32: a CPU is no faster in less.
+        h, last_c = tf.custom_gradient(_through_time)(*(tf.cast(a, "float32") for a in arguments))
+        h, last_c = tf.cast(h, self.compute_dtype), tf.cast(last_c, self.compute_dtype)
         return h[-1], tf.transpose(h, (1, 0, 2)), [h[-1], last_c]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from structseq.data.corpus import Corpus, Reader
+from structseq.data.corpus import MISSING, Corpus, Reader, find
 from structseq.neural.lstm.backend import forward_step, padded_size, to_numpy
 from structseq.neural.lstm.design import Memory
 from structseq.neural.lstm.networks import Network
@@ -24,7 +24,7 @@ class _State(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "_State":
         recurrent = {name: each[rows] for name, each in self.recurrent.items()}
-        return _State([each[rows] for each in self.memory], recurrent)
+        return _State(self.memory.take(rows), recurrent)
 
 
 class Inference:
@@ -34,13 +34,13 @@ class Inference:
         self.network, self.design = network, network.design
         self._forward = forward_step(network.window)
 
-    def next(self, prefixes: Corpus) -> np.ndarray:
-        """The distribution over codes at each END."""
-        last = np.empty((len(prefixes), self.design.size // 2))
-        for positions, hidden in self._hidden(prefixes):
-            at_end = prefixes.codes[positions] == prefixes.end
-            last[np.searchsorted(prefixes.ends, positions[at_end])] = hidden[at_end]
-        return np.exp(self._log_softmax(last))
+    def next(self, corpus: Corpus, wanted: np.ndarray) -> np.ndarray:
+        """The distribution over codes at some ascending positions."""
+        kept = np.empty((len(wanted), self.design.size // 2))
+        for positions, hidden in self._hidden(corpus):
+            found, places = find(wanted, positions)
+            kept[places] = hidden[found]
+        return np.exp(self._log_softmax(kept))
 
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         """The log-probability of the code at each position."""
@@ -51,15 +51,24 @@ class Inference:
         return result
 
     def reader(self, n_rows: int) -> Reader:
-        """Read a code at a time. Windows are even, so the state moves on at every other code."""
+        """Read a code at a time.
+
+        With bigrams, a window must hold an even place and an odd one. It is then read twice,
+        first with anything in its second place, and the state moves on at every other code.
+        """
+        width = 2 if self.design.has_bigrams else 1
         state = self._blank(n_rows)
-        pair = np.full((n_rows, 2), self.design.n_codes - 1)
+        codes = np.full((n_rows, width), self.design.n_codes - 1)
+        levels = np.full((n_rows, width, len(self.design.scales)), MISSING, np.uint8)
+        place = 0
         while True:
-            for place in (0, 1):
-                hidden, after = self._read(pair, state)
-                rows, codes = yield np.exp(self._log_softmax(hidden[:, place]))
-                state, pair = (after if place else state).take(rows), pair[rows]
-                pair[:, 1 - place] = codes
+            hidden, after = self._read(codes, levels, state)
+            step = yield np.exp(self._log_softmax(hidden[:, place]))
+            place += 1
+            if place == width:
+                state, place = after, 0
+            state, codes, levels = state.take(step.rows), codes[step.rows], levels[step.rows]
+            codes[:, place], levels[:, place] = step.codes, step.levels
 
     def _hidden(self, corpus: Corpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Positions of the corpus, with the last hidden layer at each."""
@@ -70,10 +79,13 @@ class Inference:
             starts, left = corpus.starts[rows], corpus.lengths[rows]
             state = self._blank(len(rows))
             while len(left):
-                steps = np.arange(padded_size(int(min(_WINDOW, left[-1] + left[-1] % 2))))
-                positions, real = starts[:, None] + steps, steps < left[:, None]
-                hidden, state = self._read(corpus.previous.take(positions, mode="clip"), state)
-                yield positions[real], hidden[real]
+                longest = int(left.max())
+                steps = np.arange(padded_size(min(_WINDOW, longest + longest % 2)))
+                positions, is_real = starts[:, None] + steps, steps < left[:, None]
+                codes = corpus.previous.take(positions, mode="clip")
+                levels = corpus.previous_levels.take(positions, axis=0, mode="clip")
+                hidden, state = self._read(codes, levels, state)
+                yield positions[is_real], hidden[is_real]
                 going_on = np.flatnonzero(left > _WINDOW)
                 starts, left = starts[going_on] + _WINDOW, left[going_on] - _WINDOW
                 state = state.take(going_on)
@@ -83,13 +95,21 @@ class Inference:
         recurrent = dict.fromkeys(self.network.state_names, zeros)
         return _State(self.design.blank_memory(n_rows), recurrent)
 
-    def _read(self, codes: np.ndarray, state: _State) -> tuple[np.ndarray, _State]:
-        inputs, memory = self.design.inputs(codes, state.memory)
+    def _read(
+        self, codes: np.ndarray, levels: np.ndarray, state: _State
+    ) -> tuple[np.ndarray, _State]:
+        """The last hidden layer over one window, and the state after it."""
+        inputs, memory = self.design.inputs(codes, levels, state.memory)
         inputs |= state.recurrent
-        if (n_rows := padded_size(len(codes))) > len(codes):
+        n_rows = padded_size(len(codes))
+        if n_rows > len(codes):
             inputs = {name: np.resize(x, (n_rows, *x.shape[1:])) for name, x in inputs.items()}
-        outputs = {name: np.asarray(x)[: len(codes)] for name, x in self._forward(inputs).items()}
-        return outputs.pop("hidden"), _State(memory, outputs)
+        outputs = {
+            name: np.asarray(tensor)[: len(codes)].astype(np.float32, copy=False)
+            for name, tensor in self._forward(inputs).items()
+        }
+        hidden = outputs.pop("hidden")
+        return hidden, _State(memory, recurrent=outputs)
 
     def _log_softmax(self, hidden: np.ndarray) -> np.ndarray:
         kernel, bias = map(to_numpy, self.network.output.weights)

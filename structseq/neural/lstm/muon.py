@@ -7,7 +7,7 @@ from structseq.neural.lstm.backend import keras
 ops = keras.ops
 
 _MOMENTUM = 0.95
-_ADAM_BETAS = 0.9, 0.99
+_MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99  # Adam's
 _ADAM_EPSILON = 1e-7
 _ADAM_RMS = 0.2  # of a typical Adam step: matching it lets both rules share one learning rate
 _NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
@@ -27,24 +27,25 @@ class Muon(keras.optimizers.Optimizer):
 
     def build(self, variables: list[Any]) -> None:
         super().build(variables)
-        new = self.add_variable_from_reference
-        self._moments = [
-            [new(each, f"moment_{n}") for n in range(1 if id(each) in self._inner else 2)]
-            for each in variables
-        ]
+        self._moments = []
+        for variable in variables:
+            names = ["momentum"] if id(variable) in self._inner else ["mean", "square"]
+            moments = {name: self.add_variable_from_reference(variable, name) for name in names}
+            self._moments.append(moments)
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         gradient = ops.convert_to_tensor(gradient, sparse=False)
         moments = self._moments[self._get_variable_index(variable)]
-        if len(moments) == 1:
-            momentum = self._average(moments[0], gradient, _MOMENTUM)
+        if "momentum" in moments:
+            momentum = self._average(moments["momentum"], gradient, _MOMENTUM)
             step = _orthogonalise(_MOMENTUM * momentum + (1 - _MOMENTUM) * gradient)
             step *= _ADAM_RMS * max(variable.shape) ** 0.5
         else:
             count = ops.cast(self.iterations + 1, "float32")
-            mean = self._average(moments[0], gradient, _ADAM_BETAS[0])
-            square = self._average(moments[1], gradient * gradient, _ADAM_BETAS[1])
-            mean_bias, square_bias = (1 - ops.power(beta, count) for beta in _ADAM_BETAS)
+            mean = self._average(moments["mean"], gradient, _MEAN_DECAY)
+            square = self._average(moments["square"], gradient * gradient, _SQUARE_DECAY)
+            mean_bias = 1 - ops.power(_MEAN_DECAY, count)
+            square_bias = 1 - ops.power(_SQUARE_DECAY, count)
             step = mean / ((ops.sqrt(square / square_bias) + _ADAM_EPSILON) * mean_bias)
         self.assign_sub(variable, step * learning_rate)
 

@@ -22,18 +22,19 @@ class Network:
     `model` maps whole sequences to probabilities, and `scores` to logits. `window` reads part of
     a sequence: it takes and returns the LSTMs' states, and stops before the output layer.
 
-    With `lecun`, kernels start with a variance of 1 / inputs, and otherwise as Keras starts them.
+    Weights start as Keras starts them, or else `like_chainer`: kernels with a variance of
+    1 / inputs, and the forget gates' biases at 0.
     """
 
     def __init__(
-        self, design: Design, dropout: Dropout, seed: int = 0, lecun: bool = False
+        self, design: Design, dropout: Dropout, seed: int = 0, like_chainer: bool = False
     ) -> None:
         self.design = design
-        shared = _Layers(design, dropout, seed, lecun)
+        shared = _Layers(design, dropout, seed, like_chainer)
         whole = _Graph(shared, carry_states=False)
         self.output = shared.dense("output", design.n_codes, None)
         logits = self.output(whole.hidden)
-        probabilities = layers.Activation("softmax", name="softmax")(logits)
+        probabilities = layers.Activation("softmax", name="softmax", dtype="float32")(logits)
         self.model = keras.Model(whole.inputs, probabilities, name=design.architecture)
         self.scores = keras.Model(whole.inputs, logits)
         part = _Graph(shared, carry_states=True)
@@ -54,8 +55,8 @@ class Network:
 class _Layers:
     """Layers by name. Asking twice gives the same layer, and so the same weights."""
 
-    def __init__(self, design: Design, dropout: Dropout, seed: int, lecun: bool) -> None:
-        self.design, self.rates, self._lecun = design, dropout, lecun
+    def __init__(self, design: Design, dropout: Dropout, seed: int, like_chainer: bool) -> None:
+        self.design, self.rates, self._like_chainer = design, dropout, like_chainer
         self._rng = np.random.default_rng(seed)
         self._made: dict[str, keras.Layer] = {}
 
@@ -70,6 +71,7 @@ class _Layers:
             self.design.size,
             return_sequences=True,
             return_state=True,
+            unit_forget_bias=not self._like_chainer,
             kernel_initializer=self._start(keras.initializers.GlorotUniform),
             recurrent_initializer=self._start(keras.initializers.Orthogonal),
             seed=self._seed(),
@@ -90,7 +92,8 @@ class _Layers:
         return self._made[name]
 
     def _start(self, usual: type) -> keras.Initializer:
-        return (keras.initializers.LecunNormal if self._lecun else usual)(seed=self._seed())
+        kind = keras.initializers.LecunNormal if self._like_chainer else usual
+        return kind(seed=self._seed())
 
     def _seed(self) -> int:
         return int(self._rng.integers(1, 2**31))
@@ -104,7 +107,12 @@ class _Graph:
         self.carry_states = carry_states
         self.inputs: dict[str, Tensor] = {}
         self.states: dict[str, Tensor] = {}
-        unigrams = self._recur("lstm_1", self._embed("symbols", self.design.n_codes))
+        events = self._embed("symbols", self.design.n_codes)
+        if self.design.scales:
+            # The LSTMs read the attributes too, and so can remember those of earlier events.
+            attributes = self._embed_attributes()
+            events = layers.Add()([events, attributes])
+        unigrams = self._recur("lstm_1", events)
         match self.design.architecture:
             case "simple":
                 branches = [self._second_lstm(unigrams)]
@@ -114,6 +122,8 @@ class _Graph:
                 branches = [self._second_lstm(_join([unigrams, *self._bigrams()]))]
             case "combined":
                 branches = [self._second_lstm(unigrams), self._piecewise(), *self._bigrams()]
+        if self.design.scales:
+            branches.append(shared.dense("attributes_dense", self.design.size)(attributes))
         joined = shared.dropout("joined", self.rates.joined)(_join(branches))
         hidden = shared.dense("hidden", self.design.size // 2)(joined)
         self.hidden = shared.dropout("hidden", self.rates.hidden)(hidden)
@@ -123,14 +133,21 @@ class _Graph:
 
     def _piecewise(self) -> Tensor:
         vectors = self._input("piecewise", (None, self.design.piecewise_width))
-        embedded = self.shared.dense("piecewise_embedding", EMBEDDING)(vectors)
+        activation = None if self.design.linear_piecewise else "relu"
+        embedded = self.shared.dense("piecewise_embedding", EMBEDDING, activation)(vectors)
         return self.shared.dense("piecewise_dense", self.design.size)(embedded)
+
+    def _embed_attributes(self) -> Tensor:
+        vectors = self._input("attributes", (None, self.design.attribute_width))
+        embedded = self.shared.dense("attributes_embedding", EMBEDDING, None)(vectors)
+        return self.shared.dropout("attributes", self.rates.embedding)(embedded)
 
     def _bigrams(self) -> list[Tensor]:
         """The states at t and at t - 1 of one LSTM, run over the even bigrams and over the odd."""
         embedded = self._embed("bigrams", len(self.design.bigrams) + 1)
         even = self._recur("bigram_lstm", embedded[:, ::2], "even")
         odd = self._recur("bigram_lstm", layers.ZeroPadding1D((0, 1))(embedded)[:, 1::2], "odd")
+        # The state one step before the window is the last at an odd position.
         before = self.inputs["odd_h"] if self.carry_states else ops.zeros_like(odd[:, 0])
         return Interleave()([even, odd, before, embedded])
 
@@ -165,7 +182,9 @@ class Interleave(keras.Layer):
         return [states[:, :length], late[:, :length]]
 
     def compute_output_shape(self, shapes: list[tuple]) -> list[tuple]:
-        return [(*shapes[3][:2], shapes[0][2])] * 2
+        even, _, _, like = shapes
+        shape = like[0], like[1], even[2]
+        return [shape, shape]
 
 
 def _join(branches: list[Tensor]) -> Tensor:

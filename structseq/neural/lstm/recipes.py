@@ -7,7 +7,7 @@ import numpy as np
 
 from structseq.data.corpus import Corpus
 from structseq.neural.lstm.batches import Pieces
-from structseq.neural.lstm.design import WITH_BIGRAMS, Design, Dropout, frequent_bigrams
+from structseq.neural.lstm.design import Design, Dropout, frequent_bigrams
 
 History = list[dict[str, float]]
 
@@ -36,6 +36,14 @@ class Epoch(NamedTuple):
     from_best: bool = False  # first go back to the weights that did best on them
 
 
+class _Stages(NamedTuple):
+    """How many epochs have a steady rate, and how many a falling one."""
+
+    steady: int
+    cooling: int
+    stalled: bool  # the held-out loss ended the steady ones early
+
+
 @dataclass(frozen=True)
 class PaperRecipe:
     """Shibata and Heinz's: 45 epochs of SGD with momentum, at falling rates."""
@@ -45,16 +53,16 @@ class PaperRecipe:
     batch_size: int  # sequences
 
     dropout = Dropout(joined=0.5, hidden=0.5)
-    lecun = True  # as in Chainer, which they used; from Keras's smaller start, SGD lags
+    like_chainer = True  # which they used; from Keras's smaller start, SGD lags
     longest = 1024
 
     @classmethod
     def choose(cls, design: Design, corpus: Corpus, epochs: int | None) -> "PaperRecipe":
         """A `design` of size 0 and `epochs` of None get the paper's values."""
-        design = replace(design, size=design.size or _PAPER_SIZE)
-        if design.architecture in WITH_BIGRAMS:
+        design = replace(design, size=design.size or _PAPER_SIZE, linear_piecewise=True)
+        if design.has_bigrams:
             design = replace(design, bigrams=frequent_bigrams(corpus))
-        batch_size = 96 if design.architecture in WITH_BIGRAMS else 128
+        batch_size = 96 if design.has_bigrams else 128
         return cls(design, epochs or len(_PAPER_RATES), batch_size)
 
     def next_epoch(self, history: History) -> Epoch | None:
@@ -74,9 +82,8 @@ class PaperRecipe:
 
     def largest_batch(self, corpus: Corpus) -> int:
         """The most positions in a batch, padding included."""
-        return min(self.batch_size, len(corpus.codes)) * min(
-            self.longest, int(corpus.lengths.max())
-        )
+        n_rows = min(self.batch_size, len(corpus.codes))
+        return n_rows * min(self.longest, int(corpus.lengths.max()))
 
 
 @dataclass(frozen=True)
@@ -90,21 +97,19 @@ class DefaultRecipe:
     weight_decay: float = 0.1
     rate: float = _RATE
 
-    lecun = False
+    like_chainer = False
     longest = 256
 
     @classmethod
     def choose(cls, design: Design, corpus: Corpus, epochs: int | None) -> "DefaultRecipe":
         """A `design` of size 0 and `epochs` of None get values that suit the corpus."""
         n = len(corpus.codes)
-        if design.architecture in WITH_BIGRAMS:
+        if design.has_bigrams:
             design = replace(design, bigrams=frequent_bigrams(corpus, 2, _MOST_BIGRAMS))
         if not design.size:
-            large = replace(design, size=_LARGE)
-            design = replace(design, size=_SIZES[max(least for least in _SIZES if least <= n)])
-            if max(_SIZES) <= n <= _WORK / (_LARGE_EPOCHS * large.multiplications):
-                design = large
-        epochs = epochs or int(np.clip(_WORK / (n * design.multiplications), 2, 30))
+            design = replace(design, size=_default_size(design, n))
+        if epochs is None:
+            epochs = int(np.clip(_affordable_epochs(design, n), 2, 30))
         batch_size = min(int(np.clip(n / 64, 64, 2048)), _MOST_FLOATS // design.floats + 1)
         dropout = _HEAVY if design.multiplications >= _CROWDED * n else _LIGHT
         return cls(design, epochs, batch_size, dropout)
@@ -112,15 +117,18 @@ class DefaultRecipe:
     def next_epoch(self, history: History) -> Epoch | None:
         """The epoch that follows these, if any."""
         done = len(history)
-        steady, cooling, stalled = self._stages(history)
-        if done < steady:
+        stages = self._stages(history)
+        if done < stages.steady:
             return Epoch(self.rate, self.rate)
-        left = steady + cooling - done
+        left = stages.steady + stages.cooling - done
         if left <= 0:
             return None
-        rates = self.rate * left / cooling, self.rate * (left - 1) / cooling
-        on_whole = done > 0 and left <= (cooling + 1) // 2
-        return Epoch(*rates, on_whole, from_best=stalled and done == steady)
+        return Epoch(
+            first_rate=self.rate * left / stages.cooling,
+            last_rate=self.rate * (left - 1) / stages.cooling,
+            on_whole=done > 0 and left <= (stages.cooling + 1) // 2,
+            from_best=stages.stalled and done == stages.steady,
+        )
 
     def batches(self, pieces: Pieces, rng: np.random.Generator) -> list[np.ndarray]:
         """The pieces in each batch of an epoch."""
@@ -137,15 +145,26 @@ class DefaultRecipe:
         """About the most positions in a batch, padding included."""
         return 2 * self.batch_size + min(self.longest, int(corpus.lengths.max()))
 
-    def _stages(self, history: History) -> tuple[int, int, bool]:
-        """The numbers of steady and of cooling epochs, and whether the held-out loss stalled."""
-        steady, best, best_loss = self.epochs // 2, 0, np.inf
+    def _stages(self, history: History) -> _Stages:
+        steady = self.epochs // 2
+        best, best_loss = 0, np.inf
         for epoch, record in enumerate(history[:steady], start=1):
             if record["validation"] < best_loss - _LEAST_GAIN:
                 best, best_loss = epoch, record["validation"]
             elif epoch - best >= max(2, best // 2):
-                return epoch, max(2, best // 2), True
-        return steady, self.epochs - steady, False
+                return _Stages(steady=epoch, cooling=max(2, best // 2), stalled=True)
+        return _Stages(steady=steady, cooling=self.epochs - steady, stalled=False)
 
 
 Recipe = PaperRecipe | DefaultRecipe
+
+
+def _default_size(design: Design, n_symbols: int) -> int:
+    large = replace(design, size=_LARGE)
+    if n_symbols >= max(_SIZES) and _affordable_epochs(large, n_symbols) >= _LARGE_EPOCHS:
+        return _LARGE
+    return max(size for least, size in _SIZES.items() if least <= n_symbols)
+
+
+def _affordable_epochs(design: Design, n_symbols: int) -> float:
+    return _WORK / (n_symbols * design.multiplications)

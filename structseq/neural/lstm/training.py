@@ -3,6 +3,7 @@
 import hashlib
 import json
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from structseq.neural.lstm.networks import Network
 from structseq.neural.lstm.recipes import Epoch, History, PaperRecipe, Recipe
 
 _WARM_UP_STEPS = 30
+_FORGETFUL_SHARE = 0.2  # of an epoch's sequences lack their later attributes
 
 
 class Training:
@@ -26,7 +28,7 @@ class Training:
 
     def __init__(self, recipe: Recipe, parts: Parts, seed: int) -> None:
         self.recipe, self.parts, self.seed = recipe, parts, seed
-        self.network = Network(recipe.design, recipe.dropout, seed, recipe.lecun)
+        self.network = Network(recipe.design, recipe.dropout, seed, recipe.like_chainer)
         self.inference = Inference(self.network)
         self.history: History = []
         self.held_out = np.empty(0)  # log-probabilities, from before the network learnt them
@@ -63,27 +65,31 @@ class Training:
             counts = np.bincount(train.codes, minlength=train.n_codes) + background(train.n_codes)
             self.network.output.bias.assign(np.log(counts / counts.mean()).astype(np.float32))
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, reduction="sum")
-        model.compile(optimizer, loss)
+        model.compile(optimizer, loss, auto_scale_loss=False)
         optimizer.build(model.trainable_variables)
         return optimizer
 
-    def _run_epoch(self, epoch: Epoch, advance: Any) -> None:
+    def _run_epoch(self, epoch: Epoch, advance: Callable[[str], None]) -> None:
         recipe, number = self.recipe, len(self.history) + 1
         if epoch.from_best:
             self.network.model.set_weights(self._best)
         corpus = self.parts.whole if epoch.on_whole else self.parts.train
+        rng = np.random.default_rng([self.seed, number])
+        if corpus.scales:
+            corpus = corpus.forgetting(_FORGETFUL_SHARE, rng)
         pieces = Pieces(corpus, recipe.design, recipe.longest)
-        batches = recipe.batches(pieces, np.random.default_rng([self.seed, number]))
+        batches = recipe.batches(pieces, rng)
         rates = np.linspace(epoch.first_rate, epoch.last_rate, len(batches), endpoint=False)
         if number == 1 and not isinstance(recipe, PaperRecipe):
-            rates *= np.minimum(1, np.arange(1, len(rates) + 1) / min(_WARM_UP_STEPS, len(rates)))
+            n_warm = min(_WARM_UP_STEPS, len(rates))
+            rates[:n_warm] *= np.arange(1, n_warm + 1) / n_warm
         loss = n_symbols = 0.0
-        for batch, rate in zip(batches, rates, strict=True):
+        for chosen, rate in zip(batches, rates, strict=True):
             self._optimizer.learning_rate = float(rate)
-            inputs, targets, real = pieces.batch(batch, padded_size)
-            divisor = recipe.divisor(batch)
-            loss += float(self._step(inputs, targets, real / divisor)["loss"]) * divisor
-            n_symbols += float(real.sum())
+            batch, divisor = pieces.batch(chosen, padded_size), recipe.divisor(chosen)
+            results = self._step(batch.inputs, batch.targets, batch.real / divisor)
+            loss += float(results["loss"]) * divisor
+            n_symbols += float(batch.real.sum())
             advance(f"epoch {number} of at most {recipe.epochs}, loss {loss / n_symbols:.3f}")
         if not np.isfinite(loss):
             raise FloatingPointError(f"the loss is {loss} in epoch {number}; try another seed")
@@ -100,15 +106,17 @@ class Training:
         digest = hashlib.sha256(repr((self.recipe, self.seed, keras.backend.backend())).encode())
         for part in self.parts:
             digest.update(part.codes.tobytes())
+            digest.update(part.levels.tobytes())
         return digest.hexdigest()[:16]
 
     def _variables(self) -> list[Any]:
         return [*self.network.model.variables, *self._optimizer.variables]  # dropout's seeds too
 
     def _save(self, path: Path) -> None:
-        arrays = *map(to_numpy, self._variables()), *self._best, self.held_out
+        text = np.array(json.dumps(self.history))
+        variables = [to_numpy(variable) for variable in self._variables()]
         with atomic_write(path) as file:
-            np.savez(file, np.array(json.dumps(self.history)), *arrays)
+            np.savez(file, text, *variables, *self._best, self.held_out)
 
     def _restore(self, path: Path) -> None:
         if not path.exists():
@@ -125,4 +133,5 @@ class Training:
             return
         for variable, array in zip(variables, arrays, strict=False):
             variable.assign(array)
-        self.history, self.held_out, self._best = history, held_out, arrays[len(variables) :]
+        self.history, self.held_out = history, held_out
+        self._best = arrays[len(variables) :]

@@ -1,0 +1,27 @@
+"""The predictor for an event log, when nobody has chosen one."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+from itertools import chain
+
+from structseq.data.cases import Case
+from structseq.predictors.base import Predictor
+from structseq.predictors.boosted import BoostedPredictor
+from structseq.predictors.lstm import LSTMPredictor
+from structseq.predictors.mixture import MixturePredictor
+from structseq.predictors.ngram import NGramPredictor
+
+_MOST_BOOSTED_CELLS = 4e7  # events times activities: about 1 GB, and a second for each tree
+
+
+def predictor_for_log(cases: Sequence[Case], has_keras: bool | None = None) -> Predictor:
+    """A mixture of an n-gram model, trees if the log is not too large, and a network if it can."""
+    if has_keras is None:
+        has_keras = find_spec("tensorflow") is not None
+    members: list[Predictor] = [NGramPredictor()]
+    n_events, n_activities = sum(map(len, cases)), len(set(chain.from_iterable(cases)))
+    if (n_events + n_activities) * n_activities <= _MOST_BOOSTED_CELLS:
+        members.append(BoostedPredictor())
+    if has_keras:
+        members.append(LSTMPredictor())
+    return MixturePredictor(members)
