@@ -8,7 +8,7 @@ from importlib import import_module
 
 import numpy as np
 from build_reference import MODULES, bases, own_members, parameters, public_objects
-from samples import INPUTS, VARIED
+from samples import INPUTS, VARIED, event
 
 
 def fingerprint(attributes):
@@ -21,9 +21,13 @@ def answers(model, kind):
         return {"best": " ".join(repr(model).split()), "probabilities": []}
     if kind == "extractor":
         return {"best": fingerprint(model.transform(VARIED)), "probabilities": []}
-    X = INPUTS[kind]
+    X = INPUTS["symbols" if kind == "events" else kind]
     if kind == "symbols":
         best, probabilities = str(model.rank(X, 1)), model.predict_proba(X)
+    elif kind == "events":
+        attributes = [[event(t) for t in range(len(prefix))] for prefix in X]
+        best = str(model.rank(X, 1, attributes=attributes))
+        probabilities = model.predict_proba(X, attributes=attributes)
     else:
         best, probabilities = str(model.predict(X)), model.predict_marginals(X)[0]
     return {"best": best, "probabilities": np.round(probabilities, 7).tolist()}
@@ -38,7 +42,7 @@ def signatures():
             for cls in [thing, *bases(thing)] if isinstance(thing, type) else []:
                 for member in own_members(cls):
                     found[f"{module}.{name}.{member}"] = _parameters(getattr(thing, member))
-    for command in "check", "train", "tag", "evaluate", "predict", "inspect", "run":
+    for command in "check", "train", "tag", "evaluate", "predict", "score", "inspect", "run":
         parser = argparse.ArgumentParser()
         import_module(f"structseq.commands.{command}").add_arguments(parser)
         found[f"structseq {command}"] = [

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from structseq import __version__
 from structseq._util.text import notify
-from structseq.commands import check, evaluate, inspect, predict, run, tag, train
+from structseq.commands import check, evaluate, inspect, predict, run, score, tag, train
 
 _COMMANDS = {
     "check": check,
@@ -17,6 +17,7 @@ _COMMANDS = {
     "tag": tag,
     "evaluate": evaluate,
     "predict": predict,
+    "score": score,
     "inspect": inspect,
     "run": run,
 }

@@ -1,35 +1,62 @@
-"""Rank the symbols that may follow each prefix: a ranking a line, with -1 for the end."""
+"""Rank the symbols that may follow each prefix, or each case of an event log."""
 
 import argparse
+import json
+from typing import Any
+
+import numpy as np
 
 from structseq._util.checks import check_integer
 from structseq.commands.destinations import check_standard_output
-from structseq.commands.inputs import add_file_options, as_model_values, load_model, open_data
-from structseq.commands.output import report_skipped
-from structseq.formats.base import head
+from structseq.commands.inputs import load_model, open_data
+from structseq.commands.logs import holds_log
+from structseq.commands.sequences import add_sequence_options, as_json, log_batches, symbol_batches
+from structseq.data.cases import Case
+from structseq.data.symbols import UNKNOWN
 from structseq.formats.rankings import ranking_line
-from structseq.formats.sequences import SEQUENCE_FORMATS, recognise_sequences, stream_sequences
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL")
-    add("data", metavar="PREFIXES", help="a file with a prefix a line, or - for standard input")
+    add("data", metavar="PREFIXES", help="a prefix a line, an event log, or - for standard input")
     add("--top", "-k", type=int, default=5, metavar="K", help="symbols in a ranking (default: 5)")
-    add_file_options(parser, list(SEQUENCE_FORMATS), columns=False)
+    add("--json", action="store_true", help="write JSON with probabilities, as is done for a log")
+    add("--complete", action="store_true", help="write JSON, with the likeliest continuation too")
+    add_sequence_options(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     check_standard_output([args.model, args.data])
     check_integer("--top", args.top)
+    check_standard_output([args.model, args.data])
     model = load_model(args.model, "rank")
-    skipped: list[str] | None = [] if args.skip_bad else None
     with open_data(args.data, args, answering=True) as source:
-        prefixes = stream_sequences(
-            source, args.format or recognise_sequences(head(source)), skipped
-        )
-        for batch in source.batches(prefixes, len):
-            rankings = model.rank(as_model_values(batch, model.symbols_), k=args.top)
-            print(*map(ranking_line, rankings), sep="\n", flush=True)
-    report_skipped(skipped)
+        is_log = holds_log(source, args, model)
+        for batch in (log_batches if is_log else symbol_batches)(source, args, model):
+            if is_log or args.json or args.complete:
+                lines = _json_lines(model, batch, args)
+            else:
+                lines = list(map(ranking_line, model.rank(batch, k=args.top)))
+            print("".join(f"{line}\n" for line in lines), end="", flush=True)
     return 0
+
+
+def _json_lines(model: Any, prefixes: list[Case], args: argparse.Namespace) -> list[str]:
+    answers: list[dict[str, Any]] = [
+        {"sequence": prefix.name, "next": _likeliest(model.symbols_, probabilities, args.top)}
+        for prefix, probabilities in zip(prefixes, model.predict_proba(prefixes), strict=True)
+    ]
+    if args.complete:
+        for answer, completion in zip(answers, model.complete(prefixes), strict=True):
+            answer["completion"] = completion
+    return [json.dumps(answer) for answer in answers]
+
+
+def _likeliest(symbols: list[Any], probabilities: np.ndarray, k: int) -> list[dict[str, Any]]:
+    order = np.argsort(-probabilities, kind="stable")[: k + 1]
+    codes = [code for code in order if symbols[code] is not UNKNOWN][:k]
+    return [
+        {"symbol": as_json(symbols[code]), "probability": float(probabilities[code])}
+        for code in codes
+    ]

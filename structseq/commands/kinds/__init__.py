@@ -9,6 +9,7 @@ from typing import Any
 
 from structseq.commands.inputs import add_file_options
 from structseq.commands.kinds.base import Kind
+from structseq.commands.kinds.events import Events
 from structseq.commands.kinds.spans import TextSpans
 from structseq.commands.kinds.symbols import Symbols
 from structseq.commands.kinds.tokens import LabelledTokens
@@ -17,6 +18,7 @@ from structseq.formats.source import Source
 # The first to recognise a file gets it, so the particular come before the general.
 KINDS: list[type[Kind]] = [
     TextSpans,
+    Events,
     Symbols,
     LabelledTokens,
 ]

@@ -1,6 +1,6 @@
 """Sequences of symbols without labels, for next-symbol predictors."""
 
-import math
+import argparse
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,6 +10,7 @@ from structseq.catalog import find_class
 from structseq.commands.inputs import as_model_values
 from structseq.commands.kinds.base import Kind, Summary
 from structseq.commands.output import report_skipped
+from structseq.commands.sequences import format_of_symbols
 from structseq.commands.settings import announce_training, apply_settings
 from structseq.formats.base import head
 from structseq.formats.rankings import read_targets
@@ -20,11 +21,20 @@ from structseq.formats.source import Source
 class Symbols(Kind):
     description = "sequences of symbols"
     formats = SEQUENCE_FORMATS
-    options = ("targets",)
+    options = ("targets", "completions")
 
     @classmethod
     def formats_for(cls, command: str) -> tuple[str, ...]:
         return () if command == "tag" else cls.formats
+
+    @classmethod
+    def add_arguments(cls, parser: argparse.ArgumentParser, command: str) -> None:
+        if command == "evaluate":
+            parser.add_argument(
+                "--completions",
+                action=argparse.BooleanOptionalAction,
+                help="also score a predictor's completions, which is slow (default: for logs)",
+            )
 
     def recognises(self, source: Source, model: Any) -> bool:
         if source.is_folder:
@@ -49,11 +59,11 @@ class Symbols(Kind):
         return model.fit(sequences)
 
     def evaluate(self, source: Source, model: Any) -> dict[str, float]:
-        sequences, summary = self._read(source)
+        sequences, summary = self._read(source, model)
         report_skipped(summary.skipped)
         sequences = as_model_values(sequences, model.symbols_)
         if not self.args.targets:
-            return {"perplexity": math.exp(-model.score(sequences))}
+            return model.evaluate(sequences, completions=bool(self.args.completions))
         targets = read_targets(self.args.targets, encoding=self.args.encoding)
         if len(targets) == len(sequences) + 1 and not self.args.skip_bad:
             targets.pop()  # one of SPiCe's own files has a target too many
@@ -64,8 +74,8 @@ class Symbols(Kind):
             "top1_accuracy": metrics.top1_accuracy(targets, rankings),
         }
 
-    def _read(self, source: Source) -> tuple[list[list[Any]], Summary]:
-        format = self.args.format or recognise_sequences(head(source))
+    def _read(self, source: Source, model: Any = None) -> tuple[list[list[Any]], Summary]:
+        format = self.args.format or format_of_symbols(source, model)
         summary = Summary(source.name, format, token_noun="symbol", label_noun="distinct symbol")
         skipped = summary.skipped if self.args.skip_bad else None
         sequences = collect_sequences(source, format, skipped)

@@ -1,0 +1,149 @@
+"""The commands, on event logs and on prefixes."""
+
+import json
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from structseq import BoostedPredictor, NGramPredictor, formats, load
+from structseq.commands.main import main
+
+COLUMNS = "--sequence ticket --symbol step --time when --columns size"
+
+
+def tickets(numbers):
+    """Large tickets are reviewed, and small ones are not."""
+    lines = ["ticket,step,when,size"]
+    for number in numbers:
+        steps = ["open", "review it", "close"] if number % 10 > 4 else ["open", "close"]
+        for hour, step in enumerate(steps):
+            time = datetime(2020, 1, 1) + timedelta(days=number, hours=hour)
+            lines.append(f"T{number},{step},{time:%d/%m/%Y %H:%M},{number % 10}")
+    return "\n".join(lines) + "\n"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("logs")
+    (folder / "log.csv").write_text(tickets(range(300)))
+    line = f"train {folder}/log.csv --out {folder}/model --model boosted --before 2/3 {COLUMNS}"
+    assert main([*line.split(), "--set", "max_trees=40"]) == 0
+    return folder
+
+
+@pytest.fixture
+def command(folder, monkeypatch, capsys):
+    """Run a command, and return its lines of JSON, its text, or its message."""
+
+    def command(line, status=0, text=None):
+        if text is not None:
+            Path("new").write_text(text)
+        assert main(line.split()) == status
+        output = capsys.readouterr()
+        if output.out.startswith("{"):
+            return [json.loads(line) for line in output.out.splitlines()]
+        return output.err if status else output.out
+
+    monkeypatch.chdir(folder)
+    return command
+
+
+def test_a_log_with_usual_names_needs_no_options(command):
+    rows = [f"{n},{step},2020-01-0{n} 09:00" for n in (1, 2) for step in ("open", "check", "close")]
+    text = "\n".join(["case,activity,time", *rows])
+    for options in "", "--model ngram":
+        (found,) = command(f"check new --json {options}", text=text)
+        assert (found["sequences"], found["tokens"]) == (2, 6)
+        assert found["labels"] == {"open": 2, "check": 2, "close": 2}
+
+
+def test_without_keras_the_default_model_still_reads_attributes(command, monkeypatch):
+    monkeypatch.setattr("structseq.predictors.defaults.find_spec", lambda name: None)
+    command(f"train new --out default {COLUMNS}", text=tickets(range(100)))
+    assert list(map(type, load("default").predictors_)) == [NGramPredictor, BoostedPredictor]
+    assert command("evaluate default log.csv --json")[0]["accuracy"] == 1
+
+
+def test_evaluate_scores_every_prefix_of_the_later_cases(command):
+    (scores,) = command("evaluate model log.csv --after 2/3 --json")
+    options = {"sequence": "ticket", "symbol": "step", "time": "when", "columns": ["size"]}
+    later = formats.read_event_log("log.csv", **options)[200:]
+    assert scores == pytest.approx(load("model").evaluate(later))
+    assert scores["accuracy"] == 1 and 0.8 < scores["edit_similarity"] < 1
+    assert "edit_similarity" not in command("evaluate model log.csv --no-completions")
+
+
+def test_score_remembers_the_columns_and_the_order_of_dates(command):
+    # No date here says that its day comes first, and the columns have moved.
+    text = "Size,when,step,ticket\n9,01/02/2021 09:00,close,X\n9,02/01/2021 09:00,open,X\n"
+    (line,) = command("score model new", text=text)
+    assert line.keys() == {"sequence", "log_likelihood", "events"} and line["sequence"] == "X"
+    assert [(event["symbol"], event["expected"]) for event in line["events"]] == [
+        *[("open", "open"), ("close", "review it")],
+        (None, None),
+    ]
+    surprisals = [event["surprisal"] for event in line["events"]]
+    assert line["log_likelihood"] == pytest.approx(-sum(surprisals)) and surprisals[1] > 3
+
+
+def test_score_flags_the_odd_case_alone(command):
+    text = tickets(range(300, 310)) + "odd,close,01/01/2021 09:00,1\nnew,open,01/01/2021 09:00,1\n"
+    Path("normal.csv").write_text(tickets(range(400, 500)))
+    for options in "--false-alarms 0.05", "--false-alarms 0.01 --normal normal.csv":
+        lines = command(f"score model new {options}", text=text)
+        flagged = {line["sequence"] for line in lines if line["flagged"]}
+        assert len(lines) == 12 and {"odd", "new"} <= flagged and len(flagged) <= 4
+    lines = command(f"score model new {options} --unfinished --only-flagged")
+    assert [(line["sequence"], len(line["events"])) for line in lines] == [("odd", 1)]
+
+
+def test_predict_answers_each_case_in_json(command):
+    text = "ticket,step,when,size\nA,open,01/01/2021 09:00,9\nB,open,01/01/2021 09:00,1\n"
+    large, small = command("predict model new --complete -k 2", text=text)
+    assert large["completion"] == ["review it", "close"] and small["completion"] == ["close"]
+    assert len(large["next"]) == 2 and large["next"][0]["symbol"] == "review it"
+    assert large["next"][0]["probability"] > 0.9
+
+
+def test_a_model_from_python_scores_a_log_and_symbols(command):
+    NGramPredictor(2).fit([[1, 2]] * 9).save("numbers")
+    (line,) = command("score numbers new", text="case,activity\nx,1\nx,2\n")
+    assert command("score numbers new", text="1 2\n") == [line | {"sequence": "1"}]
+    assert line["log_likelihood"] > -0.5
+
+
+@pytest.mark.parametrize(
+    ("line", "text", "message"),
+    [
+        ("train log.csv --out x --model ngram", None, "--sequence and --symbol"),
+        ("check log.csv --symbol step", None, "which column of log.csv holds the case"),
+        ("check log.csv --sequence ticket --symbol stp", None, "Did you mean 'step'"),
+        ("check log.csv --sequence when --symbol step", None, "no case has two events"),
+        ("check log.csv --sequence ticket --symbol when", None, "nearly every event"),
+        ("score model new", "ticket,step,when\nA,open,2021-01-01\n", "no column 'size'"),
+        ("score model new", "ticket,step,size\nA,open,1\n", "holds the time"),
+        ("score model new", tickets([1]) + "A,open,2021-01-01,big\n", "line 4: 'size' holds num"),
+        ("score model log.csv --false-alarms 0.001", None, "needs 999 held-out normal"),
+        ("score model log.csv --only-flagged", None, "--false-alarms"),
+    ],
+)
+def test_mistakes_are_named(command, line, text, message):
+    assert message in command(line, status=2, text=text)
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "n_prefixes"),
+    [
+        (str, "2 2\n1 2\n1 1\n", 3),
+        (str, "2 2\n1 0\n2 1 1\n", 3),
+        (str, "2 2\n\n1 2\n", 3),
+        (int, "2 2\n1 2\n1 1\n", 3),  # as a header, it would allow only the symbols 0 and 1
+        (int, "2 2\n1 0\n", 2),
+        (int, "2 2\n1 0\n2 1 1\n", 2),
+        (str, "3 9\n1 0\n0\n2 1 1\n", 3),
+    ],
+)
+def test_a_first_prefix_is_not_dropped_as_a_header(command, kind, text, n_prefixes):
+    NGramPredictor().fit([list(map(kind, "012"))] * 3).save("numbers")
+    assert len(command("predict numbers new", text=text).splitlines()) == n_prefixes
