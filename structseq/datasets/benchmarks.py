@@ -23,12 +23,14 @@ class Split(NamedTuple):
 
     For raw text, they are texts and their spans. For next symbols, `y_train` is None,
     `X_test` holds prefixes and `y_test` their targets.
+    For next symbols, `y_train` is None, `X_test` holds prefixes and `y_test` their targets. If
+    `y_test` is None too, `X_test` holds whole sequences, of which every prefix is scored.
     """
 
     X_train: list[Any]
     y_train: Any
     X_test: list[Any]
-    y_test: list[Any]
+    y_test: Any
 
     def __repr__(self) -> str:
         return f"<Split of {len(self.X_train):,} training and {len(self.X_test):,} test sequences>"

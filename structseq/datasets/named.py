@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from structseq.datasets import benchmarks, languages, toys
+from structseq.datasets import benchmarks, languages, logs, toys
 from structseq.datasets.benchmarks import Split
 
 
@@ -21,6 +21,12 @@ def _toy(make: Callable[..., toys.Toy], default_n_test: int) -> Callable[..., Sp
     return split
 
 
+def _normal_hdfs_sessions(_repeat: int) -> Split:
+    normal, _ = logs.load_hdfs()
+    n_train = 2 * len(normal) // 3
+    return Split(normal[:n_train], None, normal[n_train:], None)
+
+
 NAMED: dict[str, Callable[..., Split]] = {
     "cora": lambda repeat: benchmarks.load_cora(repeat),
     "conll2000": lambda _repeat: benchmarks.load_conll2000(),
@@ -28,6 +34,10 @@ NAMED: dict[str, Callable[..., Split]] = {
     "ewt": lambda _repeat: benchmarks.load_ewt(),
     "ncbi": lambda _repeat, test="test", types=False: benchmarks.load_ncbi(test, types),
     "spice": lambda _repeat, problem, test="public": benchmarks.load_spice(problem, test),
+    "bpi12w": lambda _repeat: logs.load_event_log("bpi12w"),
+    "helpdesk": lambda _repeat: logs.load_event_log("helpdesk"),
+    "helpdesk_xes": lambda _repeat: logs.load_event_log("helpdesk_xes"),
+    "hdfs": _normal_hdfs_sessions,
     "long_distance": lambda repeat, distance=10, n_train=2000, n_test=500: (
         languages.make_long_distance(distance, n_train, n_test, repeat)
     ),

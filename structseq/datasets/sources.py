@@ -4,6 +4,7 @@
 
 HOST = "https://raw.githubusercontent.com/"
 
+# By the folder, or by the name of a file that comes from elsewhere than its neighbours.
 FOLDERS = {
     "cora": "timvieira/crf/af9dd46df11c5c92e7ddd4bbbbe25c5f5cd174d3/data/",
     "conll2000": "teropa/nlp/f89bc5a15b516208de1cfe2abe9692b7ed9a43e2/resources/corpora/conll2000/",
@@ -11,6 +12,9 @@ FOLDERS = {
     "parscit": "knmnyn/ParsCit/120a7583012ab5a6e11e73d89a98c65b649dd6e7/doc/",
     "ud_english_ewt": "UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb/",
     "ncbi_disease": "spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data/",
+    "hdfs": "wuyifan18/DeepLog/f3ba44dd4008a7d4606a1d3b324d4eb7c73ff5f9/data/",
+    "event_logs": "verenich/ProcessSequencePrediction/9f51f9a30574a71465bb394a7ed82eee0338d10d/data/",
+    "event_logs/Helpdesk.xes.gz": "ERamaM/ProcessMiningDatasets/b6f4acbca242b036c21384835922a4a931974937/XES/",
     "spice": "thinkzhou/SPICE/3067faeb4d7b1cb37d8388b04b2823e7fdec3e2c/SPiCe_Offline/",
 }
 
@@ -37,6 +41,11 @@ SHA256: dict[str, str | None] = {
     "ncbi_disease/NCBItrainset_corpus.txt": "f311381b28a6d0f641f57f4a963bb83619c2bdec5cd9caabb1381f894d5db817",
     "ncbi_disease/NCBIdevelopset_corpus.txt": "02db559974624ae9cbe6cd95d64d953e6926bb63afb6b25b63e53bd8b41a4b55",
     "ncbi_disease/NCBItestset_corpus.txt": "61c8050bf6979ef7b943ec1158dfc03b651ea3367d4c37356f9de4841e85c9a3",
+    "event_logs/helpdesk.csv": "1306e06414481a1debd845ea760b5ce8331d087ddc67d7f7ec300b4bea3f41b7",
+    "event_logs/bpi_12_w.csv": "11a936ee00eb159df7c971da7f12209ed395b71398e53c21ed4883cd0fe3be4d",
+    "event_logs/Helpdesk.xes.gz": "daa36a75933e4c032a4f21ce6e4f583563f65cb79ce0d3976b8b2c17c98a0a79",
+    "hdfs/hdfs_train": "55cb65a39728b0d21ab95d0bb44a586e79e27993d7a799e2f42e8a5d7fb20d49",
+    "hdfs/hdfs_test_abnormal": "a1e6c2706bd4df4b068f4b5a06dc1425bfd8d90e68905998d51825dedc563dd0",
     "spice/train/0.spice.train": "fc46e6d32d72b168d8cc00db4df43df9b21e5621f1cc700750c5b3edd76c9007",
     "spice/prefixes/0.spice.prefix.public": "502121578483585ec5e910f881a5b37bf4a7655aa3fb6a9743dc29f5b5d65c7b",
     "spice/targets/0.spice.target.public": "ec49c3018fad8b95589e0eccfdce9a505d00b3ae2e97c3c71a32d92d22628f5a",

@@ -8,9 +8,11 @@ from typing import Any
 
 from structseq import formats
 from structseq._util.checks import suggest
+from structseq.data.cases import split_by_time
 from structseq.data.symbols import END
 from structseq.datasets import Split
 from structseq.datasets.named import NAMED
+from structseq.experiment.spec.logs import Logs, holds_log
 from structseq.experiment.spec.schema import DataSection, Experiment, Files, parse_section
 from structseq.experiment.spec.yaml_file import YamlFile
 from structseq.experiment.trials.ceiling import POSTERIORS
@@ -82,6 +84,7 @@ class DataSet:
         self.metrics: dict[str, None] = {}  # an ordered set
         self._format: str | None = None
         self._layout: Layout | None = None  # of the training file
+        self._logs: Logs | None = None  # if the files are event logs
         self._extractor: str | None = None
         self.parts = list(self._read(n_repeats, seed) if origin.files else self._load(n_repeats))
 
@@ -121,6 +124,10 @@ class DataSet:
         n_test = max(1, round(files.test_size * whole.n_train))
         if n_test >= whole.n_train:
             raise ValueError(f"{whole.n_train} sequences leave none to train on after the split.")
+        if self._logs and not files.folds:  # a log is tested on its latest cases
+            earlier, later = split_by_time(training[0], 1 - n_test / whole.n_train)
+            yield from [self._whole(Split(earlier, None, later, None))] * n_repeats
+            return
         for repeat in range(n_repeats):
             if files.folds:
                 yield from whole.folds(seed + repeat, files.folds)
@@ -163,6 +170,9 @@ class DataSet:
             keys = {"text": files.columns[0] if files.columns else None, "label": files.label}
             X, y = annotated = formats.read_spans(path, files.format, **options, **keys)
             self.skipped += annotated.skipped
+        elif self._logs or (key == "train" and holds_log(path, files)):
+            self._logs = self._logs or Logs(files)
+            X, y = self._logs.read(path, self.skipped), None
         else:
             X, y = formats.read_sequences(path, files.format or self._format, **options), None
             self._format = "symbols" if isinstance(_first_token(X), str) else None

@@ -94,7 +94,8 @@ class Plan:
             for name, row in experiment.models.items()
             if row.type is not None or row.arguments or row.search or not row.published
         }
-        self.task = self._common_task()
+        searched = [section.search_metric for section in (experiment, *experiment.models.values())]
+        self.task = self._common_task().for_metrics([*(experiment.metrics or ()), *searched])
         self.ceilings = [n for n, m in self._models.items() if m.settings["type"] == "Ceiling"]
         self.published = {name: self._published(name, origins) for name in experiment.models}
         self._check_references(origins)
@@ -193,6 +194,8 @@ class Plan:
                     _check_names([data], datasets, "data set")
                     if metric == "seconds":
                         check_number("a time", figure)
+                    elif metric in ("log_loss", "perplexity"):
+                        check_number("a loss", figure)
                     else:
                         check_number("a score, written as a fraction,", figure, high=1)
                     figures.setdefault(data, {})[metric] = figure

@@ -61,6 +61,9 @@ class Files(_Section):
     label: Any = None
     separator: str | None = None
     sequence: Any = None
+    symbol: Any = None
+    time: Any = None
+    time_format: str | None = None
     label_names: list[str] | None = None
 
     @model_validator(mode="after")

@@ -5,11 +5,13 @@ import json
 import pickle
 import zlib
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from structseq.data.cases import Case
 from structseq.data.symbols import END
 from structseq.datasets import Split
 from structseq.experiment.trials.tasks import Task
@@ -81,6 +83,10 @@ def plain(value: Any) -> Any:
     """Sequences, labels or targets as JSON can write them. The end symbol becomes None."""
     if isinstance(value, Target):
         return {"ideal": value.ideal, "probabilities": plain(list(value.probabilities.items()))}
+    if isinstance(value, Case):
+        return {"name": value.name, "symbols": value.symbols, "attributes": plain(value.attributes)}
+    if isinstance(value, datetime):
+        return value.isoformat()
     if isinstance(value, list | tuple):
         flat = set(map(type, value)) <= {str, int}
         return value if flat else list(map(plain, value))

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, ClassVar
@@ -21,8 +22,6 @@ from structseq.model.confidence import predict_and_judge
 
 _EXAMPLES = 6
 _EXAMPLE_TOKENS = 60
-_PREFIXES = 5000  # wanted from held-out sequences
-_PREFIXES_PER_SEQUENCE = 10
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,15 @@ class Task(ABC):
     metrics: ClassVar[tuple[str, ...]]  # higher is better
     usual_metrics: ClassVar[tuple[str, ...]]
     breakdowns: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def identity(self) -> str:
+        """What a stored result must have in common with this task to stand for it."""
+        return self.name
+
+    def for_metrics(self, wanted: Collection[str | None]) -> "Task":
+        """The task that gives these metrics, among others."""
+        return self
 
     def check_metric(self, metric: str) -> None:
         """Refuse a column that no data for this task can have."""
@@ -49,12 +57,8 @@ class Task(ABC):
         """Test inputs and their truth, made from training data."""
 
     @abstractmethod
-    def predict(self, model: Any, X: Any) -> list[Any]:
-        """A fitted model's answer to each test input."""
-
-    @abstractmethod
-    def score(self, y: Any, predictions: Any) -> dict[str, float]:
-        """Each of `metrics` that applies."""
+    def test(self, model: Any, X: Any, y: Any) -> tuple[list[Any], dict[str, float]]:
+        """A fitted model's answer to each test input, and each of `metrics` that applies."""
 
     @abstractmethod
     def describe(self, model: Any, X: Any, y: Any, predictions: Any) -> dict[str, Any]:
@@ -69,16 +73,14 @@ class Tagging(Task):
 
     def metrics_for(self, X: Any, y: Any) -> list[str]:
         perfect = [[_one_of(label) for label in labels] for labels in y]
-        return [*self.score(y, perfect), *_breakdown(X, y, perfect)]
+        return [*metrics.tagging_scores(y, perfect), *_breakdown(X, y, perfect)]
 
     def as_test(self, X: Any, y: Any) -> tuple[Any, Any]:
         return X, y
 
-    def predict(self, model: Any, X: Any) -> list[Any]:
-        return model.predict(X)
-
-    def score(self, y: Any, predictions: Any) -> dict[str, float]:
-        return metrics.tagging_scores(y, predictions)
+    def test(self, model: Any, X: Any, y: Any) -> tuple[list[Any], dict[str, float]]:
+        predictions = model.predict(X)
+        return predictions, metrics.tagging_scores(y, predictions)
 
     def describe(self, model: Any, X: Any, y: Any, predictions: Any) -> dict[str, Any]:
         labels, counts = metrics.confusion(y, predictions)
@@ -115,31 +117,43 @@ class Spans(Task):
         return describe_spans(model, X, y, predictions)
 
 
+@dataclass(frozen=True)
 class Prediction(Task):
+    """The test is prefixes with their targets or, if `y` is None, every prefix of sequences."""
+
+    completions: bool = False  # whether to score them too, which is slow
+
     name = "prediction"
-    metrics = usual_metrics = "ndcg5", "top1_accuracy"
+    usual_metrics = "ndcg5", "top1_accuracy"
+    metrics = *usual_metrics, "accuracy", "top3_accuracy", "top5_accuracy", "edit_similarity"
+    breakdowns = "log_loss", "perplexity"
+
+    @property
+    def identity(self) -> str:
+        return repr(self)
+
+    def for_metrics(self, wanted: Collection[str | None]) -> "Prediction":
+        return Prediction(completions="edit_similarity" in wanted)
 
     def metrics_for(self, X: Any, y: Any) -> list[str]:
-        return list(self.metrics)
+        return [*self.metrics, *self.breakdowns] if y is None else list(self.usual_metrics)
 
     def as_test(self, X: Any, y: Any) -> tuple[Any, Any]:
-        """Prefixes that end at random, and the symbol after each. All models get the same."""
-        random = np.random.RandomState(0)
-        per_sequence = min(-(-_PREFIXES // len(X)), _PREFIXES_PER_SEQUENCE)
-        prefixes, targets = [], []
-        for sequence in X:
-            for length in random.randint(len(sequence) + 1, size=per_sequence):
-                prefixes.append(sequence[:length])
-                targets.append(sequence[length] if length < len(sequence) else END)
-        return prefixes, targets
+        return X, None
 
-    def predict(self, model: Any, X: Any) -> list[Any]:
-        return model.rank(X)
-
-    def score(self, y: Any, predictions: Any) -> dict[str, float]:
-        return {name: getattr(metrics, name)(y, predictions) for name in self.metrics}
+    def test(self, model: Any, X: Any, y: Any) -> tuple[list[Any], dict[str, float]]:
+        if y is None:
+            scores = model.evaluate(X, completions=self.completions)
+            expected = [review.expected for review in model.review(X)]
+            return expected, scores | {"top1_accuracy": scores["accuracy"]}
+        rankings = model.rank(X)
+        return rankings, {name: getattr(metrics, name)(y, rankings) for name in self.usual_metrics}
 
     def describe(self, model: Any, X: Any, y: Any, predictions: Any) -> dict[str, Any]:
+        if y is None:
+            mistakes = list(islice(filter(None, map(_last_mistake, X, predictions)), _EXAMPLES))
+            X, y = [prefix for prefix, _ in mistakes], [symbol for _, symbol in mistakes]
+            predictions = model.rank(X)
         examples = filter(None, map(_misranked, X, y, predictions))
         return {"examples": list(islice(examples, _EXAMPLES)), **illustrate(model)}
 
@@ -157,7 +171,7 @@ def without_argument(metric: str) -> str:
 
 
 def lower_is_better(metric: str) -> bool:
-    return without_argument(metric) in ("error()", "seconds")
+    return without_argument(metric) in ("error()", "seconds", "log_loss", "perplexity")
 
 
 def _calibration(model: Any, X: Any, y: Any) -> dict[str, Any]:
@@ -206,6 +220,13 @@ def _mistagged(tokens: Any, pairs: list[tuple[Any, Any]]) -> dict[str, Any] | No
         "corrections": [str(pairs[t][0]) if wrong[t] else None for t in shown],
         "cut": [start > 0, shown.stop < len(pairs)],
     }
+
+
+def _last_mistake(sequence: Any, expected: list[Any]) -> tuple[Any, Any] | None:
+    """The longest prefix after which another symbol came than was expected, and that symbol."""
+    symbols = [*sequence, END]
+    wrong = [t for t, symbol in enumerate(symbols) if symbol != expected[t]]
+    return (sequence[: wrong[-1]], symbols[wrong[-1]]) if wrong else None
 
 
 def _misranked(prefix: Any, target: Any, ranking: Any) -> dict[str, Any] | None:

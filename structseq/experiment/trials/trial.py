@@ -41,7 +41,7 @@ class Trial:
     @cached_property
     def key(self) -> str:
         """The name under which the result is stored."""
-        data = self.task.name, self.data.digest, self.cuts
+        data = self.task.identity, self.data.digest, self.cuts
         asked = self.settings, self.seed, self.detailed, self.score_training
         text = json.dumps([structseq.__version__, data, asked], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:24]
@@ -89,12 +89,11 @@ def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Out
     model.fit(*training, **options)
     record: Record = {"seconds": time.perf_counter() - start}
 
-    predictions = task.predict(model, split.X_test)
-    record["metrics"] = task.score(split.y_test, predictions)
+    predictions, record["metrics"] = task.test(model, split.X_test, split.y_test)
     if trial.score_training:
         stride = -(-len(split.X_train) // _TRAINING_SAMPLE)
         X, y = task.as_test(*select(split, np.arange(len(split.X_train)) % stride == 0))
-        record["training"] = task.score(y, task.predict(model, X))
+        _, record["training"] = task.test(model, X, y)
     if trial.detailed:
         record |= task.describe(model, split.X_test, split.y_test, predictions)
 
