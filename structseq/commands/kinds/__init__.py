@@ -17,8 +17,8 @@ from structseq.formats.source import Source
 
 # The first to recognise a file gets it, so the particular come before the general.
 KINDS: list[type[Kind]] = [
-    TextSpans,
     Events,
+    TextSpans,
     Symbols,
     LabelledTokens,
 ]

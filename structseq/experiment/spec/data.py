@@ -162,6 +162,7 @@ class DataSet:
         files, path = self.origin.files, self._path(key)
         assert files is not None
         options: dict[str, Any] = {"encoding": files.encoding, "skip_bad": files.skip_bad}
+        X: list[Any]
         if isinstance(self._task, Tagging):
             X, y = labelled = self._labelled(path, files)
             self._format = labelled.format

@@ -94,7 +94,10 @@ class Plan:
             for name, row in experiment.models.items()
             if row.type is not None or row.arguments or row.search or not row.published
         }
-        searched = [section.search_metric for section in (experiment, *experiment.models.values())]
+        searched = [
+            experiment.search_metric,
+            *(r.search_metric for r in experiment.models.values()),
+        ]
         self.task = self._common_task().for_metrics([*(experiment.metrics or ()), *searched])
         self.ceilings = [n for n, m in self._models.items() if m.settings["type"] == "Ceiling"]
         self.published = {name: self._published(name, origins) for name in experiment.models}
