@@ -4,8 +4,11 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
+from operator import itemgetter
 from typing import Any, ClassVar, TypeVar
+
+import numpy as np
 
 from structseq._util.errors import FormatError
 from structseq.formats.source import Source
@@ -47,7 +50,10 @@ class Options:
 
 @dataclass(slots=True)
 class Record:
-    """Some lines of a file and the sequence in them. Separators and comments have no tokens."""
+    """Some lines of a file and the sequence in them. Separators and comments have no tokens.
+
+    A *passage* is a record of many sequences, with the blank lines between them.
+    """
 
     line: int
     lines: list[str]
@@ -56,6 +62,8 @@ class Record:
     rows: list[int] = field(default_factory=list)  # the index in `lines` of each token's row
     weight: float | None = None
     is_empty_sequence: bool = False
+    irregular: Sequence[int] = ()  # the tokens whose rows are not simply cells and separators
+    starts: list[int] | None = None  # in a passage, the first token of each sequence
 
     @property
     def is_sequence(self) -> bool:
@@ -68,6 +76,12 @@ class Record:
         self.rows.append(row)
         self.tokens.append(token)
         self.labels.append(label)
+
+    def cut(self, values: list[Item]) -> list[list[Item]]:
+        """Values, one for each token, as a list for each sequence."""
+        if self.starts is None:
+            return [values]
+        return [values[start:stop] for start, stop in pairwise([*self.starts, len(values)])]
 
     def row_of(self, position: int) -> int:
         return self.rows[position] if self.rows else 0
@@ -101,6 +115,8 @@ class Format(ABC):
     Attributes:
         takes: The fields of `Options` that it heeds, beside `format` and `label_names`.
         one_line_each: A sequence is a line. Otherwise, blank lines separate sequences.
+        passage_lines: If set, a format that can will read passages of about so many lines, which
+            is quicker. A fault then spoils a whole passage.
         labelled: Whether the caller needs labels. If not, the file may lack them.
         warnings: What was assumed about the file, and may be wrong.
     """
@@ -120,6 +136,7 @@ class Format(ABC):
         self.labelled = labelled
         self.warnings: list[str] = []
         self.n_skipped_lines = 0
+        self.passage_lines = 0
 
     def open(self, source: Source) -> None:  # noqa: B027
         """Judge the layout from the first lines."""
@@ -169,7 +186,9 @@ class Format(ABC):
                 source.fault(record.line_of(fault.row), fault.problem, skipped)
                 self.n_skipped_lines += len(record.lines)
                 continue
-            if len(record.tokens) > MAX_SEQUENCE_TOKENS:
+            if record.starts is not None:
+                record.starts = self._find_starts(record)
+            elif len(record.tokens) > MAX_SEQUENCE_TOKENS:
                 raise too_long(source, record.line)
             yield record
 
@@ -178,7 +197,29 @@ class Format(ABC):
         lines = enumerate(source, 1)
         if self.one_line_each:
             return (Record(number, [line]) for number, line in lines)
-        return blocks(source, lines, lambda line: not line or line.isspace())
+        return blocks(source, lines, self.is_blank)
+
+    def is_blank(self, line: str) -> bool:
+        return not line or line.isspace()
+
+    def blocks_or_passages(
+        self, source: Source, lines: Iterator[tuple[int, str]]
+    ) -> Iterator[Record]:
+        """A `split` for a format whose `parse` and `annotate` pass over blank lines."""
+        if self.passage_lines:
+            return passages(source, lines, self.is_blank, self.passage_lines)
+        return blocks(source, lines, self.is_blank)
+
+    def _find_starts(self, passage: Record) -> list[int]:
+        rows, lines = passage.rows, passage.lines
+        if not rows:
+            return []
+        after_gaps = (np.flatnonzero(np.diff(rows) > 1) + 1).tolist()
+        return [0] + [
+            token
+            for token in after_gaps
+            if any(map(self.is_blank, lines[rows[token - 1] + 1 : rows[token]]))
+        ]
 
 
 def blocks(
@@ -200,6 +241,33 @@ def blocks(
             raise too_long(source, start)
     if block:
         yield Record(start, block)
+
+
+def passages(
+    source: Source, lines: Iterator[tuple[int, str]], is_blank: Callable[[str], bool], size: int
+) -> Iterator[Record]:
+    """Records of `size` lines, or as many more as it takes to reach a blank one.
+
+    They end sooner where the writer of a pipe may be waiting for an answer.
+    """
+    texts = map(itemgetter(1), lines)
+    for number, first in lines:
+        passage = Record(number, [first], starts=[])
+        block = passage.lines
+        if not source.interactive:
+            block += islice(texts, min(size, MAX_SEQUENCE_TOKENS) - 1)
+        start = len(block)  # of the last sequence
+        while start and not is_blank(block[start - 1]):
+            start -= 1
+        while start < len(block) or not (len(block) >= size or source.has_paused()):
+            if (line := next(texts, None)) is None:
+                break
+            block.append(line)
+            if is_blank(line):
+                start = len(block)
+            elif len(block) - start > MAX_SEQUENCE_TOKENS:
+                raise too_long(source, passage.line_of(start))
+        yield passage
 
 
 def first_lines(source: Source) -> list[str]:

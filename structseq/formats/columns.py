@@ -81,6 +81,20 @@ def as_column(positions: Field) -> Column:
     return positions[0] if len(positions) == 1 else JOINER.join(map(str, positions))
 
 
+def join_columns(columns: list[list[str]]) -> list[str]:
+    """Each row's value for a field that has these columns."""
+    if len(columns) == 1:
+        return columns[0]
+    return list(map(JOINER.join, zip(*columns, strict=True)))
+
+
+def as_tokens(inputs: list[list[str]]) -> list[str] | list[list[str]]:
+    """Each row's raw token: one string, or a list of them if there are several inputs."""
+    if len(inputs) == 1:
+        return inputs[0]
+    return list(map(list, zip(*inputs, strict=True)))
+
+
 def describe_field(table: Table, positions: Field) -> str:
     numbers = f"column {as_column(positions)}"
     if not table.header:

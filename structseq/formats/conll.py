@@ -1,6 +1,8 @@
 """Tables of a token a row: CoNLL columns, CSV, TSV and sheets."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from structseq._util.errors import FormatError
@@ -15,20 +17,20 @@ from structseq.formats.base import (
     Options,
     Record,
     Tagging,
-    blocks,
     label_text,
     rank_comment,
     too_long,
 )
 from structseq.formats.columns import (
-    JOINER,
     Field,
     Roles,
     are_codes,
     as_column,
+    as_tokens,
     cells_under,
     choose_roles,
     describe_field,
+    join_columns,
     names_in,
 )
 from structseq.formats.dialect import BLANKS, TAB, Dialect
@@ -36,6 +38,7 @@ from structseq.formats.source import Source
 from structseq.formats.table import Table
 
 _IDS_REMEMBERED = 100_000
+_LABELS_REMEMBERED = 10_000
 
 
 class Conll(Format):
@@ -109,28 +112,30 @@ class Conll(Format):
         if self.roles.sequence:
             yield from self._runs(source, lines)
         else:
-            yield from blocks(source, lines, table.is_blank)
+            yield from self.blocks_or_passages(source, lines)
+
+    def is_blank(self, line: str) -> bool:
+        return self.table.is_blank(line)
 
     def parse(self, record: Record) -> None:
         if record.line <= self.table.header_line or record.lines == [""]:
             return
-        record.rows, columns = self.table.block(record.lines)
-        if not record.rows:
-            return
+        positions = list({*chain(*self.roles.inputs), *(self.roles.label or ())})
+        record.rows, record.irregular, columns = self.table.block(record.lines, positions)
         inputs = [_join(columns, each) for each in self.roles.inputs]
         if not all(inputs[0]):
             raise BadRecord("this row has no token", record.rows[inputs[0].index("")])
         if self.table.dialect.is_csv:
             _refuse_line_breaks(record, inputs[0])
-        if len(inputs) == 1:
-            record.tokens = inputs[0]
-        else:
-            record.tokens = list(map(list, zip(*inputs, strict=True)))
+        record.tokens = as_tokens(inputs)
         if self.roles.label is None:
             record.labels = [None] * len(record.rows)
         else:
-            labels = _join(columns, self.roles.label)
-            record.labels = [label if label.strip(" ") else None for label in labels]
+            labels: list[Any] = _join(columns, self.roles.label).copy()
+            for position in record.irregular:
+                if not labels[position].strip(" "):
+                    labels[position] = None
+            record.labels = labels
 
     def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
         rows = list(map(self._row, tokens, labels))
@@ -146,10 +151,23 @@ class Conll(Format):
         self._writes_tabs = any(" " in str(label) for label in labels)
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
-        lines = record.lines.copy()
-        for position, row in enumerate(record.rows):
-            cells = self.table.cells(lines[row]) or []
-            lines[row] = self._extend(lines[row], cells, predicted_cells(tagging, position))
+        lines, dialect = record.lines.copy(), self.table.dialect
+        added = predicted_columns(tagging)
+        separator, irregular = dialect.separator, record.irregular
+        if separator == BLANKS and (self.table.width == 1 or dialect.quoted or self._writes_tabs):
+            separator = TAB
+            if self.table.width > 1:  # its spaces must become tabs too
+                irregular = range(len(record.rows))
+        # For a plain row, `_extend` comes to this.
+        quote = Dialect(separator, dialect.quoted).quote
+        for column in added:
+            endings = {cell: separator + quote(cell) for cell in set(column)}
+            for row, cell in zip(record.rows, column, strict=True):
+                lines[row] += endings[cell]
+        for position in irregular:
+            line = record.lines[record.rows[position]]
+            cells, more = self.table.cells(line) or [], [column[position] for column in added]
+            lines[record.rows[position]] = self._extend(line, cells, more)
         return rank_comment(tagging) + lines
 
     def _extend(self, line: str, cells: list[str], added: list[str]) -> str:
@@ -289,23 +307,27 @@ def open_table(
     return table
 
 
-def predicted_cells(tagging: Tagging, position: int) -> list[str]:
-    """A token's label, which can neither be empty nor break its row, and any confidence."""
-    cells = [printable(tagging.labels[position]).strip(" ") or "_"]
+def predicted_columns(tagging: Tagging) -> list[list[str]]:
+    """The labels, which can neither be empty nor break their rows, and any confidences."""
+    columns = [list(map(_label_cell, tagging.labels))]
     if tagging.confidences:
-        cells.append(f"{tagging.confidences[position]:.4f}")
-    return cells
+        columns.append([f"{confidence:.4f}" for confidence in tagging.confidences])
+    return columns
 
 
-def _join(columns: list[list[str]], positions: Field) -> list[str]:
+@lru_cache(_LABELS_REMEMBERED, typed=True)
+def _label_cell(label: Any) -> str:
+    return printable(label).strip(" ") or "_"
+
+
+def _join(columns: dict[int, list[str]], positions: Field) -> list[str]:
     """Each row's value for a field."""
-    if len(positions) == 1:
-        return columns[positions[0]]
-    return list(map(JOINER.join, zip(*(columns[each] for each in positions), strict=True)))
+    return join_columns([columns[position] for position in positions])
 
 
 def _refuse_line_breaks(record: Record, words: list[str]) -> None:
     # Two lone quotes that were meant as tokens swallow the rows between them.
-    for row, word in zip(record.rows, words, strict=True):
-        if "\n" in word.strip("\n"):
-            raise BadRecord('a quoted token runs over several lines; a lone " is written """"', row)
+    for position in record.irregular:
+        if "\n" in words[position].strip("\n"):
+            problem = 'a quoted token runs over several lines; a lone " is written """"'
+            raise BadRecord(problem, record.rows[position])

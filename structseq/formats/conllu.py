@@ -1,9 +1,12 @@
 """CoNLL-U, the format of Universal Dependencies, and CoNLL-U Plus, which names its own columns."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
+from structseq._ext.cells import PlainRows, replace_cells
 from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
 from structseq._util.text import printable
@@ -18,7 +21,7 @@ from structseq.formats.base import (
     head,
     label_text,
 )
-from structseq.formats.columns import JOINER
+from structseq.formats.columns import JOINER, as_tokens, join_columns
 from structseq.formats.dialect import MAX_COLUMNS, split_on_blanks
 from structseq.formats.source import Source
 
@@ -36,29 +39,42 @@ class _Part(NamedTuple):
     position: int
     key: str | None = None
 
-    def read(self, cells: list[str]) -> str:
+    def read(self, columns: dict[int, list[str]]) -> list[str]:
+        column = columns[self.position]
         if self.key is None:
-            return cells[self.position]
-        for pair in cells[self.position].split("|"):
-            key, _, value = pair.partition("=")
-            if key.lower() == self.key.lower():
-                return value or _UNSET
-        return _UNSET
+            return column
+        return [_value_under(self.key, cell) for cell in column]
 
-    def write(self, cells: list[str], value: str) -> None:
-        if self.key is None:
-            cells[self.position] = value
-            return
-        pairs = [] if cells[self.position] == _UNSET else cells[self.position].split("|")
-        keys = [pair.partition("=")[0] for pair in pairs]
-        lowered = [key.lower() for key in keys]
-        place = lowered.index(self.key.lower()) if self.key.lower() in lowered else len(pairs)
-        if value == _UNSET:
-            del pairs[place : place + 1]
-        else:
-            key = keys[place] if place < len(keys) else self.key
-            pairs[place : place + 1] = [f"{key}={value.replace('|', '%7C')}"]
-        cells[self.position] = "|".join(pairs) or _UNSET
+    def write(self, lines: list[str], rows: list[int], values: Sequence[str | None]) -> None:
+        """Put a value in each of these rows, unless it is None."""
+        if self.key is not None:
+            cells = [lines[row].split("\t")[self.position] for row in rows]
+            values = [
+                None if value is None else _with_value(self.key, value, cell)
+                for value, cell in zip(values, cells, strict=True)
+            ]
+        replace_cells(lines, rows, self.position, list(values))
+
+
+def _value_under(key: str, cell: str) -> str:
+    for pair in cell.split("|"):
+        name, _, value = pair.partition("=")
+        if name.lower() == key.lower():
+            return value or _UNSET
+    return _UNSET
+
+
+def _with_value(key: str, value: str, cell: str) -> str:
+    pairs = [] if cell == _UNSET else cell.split("|")
+    keys = [pair.partition("=")[0] for pair in pairs]
+    lowered = [each.lower() for each in keys]
+    place = lowered.index(key.lower()) if key.lower() in lowered else len(pairs)
+    if value == _UNSET:
+        del pairs[place : place + 1]
+    else:
+        key = keys[place] if place < len(keys) else key
+        pairs[place : place + 1] = [f"{key}={value.replace('|', '%7C')}"]
+    return "|".join(pairs) or _UNSET
 
 
 class Conllu(Format):
@@ -95,27 +111,46 @@ class Conllu(Format):
         columns = list(map(self._name, self._inputs))
         return {"format": self.name, "columns": columns, "label": self._name(self._output)}
 
+    def split(self, source: Source) -> Iterator[Record]:
+        return self.blocks_or_passages(source, enumerate(source, 1))
+
     def parse(self, record: Record) -> None:
-        width, has_ids = len(self._fields), self._fields[0] == "id"
+        if record.lines == [""]:
+            return
+        positions = list({part.position for part in chain(*self._inputs, self._output)})
+        cells_of = partial(self._cells, record.lines)
+        record.rows, record.irregular, columns = self._plain_rows.read(
+            record.lines, positions, cells_of
+        )
+        record.tokens = as_tokens([_read(parts, columns) for parts in self._inputs])
+        record.labels = _read(self._output, columns)
         first = self._output[0]
-        is_always_set = first.key is not None or self._fields[first.position] in _MAY_BE_EMPTY
-        for row, line in enumerate(record.lines):
-            text = line.lstrip()
-            if not text or (text[0] == "#" and (has_ids or line.count("\t") != width - 1)):
-                continue
+        if first.key is None and self._fields[first.position] not in _MAY_BE_EMPTY:
+            pairs = zip(columns[first.position], record.labels, strict=True)
+            record.labels = [None if cell == _UNSET else label for cell, label in pairs]
+
+    @cached_property
+    def _plain_rows(self) -> PlainRows:
+        """The rows for which `_cells` would only split the line."""
+        return PlainRows("\t", len(self._fields), " ", ("#",), numbered=self._fields[0] == "id")
+
+    def _cells(self, lines: list[str], row: int) -> list[str] | None:
+        """The cells of a word's line, or None for any other."""
+        line, width, has_ids = lines[row], len(self._fields), self._fields[0] == "id"
+        text = line.lstrip()
+        if not text or (text[0] == "#" and (has_ids or line.count("\t") != width - 1)):
+            return None
+        try:
             cells = _split(line, width)
-            if len(cells) != width:
-                raise BadRecord(f"this row has {len(cells)} columns, and should have {width}", row)
-            if has_ids and not _ID.fullmatch(cells[0]):
-                raise BadRecord(f"{cells[0][:40]!r} is not a word's number", row)
-            if has_ids and not cells[0].isdigit():  # a multiword range, 1-2, or an empty node, 1.1
-                continue
-            if len(self._inputs) == 1:
-                token: Any = _read(self._inputs[0], cells)
-            else:
-                token = [_read(parts, cells) for parts in self._inputs]
-            is_set = is_always_set or cells[first.position] != _UNSET
-            record.add(row, token, _read(self._output, cells) if is_set else None)
+        except BadRecord as fault:
+            raise BadRecord(fault.problem, row) from None
+        if len(cells) != width:
+            raise BadRecord(f"this row has {len(cells)} columns, and should have {width}", row)
+        if has_ids and not _ID.fullmatch(cells[0]):
+            raise BadRecord(f"{cells[0][:40]!r} is not a word's number", row)
+        if has_ids and not cells[0].isdigit():  # a multiword range, 1-2, or an empty node, 1.1
+            return None
+        return cells
 
     def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
         lines = []
@@ -136,18 +171,25 @@ class Conllu(Format):
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
         lines = record.lines.copy()
-        for position, row in enumerate(record.rows):
-            cells = _split(lines[row], len(self._fields))
-            values = self._unjoin(printable(tagging.labels[position]))
-            for part, value in zip(self._output, values, strict=False):
-                part.write(cells, value or _UNSET)
-            if tagging.confidences:
-                confidence = f"{tagging.confidences[position]:.4f}"
-                if "misc" in self._fields:
-                    _Part(self._fields.index("misc"), "Confidence").write(cells, confidence)
-                else:
-                    cells.append(confidence)
-            lines[row] = "\t".join(cells)
+        for position in record.irregular:
+            row = record.rows[position]
+            lines[row] = "\t".join(_split(lines[row], len(self._fields)))
+        values_of = {label: self._unjoin(printable(label)) for label in set(tagging.labels)}
+        for number, part in enumerate(self._output):
+            cell_of = {
+                label: values[number] or _UNSET
+                for label, values in values_of.items()
+                if number < len(values)
+            }
+            part.write(lines, record.rows, list(map(cell_of.get, tagging.labels)))
+        if tagging.confidences:
+            confidences = [f"{confidence:.4f}" for confidence in tagging.confidences]
+            if "misc" in self._fields:
+                part = _Part(self._fields.index("misc"), "Confidence")
+                part.write(lines, record.rows, confidences)
+            else:
+                for row, confidence in zip(record.rows, confidences, strict=True):
+                    lines[row] += "\t" + confidence
         if tagging.rank is None:
             return lines
         return [f"# rank = {tagging.rank}", f"# probability = {tagging.probability:.6g}", *lines]
@@ -197,10 +239,8 @@ def is_conllu_row(line: str) -> bool:
     return "\t" in line or (_UNSET in cells and (parent == _UNSET or parent.isdigit()))
 
 
-def _read(parts: list[_Part], cells: list[str]) -> str:
-    if len(parts) == 1:
-        return parts[0].read(cells)
-    return JOINER.join(part.read(cells) for part in parts)
+def _read(parts: list[_Part], columns: dict[int, list[str]]) -> list[str]:
+    return join_columns([part.read(columns) for part in parts])
 
 
 def _split(line: str, width: int) -> list[str]:

@@ -8,7 +8,6 @@ import select
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from itertools import chain
 from typing import Any, TextIO, TypeVar
 
@@ -19,6 +18,7 @@ from structseq.formats.workbook import is_workbook, workbook_lines
 MAX_LINE_CHARACTERS = 50_000_000
 
 _BATCH_SIZE = 5_000
+_CHUNK_CHARACTERS = 2**15
 _PAUSE_SECONDS = 0.05
 _START_BYTES = 512
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -86,7 +86,13 @@ class Source:
             self._was_waiting = not self._has_more(_PAUSE_SECONDS)
         return self._was_waiting
 
-    def batches(self, items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    def has_paused(self) -> bool:
+        """Whether the writer of a pipe may now be waiting for an answer."""
+        return self.interactive and not self._has_more()
+
+    def batches(
+        self, items: Iterable[Item], size: Callable[[Item], int], limit: int = _BATCH_SIZE
+    ) -> Iterator[list[Item]]:
         """What is read from this file, in batches of bounded size.
 
         A batch ends early when the writer of a pipe may be waiting for an answer.
@@ -95,7 +101,7 @@ class Source:
         for item in items:
             batch.append(item)
             total += 1 + size(item)
-            if total >= _BATCH_SIZE or (self.interactive and not self._has_more()):
+            if total >= limit or self.has_paused():
                 yield batch
                 batch, total = [], 0
         if batch:
@@ -136,7 +142,9 @@ def open_source(path: PathLike | None, encoding: str | None = None) -> Iterator[
             source.is_workbook = True
         else:
             text = stack.enter_context(_as_text(file, start, name, encoding))
-            source = Source(_lines(text, start, name), name, path)
+            # The writer of a pipe may be waiting for an answer, so that is read line by line.
+            chunks = _lines(text, start, name, _CHUNK_CHARACTERS if raw.seekable() else 0)
+            source = Source(chain.from_iterable(chunks), name, path)
         if not raw.seekable():
             source.pipe = raw.fileno()
         yield source
@@ -166,26 +174,24 @@ def _as_text(file: Any, start: bytes, name: str, encoding: str | None) -> TextIO
         ) from None
 
 
-def _lines(file: TextIO, start: bytes, name: str) -> Iterator[str]:
-    number, previous = 0, ""
+def _lines(file: TextIO, start: bytes, name: str, n_characters: int) -> Iterator[list[str]]:
+    """Lists of whole lines: so many characters at a time, and the rest of the last line."""
+    n_before, previous = 0, ""
     try:
         with _unpacking(name):
-            for line in iter(partial(file.readline, MAX_LINE_CHARACTERS + 2), ""):
+            while chunk := file.read(n_characters) + file.readline(MAX_LINE_CHARACTERS + 2):
                 # CRLF that was written once more in text mode ends in CR CR LF, which is one end.
-                ends_previous = line == "\r\n" and previous.endswith("\r")
-                previous = line
-                if ends_previous:
-                    continue
-                number += 1
-                line = line.rstrip("\r\n")
-                if "\0" in line:
-                    raise UnicodeError(f"line {number} has a NUL character")
-                if len(line) > MAX_LINE_CHARACTERS:
-                    raise FormatError(
-                        f"{name}, line {number}: the line is longer than the limit of "
-                        f"{MAX_LINE_CHARACTERS:,} characters"
-                    )
-                yield line
+                text = chunk.removeprefix("\r\n") if previous.endswith("\r") else chunk
+                previous = chunk
+                if "\r" in text:
+                    text = text.replace("\r\r\n", "\r\n").replace("\r\n", "\n").replace("\r", "\n")
+                lines = text.split("\n")
+                if not lines[-1]:
+                    lines.pop()
+                if "\0" in text or len(text) > MAX_LINE_CHARACTERS:
+                    _check_lines(lines, n_before + 1, name)
+                n_before += len(lines)
+                yield lines
     except UnicodeError as error:
         if _is_binary(start):
             raise FormatError(f"{name} is a binary file, and not text.") from None
@@ -194,6 +200,17 @@ def _lines(file: TextIO, start: bytes, name: str) -> Iterator[str]:
             f"({getattr(error, 'reason', error)}). Name its encoding with --encoding "
             "(encoding= in Python), for example cp1252 or utf-16."
         ) from None
+
+
+def _check_lines(lines: list[str], first_number: int, name: str) -> None:
+    for number, line in enumerate(lines, first_number):
+        if "\0" in line:
+            raise UnicodeError(f"line {number} has a NUL character")
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise FormatError(
+                f"{name}, line {number}: the line is longer than the limit of "
+                f"{MAX_LINE_CHARACTERS:,} characters"
+            )
 
 
 def _is_binary(start: bytes) -> bool:

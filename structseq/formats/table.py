@@ -9,9 +9,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice, repeat
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
+from structseq._ext.cells import PlainRows
 from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
 from structseq.data.tags import are_chunk_tags, intended_tag, is_chunk_tag
@@ -33,6 +35,14 @@ class Row(NamedTuple):
 
     line: int
     cells: list[str]
+
+
+class Block(NamedTuple):
+    """The rows among some lines."""
+
+    rows: list[int]  # their indices
+    irregular: list[int]  # the places in `rows` of those that are not simply cells and separators
+    columns: dict[int, list[str]]  # by position
 
 
 class Table:
@@ -145,37 +155,26 @@ class Table:
             cells = self._fit(line, cells)
         return None if cells == self.header else cells  # files that were joined repeat it
 
-    def block(self, lines: list[str]) -> tuple[list[int], list[list[str]]]:
-        """Which of these lines are rows, and their columns. A fault gives its index in `lines`."""
-        columns = self._plain_columns(lines)
-        if columns is not None:
-            return list(range(len(lines))), columns
-        indices, rows = [], []
-        for index, line in enumerate(lines):
+    def block(self, lines: list[str], positions: list[int]) -> Block:
+        """The rows among these lines, and some columns. A fault gives its index in `lines`."""
+
+        def cells_of(index: int) -> list[str] | None:
             try:
-                cells = None if self.is_blank(line) else self.cells(line)
+                return None if self.is_blank(lines[index]) else self.cells(lines[index])
             except BadRecord as fault:
                 raise BadRecord(fault.problem, index) from None
-            if cells is not None:
-                indices.append(index)
-                rows.append(cells)
-        return indices, list(map(list, zip(*rows, strict=True)))
 
-    def _plain_columns(self, lines: list[str]) -> list[list[str]] | None:
-        """What `cells` would give, several times as fast, if no line needs care."""
-        separator, width = self.dialect.separator, self.width
-        text = separator.join(lines)
-        other_blank = TAB if separator == BLANKS else " "
-        if "#" in text or DOCUMENT_MARK in text or other_blank in text or not text.strip():
-            return None
-        if self.dialect.quoted and '"' in text:
-            return None
-        if set(map(str.count, lines, repeat(separator))) != {width - 1}:
-            return None
-        cells = text.split(separator)
-        if not all(cells) or (self.header and self.header[-1] in cells):
-            return None
-        return [cells[position::width] for position in range(width)]
+        return Block(*self._plain_rows.read(lines, positions, cells_of))
+
+    @cached_property
+    def _plain_rows(self) -> PlainRows:
+        """The rows for which `cells` would only split the line."""
+        separator = self.dialect.separator
+        doubtful = ' \t"' if self.dialect.quoted else " \t"
+        openings = ["#", DOCUMENT_MARK]
+        if self.header:
+            openings.append(separator.join(self.header))
+        return PlainRows(separator, self.width, doubtful, tuple(openings))
 
     def _fit(self, line: str, cells: list[str]) -> list[str]:
         """The cells of a row that has empty ones, too many or too few."""

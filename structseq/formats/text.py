@@ -12,7 +12,7 @@ from structseq.formats.base import (
     rank_comment,
     split_words,
 )
-from structseq.formats.conll import predicted_cells
+from structseq.formats.conll import predicted_columns
 from structseq.formats.references import References
 
 
@@ -30,10 +30,7 @@ class PlainText(Format):
         raise BadRecord("plain text has no labels")
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
-        rows = [
-            "\t".join([token, *predicted_cells(tagging, position)])
-            for position, token in enumerate(record.tokens)
-        ]
+        rows = map("\t".join, zip(record.tokens, *predicted_columns(tagging), strict=True))
         return [*rank_comment(tagging), *rows, ""]
 
 
