@@ -22,9 +22,8 @@ class Split(NamedTuple):
     """Training and test sequences with their labels.
 
     For raw text, they are texts and their spans. For next symbols, `y_train` is None,
-    `X_test` holds prefixes and `y_test` their targets.
-    For next symbols, `y_train` is None, `X_test` holds prefixes and `y_test` their targets. If
-    `y_test` is None too, `X_test` holds whole sequences, of which every prefix is scored.
+    `X_test` holds prefixes and `y_test` their targets. If `y_test` is None too, `X_test` holds
+    whole sequences, of which every prefix is scored.
     """
 
     X_train: list[Any]

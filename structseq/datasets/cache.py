@@ -28,8 +28,8 @@ def fetch(name: str) -> Path:
     import pooch
 
     folder, _, rest = name.partition("/")
-    url = sources.HOST + sources.FOLDERS[folder] + sources.SUBFOLDERS.get(name, "") + rest
-    url = sources.HOST + sources.FOLDERS.get(name, sources.FOLDERS[folder]) + rest
+    origin = sources.FOLDERS.get(name, sources.FOLDERS[folder])
+    url = sources.HOST + origin + sources.SUBFOLDERS.get(name, "") + rest
     try:
         # pooch moves a download into place only once it is whole and its hash is right.
         downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)

@@ -107,11 +107,9 @@ class Spans(Task):
     def as_test(self, X: Any, y: Any) -> tuple[Any, Any]:
         return X, y
 
-    def predict(self, model: Any, X: Any) -> list[Any]:
-        return model.predict(X)
-
-    def score(self, y: Any, predictions: Any) -> dict[str, float]:
-        return span_scores(y, predictions)
+    def test(self, model: Any, X: Any, y: Any) -> tuple[list[Any], dict[str, float]]:
+        predictions = model.predict(X)
+        return predictions, span_scores(y, predictions)
 
     def describe(self, model: Any, X: Any, y: Any, predictions: Any) -> dict[str, Any]:
         return describe_spans(model, X, y, predictions)
