@@ -6,6 +6,7 @@ from typing import Any
 from structseq._util.errors import FormatError
 from structseq.commands.inputs import reading_options
 from structseq.formats.base import Format, Layout, Options
+from structseq.formats.columns import are_codes
 from structseq.formats.conll import Conll
 from structseq.formats.layout import reader_like
 from structseq.formats.plain import is_plain_text, refuse_sentences_as_tokens
@@ -46,9 +47,13 @@ def choose_reader(model: Any, source: Source, args: argparse.Namespace, labelled
 
 
 def _trained_layout(model: Any) -> Layout:
-    if model.input_layout:
-        return dict(model.input_layout)
-    return {"format": "crfsuite" if model.extraction is None else None}
+    """What the model remembers of its training file, or for want of that, what it shows."""
+    trained = dict(model.input_layout or {"format": None if model.extraction else "crfsuite"})
+    if "has_codes" not in trained and _count_inputs(model, trained) > 1:
+        names = [name.partition("=") for name in model.attributes_ or ()]
+        values = [value for key, _, value in names if key == "column1"]
+        trained["has_codes"] = bool(values) and are_codes(values)
+    return trained
 
 
 def _count_inputs(model: Any, trained: Layout) -> int:

@@ -6,8 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from structseq import load
+from structseq import CRF, load
 from structseq.commands import scoring
+from structseq.features import WordFeatures
+from structseq.formats import read_labelled
 
 NAMES = "Ada B-PER\nLovelace I-PER\nleft O\nLondon B-LOC\n\nIvo B-PER\nleft O\nOakmere B-LOC\n\n"
 WITH_POS = "Ada NNP B-PER\nleft VBD O\nLondon NNP B-LOC\n\nIvo NNP B-PER\nstayed VBD O\n\n"
@@ -77,8 +79,11 @@ def test_doubt_names_an_option_that_works(names, text, message, option):
     assert len(rows(names(f"tag model text {option}"))) == n_rows
 
 
-def test_a_sentence_is_not_a_token_of_several_columns(run):
+@pytest.mark.parametrize("from_python", [False, True])
+def test_a_sentence_is_not_a_token_of_several_columns(run, from_python):
     run("train data --out model", data=WITH_POS)
+    if from_python:  # which leaves the model no note of a file
+        CRF(features=WordFeatures()).fit(*read_labelled("data")).save("model")
     assert "words alone" in run("tag model text", status=2, text="Ivo left Oakmere\n").err
     assert "words alone" in run("tag model text", status=2, text="Ivo left\n").err
     assert rows(run("tag model text", text="Ivo NNP\n")) == [["Ivo", "NNP", "B-PER"]]
