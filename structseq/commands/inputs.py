@@ -1,6 +1,7 @@
 """The options, files and models that the commands read."""
 
 import argparse
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -46,6 +47,21 @@ def reading_options(args: argparse.Namespace) -> Options:
         sequence=args.sequence,
         label_names=args.label_names,
     )
+
+
+def expand_patterns(names: list[str]) -> list[str]:
+    """The files for some names. One such as `parts/*.conll` stands for its matches, sorted."""
+    paths = []
+    for name in names:
+        if os.path.lexists(name) or glob.escape(name) == name:
+            paths.append(name)
+        elif matches := sorted(glob.glob(name, recursive=True)):
+            paths += matches
+        else:
+            raise ValueError(f"no file matches {name}. Check the pattern.")
+    if paths.count("-") > 1:
+        raise ValueError("standard input can be read only once")
+    return paths
 
 
 @contextmanager

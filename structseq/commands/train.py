@@ -6,9 +6,8 @@ import time
 from structseq._util.text import notify
 from structseq.catalog import MODELS
 from structseq.commands import defaults, pretrained
-from structseq.commands.corpus import expand_patterns
 from structseq.commands.destinations import check_destination
-from structseq.commands.inputs import open_data
+from structseq.commands.inputs import expand_patterns, open_data
 from structseq.commands.kinds import add_kind_options, choose_kind
 from structseq.commands.settings import (
     Setting,

@@ -1,6 +1,7 @@
 """A long list of sequences that takes almost no memory."""
 
 import marshal
+import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -28,21 +29,20 @@ class PackedSequences(Sequence[Any]):
         self._open: tuple[int, list[bytes]] = (-1, [])  # the batch that was last looked into
 
     def append(self, sequence: list[Any]) -> None:
-        self._latest.append(marshal.dumps(sequence))
-        self._n_latest_bytes += len(self._latest[-1])
-        if self._n_latest_bytes >= _BATCH_BYTES:
-            if self._batches is None:
-                self._batches = Spill()
-            self._batches.append(self._latest)
-            self._starts.append(len(self))
-            self._latest, self._n_latest_bytes = [], 0
+        self._add(marshal.dumps(sequence))
+
+    def extend(self, other: "PackedSequences") -> None:
+        for packed in other._packed():
+            self._add(packed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (zlib.compress(marshal.dumps(list(self._packed())), 1),)
 
     def __len__(self) -> int:
         return self._starts[-1] + len(self._latest)
 
     def __iter__(self) -> Iterator[Any]:
-        for number in range(len(self._starts)):
-            yield from map(self._unpack, self._batch(number))
+        return map(self._unpack, self._packed())
 
     def __getitem__(self, place: Any) -> Any:
         place = range(len(self))[place]
@@ -53,6 +53,20 @@ class PackedSequences(Sequence[Any]):
             self._open = number, self._batch(number)
         return self._unpack(self._open[1][place - self._starts[number]])
 
+    def _add(self, packed: bytes) -> None:
+        self._latest.append(packed)
+        self._n_latest_bytes += len(packed)
+        if self._n_latest_bytes >= _BATCH_BYTES:
+            if self._batches is None:
+                self._batches = Spill()
+            self._batches.append(self._latest)
+            self._starts.append(len(self))
+            self._latest, self._n_latest_bytes = [], 0
+
+    def _packed(self) -> Iterator[bytes]:
+        for number in range(len(self._starts)):
+            yield from self._batch(number)
+
     def _batch(self, number: int) -> list[bytes]:
         if self._batches is None or number == len(self._starts) - 1:
             return self._latest
@@ -61,3 +75,10 @@ class PackedSequences(Sequence[Any]):
     def _unpack(self, packed: bytes) -> Any:
         sequence = marshal.loads(packed)
         return sequence if self.convert is None else self.convert(sequence)
+
+
+def _restore(compressed: bytes) -> PackedSequences:
+    sequences = PackedSequences()
+    for packed in marshal.loads(zlib.decompress(compressed)):
+        sequences._add(packed)
+    return sequences

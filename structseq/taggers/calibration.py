@@ -81,6 +81,7 @@ def _cross_validation(tagger: Any, data: Examples) -> Iterator[_Trial]:
     n_answers = 0
     for fold in folds(list(map(len, data.y)), _MOST_TOKENS):
         rough = clone(tagger).set_params(tol=max(tagger.tol, _ROUGH_TOLERANCE))
+        rough.set_params(max_memory=None, scheduler=None)  # a fold is small
         if getattr(rough, "scheduler", None):  # a fold is too small to be worth a cluster
             rough.scheduler = None
         try:

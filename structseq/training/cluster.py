@@ -10,6 +10,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from operator import getitem
 from pkgutil import resolve_name
 from typing import Any, Generic, NamedTuple
@@ -65,6 +66,12 @@ class Cluster:
         import cloudpickle
 
         return self.submit(_unpickle, cloudpickle.dumps(value, protocol=5))
+
+    def read(self, function: Callable[[], Any]) -> Future:
+        """A task that reads a file."""
+        if not self._shares:
+            self.shares()  # which waits for workers, and checks them
+        return self.submit(_read, self.share(function))
 
     def result(self, future: Future) -> Any:
         """What the task gave, or the error that it raised."""
@@ -234,7 +241,7 @@ def _packed_pieces(cluster: Cluster, sources: Sequence[Source]) -> Iterator[Futu
         for source in sources:
             yield from _pack(source, size)
         return
-    files = [cluster.submit(_read, cluster.share(source), size) for source in sources]
+    files = [cluster.read(partial(_all_packed, source, size)) for source in sources]
     for file in files:
         for number in range(cluster.result(cluster.submit(len, file))):
             yield cluster.submit(getitem, file, number)
@@ -246,6 +253,10 @@ def _pack(source: Source, size: int) -> Iterator[bytes]:
     for piece in cut(source, size):
         X = list(piece.X)
         yield zlib.compress(cloudpickle.dumps(piece._replace(X=X)), 1)
+
+
+def _all_packed(source: Source, size: int) -> list[bytes]:
+    return list(_pack(source, size))
 
 
 def _runs(items: list[Item], size: int) -> Iterable[list[Item]]:
@@ -260,15 +271,17 @@ def _unpickle(pickled: bytes) -> Any:
     return pickle.loads(pickled)
 
 
-def _read(source: Source, size: int) -> list[bytes]:
+def _read(function: Callable[[], Result]) -> Result:
     from distributed import get_worker
 
     try:
-        return list(_pack(source, size))
+        return function()
     except OSError as error:
+        if error.filename is None:
+            raise
         raise OSError(
-            f"the worker {get_worker().address} cannot read {error.filename or source.file}: "
-            f"{error.strerror or error}. Every worker must find the files at the same paths."
+            f"the worker {get_worker().address} cannot read {error.filename}: {error.strerror}. "
+            "Every worker must find the files at the same paths."
         ) from None
 
 

@@ -39,6 +39,14 @@ def test_later_parts_follow_the_first_ones_header(run):
     assert trained_bits(load("swapped")) == trained_bits(load("twice"))
 
 
+def test_a_part_without_weights_counts_once(run):
+    rows = "a\tw=x\tv=y\nb\tw=y\tv=y\n\n"
+    plain, heavy = rows * 2, "@weight:3\n" + rows.replace("x", "z")
+    run("train all --out joined --format crfsuite", all=plain + heavy, a=plain, b=heavy)
+    run("train a b --out parts --format crfsuite")
+    assert trained_bits(load("parts")) == trained_bits(load("joined"))
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

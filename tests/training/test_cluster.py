@@ -57,7 +57,7 @@ def train(tmp_path, monkeypatch):
     for n in range(3):
         tokens = [[[word, "-X-"] for word in words] for words in WORDS]
         write_labelled(f"part{n}.conll", tokens * (4 + n), NAMED * (4 + n), "conll")
-    line = "train part*.conll --model CRF --set margin=0 --set max_iter=3"
+    line = "train part*.conll --set max_iter=3"
     return lambda options: main(f"{line} {options}".split())
 
 
@@ -84,6 +84,13 @@ def test_a_file_that_workers_do_not_have(cluster, train, change, message, monkey
     monkeypatch.setattr("structseq.training.survey.Cluster", connect)
     assert train(f"--out model --scheduler {cluster.address}") == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_worker_locates_a_bad_row(cluster, train, capsys):
+    with open("part2.conll", "a") as file:
+        file.write("one two three four\n")
+    assert train(f"--out model --scheduler {cluster.address}") == 2
+    assert "train: part2.conll, line 109:" in capsys.readouterr().err
 
 
 def test_a_worker_of_another_version(cluster, monkeypatch):

@@ -5,17 +5,19 @@ from inspect import signature
 from itertools import chain
 from typing import Any
 
+from structseq._util.dask import connect
 from structseq.catalog import find_class
 from structseq.commands import defaults, pretrained
-from structseq.commands.corpus import Corpus, Manner, constant_columns, drop_columns
 from structseq.commands.inputs import as_model_values, open_data, reading_options
 from structseq.commands.kinds.base import Kind, Summary
+from structseq.commands.kinds.corpus import Corpus
+from structseq.commands.kinds.parts import Manner, constant_columns, drop_columns, picked, summarise
 from structseq.commands.output import report_skipped, report_warnings
 from structseq.commands.readers import choose_reader
 from structseq.commands.scoring import score_tagger
 from structseq.commands.settings import announce_training, apply_settings
 from structseq.commands.tagging import write_tagged
-from structseq.formats.base import Format, Record, pick
+from structseq.formats.base import Format, Record
 from structseq.formats.labelled import Labelled, Reading
 from structseq.formats.layout import layout_of
 from structseq.formats.recognition import FORMATS
@@ -48,8 +50,8 @@ class LabelledTokens(Kind):
         first = reading.census.first
         assert first is not None  # a file without labelled tokens has been refused
         if kept := drop_columns(reading.reader, constant_columns(reading), self.args):
-            first.tokens = [pick(token, kept) for token in first.tokens]
-        return _summarise(reading)
+            first.tokens = picked(kept, first.tokens)
+        return summarise(reading)
 
     def train(self, source: Source, model_class: Any) -> Any:
         args = self.args
@@ -66,23 +68,20 @@ class LabelledTokens(Kind):
                     raise ValueError(f"a {type(model).__name__} takes no --{option}")
             return model
 
-        corpus = Corpus(args)
-        reading = corpus.manner.reading(source)
+        reading = self._reading(source)
         records = iter(reading)
         first = _first_records(records)
+        scheduler = None
         if args.set or args.validation or args.checkpoint:
-            new_tagger(reading.collect(first))  # to refuse a bad value before a long read
-        corpus.add(reading, chain(first, records))
-        _summarise(reading).announce()
-        for path in args.more_files:
-            with open_data(path, args) as source:
-                if source.is_folder:
-                    raise ValueError(f"{path} is a folder. Name the files in it, as in {path}/*")
-                corpus.add(reading := corpus.manner.reading(source), reading)
-                _summarise(reading).announce()
+            early = new_tagger(reading.collect(first))  # to refuse a bad value before a long read
+            scheduler = getattr(early, "scheduler", None)
+        if scheduler is not None:
+            connect(scheduler).close()  # likewise
+        corpus = Corpus(args, reading, chain(first, records))
+        corpus.add(args.more_files, scheduler)
         data = corpus.finish()
 
-        model, layout = new_tagger(data), layout_of(corpus.first.reader)
+        model, layout = new_tagger(data), layout_of(corpus.reader)
         arguments: dict[str, Any] = {}
         if data.weights is not None:
             arguments["sample_weight"] = data.weights
@@ -91,7 +90,7 @@ class LabelledTokens(Kind):
         if args.checkpoint:
             arguments["checkpoint"] = args.checkpoint
         announce_training(model)
-        files = corpus.for_workers() if getattr(model, "scheduler", None) else None
+        files = None if scheduler is None else corpus.for_workers()
         given = data if files is None else files
         model.fit(given.X, given.y, **arguments)
         defaults.calibrate(model, args, data, arguments)
@@ -129,25 +128,3 @@ def _first_records(records: Iterator[Record]) -> list[Record]:
         if n_tokens >= _TOKENS_TO_CHOOSE_BY:
             break
     return first
-
-
-def _summarise(reading: Reading) -> Summary:
-    census, first = reading.census, reading.census.first
-    assert first is not None
-    shown = zip(first.tokens[:_TOKENS_TO_CHOOSE_BY], first.labels, strict=False)
-    return Summary(
-        name=census.name,
-        format=reading.reader.name,
-        sequences=census.n_sequences,
-        tokens=census.n_tokens,
-        unlabelled=census.n_unlabelled,
-        labels=census.labels,
-        warnings=census.warnings(),
-        skipped=reading.skipped,
-        layout=reading.reader.describe(),
-        first=[(_as_text(token), "(none)" if label is None else label) for token, label in shown],
-    )
-
-
-def _as_text(token: Any) -> str:
-    return token if isinstance(token, str) else " | ".join(token)

@@ -1,0 +1,103 @@
+"""The files that a tagger is trained on, as one corpus that is never held as Python objects."""
+
+import argparse
+import os
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from structseq.commands.inputs import open_data, reading_options
+from structseq.commands.kinds.parts import File, Findings, Manner, drop_columns, picked, take_in
+from structseq.data.packed import PackedSequences
+from structseq.data.streams import LabelledStream
+from structseq.formats.base import Record
+from structseq.formats.labelled import Labelled, Reading
+from structseq.formats.layout import layout_of
+
+
+class Corpus:
+    """It checks and announces each file in turn. Their sequences then wait in a temporary file.
+
+    Attributes:
+        reader: That of the first file.
+        manner: How to read a further file.
+        labels: How many tokens have each label.
+    """
+
+    def __init__(self, args: argparse.Namespace, first: Reading, records: Iterable[Record]) -> None:
+        self.reader = first.reader
+        self.manner = Manner(reading_options(args), args.skip_bad)
+        self.labels = Counter[Any]()
+        self._args = args
+        self._X, self._y = PackedSequences(), PackedSequences()
+        self._findings: list[Findings] = []
+        self._files: list[File | None] = []  # None for what cannot be read twice
+        self._note(self._file(first.source.path or "-"), take_in(first, records, self._X, self._y))
+        self._follow_first()
+
+    def add(self, paths: list[str], scheduler: str | None) -> None:
+        """Take in further files. The workers of a cluster parse them, if there is one."""
+        for path in paths:
+            if os.path.isdir(path):
+                raise ValueError(f"{path} is a folder. Name the files in it, as in {path}/*")
+        files = list(map(self._file, paths))
+        if scheduler is not None and files and all(files):
+            self._add_through_workers(list(filter(None, files)), scheduler)
+            return
+        for path, file in zip(paths, files, strict=True):
+            with open_data(path, self._args) as source:
+                reading = self.manner.reading(source)
+                self._note(file, take_in(reading, reading, self._X, self._y))
+
+    def finish(self) -> Labelled:
+        """All the sequences, without the columns that say nothing. Add no file after this."""
+        constants = set.intersection(*(each.constants for each in self._findings))
+        columns = drop_columns(self.reader, constants, self._args)
+        if columns is not None:
+            self._X.convert = partial(picked, columns)
+            self._files = [file and replace(file, columns=columns) for file in self._files]
+            self._follow_first()
+        X: Any = self._X  # as good as a list, for reading
+        y: Any = self._y
+        return Labelled(X, y, self.reader.name, [], weights=self._weights())
+
+    def for_workers(self) -> LabelledStream | None:
+        """The files themselves, if other processes can read them."""
+        return LabelledStream(list(filter(None, self._files))) if all(self._files) else None
+
+    def _add_through_workers(self, files: list[File], scheduler: str) -> None:
+        from structseq.training.cluster import Cluster
+
+        with closing(Cluster(scheduler)) as cluster:
+            checks = [cluster.read(file.check) for file in files]
+            for file in files:
+                findings, X, y = cluster.result(checks.pop(0))
+                self._X.extend(X)
+                self._y.extend(y)
+                self._note(file, findings)
+
+    def _file(self, path: str) -> File | None:
+        if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
+            return None
+        return File(path, os.path.abspath(path), self._args.encoding, self.manner)
+
+    def _note(self, file: File | None, findings: Findings) -> None:
+        findings.summary.announce()
+        self.labels += findings.summary.labels
+        self._findings.append(findings)
+        self._files.append(file and replace(file, n_tokens=findings.summary.tokens))
+
+    def _follow_first(self) -> None:
+        layout = layout_of(self.reader)
+        self.manner = replace(self.manner, first_layout=layout, first_labels=tuple(self.labels))
+
+    def _weights(self) -> list[float] | None:
+        if all(each.weights is None for each in self._findings):
+            return None
+        parts = [each.weights or np.ones(each.summary.sequences) for each in self._findings]
+        return np.concatenate(parts).tolist()
