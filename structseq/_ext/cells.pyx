@@ -1,3 +1,4 @@
+# cython: boundscheck=True
 """The cells of a table's plain rows, which are nearly all its rows, without a loop in Python.
 
 A row is plain if it has the right number of cells, none of them empty, and nothing that a reader
@@ -88,15 +89,22 @@ cdef class PlainRows:
         return n_ended + 1 == self.width and self.starts[n_ended] < len(line)
 
 
+def extend_rows(list lines not None, list rows not None, list endings not None):
+    """Add a text to the end of each of these rows."""
+    cdef index k
+    for k, row in enumerate(rows):
+        lines[row] = lines[row] + endings[k]
+
+
 def replace_cells(list lines not None, list rows not None, index position, list values not None):
     """In each of these rows, which have tabs between their cells, put a value unless it is None."""
     cdef str line, value
     cdef Py_UCS4 character
-    cdef index place, start, stop, n_tabs
-    for row, value in zip(rows, values, strict=True):
+    cdef index k, place, start, stop, n_tabs
+    for k, row in enumerate(rows):
+        line, value = lines[row], values[k]
         if value is None:
             continue
-        line = lines[row]
         start, stop, n_tabs = 0, len(line), 0
         for place, character in enumerate(line):
             if character == "\t":

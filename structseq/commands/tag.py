@@ -1,6 +1,9 @@
 """Label a file and write it to standard output, in its own layout."""
 
 import argparse
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from structseq._util.checks import check_integer
 from structseq.commands.destinations import check_standard_output
@@ -8,6 +11,8 @@ from structseq.commands.inputs import load_model, open_data
 from structseq.commands.kinds import add_kind_options, choose_kind
 
 MAX_NBEST = 10_000
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +33,17 @@ def execute(args: argparse.Namespace) -> int:
     model = load_model(args.model, "predict")
     if args.nbest is not None and not hasattr(model, "predict_nbest"):
         raise ValueError(f"the model in {args.model} has no n-best. Use --confidence.")
-    with open_data(args.data, args, answering=True) as source:
+    with open_data(args.data, args, answering=True) as source, _seldom_collecting():
         choose_kind(source, args, model).tag(source, model)
     return 0
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A batch is many lists without cycles, which the garbage collector would search in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -53,4 +53,4 @@ class Ragged:
         if self.n_tokens <= n_tokens:
             return [(0, len(self))]
         cuts = np.searchsorted(self.offsets, np.arange(n_tokens, self.n_tokens, n_tokens))
-        return list(pairwise(np.unique([0, *cuts, len(self)]).tolist()))
+        return list(pairwise(sorted({0, *cuts.tolist(), len(self)})))

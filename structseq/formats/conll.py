@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
+from structseq._ext.cells import extend_rows
 from structseq._util.errors import FormatError
 from structseq._util.text import printable
 from structseq.formats import base
@@ -162,8 +163,7 @@ class Conll(Format):
         quote = Dialect(separator, dialect.quoted).quote
         for column in added:
             endings = {cell: separator + quote(cell) for cell in set(column)}
-            for row, cell in zip(record.rows, column, strict=True):
-                lines[row] += endings[cell]
+            extend_rows(lines, record.rows, list(map(endings.__getitem__, column)))
         for position in irregular:
             line = record.lines[record.rows[position]]
             cells, more = self.table.cells(line) or [], [column[position] for column in added]
@@ -309,14 +309,14 @@ def open_table(
 
 def predicted_columns(tagging: Tagging) -> list[list[str]]:
     """The labels, which can neither be empty nor break their rows, and any confidences."""
-    columns = [list(map(_label_cell, tagging.labels))]
+    columns = [list(map(_label_cell, map(str, tagging.labels)))]
     if tagging.confidences:
         columns.append([f"{confidence:.4f}" for confidence in tagging.confidences])
     return columns
 
 
-@lru_cache(_LABELS_REMEMBERED, typed=True)
-def _label_cell(label: Any) -> str:
+@lru_cache(_LABELS_REMEMBERED)
+def _label_cell(label: str) -> str:
     return printable(label).strip(" ") or "_"
 
 

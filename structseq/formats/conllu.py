@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from structseq._ext.cells import PlainRows, replace_cells
+from structseq._ext.cells import PlainRows, extend_rows, replace_cells
 from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
 from structseq._util.text import printable
@@ -188,8 +188,7 @@ class Conllu(Format):
                 part = _Part(self._fields.index("misc"), "Confidence")
                 part.write(lines, record.rows, confidences)
             else:
-                for row, confidence in zip(record.rows, confidences, strict=True):
-                    lines[row] += "\t" + confidence
+                extend_rows(lines, record.rows, ["\t" + each for each in confidences])
         if tagging.rank is None:
             return lines
         return [f"# rank = {tagging.rank}", f"# probability = {tagging.probability:.6g}", *lines]
