@@ -9,6 +9,7 @@ from structseq.datasets.benchmarks import (
     load_cora,
     load_ewt,
     load_ncbi,
+    load_ocr,
     load_spice,
     load_wnut17,
 )
@@ -24,6 +25,7 @@ __all__ = [
     "load_ewt",
     "load_hdfs",
     "load_ncbi",
+    "load_ocr",
     "load_spice",
     "load_wnut17",
     "make_automaton",

@@ -1,5 +1,6 @@
 """Other people's data sets, each cut into a training and a test part."""
 
+import zlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ from structseq.formats import (
 )
 
 _CORA_TRAINING_SIZE = 350
+_OCR_FOLDS = 10
+_OCR_ROW = np.dtype([("letter", "U1"), ("next", int), ("fold", int), ("pixels", np.uint8, 128)])
+_OCR_COLUMNS = 1, 2, 5, *range(6, 134)
 
 
 class Split(NamedTuple):
@@ -84,6 +88,30 @@ def load_ncbi(test: str = "test", types: bool = False) -> Split:
             spans = [[(start, end, "Disease") for start, end, _ in own] for own in spans]
         parts += [texts, spans]
     return Split(*parts)
+
+
+def load_ocr(fold: int = 0, new_words: bool = False) -> Split:
+    """6,877 handwritten words (Kassel 1995, prepared by Ben Taskar). A token is a letter's pixels.
+
+    One of the ten folds is the test part. The file's folds share the same 55 words. With
+    `new_words`, those are dealt out to the folds in alphabetical order, so that none is shared.
+    """
+    check_integer("fold", fold, low=0, high=_OCR_FOLDS - 1)
+    check_choice("new_words", new_words, (False, True))
+    path = fetch("ocr/letter.data.gz")
+    try:
+        letters = np.loadtxt(path, _OCR_ROW, usecols=_OCR_COLUMNS)
+    except (OSError, EOFError, ValueError, zlib.error) as error:  # no hash has vouched for it
+        raise ValueError(f"{path} is damaged ({error}). Delete it, and try again.") from error
+    words = np.split(letters, np.flatnonzero(letters["next"] == -1) + 1)[:-1]
+    X, y = [word["pixels"].copy() for word in words], [word["letter"].tolist() for word in words]
+    if new_words:
+        _, ranks = np.unique(["".join(spelling) for spelling in y], return_inverse=True)
+        folds = ranks % _OCR_FOLDS
+    else:
+        folds = np.array([word["fold"][0] for word in words])
+    parts = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+    return Split(*([column[index] for index in part] for part in parts for column in (X, y)))
 
 
 def load_spice(problem: int, test: str = "public") -> Split:

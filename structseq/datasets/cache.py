@@ -3,6 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
+from urllib.parse import urljoin
 
 from structseq._util.checks import check_choice
 from structseq.datasets import sources
@@ -29,7 +30,7 @@ def fetch(name: str) -> Path:
 
     folder, _, rest = name.partition("/")
     origin = sources.FOLDERS.get(name, sources.FOLDERS[folder])
-    url = sources.HOST + origin + sources.SUBFOLDERS.get(name, "") + rest
+    url = urljoin(sources.HOST, origin + sources.SUBFOLDERS.get(name, "") + rest)
     try:
         # pooch moves a download into place only once it is whole and its hash is right.
         downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)

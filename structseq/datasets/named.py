@@ -33,6 +33,7 @@ NAMED: dict[str, Callable[..., Split]] = {
     "wnut17": lambda _repeat, test="test": benchmarks.load_wnut17(test),
     "ewt": lambda _repeat: benchmarks.load_ewt(),
     "ncbi": lambda _repeat, test="test", types=False: benchmarks.load_ncbi(test, types),
+    "ocr": lambda repeat, new_words=False: benchmarks.load_ocr(repeat % 10, new_words),
     "spice": lambda _repeat, problem, test="public": benchmarks.load_spice(problem, test),
     "bpi12w": lambda _repeat: logs.load_event_log("bpi12w"),
     "helpdesk": lambda _repeat: logs.load_event_log("helpdesk"),

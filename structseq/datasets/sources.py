@@ -16,6 +16,7 @@ FOLDERS = {
     "event_logs": "verenich/ProcessSequencePrediction/9f51f9a30574a71465bb394a7ed82eee0338d10d/data/",
     "event_logs/Helpdesk.xes.gz": "ERamaM/ProcessMiningDatasets/b6f4acbca242b036c21384835922a4a931974937/XES/",
     "spice": "thinkzhou/SPICE/3067faeb4d7b1cb37d8388b04b2823e7fdec3e2c/SPiCe_Offline/",
+    "ocr": "https://ai.stanford.edu/~btaskar/ocr/",  # on a host of its own, and not pinned
 }
 
 # Files that lie further down in their repository.
@@ -26,6 +27,7 @@ SUBFOLDERS = {
 }
 
 # The training files of five SPiCe problems have no known hash.
+# The OCR letters, and the training files of five SPiCe problems, have no known hash.
 SHA256: dict[str, str | None] = {
     "cora/tagged_references.txt": "6911d43100cb315b730b53a4bc4dbd29da49ae3466c511c23ce508fb9d42dec6",
     "conll2000/train.txt": "82033cd7a72b209923a98007793e8f9de3abc1c8b79d646c50648eb949b87cea",
@@ -46,6 +48,7 @@ SHA256: dict[str, str | None] = {
     "event_logs/Helpdesk.xes.gz": "daa36a75933e4c032a4f21ce6e4f583563f65cb79ce0d3976b8b2c17c98a0a79",
     "hdfs/hdfs_train": "55cb65a39728b0d21ab95d0bb44a586e79e27993d7a799e2f42e8a5d7fb20d49",
     "hdfs/hdfs_test_abnormal": "a1e6c2706bd4df4b068f4b5a06dc1425bfd8d90e68905998d51825dedc563dd0",
+    "ocr/letter.data.gz": None,
     "spice/train/0.spice.train": "fc46e6d32d72b168d8cc00db4df43df9b21e5621f1cc700750c5b3edd76c9007",
     "spice/prefixes/0.spice.prefix.public": "502121578483585ec5e910f881a5b37bf4a7655aa3fb6a9743dc29f5b5d65c7b",
     "spice/targets/0.spice.target.public": "ec49c3018fad8b95589e0eccfdce9a505d00b3ae2e97c3c71a32d92d22628f5a",
