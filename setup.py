@@ -21,7 +21,7 @@ extensions = [
         f"structseq._ext.{source.stem}",
         [source.as_posix()],
         include_dirs=[SOURCES.as_posix()],
-        depends=[(SOURCES / "rows.h").as_posix()],
+        depends=[header.as_posix() for header in SOURCES.glob("*.h")],
         extra_compile_args=flags + VECTOR_FLAGS.get(source.stem, []),
         extra_link_args=sanitizers,
     )

@@ -55,6 +55,8 @@ PARTS = {
     "ChainModel": "structseq.model.chain_model",
     "ChainExpert": "structseq.model.experts",
     "FeatureExpert": "structseq.model.experts",
+    "SummedExpert": "structseq.model.experts",
+    "UpperExpert": "structseq.model.experts",
     "FittedChainTagger": "structseq.model.fitted",
     "FittedHiddenTagger": "structseq.model.fitted",
     "FittedSampledTagger": "structseq.model.fitted",

@@ -102,6 +102,25 @@ class FeatureExpert(Expert):
         weights: ndarray,
     ) -> None: ...
 
+class SummedExpert(FeatureExpert): ...
+
+class UpperExpert(Expert):
+    def __init__(
+        self,
+        batch: Any,
+        below: Expert,
+        n: int,
+        offsets: ndarray,
+        observation_offsets: ndarray,
+        tables: list[Table],
+        weights: ndarray,
+    ) -> None: ...
+
+class SummedBatch(ModelBatch):
+    experts: list[Expert]
+    def __init__(self, problem: Any, experts: list[Expert]) -> None: ...
+    def refresh(self) -> None: ...
+
 class ChainExpert(Expert):
     def __init__(self, problem: Any) -> None: ...
 
@@ -130,6 +149,8 @@ class GibbsBatch:
         sample_weight: ndarray,
         rounder: float,
         trains_base: bool,
+        chains: ndarray | None = None,
+        restarts: float = 0,
     ) -> None: ...
 
 class History:

@@ -1,5 +1,6 @@
 """A model that is one chain, so that its probabilities are exact."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, get_args
@@ -47,15 +48,8 @@ class ChainModel(Stored):
         return ChainPosterior(self.space, inference)
 
     def log_likelihood(self, rows: Rows, targets: Targets, n_jobs: int | None = None) -> np.ndarray:
-        """log p(y | x) of each sequence: log Z with the labels fixed, less log Z without."""
-        unknown = targets.unknown
-        allowed = targets.allowed.copy()
-        allowed[targets.codes[unknown]] = True  # a kernel needs some label at every token
-        clamped = self.posterior(rows, Targets(targets.codes, allowed), n_jobs).log_partition()
-        clamped[rows.batch.sequence_of(unknown)] = -np.inf
-        free = self.posterior(rows, None, n_jobs).log_partition()
-        with np.errstate(invalid="ignore"):
-            return np.where(clamped > -np.inf, np.minimum(clamped - free, 0), -np.inf)
+        """log p(y | x) of each sequence."""
+        return log_likelihood(self.posterior, rows, targets, n_jobs)
 
     def label_transitions(self) -> np.ndarray:
         """In a chain of labels, the edge scores that need no attribute, as [previous, current]."""
@@ -128,3 +122,20 @@ class ChainPosterior:
             return kernel
 
         return Inference(inference.batch, new_kernel, inference.cost, inference.n_jobs)
+
+
+def log_likelihood(
+    posterior: Callable[[Rows, Targets | None, int | None], ChainPosterior],
+    rows: Rows,
+    targets: Targets,
+    n_jobs: int | None,
+) -> np.ndarray:
+    """log p(y | x) of each sequence: log Z with the labels fixed, less log Z without."""
+    unknown = targets.unknown
+    allowed = targets.allowed.copy()
+    allowed[targets.codes[unknown]] = True  # a kernel needs some label at every token
+    clamped = posterior(rows, Targets(targets.codes, allowed), n_jobs).log_partition()
+    clamped[rows.batch.sequence_of(unknown)] = -np.inf
+    free = posterior(rows, None, n_jobs).log_partition()
+    with np.errstate(invalid="ignore"):
+        return np.where(clamped > -np.inf, np.minimum(clamped - free, 0), -np.inf)

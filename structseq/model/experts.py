@@ -1,9 +1,9 @@
-"""The factors that are sampled beside a base model: label features, and further hidden chains."""
+"""The factors beside a base model: label features, layers above them, and further hidden chains."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,11 +19,13 @@ from structseq.storage import Stored
 if TYPE_CHECKING:
     from structseq._ext.portable import Expert as ExpertKernel
 
-MAX_OFFSET = 10_000
-LABELS = "labels"  # the name of a `FeatureExpert`'s first term
-FEWER_FEATURES = "Use fewer label features or offsets."
+    # Makes one thread's kernel, given that of the expert before it.
+    Maker = Callable[[ExpertKernel | None], ExpertKernel]
 
-_OUTSIDE = 2  # further labels, for the places before and after a sequence
+MAX_OFFSET = 10_000
+LABELS = "labels"  # the name of the first term of a group of features
+FEWER_FEATURES = "Use fewer label features or offsets."
+N_OUTSIDE = 2  # further labels, for the places before and after a sequence
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ class Expert(Stored):
 
     def bind(
         self, rows: Rows, labels: np.ndarray, weights: np.ndarray, units: np.ndarray | None
-    ) -> "Callable[[], ExpertKernel]":
+    ) -> "Maker":
         """A maker of kernels that read the current labels and weights from these arrays."""
         raise NotImplementedError
 
@@ -62,10 +64,10 @@ class Expert(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureExpert(Expert):
-    """A group of label features. Every term has a column for each feature.
+class Features(Expert):
+    """A group of binary features. Every term has a column for each feature.
 
-    The rows of the first term are the bias and then, for each offset, one for each label. Each
+    The rows of the first term are the bias and then, for each offset, one for each input. Each
     further term holds the weights of the attributes at one of the `observation_offsets`.
     """
 
@@ -74,9 +76,9 @@ class FeatureExpert(Expert):
 
     @staticmethod
     def shapes(
-        n_features: int, n_labels: int, n_offsets: int, observation_offsets: tuple[int, ...]
+        n_features: int, n_inputs: int, n_offsets: int, observation_offsets: tuple[int, ...]
     ) -> dict[str, Shape]:
-        shapes = {LABELS: Shape(1 + n_offsets * (n_labels + _OUTSIDE), n_features)}
+        shapes = {LABELS: Shape(1 + n_offsets * n_inputs, n_features)}
         for offset in observation_offsets:
             shapes[f"observations[{offset}]"] = Shape(1, n_features)
         return shapes
@@ -84,6 +86,11 @@ class FeatureExpert(Expert):
     @property
     def n_features(self) -> int:
         return self.terms[LABELS].n_columns
+
+    @property
+    def n_inputs(self) -> int:
+        """The rows of weights at each offset."""
+        raise NotImplementedError
 
     @cached_property
     def layout(self) -> Layout:
@@ -95,40 +102,99 @@ class FeatureExpert(Expert):
 
     @property
     def cost(self) -> int:
-        return self.layout.padded * len(self.offsets) * (self.n_labels + 8)
-
-    def label_weights(self) -> np.ndarray:
-        """W, as (features, offsets, labels)."""
-        without_bias = self.terms[LABELS].constants()[1:]
-        by_offset = without_bias.reshape(len(self.offsets), self.n_labels + _OUTSIDE, -1)
-        return by_offset[:, : self.n_labels].transpose(2, 0, 1)
-
-    def bind(
-        self, rows: Rows, labels: np.ndarray, weights: np.ndarray, units: np.ndarray | None
-    ) -> "Callable[[], ExpertKernel]":
-        layout = self.layout
-        n_windows = rows.batch.longest + max(self.offsets) - min(self.offsets)
-        check_memory(32 * n_windows * layout.padded, "The label features' windows", FEWER_FEATURES)
-        return partial(
-            layout.kernels.FeatureExpert,
-            batch=rows.batch,
-            labels=labels,
-            n_labels=self.n_labels,
-            n=self.n_features,
-            offsets=np.array(self.offsets, np.int32),
-            observation_offsets=np.array(self.observation_offsets, np.int32),
-            tables=[layout.table(name, rows, units) for name in self.terms if name != LABELS],
-            weights=weights,
-        )
+        return self.layout.padded * len(self.offsets) * (self.n_inputs + 6)
 
     def check(self, n_attributes: int) -> None:
         check_window(self.n_features, self.offsets, self.observation_offsets)
         shapes = self.shapes(
-            self.n_features, self.n_labels, len(self.offsets), self.observation_offsets
+            self.n_features, self.n_inputs, len(self.offsets), self.observation_offsets
         )
         check_terms(self.terms, shapes, n_attributes)
         if len(self.terms[LABELS].values) != shapes[LABELS].n_constants * self.n_features:
             raise ValueError("its label features lack weights")
+
+    def _arguments(
+        self, rows: Rows, weights: np.ndarray, units: np.ndarray | None
+    ) -> dict[str, Any]:
+        """What the kernel of any group is made from."""
+        layout = self.layout
+        n_windows = rows.batch.longest + max(self.offsets) - min(self.offsets)
+        check_memory(64 * n_windows * layout.padded, "The label features' windows", FEWER_FEATURES)
+        return {
+            "batch": rows.batch,
+            "n": self.n_features,
+            "offsets": np.array(self.offsets, np.int32),
+            "observation_offsets": np.array(self.observation_offsets, np.int32),
+            "tables": [layout.table(name, rows, units) for name in self.terms if name != LABELS],
+            "weights": weights,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureExpert(Features):
+    """Features of the labels, whose values are sampled."""
+
+    _kernel: ClassVar[str] = "FeatureExpert"
+
+    @property
+    def n_inputs(self) -> int:
+        return self.n_labels + N_OUTSIDE
+
+    def label_weights(self) -> np.ndarray:
+        """W, as (features, offsets, labels)."""
+        without_bias = self.terms[LABELS].constants()[1:]
+        by_offset = without_bias.reshape(len(self.offsets), self.n_inputs, -1)
+        return by_offset[:, : self.n_labels].transpose(2, 0, 1)
+
+    def bind(
+        self, rows: Rows, labels: np.ndarray, weights: np.ndarray, units: np.ndarray | None
+    ) -> "Maker":
+        kind = getattr(self.layout.kernels, self._kernel)
+        arguments = self._arguments(rows, weights, units)
+        return lambda _: kind(labels=labels, n_labels=self.n_labels, **arguments)
+
+
+@dataclass(frozen=True, eq=False)
+class SummedExpert(FeatureExpert):
+    """Features of one label or of two neighbours, which are summed out into a chain's scores."""
+
+    _kernel = "SummedExpert"
+
+    @property
+    def cost(self) -> int:
+        return self.layout.padded * self.n_labels ** len(self.offsets)
+
+    def check(self, n_attributes: int) -> None:
+        super().check(n_attributes)
+        if max(self.offsets) - min(self.offsets) > 1:
+            raise ValueError("its summed label features are too wide")
+
+
+@dataclass(frozen=True, eq=False)
+class UpperExpert(Features):
+    """Features of the `n_below` features of the expert before it."""
+
+    n_below: int
+
+    @property
+    def n_inputs(self) -> int:
+        return self.n_below
+
+    def bind(
+        self, rows: Rows, labels: np.ndarray, weights: np.ndarray, units: np.ndarray | None
+    ) -> "Maker":
+        arguments = self._arguments(rows, weights, units)
+
+        def make(below: "ExpertKernel | None") -> "ExpertKernel":
+            assert below is not None
+            return self.layout.kernels.UpperExpert(below=below, **arguments)
+
+        return make
+
+    def fits_above(self, below: Expert | None) -> bool:
+        if isinstance(below, SummedExpert) or not isinstance(below, Features):
+            return False
+        return below.n_features == self.n_below
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,10 +223,10 @@ class ChainExpert(Expert):
 
     def bind(
         self, rows: Rows, labels: np.ndarray, weights: np.ndarray, units: np.ndarray | None
-    ) -> "Callable[[], ExpertKernel]":
+    ) -> "Maker":
         targets = Targets(labels, np.eye(self.n_labels, dtype=bool))
         problem = self.scorer.problem(rows, targets, units)._replace(weights=weights)
-        return partial(self.layout.kernels.ChainExpert, problem)
+        return lambda _: self.layout.kernels.ChainExpert(problem)
 
     def check(self, n_attributes: int) -> None:
         self.space._check()

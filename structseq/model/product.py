@@ -1,8 +1,8 @@
-"""A chain times experts. Its marginals come from block Gibbs sampling."""
+"""A chain times experts. Its marginals are exact if all are summed out, and else sampled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -10,14 +10,15 @@ from structseq._util.checks import check_integer
 from structseq.data.labels import Label, Targets
 from structseq.data.rows import Rows
 from structseq.engine.inference import Inference, check_possible
-from structseq.model.chain_model import ChainModel
-from structseq.model.experts import Expert
+from structseq.model.chain_model import ChainModel, ChainPosterior, log_likelihood
+from structseq.model.experts import Expert, SummedExpert, UpperExpert
 from structseq.model.scoring import Problem, Scorer
+from structseq.model.spaces import LabelStates
 from structseq.model.terms import keeping, weighted_attributes
 from structseq.storage import Stored
 
 if TYPE_CHECKING:
-    from structseq._ext.portable import GibbsBatch
+    from structseq._ext.portable import GibbsBatch, ModelBatch
 
 _MOST_SWEEPS = 10**9
 
@@ -51,25 +52,37 @@ class ProductModel(Stored):
     def classes(self) -> tuple[Label, ...]:
         return self.base.classes
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether nothing is left to sample."""
+        return all(isinstance(expert, SummedExpert) for expert in self.experts)
+
     def posterior(
         self,
         rows: Rows,
         fixed: Targets | None = None,
         n_jobs: int | None = None,
         sweeps: Sweeps = Sweeps(),
-    ) -> "SampledPosterior":
+    ) -> "ChainPosterior | SampledPosterior":
         sweeps.check()
-        scorer = self.base.scorer
-        inference = gibbs_sampler(
-            base=scorer,
-            problem=scorer.problem(rows, fixed),
-            rows=rows,
-            experts=self.experts,
-            weights=[expert.weights for expert in self.experts],
-            n_sweeps=sweeps.n_chains * sweeps.n_sweeps,
-            n_jobs=n_jobs,
-        )
-        return SampledPosterior(inference, len(self.classes), sweeps, self.seed)
+        if self.is_exact:
+            return self._exact_posterior(rows, fixed, n_jobs)
+        sampler = self._bind(rows, fixed).sampler(sweeps.n_chains * sweeps.n_sweeps, n_jobs)
+        return SampledPosterior(sampler, len(self.classes), sweeps, self.seed)
+
+    def log_likelihood(self, rows: Rows, targets: Targets, n_jobs: int | None = None) -> np.ndarray:
+        """log p(y | x) of each sequence, in a model that is exact."""
+        assert self.is_exact
+        return log_likelihood(self._exact_posterior, rows, targets, n_jobs)
+
+    def _exact_posterior(
+        self, rows: Rows, fixed: Targets | None, n_jobs: int | None
+    ) -> ChainPosterior:
+        return ChainPosterior(self.base.space, self._bind(rows, fixed).chain(n_jobs))
+
+    def _bind(self, rows: Rows, fixed: Targets | None) -> "BoundProduct":
+        scorer, weights = self.base.scorer, [expert.weights for expert in self.experts]
+        return BoundProduct(scorer, scorer.problem(rows, fixed), rows, self.experts, weights)
 
     def weighted_attributes(self, n_attributes: int) -> np.ndarray:
         weighted = self.base.weighted_attributes(n_attributes)
@@ -86,10 +99,14 @@ class ProductModel(Stored):
         base.check(n_attributes)
         if base.normalisation == "local" or len(base.space.output_labels) != n_labels:
             raise ValueError("its base is of the wrong kind")
-        for expert in self.experts:
+        for before, expert in zip((None, *self.experts), self.experts, strict=False):
             if expert.n_labels != n_labels:
                 raise ValueError("its experts do not fit its labels")
             expert.check(n_attributes)
+            if isinstance(expert, SummedExpert) and type(base.space) is not LabelStates:
+                raise ValueError("its base is of the wrong kind")
+            if isinstance(expert, UpperExpert) and not expert.fits_above(before):
+                raise ValueError("its layers of features do not fit each other")
 
 
 @dataclass(frozen=True)
@@ -126,32 +143,58 @@ class SampledPosterior:
         return totals / (sweeps.n_chains * sweeps.n_sweeps)
 
 
-def gibbs_sampler(
-    base: Scorer,
-    problem: Problem,
-    rows: Rows,
-    experts: Sequence[Expert],
-    weights: Sequence[np.ndarray],
-    n_sweeps: int,
-    n_jobs: int | None,
-    units: np.ndarray | None = None,
-) -> "Inference[GibbsBatch]":
-    """Kernels for a batch, which read each expert's `weights` from its buffer."""
-    labels = np.zeros(rows.batch.n_tokens, np.int32)  # the threads share it, but no sequence
-    dense_scores = base.dense_scores(rows)
-    makers = [
-        expert.bind(rows, labels, buffer, units)
-        for expert, buffer in zip(experts, weights, strict=True)
-    ]
+class BoundProduct:
+    """A base and experts, bound to a batch. The kernels read each expert's `weights` in place."""
 
-    def new_kernel() -> "GibbsBatch":
-        return base.layout.kernels.GibbsBatch(
-            base=base.new_kernel(problem, dense_scores),
-            experts=[make() for make in makers],
-            labels=labels,
-            n_labels=base.space.n_labels,
-            longest=rows.batch.longest,
+    def __init__(
+        self,
+        base: Scorer,
+        problem: Problem,
+        rows: Rows,
+        experts: Sequence[Expert],
+        weights: Sequence[np.ndarray],
+        units: np.ndarray | None = None,
+    ) -> None:
+        self._base, self._problem, self._dense_scores = base, problem, base.dense_scores(rows)
+        self._labels = np.zeros(rows.batch.n_tokens, np.int32)  # threads share it, but no sequence
+        self._summed: list[Callable[..., Any]] = []
+        self._sampled: list[Callable[..., Any]] = []
+        self._chain_cost = self._sweep_cost = base.cost(problem)
+        for expert, buffer in zip(experts, weights, strict=True):
+            make = expert.bind(rows, self._labels, buffer, units)
+            if isinstance(expert, SummedExpert):
+                self._summed.append(make)
+                self._chain_cost += expert.cost
+            else:
+                self._sampled.append(make)
+                self._sweep_cost += expert.cost
+
+    def chain(self, n_jobs: int | None) -> "Inference[ModelBatch]":
+        """The base and the summed experts, which are one chain."""
+        return Inference(self._problem.batch, self._new_chain, self._chain_cost, n_jobs)
+
+    def sampler(self, n_sweeps: int, n_jobs: int | None) -> "Inference[GibbsBatch]":
+        cost = self._chain_cost + n_sweeps * self._sweep_cost
+        return Inference(self._problem.batch, self._new_sampler, cost, n_jobs)
+
+    def _new_chain(self) -> "ModelBatch":
+        if not self._summed:
+            return self._base.new_kernel(self._problem, self._dense_scores)
+        experts = [make(None) for make in self._summed]
+        kernel = self._base.layout.kernels.SummedBatch(self._problem, experts)
+        if self._dense_scores is not None:
+            kernel.add_scores(self._dense_scores, 0)
+        return kernel
+
+    def _new_sampler(self) -> "GibbsBatch":
+        experts, latest = [], None
+        for make in self._sampled:
+            latest = make(latest)
+            experts.append(latest)
+        return self._base.layout.kernels.GibbsBatch(
+            base=self._new_chain(),
+            experts=experts,
+            labels=self._labels,
+            n_labels=self._base.space.n_labels,
+            longest=self._problem.batch.longest,
         )
-
-    cost = n_sweeps * (base.cost(problem) + sum(expert.cost for expert in experts))
-    return Inference(rows.batch, new_kernel, cost, n_jobs)

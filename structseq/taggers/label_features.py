@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from structseq.estimator import Estimator
 from structseq.model.experts import FeatureExpert, check_window
-from structseq.training.support import new_feature_expert
+
 from structseq.training.survey import TrainingSet
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import sparse
 
-from structseq.model.experts import FEWER_FEATURES, LABELS, FeatureExpert
 from structseq.model.spaces import EDGES, EMISSIONS, TOKENS, HiddenStates, LabelStates
 from structseq.model.terms import Term, Terms, check_size
 from structseq.model.ties import Tie
@@ -99,27 +98,6 @@ def hidden_terms(
         EDGES: new_term(data, np.ones(space.shapes[EDGES], bool), on_edges),
         EMISSIONS: Tie([label_of_column], k).apply(by_label).term,
     }
-
-
-def new_feature_expert(
-    data: TrainingSet,
-    wanted: np.ndarray,
-    n_features: int,
-    offsets: tuple[int, ...],
-    observation_offsets: tuple[int, ...],
-) -> FeatureExpert:
-    """A group of label features, which sees the `wanted` attributes at each observation offset."""
-    n_labels = len(data.survey.classes)
-    shapes = FeatureExpert.shapes(n_features, n_labels, len(offsets), observation_offsets)
-    n_rows = shapes[LABELS].n_constants + len(observation_offsets) * int(wanted.sum())
-    check_size(n_features * n_rows, FEWER_FEATURES)
-    terms = {}
-    for name, shape in shapes.items():
-        if name == LABELS:
-            terms[name] = Term.of_constants(np.ones(shape, bool))
-        else:
-            terms[name] = new_term(data, np.zeros(shape, bool), wanted)
-    return FeatureExpert(n_labels, terms, offsets, observation_offsets)
 
 
 def _deserving(survey: Survey, wanted: np.ndarray, n_columns: int) -> np.ndarray:

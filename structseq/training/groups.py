@@ -1,0 +1,67 @@
+"""From the description of a group of label features to its experts, with every weight 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from structseq.model.experts import (
+    FEWER_FEATURES,
+    LABELS,
+    N_OUTSIDE,
+    FeatureExpert,
+    Features,
+    SummedExpert,
+    UpperExpert,
+)
+from structseq.model.terms import Term, Terms, check_size
+from structseq.training.support import new_term
+from structseq.training.survey import TrainingSet
+
+_MOST_PAIR_COST = 2**16  # labels² times features; beyond it, sampling is far quicker than summing
+
+
+class Group(NamedTuple):
+    """A `LabelFeatures` as plain values."""
+
+    n_features: int
+    offsets: tuple[int, ...]
+    observation_offsets: tuple[int, ...] = ()
+    above: "Group | None" = None
+
+    def sums_out(self, n_labels: int) -> bool:
+        """Whether the group can be part of a chain of labels, and so needs no sampling."""
+        span = max(self.offsets) - min(self.offsets) + 1
+        if self.above is not None or span > 2:
+            return False
+        return span == 1 or n_labels**2 * self.n_features <= _MOST_PAIR_COST
+
+
+def new_experts(
+    group: Group, data: TrainingSet, min_count: int, may_sum: bool = True
+) -> list[Features]:
+    """An expert for each layer of the group, from the lowest up."""
+    n_labels, wanted = len(data.survey.classes), data.survey.counts >= min_count
+    kind = SummedExpert if may_sum and group.sums_out(n_labels) else FeatureExpert
+    terms = _new_terms(group, n_labels + N_OUTSIDE, data, wanted)
+    experts: list[Features] = [kind(n_labels, terms, group.offsets, group.observation_offsets)]
+    while group.above is not None:
+        n_below, group = group.n_features, group.above
+        terms = _new_terms(group, n_below, data, wanted)
+        experts.append(
+            UpperExpert(n_labels, terms, group.offsets, group.observation_offsets, n_below)
+        )
+    return experts
+
+
+def _new_terms(group: Group, n_inputs: int, data: TrainingSet, wanted: np.ndarray) -> Terms:
+    observed = group.observation_offsets
+    shapes = Features.shapes(group.n_features, n_inputs, len(group.offsets), observed)
+    n_rows = shapes[LABELS].n_constants + len(observed) * int(wanted.sum())
+    check_size(group.n_features * n_rows, FEWER_FEATURES)
+    terms = {}
+    for name, shape in shapes.items():
+        if name == LABELS:
+            terms[name] = Term.of_constants(np.ones(shape, bool))
+        else:
+            terms[name] = new_term(data, np.zeros(shape, bool), wanted)
+    return terms

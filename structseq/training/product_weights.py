@@ -1,0 +1,126 @@
+"""The weights of a product while they are learnt: one vector, and the buffers that follow it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from structseq.model.experts import Expert, SummedExpert
+from structseq.model.layout import Layout
+from structseq.model.product import BoundProduct, ProductModel
+from structseq.model.scoring import Scorer
+from structseq.model.terms import Terms, flat_values, with_values
+from structseq.training.survey import TrainingSet
+
+if TYPE_CHECKING:
+    from structseq._ext.portable import Expert as ExpertKernel
+    from structseq._ext.portable import ModelBatch
+
+_FIRST_WEIGHTS = 0.1  # their deviation
+
+
+class _Part(NamedTuple):
+    """The base or an expert, as far as it is learnt."""
+
+    number: int | None  # among the experts; None for the base
+    terms: Terms
+    layout: Layout
+    buffer: np.ndarray
+    c2: float
+
+
+class ProductWeights:
+    """A vector of the weights that are learnt, in the units of their attributes.
+
+    The base's are among them if `base_c2` is given, and the summed experts' unless `only_sampled`.
+    """
+
+    def __init__(
+        self,
+        model: ProductModel,
+        data: TrainingSet,
+        c2: float,
+        base_c2: float | None,
+        only_sampled: bool = False,
+    ) -> None:
+        base, survey = model.base, data.survey
+        self.model, self.trains_base = model, base_c2 is not None
+        self._parts: list[_Part] = []
+        if base_c2 is None and not any(isinstance(e, SummedExpert) for e in model.experts):
+            scorer, units = base.scorer, None
+        else:  # a scorer of our own, and without a dense block, which would need its own gradient
+            scorer, units = Scorer(base.space, base.terms, base.normalisation), survey.units
+            values = flat_values(base.terms) * survey.weight_units(base.terms)
+            scorer.weights[scorer.layout.slots] = values
+        if base_c2 is not None:
+            self._parts.append(_Part(None, base.terms, scorer.layout, scorer.weights, base_c2))
+        scorer.weights[scorer.closed] = -np.inf
+        self._scorer = scorer
+
+        buffers = []
+        for number, expert in enumerate(model.experts):
+            values = flat_values(expert.terms) * survey.weight_units(expert.terms)
+            buffers.append(expert.layout.new_buffer(with_values(expert.terms, values)))
+            if not (only_sampled and isinstance(expert, SummedExpert)):
+                self._parts.append(_Part(number, expert.terms, expert.layout, buffers[-1], c2))
+        problem = scorer.problem(data.rows, data.targets, units)
+        self.bound = BoundProduct(scorer, problem, data.rows, model.experts, buffers, survey.units)
+
+        sizes = [len(part.layout.slots) for part in self._parts]
+        self._cuts = np.cumsum(sizes)[:-1]
+        self._ones = [np.ones(size) for size in sizes]
+        self.units = np.concatenate([survey.weight_units(part.terms) for part in self._parts])
+        self.squares = np.concatenate([survey.weight_squares(part.terms) for part in self._parts])
+        self.penalties = np.repeat([part.c2 for part in self._parts], sizes) / self.units**2
+
+    def start(self) -> np.ndarray:
+        """The vector of the model's own weights."""
+        return np.concatenate([flat_values(part.terms) for part in self._parts]) * self.units
+
+    def place(self, values: np.ndarray) -> None:
+        """Let the kernels see these weights."""
+        for part, some in zip(self._parts, np.split(values, self._cuts), strict=True):
+            part.buffer[part.layout.slots] = some
+        if self.trains_base:
+            self._scorer.weights[self._scorer.closed] = -np.inf
+
+    def collect(
+        self, chains: "Sequence[ModelBatch]", sampled: "Sequence[Sequence[ExpertKernel]]" = ()
+    ) -> np.ndarray:
+        """The sum of the gradients in each thread's chain and sampled experts. Those are cleared."""
+        total = np.empty(len(self.units))
+        for part, ones, out in zip(
+            self._parts, self._ones, np.split(total, self._cuts), strict=True
+        ):
+            if part.number is None:
+                gradients = [chain.gradient for chain in chains]
+            else:
+                gradients = self._gradients_of(part.number, chains, sampled)
+            part.layout.kernels.collect(0, len(out), ones, part.layout.slots, gradients, out)
+        return total
+
+    def model_at(self, values: np.ndarray) -> ProductModel:
+        base, experts = self.model.base, list(self.model.experts)
+        for part, some in zip(self._parts, np.split(values / self.units, self._cuts), strict=True):
+            if part.number is None:
+                base = base.holding(some)
+            else:
+                experts[part.number] = experts[part.number].holding(with_values(part.terms, some))
+        return replace(self.model, base=base, experts=tuple(experts))
+
+    def _gradients_of(
+        self, number: int, chains: Sequence, sampled: "Sequence[Sequence[ExpertKernel]]"
+    ) -> list[np.ndarray]:
+        is_summed = [isinstance(expert, SummedExpert) for expert in self.model.experts]
+        place = is_summed[:number].count(is_summed[number])  # among those of its kind
+        if is_summed[number]:
+            return [chain.experts[place].gradient for chain in chains]
+        return [experts[place].gradient for experts in sampled]
+
+
+def at_random(expert: Expert, data: TrainingSet, rng: np.random.Generator) -> Expert:
+    """The expert with small random weights. From 0, all its features would stay alike."""
+    units = data.survey.weight_units(expert.terms)
+    values = rng.normal(0, _FIRST_WEIGHTS, len(units)) / units
+    return expert.holding(with_values(expert.terms, values))
