@@ -61,6 +61,7 @@ PARTS = {
     "FittedHiddenTagger": "structseq.model.fitted",
     "FittedSampledTagger": "structseq.model.fitted",
     "FittedSpanTagger": "structseq.model.text",
+    "FittedSummedTagger": "structseq.model.fitted",
     "ProductModel": "structseq.model.product",
     "Sweeps": "structseq.model.product",
     "FieldStates": "structseq.model.spaces",

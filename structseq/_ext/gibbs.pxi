@@ -138,12 +138,11 @@ cdef class GibbsBatch(Scratch):
 
     def contrast(self, const int64_t[::1] sequences, uint64_t seed, index n_steps,
                  const double[::1] sample_weight, double rounder, bint trains_base,
-                 int32_t[::1] chains=None, double restarts=0):
+                 int32_t[::1] chains=None):
         """Add the gradient of contrastive divergence.
 
         It is the counts after `n_steps` sweeps, less those at the true labels. The sweeps begin at
-        the true labels too or, if they are given, where the persistent `chains` were left. A share
-        of `restarts` begins with a draw from the base instead, as prediction does.
+        the true labels too or, if they are given, where the persistent `chains` were left.
         """
         cdef index k, step, first
         cdef double weight
@@ -160,9 +159,7 @@ cdef class GibbsBatch(Scratch):
                 self.random = seed + sequences[k]
                 self.start_at(&self.base.targets[first], n_steps)
                 self.count(-weight, rounder)
-                if uniform(&self.random) < restarts:
-                    self.start_from_base(False)
-                elif persistent:
+                if persistent:
                     self.start_at(&chains[first], 0)
                 for step in range(n_steps):
                     self.sweep(False)

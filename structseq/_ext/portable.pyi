@@ -150,7 +150,6 @@ class GibbsBatch:
         rounder: float,
         trains_base: bool,
         chains: ndarray | None = None,
-        restarts: float = 0,
     ) -> None: ...
 
 class History:

@@ -135,6 +135,18 @@ class FittedExactTagger(FittedTagger):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class FittedSummedTagger(FittedExactTagger):
+    """A tagger whose label features are all summed out, which leaves one chain."""
+
+    model: ProductModel  # type: ignore[assignment]
+
+    def _check(self) -> None:
+        super()._check()
+        if not self.model.is_exact:
+            raise ValueError("its label features cannot be summed out")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class FittedChainTagger(FittedExactTagger):
     """A tagger in which each labelling is one path."""
 

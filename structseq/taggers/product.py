@@ -15,7 +15,8 @@ from structseq.taggers.base import Features
 from structseq.taggers.hidden import HiddenTagger
 from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.latent import HRF
-from structseq.training.contrastive import ContrastiveDivergence
+from structseq.training.groups import new_experts
+from structseq.training.stages import Stages
 from structseq.training.survey import TrainingSet
 from structseq.training.trainer import Trained
 
@@ -92,25 +93,26 @@ class ProductTagger(HiddenTagger):
     def _learn(
         self, data: TrainingSet, features: Features, seed: int
     ) -> tuple[Any, Trained[ChainModel]]:
-        experts = tuple(self._new_expert(each, data, features) for each in self._divide().sampled)
+        sampled = self._divide().sampled
+        experts = tuple(new for each in sampled for new in self._new_experts(each, data, features))
         if not experts:
             return super()._learn(data, features, seed)
         trained = self._trainer(seed).train(self._new_model(data, features), data)
         product = ProductModel(trained.model.without_zeros(), experts, seed)
-        product = ContrastiveDivergence(c2=self.c2, n_jobs=self.n_jobs).train(product, data).model
+        product = Stages(c2=self.c2, n_jobs=self.n_jobs).train(product, data).model
         encoder, product = prune(data.survey.encoder, product)
         fitted = FittedSampledTagger(
             encoder=encoder, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
         )
         return fitted, trained
 
-    def _new_expert(
+    def _new_experts(
         self, expert: HRF | LabelFeatures, data: TrainingSet, features: Features
-    ) -> Expert:
+    ) -> tuple[Expert, ...]:
         if isinstance(expert, LabelFeatures):
-            return expert._new_expert(data, self.min_count)
+            return new_experts([expert._group()], data, self.min_count, may_sum=False)
         chain = self._new_model(data, features, chains=(int(expert.n_states),))
-        return ChainExpert(len(chain.classes), chain.terms)
+        return (ChainExpert(len(chain.classes), chain.terms),)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -1,44 +1,68 @@
 """The RBM-CRF: a base model, times binary hidden features that look at windows of labels."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metaestimators import available_if
 
 from structseq._util.checks import check_choice, check_integer, check_number
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
-from structseq.encoding.encoder import Sequences
-from structseq.model.experts import Expert, FeatureExpert
-from structseq.model.fitted import FittedChainTagger, FittedSampledTagger, prune
+from structseq.encoding.encoder import Encoder, Sequences
+from structseq.model.chain_model import ChainModel
+from structseq.model.experts import FeatureExpert
+from structseq.model.fitted import (
+    FittedChainTagger,
+    FittedSampledTagger,
+    FittedSummedTagger,
+    prune,
+)
 from structseq.model.product import ProductModel, Sweeps
-from structseq.taggers.base import Tagger
+from structseq.taggers.base import Features, Tagger
 from structseq.taggers.crf import CRF, ICRF
 from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.local import LogisticRegression
 from structseq.taggers.markov import ChainTagger
-from structseq.training.contrastive import ContrastiveDivergence
+from structseq.training.groups import new_experts
+from structseq.training.induction import Design, Induction, Proposal
+from structseq.training.judging import Sample, split
+from structseq.training.stages import Stages, check_complete
 from structseq.training.survey import TrainingSet, encode_training_set
+from structseq.training.validation import HeldOut
+
+INDUCE = "induce"
+_MOST_BATCHES = 200  # in an epoch of induction, whose many fits cannot afford small ones
+
+
+def _may_be_exact(tagger: "RBMCRF") -> bool:
+    return not isinstance(vars(tagger).get("_fitted"), FittedSampledTagger)
 
 
 @dataclass(eq=False, repr=False)
-class RBMCRF(Tagger[FittedSampledTagger]):
+class RBMCRF(Tagger[Any]):
     """p(y, h | x) is proportional to p_base(y | x) exp(sum of h times its input, over features).
 
-    Training is by contrastive divergence; `predict` gives the labels of highest sampled marginal.
+    Groups on one label or two neighbours are summed out, and trained by their exact gradient. If
+    there are no others, prediction is exact too. Wider groups are then trained by contrastive
+    divergence, and `predict` gives the labels of highest sampled marginal.
 
     Args:
-        groups: A list of `LabelFeatures`; by default one, of 10 features on 5 labels.
+        groups: A list of `LabelFeatures`; by default one, of 10 features on 5 labels. "induce"
+            chooses them on held-out sequences, and may lower `c2`.
         base: A `LogisticRegression`, `ICRF` or `CRF` (the default). One that is fitted already
             goes in a `sklearn.frozen.FrozenEstimator`.
-        base_training: "pretrain" fits the base first, and "joint" along with the features.
+        base_training: "pretrain" keeps the base as it was fitted alone. With "joint" it goes on
+            learning along with the features, as far as that does no harm.
         features: An extractor that turns raw tokens into attributes.
         c2: The penalty on the features' squared weights.
         cd_steps: The sweeps of the Gibbs sampler behind each gradient.
-        epochs, batch_size, learning_rate: For Adam. "auto" makes about 3,000 updates.
+        persistent: Begin those sweeps where the last ones ended, and not at the true labels.
+        epochs, batch_size, learning_rate: For Adam. "auto" makes about 3,000 updates, and at
+            least 15 epochs.
         n_chains, burn_in, n_sweeps: For each prediction: the chains, and the sweeps that each
             drops and keeps.
         n_jobs: Threads. Results do not depend on it.
@@ -47,41 +71,88 @@ class RBMCRF(Tagger[FittedSampledTagger]):
     Attributes:
         classes_, attributes_: The labels and the attributes' names.
         base_: The fitted base.
+        groups_, c2_: The groups and the penalty, as given or as induced.
+        proposals_: All that induction tried, in order: `groups`, `c2`, the held-out `loss` on a
+            token, and whether it was `kept`.
         label_weights_: For each group, an array of (features, offsets, labels).
+        history_: The `objective` of the last stage: the loss after each iteration if the model
+            is exact, or else the watched loss on a token at each checkpoint.
     """
 
-    groups: Sequence[LabelFeatures] | None = None
+    groups: Sequence[LabelFeatures] | str | None = None
     _: KW_ONLY
     base: Any = None
     base_training: str = "pretrain"
     features: Any = None
-    c2: float = ContrastiveDivergence.c2
-    cd_steps: int = ContrastiveDivergence.cd_steps
+    c2: float = Stages.c2
+    cd_steps: int = Stages.cd_steps
+    persistent: bool = Stages.persistent
     epochs: int | str = "auto"
-    batch_size: int = ContrastiveDivergence.batch_size
-    learning_rate: float = ContrastiveDivergence.learning_rate
+    batch_size: int = Stages.batch_size
+    learning_rate: float = Stages.learning_rate
     n_chains: int = Sweeps.n_chains
     burn_in: int = Sweeps.burn_in
     n_sweeps: int = Sweeps.n_sweeps
     n_jobs: int | None = -1
     random_state: Seed = 0
 
-    def fit(self, X: Sequences, y: Labellings, sample_weight: Any = None) -> Self:
-        """Learn from sequences in which every token has a label."""
+    def fit(
+        self,
+        X: Sequences,
+        y: Labellings,
+        sample_weight: Any = None,
+        *,
+        X_val: Sequences | None = None,
+        y_val: Labellings | None = None,
+    ) -> Self:
+        """Learn from sequences. Unless the model is exact, every token needs a label.
+
+        Sampled training is watched, and groups are induced, on any validation data.
+        """
+        if (X_val is None) != (y_val is None):
+            raise ValueError("give both X_val and y_val, or neither")
         self._check_parameters()
-        features, X = self._fit_features(X)
-        if features.extraction is not None:
-            X = features.extraction.extract(X)
-        learn = self._learn_beside_base if self._frozen else self._learn_with_base
-        base, product = learn(X, y, sample_weight)
-        fitted = FittedSampledTagger(
-            encoder=features.before(base._tagger().encoder),
-            model=product,
-            n_jobs=self.n_jobs,
-            sweeps=self._sweeps(),
+        features, base, base_features, data = self._read(X, y, sample_weight)
+        held_out = None
+        if X_val is not None and y_val is not None:
+            held_out = _validation_sample(X_val, y_val, features, data)
+        stages, seed = self._stages(data, held_out), draw_seed(self.random_state)
+
+        if self._induces:
+            design, proposals = self._induce(base, base_features, data, stages, seed)
+            groups = list(map(LabelFeatures._of_group, design.groups))
+        else:
+            groups, proposals = clone(list(self._given_groups())), []
+            design = Design(tuple(group._group() for group in groups), self.c2)
+        experts = new_experts(design.groups, data, base.min_count)
+        chain, report = self._train_base(base, base_features, data)
+        trained = replace(stages, c2=design.c2).train(ProductModel(chain, experts, seed), data)
+
+        encoder, product = data.survey.encoder, trained.model
+        if not self._frozen:
+            encoder, product = prune(encoder, replace(product, base=product.base.without_zeros()))
+            fitted_base = FittedChainTagger(encoder=encoder, model=product.base, n_jobs=self.n_jobs)
+            base._adopt(fitted_base, base_features, **report)
+        self._adopt(
+            self._new_fitted(features.before(encoder), product),
+            features,
+            base_=base,
+            groups_=groups,
+            c2_=design.c2,
+            proposals_=list(map(_described, proposals)),
+            history_=trained.history,
         )
-        self._adopt(fitted, features, base_=base)
         return self
+
+    @available_if(_may_be_exact)
+    def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
+        """log p(y | x) of each sequence. Only a model whose groups are all summed out has this."""
+        return self._tagger().log_likelihood(X, y)
+
+    @available_if(_may_be_exact)
+    def span_probability(self, sequence: Any, start: int, labels: Iterable[Any]) -> float:
+        """The probability of these labels from `start` on, if the groups are all summed out."""
+        return self._tagger().span_probability(sequence, start, labels)
 
     @property
     def label_weights_(self) -> list[np.ndarray]:
@@ -89,45 +160,70 @@ class RBMCRF(Tagger[FittedSampledTagger]):
         experts = self._tagger().model.experts
         return [each.label_weights() for each in experts if isinstance(each, FeatureExpert)]
 
-    def _learn_beside_base(
+    def _read(
         self, X: Sequences, y: Labellings, sample_weight: Any
-    ) -> tuple[ChainTagger, ProductModel]:
-        """Learn the label features alone, on the attributes and labels of a frozen base."""
-        base = self._base()
-        fitted = base._tagger()
-        data = encode_training_set(fitted.encoder, X, y, sample_weight, fitted.model.classes)
-        product = ProductModel(fitted.model, self._new_experts(data), draw_seed(self.random_state))
-        return base, self._trainer().train(product, data).model
-
-    def _learn_with_base(
-        self, X: Sequences, y: Labellings, sample_weight: Any
-    ) -> tuple[ChainTagger, ProductModel]:
-        """Learn a copy of the base too: first, or along with the label features."""
+    ) -> tuple[Features, ChainTagger, Features, TrainingSet]:
+        """Our extractor, the base and its own extractor, and the data as the base sees it."""
+        features, X = self._fit_features(X)
+        if features.extraction is not None:
+            X = features.extraction.extract(X)
+        if self._frozen:  # which keeps its attributes and labels
+            fitted = self._base()._tagger()
+            data = encode_training_set(fitted.encoder, X, y, sample_weight, fitted.model.classes)
+            return features, self._base(), Features(None, None), data
         base: ChainTagger = clone(self._base()).set_params(n_jobs=self.n_jobs)
-        features, data = base._read(X, y, sample_weight)
-        experts, chain, report = self._new_experts(data), base._new_model(data, features), {}
-        if self.base_training == "pretrain":
-            trained = base._trainer().train(chain, data)
-            chain, report = trained.model.without_zeros(), base._report(trained)
-        product = ProductModel(chain, experts, draw_seed(self.random_state))
-        encoder, product = prune(data.survey.encoder, self._trainer().train(product, data).model)
-        fitted = FittedChainTagger(encoder=encoder, model=product.base, n_jobs=self.n_jobs)
-        base._adopt(fitted, features, **report)
-        return base, product
+        return features, base, *base._read(X, y, sample_weight)
 
-    def _new_experts(self, data: TrainingSet) -> tuple[Expert, ...]:
-        return tuple(group._new_expert(data, self._base().min_count) for group in self._groups())
+    def _train_base(
+        self, base: ChainTagger, features: Features, data: TrainingSet
+    ) -> tuple[ChainModel, dict[str, Any]]:
+        """The base's model, and the attributes that say how its training went."""
+        if self._frozen:
+            return base._tagger().model, {}
+        trained = base._trainer().train(base._new_model(data, features), data)
+        if self.base_training == "joint":  # so this is only its start
+            return trained.model, {}
+        return trained.model.without_zeros(), base._report(trained)
 
-    def _trainer(self) -> ContrastiveDivergence:
-        return ContrastiveDivergence(
+    def _induce(
+        self, base: ChainTagger, features: Features, data: TrainingSet, stages: Stages, seed: int
+    ) -> tuple[Design, list[Proposal]]:
+        check_complete(data)
+        held_out = stages.held_out
+        if held_out is None:
+            data, held_out = split(data, seed)
+        chain, _ = self._train_base(base, features, data)
+        induction = Induction(chain, data, held_out, stages, base.min_count, seed)
+        return induction.run(), induction.proposals
+
+    def _stages(self, data: TrainingSet, held_out: Sample | None) -> Stages:
+        batch_size = self.batch_size
+        if self._induces:
+            batch_size = max(batch_size, len(data.rows.batch) // _MOST_BATCHES)
+        return Stages(
             c2=self.c2,
             base_c2=self._base().c2 if self.base_training == "joint" else None,
             cd_steps=self.cd_steps,
+            persistent=self.persistent,
             epochs=self._chosen("epochs"),
-            batch_size=self.batch_size,
+            batch_size=batch_size,
             learning_rate=self.learning_rate,
+            held_out=held_out,
             n_jobs=self.n_jobs,
         )
+
+    def _new_fitted(
+        self, encoder: Encoder, product: ProductModel
+    ) -> FittedSummedTagger | FittedSampledTagger:
+        if product.is_exact:
+            return FittedSummedTagger(encoder=encoder, model=product, n_jobs=self.n_jobs)
+        return FittedSampledTagger(
+            encoder=encoder, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
+        )
+
+    @property
+    def _induces(self) -> bool:
+        return isinstance(self.groups, str) and self.groups == INDUCE
 
     @property
     def _frozen(self) -> bool:
@@ -138,23 +234,34 @@ class RBMCRF(Tagger[FittedSampledTagger]):
             return self.base.estimator
         return CRF() if self.base is None else self.base
 
-    def _groups(self) -> Sequence[LabelFeatures]:
+    def _given_groups(self) -> Any:
+        if self._induces:
+            return []
         return [LabelFeatures()] if self.groups is None else self.groups
 
     def _sweeps(self) -> Sweeps:
         return Sweeps(self.n_chains, self.burn_in, self.n_sweeps)
 
     def _prediction_settings(self) -> dict[str, Any]:
+        if _may_be_exact(self):
+            return super()._prediction_settings()
         return {"n_jobs": self.n_jobs, "sweeps": self._sweeps()}
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        if "base_" in state and "groups_" not in state:  # from a release without induction
+            state |= {"groups_": list(self._given_groups()), "c2_": self.c2, "proposals_": []}
+        super()._set_state(state)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        groups, base = self._groups(), self._base()
+        groups, base = self._given_groups(), self._base()
+        if isinstance(groups, str):
+            raise ValueError(f"groups must be 'induce' or a list of LabelFeatures, not {groups!r:.60}")
         if not isinstance(groups, list | tuple) or not all(
             isinstance(group, LabelFeatures) for group in groups
         ):
             raise TypeError(f"groups must be a list of LabelFeatures, not {groups!r:.60}")
-        if not groups:
+        if not groups and not self._induces:
             raise ValueError("groups is empty. Give at least one, such as [LabelFeatures()].")
         if not isinstance(base, LogisticRegression | ICRF | CRF):
             raise TypeError(f"base must be a LogisticRegression, ICRF or CRF, not {base!r:.60}")
@@ -168,6 +275,25 @@ class RBMCRF(Tagger[FittedSampledTagger]):
         check_number("c2", self.c2, high=1e100)
         check_number("learning_rate", self.learning_rate, high=100)
         check_integer("cd_steps", self.cd_steps, high=10**9)
+        check_choice("persistent", self.persistent, (False, True))
         check_integer("batch_size", self.batch_size)
         self._chosen("epochs")
         self._sweeps().check()
+
+
+def _validation_sample(
+    X: Sequences, y: Labellings, features: Features, data: TrainingSet
+) -> Sample:
+    if features.extraction is not None:
+        X = features.extraction.extract(X)
+    held_out = HeldOut.encode(X, y, data.survey)
+    return Sample(held_out.rows, held_out.targets, np.ones(len(held_out.rows.batch)))
+
+
+def _described(proposal: Proposal) -> dict[str, Any]:
+    return {
+        "groups": list(map(LabelFeatures._of_group, proposal.design.groups)),
+        "c2": proposal.design.c2,
+        "loss": proposal.loss,
+        "kept": proposal.kept,
+    }

@@ -1,5 +1,6 @@
 """From the description of a group of label features to its experts, with every weight 0."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -37,20 +38,24 @@ class Group(NamedTuple):
 
 
 def new_experts(
-    group: Group, data: TrainingSet, min_count: int, may_sum: bool = True
-) -> list[Features]:
-    """An expert for each layer of the group, from the lowest up."""
+    groups: Iterable[Group], data: TrainingSet, min_count: int, may_sum: bool = True
+) -> tuple[Features, ...]:
+    """An expert for each layer of each group. A group's layers come from the lowest up."""
     n_labels, wanted = len(data.survey.classes), data.survey.counts >= min_count
-    kind = SummedExpert if may_sum and group.sums_out(n_labels) else FeatureExpert
-    terms = _new_terms(group, n_labels + N_OUTSIDE, data, wanted)
-    experts: list[Features] = [kind(n_labels, terms, group.offsets, group.observation_offsets)]
-    while group.above is not None:
-        n_below, group = group.n_features, group.above
-        terms = _new_terms(group, n_below, data, wanted)
-        experts.append(
-            UpperExpert(n_labels, terms, group.offsets, group.observation_offsets, n_below)
-        )
-    return experts
+    experts: list[Features] = []
+    for group in groups:
+        kind = SummedExpert if may_sum and group.sums_out(n_labels) else FeatureExpert
+        terms = _new_terms(group, n_labels + N_OUTSIDE, data, wanted)
+        experts.append(kind(n_labels, terms, group.offsets, group.observation_offsets))
+        layer = group.above
+        while layer is not None:
+            n_below = experts[-1].n_features
+            terms = _new_terms(layer, n_below, data, wanted)
+            experts.append(
+                UpperExpert(n_labels, terms, layer.offsets, layer.observation_offsets, n_below)
+            )
+            layer = layer.above
+    return tuple(experts)
 
 
 def _new_terms(group: Group, n_inputs: int, data: TrainingSet, wanted: np.ndarray) -> Terms:

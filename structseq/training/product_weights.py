@@ -11,7 +11,7 @@ from structseq.model.layout import Layout
 from structseq.model.product import BoundProduct, ProductModel
 from structseq.model.scoring import Scorer
 from structseq.model.terms import Terms, flat_values, with_values
-from structseq.training.survey import TrainingSet
+from structseq.training.survey import Survey, TrainingSet
 
 if TYPE_CHECKING:
     from structseq._ext.portable import Expert as ExpertKernel
@@ -45,26 +45,25 @@ class ProductWeights:
         only_sampled: bool = False,
     ) -> None:
         base, survey = model.base, data.survey
+        has_summed = any(isinstance(expert, SummedExpert) for expert in model.experts)
         self.model, self.trains_base = model, base_c2 is not None
+        self.trains_chain = self.trains_base or (has_summed and not only_sampled)
         self._parts: list[_Part] = []
-        if base_c2 is None and not any(isinstance(e, SummedExpert) for e in model.experts):
-            scorer, units = base.scorer, None
-        else:  # a scorer of our own, and without a dense block, which would need its own gradient
-            scorer, units = Scorer(base.space, base.terms, base.normalisation), survey.units
-            values = flat_values(base.terms) * survey.weight_units(base.terms)
-            scorer.weights[scorer.layout.slots] = values
+        if self.trains_chain:  # a buffer of our own, and no dense block with a gradient apart
+            scorer = Scorer(base.space, _in_units(base.terms, survey), base.normalisation)
+            problem = scorer.problem(data.rows, data.targets, survey.units)
+        else:
+            scorer = base.scorer
+            problem = scorer.problem(data.rows, data.targets)
         if base_c2 is not None:
             self._parts.append(_Part(None, base.terms, scorer.layout, scorer.weights, base_c2))
-        scorer.weights[scorer.closed] = -np.inf
         self._scorer = scorer
 
         buffers = []
         for number, expert in enumerate(model.experts):
-            values = flat_values(expert.terms) * survey.weight_units(expert.terms)
-            buffers.append(expert.layout.new_buffer(with_values(expert.terms, values)))
+            buffers.append(expert.layout.new_buffer(_in_units(expert.terms, survey)))
             if not (only_sampled and isinstance(expert, SummedExpert)):
                 self._parts.append(_Part(number, expert.terms, expert.layout, buffers[-1], c2))
-        problem = scorer.problem(data.rows, data.targets, units)
         self.bound = BoundProduct(scorer, problem, data.rows, model.experts, buffers, survey.units)
 
         sizes = [len(part.layout.slots) for part in self._parts]
@@ -124,3 +123,7 @@ def at_random(expert: Expert, data: TrainingSet, rng: np.random.Generator) -> Ex
     units = data.survey.weight_units(expert.terms)
     values = rng.normal(0, _FIRST_WEIGHTS, len(units)) / units
     return expert.holding(with_values(expert.terms, values))
+
+
+def _in_units(terms: Terms, survey: Survey) -> Terms:
+    return with_values(terms, flat_values(terms) * survey.weight_units(terms))

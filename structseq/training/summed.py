@@ -1,6 +1,5 @@
 """Exact training of a product whose experts are all summed out: L-BFGS on -log p."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -39,26 +38,18 @@ class SummedObjective:
         return float(loss), self.gains * (gradient + 2 * shrinkage)
 
 
-@dataclass(frozen=True, kw_only=True)
-class SummedDescent:
-    """Learns the experts' weights from their present values, and the base's if given `base_c2`."""
+def descend(
+    weights: ProductWeights, data: TrainingSet, stopping: Stopping, n_jobs: int | None
+) -> Trained[ProductModel]:
+    """Minimise the loss, from the model's own weights."""
+    objective = SummedObjective(weights, data, n_jobs)
+    history: History = []
 
-    c2: float = 1.0
-    base_c2: float | None = None
-    stopping: Stopping = Stopping(max_iter=200, tol=1e-3)
-    n_jobs: int | None = None
+    def watch(_: np.ndarray, loss: float) -> None:
+        history.append({"objective": loss})
+        advance(f"loss {loss:,.2f}")
 
-    def train(self, model: ProductModel, data: TrainingSet) -> Trained[ProductModel]:
-        weights = ProductWeights(model, data, self.c2, self.base_c2)
-        objective = SummedObjective(weights, data, self.n_jobs)
-        history: History = []
-
-        def watch(_: np.ndarray, loss: float) -> None:
-            history.append({"objective": loss})
-            advance(f"loss {loss:,.2f}")
-
-        with progress("Label features") as advance, one_blas_thread():
-            start = weights.start() / objective.gains
-            found = minimize(objective, start, None, self.stopping, watch=watch, n_jobs=self.n_jobs)
-        learnt = weights.model_at(found.x * objective.gains)
-        return Trained(learnt, history, found.value, found.reason)
+    with progress("Label features") as advance, one_blas_thread():
+        start = weights.start() / objective.gains
+        found = minimize(objective, start, None, stopping, watch=watch, n_jobs=n_jobs)
+    return Trained(weights.model_at(found.x * objective.gains), history, found.value, found.reason)

@@ -12,10 +12,10 @@ from sklearn.frozen import FrozenEstimator
 
 from structseq import CRF, HRF, RBMCRF, LabelFeatures, LogisticRegression, ProductTagger, load
 from structseq.datasets import make_toy1
-from structseq.model.product import gibbs_sampler
+from structseq.model.product import BoundProduct
 from structseq.model.terms import with_values
 from structseq.taggers import product as product_module
-from structseq.training import contrastive
+from structseq.training import product_weights, stages
 from structseq.training.survey import encode_training_set
 
 X, Y = labelled()
@@ -103,7 +103,7 @@ def test_contrastive_divergence_approaches_the_gradient(model):
     data = encode_training_set(encoder, [TOKENS] * n, [LABELLINGS[truth]] * n, None, base.classes_)
     problem, errors = scorer.problem(data.rows, data.targets), []
     for n_steps in 1, 30:
-        sampler = gibbs_sampler(scorer, problem, data.rows, [expert], [expert.weights], 1, 1)
+        sampler = BoundProduct(scorer, problem, data.rows, [expert], [expert.weights]).sampler(1, 1)
         kernel = sampler.new_kernel()
         kernel.contrast(np.arange(n), 7, n_steps, data.sample_weight, data.survey.rounder, False)
         found = kernel.experts[0].gradient[expert.layout.slots] / n
@@ -113,8 +113,8 @@ def test_contrastive_divergence_approaches_the_gradient(model):
 
 @pytest.mark.parametrize("kind", [LogisticRegression, CRF])
 def test_a_joint_base_without_features_to_help_reaches_its_own_optimum(kind, monkeypatch):
-    monkeypatch.setattr(contrastive, "_FIRST_WEIGHTS", 0)
-    model = RBMCRF([LabelFeatures(1, [0])], base=kind(), base_training="joint", c2=1e9, epochs=300)
+    monkeypatch.setattr(product_weights, "_FIRST_WEIGHTS", 0)
+    model = RBMCRF([LabelFeatures(1, [0, 2])], base=kind(), base_training="joint", c2=1e9, epochs=300)
     found, expected = (
         m.predict_marginals([TOKENS]) for m in (model.fit(X, Y).base_, kind().fit(X, Y))
     )
@@ -142,7 +142,7 @@ def test_partial_labels_are_refused():
 
 
 def test_a_product_with_label_features(monkeypatch, tmp_path):
-    monkeypatch.setattr(contrastive, "_UPDATES", 10)
+    monkeypatch.setattr(stages, "_UPDATES", 10)
     model = ProductTagger([HRF(2), GROUP, HRF(2)], n_init=1, c2=1, **LONG).fit(X, Y)
     exact = ProductTagger(n_init=1, c2=1).fit(X, Y)
     logs = base_logs(exact) + feature_scores(shake(model), model.attributes_)
@@ -152,7 +152,7 @@ def test_a_product_with_label_features(monkeypatch, tmp_path):
 
 
 def test_a_products_penalty_holds_for_its_sampled_experts(monkeypatch):
-    monkeypatch.setattr(contrastive, "_UPDATES", 100)
+    monkeypatch.setattr(stages, "_UPDATES", 100)
     light, heavy = (
         expert_of(ProductTagger([GROUP], n_init=1, c2=c2).fit(X, Y)).terms["labels"]
         for c2 in (0.01, 100)
@@ -162,7 +162,7 @@ def test_a_products_penalty_holds_for_its_sampled_experts(monkeypatch):
 
 def test_a_product_that_is_too_large_is_sampled(monkeypatch, tmp_path):
     monkeypatch.setattr(product_module, "MAX_JOINT_STATES", 3)
-    monkeypatch.setattr(contrastive, "_UPDATES", 300)
+    monkeypatch.setattr(stages, "_UPDATES", 300)
     model = ProductTagger(n_init=1, c2=1, n_sweeps=5).fit(X, Y)
     assert model.score(X, Y) > 0.85 and not hasattr(model, "log_likelihood")
     shake(model, 0.7)

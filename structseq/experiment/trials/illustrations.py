@@ -30,7 +30,7 @@ def illustrate(model: Any) -> dict[str, Any]:
                 "offsets": [*group.offsets],
                 "weights": _rounded(_strongest(weights)),
             }
-            for group, weights in zip(model._groups(), groups, strict=True)
+            for group, weights in zip(model.groups_, groups, strict=True)
         ]
     return pictures
 

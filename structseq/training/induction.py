@@ -1,0 +1,129 @@
+"""Choosing the groups of an RBM-CRF: propose a change, and keep it if held-out labels gain."""
+
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from structseq._util.progress import progress
+from structseq.model.chain_model import ChainModel
+from structseq.model.product import ProductModel, Sweeps
+from structseq.training.groups import Group, new_experts
+from structseq.training.judging import Sample, clearly_lower
+from structseq.training.stages import Stages
+from structseq.training.survey import TrainingSet
+
+_FIRST_WIDTH, _WIDENING, _MOST_WIDTH = 16, 4, 256
+_SPANS = 3, 6, 10
+_MOST_WEIGHTS = 500_000  # on the observations, in one group
+_EASING = 5  # the factor by which a proposal lowers c2
+_LEAST_GAIN = 0.01  # of the base's loss
+_SWEEPS = Sweeps(n_chains=4, burn_in=10, n_sweeps=20)
+
+
+class Design(NamedTuple):
+    """Some groups, and the penalty on their weights."""
+
+    groups: tuple[Group, ...]
+    c2: float
+
+    def adding(self, group: Group) -> "Design":
+        return Design((*self.groups, group), self.c2)
+
+    def with_last(self, group: Group) -> "Design":
+        return Design((*self.groups[:-1], group), self.c2)
+
+
+class Proposal(NamedTuple):
+    """A design that was tried, and its held-out loss on a token."""
+
+    design: Design
+    loss: float
+    kept: bool
+
+
+class Induction:
+    """A greedy search from a trained `base`. `proposals` lists all that it has tried."""
+
+    def __init__(
+        self,
+        base: ChainModel,
+        data: TrainingSet,
+        held_out: Sample,
+        stages: Stages,
+        min_count: int,
+        seed: int,
+    ) -> None:
+        self._base, self._data, self._held_out = base, data, held_out
+        self._stages, self._min_count, self._seed = stages, min_count, seed
+        self._exact_parts: dict[Design, ProductModel] = {}
+        self.design = Design((), stages.c2)
+        self._losses = self._losses_of(self.design)
+        self._least_gain = _LEAST_GAIN * self._losses.sum()
+        self.proposals = [Proposal(self.design, held_out.per_token(self._losses), kept=True)]
+
+    def run(self) -> Design:
+        """Exact groups come first, as they are trained first. Every step must gain, so it ends."""
+        with progress("Proposals") as self._advance:
+            self._grow(Group(_FIRST_WIDTH, (0,), observation_offsets=(0,)))
+            self._grow(Group(_FIRST_WIDTH, (0, 1)))
+            spans = [span for span in _SPANS if span <= self._data.rows.batch.longest]
+            while self._grow(*(Group(_FIRST_WIDTH, tuple(range(span))) for span in spans)):
+                spans.remove(len(self.design.groups[-1].offsets))
+            if self.design.groups:
+                self._try(self.design._replace(c2=self.design.c2 / _EASING))
+        return self.design
+
+    def _grow(self, *groups: Group) -> bool:
+        """Add the best of some groups, if it helps; then widen it, and show it the observations."""
+        if not self._try(*map(self.design.adding, groups)):
+            return False
+        while (group := self.design.groups[-1]).n_features < _MOST_WIDTH:
+            wider = group._replace(n_features=_WIDENING * group.n_features)
+            if not self._try(self.design.with_last(wider)):
+                break
+        if not group.observation_offsets:
+            middle = group.offsets[len(group.offsets) // 2]
+            self._try(self.design.with_last(group._replace(observation_offsets=(middle,))))
+        return True
+
+    def _try(self, *designs: Design) -> bool:
+        """Take on the best of some designs, if it is clearly better than the present one."""
+        tried = {design: self._losses_of(design) for design in designs if self._affordable(design)}
+        if not tried:
+            return False
+        best = min(tried, key=lambda design: tried[design].sum())
+        is_better = clearly_lower(tried[best], self._losses, by=self._least_gain)
+        for design, losses in tried.items():
+            loss = self._held_out.per_token(losses)
+            self.proposals.append(Proposal(design, loss, kept=is_better and design == best))
+            self._advance(f"held-out loss {loss:.4f}")
+        if is_better:
+            self.design, self._losses = best, tried[best]
+        return is_better
+
+    def _affordable(self, design: Design) -> bool:
+        group, counts = design.groups[-1], self._data.survey.counts
+        n_rows = len(group.observation_offsets) * int((counts >= self._min_count).sum())
+        return group.n_features * n_rows <= _MOST_WEIGHTS
+
+    def _losses_of(self, design: Design) -> np.ndarray:
+        """Train a design as the final model will be trained, and score it."""
+        data, n_labels = self._data, len(self._base.classes)
+        stages = replace(self._stages, c2=design.c2)
+        summed = tuple(group for group in design.groups if group.sums_out(n_labels))
+        sampled = tuple(group for group in design.groups if not group.sums_out(n_labels))
+        exact = Design(summed, design.c2)
+        if exact not in self._exact_parts:
+            untrained = ProductModel(
+                self._base, new_experts(summed, data, self._min_count), self._seed
+            )
+            self._exact_parts[exact] = stages.train_exact(untrained, data).model
+        model = self._exact_parts[exact]
+        if sampled:
+            experts = new_experts(sampled, data, self._min_count)
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # if it harms
+                model = stages.train_sampled(model, experts, data).model
+        posterior = model.posterior(self._held_out.rows, None, stages.n_jobs, _SWEEPS)
+        return self._held_out.losses(posterior.marginals())
