@@ -34,7 +34,13 @@ HIDDEN = {
     "product": lambda **more: ProductTagger([HRF(2), HRF(3)], n_init=1, **more),
 }
 SAMPLED = {
-    "RBMCRF": lambda **more: RBMCRF([LabelFeatures(3, [0, 1], [0])], **QUICK_RBM, **more),
+    "RBMCRF": lambda **more: RBMCRF([LabelFeatures(3, [0, 2], [0])], **QUICK_RBM, **more),
+    "summed RBMCRF": lambda **more: RBMCRF([LabelFeatures(3, [0, 1], [0])], **QUICK_RBM, **more),
+    "layered RBMCRF": lambda **more: RBMCRF(
+        [LabelFeatures(2, [0], [0]), LabelFeatures(3, [0, 1], above=LabelFeatures(2, [0, 1]))],
+        **QUICK_RBM,
+        **more,
+    ),
     "joint RBMCRF": lambda **more: RBMCRF(base_training="joint", **QUICK_RBM, **more),
 }
 EXACT = CHAINS | HIDDEN

@@ -144,7 +144,7 @@ cdef class SummedBatch(ModelBatch):
         for number, expert in enumerate(experts):
             self.members[number] = <void*>expert
             if expert.n_offsets == 2:
-                self.independent = False
+                self.independent, self.fixed_edges = False, NULL
                 if expert.tables and self.shared:
                     self.unshare_edges(problem.batch.longest)
 

@@ -13,7 +13,7 @@ from structseq.engine.inference import Inference, check_possible
 from structseq.model.chain_model import ChainModel, ChainPosterior, log_likelihood
 from structseq.model.experts import Expert, SummedExpert, UpperExpert
 from structseq.model.scoring import Problem, Scorer
-from structseq.model.spaces import LabelStates
+from structseq.model.spaces import LabelStates, StateSpace
 from structseq.model.terms import keeping, weighted_attributes
 from structseq.storage import Stored
 
@@ -51,6 +51,10 @@ class ProductModel(Stored):
     @property
     def classes(self) -> tuple[Label, ...]:
         return self.base.classes
+
+    @property
+    def space(self) -> StateSpace:
+        return self.base.space
 
     @property
     def is_exact(self) -> bool:

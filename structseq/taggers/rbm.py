@@ -256,7 +256,9 @@ class RBMCRF(Tagger[Any]):
         super()._check_parameters()
         groups, base = self._given_groups(), self._base()
         if isinstance(groups, str):
-            raise ValueError(f"groups must be 'induce' or a list of LabelFeatures, not {groups!r:.60}")
+            raise ValueError(
+                f"groups must be 'induce' or a list of LabelFeatures, not {groups!r:.60}"
+            )
         if not isinstance(groups, list | tuple) or not all(
             isinstance(group, LabelFeatures) for group in groups
         ):

@@ -11,6 +11,8 @@ import numpy as np
 from structseq.data.labels import Targets
 from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
+from structseq.training.pieces import Origin
+from structseq.training.shards import InMemory, Shard
 from structseq.training.survey import TrainingSet
 
 _HELD_OUT_SHARE = 0.2
@@ -46,7 +48,8 @@ class Sample(NamedTuple):
 
     def as_training_set(self, whole: TrainingSet) -> TrainingSet:
         """It keeps the survey of the whole, so that the same weights exist."""
-        return TrainingSet(whole.survey, *self)
+        shard = Shard(self.rows, self.targets, self.sample_weight, Origin())
+        return TrainingSet(whole.survey, InMemory([shard]))
 
     def losses(self, marginals: np.ndarray) -> np.ndarray:
         """For each sequence, its weight times the sum over its tokens of -log p(y_t | x)."""

@@ -87,7 +87,7 @@ class ProductWeights:
     def collect(
         self, chains: "Sequence[ModelBatch]", sampled: "Sequence[Sequence[ExpertKernel]]" = ()
     ) -> np.ndarray:
-        """The sum of the gradients in each thread's chain and sampled experts. Those are cleared."""
+        """Add up, and clear, the gradients in each thread's chain and sampled experts."""
         total = np.empty(len(self.units))
         for part, ones, out in zip(
             self._parts, self._ones, np.split(total, self._cuts), strict=True

@@ -93,7 +93,8 @@ class Stages:
         """Add experts that are sampled, and learn them while the `exact` part stands still."""
         rng = np.random.default_rng(exact.seed + 1)
         watched = self.held_out or _some_of(data, rng)
-        contrastive = self._contrastive(data, self.batch_size, _UPDATES)
+        n_updates = _UPDATES if self.base_c2 is None else _UPDATES // 2  # then there are two runs
+        contrastive = self._contrastive(data, self.batch_size, n_updates)
         history: History = []
 
         def judge(model: ProductModel) -> _Checkpoint:

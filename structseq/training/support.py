@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from structseq.model.spaces import EDGES, EMISSIONS, TOKENS, HiddenStates, LabelStates
-from structseq.model.terms import Term, Terms, check_size
+from structseq.model.terms import Term, Terms
 from structseq.model.ties import Tie
 from structseq.training.seen import Seen, TermUses, UsesOf, count_columns, find_pairs, label_uses
 from structseq.training.survey import Survey, TrainingSet

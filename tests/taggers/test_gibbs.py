@@ -114,7 +114,9 @@ def test_contrastive_divergence_approaches_the_gradient(model):
 @pytest.mark.parametrize("kind", [LogisticRegression, CRF])
 def test_a_joint_base_without_features_to_help_reaches_its_own_optimum(kind, monkeypatch):
     monkeypatch.setattr(product_weights, "_FIRST_WEIGHTS", 0)
-    model = RBMCRF([LabelFeatures(1, [0, 2])], base=kind(), base_training="joint", c2=1e9, epochs=300)
+    model = RBMCRF(
+        [LabelFeatures(1, [0, 2])], base=kind(), base_training="joint", c2=1e9, epochs=300
+    )
     found, expected = (
         m.predict_marginals([TOKENS]) for m in (model.fit(X, Y).base_, kind().fit(X, Y))
     )
