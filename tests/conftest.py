@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from tiny_encoder import ENCODERS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+os.environ["STRUCTSEQ_ENCODERS"] = str(ENCODERS)  # a tiny stand-in for roberta-base
 
 
 @pytest.fixture(scope="session")

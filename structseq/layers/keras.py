@@ -53,7 +53,7 @@ class CRFLayer(keras.layers.Layer):
         self.forbidden = read_constraints(n_labels, constraints, label_names)
         self.n_labels, self.use_kernels = int(n_labels), use_kernels
         if constraints is not None and not isinstance(constraints, str):
-            constraints = [tuple(pair) for pair in constraints]
+            constraints = [(previous, current) for previous, current in constraints]
         self.constraints = constraints
         self.label_names = None if label_names is None else list(label_names)
         self.transitions = self._add_zeros("transitions", (self.n_labels, self.n_labels))

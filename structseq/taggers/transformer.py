@@ -1,7 +1,7 @@
 """A pretrained encoder under a chain, trained together. PyTorch is imported by `fit`."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -27,12 +27,22 @@ from structseq.neural.transformer.embedding import (
 )
 from structseq.taggers.base import Features
 from structseq.taggers.exact import ExactTagger
-from structseq.taggers.judging import checked_answers, with_best_bias
+from structseq.taggers.judging import Judged, checked_answers, with_best_bias
 from structseq.training.survey import TrainingSet, learn_training_set
 
 if TYPE_CHECKING:
     from structseq.neural.transformer.fine_tuning import FineTuning, TaggingNetwork
     from structseq.neural.transformer.loading import Opened
+
+
+class _HeldOut(NamedTuple):
+    words: list[list[str]]
+    y: list[list[Any]]
+
+    def judge(self, network: "TaggingNetwork") -> Judged:
+        vectors = network.tokens.arrays(self.words)
+        rows = AttributeEncoder(width=network.tokens.width).encode(vectors)
+        return with_best_bias(network.chain_model(), rows, self.y)
 
 
 @dataclass(eq=False, repr=False)
@@ -103,7 +113,7 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
         held_out = None
         if X_val is not None and y_val is not None:
             words_val, _ = words_in(iterate(X_val, "X_val"), n_columns)
-            held_out = words_val, checked_answers(words_val, y_val)
+            held_out = _HeldOut(words_val, checked_answers(words_val, y_val))
 
         from structseq.neural.transformer import backend, fine_tuning, loading
 
@@ -113,7 +123,7 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
             trainer = self._trainer(encoder, words, data, held_out, checkpoint)
             network = fine_tuning.TaggingNetwork(encoder, data.survey.classes, self.constraints)
             trained = trainer.train(network.to(device), words, data, seed)
-            model = trained.model if held_out is None else _judged(network, *held_out).model
+            model = trained.model if held_out is None else held_out.judge(network).model
 
         embedding = TunedEmbedding(
             encoder=loading.pack(encoder),
@@ -162,12 +172,12 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
         encoder: "Opened",
         words: list[list[str]],
         data: TrainingSet,
-        held_out: Any,
+        held_out: _HeldOut | None,
         folder: PathLike | None,
     ) -> "FineTuning":
         from structseq.neural.transformer import checkpoint, fine_tuning, loading
 
-        settings = {
+        settings: dict[str, Any] = {
             "epochs": self._chosen("epochs"),
             "batch_tokens": self.batch_tokens,
             "learning_rate": self.learning_rate,
@@ -182,14 +192,5 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
             run = [loading.fingerprint(encoder), settings, seed, forbidden, words, labels, held_out]
             saved = checkpoint.Checkpoint(folder, run)
 
-        def judge(network: "TaggingNetwork") -> float:
-            return _judged(network, *held_out).score
-
-        return fine_tuning.FineTuning(
-            **settings, judge=None if held_out is None else judge, checkpoint=saved
-        )
-
-
-def _judged(network: "TaggingNetwork", words: list[list[str]], y: list[list[Any]]) -> Any:
-    rows = AttributeEncoder(width=network.tokens.width).encode(network.tokens.arrays(words))
-    return with_best_bias(network.chain_model(), rows, y)
+        judge = None if held_out is None else lambda network: held_out.judge(network).score
+        return fine_tuning.FineTuning(**settings, judge=judge, checkpoint=saved)

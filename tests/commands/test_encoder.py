@@ -1,17 +1,12 @@
 import json
 
 import pytest
-from tiny_encoder import ENCODERS
 
 from structseq import load
 
+pytest.importorskip("transformers")
+
 NAMES = "Ada B-PER\nleft O\nRome B-LOC\n\nAlan B-PER\nleft O\nKent B-LOC\n"
-
-
-@pytest.fixture(autouse=True)
-def stand_in(monkeypatch):
-    pytest.importorskip("transformers")
-    monkeypatch.setenv("STRUCTSEQ_ENCODERS", str(ENCODERS))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ A file or a signature that is already there is never replaced.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -17,11 +18,12 @@ from promises import answers, signatures
 from samples import NAMED, QUICK_RBM, TAGGERS, VARIED, WORDS, as_arrays, event, labelled
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from tiny_encoder import ENCODERS
 
 import structseq as ss
 from structseq.compat import sklearn_crfsuite
 from structseq.experiment import run_experiment
-from structseq.features import ReferenceFeatures, Template, WordFeatures
+from structseq.features import Pretrained, ReferenceFeatures, Template, WordFeatures
 from structseq.storage import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name(f"format{FORMAT_VERSION}")
@@ -40,6 +42,9 @@ def models():
         tagger = ss.CRF(features=extractor, constraints="bio")
         yield name, "words", lambda tagger=tagger: tagger.fit(WORDS, NAMED)
         yield f"bare {name}", "extractor", lambda bare=extractor: clone(bare).fit(VARIED * 2)
+    beside = ss.CRF(features=[WordFeatures(), Pretrained("FacebookAI/roberta-base")])
+    yield "transformer frozen", "words", lambda: beside.fit(WORDS, NAMED)
+    yield "transformer tuned", "words", lambda: ss.TransformerCRF(epochs=3).fit(WORDS, NAMED)
     yield "narrow arrays", "narrow arrays", lambda: ss.CRF().fit(as_arrays(X), y)
     yield "wide arrays", "wide arrays", lambda: ss.ICRF(c1=0.3).fit(as_arrays(X, 15), y)
     numbers = [["abc".index(label) for label in labels] for labels in y]
@@ -85,6 +90,7 @@ def add_entries(path, entries):
 
 def store_models():
     FOLDER.mkdir(exist_ok=True)
+    os.environ["STRUCTSEQ_ENCODERS"] = str(ENCODERS)
     expected = {}
     for name, kind, train in models():
         path = FOLDER / f"{name.lower().replace(' ', '-')}.model"

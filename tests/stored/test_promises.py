@@ -22,6 +22,12 @@ def by_position(parameters):
     return [each for each in parameters if not each.startswith("*")]
 
 
+def skip_without_its_extra(path):
+    for prefix, module in ("lstm", "keras"), ("transformer", "transformers"):
+        if path.stem.startswith(prefix):
+            pytest.importorskip(module)
+
+
 def test_every_public_name_is_pinned_and_keeps_its_parameters():
     pinned, current = json.loads((HERE / "signatures.json").read_text()), signatures()
     assert current.keys() == pinned.keys(), "add new names with tests/stored/make.py"
@@ -34,8 +40,7 @@ def test_every_public_name_is_pinned_and_keeps_its_parameters():
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_model_predicts_the_same(path):
-    if path.stem.startswith("lstm"):
-        pytest.importorskip("keras")
+    skip_without_its_extra(path)
     expected = json.loads((path.parent / "answers.json").read_text())[path.name]
     found = answers(load(path), expected["input"])
     assert found["best"] == expected["best"]
@@ -44,8 +49,7 @@ def test_a_stored_model_predicts_the_same(path):
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_a_stored_model_is_whole_when_saved_again(path, tmp_path):
-    if path.stem.startswith("lstm"):
-        pytest.importorskip("keras")
+    skip_without_its_extra(path)
     model = load(path)
     model.save(tmp_path / "model")
     again = load(tmp_path / "model")

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -58,7 +58,7 @@ class Reader:
     def _key(self, words: object) -> bytes:
         return hashlib.sha256(json.dumps([self._identity, words]).encode()).digest()
 
-    def _compute(self, words_of: dict[bytes, list[str]]) -> Vectors:
+    def _compute(self, words_of: dict[bytes, Sequence[str]]) -> Vectors:
         arrays = self.network.arrays(list(words_of.values()))
         if not all(np.abs(array).max(initial=0) <= np.finfo("f2").max for array in arrays):
             raise ValueError("the encoder's vectors are NaN or beyond 65,504. Choose other layers.")
@@ -113,7 +113,7 @@ def _choose_layers(layers: tuple[int, ...] | None, depth: int) -> tuple[int, ...
     return tuple(layer % (depth + 1) for layer in layers)
 
 
-def _chunks(words_of: dict[bytes, list[str]]) -> Iterator[list[bytes]]:
+def _chunks(words_of: dict[bytes, Sequence[str]]) -> Iterator[list[bytes]]:
     """The keys, longest sequences first, in groups of about `_CHUNK_TOKENS`."""
     chunk, n_tokens = [], 0
     for key in sorted(words_of, key=lambda key: -len(words_of[key])):
