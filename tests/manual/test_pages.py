@@ -15,6 +15,8 @@ from structseq.experiment.runner import make_plan
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A word in an example, and the module that the example then needs.
+EXTRAS = {"LSTMPredictor": "keras", "keras": "keras", "torch": "torch", "roberta": "transformers"}
 
 
 def blocks(page, *languages):
@@ -23,7 +25,7 @@ def blocks(page, *languages):
 
 
 def has_its_extras(code):
-    return "LSTMPredictor" not in code or importlib.util.find_spec("keras")
+    return all(importlib.util.find_spec(EXTRAS[word]) for word in EXTRAS if word in code)
 
 
 def pages_with(*languages):
@@ -37,9 +39,11 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     names = {}
     for language, code in blocks(page, "python", "sh"):
+        if not has_its_extras(code):
+            continue
         if language == "sh":
             subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
-        elif has_its_extras(code):
+        else:
             exec(compile(code, page.name, "exec"), names)
 
 
