@@ -32,8 +32,9 @@ cdef class ModelBatch(Batch):
     cdef const double[:, ::1] allowed   # 0 or -inf for each label; row k allows label k alone
     cdef double[:, ::1] extra           # scores to add, from the token `extra_first` on
     cdef index extra_first
-    cdef bint local, independent, has_targets, has_extra
-    cdef double margin, factor, rounder
+    cdef bint local, independent, has_targets, has_extra, has_margins
+    cdef const double[::1] margins      # for each row of `allowed`
+    cdef double factor, rounder
     cdef double* raw                    # (length, width): the token scores
     cdef double* expected               # (length, width)
     cdef double* by_column              # with a tie: the token scores before it, or their gradient
@@ -46,7 +47,8 @@ cdef class ModelBatch(Batch):
         Batch.__init__(self, batch.offsets, batch.longest, problem.n_states,
                        edges.n_rows + edges.n_singles == 0)
         self.token_table, self.edge_table = problem.tables["tokens"], edges
-        self.weights, self.local, self.margin = problem.weights, problem.local, problem.margin
+        self.weights, self.local = problem.weights, problem.local
+        self.margins, self.has_margins = problem.margins, problem.margins is not None
         self.independent = problem.independent
         self.has_targets = problem.targets is not None and problem.clamps
         self.targets, self.allowed = problem.targets, problem.allowed
@@ -91,7 +93,7 @@ cdef class ModelBatch(Batch):
         else:
             self.score_columns(self.by_column)
             self.tie.apply(self.by_column, self.length, self.raw)
-        if self.margin:
+        if self.has_margins:
             self.add_margin()
 
     cdef void score_columns(self, double* out) noexcept nogil:
@@ -107,10 +109,12 @@ cdef class ModelBatch(Batch):
         cdef index t, j
         cdef const double* mask
         cdef double* raw
+        cdef double margin
         for t in range(self.length):
             raw, mask = self.raw + t * self.width, self.mask_at(t)
+            margin = self.margins[self.targets[self.first + t]]
             for j in range(self.n_states):
-                raw[j] += 0 if mask[j] == 0 else self.margin
+                raw[j] += 0 if mask[j] == 0 else margin
 
     cdef inline const double* mask_at(self, index t) noexcept nogil:
         """0 for each label that is allowed at t, and -inf for any other."""

@@ -18,6 +18,7 @@ from structseq.data.rows import Rows
 from structseq.encoding.encoder import Encoder, ExtractingEncoder, Extraction, Sequences, iterate
 from structseq.model.chain_model import ChainModel
 from structseq.model.explanation import Explanation, explain
+from structseq.model.pairs import pair_marginals
 from structseq.model.parts import cut_into_parts
 from structseq.model.product import ProductModel, Sweeps
 from structseq.model.protocols import Model, Posterior
@@ -157,6 +158,13 @@ class FittedChainTagger(FittedExactTagger):
         rows = self.encoder.encode(X)
         found = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs).nbest(n)
         return [[(self._labels(codes), log_p) for codes, log_p in each] for each in found]
+
+    def predict_pair_marginals(
+        self, X: Sequences, *, fixed: Labellings | None = None
+    ) -> list[np.ndarray]:
+        """p(y_t, y_{t+1} | x) as a (length - 1, labels, labels) array for each sequence."""
+        rows = self.encoder.encode(X)
+        return pair_marginals(self.model, rows, self._targets(fixed, rows), self.n_jobs)
 
     def explain(self, sequence: Any, position: int) -> Explanation:
         """Why the token at `position` gets its label, and not the next best."""

@@ -2,7 +2,7 @@
 
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Problem(NamedTuple):
     weights: np.ndarray
     local: bool
     independent: bool
-    margin: float = 0.0
+    margins: np.ndarray | None = None  # the wrong labels' lead, for each row of `allowed`
     targets: np.ndarray | None = None  # a row of `allowed` for each token
     allowed: np.ndarray | None = None  # 0 or -inf for each of the kernel's outputs
     clamps: bool = True  # queries keep to the targets; if not, those serve only the margin
@@ -117,9 +117,12 @@ class Scorer:
             matrix = matrix / units[: self.n_dense, None]
         return np.concatenate([block @ matrix for block in rows.dense_blocks()])
 
-    def new_kernel(self, problem: Problem, dense_scores: np.ndarray | None = None) -> "ModelBatch":
+    def new_kernel(
+        self, problem: Problem, dense_scores: np.ndarray | None = None, kind: Any = None
+    ) -> Any:
         kernels = self.layout.kernels
-        kind = kernels.HiddenBatch if self.space.is_hidden else kernels.ModelBatch
+        if kind is None:
+            kind = kernels.HiddenBatch if self.space.is_hidden else kernels.ModelBatch
         kernel = kind(problem._replace(tie=self.tie, listed=self.listed))
         if dense_scores is not None:
             kernel.add_scores(dense_scores, 0)

@@ -26,6 +26,7 @@ from structseq.taggers.exact import ExactTagger
 from structseq.taggers.tuning import Tuning, has_open_scale
 from structseq.training.descent import Descent
 from structseq.training.growth import starting_from
+from structseq.training.margins import ClassWeight, check_class_weight
 from structseq.training.markers import find_marker
 from structseq.training.objective import Loss
 from structseq.training.optimize import OPTIMIZERS, Stopping
@@ -44,6 +45,8 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
     Args:
         c1, c2: The loss is sum(-log p) + c1 * sum|w| + c2 * sum(w^2), over all weights.
         margin: In training, each wrong label's score is raised by this much (a softmax margin).
+        class_weight: A dict from label to weight, or "balanced" for 1 / frequency. Missing a label
+            adds the log of its weight, over the least weight, to the margin.
         constraints: A scheme of chunk tags ("bio", "iob1", "ioe2", "ioe1", "bioes", "bilou" or
             "bmes"), or forbidden (previous, current) pairs of labels, in which None is the start
             or the end.
@@ -80,6 +83,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
     c1: float = 0.0
     c2: float = 1.0
     margin: float = 0.0
+    class_weight: ClassWeight = None
     constraints: Constraints = None
     features: Any = None
     min_count: int = 1
@@ -147,6 +151,12 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         """For each sequence, its `n` likeliest `(labels, log_probability)`, best first."""
         return self._tagger().predict_nbest(X, n, fixed=fixed)
 
+    def predict_pair_marginals(
+        self, X: Sequences, *, fixed: Labellings | None = None
+    ) -> list[np.ndarray]:
+        """p(y_t, y_{t+1} | x) as a (length - 1, labels, labels) array for each sequence."""
+        return self._tagger().predict_pair_marginals(X, fixed=fixed)
+
     def explain(self, sequence: Any, position: int) -> Explanation:
         """Why the token at `position` gets its label, and not the next best."""
         return self._tagger().explain(sequence, position)
@@ -177,6 +187,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         for name in "c1", "c2", "tol":
             check_number(name, getattr(self, name), high=1e100)
         check_number("margin", self.margin, high=1e6)
+        check_class_weight(self.class_weight)
         check_constraints(self.constraints)
         check_integer("min_count", self.min_count)
         check_choice("all_pairs", self.all_pairs, ("auto", True, False))
@@ -257,7 +268,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
 
     def _trainer(self, held_out: HeldOut | None = None) -> Trainer[ChainModel]:
         return Descent(
-            loss=Loss(self.c1, self.c2, self.margin),
+            loss=Loss(self.c1, self.c2, self.margin, self.class_weight),
             stopping=self._stopping(),
             optimizer=self.optimizer,
             held_out=held_out,

@@ -55,6 +55,8 @@ class OnlineTagger(ChainTagger):
         that needs all the data at once gives way to "sgd". `classes` names labels still to come.
         """
         self._check_parameters()
+        if self.class_weight == "balanced":
+            raise ValueError("class_weight='balanced' needs all the data at once. Give a dict.")
         trainer = self._online_trainer()
         earlier = self._tagger() if "_fitted" in vars(self) else None
         features, data = self._read_more(X, y, sample_weight, earlier, classes)
@@ -107,6 +109,7 @@ class OnlineTagger(ChainTagger):
             stopping=self._passes(),
             seed=draw_seed(self.random_state),
             margin=self.margin,
+            class_weight=self.class_weight,
             held_out=held_out,
             patience=self.patience,
             n_jobs=self.n_jobs,

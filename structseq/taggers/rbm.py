@@ -272,7 +272,8 @@ class RBMCRF(Tagger[Any]):
         if isinstance(base, ICRF | CRF) and base._extensions():
             raise ValueError(f"the base of an RBMCRF cannot have {base._extensions()[0]}")
         check_choice("base_training", self.base_training, ("pretrain", "joint"))
-        if self.base_training == "joint" and (self._frozen or base.c1 or base.margin):
+        has_margin = base.margin or base.class_weight
+        if self.base_training == "joint" and (self._frozen or base.c1 or has_margin):
             raise ValueError("a base that is frozen, or has c1 or a margin, needs 'pretrain'")
         check_number("c2", self.c2, high=1e100)
         check_number("learning_rate", self.learning_rate, high=100)

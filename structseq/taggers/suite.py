@@ -48,7 +48,7 @@ class SuiteCRF(ICRF):
         if self.optimizer in RULES:
             return replace(self._online_trainer(held_out), observe=observe)
         return ObservedDescent(
-            loss=Loss(self.c1, self.c2, self.margin),
+            loss=Loss(self.c1, self.c2, self.margin, self.class_weight),
             stopping=self._stopping(),
             observe=observe,
             held_out=held_out,

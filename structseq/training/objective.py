@@ -10,6 +10,7 @@ from structseq import _ext
 from structseq.model.chain_model import ChainModel
 from structseq.model.terms import flat_values
 from structseq.training.likelihood import Half, Likelihood
+from structseq.training.margins import ClassWeight, label_margins
 from structseq.training.optimize import in_chunks
 from structseq.training.remote import RemoteLikelihood
 from structseq.training.survey import TrainingSet
@@ -21,6 +22,7 @@ class Loss(NamedTuple):
     c1: float = 0.0
     c2: float = 1.0
     margin: float = 0.0
+    class_weight: ClassWeight = None
 
 
 class Objective:
@@ -37,7 +39,8 @@ class Objective:
         self.model, self.survey, self.n_jobs = model, data.survey, n_jobs
         data.resources.check_weights(sum(len(term.values) for term in model.terms.values()))
         kind = Likelihood if data.resources.scheduler is None else RemoteLikelihood
-        self.likelihood = kind(model, data, loss.margin, n_jobs)
+        margin = label_margins(loss.margin, loss.class_weight, data)
+        self.likelihood = kind(model, data, margin, n_jobs)
         units = data.survey.weight_units(model.terms)
         zeros, self.gains = np.zeros(len(units)), np.ones(len(units))
 

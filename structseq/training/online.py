@@ -9,6 +9,7 @@ from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.chain_model import ChainModel
 from structseq.training.learning import SGD, Learning, Memory, Rule, start_learning
+from structseq.training.margins import ClassWeight, code_margins, label_margins
 from structseq.training.objective import Loss, Objective
 from structseq.training.observed import Observer
 from structseq.training.optimize import CONVERGED, MAX_ITER, Stopping
@@ -31,6 +32,7 @@ class Online:
     stopping: Stopping
     seed: int
     margin: float = 0.0
+    class_weight: ClassWeight = None
     held_out: HeldOut | None = None
     patience: int | None = None
     observe: Observer | None = None
@@ -65,7 +67,8 @@ class Online:
         model = model.holding(best_weights)
         final_loss = history[best_pass]["objective"] if history else None
         if self.rule.name == SGD:  # the loss of these weights, which no pass has measured
-            objective = Objective(model, data, Loss(0, self.rule.c2, self.margin), self.n_jobs)
+            penalised = Loss(0, self.rule.c2, self.margin, self.class_weight)
+            objective = Objective(model, data, penalised, self.n_jobs)
             final_loss = objective.total(objective.start())
         return Trained(model, history, final_loss, reason or MAX_ITER)
 
@@ -80,7 +83,7 @@ class Online:
         return trained, learning.memory()
 
     def _start(self, model: ChainModel, data: TrainingSet, memory: Memory) -> Learning:
-        margins = np.full(len(data.targets.allowed), float(self.margin))
+        margins = code_margins(label_margins(self.margin, self.class_weight, data), data.targets)
         return start_learning(model, data, self.rule, margins, memory)
 
     def _has_converged(self, history: History, data: TrainingSet) -> bool:

@@ -9,6 +9,7 @@ from structseq._util.parallel import one_blas_thread
 from structseq.model.chain_model import ChainModel
 from structseq.training.cluster import OnCluster
 from structseq.training.likelihood import Bound, Evaluator, Half, Likelihood, total_loss
+from structseq.training.margins import Margin
 from structseq.training.shards import Shard, Shards
 
 
@@ -36,7 +37,7 @@ class _Recipe:
 class RemoteLikelihood(Likelihood):
     """Each thread of each worker sums its own shards, and their sums are added in a tree."""
 
-    def _bind(self, model: ChainModel, margin: float) -> Shards[Bound]:
+    def _bind(self, model: ChainModel, margin: Margin) -> Shards[Bound]:
         shards, survey = self.data.shards, self.data.survey
         assert isinstance(shards, OnCluster)
         recipe = _Recipe(model, survey.units, survey.rounder, margin)

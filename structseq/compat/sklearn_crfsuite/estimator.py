@@ -22,6 +22,7 @@ from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import SuiteFile, as_record
 from structseq.taggers.predictions import Predictions
 from structseq.taggers.suite import SuiteCRF
+from structseq.training.margins import ClassWeight
 
 # The arguments that are a trainer's parameters, and those whose names differ there.
 _SAME_NAMES = (
@@ -47,8 +48,8 @@ _HELD_OUT = 1  # the group of `X_dev`
 class CRF(BaseEstimator):
     """CRFsuite's model and loss, with sklearn-crfsuite's arguments and defaults.
 
-    `pycrfsuite.Trainer.help` explains the algorithms' parameters. `n_jobs` is new: the number of
-    threads.
+    `pycrfsuite.Trainer.help` explains the algorithms' parameters. `n_jobs` and `class_weight` are
+    new, and as in `ICRF`.
 
     Attributes:
         model_: The fitted `ICRF`, which offers n-best, explanations, `partial_fit` and `save`.
@@ -84,6 +85,7 @@ class CRF(BaseEstimator):
     keep_tempfiles: bool = False
     trainer_cls: Any = None
     n_jobs: int | None = -1
+    class_weight: ClassWeight = None
 
     training_log_ = None
 
@@ -221,7 +223,7 @@ class CRF(BaseEstimator):
     ) -> SuiteCRF:
         """The trainer only logs, so X and y may be anything that `ICRF` takes."""
         run = trainer._start(-1 if X_dev is None else _HELD_OUT)
-        model = run.tagger.set_params(n_jobs=self.n_jobs)
+        model = run.tagger.set_params(n_jobs=self.n_jobs, class_weight=self.class_weight)
         _, data = model._read(X, y, None)
         holdout = None
         if X_dev is not None:
@@ -236,6 +238,8 @@ class CRF(BaseEstimator):
         self, trainer: Any, X: Sequences, y: Labellings, X_dev: Any, y_dev: Any
     ) -> SuiteCRF:
         """A user's own trainer may override `append` and `train`, so it gets every call."""
+        if self.class_weight is not None:
+            raise ValueError("class_weight cannot be used with trainer_cls. Leave one out.")
         for xseq, yseq in zip(iterate(X), iterate(y, "y"), strict=True):
             trainer.append(xseq, yseq)
         if X_dev is not None:
