@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from structseq._ext.attributes import Field, Names
@@ -31,9 +31,15 @@ class _Command(NamedTuple):
             cell = found or ""
         return cell.lower() if self.letter.isupper() else cell
 
-    def apply_outside(self, distance: int) -> str:
-        """Beyond the ends of a sequence, the cells are `_B-1`, `_B+1` and so on."""
-        return self.apply(f"_B{distance:+d}")
+    def apply_outside(self, distance: int, version: int) -> str:
+        """Beyond the ends of a sequence, CRF++'s `%x` reads `_B-1`, `_B+1` and so on.
+
+        Wapiti's own macros read what they do there: `_x-1` to `_x-4`, and then `_x-#`.
+        """
+        if self.letter == "x" or version == 1:
+            return self.apply(f"_B{distance:+d}")
+        sign, steps = "-" if distance < 0 else "+", abs(distance)
+        return self.apply(f"_x{sign}{steps if steps <= 4 else '#'}")
 
 
 class _Macro(NamedTuple):
@@ -62,6 +68,8 @@ class Line(NamedTuple):
 class TemplateAttributes(ColumnExtraction):
     """Each line of the template, with its macros filled in, names one attribute of a token."""
 
+    latest_version = 2
+
     text: str
 
     @cached_property
@@ -80,7 +88,8 @@ class TemplateAttributes(ColumnExtraction):
             for macro, text in zip(line.macros, line.texts[1:], strict=True):
                 field = applied(macro.command, macro.column)
                 read = field.at_place if macro.absolute else field.at
-                parts += [read(macro.row, macro.command.apply_outside), text]
+                outside = partial(macro.command.apply_outside, version=self.version)
+                parts += [read(macro.row, outside), text]
             names.add(*parts)
 
     def _check(self) -> None:

@@ -83,3 +83,10 @@ def test_patterns_match_like_lazy_regular_expressions(start, items, end, word):
     pattern = start + "".join(map("".join, items)) + end
     expected = re.search(pattern.replace("*", "*?"), word)
     assert Pattern(pattern).search(word) == (expected and expected[0])
+
+
+def test_wapitis_macros_read_its_padding_and_a_stored_template_keeps_its_own():
+    template = Template('U:%t[-1,0,"\\u"] %m[1,0,"^.?.?.?.?"] %X[-5,0] %x[-5,0]').fit([["a"]])
+    assert template.transform([["a"]]) == [[["U:false _x+1 _x-# _B-5"]]]
+    template.version_ = 1
+    assert template.transform([["a"]]) == [[["U:true _B+1 _b-5 _B-5"]]]
