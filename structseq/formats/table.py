@@ -19,7 +19,7 @@ from structseq._util.errors import FormatError
 from structseq.data.tags import are_chunk_tags, intended_tag, is_chunk_tag
 from structseq.formats.base import DOCUMENT_MARK, BadRecord, Column, first_lines, most
 from structseq.formats.dialect import BLANKS, MAX_COLUMNS, TAB, find_dialect, split_on_blanks
-from structseq.formats.headers import are_column_names, plain_name
+from structseq.formats.headers import are_column_names, plain_name, role_of
 from structseq.formats.source import Source
 
 MAX_CELL_LINES = 1_000
@@ -284,6 +284,8 @@ class Table:
             return True
         if len(cells) > 1 and set(map(plain_name, cells)) <= self._expected_names:
             return True
+        if len(cells) == 1 and self.source.suffix in (".csv", ".tsv", ".xlsx"):
+            return role_of(cells[0]) == "word"
         is_label = cells[-1] and any(row[-1] == cells[-1] and row != cells for row in under)
         return are_column_names(cells) and not is_label
 

@@ -109,6 +109,11 @@ def test_keep_labels_fills_only_the_gaps(names, gaps):
     assert tagged[2][0] == "B-LOC"
 
 
+def test_a_sheet_of_words_alone_keeps_its_header(names):
+    Path("words.csv").write_text("token\nAda\nleft\n")
+    assert rows(names("tag model words.csv"))[:2] == [["token", "predicted"], ["Ada", "B-PER"]]
+
+
 def test_a_label_that_cannot_be_kept_is_named(names):
     error = names("tag model gaps --keep-labels", status=2, gaps="Ada B-PER\nleft B-ORG\n").err
     assert "line 2: the model has no label 'B-ORG'" in error

@@ -66,8 +66,8 @@ def test_scores_equal_seqevals(scheme, truth, guess):
     ours = metrics.span_f1(*([encode(each, scheme)] for each in pair), strict=True)
     known = "bioes" if scheme == "bmes" else scheme
     options = {}
-    # seqeval's strict IOB1 and IOE1 drop some well-formed spans, such as the first of E-X I-X.
-    if not known.endswith("1"):
+    # seqeval's strict IOE1 drops some well-formed spans, such as the first of E-X I-X.
+    if known != "ioe1":
         options = {
             "mode": "strict",
             "scheme": getattr(schemes, known.replace("bio", "iob").upper()),
