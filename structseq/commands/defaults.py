@@ -19,7 +19,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 
 def extractor(name: str | None, data: Labelled) -> Any:
     """The extractor of this name, or the one that suits the data; None if tokens are attributes."""
-    kind = FEATURES[name or usual_features(data.X, data.format)]
+    kind = FEATURES[name or usual_features(data.X, data.y, data.format)]
     return kind and find_class(kind)()
 
 

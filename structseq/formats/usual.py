@@ -1,10 +1,9 @@
 """The extractor that `structseq train` and experiments choose when they are not told."""
 
-from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
 
 from structseq.formats.base import most
+from structseq.formats.labelled import Sequences
 from structseq.formats.recognition import TABLES
 
 # The values of `--features`, and the class that each stands for.
@@ -12,10 +11,13 @@ EXTRACTORS = {"words": "WordFeatures", "references": "ReferenceFeatures", "none"
 FIELD_FORMATS = ("references", "xml")
 
 
-def usual_features(X: Iterable[Sequence[Any]], format: str | None) -> str:
+def usual_features(X: Sequences, y: Sequences | None, format: str | None) -> str:
     """A key of `EXTRACTORS`. Words and columns need an extractor, and attributes do not."""
-    if format in FIELD_FORMATS:
+    if format == "references":
         return "references"
+    if format == "xml":  # which may hold addresses, say, and those have no use for journals' names
+        labels = {str(label).lower() for label in chain.from_iterable(y or ())}
+        return "references" if labels & {"author", "authors"} else "words"
     if format in TABLES:
         return "words"  # without a pass over X, since a table's rows are all alike
     widths = set()

@@ -7,6 +7,7 @@ import io
 import pytest
 
 from structseq.formats import FormatError, read_labelled
+from structseq.formats.usual import usual_features
 
 X = [
     ["Nora", "Quill", "said", ",", '"', "#", "3"],
@@ -124,3 +125,17 @@ def test_real_files(data_home, name, sizes):
     words, _ = read_labelled(data_home / name)
     assert (len(words), sum(map(len, words))) == sizes
     assert isinstance(words[0][0], str)
+
+
+@pytest.mark.parametrize(
+    ("token", "label", "format", "features"),
+    [
+        ("Ivo", "author", "xml", "references"),
+        ("12", "AddressNumber", "xml", "words"),
+        (["Ivo", "NNP"], "O", "jsonl", "words"),
+        (["word=Ivo", "length=3"], "O", "jsonl", "none"),
+        ({"Ivo": 1.0}, "O", "crfsuite", "none"),
+    ],
+)
+def test_the_usual_extractor(token, label, format, features):
+    assert usual_features([[token]], [[label]], format) == features

@@ -208,7 +208,7 @@ class DataSet:
             raise ValueError(f"the models are for {self._task.name}, and this data is not.")
         test = split[2:] if split.X_test else split[:2]
         self.metrics |= dict.fromkeys(self._task.metrics_for(*test))
-        self._extractor = EXTRACTORS[usual_features(split.X_train, self._format)]
+        self._extractor = EXTRACTORS[usual_features(split.X_train, split.y_train, self._format)]
         return Part(Packed.of(split), (), len(split.X_train), len(split.X_test))
 
 
