@@ -46,7 +46,7 @@ cdef class Lattice(Scratch):
         """Write the scores of the edges into position t, as [previous, current]."""
 
     cdef void take_pairs(self, index t, const double* pairs) noexcept nogil:
-        """Receive p(y_{t-1}, y_t) from the backward pass: with `sparse`, only those listed."""
+        """Receive p(y_{t-1}, y_t) from the backward pass; or, with sparse edges, their `pairs`."""
 
     cdef void begin(self, index length) noexcept nogil:
         self.length = length
@@ -137,8 +137,9 @@ cdef class Lattice(Scratch):
         cdef double* reached
         for t in range(self.length):
             shift = row_max(self.unary + t * width, width)
-            row_exp(self.potential + t * width, self.unary + t * width, shift, width)
+            row_subtract(self.potential + t * width, self.unary + t * width, shift, width)
             log_z += shift
+        row_exp_in_place(self.potential, self.length * width)
         row_fill(self.reached, 1, width)
         for t in range(self.length):
             potential, reached = self.potential + t * width, self.reached + t % 2 * width
@@ -206,6 +207,8 @@ cdef class Lattice(Scratch):
                 row_add(now - width, now - width, self.row, now[j], width)
                 for i in range(self.n_states):
                     self.pairs[i * width + j] = self.row[i] * now[j]
+            if with_pairs and self.sparse is not None:
+                self.sparse.pick_pairs(self.pairs)
             if with_pairs:
                 self.take_pairs(t, self.pairs)
 
@@ -218,8 +221,6 @@ cdef class Lattice(Scratch):
         cdef double* beta = self.row
         cdef double* ahead
         cdef const double* factors
-        if self.uses_sparse():
-            self.sparse.clear_pairs()
         row_fill(beta, 1, width)
         for t in range(self.length - 1, 0, -1):
             ahead = self.potential + t * width
@@ -241,8 +242,7 @@ cdef class Lattice(Scratch):
 
     cdef inline void step_backward(self, index t, const double* ahead, double* out) noexcept nogil:
         """out = exp(edges - shift) @ ahead, for shared edges."""
-        cdef const double* before = self.alpha + (t - 1) * self.width
-        if self.uses_sparse() and self.sparse.backward(ahead, before, out):
+        if self.uses_sparse() and self.sparse.backward(ahead, out):
             return
         rows_mix(out, ahead, 1, self.transposed_factors(), self.n_states, self.width, t % 2)
 
@@ -250,7 +250,7 @@ cdef class Lattice(Scratch):
         """Write sum_t p(y_{t-1}, y_t) in `pairs`: a matrix product, times exp(edges) once."""
         cdef index i, width = self.width
         if self.uses_sparse():
-            self.sparse.write_pairs(self.pairs)
+            self.sparse.sum_pairs(self.alpha, self.potential + width, self.length - 1)
             return
         cdef const double* factors = self.factors(1)
         for i in range(self.n_states):
@@ -289,7 +289,7 @@ cdef class Lattice(Scratch):
 
     cdef double max_forward(self) noexcept nogil:
         """Viterbi's recursion, in alpha, with each row's maximum taken out. Returns the best."""
-        cdef index t, j, width = self.width
+        cdef index t, width = self.width
         cdef double step, best = 0
         cdef double* alpha
         row_fill(self.row, 0, width)
@@ -300,8 +300,7 @@ cdef class Lattice(Scratch):
             row_add(alpha, self.row, self.unary + t * width, 1, width)
             step = row_max(alpha, width)
             if step > -INFINITY:
-                for j in range(width):
-                    alpha[j] -= step
+                row_subtract(alpha, alpha, step, width)
             best += step
         return best
 

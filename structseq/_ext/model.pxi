@@ -39,6 +39,7 @@ cdef class ModelBatch(Batch):
     cdef double* expected               # (length, width)
     cdef double* by_column              # with a tie: the token scores before it, or their gradient
     cdef double* total                  # the gradient
+    cdef double* of_listed              # that of any sparse edges, until `settle_listed`
     cdef public object gradient         # kernels that run one after another can share it
 
     def __init__(self, problem):
@@ -61,6 +62,8 @@ cdef class ModelBatch(Batch):
             self.fixed_edges = &self.weights[edges.constant]
             if problem.listed is not None:
                 self.sparse = SparseEdges(problem.listed, self.n_states)
+                self.of_listed = self.allocate(padded(self.sparse.n_edges))
+                row_fill(self.of_listed, 0, padded(self.sparse.n_edges))
 
     def add_scores(self, double[:, ::1] extra, index first):
         """Add these to the token scores. `loss` replaces them by their gradient."""
@@ -70,15 +73,21 @@ cdef class ModelBatch(Batch):
         self.edge_table.gather(&self.weights[0], self.first + t, 0, self.area, out)
 
     cdef void take_pairs(self, index t, const double* pairs) noexcept nogil:
-        cdef double* gradient = self.total + self.edge_table.constant
-        cdef index e, cell
         if self.sparse is None:
             self.edge_table.scatter(self.total, self.first + t, 0, self.area, pairs, self.factor,
                                     self.rounder)
+        else:
+            row_add_on_grid(self.of_listed, self.sparse.pairs, self.factor, self.rounder,
+                            padded(self.sparse.n_edges))
+
+    cdef void settle_listed(self) noexcept nogil:
+        """Move the sparse edges' gradient into the whole one, where its cells lie far apart."""
+        cdef index e
+        if self.sparse is None:
             return
         for e in range(self.sparse.n_edges):
-            cell = self.sparse.cell(e)
-            gradient[cell] += ON_GRID(pairs[cell] * self.factor, self.rounder)
+            self.total[self.edge_table.constant + self.sparse.cell(e)] += self.of_listed[e]
+            self.of_listed[e] = 0
 
     cdef void write_unary(self) noexcept nogil:
         self.score_tokens()
@@ -200,7 +209,8 @@ cdef class ModelBatch(Batch):
                 if self.length == 0:
                     losses[sequence] = 0
                 else:
-                    losses[sequence] = self.sequence_loss(halves, sample_weight[sequence], saved)
+                    losses[sequence] = self.add_sequence(halves, sample_weight[sequence], saved)
+            self.settle_listed()
 
     cdef object prepare_gradient(self, double rounder):
         if self.gradient is None:
@@ -210,6 +220,12 @@ cdef class ModelBatch(Batch):
         return self.gradient
 
     cdef double sequence_loss(self, Half halves, double weight, double* frozen) noexcept nogil:
+        """The loss of the sequence that has just been scored. Its gradient is added to `total`."""
+        cdef double loss = self.add_sequence(halves, weight, frozen)
+        self.settle_listed()
+        return loss
+
+    cdef double add_sequence(self, Half halves, double weight, double* frozen) noexcept nogil:
         cdef index t, size = self.length * self.width
         cdef double loss = 0, normalisers = 0
         if halves & CLAMPED:

@@ -65,7 +65,7 @@ class Table:
 
 class TokenTie:
     def __init__(
-        self, states: ndarray, columns: ndarray, closed: ndarray, column_width: int
+        self, by_state: Any, by_column: Any, closed: ndarray, column_width: int
     ) -> None: ...
 
 class ModelBatch(Batch):

@@ -85,6 +85,10 @@ INLINE void row_scale(double *out, const double *a, double factor, ptrdiff_t wid
     EACH(j, width) AT(out + j) = AT(a + j) * factor;
 }
 
+INLINE void row_subtract(double *out, const double *a, double amount, ptrdiff_t width) {
+    EACH(j, width) AT(out + j) = AT(a + j) - amount;
+}
+
 /* out = a + factor * b */
 INLINE void row_add(double *out, const double *a, const double *b, double factor, ptrdiff_t width) {
     EACH(j, width) AT(out + j) = AT(a + j) + AT(b + j) * factor;
@@ -99,6 +103,12 @@ INLINE double row_multiply(double *out, const double *a, const double *b, double
         AT(out + j) = product * factor;
         sum += product;
     }
+    return lanes_sum(sum);
+}
+
+INLINE double row_dot(const double *a, const double *b, ptrdiff_t width) {
+    vec sum = {0};
+    EACH(j, width) sum += AT(a + j) * AT(b + j);
     return lanes_sum(sum);
 }
 
@@ -124,6 +134,17 @@ INLINE double row_exp(double *out, const double *a, double shift, ptrdiff_t widt
     vec sum = {0};
     EACH(j, width) sum += AT(out + j) = vec_exp(AT(a + j) - shift);
     return lanes_sum(sum);
+}
+
+/* a = exp(a). Each exp is a long chain of steps, so two at a time keep the processor busy. */
+INLINE void row_exp_in_place(double *a, ptrdiff_t width) {
+    ptrdiff_t j = 0;
+    for (; j + LANES < width; j += 2 * LANES) {
+        vec first = vec_exp(AT(a + j)), second = vec_exp(AT(a + j + LANES));
+        AT(a + j) = first;
+        AT(a + j + LANES) = second;
+    }
+    if (j < width) AT(a + j) = vec_exp(AT(a + j));
 }
 
 INLINE void row_sigmoid(double *a, ptrdiff_t width) {

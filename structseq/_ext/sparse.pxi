@@ -8,29 +8,64 @@
 # too many digits are lost, and the caller must use the whole matrix.
 cdef double CANCELLED = 1e-4
 
+cdef enum:
+    STEPS = 32  # of a sequence that are transposed at a time
+
+
+cdef class Lists(Scratch):
+    """A sparse matrix, as a list for each row. See `model.lists.Lists`. Its values start at 1."""
+
+    cdef const int32_t[::1] owners, bounds, others, entries
+    cdef double* values
+
+    def __init__(self, lists):
+        self.owners, self.bounds = lists.owners, lists.bounds
+        self.others, self.entries = lists.others, lists.entries
+        self.values = self.allocate(padded(len(lists.entries)))
+        row_fill(self.values, 1, padded(len(lists.entries)))
+
+    cdef void add_products(self, const double* row, double* out) noexcept nogil:
+        """out[owner] += value * row[other], for each entry."""
+        cdef const int32_t* others = &self.others[0]
+        cdef const double* values = self.values
+        cdef index n, k, stop
+        cdef double even, odd  # two sums, since each addition must wait for the one before
+        for n in range(self.owners.shape[0]):
+            k, stop = self.bounds[n], self.bounds[n + 1]
+            even = odd = 0
+            while k + 1 < stop:
+                even += values[k] * row[others[k]]
+                odd += values[k + 1] * row[others[k + 1]]
+                k += 2
+            if k < stop:
+                even += values[k] * row[others[k]]
+            out[self.owners[n]] += even + odd
+
 
 cdef class SparseEdges(Scratch):
     """Edge e leads from `previous[e]` to `current[e]`. See `model.edges.ListedEdges`."""
 
     cdef const int32_t[::1] previous, current
     cdef const double[::1] is_open  # 1 or 0 for each state
+    cdef Lists arriving, leaving    # their values are `excess_of` each edge
     cdef const double* scores       # the whole matrix, (n_states, width)
     cdef index n_states, width, n_edges
     cdef double shift               # the highest score
     cdef double* listed             # the score of each edge
     cdef double* factors            # exp(listed - shift)
     cdef double* unlisted           # exp(0 - shift) for each open state, and 0 for the others
-    cdef double* excess             # factors, less the unlisted factor of the same state
-    cdef double* pair_sums          # what `backward` has added up for each edge
+    cdef double* pairs              # for each edge, the sum over a sequence of its marginals
+    cdef double* by_state           # (2, n_states, STEPS): a few rows of alpha and ahead, transposed
     cdef double* remaining          # a row
     cdef index* unsettled           # states
 
     def __init__(self, edges, index n_states):
         self.previous, self.current, self.is_open = edges.previous, edges.current, edges.is_open
+        self.arriving, self.leaving = Lists(edges.arriving), Lists(edges.leaving)
         self.n_states, self.width, self.n_edges = n_states, padded(n_states), len(edges.previous)
         cdef index size = padded(self.n_edges)
         self.listed, self.factors = self.allocate(size), self.allocate(size)
-        self.excess, self.pair_sums = self.allocate(size), self.allocate(size)
+        self.pairs, self.by_state = self.allocate(size), self.allocate(2 * n_states * STEPS)
         self.unlisted, self.remaining = self.allocate(self.width), self.allocate(self.width)
         self.unsettled = <index*>self.allocate(n_states)
 
@@ -38,7 +73,7 @@ cdef class SparseEdges(Scratch):
         return self.previous[e] * self.width + self.current[e]
 
     cdef void read(self, const double* scores) noexcept nogil:
-        cdef index e, j, size = padded(self.n_edges)
+        cdef index e, k, j, size = padded(self.n_edges)
         self.scores = scores
         row_fill(self.listed, -INFINITY, size)
         for e in range(self.n_edges):
@@ -49,57 +84,80 @@ cdef class SparseEdges(Scratch):
         for j in range(self.n_states):
             self.unlisted[j] = self.is_open[j]
         row_scale(self.unlisted, self.unlisted, exp(-self.shift), self.width)
-        for e in range(self.n_edges):
-            self.excess[e] = self.factors[e] - self.unlisted[self.current[e]]
+        for k in range(self.n_edges):
+            self.arriving.values[k] = self.excess_of(self.arriving.entries[k])
+            self.leaving.values[k] = self.excess_of(self.leaving.entries[k])
+
+    cdef inline double excess_of(self, index e) noexcept nogil:
+        """Its factor, less the one that it would have if it were not listed."""
+        return self.factors[e] - self.unlisted[self.current[e]]
 
     cdef bint forward(self, const double* alpha, double total, double* out) noexcept nogil:
         """out = alpha @ exp(edges - shift), where alpha sums to `total`. False if it cancels."""
-        cdef const int32_t* previous = &self.previous[0]
-        cdef const int32_t* current = &self.current[0]
-        cdef index e, j
+        cdef index j
         row_scale(out, self.unlisted, total, self.width)
-        for e in range(self.n_edges):
-            out[current[e]] += self.excess[e] * alpha[previous[e]]
+        self.arriving.add_products(alpha, out)
         for j in range(self.n_states):
             if out[j] < CANCELLED * total * self.unlisted[j]:
                 return False
         return True
 
-    cdef bint backward(self, const double* ahead, const double* alpha, double* out) noexcept nogil:
-        """out = exp(edges - shift) @ ahead. False if it cancels.
-
-        It also adds alpha[i] * ahead[j] to the `pair_sums` of each edge from i to j.
-        """
-        cdef const int32_t* previous = &self.previous[0]
-        cdef const int32_t* current = &self.current[0]
-        cdef double value, common = row_multiply(out, self.unlisted, ahead, 1, self.width)
-        cdef index e, i
+    cdef bint backward(self, const double* ahead, double* out) noexcept nogil:
+        """out = exp(edges - shift) @ ahead. False if it cancels."""
+        cdef double common = row_multiply(out, self.unlisted, ahead, 1, self.width)
+        cdef index i
         row_fill(out, common, self.width)
-        for e in range(self.n_edges):
-            i, value = previous[e], ahead[current[e]]
-            out[i] += self.excess[e] * value
-            self.pair_sums[e] += alpha[i] * value
+        self.leaving.add_products(ahead, out)
         for i in range(self.n_states):
             if out[i] < CANCELLED * common:
                 return False
         return True
 
-    cdef void clear_pairs(self) noexcept nogil:
-        row_fill(self.pair_sums, 0, padded(self.n_edges))
+    cdef void sum_pairs(self, const double* alpha, const double* ahead,
+                        index n_steps) noexcept nogil:
+        """pairs[e] = factors[e] * sum_t alpha[t, previous[e]] * ahead[t, current[e]]
 
-    cdef void write_pairs(self, double* pairs) noexcept nogil:
-        """Write the summed marginals of the listed edges into a matrix, and leave its other cells."""
+        Once a state's steps lie side by side, each sum is a product of whole vectors.
+        """
+        cdef double* before = self.by_state
+        cdef double* after = self.by_state + self.n_states * STEPS
+        cdef index e, first, count, size
+        row_fill(self.pairs, 0, padded(self.n_edges))
+        for first from 0 <= first < n_steps by STEPS:
+            count = min(<index>STEPS, n_steps - first)
+            size = padded(count)
+            self.transpose(alpha + first * self.width, count, before)
+            self.transpose(ahead + first * self.width, count, after)
+            for e in range(self.n_edges):
+                self.pairs[e] += row_dot(before + self.previous[e] * size,
+                                         after + self.current[e] * size, size)
+        row_multiply(self.pairs, self.pairs, self.factors, 1, padded(self.n_edges))
+
+    cdef void transpose(self, const double* rows, index count, double* out) noexcept nogil:
+        cdef index t, j, size = padded(count)
+        for j in range(self.n_states):
+            row_fill(out + (j + 1) * size - LANES, 0, LANES)
+            for t in range(count):
+                out[j * size + t] = rows[t * self.width + j]
+
+    cdef void pick_pairs(self, const double* matrix) noexcept nogil:
+        """Take `pairs` from the whole matrix."""
         cdef index e
+        row_fill(self.pairs, 0, padded(self.n_edges))
         for e in range(self.n_edges):
-            pairs[self.cell(e)] = self.pair_sums[e] * self.factors[e]
+            self.pairs[e] = matrix[self.cell(e)]
 
     cdef void best(self, const double* alpha, double* out) noexcept nogil:
         """out[j] = max_i (alpha[i] + edges[i, j])"""
-        cdef index e, j
+        cdef index n, k
+        cdef double most, score
         row_fill(out, -INFINITY, self.width)
-        for e in range(self.n_edges):
-            j = self.current[e]
-            out[j] = max(out[j], alpha[self.previous[e]] + self.listed[e])
+        for n in range(self.arriving.owners.shape[0]):
+            most = -INFINITY
+            for k in range(self.arriving.bounds[n], self.arriving.bounds[n + 1]):
+                score = self.listed[self.arriving.entries[k]]
+                most = max(most, alpha[self.arriving.others[k]] + score)
+            out[self.arriving.owners[n]] = most
         self.best_unlisted(alpha, out)
 
     cdef void best_unlisted(self, const double* alpha, double* out) noexcept nogil:

@@ -144,7 +144,7 @@ cdef class SummedBatch(ModelBatch):
         for number, expert in enumerate(experts):
             self.members[number] = <void*>expert
             if expert.n_offsets == 2:
-                self.independent, self.fixed_edges = False, NULL
+                self.independent, self.fixed_edges, self.sparse = False, NULL, None
                 if expert.tables and self.shared:
                     self.unshare_edges(problem.batch.longest)
 

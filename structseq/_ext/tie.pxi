@@ -9,37 +9,29 @@ cdef inline void add_to_ends(double* rows, index length, const double* start, co
 
 
 cdef class TokenTie:
-    """A state's token score is a sum of columns: `states[k]` takes the column `columns[k]`.
+    """A state's token score is a sum of columns, which the lists name from both sides.
 
     The rows of `closed` hold -inf for the states that cannot occur, cannot start and cannot end.
     """
 
-    cdef const int32_t[::1] states, columns
+    cdef Lists by_state, by_column
     cdef const double[:, ::1] closed
     cdef index state_width, column_width
 
-    def __init__(self, states, columns, closed, index column_width):
-        self.states, self.columns, self.closed = states, columns, closed
+    def __init__(self, by_state, by_column, closed, index column_width):
+        self.by_state, self.by_column, self.closed = Lists(by_state), Lists(by_column), closed
         self.state_width, self.column_width = closed.shape[1], column_width
 
-    cdef void apply(self, const double* by_column, index length, double* by_state) noexcept nogil:
-        cdef index t, k, width = self.state_width
-        cdef const double* source
-        cdef double* out
+    cdef void apply(self, const double* columns, index length, double* states) noexcept nogil:
+        cdef index t, width = self.state_width
         for t in range(length):
-            source, out = by_column + t * self.column_width, by_state + t * width
-            memcpy(out, &self.closed[0, 0], width * sizeof(double))
-            for k in range(self.states.shape[0]):
-                out[self.states[k]] += source[self.columns[k]]
-        add_to_ends(by_state, length, &self.closed[1, 0], &self.closed[2, 0], width)
+            memcpy(states + t * width, &self.closed[0, 0], width * sizeof(double))
+            self.by_state.add_products(columns + t * self.column_width, states + t * width)
+        add_to_ends(states, length, &self.closed[1, 0], &self.closed[2, 0], width)
 
-    cdef void apply_transpose(self, const double* by_state, index length,
-                              double* by_column) noexcept nogil:
-        cdef index t, k
-        cdef const double* source
-        cdef double* out
-        row_fill(by_column, 0, length * self.column_width)
+    cdef void apply_transpose(self, const double* states, index length,
+                              double* columns) noexcept nogil:
+        cdef index t, width = self.column_width
+        row_fill(columns, 0, length * width)
         for t in range(length):
-            source, out = by_state + t * self.state_width, by_column + t * self.column_width
-            for k in range(self.states.shape[0]):
-                out[self.columns[k]] += source[self.states[k]]
+            self.by_column.add_products(states + t * self.state_width, columns + t * width)

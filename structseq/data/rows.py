@@ -35,6 +35,15 @@ class SparseRows(NamedTuple):
         tokens, ids = np.nonzero(matrix)
         return cls.of_entries(len(matrix), tokens, ids, matrix[tokens, ids])
 
+    def of_tokens(self, tokens: np.ndarray) -> "SparseRows":
+        """The rows of these tokens, in their order."""
+        starts = self.indptr[tokens]
+        sizes = self.indptr[tokens + 1] - starts
+        indptr = np.concatenate([[0], np.cumsum(sizes)])
+        places = np.repeat(starts - indptr[:-1], sizes) + np.arange(indptr[-1])
+        values = None if self.values is None else self.values[places]
+        return SparseRows(indptr, self.ids[places], values)
+
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The token, the attribute and the value of each entry."""
         tokens = np.repeat(np.arange(len(self.indptr) - 1), np.diff(self.indptr))

@@ -97,7 +97,10 @@ class Inference(Generic[Kernel]):
     def sample(self: "Inference[ChainKernel]", n: int, rng: "np.random.Generator") -> np.ndarray:
         check_integer("n", n)
         check_memory(12 * n * self.batch.n_tokens, f"{n} samples", "Ask for fewer at a time.")
-        uniforms = rng.random((n, self.batch.n_tokens))
+        return self.sample_with(rng.random((n, self.batch.n_tokens)))
+
+    def sample_with(self: "Inference[ChainKernel]", uniforms: np.ndarray) -> np.ndarray:
+        """A path for each row of `uniforms`, which has a number from 0 to 1 for each token."""
         log_z, paths = np.empty(len(self.batch)), np.empty(uniforms.shape, np.int32)
         self.each_block(
             lambda kernel, start, stop: kernel.sample(start, stop, log_z, uniforms, paths)

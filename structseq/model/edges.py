@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq.model.lists import Lists
+
 # What the sparse recursion pays for an edge and for a state, against one cell of a whole matrix.
-_EDGE_COST = 10
+_EDGE_COST = 5
 _STATE_COST = 24
 
 
@@ -18,6 +20,8 @@ class ListedEdges(NamedTuple):
     previous: np.ndarray  # int32
     current: np.ndarray  # int32
     is_open: np.ndarray  # 1.0 or 0.0 for each state
+    arriving: Lists  # by the current state
+    leaving: Lists  # by the previous one
 
 
 def sparse_cost(n_edges: int, n_states: int) -> int:
@@ -40,13 +44,13 @@ def listed_edges(
     not_zero = forbidden.copy()
     not_zero.flat[weighted] = True
     is_open = not_zero.sum(axis=0) < (~forbidden).sum(axis=0)  # whichever lists fewer
-    previous, current = np.nonzero(np.where(is_open, not_zero, ~forbidden))
+    previous, current = np.array(np.nonzero(np.where(is_open, not_zero, ~forbidden)), np.int32)
     if not len(previous) or sparse_cost(len(previous), n_states) >= n_states**2:
         return None
-    # Along diagonals, an edge seldom adds to the same state as the last, and so need not wait.
-    order = np.argsort((current - previous) % n_states, kind="stable")
     return ListedEdges(
-        previous=previous[order].astype(np.int32),
-        current=current[order].astype(np.int32),
+        previous=previous,
+        current=current,
         is_open=is_open.astype(np.float64),
+        arriving=Lists.of(current, previous),
+        leaving=Lists.of(previous, current),
     )

@@ -13,6 +13,7 @@ from structseq.data.sequences import Ragged
 from structseq.engine.inference import Inference
 from structseq.model.edges import ListedEdges, listed_edges, sparse_cost
 from structseq.model.layout import Layout
+from structseq.model.lists import Lists
 from structseq.model.spaces import BIAS, EDGES, END, N_TOKEN_CONSTANTS, START, TOKENS, StateSpace
 from structseq.model.terms import Term, Terms
 
@@ -163,7 +164,8 @@ class Scorer:
             return None
         closed = np.where(self._closed_states(), -np.inf, 0.0)
         width = self.layout.placements[TOKENS].width
-        return self.layout.kernels.TokenTie(tie.takers, tie.taken, closed, width)
+        by_state, by_column = Lists.of(tie.takers, tie.taken), Lists.of(tie.taken, tie.takers)
+        return self.layout.kernels.TokenTie(by_state, by_column, closed, width)
 
     def _listed_edges(self, edges: Term) -> ListedEdges | None:
         if len(edges.values) > edges.indptr[edges.n_constants]:  # they differ from token to token

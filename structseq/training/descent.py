@@ -1,6 +1,7 @@
 """The trainer of chains whose loss is convex: one descent from the model's own weights."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,15 @@ from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.chain_model import ChainModel
 from structseq.training.objective import Loss, Objective
-from structseq.training.optimize import Stopping, minimize
+from structseq.training.optimize import Stopping
+from structseq.training.refinement import Stage, minimize_in_stages
 from structseq.training.survey import TrainingSet
 from structseq.training.trainer import History, Trained
 from structseq.training.validation import HeldOut, Validation
 
 
 class _Best(NamedTuple):
-    x: np.ndarray
+    model: ChainModel
     loss: float
     accuracy: float
     iteration: int
@@ -39,12 +41,16 @@ class Descent:
     title: str = "Training"  # of the progress bar
 
     def train(self, model: ChainModel, data: TrainingSet) -> Trained[ChainModel]:
-        objective = Objective(model, data, self.loss, self.n_jobs)
-        validation = None if self.held_out is None else Validation(objective, self.held_out)
         history: History = []
         best: _Best | None = None
 
-        def watch(x: np.ndarray, loss: float) -> str | None:
+        def new_stage(objective: Objective) -> Stage:
+            validation = None if self.held_out is None else Validation(objective, self.held_out)
+            return Stage(objective, partial(watch, objective, validation))
+
+        def watch(
+            objective: Objective, validation: Validation | None, x: np.ndarray, loss: float
+        ) -> str | None:
             nonlocal best
             history.append({"objective": loss})
             advance(f"loss {loss:,.2f}")
@@ -54,19 +60,16 @@ class Descent:
             if self.patience is None:
                 return None
             if best is None or accuracy >= best.accuracy:
-                best = _Best(x.copy(), loss, accuracy, len(history))
+                best = _Best(objective.model_at(x), loss, accuracy, len(history))
             return "validation" if len(history) - best.iteration == self.patience else None
 
         with progress(self.title) as advance, one_blas_thread():
-            minimum = minimize(
-                objective,
-                objective.start(),
-                l1=objective.l1,
-                stopping=self.stopping,
-                optimizer=self.optimizer,
-                watch=watch,
-                n_jobs=self.n_jobs,
+            objective, minimum = minimize_in_stages(
+                Objective(model, data, self.loss, self.n_jobs),
+                new_stage,
+                self.stopping,
+                self.optimizer,
             )
         if best is None:
             return Trained(objective.model_at(minimum.x), history, minimum.value, minimum.reason)
-        return Trained(objective.model_at(best.x), history, best.loss, minimum.reason)
+        return Trained(best.model, history, best.loss, minimum.reason)

@@ -5,10 +5,12 @@ from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg.blas import dtrsv
 
 from structseq import _ext
 from structseq.model.chain_model import ChainModel
 from structseq.model.terms import flat_values
+from structseq.training.curvature import Curvature, block_size, estimate_curvature
 from structseq.training.likelihood import Half, Likelihood
 from structseq.training.margins import ClassWeight, label_margins
 from structseq.training.optimize import in_chunks
@@ -30,7 +32,8 @@ class Objective:
 
     Its argument x is preconditioned: a weight is `scales * x`, so that the loss curves about as
     much in every direction. That changes the path to the optimum, and not the optimum. In the
-    units of its attribute, in which the kernels work, a weight is `gains * x`.
+    units of its attribute, in which the kernels work, a weight is `gains * x`. In a `refined`
+    objective, `unmixed(x)` takes the place of x in both.
     """
 
     def __init__(
@@ -39,8 +42,8 @@ class Objective:
         self.model, self.survey, self.n_jobs = model, data.survey, n_jobs
         data.resources.check_weights(sum(len(term.values) for term in model.terms.values()))
         kind = Likelihood if data.resources.scheduler is None else RemoteLikelihood
-        margin = label_margins(loss.margin, loss.class_weight, data)
-        self.likelihood = kind(model, data, margin, n_jobs)
+        self._margin = label_margins(loss.margin, loss.class_weight, data)
+        self.likelihood = kind(model, data, self._margin, n_jobs)
         units = data.survey.weight_units(model.terms)
         zeros, self.gains = np.zeros(len(units)), np.ones(len(units))
 
@@ -51,28 +54,65 @@ class Objective:
         elif model.space.has_constraints:
             self.likelihood(zeros, self.gains, Half.CLAMPED)  # refuses labels that break them
 
-        self.gains = 1 / np.sqrt(self._curvature(loss.c2, units))
-        self._linear = self._linear * self.gains
-        self.scales = self.gains if data.survey.all_ones else self.gains / units
-        self._square = loss.c2 * self.scales**2
-        self.l1 = loss.c1 * self.scales if loss.c1 else None
+        self._loss = loss
+        self._mixing: Curvature | None = None
+        self._set_gains(1 / np.sqrt(self._curvature(loss.c2, units)), units)
 
     def __len__(self) -> int:
         return len(self.gains)
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        x = self.unmixed(x)
         value, gradient = self.likelihood(x, self.gains, self._half)
         parts = in_chunks(
             _ext.kernels.add_quadratic, len(x), self.n_jobs, x, self._linear, self._square, gradient
         )
+        if self._mixing is not None:
+            block = self._mixing.block
+            gradient[block] = dtrsv(self._mixing.factor, gradient[block], lower=True)
         return value + sum(parts), gradient
+
+    def unmixed(self, x: np.ndarray) -> np.ndarray:
+        """x with one entry for each weight, where a refined objective mixes those of a block."""
+        if self._mixing is None:
+            return x
+        block, x = self._mixing.block, x.copy()
+        x[block] = dtrsv(self._mixing.factor, x[block], lower=True, trans=True)
+        return x
+
+    def unmixed_gradient(self, gradient: np.ndarray) -> np.ndarray:
+        """The gradient in `unmixed(x)`, from that in x."""
+        if self._mixing is None:
+            return gradient
+        block, gradient = self._mixing.block, gradient.copy()
+        gradient[block] = self._mixing.factor @ gradient[block]
+        return gradient
+
+    @property
+    def can_be_refined(self) -> bool:
+        """Whether it is large and smooth enough. An L1 penalty needs each weight by itself."""
+        return self._loss.c2 > 0 and self.l1 is None and block_size(self.model, self.survey) > 0
+
+    def refined(self, model: ChainModel) -> Self:
+        """The same loss, to start from this model, preconditioned by the Hessian there."""
+        units = self.survey.weight_units(model.terms)
+        penalty = 2 * self._loss.c2 / units**2
+        data = self.likelihood.data
+        curvature = estimate_curvature(model, data, penalty, self._margin, self.n_jobs)
+        twin = copy(self)
+        twin.model, twin._mixing = model, curvature
+        twin._set_gains(1 / np.sqrt(curvature.diagonal), units)
+        return twin
 
     def start(self) -> np.ndarray:
         """The x of the model's own weights."""
-        return flat_values(self.model.terms) / self.scales
+        x = flat_values(self.model.terms) / self.scales
+        if self._mixing is not None:
+            x[self._mixing.block] = x[self._mixing.block] @ self._mixing.factor
+        return x
 
     def model_at(self, x: np.ndarray) -> ChainModel:
-        return self.model.holding(x * self.scales)
+        return self.model.holding(self.unmixed(x) * self.scales)
 
     def total(self, x: np.ndarray) -> float:
         """The whole loss at x."""
@@ -93,6 +133,13 @@ class Objective:
         twin = copy(self)
         twin.likelihood, twin.n_jobs = self.likelihood.fork(n_jobs), n_jobs
         return twin
+
+    def _set_gains(self, gains: np.ndarray, units: np.ndarray) -> None:
+        self._linear = self._linear / self.gains * gains
+        self.gains = gains
+        self.scales = gains if self.survey.all_ones else gains / units
+        self._square = self._loss.c2 * self.scales**2
+        self.l1 = self._loss.c1 * self.scales if self._loss.c1 else None
 
     def _curvature(self, c2: float, units: np.ndarray) -> np.ndarray:
         """A stand-in for the Hessian's diagonal, in the attributes' units."""

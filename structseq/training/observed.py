@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from structseq._util.parallel import one_blas_thread
 from structseq.model.chain_model import ChainModel
 from structseq.training.objective import Loss, Objective
-from structseq.training.optimize import Stopping, minimize
+from structseq.training.optimize import Stopping
+from structseq.training.refinement import Stage, minimize_in_stages
 from structseq.training.survey import TrainingSet
 from structseq.training.trainer import History, Trained
 from structseq.training.validation import HeldOut, Validation
@@ -28,12 +30,16 @@ class ObservedDescent:
     n_jobs: int | None = None
 
     def train(self, model: ChainModel, data: TrainingSet) -> Trained[ChainModel]:
-        objective = Objective(model, data, self.loss, self.n_jobs)
-        validation = None if self.held_out is None else Validation(objective, self.held_out)
-        search = _LineSearch(objective)
         history: History = []
 
-        def watch(x: np.ndarray, loss: float) -> None:
+        def new_stage(objective: Objective) -> Stage:
+            validation = None if self.held_out is None else Validation(objective, self.held_out)
+            search = _LineSearch(objective)
+            return Stage(search, partial(watch, search, validation))
+
+        def watch(
+            search: _LineSearch, validation: Validation | None, x: np.ndarray, loss: float
+        ) -> None:
             history.append({"objective": loss})
             labels = None
             if validation is not None and self.held_out is not None:
@@ -42,8 +48,8 @@ class ObservedDescent:
             self.observe({"loss": loss, **search.finish(x)}, labels)
 
         with one_blas_thread():
-            start, l1 = objective.start(), objective.l1
-            minimum = minimize(search, start, l1, self.stopping, watch=watch, n_jobs=self.n_jobs)
+            first = Objective(model, data, self.loss, self.n_jobs)
+            objective, minimum = minimize_in_stages(first, new_stage, self.stopping)
         return Trained(objective.model_at(minimum.x), history, minimum.value, minimum.reason)
 
 
@@ -69,7 +75,7 @@ class _LineSearch:
         if self._n_trials > 1:
             step = self._norm(np.subtract, x, self._x) / self._first_length
         figures: dict[str, float] = {
-            "feature_norm": self._norm(np.multiply, x, scales),
+            "feature_norm": self._norm(np.multiply, self._objective.unmixed(x), scales),
             "error_norm": self._norm(np.divide, self._slope(x), scales),
             "active_features": int(np.count_nonzero(x)),
             "linesearch_trials": self._n_trials,
@@ -82,7 +88,7 @@ class _LineSearch:
         """The gradient or, under an L1 penalty, the shortest subgradient."""
         gradient, l1 = self._gradient, self._objective.l1
         if l1 is None:
-            return gradient
+            return self._objective.unmixed_gradient(gradient)
         return gradient + np.where(x == 0, -np.clip(gradient, -l1, l1), np.copysign(l1, x))
 
     def _norm(self, operation: np.ufunc, a: np.ndarray, b: np.ndarray) -> float:

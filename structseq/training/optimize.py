@@ -47,8 +47,12 @@ def minimize(
     optimizer: str = "lbfgs",
     watch: Watcher | None = None,
     n_jobs: int | None = None,
+    is_positive: bool = False,
 ) -> Minimum:
-    """`function` gives f and its gradient. `watch` sees the point and the loss after each step."""
+    """`function` gives f and its gradient. `watch` sees the point and the loss after each step.
+
+    If the loss `is_positive` everywhere, that bounds the length of a step.
+    """
     values: list[float] = []
 
     def after_step(x: np.ndarray, value: float) -> str | None:
@@ -63,7 +67,13 @@ def minimize(
 
     if optimizer == "L-BFGS-B":
         return _with_scipy(function, x, l1, stopping, after_step)
-    options = {"l1": l1, "stopping": stopping, "after_step": after_step, "n_jobs": n_jobs}
+    options = {
+        "l1": l1,
+        "stopping": stopping,
+        "after_step": after_step,
+        "n_jobs": n_jobs,
+        "is_positive": is_positive,
+    }
     result = optimize.minimize(function, x, method=_lbfgs, options=options)
     return Minimum(result.x, result.fun, result.message)
 
@@ -86,6 +96,7 @@ def _lbfgs(
     stopping: Stopping,
     after_step: Watcher,
     n_jobs: int | None,
+    is_positive: bool,
     **unused: Any,
 ) -> optimize.OptimizeResult:
     """L-BFGS, or OWL-QN (Andrew and Gao 2007) if there is an L1 penalty."""
@@ -119,6 +130,9 @@ def _lbfgs(
         step = 1.0
         for _ in range(stopping.max_linesearch):
             predicted, penalty = summed(history.move, step, x, trial)
+            if is_positive and 0 < value < -predicted:  # it cannot fall that far
+                step *= value / -predicted
+                predicted, penalty = summed(history.move, step, x, trial)
             new_value, new_gradient = function(trial)
             change = new_value + penalty - value
             if predicted < 0 and change <= _ARMIJO * predicted and math.isfinite(change):

@@ -38,7 +38,7 @@ class Validation:
     """Calling it gives the held-out accuracy at a point x of an objective."""
 
     def __init__(self, objective: Objective, held_out: HeldOut) -> None:
-        self._held_out, self._gains, self._units = held_out, objective.gains, objective.survey.units
+        self._held_out, self._objective, self._units = held_out, objective, objective.survey.units
         self._buffer = objective.likelihood.buffer.fork(objective.n_jobs)
         self._problem = self._buffer.scorer.problem(held_out.rows, units=self._units)
 
@@ -46,7 +46,7 @@ class Validation:
         return self._held_out.accuracy(self.predict(x))
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        self._buffer.place(x, self._gains)
+        self._buffer.place(self._objective.unmixed(x), self._objective.gains)
         scorer = self._buffer.scorer
         dense_scores = scorer.dense_scores(self._held_out.rows, self._units)
         inference = scorer.inference(self._problem, dense_scores, self._buffer.n_jobs)

@@ -1,0 +1,201 @@
+"""An estimate of the loss's Hessian, from which L-BFGS gets a much better preconditioner.
+
+The Hessian of log Z is the covariance of the weights' counts. For two labellings drawn from the
+model, with d the difference of their counts, that is the mean of d d' / 2. The two mostly agree,
+and each run of tokens on which they differ adds to d with a sign of its own. So each run becomes
+a short row of a sparse matrix D, and the Hessian is about D'D / 2 for each pair that was drawn.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse
+
+from structseq._util.parallel import map_threads
+from structseq.data.labels import Targets
+from structseq.data.rows import Rows
+from structseq.data.sequences import Ragged
+from structseq.model.chain_model import ChainModel
+from structseq.model.spaces import EDGES, END, START, TOKENS, Uses
+from structseq.model.terms import Term
+from structseq.training.margins import Margin, code_margins
+from structseq.training.shards import Shard
+from structseq.training.survey import Survey, TrainingSet
+
+_LEAST_WORK = 500_000
+_WORK_A_CELL = 40  # of the block
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 400, 2000
+_SAMPLED_TOKENS = 800_000  # draw as many pairs of labellings as cover so many
+_MOST_PAIRS = 8
+_PART_TOKENS = 2**15  # that a thread samples at a time
+_GRID = 256  # D is rounded to its inverse, so that sums over shards are exact
+# Weights outside the block are taken to be this much stiffer, since many move a token together.
+_OVERLAP = 3
+
+
+class Curvature(NamedTuple):
+    """The matrix S L L' S, with S the diagonal matrix of `sqrt(diagonal)`.
+
+    L is the identity, but for a lower triangular `factor` among the weights in `block`.
+    """
+
+    diagonal: np.ndarray
+    block: np.ndarray
+    factor: np.ndarray
+
+
+def block_size(model: ChainModel, survey: Survey) -> int:
+    """How many weights' Hessian costs little beside a pass over the data; 0 if none will help."""
+    if model.normalisation == "local" or not survey.complete or survey.n_dense:
+        return 0
+    work = survey.counts.sum() * len(model.classes)  # of scoring the tokens once
+    if work < _LEAST_WORK:
+        return 0
+    size = int(np.clip(np.sqrt(work / _WORK_A_CELL), _SMALLEST_BLOCK, _LARGEST_BLOCK))
+    return min(size, sum(len(term.values) for term in model.terms.values()))
+
+
+def estimate_curvature(
+    model: ChainModel, data: TrainingSet, penalty: np.ndarray, margin: Margin, n_jobs: int | None
+) -> Curvature:
+    """At the model's weights, in the attributes' units. `penalty` is the penalty's own diagonal."""
+    survey = data.survey
+    n_pairs = int(np.clip(round(_SAMPLED_TOKENS / survey.n_tokens), 1, _MOST_PAIRS))
+    sampler = _Sampler(model, survey.units, survey.mean_weight, margin, n_pairs, n_jobs)
+    differences = data.shards.transform(sampler.differences)
+    scale = survey.mean_weight / (2 * n_pairs)
+    squares, size = np.zeros(len(penalty)), block_size(model, survey)
+    for weights, of_shard in differences.map(_squares):
+        squares[weights] += of_shard
+    diagonal = scale * squares
+    block = np.sort(np.argpartition(-diagonal, size - 1)[:size])
+    hessian = np.zeros((size, size))
+    for products in differences.map(_products, block):
+        hessian += products.toarray()
+    hessian *= scale
+
+    # The rest of the model gives way when the block's weights move, so they get a floor too.
+    hessian[np.diag_indices(size)] += penalty[block] + diagonal[block].min()
+    diagonal = penalty + _OVERLAP * diagonal
+    diagonal[block] = hessian.diagonal()
+    roots = np.sqrt(diagonal[block])
+    hessian /= roots
+    hessian /= roots[:, None]
+    hessian[np.diag_indices(size)] += 1e-9  # so that rounding cannot make it singular
+    factor = linalg.cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
+    return Curvature(diagonal, block, factor)
+
+
+def _squares(differences: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """The diagonal of D'D, as the places that are not 0 and their values."""
+    squares = np.bincount(differences.indices, differences.data**2)
+    weights = np.flatnonzero(squares)
+    return weights, squares[weights]
+
+
+def _products(differences: sparse.csr_array, block: np.ndarray) -> sparse.csr_array:
+    columns = differences[:, block]
+    return columns.T.tocsr() @ columns
+
+
+class _Counts(NamedTuple):
+    """A labelling counts the weight `weights[i]` at `tokens[i]`, with `values[i]`."""
+
+    tokens: np.ndarray
+    weights: np.ndarray
+    values: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    model: ChainModel
+    units: np.ndarray | None
+    mean_weight: float
+    margin: Margin
+    n_pairs: int
+    n_jobs: int | None
+
+    def differences(self, shard: Shard) -> sparse.csr_array:
+        """The shard's rows of D."""
+        parts = shard.rows.batch.blocks(_PART_TOKENS)
+        found = map_threads(lambda part: self._of_part(shard, *part), parts, self.n_jobs)
+        return sparse.vstack(list(chain.from_iterable(found)), format="csr")
+
+    def _of_part(self, shard: Shard, start: int, stop: int) -> list[sparse.csr_array]:
+        offsets = shard.rows.batch.offsets[start : stop + 1]
+        batch, tokens = Ragged(offsets - offsets[0]), np.arange(offsets[0], offsets[-1])
+        rows = Rows(batch, shard.rows.n_columns, shard.rows.all_sparse.of_tokens(tokens))
+        targets = Targets(shard.targets.codes[tokens], shard.targets.allowed)
+        scorer = self.model.scorer
+        margins = code_margins(self.margin, targets)
+        problem = scorer.problem(rows, targets)._replace(margins=margins, clamps=False)
+        paths = scorer.inference(problem, None, 1).sample_with(_uniforms(rows, 2 * self.n_pairs))
+        importance = np.sqrt(shard.sample_weight[start:stop] / self.mean_weight)
+        importance = importance.repeat(batch.lengths)
+        pairs = paths.reshape(self.n_pairs, 2, batch.n_tokens)
+        return [self._runs(rows, pair, importance) for pair in pairs]
+
+    def _runs(self, rows: Rows, paths: np.ndarray, importance: np.ndarray) -> sparse.csr_array:
+        differs = paths[0] != paths[1]
+        follows = np.roll(differs, 1)
+        follows[rows.batch.firsts] = False
+        run_of = np.cumsum(differs & ~follows) - 1
+        matter = {TOKENS: differs, EDGES: differs | follows}
+        parts = []
+        for sign, path in zip((1, -1), paths, strict=True):
+            for counts in self._counts(rows, path, matter):
+                values = np.clip(sign * counts.values * importance[counts.tokens], -_GRID, _GRID)
+                parts.append((run_of[counts.tokens], counts.weights, np.rint(_GRID * values)))
+        runs, weights, values = map(np.concatenate, zip(*parts, strict=True))
+        shape = run_of.max(initial=-1) + 1, sum(len(t.values) for t in self.model.terms.values())
+        return sparse.csr_array((values / _GRID, (runs, weights)), shape)
+
+    def _counts(
+        self, rows: Rows, path: np.ndarray, matter: dict[str, np.ndarray]
+    ) -> Iterator[_Counts]:
+        """What a path counts at the tokens that matter to each term."""
+        space, n_before = self.model.space, 0
+        labels = Targets(space.output_labels[path], np.eye(space.n_labels, dtype=bool))
+        all_uses = space.uses(labels, rows.batch)
+        for name, term in self.model.terms.items():
+            kept = matter[name][all_uses[name].tokens]
+            uses = Uses(all_uses[name].tokens[kept], all_uses[name].columns[kept])
+            features = self._features(rows, name, term, uses.tokens).tocoo()
+            numbers = term.numbers(features.col, uses.columns[features.row])
+            exists = numbers >= 0
+            tokens = uses.tokens[features.row[exists]]
+            yield _Counts(tokens, n_before + numbers[exists], features.data[exists])
+            n_before += len(term.values)
+
+    def _features(self, rows: Rows, name: str, term: Term, tokens: np.ndarray) -> sparse.sparray:
+        """For each of these tokens, the value by which it counts each row of the term."""
+        constants = np.ones((len(tokens), term.n_constants))
+        if name == TOKENS:
+            constants[:, START] = np.isin(tokens, rows.batch.firsts, kind="table")
+            constants[:, END] = np.isin(tokens, rows.batch.lasts, kind="table")
+        if not term.n_attributes:
+            return sparse.csr_array(constants)
+        attributes = rows.all_sparse.of_tokens(tokens)
+        values = np.ones(len(attributes.ids)) if attributes.values is None else attributes.values
+        if self.units is not None:
+            values = values / self.units[attributes.ids]
+        shape = len(tokens), term.n_attributes
+        matrix = sparse.csr_array((values, attributes.ids, attributes.indptr), shape)
+        return sparse.hstack([sparse.csr_array(constants), matrix], format="csr")
+
+
+def _uniforms(rows: Rows, n: int) -> np.ndarray:
+    """n numbers for each token. They come from its sequence alone, whatever shard that is in."""
+    batch, entries = rows.batch, rows.all_sparse
+    sums = np.concatenate([[0], np.cumsum(entries.ids, dtype=np.int64)])
+    of_sequence = np.diff(sums[entries.indptr[batch.offsets]])
+    seeds = (of_sequence * 2**20 - batch.offsets[:-1]).repeat(batch.lengths)
+    seeds += np.arange(batch.n_tokens)
+    bits = np.add.outer(np.arange(n), n * seeds).view(np.uint64)
+    for odd in 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB:  # as in SplitMix64
+        bits *= np.uint64(odd)
+        bits ^= bits >> np.uint64(31)
+    return bits / 2.0**64
