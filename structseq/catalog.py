@@ -51,6 +51,7 @@ PARTS = {
     "ReferenceAttributes": "structseq.encoding.references",
     "TemplateAttributes": "structseq.encoding.template",
     "TextAttributes": "structseq.encoding.text",
+    "KnownSpans": "structseq.encoding.known",
     "WordAttributes": "structseq.encoding.words",
     "ChainModel": "structseq.model.chain_model",
     "ChainExpert": "structseq.model.experts",

@@ -83,17 +83,14 @@ class Document:
         """The tokens `first` to `stop - 1`, with their offsets unchanged."""
         return Document(self.text, self.starts[first:stop], self.stops[first:stop])
 
-    def words(self, spaced: bool = False) -> list[str]:
-        """The tokens. With `spaced`, each follows a space, a line end or nothing, as in the text.
+    def words(self) -> list[str]:
+        return self._slices(self.starts, self.stops)
 
-        The first follows a space.
-        """
-        words = self._slices(self.starts, self.stops)
-        if not spaced or not words:
-            return words
-        gaps = [" ", *self._slices(self.stops[:-1], self.starts[1:])]
+    def gaps(self) -> list[str]:
+        """What comes before each token: a line end, a space or nothing. The first has a space."""
+        gaps = [" ", *self._slices(self.stops[:-1], self.starts[1:])][: len(self)]
         short = {gap: "\n" if "\n" in gap else " " if gap else "" for gap in set(gaps)}
-        return [short[gap] + word for gap, word in zip(gaps, words, strict=True)]
+        return list(map(short.__getitem__, gaps))
 
     def align(self, spans: Iterable[GivenSpan]) -> Alignment:
         """The BIOES tags that come nearest to the spans."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -39,6 +40,8 @@ class TextAttributes(ColumnExtraction):
         names.add_each(word, _spelling)
         if any(token.unspaced for token in tokens):
             _add_characters(names, form)
+        for column in columns[1:]:
+            _add_marks(names, column)
         sequences = written.sequences(tokens)
         names.add_lists(chain.from_iterable(map(_from_whole_text, sequences)))
 
@@ -85,6 +88,16 @@ def _add_context(names: Names, form: Field, brief: Field, gap: Field) -> None:
     add_joined(names, "shapes[-1:0]", [brief.at(-1, ""), gap, brief])
     add_joined(names, "shapes[0:1]", [brief, gap.at(1, ""), brief.at(1, "")])
     add_run(names, "shapes", brief, -1, 1)
+
+
+def _add_marks(names: Names, marks: Field) -> None:
+    names.add("marks=", marks)
+    for offset in -1, 0, 1:
+        names.add_each(marks.at(offset), partial(_each_mark, f"mark{where(offset)}="))
+
+
+def _each_mark(name: str, marks: str) -> list[str]:
+    return [name + mark for mark in marks.split("\t") if mark]
 
 
 def _add_characters(names: Names, form: Field) -> None:

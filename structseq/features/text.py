@@ -12,8 +12,11 @@ class TextFeatures(Extractor):
     A token is a string that begins with any white space that comes before it in the text. Beside
     the spelling of the token and its neighbours, the attributes say what is written together, as in
     "IL-2", and what the rest of the text shows: what an abbreviation stands for, and how the same
-    word is used elsewhere. A character of a script without spaces gets the pairs and triples of
-    characters around it. There is no word list.
+    word is used elsewhere. A character of a script without spaces gets the pairs of
+    characters around it.
+
+    A further column holds marks, between tabs. `SpanTagger` gives there each token's place in the
+    spans that it knows from training. No other word list is used.
 
     Examples:
         >>> "written=il-0" in TextFeatures().transform([[" IL", "-", "2", " binds"]])[0][0]

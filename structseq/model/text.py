@@ -1,18 +1,22 @@
 """A fitted tagger of raw text: a tokeniser before a tagger of tokens, and offsets after it."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise
-from operator import itemgetter
+from operator import add, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from structseq.data.document import Document, TextSpan
+from structseq.data.rows import Rows
+from structseq.encoding.known import KnownSpans
 from structseq.encoding.tokenizer import Tokenizer
+from structseq.model.chain_model import ChainModel
 from structseq.model.fitted import FittedTagger
 from structseq.model.runs import Marking
+from structseq.model.spaces import BIAS, TOKENS
 from structseq.storage import Stored
 
 # A long text is tagged in windows, so that memory is bounded. Neighbours share some tokens, and
@@ -38,13 +42,14 @@ class _Tagged(NamedTuple):
 class FittedSpanTagger(Stored):
     """All that finding spans needs.
 
-    With `spaced`, the tagger gets each token with the white space before it. A span of probability
-    p has the confidence sigmoid(slope * log_odds(p) + intercept).
+    A model has `known` spans if its features are `TextFeatures`. A span of probability p, with the
+    `bonus`, has the confidence sigmoid(slope * log_odds(p) + intercept).
     """
 
     tagger: FittedTagger
     tokenizer: str
-    spaced: bool = False
+    known: KnownSpans | None = None
+    bonus: float = 0.0
     slope: float = 1.0
     intercept: float = 0.0
     input_layout: Mapping[str, Any] | None = None
@@ -59,16 +64,29 @@ class FittedSpanTagger(Stored):
         """The names of the attributes that have weights."""
         return self.tagger.attributes_
 
+    @property
+    def takes_bonus(self) -> bool:
+        model = self.tagger.model
+        is_chain = isinstance(model, ChainModel) and not model.space.is_hidden
+        return is_chain and getattr(model, "normalisation", None) == "global"
+
     def predict(self, texts: Iterable[str]) -> list[list[TextSpan]]:
         """For each text, its spans in order."""
-        return self._find(
-            self._splitter.windows(text, WINDOW, _OVERLAP) for text in as_texts(texts)
-        )
-
-    def _find(self, texts: Iterable[Iterable[Document]]) -> list[list[TextSpan]]:
-        """The spans of texts that come as their windows. One without tokens has an empty one."""
-        tagged = (each for batch in _batches(texts) for each in self._tag(batch))
+        windows = (self._splitter.windows(text, WINDOW, _OVERLAP) for text in as_texts(texts))
+        tagged = (each for batch in _batches(windows) for each in self._tag(batch))
         return [_joined(map(itemgetter(1), parts)) for _, parts in groupby(tagged, itemgetter(0))]
+
+    @cached_property
+    def _with_bonus(self) -> FittedTagger:
+        """The tagger, with the bonus in the bias of each tag that opens a span."""
+        if not self.bonus or not self.takes_bonus:
+            return self.tagger
+        model: Any = self.tagger.model
+        term = model.terms[TOKENS]
+        opening = [k for k, tag in enumerate(model.classes) if tag[0] in "BS"]
+        raised = (term.rows == BIAS) & np.isin(term.columns, opening)
+        terms = {**model.terms, TOKENS: term.holding(term.values + self.bonus * raised)}
+        return replace(self.tagger, model=replace(model, terms=terms))
 
     @cached_property
     def _marking(self) -> Marking:
@@ -79,32 +97,47 @@ class FittedSpanTagger(Stored):
         return Tokenizer(self.tokenizer)
 
     def _tag(self, batch: list[tuple[int, Document]]) -> Iterator[tuple[int, _Tagged]]:
-        tagger, marking = self.tagger, self._marking
-        rows = tagger.encoder.encode([window.words(self.spaced) for _, window in batch])
+        windows = [window for _, window in batch]
+        found = self._spans(windows, self._encode(windows))
+        for (number, window), spans in zip(batch, found, strict=True):
+            yield number, _Tagged(window, spans)
+
+    def _encode(self, windows: list[Document]) -> Rows:
+        return self.tagger.encoder.encode([tokens_of(window, self.known) for window in windows])
+
+    def _spans(self, windows: list[Document], rows: Rows) -> Iterator[list[TextSpan]]:
+        tagger, marking = self._with_bonus, self._marking
         posterior = tagger.posterior(rows)
         labels = tagger._decode(posterior)
         runs = marking.runs(labels, rows.batch)
         odds = log_odds(marking.probabilities(posterior, labels, runs, rows.batch))
         confidences = (0.5 + 0.5 * np.tanh((self.slope * odds + self.intercept) / 2)).tolist()
 
-        starts = np.concatenate([window.starts for _, window in batch])[runs.firsts].tolist()
-        ends = np.concatenate([window.stops for _, window in batch])[runs.stops - 1].tolist()
+        starts = np.concatenate([window.starts for window in windows])[runs.firsts].tolist()
+        ends = np.concatenate([window.stops for window in windows])[runs.stops - 1].tolist()
         types: list[Any] = [marking.types[label] for label in labels[runs.firsts].tolist()]
         bounds = pairwise(np.searchsorted(runs.firsts, rows.batch.offsets).tolist())
-        for (number, window), (first, stop) in zip(batch, bounds, strict=True):
+        for window, (first, stop) in zip(windows, bounds, strict=True):
             text = window.text
-            spans = [
+            yield [
                 TextSpan(starts[k], ends[k], types[k], text[starts[k] : ends[k]], confidences[k])
                 for k in range(first, stop)
             ]
-            yield number, _Tagged(window, spans)
 
     def _check(self) -> None:
         Tokenizer(self.tokenizer)
         if not isinstance(self.tagger, FittedTagger):
             raise ValueError("it has no tagger of tokens")
-        if not np.isfinite([self.slope, self.intercept]).all():
+        if not np.isfinite([self.bonus, self.slope, self.intercept]).all():
             raise ValueError("its calibration is not finite")
+
+
+def tokens_of(document: Document, known: KnownSpans | None) -> list[Any]:
+    """What a tagger gets: bare words or, for `TextFeatures`, spaced ones with their marks."""
+    words = document.words()
+    if known is None:
+        return words
+    return list(zip(map(add, document.gaps(), words), known.marks(words), strict=True))
 
 
 def as_texts(texts: Any) -> list[str]:
@@ -118,7 +151,7 @@ def as_texts(texts: Any) -> list[str]:
 
 
 def _batches(texts: Iterable[Iterable[Document]]) -> Iterator[list[tuple[int, Document]]]:
-    """Every window, with the number of its text."""
+    """Every window, with the number of its text. A text without tokens has an empty one."""
     batch, size = [], 0
     for number, windows in enumerate(texts):
         for window in windows:

@@ -81,7 +81,10 @@ class TextSpans(Kind):
     def train(self, source: Source, model_class: Any) -> Any:
         args = self.args
         model = defaults.span_tagger(model_class, args)
-        apply_settings(pretrained.with_encoder(model.tagger, args), args.set)
+        own = [each for each in args.set if each.name in ("bonus", "calibrate")]
+        apply_settings(model, own)
+        inner = [each for each in args.set if each not in own]
+        apply_settings(pretrained.with_encoder(model.tagger, args), inner)
         data, summary = self._read_for_training(source)
         summary.announce()
         for path in args.more_files:
