@@ -8,25 +8,54 @@ from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 SOURCES = Path("structseq/_ext")
-VECTOR_FLAGS = {"avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mfma"]}
+PLATFORM = sysconfig.get_platform()  # such as linux-x86_64, macosx-11.0-universal2 or win-amd64
+IS_MSVC = PLATFORM.startswith("win")
 CHECKED = bool(os.environ.get("STRUCTSEQ_CHECKED"))  # bounds checks and the sanitizers
+INTRINSICS = IS_MSVC or bool(os.environ.get("STRUCTSEQ_INTRINSICS"))  # see lanes.h
 
-flags = [] if os.name == "nt" else ["-O3", "-g0", "-fno-math-errno"]
-sanitizers = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
-if CHECKED:
-    flags += ["-O1", "-g1", *sanitizers]
+KERNELS = "portable", "avx2", "avx512"
+GCC_VECTORS = {"avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mfma"]}
+MSVC_VECTORS = {"avx2": ["/arch:AVX2", "/fp:contract"], "avx512": ["/arch:AVX512", "/fp:contract"]}
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
 
-extensions = [
-    Extension(
+
+def builds_for_x86() -> bool:
+    """Whether x86-64 is the target, or on macOS one of the two."""
+    if PLATFORM.startswith("macosx") and "ARCHFLAGS" in os.environ:
+        return "x86_64" in os.environ["ARCHFLAGS"]
+    return PLATFORM.endswith(("x86_64", "amd64", "universal2"))
+
+
+def compiler_flags(name: str) -> list[str]:
+    if IS_MSVC:
+        return MSVC_VECTORS.get(name, [])
+    flags = ["-O1", "-g1", *SANITIZERS] if CHECKED else ["-O3", "-g0"]
+    flags.append("-fno-math-errno")
+    for flag in GCC_VECTORS.get(name, []):
+        if PLATFORM.startswith("macosx"):
+            flags.append("-Xarch_x86_64")  # one command may compile for Arm as well
+        flags.append(flag)
+    return flags
+
+
+def extension(source: Path) -> Extension:
+    on_intrinsics = INTRINSICS and source.stem in KERNELS
+    return Extension(
         f"structseq._ext.{source.stem}",
         [source.as_posix()],
         include_dirs=[SOURCES.as_posix()],
         depends=[header.as_posix() for header in SOURCES.glob("*.h")],
-        extra_compile_args=flags + VECTOR_FLAGS.get(source.stem, []),
-        extra_link_args=sanitizers,
+        language="c++" if on_intrinsics else "c",
+        define_macros=[("STRUCTSEQ_INTRINSICS", None)] if on_intrinsics else [],
+        extra_compile_args=compiler_flags(source.stem),
+        extra_link_args=SANITIZERS,
     )
+
+
+extensions = [
+    extension(source)
     for source in sorted(SOURCES.glob("*.pyx"))
-    if source.stem not in VECTOR_FLAGS or sysconfig.get_platform().endswith("x86_64")
+    if source.stem not in GCC_VECTORS or builds_for_x86()
 ]
 
 setup(

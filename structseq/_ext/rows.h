@@ -5,43 +5,9 @@
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
-#if defined(__GNUC__) && !defined(STRUCTSEQ_SCALAR)
-#if defined(__AVX512F__)
-#define LANES 8
-#elif defined(__AVX2__)
-#define LANES 4
-#else
-#define LANES 2 /* SSE2 or NEON */
-#endif
-#define INLINE static inline __attribute__((always_inline))
-#define PREFETCH(address) __builtin_prefetch(address)
-#define UNROLLED _Pragma("GCC unroll 8")
-typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
-typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
-#define WHERE(test, yes, no) ((vec)(((bits)(test) & (bits)(yes)) | (~(bits)(test) & (bits)(no))))
-#else
-#define LANES 1
-#define INLINE static inline
-#define PREFETCH(address)
-#define UNROLLED
-typedef double vec;
-typedef uint64_t bits;
-#define WHERE(test, yes, no) ((test) ? (yes) : (no))
-#endif
+#include "lanes.h"
 
-#if LANES == 8
-#include <immintrin.h>
-#define LARGER(a, b) ((vec)_mm512_max_pd(a, b))
-#elif LANES == 4
-#include <immintrin.h>
-#define LARGER(a, b) ((vec)_mm256_max_pd(a, b))
-#else
-#define LARGER(a, b) WHERE((a) > (b), a, b)
-#endif
-
-#define AT(pointer) (*(vec *)(pointer))
 #define EACH(j, width) for (ptrdiff_t j = 0; j < (width); j += LANES)
 
 INLINE vec splat(double x) { vec zero = {0}; return x - zero; }
@@ -63,17 +29,14 @@ INLINE double lanes_max(vec v) {
 /* exp(x) = 2^n exp(r) with |r| <= log(2) / 2, by Taylor's series; 0 below -700. For x < 700. */
 INLINE vec vec_exp(vec x) {
     const double magic = 6755399441055744.0 + 1023; /* leaves n + 1023 in the lowest bits */
-    vec shifted = x * 1.4426950408889634 + magic, n = shifted - magic, power;
+    vec shifted = x * 1.4426950408889634 + magic, n = shifted - magic;
     vec r = x - n * 6.93147180369123816490e-01 - n * 1.90821492927058770002e-10;
     vec r2 = r * r, r4 = r2 * r2;
     vec low = (1 + r) + r2 * (1. / 2 + r * (1. / 6));
     vec middle = (1. / 24 + r * (1. / 120)) + r2 * (1. / 720 + r * (1. / 5040));
     vec high = (1. / 40320 + r * (1. / 362880)) + r2 * (1. / 3628800 + r * (1. / 39916800));
     vec series = low + r4 * (middle + r4 * (high + r4 * (1. / 479001600)));
-    bits exponent;
-    memcpy(&exponent, &shifted, sizeof exponent);
-    exponent <<= 52;
-    memcpy(&power, &exponent, sizeof power);
+    vec power = shifted_left(shifted, 52); /* those bits become the exponent */
     return WHERE(x < -700.0, splat(0), series * power);
 }
 

@@ -5,7 +5,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.unicode cimport (
     PyUnicode_1BYTE_KIND, PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8, PyUnicode_KIND,
 )
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
 cimport cython
@@ -14,7 +14,7 @@ import numpy as np
 
 ctypedef Py_ssize_t index
 
-cdef extern from "rows.h" nogil:
+cdef extern from "compiler.h" nogil:
     void PREFETCH(const void* address)
 
 cdef enum:
@@ -116,7 +116,7 @@ cdef class Strings:
     @cython.final
     cdef inline index close(self) except -1:
         """Make a string of all that was written to `text` since the last, and return its number."""
-        if self.size == 2**31 - 2:
+        if self.size == INT32_MAX - 1:
             raise OverflowError("there are more than 2,147,483,646 attributes")
         self.bounds.write_int64(self.text.size)
         self.size += 1
