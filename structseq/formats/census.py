@@ -138,7 +138,7 @@ class Census:
         are_nearly_all_distinct = n_labels > 0.7 * n_labelled
         outnumber_words = 0 < n_words < n_labels
         if n_labels < 30:
-            return are_nearly_all_distinct and outnumber_words
+            return are_nearly_all_distinct and 0 < 1.5 * n_words < n_labels
         # By Heaps' law, n tokens of text have over 15 sqrt(n) distinct words. The richest
         # morphological tag sets reach about 7 sqrt(n).
         grow_like_words = n_labels > 12 * n_labelled**0.5
