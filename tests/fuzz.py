@@ -84,6 +84,14 @@ def symbols(path, data):
             read(path)
 
 
+def logs(path, data):
+    path.write_bytes(data[1:])
+    choices = [{}, {"skip_bad": True}, {"format": "xes"}, {"columns": [3, 4]}]
+    choices += [{"sequence": 0, "symbol": "1+2", "time": 3, "time_format": "day-first"}]
+    with contextlib.suppress(ValueError):
+        formats.read_event_log(path, **choices[int.from_bytes(data[:1]) % len(choices)])
+
+
 def template(path, data):
     path.write_bytes(data)
     with contextlib.suppress(ValueError):

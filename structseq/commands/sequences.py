@@ -1,8 +1,10 @@
 """The sequences that a fitted predictor is asked about, from a file of symbols or an event log."""
 
 import argparse
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from structseq._util.errors import FormatError
@@ -39,8 +41,7 @@ def log_batches(source: Source, args: argparse.Namespace, model: Any) -> Iterato
         _, later = split_by_time(log.cases(), args.after)
         starts = range(0, len(later), _CASES_A_BATCH)
         batches = (later[start : start + _CASES_A_BATCH] for start in starts)
-    for batch in batches:
-        yield _as_model_cases(batch, model)
+    yield from _as_model_cases(batches, model)
     report_skipped(log.skipped)
     report_warnings(log.warnings)
 
@@ -50,13 +51,12 @@ def symbol_batches(source: Source, args: argparse.Namespace, model: Any) -> Iter
     skipped: list[str] | None = [] if args.skip_bad else None
     sequences = stream_sequences(source, args.format or format_of_symbols(source, model), skipped)
     cases = (Case(symbols, name=str(number)) for number, symbols in enumerate(sequences, 1))
-    for batch in source.batches(cases, len):
-        yield _as_model_cases(batch, model)
+    yield from _as_model_cases(source.batches(cases, len), model)
     report_skipped(skipped)
 
 
 def format_of_symbols(source: Source, model: Any) -> str:
-    """ "spice" or "symbols". A first line such as `2 2` may be a header, or a sequence."""
+    """The format of a file of symbols. A first line such as `2 2` may be a header, or not."""
     rows = head(source)
     known = set(map(str, getattr(model, "symbols_", ())))
     opens_with_symbols = bool(rows) and set(rows[0].split()) <= known
@@ -99,6 +99,18 @@ def _is_sound_spice(rows: list[str]) -> bool:
     )
 
 
-def _as_model_cases(cases: list[Case], model: Any) -> list[Case]:
-    sequences = as_model_values([case.symbols for case in cases], model.symbols_)
-    return [replace(case, symbols=symbols) for case, symbols in zip(cases, sequences, strict=True)]
+def _as_model_cases(batches: Iterable[list[Case]], model: Any) -> Iterator[list[Case]]:
+    """A file whose symbols are mostly new was probably written or read in another way."""
+    counts: Counter[Symbol] = Counter()
+    for cases in batches:
+        sequences = as_model_values([case.symbols for case in cases], model.symbols_)
+        counts.update(chain.from_iterable(sequences))
+        yield [replace(case, symbols=own) for case, own in zip(cases, sequences, strict=True)]
+    known = set(model.symbols_)
+    new = Counter({symbol: n for symbol, n in counts.items() if symbol not in known})
+    if 2 * new.total() > counts.total():
+        ((commonest, _),) = new.most_common(1)
+        notify(
+            f"Warning: the model has never seen {new.total():,} of the {counts.total():,} symbols, "
+            f"such as {commonest!r:.40}. It knows {model.symbols_[0]!r:.40}, for example."
+        )

@@ -113,6 +113,20 @@ def test_a_model_from_python_scores_a_log_and_symbols(command):
     assert line["log_likelihood"] > -0.5
 
 
+def test_a_category_stays_one_where_its_values_look_like_numbers(command):
+    rows = [f"{n},open,{['1.0', 'x'][n % 2]}\n{n},{'ab'[n % 2]}," for n in range(80)]
+    text = "\n".join(["case,activity,version", *rows])
+    command("train new --out versions --model boosted --columns version", text=text)
+    (line,) = command("predict versions new", text="case,activity,version\n1,open,1.0\n")
+    assert line["next"][0]["symbol"] == "a" and line["next"][0]["probability"] > 0.9
+
+
+def test_mostly_unknown_symbols_get_a_warning(folder, capsys):
+    (folder / "upper.csv").write_text(tickets([1]).upper())
+    assert main(["score", str(folder / "model"), str(folder / "upper.csv")]) == 0
+    assert "never seen 2 of the 2 symbols, such as 'OPEN'" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("line", "text", "message"),
     [

@@ -156,7 +156,7 @@ def test_a_doubtful_time_is_refused_with_its_line(read, cells, message):
 
 def test_numbers_in_the_usual_spellings(read):
     assert column(read, "cost", "1,234.5", "$7", "-2e1", "n/a") == [1234.5, 7, -20, None]
-    assert column(read, "cost", "1.234,5", "0,25 €") == [1234.5, 0.25]
+    assert column(read, "cost", "1.234,5", "0,25 €", "#DIV/0!") == [1234.5, 0.25, None]
     with pytest.warns(UserWarning, match="line 2: '1,234' is read as 1234"):
         assert column(read, "cost", "1,234", "5") == [1234, 5]
     with pytest.warns(UserWarning, match="line 22: '12o' is no number"):

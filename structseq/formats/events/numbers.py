@@ -2,9 +2,11 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection
 
-_MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
+_MISSING = {"", "-", "?", "na", "n/a", "nan", "none", "null", "inf", "-inf", "infinity"}
+_SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
 _CURRENCY = re.compile(r"[$€£¥%\s]")
 
 
@@ -18,12 +20,12 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def is_missing_number(text: str) -> bool:
-    return text.lower() in _MISSING
+    return text.lower() in _MISSING or bool(_SHEET_ERROR.fullmatch(text))
 
 
 def read_number(text: str, decimal: str) -> float | None:
     """The number, or None if the text is not one that is written with this decimal mark."""
-    text = _CURRENCY.sub("", text).replace("\N{MINUS SIGN}", "-")
+    text = _CURRENCY.sub("", unicodedata.normalize("NFKC", text)).replace("\N{MINUS SIGN}", "-")
     if not _PATTERNS[decimal].fullmatch(text):
         return None
     thousands = "," if decimal == "." else "."

@@ -23,7 +23,7 @@ _BATCH_ROWS = 5_000
 _SPOOL_BYTES = 2**23
 _DATE = re.compile(r"\d{4}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{4}")
 _NAMES_TRIED = 3
-_NEARLY_ALL = 0.9
+_MOSTLY = 0.75
 
 
 class _Row(NamedTuple):
@@ -115,7 +115,7 @@ class TableLog(EventLog):
             row = _Row(
                 line=line,
                 case=case(cells),
-                symbol=sys.intern(symbol(cells)),
+                symbol=sys.intern(symbol(cells).replace("\N{NO-BREAK SPACE}", " ")),
                 time=time(cells),
                 values=[value(cells) for value in values],
             )
@@ -172,6 +172,8 @@ class TableLog(EventLog):
                 return _unless_missing(str)
             if all(_DATE.match(text) for _, text in cells):
                 self._readers[name] = self._time_reader(cells)
+            elif name in (self._trained.columns or ()) and name not in self._trained.numbers:
+                self._readers[name] = sys.intern  # categories, even if these ones are digits
             else:
                 self._readers[name] = self._number_reader(name, cells) or sys.intern
         return self._readers[name]
@@ -196,7 +198,7 @@ class TableLog(EventLog):
         mark = max(marks, key=counts.__getitem__)
         if name not in self.layout.numbers:
             if counts[mark] < len(texts):
-                if counts[mark] >= _NEARLY_ALL * len(texts):
+                if counts[mark] >= _MOSTLY * len(texts):
                     line, text = next(cell for cell in cells if read_number(cell[1], mark) is None)
                     self._warn(line, f"{text[:40]!r} is no number, so {name!r} holds categories")
                 return None
