@@ -18,11 +18,10 @@ from structseq.formats import split_by_time
 from structseq.predictors.defaults import predictor_for_log
 
 LOGS = ["bpi12w", "helpdesk", "helpdesk_xes"]
+PEERS = {"sklearn": {}, "sklearn-penalised": {"learning_rate": 0.05, "l2_regularization": 1}}
 MODELS = {
     "n-gram": lambda cases: ss.NGramPredictor(),
     "boosted": lambda cases: ss.BoostedPredictor(),
-    "LSTM": lambda cases: ss.LSTMPredictor(),
-    "without-keras": lambda cases: predictor_for_log(cases, has_keras=False),
     "default": predictor_for_log,
 }
 
@@ -64,7 +63,7 @@ def peer(train, test, **settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logs", nargs="+", choices=LOGS, default=LOGS)
-    parser.add_argument("--models", nargs="+", choices=["peer", *MODELS], default=["peer", *MODELS])
+    parser.add_argument("--models", nargs="+", choices=[*PEERS, *MODELS], default=[*PEERS, *MODELS])
     parser.add_argument("--validation", action="store_true", help="test inside the training cases")
     args = parser.parse_args()
     print("log\tmodel\taccuracy\tlog loss\tCPU seconds")
@@ -74,9 +73,8 @@ def main():
             train, test = split_by_time(train, 0.75)
         for name in args.models:
             start = time.process_time()
-            if name == "peer":
-                # With scikit-learn's own rate and no penalty, the rare activities' scores diverge.
-                accuracy, loss = peer(train, test, learning_rate=0.05, l2_regularization=1), np.nan
+            if name in PEERS:
+                accuracy, loss = peer(train, test, **PEERS[name]), np.nan
             else:
                 reviews = MODELS[name](train).fit(train).review(test)
                 accuracy = np.mean(np.concatenate([each.ranks[1:] for each in reviews]) == 1)

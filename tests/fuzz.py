@@ -117,7 +117,7 @@ def model(path, data):
 
 READERS = formats.read_sequences, formats.read_spice, formats.read_targets, formats.read_rankings
 TARGETS = {
-    target.__name__: target for target in (tables, fields, records, symbols, template, model)
+    target.__name__: target for target in (tables, fields, records, symbols, logs, template, model)
 }
 CASES = {
     tables: (".conll", ".iob2", ".bio", ".csv", ".tsv"),
@@ -133,6 +133,12 @@ def examples(target, path):
                 yield b"\0" + file.read_bytes()
     elif target is symbols:
         yield from (b"2 3\n2 0 1\n0\n", b"a b\n\nc\n", b"0.8 1 0.5 -1 0.5\n", b"1 -1 2\n")
+    elif target is logs:
+        yield b'\3case,activity,time,cost,due\n1,a,13/01/20 2:30 PM CET,"1,5",2020-01-31\n'
+        yield b"\4a;b;c;1580481000\n"
+        event = b'<string key="concept:name" value="a"/><int key="n" value="1"/>'
+        event += b'<date key="time:timestamp" value="2020-01-31T09:00:00+01:00"/>'
+        yield b"\0<log><trace><event>" + event + b"</event></trace></log>"
     elif target is template:
         yield b'# words\nU0:%x[-1,0]/%X[@1,1]\n*1:%t[0,0,"^\\u.*\\d?$"]\nU2:%m[0,0,".?.$"]\nB\n'
     else:

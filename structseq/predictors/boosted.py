@@ -17,6 +17,8 @@ from structseq.predictors.events import EventPredictor
 from structseq.predictors.summaries import Summaries
 from structseq.predictors.trees import DEPTH, Examples, Forest, Grower, Tests
 
+_SLOW_RATE, _FAST_RATE = 0.07, 0.2  # the slower fits a little better, and needs more trees
+_MANY_CELLS = 5e6  # positions times codes, from which the rate is the faster
 _PATIENCE = 20  # trees grown beyond the best
 _LEAST_GAIN = 1e-5  # in nats a symbol
 _FORGETFUL_SHARE = 0.2  # of the sequences are learnt again, with their later attributes missing
@@ -77,7 +79,8 @@ class BoostedPredictor(EventPredictor):
         self.n_trees_ = len(trees)
         self.log_bigrams_ = _log_bigrams(parts.whole)
         examples = self._examples(parts.whole, self.log_bigrams_, rng)
-        leaves = [examples.learn_leaves(tests, *examples.derivatives()) for tests in trees]
+        rate = _rate(parts)
+        leaves = [examples.learn_leaves(tests, *examples.derivatives(), rate) for tests in trees]
         self.forest_ = Forest.of(trees, leaves)
         return held_out
 
@@ -98,7 +101,7 @@ class BoostedPredictor(EventPredictor):
             while len(trees) < self.max_trees:
                 gradient, curvature = train.derivatives()
                 tests = grower.grow(train.rows, gradient, curvature)
-                held_out.add(tests, train.learn_leaves(tests, gradient, curvature))
+                held_out.add(tests, train.learn_leaves(tests, gradient, curvature, _rate(parts)))
                 trees.append(tests)
                 log_probabilities = held_out.log_probabilities()
                 loss = float(-log_probabilities.mean())
@@ -150,6 +153,12 @@ class BoostedPredictor(EventPredictor):
         while True:
             step = yield np.exp(self._log_distributions(rows, previous))
             rows, previous = summaries.after(rows[step.rows], step.codes, step.levels), step.codes
+
+
+def _rate(parts: Parts) -> float:
+    """The share of Newton's step that a leaf takes."""
+    n_cells = len(parts.whole.codes) * parts.whole.n_codes
+    return _SLOW_RATE if n_cells < _MANY_CELLS else _FAST_RATE
 
 
 def _log_bigrams(corpus: Corpus) -> np.ndarray:

@@ -12,16 +12,17 @@ from structseq.predictors.mixture import MixturePredictor
 from structseq.predictors.ngram import NGramPredictor
 
 _MOST_BOOSTED_CELLS = 4e7  # events times activities: about 1 GB, and a second for each tree
+_MANY_EVENTS = 100_000
+_EVENTS_READ = 1_500_000  # by the network of so large a log, over all its epochs
 
 
-def predictor_for_log(cases: Sequence[Case], has_keras: bool | None = None) -> Predictor:
-    """A mixture of an n-gram model, trees if the log is not too large, and a network if it can."""
-    if has_keras is None:
-        has_keras = find_spec("tensorflow") is not None
+def predictor_for_log(cases: Sequence[Case]) -> Predictor:
+    """A mixture of an n-gram model, trees if the log is not too large, and an LSTM if installed."""
     members: list[Predictor] = [NGramPredictor()]
     n_events, n_activities = sum(map(len, cases)), len(set(chain.from_iterable(cases)))
     if (n_events + n_activities) * n_activities <= _MOST_BOOSTED_CELLS:
         members.append(BoostedPredictor())
-    if has_keras:
-        members.append(LSTMPredictor())
+    if find_spec("tensorflow"):
+        epochs = "auto" if n_events < _MANY_EVENTS else max(2, _EVENTS_READ // n_events)
+        members.append(LSTMPredictor(epochs=epochs))
     return MixturePredictor(members)

@@ -15,7 +15,6 @@ from structseq.data.corpus import Scale
 from structseq.storage import Stored
 
 DEPTH = 6
-_RATE = 0.15
 _L2 = 3.0  # on the scores of a leaf
 _LARGEST_STEP = 4.0  # of a score, before the rate: Newton's step overshoots where p is near 0
 _LEAST_CURVATURE = 2.0  # on either side of a split
@@ -102,12 +101,14 @@ class Examples:
         gradient[self._own] -= 1
         return gradient, curvature
 
-    def learn_leaves(self, tests: Tests, gradient: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    def learn_leaves(
+        self, tests: Tests, gradient: np.ndarray, curvature: np.ndarray, rate: float
+    ) -> np.ndarray:
         """Add a tree whose leaves take a share of Newton's step, and return them."""
         reached = reach(tests, self.rows)
         members = _indicators(reached, len(tests.column) + 1).T
         step = -(members @ gradient) / (members @ curvature + _L2)
-        leaves = _RATE * np.clip(step, -_LARGEST_STEP, _LARGEST_STEP)
+        leaves = rate * np.clip(step, -_LARGEST_STEP, _LARGEST_STEP)
         self.scores += leaves[reached[:, 0]]
         return leaves
 
