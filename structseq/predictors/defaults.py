@@ -12,8 +12,8 @@ from structseq.predictors.mixture import MixturePredictor
 from structseq.predictors.ngram import NGramPredictor
 
 _MOST_BOOSTED_CELLS = 4e7  # events times activities: about 1 GB, and a second for each tree
-_MANY_EVENTS = 100_000
-_EVENTS_READ = 1_500_000  # by the network of so large a log, over all its epochs
+_EVENTS_READ = 600_000  # by the network, over all its epochs: two or three minutes of a core
+_LEAST_EPOCHS, _MOST_EPOCHS = 3, 30
 
 
 def predictor_for_log(cases: Sequence[Case]) -> Predictor:
@@ -23,6 +23,6 @@ def predictor_for_log(cases: Sequence[Case]) -> Predictor:
     if (n_events + n_activities) * n_activities <= _MOST_BOOSTED_CELLS:
         members.append(BoostedPredictor())
     if find_spec("tensorflow"):
-        epochs = "auto" if n_events < _MANY_EVENTS else max(2, _EVENTS_READ // n_events)
+        epochs = min(max(_EVENTS_READ // n_events, _LEAST_EPOCHS), _MOST_EPOCHS)
         members.append(LSTMPredictor(epochs=epochs))
     return MixturePredictor(members)
