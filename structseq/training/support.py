@@ -104,6 +104,9 @@ def _deserving(survey: Survey, wanted: np.ndarray, n_columns: int) -> np.ndarray
     """The wanted attributes that get every column: all in a small model, or the frequent ones."""
     if wanted.sum() * n_columns <= _FEW_WEIGHTS:
         return wanted
-    deserving = survey.counts >= _FREQUENT
+    if len(survey.classes) <= MANY_LABELS:
+        deserving = survey.counts >= _FREQUENT
+    else:  # those that have met a good share of the labels anyway
+        deserving = survey.counts >= len(survey.classes)
     deserving[: survey.n_dense] = True
     return wanted & deserving
