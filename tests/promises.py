@@ -7,7 +7,7 @@ import json
 from importlib import import_module
 
 import numpy as np
-from build_reference import MODULES, bases, own_members, parameters, public_objects
+from public import MODULES, bases, own_members, parameters, public_objects
 from samples import INPUTS, VARIED, event
 
 

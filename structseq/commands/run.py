@@ -54,6 +54,8 @@ def execute(args: argparse.Namespace) -> int:
         notify(f"Failed trials: {counts}. The same command tries them again.")
     written = "results.json" if args.no_report else "report.html"
     notify(f"See {runner.output_folder(args.file, args.out) / written}")
+    if results["afterword"] and not (failed or args.models or args.data):
+        notify("\n" + "\n".join(map(printable, results["afterword"].splitlines())))
     return 1 if failed else 0
 
 

@@ -1,7 +1,8 @@
-"""The manual's examples run, its links lead somewhere, and its reference is up to date."""
+"""The manual's examples run, its links lead somewhere, and its reference is complete."""
 
 import doctest
 import importlib.util
+import inspect
 import os
 import re
 import subprocess
@@ -9,7 +10,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from build_reference import PAGE, build
+from public import MODULES, public_objects
 
 from structseq.experiment.runner import make_plan
 
@@ -47,13 +48,14 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
             exec(compile(code, page.name, "exec"), names)
 
 
-@pages_with("pycon")
-def test_docstring_examples_print_what_they_show(page):
-    names = vars(importlib.import_module("structseq.features")).copy()
-    text = "\n".join(code for _, code in blocks(page, "pycon"))
-    examples = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)
-    failed, attempted = doctest.DocTestRunner().run(examples)
-    assert attempted and not failed
+def test_docstring_examples_print_what_they_show():
+    runner = doctest.DocTestRunner()
+    for module in MODULES:
+        names = public_objects(module)
+        for name, thing in names.items():
+            text = inspect.getdoc(thing) if callable(thing) else None
+            runner.run(doctest.DocTestParser().get_doctest(text or "", names, name, None, 0))
+    assert runner.tries and not runner.failures
 
 
 @pages_with("yaml")
@@ -75,5 +77,6 @@ def test_links_lead_to_files_and_headings(page):
             assert heading in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
-def test_reference_is_up_to_date():
-    assert PAGE.read_text("utf-8") == build(), "run python docs/build_reference.py"
+def test_the_reference_shows_every_public_module():
+    pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs/reference").glob("*.md"))
+    assert set(MODULES) <= set(re.findall(r"^::: (.*)", pages, re.M))

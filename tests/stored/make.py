@@ -1,6 +1,6 @@
 """Adds what is missing to the files that every later release must open.
 
-    PYTHONPATH=tests:docs python tests/stored/make.py [--models]
+    PYTHONPATH=tests python tests/stored/make.py [--models]
 
 It pins the public signatures. With --models, for a release, it stores a model of each kind too.
 A file or a signature that is already there is never replaced.

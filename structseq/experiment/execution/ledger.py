@@ -39,6 +39,8 @@ class Ledger:
                 self.ready += self._choose(run)
 
     def status(self) -> str:
+        if not self.records:
+            return f"Trials to run: {self._total():,}. Each trains one model once."
         return f"{len(self.records):,} of {self._total():,} trials are done."
 
     def listing(self) -> Iterator[str]:

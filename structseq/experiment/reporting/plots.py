@@ -156,20 +156,22 @@ def plot_label_features(model: Any, group: int = 0) -> Figure:
     weights = np.array(groups[group]["weights"], dtype=float)
     n_columns = min(len(weights), max(2, min(5, 36 // len(offsets))))
     n_rows = -(-len(weights) // n_columns)
-    size = _WIDTH, 0.4 + n_rows * (0.3 + 0.115 * max(len(labels), 5))
-    figure = Figure(size, layout="constrained")
-    ticks = range(0, len(offsets), -(-len(offsets) // 6))
-    for number, feature in enumerate(weights):
-        axes = figure.add_subplot(n_rows, n_columns, number + 1)
-        image = axes.imshow(feature.T, aspect="auto", **_colours(weights))
-        axes.set(xticks=[], yticks=[])
-        axes.tick_params(labelsize=7, length=0)
-        if number % n_columns == 0:
-            axes.set_yticks(range(len(labels)), [_text(label) for label in labels])
-        if number + n_columns >= len(weights):
-            axes.set_xticks(ticks, [offsets[tick] for tick in ticks])
-    figure.supxlabel("Offset", size=9)
-    figure.colorbar(image, ax=figure.axes, shrink=0.7, aspect=30).ax.tick_params(labelsize=8)
+    figure = Figure((_WIDTH, 0.6 + n_rows * 0.125 * max(len(labels) + 1, 5)), layout="constrained")
+    axes = figure.add_subplot(xlabel="Offset", frame_on=False)
+    # All the features in one image, with blank lines between: far quicker to draw than many axes.
+    height, width = len(labels) + 1, len(offsets) + 1
+    tiles = np.full((n_rows * n_columns, height, width), np.nan)
+    tiles[: len(weights), :-1, :-1] = weights.transpose(0, 2, 1)
+    mosaic = np.block([list(row) for row in np.split(tiles, n_rows)])[:-1, :-1]
+    colours = _colours(weights) | {"cmap": _WEIGHTS.with_extremes(bad="0.85")}
+    image = axes.imshow(mosaic, aspect="auto", **colours)
+    shown = np.arange(0, len(offsets), -(-len(offsets) // 4))
+    across = np.add.outer(width * np.arange(n_columns), shown).ravel()
+    down = np.add.outer(height * np.arange(n_rows), np.arange(len(labels))).ravel()
+    axes.set_xticks(across, [offsets[place] for place in shown] * n_columns)
+    axes.set_yticks(down, [_text(label) for label in labels] * n_rows)
+    axes.tick_params(labelsize=7, length=0)
+    figure.colorbar(image, shrink=0.7, aspect=30).ax.tick_params(labelsize=8)
     return figure
 
 

@@ -179,6 +179,9 @@ def _command(results: Results) -> str:
 def _picture(caption: str, figure: Figure) -> Picture:
     # As an image, an SVG can neither run a script nor clash with another's identifiers.
     file = io.BytesIO()
+    if layout := figure.get_layout_engine():  # `savefig` would draw everything once more for it
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(file, format="svg", metadata={"Date": None})
     return Picture(
         caption, f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -77,6 +77,7 @@ def collect(plan: "Plan", records: dict[str, Entry]) -> Results:
         "format": FORMAT_VERSION,
         "title": experiment.title or path.stem,
         "description": experiment.description,
+        "afterword": experiment.afterword,
         "task": plan.task.name,
         "metrics": plan.metrics,
         "models": plan.models,

@@ -59,6 +59,15 @@ class Table(NamedTuple):
     rows: list[tuple[str, list[Cell]]]
     note: str
 
+    def note_with(self, mark: str = "Bold") -> str:
+        """The note and, if any score is among the best, what the `mark` on it means."""
+        if not any(cell.best for _, cells in self.rows for cell in cells):
+            return self.note
+        return (
+            f"{self.note} {mark} marks the best score, and any that is not significantly worse "
+            f"at the {LEVEL:.0%} level."
+        ).lstrip()
+
 
 def heading(metric: str) -> str:
     """A metric's name in words."""
@@ -167,9 +176,6 @@ def _note(results: Results, cells: list[Cell]) -> str:
         f"Mean ± standard error of {runs} runs.": any(cell.error for cell in cells),
         f"The runs with the worst training score are left out, {dropped} in all.": dropped,
         "Published figures are in brackets.": any(cell.published for cell in cells),
-        f"Marked: the best, and those not significantly worse at the {LEVEL:.0%} level.": any(
-            cell.best for cell in cells
-        ),
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
@@ -190,7 +196,8 @@ def print_tables(tables: Iterable[Table]) -> None:
         columns = map(_aligned, zip(*(cells for _, cells in table.rows), strict=True))
         for (name, _), *cells in zip(table.rows, *columns, strict=True):
             drawn.add_row(plain(name), *cells)
-        console.print(plain(table.title, "bold"), drawn, plain(table.note, "dim"), "", sep="\n")
+        note = plain(table.note_with("A star"), "dim")
+        console.print(plain(table.title, "bold"), drawn, note, "", sep="\n")
 
 
 def _aligned(column: Sequence[Cell]) -> list[Text]:
@@ -211,7 +218,7 @@ def as_markdown(tables: Iterable[Table]) -> str:
         rows = [[*map(escape, table.columns)], ["---"] * len(table.columns)]
         rows += [[escape(name), *(c.text("**{}**") for c in cells)] for name, cells in table.rows]
         body = [f"| {' | '.join(row)} |" for row in rows]
-        lines += [f"## {escape(table.title)}", "", *body, "", table.note, ""]
+        lines += [f"## {escape(table.title)}", "", *body, "", table.note_with(), ""]
     return "\n".join(lines)
 
 
@@ -227,7 +234,7 @@ def as_latex(tables: Iterable[Table]) -> str:
         lines += [
             r"\begin{table}",
             r"  \centering",
-            rf"  \caption{{{escape(table.title)}. {escape(table.note)}}}",
+            rf"  \caption{{{escape(table.title)}. {escape(table.note_with())}}}",
             rf"  \begin{{tabular}}{{{'l' * len(table.columns)}}}",
             r"    \toprule",
             line(map(escape, table.columns)),

@@ -97,6 +97,7 @@ class Experiment(_Section):
     version: Annotated[int, Field(ge=1)] = FORMAT_VERSION
     title: Name | None = None
     description: str = ""
+    afterword: str = ""
     data: DataSection | None = None
     datasets: dict[str, DataSection] = {}
     features: dict[str, Any] | list[dict[str, Any]] | None = None

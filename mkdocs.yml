@@ -1,0 +1,64 @@
+site_name: structseq
+strict: true
+use_directory_urls: false
+exclude_docs: "*.py"
+validation:
+  omitted_files: warn
+  anchors: warn
+
+theme:
+  name: readthedocs
+  highlightjs: false
+  navigation_depth: 2
+
+nav:
+  - index.md
+  - Guides:
+      - your-data.md
+      - crfsuite.md
+      - encoders.md
+      - layers.md
+      - experiments.md
+  - Explanations:
+      - models.md
+      - prediction.md
+      - results.md
+      - performance.md
+      - architecture.md
+  - Reference:
+      - formats.md
+      - reference/index.md
+      - reference/features.md
+      - reference/runtime.md
+      - reference/layers.md
+      - reference/metrics.md
+      - reference/formats.md
+      - reference/datasets.md
+      - reference/experiment.md
+      - reference/compat.md
+
+hooks: [docs/equations.py]
+
+markdown_extensions:
+  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.superfences
+  - pymdownx.arithmatex: {generic: true}
+  - toc: {permalink: true}
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_options: {warnings: false}  # one entry may describe several arguments
+            docstring_section_style: list
+            filters: ["!^_"]
+            inherited_members: true
+            members_order: __all__
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_heading: true
+            show_source: false
