@@ -19,6 +19,7 @@ __all__ = [  # noqa: RUF022 (in the order of the manual)
     "HRF",
     "RBMCRF",
     "ProductTagger",
+    "BayesianTagger",
     "SpanTagger",
     "TextSpan",
     "TransformerCRF",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from structseq.predictors.lstm import LSTMPredictor
     from structseq.predictors.mixture import MixturePredictor
     from structseq.predictors.ngram import NGramPredictor
+    from structseq.taggers.bayesian import BayesianTagger
     from structseq.taggers.crf import CRF, ICRF
     from structseq.taggers.label_features import LabelFeatures
     from structseq.taggers.latent import HRF, IOHMM

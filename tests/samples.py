@@ -10,6 +10,7 @@ from structseq import (
     IOHMM,
     MEMM,
     RBMCRF,
+    BayesianTagger,
     LabelFeatures,
     LogisticRegression,
     ProductTagger,
@@ -42,6 +43,7 @@ SAMPLED = {
         **more,
     ),
     "joint RBMCRF": lambda **more: RBMCRF(base_training="joint", **QUICK_RBM, **more),
+    "Bayesian": lambda **more: BayesianTagger(ICRF(), n_draws=3, **more),
 }
 EXACT = CHAINS | HIDDEN
 TAGGERS = EXACT | SAMPLED

@@ -8,6 +8,7 @@ import numpy as np
 from structseq._util.checks import check_integer
 from structseq.commands.inputs import load_model
 from structseq.commands.output import print_table
+from structseq.taggers.proposals import PROPOSAL_COLUMNS, proposal_rows
 
 _FACTS = {
     "n_iter_": "iterations",
@@ -15,6 +16,7 @@ _FACTS = {
     "stop_reason_": "stopped",
     "temperature_": "temperature",
     "order_": "order",
+    "c2_": "c2 used",
 }
 _ITEMS_SHOWN = 50
 
@@ -48,6 +50,8 @@ def execute(args: argparse.Namespace) -> int:
         (title, getattr(model, name)) for name, title in _FACTS.items() if hasattr(model, name)
     ]
     print_table([], facts, n_left=2)
+    if proposals := getattr(model, "proposals_", None):
+        print_table(PROPOSAL_COLUMNS, proposal_rows(proposals), n_left=1)
     if args.top and hasattr(model, "coef_"):
         _print_weights(model, args.top)
     return 0

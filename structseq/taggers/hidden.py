@@ -124,12 +124,19 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
     def _learn(
         self, data: TrainingSet, features: Features, seed: int
     ) -> tuple[FittedHiddenTagger, Trained[ChainModel]]:
-        trained = self._trainer(seed).train(self._new_model(data, features), data)
-        encoder, model = prune(data.survey.encoder, trained.model.without_zeros())
+        model, trained = self._train(data, features, seed)
+        encoder, model = prune(data.survey.encoder, model.without_zeros())
         fitted = FittedHiddenTagger(
             encoder=encoder, model=model, n_jobs=self.n_jobs, decoding=self.decoding
         )
         return fitted, trained
+
+    def _train(
+        self, data: TrainingSet, features: Features, seed: int
+    ) -> tuple[Any, Trained[ChainModel]]:
+        """The whole model, and how the training of its exact chain went."""
+        trained = self._trainer(seed).train(self._new_model(data, features), data)
+        return trained.model, trained
 
     def _new_model(
         self, data: TrainingSet, features: Features, chains: tuple[int, ...] | None = None

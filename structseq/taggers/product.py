@@ -93,18 +93,25 @@ class ProductTagger(HiddenTagger):
     def _learn(
         self, data: TrainingSet, features: Features, seed: int
     ) -> tuple[Any, Trained[ChainModel]]:
-        sampled = self._divide().sampled
-        experts = tuple(new for each in sampled for new in self._new_experts(each, data, features))
-        if not experts:
+        if not self._divide().sampled:
             return super()._learn(data, features, seed)
-        trained = self._trainer(seed).train(self._new_model(data, features), data)
-        product = ProductModel(trained.model.without_zeros(), experts, seed)
-        product = Stages(c2=self.c2, n_jobs=self.n_jobs).train(product, data).model
+        product, trained = self._train(data, features, seed)
         encoder, product = prune(data.survey.encoder, product)
         fitted = FittedSampledTagger(
             encoder=encoder, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
         )
         return fitted, trained
+
+    def _train(
+        self, data: TrainingSet, features: Features, seed: int
+    ) -> tuple[Any, Trained[ChainModel]]:
+        sampled = self._divide().sampled
+        experts = tuple(new for each in sampled for new in self._new_experts(each, data, features))
+        chain, trained = super()._train(data, features, seed)
+        if not experts:
+            return chain, trained
+        product = ProductModel(chain.without_zeros(), experts, seed)
+        return Stages(c2=self.c2, n_jobs=self.n_jobs).train(product, data).model, trained
 
     def _new_experts(
         self, expert: HRF | LabelFeatures, data: TrainingSet, features: Features

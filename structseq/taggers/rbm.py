@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -32,10 +32,24 @@ from structseq.training.induction import Design, Induction, Proposal
 from structseq.training.judging import Sample, split
 from structseq.training.stages import Stages, check_complete
 from structseq.training.survey import TrainingSet, encode_training_set
+from structseq.training.trainer import Trained
 from structseq.training.validation import HeldOut
 
 INDUCE = "induce"
 _MOST_BATCHES = 200  # in an epoch of induction, whose many fits cannot afford small ones
+
+
+class _Job(NamedTuple):
+    """All that is settled before the weights are learnt."""
+
+    features: Features
+    base: ChainTagger
+    base_features: Features
+    data: TrainingSet
+    stages: Stages
+    seed: int
+    design: Design
+    proposals: list[Proposal]
 
 
 def _may_be_exact(tagger: "RBMCRF") -> bool:
@@ -112,34 +126,24 @@ class RBMCRF(Tagger[Any]):
         if (X_val is None) != (y_val is None):
             raise ValueError("give both X_val and y_val, or neither")
         self._check_parameters()
-        features, base, base_features, data = self._read(X, y, sample_weight)
-        held_out = None
-        if X_val is not None and y_val is not None:
-            held_out = _validation_sample(X_val, y_val, features, data)
-        stages, seed = self._stages(data, held_out), draw_seed(self.random_state)
-
-        if self._induces:
-            design, proposals = self._induce(base, base_features, data, stages, seed)
-            groups = list(map(LabelFeatures._of_group, design.groups))
-        else:
-            groups, proposals = clone(list(self._given_groups())), []
-            design = Design(tuple(group._group() for group in groups), self.c2)
-        experts = new_experts(design.groups, data, base.min_count)
-        chain, report = self._train_base(base, base_features, data)
-        trained = replace(stages, c2=design.c2).train(ProductModel(chain, experts, seed), data)
-
-        encoder, product = data.survey.encoder, trained.model
+        job = self._prepare(X, y, sample_weight, X_val, y_val)
+        trained, report = self._train(job, job.data)
+        encoder, product = job.data.survey.encoder, trained.model
         if not self._frozen:
             encoder, product = prune(encoder, replace(product, base=product.base.without_zeros()))
             fitted_base = FittedChainTagger(encoder=encoder, model=product.base, n_jobs=self.n_jobs)
-            base._adopt(fitted_base, base_features, **report)
+            job.base._adopt(fitted_base, job.base_features, **report)
+        if self._induces:
+            groups = list(map(LabelFeatures._of_group, job.design.groups))
+        else:
+            groups = clone(list(self._given_groups()))
         self._adopt(
-            self._new_fitted(features.before(encoder), product),
-            features,
-            base_=base,
+            self._new_fitted(job.features.before(encoder), product),
+            job.features,
+            base_=job.base,
             groups_=groups,
-            c2_=design.c2,
-            proposals_=list(map(_described, proposals)),
+            c2_=job.design.c2,
+            proposals_=list(map(_described, job.proposals)),
             history_=trained.history,
         )
         return self
@@ -159,6 +163,27 @@ class RBMCRF(Tagger[Any]):
         """For each group, W as (features, offsets, labels)."""
         experts = self._tagger().model.experts
         return [each.label_weights() for each in experts if isinstance(each, FeatureExpert)]
+
+    def _prepare(
+        self, X: Sequences, y: Labellings, sample_weight: Any, X_val: Any = None, y_val: Any = None
+    ) -> _Job:
+        """Read the data, and settle the groups."""
+        features, base, base_features, data = self._read(X, y, sample_weight)
+        held_out = None if X_val is None else _validation_sample(X_val, y_val, features, data)
+        stages, seed = self._stages(data, held_out), draw_seed(self.random_state)
+        if self._induces:
+            design, proposals = self._induce(base, base_features, data, stages, seed)
+        else:
+            design = Design(tuple(group._group() for group in self._given_groups()), self.c2)
+            proposals = []
+        stages = replace(stages, c2=design.c2)
+        return _Job(features, base, base_features, data, stages, seed, design, proposals)
+
+    def _train(self, job: _Job, data: TrainingSet) -> tuple[Trained[ProductModel], dict[str, Any]]:
+        """The product, and the attributes that say how the training of its base went."""
+        experts = new_experts(job.design.groups, data, job.base.min_count)
+        chain, report = self._train_base(job.base, job.base_features, data)
+        return job.stages.train(ProductModel(chain, experts, job.seed), data), report
 
     def _read(
         self, X: Sequences, y: Labellings, sample_weight: Any

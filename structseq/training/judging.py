@@ -13,7 +13,7 @@ from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.training.pieces import Origin
 from structseq.training.shards import InMemory, Shard
-from structseq.training.survey import TrainingSet
+from structseq.training.survey import Survey, TrainingSet
 
 _HELD_OUT_SHARE = 0.2
 _MOST_HELD_OUT_TOKENS = 4000
@@ -46,10 +46,10 @@ class Sample(NamedTuple):
             sample_weight=data.sample_weight[sequences],
         )
 
-    def as_training_set(self, whole: TrainingSet) -> TrainingSet:
+    def as_training_set(self, survey: Survey) -> TrainingSet:
         """It keeps the survey of the whole, so that the same weights exist."""
         shard = Shard(self.rows, self.targets, self.sample_weight, Origin())
-        return TrainingSet(whole.survey, InMemory([shard]))
+        return TrainingSet(survey, InMemory([shard]))
 
     def losses(self, marginals: np.ndarray) -> np.ndarray:
         """For each sequence, its weight times the sum over its tokens of -log p(y_t | x)."""
@@ -68,10 +68,14 @@ def shuffled_sequences(data: TrainingSet, rng: np.random.Generator) -> np.ndarra
     return rng.permutation(np.flatnonzero(data.sample_weight * data.rows.batch.lengths))
 
 
+def can_split(data: TrainingSet) -> bool:
+    return np.count_nonzero(data.sample_weight * data.rows.batch.lengths) >= _LEAST_SEQUENCES
+
+
 def split(data: TrainingSet, seed: int) -> tuple[TrainingSet, Sample]:
     """The sequences to train on, and those to hold out."""
     order = shuffled_sequences(data, np.random.default_rng(seed))
-    if len(order) < _LEAST_SEQUENCES:
+    if not can_split(data):
         raise ValueError(
             f"choosing on held-out data needs {_LEAST_SEQUENCES} sequences or more, and there are "
             f"{len(order)}. Give the model's size yourself."
@@ -80,7 +84,7 @@ def split(data: TrainingSet, seed: int) -> tuple[TrainingSet, Sample]:
     n_enough = np.searchsorted(n_tokens, _MOST_HELD_OUT_TOKENS) + 1
     n_held = min(int(_HELD_OUT_SHARE * len(order)), n_enough)
     kept = Sample.of(data, np.sort(order[n_held:]))
-    return kept.as_training_set(data), Sample.of(data, order[:n_held])
+    return kept.as_training_set(data.survey), Sample.of(data, order[:n_held])
 
 
 def clearly_lower(losses: np.ndarray, others: np.ndarray, by: float = 0.0) -> bool:

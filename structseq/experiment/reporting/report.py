@@ -27,6 +27,7 @@ from structseq.experiment.reporting.tables import (
     scores,
 )
 from structseq.metrics.tagging import score_counts
+from structseq.taggers.proposals import PROPOSAL_COLUMNS
 
 _MAX_DETAILED_ROWS = 100  # each has several figures, which take a tenth of a second to draw
 _MAX_CURVES = 10
@@ -98,6 +99,7 @@ def _model(results: Results, name: str, trials: list[Entry]) -> Entry:
         "chosen": [f"{values} ({n} of {len(trials)} runs)" for values, n in chosen.most_common()],
         "pictures": list(_pictures(trials)),
         "labels": _label_table(trials) if "confusion" in first else None,
+        "proposals": _proposal_table(first) if "proposals" in first else None,
         "examples": first["examples"],
         "run": first["run"] + 1,
     }
@@ -145,6 +147,12 @@ def _label_table(trials: list[Entry]) -> Table:
         rows.append((label, [*cells, Cell(f"{support:,}")]))
     columns = ["Label", "Precision", "Recall", "F1", "Tokens"]
     return Table("", columns, rows, "In per cent, over the test tokens of all runs together.")
+
+
+def _proposal_table(trial: Entry) -> Table:
+    rows = [(groups, list(map(Cell, cells))) for groups, *cells in trial["proposals"]]
+    note = f"What induction tried in run {trial['run'] + 1}. The last design kept is its choice."
+    return Table("", [column.capitalize() for column in PROPOSAL_COLUMNS], rows, note)
 
 
 def _sweep_caption(sweep: Entry) -> str:

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from structseq.taggers.proposals import proposal_rows
+
 MAX_LABELS = 60  # in one picture
 _CURVE_POINTS = 200
 _FEATURES_PER_GROUP = 20
@@ -32,6 +34,8 @@ def illustrate(model: Any) -> dict[str, Any]:
             }
             for group, weights in zip(model.groups_, groups, strict=True)
         ]
+    if proposals := getattr(model, "proposals_", None):
+        pictures["proposals"] = proposal_rows(proposals)
     return pictures
 
 
