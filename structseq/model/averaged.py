@@ -1,7 +1,7 @@
 """The average of models that differ only in their weights, which were drawn from a posterior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -38,7 +38,7 @@ class AveragedModel(Stored):
     """p(y | x) is the mean over the `draws`. Any that must sample make so many `sweeps`."""
 
     draws: tuple[Draw, ...]
-    sweeps: Sweeps = Sweeps()
+    sweeps: Sweeps = field(default_factory=Sweeps)
 
     @property
     def classes(self) -> tuple[Label, ...]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from sklearn.utils.metaestimators import available_if
@@ -67,7 +68,7 @@ class ProductTagger(HiddenTagger):
     def _divide(self) -> _Division:
         division = _Division(exact=[], sampled=[])
         for expert in self._experts():
-            if isinstance(expert, HRF) and not isinstance(expert.n_states, str):
+            if isinstance(expert, HRF) and isinstance(expert.n_states, Integral):
                 n_joint_states = math.prod(division.exact) * expert.n_states
                 if not division.exact or n_joint_states <= MAX_JOINT_STATES:
                     division.exact.append(int(expert.n_states))
@@ -118,7 +119,7 @@ class ProductTagger(HiddenTagger):
     ) -> tuple[Expert, ...]:
         if isinstance(expert, LabelFeatures):
             return new_experts([expert._group()], data, self.min_count, may_sum=False)
-        chain = self._new_model(data, features, chains=(int(expert.n_states),))
+        chain = self._new_model(data, features, chains=expert._chains(n_labels=0))
         return (ChainExpert(len(chain.classes), chain.terms),)
 
     def _check_parameters(self) -> None:
@@ -136,7 +137,7 @@ class ProductTagger(HiddenTagger):
             expert._check_parameters()
             if not isinstance(expert, HRF):
                 continue
-            if expert.n_states == "auto":
+            if not isinstance(expert.n_states, Integral):
                 raise ValueError("give each HRF of a product its size, as in HRF(n_states=2)")
             for name in usual.keys() - {"n_states", "n_jobs", "random_state"}:
                 if getattr(expert, name) != usual[name]:

@@ -13,6 +13,7 @@ from structseq.training.optimize import Function
 
 _WARM_UP = 20  # moves that find the step size, and are dropped
 _FIRST_STEP = 0.05
+_LONGEST_STEP = 0.4  # moves cross the density already, and longer steps get stuck in its tails
 _LEAPS = 8, 16  # in a move. Their number varies, lest every move end where it began
 _WANTED_ACCEPTANCE = 0.8
 _DRIFT = 0.01  # of the energy, for each weight, that a move away from the mode may have
@@ -40,6 +41,7 @@ def hamiltonian_draws(
     for number in range(_WARM_UP - _WARM_UP // 4):
         point, acceptance = _transition(function, point, step, rng)
         step *= np.exp(2 * (acceptance - _WANTED_ACCEPTANCE) / np.sqrt(1 + number / 2))
+        step = min(step, _LONGEST_STEP)
     while True:
         point, _ = _transition(function, point, step, rng)
         yield point.x

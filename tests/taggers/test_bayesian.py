@@ -1,6 +1,6 @@
 """`BayesianTagger`, against numerical integration."""
 
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -8,8 +8,10 @@ from samples import QUICK_RBM, TAGGERS, labelled
 from scipy.special import entr, expit, log_expit, softmax
 
 from structseq import CRF, ICRF, RBMCRF, BayesianTagger, LogisticRegression, NGramPredictor, load
+from structseq.training.hamiltonian import hamiltonian_draws
 
 X, Y = labelled()
+ERROR = 0.033  # three standard errors of 1,000 draws, whose autocorrelation is about 0.3
 
 
 def test_against_numerical_integration():
@@ -24,13 +26,24 @@ def test_against_numerical_integration():
     chances = expit(slope * tests + bias)
     mean, noise = posterior @ chances, posterior @ (entr(chances) + entr(1 - chances))
 
-    assert np.abs(chances[posterior.argmax()] - mean).max() > 0.04  # the mode is no answer
-    np.testing.assert_allclose(tagger.predict_marginals([tests[:, None]])[0][:, 1], mean, atol=0.02)
+    assert np.abs(chances[posterior.argmax()] - mean).max() > 2 * ERROR  # the mode is no answer
+    np.testing.assert_allclose(
+        tagger.predict_marginals([tests[:, None]])[0][:, 1], mean, atol=ERROR
+    )
     (found,) = tagger.predict_uncertainty([tests[:, None]])
-    np.testing.assert_allclose(found.noise, noise, atol=0.02)
-    np.testing.assert_allclose(found.ignorance, entr(mean) + entr(1 - mean) - noise, atol=0.02)
+    np.testing.assert_allclose(found.noise, noise, atol=ERROR)
+    np.testing.assert_allclose(found.ignorance, entr(mean) + entr(1 - mean) - noise, atol=ERROR)
     together = np.exp(tagger.log_likelihood([tests[:2, None]], [[1, 1]]))
-    np.testing.assert_allclose(together, posterior @ chances[:, :2].prod(axis=1), atol=0.02)
+    np.testing.assert_allclose(together, posterior @ chances[:, :2].prod(axis=1), atol=ERROR)
+
+
+def test_the_sampler_is_exact_on_a_skewed_density():
+    def log_gamma(x):  # x is the log of a Gamma(2) variable
+        return float(np.exp(x[0]) - 2 * x[0]), np.exp(x) - 2
+
+    draws = hamiltonian_draws(log_gamma, np.log([2.0]), np.random.default_rng(0))
+    found = np.exp(list(islice(draws, 4000)))
+    assert found.mean() == pytest.approx(2, abs=0.1) and found.var() == pytest.approx(2, abs=0.3)
 
 
 def test_a_rare_word_is_ignorance_and_an_ambiguous_one_is_noise():

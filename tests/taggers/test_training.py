@@ -201,3 +201,13 @@ def test_min_count_and_all_pairs():
     assert ICRF(all_pairs=False).fit(tokens, y).coef_.nnz == 3
     common = ICRF(min_count=2).fit(tokens, y)
     assert common.attributes_ == ["common"] and common.coef_.nnz == 2
+
+
+def test_the_number_of_states_is_chosen_on_held_out_sequences():
+    rng = np.random.default_rng(0)
+    firsts = rng.choice(["a", "b"], 30).tolist()
+    X, y = [[[first], ["?"], ["!"]] for first in firsts], [["-", "-", first] for first in firsts]
+    model = HRF([1, 3], n_init=4).fit(X, y)
+    assert model.n_states_ == 3 and model.score(X, y) == 1
+    with pytest.raises(ValueError, match="n_states is empty"):
+        HRF([]).fit(X, y)
