@@ -71,21 +71,22 @@ class Induction:
             spans = [span for span in _SPANS if span <= self._data.rows.batch.longest]
             while self._grow(*(Group(_FIRST_WIDTH, tuple(range(span))) for span in spans)):
                 spans.remove(len(self.design.groups[-1].offsets))
-            if self.design.groups:
-                self._try(self.design._replace(c2=self.design.c2 / _EASING))
         return self.design
 
     def _grow(self, *groups: Group) -> bool:
-        """Add the best of some groups, if it helps; then widen it, and show it the observations."""
+        """Add the best of some groups, if it helps. Vary it while it is small, then widen it."""
         if not self._try(*map(self.design.adding, groups)):
             return False
+        group = self.design.groups[-1]
+        if not group.observation_offsets:
+            middle = group.offsets[len(group.offsets) // 2]
+            self._try(self.design.with_last(group._replace(observation_offsets=(middle,))))
+        if self.design.c2 == self._stages.c2 > 0:
+            self._try(self.design._replace(c2=self.design.c2 / _EASING))
         while (group := self.design.groups[-1]).n_features < _MOST_WIDTH:
             wider = group._replace(n_features=_WIDENING * group.n_features)
             if not self._try(self.design.with_last(wider)):
                 break
-        if not group.observation_offsets:
-            middle = group.offsets[len(group.offsets) // 2]
-            self._try(self.design.with_last(group._replace(observation_offsets=(middle,))))
         return True
 
     def _try(self, *designs: Design) -> bool:

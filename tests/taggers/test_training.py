@@ -207,7 +207,7 @@ def test_the_number_of_states_is_chosen_on_held_out_sequences():
     rng = np.random.default_rng(0)
     firsts = rng.choice(["a", "b"], 30).tolist()
     X, y = [[[first], ["?"], ["!"]] for first in firsts], [["-", "-", first] for first in firsts]
-    model = HRF([1, 3], n_init=4).fit(X, y)
-    assert model.n_states_ == 3 and model.score(X, y) == 1
+    model = HRF([1, 2], n_init=16).fit(X, y)
+    assert model.n_states_ == 2 and model.score(X, y) == 1
     with pytest.raises(ValueError, match="n_states is empty"):
         HRF([]).fit(X, y)
