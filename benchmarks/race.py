@@ -70,6 +70,19 @@ def training(name, sparse):
     )
 
 
+def to_the_same_objective(name):
+    """With L1 both stop at the cap on iterations, where ours has long passed CRFsuite's loss."""
+    peer_seconds, peer = fitted(theirs, name, True)
+    goal = (1 + 1e-4) * peer.training_log_.last_iteration["loss"]
+    steps = fitted(ours, name, True)[1].training_log_.iterations
+    enough = next((step["num"] for step in steps if step["loss"] <= goal), None)
+    if enough is None:
+        print("  structseq did not reach CRFsuite's loss")
+        return
+    seconds, _ = timed(ours.CRF(**L1 | {"max_iterations": enough}).fit, *corpus(name)[:2])
+    print(f"  to CRFsuite's loss: {enough} iterations, {peer_seconds / seconds:.1f} times faster")
+
+
 def l2():
     training("conll2000", False)
     split = corpus("conll2000")
@@ -82,11 +95,13 @@ def l2():
 
 def l1():
     training("conll2000", True)
+    to_the_same_objective("conll2000")
 
 
 def entities():
     training("wnut17", False)
     training("wnut17", True)
+    to_the_same_objective("wnut17")
 
 
 def tagging():
