@@ -1,12 +1,14 @@
 """What `structseq train` picks when it is not told."""
 
 import argparse
+from collections.abc import Collection
 from inspect import signature
 from itertools import chain
 from typing import Any
 
 from structseq.catalog import find_class
 from structseq.formats import Labelled
+from structseq.formats.base import most
 from structseq.formats.usual import EXTRACTORS, usual_features
 
 FEATURES = EXTRACTORS
@@ -15,6 +17,11 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "WordFeatures": {"c2": 1.0, "margin": 1.0},
     "ReferenceFeatures": {"c2": 3.0, "margin": 10.0, "field_states": True, "tol": 1e-4},
 }
+# A user who sets one of these has chosen the kind of chain.
+_STRUCTURE = "edge_features", "field_states", "order", "optimizer"
+_OF_TOKENS = "WordFeatures", "NoneType"
+_MOST_WITH_EDGE_FEATURES = 50  # labels; each such feature costs their number squared
+_FOR_MANY_LABELS = {"c2": 0.1, "tol": 0.05}  # accuracy stops rising long before the loss settles
 
 
 def extractor(name: str | None, data: Labelled) -> Any:
@@ -28,6 +35,25 @@ def tagger(kind: Any, features: Any, data: Labelled) -> Any:
     kind = kind or find_class(_model_for(features))
     settings = {"random_state": 0, **_SETTINGS.get(type(features).__name__, {})}
     return _with_accepted(kind, features=features, **settings)
+
+
+def for_many_labels(model: Any, args: argparse.Namespace, labels: Collection[Any]) -> Any:
+    """The default tagger of words or attributes, made quick enough for this many labels."""
+    from structseq.model.label_parts import has_parts
+    from structseq.training.support import MANY_LABELS
+
+    features = type(getattr(model, "features", None)).__name__
+    if args.model or len(labels) <= _MOST_WITH_EDGE_FEATURES or features not in _OF_TOKENS:
+        return model
+    if any(setting.name in _STRUCTURE for setting in args.set):
+        return model
+    settings = model.get_params(deep=False)
+    if len(labels) > MANY_LABELS:
+        settings |= _FOR_MANY_LABELS
+        settings["label_parts"] = most(list(labels), lambda label: has_parts(str(label)))
+        if features == "WordFeatures":  # each label has few examples, and spelling tells the most
+            settings["features"] = find_class(features)(window=1, affix_length=6)
+    return _with_accepted(find_class("ICRF"), **settings)
 
 
 def span_tagger(kind: Any, args: argparse.Namespace) -> Any:

@@ -14,6 +14,8 @@ from structseq.model.spaces import N_TOKEN_CONSTANTS, TOKENS, LabelStates, Uses
 from structseq.model.terms import Shape
 from structseq.model.ties import NONE, Tie
 
+_SEPARATOR = re.compile(r"[+|]")
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PartStates(LabelStates):
@@ -57,9 +59,13 @@ class PartStates(LabelStates):
             raise ValueError("the parts of its labels are not valid")
 
 
+def has_parts(label: str) -> bool:
+    return _SEPARATOR.search(label) is not None
+
+
 def shared_parts(classes: Sequence[Label]) -> np.ndarray:
     """For `PartStates`, the pieces between the signs + and | that several labels have."""
-    pieces = [sorted(set(re.split(r"[+|]", str(label))) - {""}) for label in classes]
+    pieces = [sorted(set(_SEPARATOR.split(str(label))) - {""}) for label in classes]
     counts = Counter(piece for of_label in pieces for piece in of_label)
     shared = sorted(piece for piece, count in counts.items() if count > 1)
     number = {piece: number for number, piece in enumerate(shared)}

@@ -11,7 +11,7 @@ from structseq.model.terms import Term, Terms, check_size, flat_values
 if TYPE_CHECKING:
     from structseq._ext.portable import Placement, Table
 
-_ROW_FILL = 6  # a whole row is quicker than its weights once it has one in so many
+_ROW_FILL = 4  # a whole row is quicker than its weights once it has one in so many
 _SLOTS_A_WEIGHT = 10  # padding costs memory too, but far less than a weight that is trained
 
 

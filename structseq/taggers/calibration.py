@@ -22,6 +22,7 @@ from structseq.model.confidence import Answers, Judge
 from structseq.model.terms import flat_values
 from structseq.taggers.markov import ChainTagger
 from structseq.training.calibration import ENOUGH_ANSWERS, folds
+from structseq.training.support import MANY_LABELS
 
 _LOG_RANGE = np.log([0.25, 64])  # of the temperature
 _ROUGH_TOLERANCE = 1e-3
@@ -79,7 +80,8 @@ class _Trial:
 
 def _cross_validation(tagger: Any, data: Examples) -> Iterator[_Trial]:
     n_answers = 0
-    for fold in folds(list(map(len, data.y)), _MOST_TOKENS):
+    most_tokens = _MOST_TOKENS * MANY_LABELS // max(len(tagger.classes_), MANY_LABELS)
+    for fold in folds(list(map(len, data.y)), most_tokens):
         rough = clone(tagger).set_params(tol=max(tagger.tol, _ROUGH_TOLERANCE))
         rough.set_params(max_memory=None, scheduler=None)  # a fold is small
         if getattr(rough, "scheduler", None):  # a fold is too small to be worth a cluster

@@ -37,6 +37,8 @@ from structseq.training.survey import TrainingSet, learn_training_set
 from structseq.training.trainer import Trained, Trainer
 from structseq.training.validation import HeldOut
 
+_LARGEST_EPSILON = 1e-3  # a gradient that is this small beside the weights ends any fit
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ChainTagger(ExactTagger[FittedChainTagger]):
@@ -278,4 +280,4 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         )
 
     def _stopping(self) -> Stopping:
-        return Stopping(self.max_iter, self.tol, epsilon=self.tol)
+        return Stopping(self.max_iter, self.tol, epsilon=min(self.tol, _LARGEST_EPSILON))

@@ -1,11 +1,12 @@
 """Tokens with a label each, for taggers."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from inspect import signature
 from itertools import chain
 from typing import Any
 
 from structseq._util.dask import connect
+from structseq._util.text import notify
 from structseq.catalog import find_class
 from structseq.commands import defaults, pretrained
 from structseq.commands.inputs import as_model_values, open_data, reading_options
@@ -59,9 +60,13 @@ class LabelledTokens(Kind):
         if args.template:
             template = find_class("Template").from_file(args.template, args.encoding)
 
-        def new_tagger(data: Labelled) -> Any:
+        def new_tagger(data: Labelled, labels: Collection[Any] = ()) -> Any:
             features = template or defaults.extractor(args.features, data)
-            model = pretrained.with_encoder(defaults.tagger(model_class, features, data), args)
+            usual = defaults.tagger(model_class, features, data)
+            model = defaults.for_many_labels(usual, args, labels)
+            if repr(model) != repr(usual):
+                notify(f"With {len(labels):,} labels, the default is a quicker model than usual.")
+            model = pretrained.with_encoder(model, args)
             apply_settings(model, args.set)
             for option, argument in ("validation", "X_val"), ("checkpoint", "checkpoint"):
                 if getattr(args, option) and argument not in signature(model.fit).parameters:
@@ -81,7 +86,7 @@ class LabelledTokens(Kind):
         corpus.add(args.more_files, scheduler)
         data = corpus.finish()
 
-        model, layout = new_tagger(data), layout_of(corpus.reader)
+        model, layout = new_tagger(data, corpus.labels), layout_of(corpus.reader)
         arguments: dict[str, Any] = {}
         if data.weights is not None:
             arguments["sample_weight"] = data.weights
