@@ -26,6 +26,7 @@ with atheris.instrument_imports(include=["structseq"]):
     from structseq.commands import check, tag
     from structseq.commands.inputs import open_data
     from structseq.commands.kinds.tokens import LabelledTokens
+    from structseq.compat.pycrfsuite import Tagger
     from structseq.features import Template, WordFeatures
 
     for name in CLASSES:
@@ -115,9 +116,20 @@ def model(path, data):
             loaded.predict(INPUTS["words" if loaded.features else "dicts"])
 
 
+def crfsuite(path, data):
+    tagger = Tagger()
+    try:
+        tagger.open_inmemory(data)
+    except ValueError:
+        return
+    assert len(tagger.tag(INPUTS["dicts"][0])) == 3
+    tagger.info()
+
+
 READERS = formats.read_sequences, formats.read_spice, formats.read_targets, formats.read_rankings
 TARGETS = {
-    target.__name__: target for target in (tables, fields, records, symbols, logs, template, model)
+    target.__name__: target
+    for target in (tables, fields, records, symbols, logs, template, model, crfsuite)
 }
 CASES = {
     tables: (".conll", ".iob2", ".bio", ".csv", ".tsv"),
@@ -139,6 +151,9 @@ def examples(target, path):
         event = b'<string key="concept:name" value="a"/><int key="n" value="1"/>'
         event += b'<date key="time:timestamp" value="2020-01-31T09:00:00+01:00"/>'
         yield b"\0<log><trace><event>" + event + b"</event></trace></log>"
+    elif target is crfsuite:
+        load(STORED / "sklearn-crfsuite.model").to_crfsuite(path)
+        yield path.read_bytes()
     elif target is template:
         yield b'# words\nU0:%x[-1,0]/%X[@1,1]\n*1:%t[0,0,"^\\u.*\\d?$"]\nU2:%m[0,0,".?.$"]\nB\n'
     else:

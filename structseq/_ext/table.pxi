@@ -174,15 +174,6 @@ cdef class Table(Scratch):
                      self.row_values + k if self.valued else NULL,
                      self.row_bounds[token + 1] - k, width)
 
-    cdef inline void prefetch(self, const double* buffer, index token, index width) noexcept nogil:
-        """Ask early for a token's weights, or gradients: those of rare attributes are not cached."""
-        cdef index k, j
-        for k in range(self.row_bounds[token], self.row_bounds[token + 1]):
-            for j in range(0, width, 8):
-                PREFETCH(buffer + self.row_starts[k] + j)
-        for k in range(self.single_bounds[token], self.single_bounds[token + 1]):
-            PREFETCH(buffer + self.single_slots[k])
-
     cdef inline double single_value(self, index k) noexcept nogil:
         return self.single_values[k] if self.valued else 1.0
 

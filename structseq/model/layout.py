@@ -1,6 +1,6 @@
 """Where the kernels find each weight: one buffer, of padded rows and then single weights."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,9 +29,8 @@ class Layout:
         block: int,
         n_dense: int = 0,
         unblocked: str | None = None,
-        kernels: Any = None,
     ) -> None:
-        self.kernels = kernels or _ext.kernels
+        self.kernels = _ext.kernels
         self.padded: int = self.kernels.padded(block)
         self.size = 0
         self.placements: dict[str, Placement] = {}

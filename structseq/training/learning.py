@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from structseq._ext import online
+from structseq import _ext
 from structseq.data.sequences import Ragged
 from structseq.model.chain_model import ChainModel
 from structseq.model.layout import Layout
@@ -17,18 +17,14 @@ from structseq.training.survey import TrainingSet
 
 PERCEPTRON, PA, AROW, SGD = RULES = "perceptron", "pa", "arow", "sgd"
 
-_KERNEL_RULES = {
-    PERCEPTRON: online.Rule.PERCEPTRON,
-    PA: online.Rule.PASSIVE_AGGRESSIVE,
-    AROW: online.Rule.AROW,
-}
+_KERNEL_RULES = {PERCEPTRON: "PERCEPTRON", PA: "PASSIVE_AGGRESSIVE", AROW: "AROW"}
 _MAX_PARTS = 3
 _FIRST_STEP = 0.6  # of SGD, in its attribute's unit
 _HALVING_PASSES = 8  # after so many, SGD's steps are half of AdaGrad's own
 
 
 class Rule(NamedTuple):
-    """How a sequence changes the weights. `_ext/online.pyx` has the equations."""
+    """How a sequence changes the weights. `_ext/online.pxi` has the equations."""
 
     name: str
     c2: float = 0.0  # SGD's penalty
@@ -118,11 +114,11 @@ class _Binding:
 
     def __init__(self, model: ChainModel, data: TrainingSet, margins: np.ndarray) -> None:
         self.model, self.data, self.margins = model, data, margins
-        self.layout = Layout(model.terms, model.space.n_labels, kernels=online)
+        self.layout = Layout(model.terms, model.space.n_labels)
         self.slots = self.layout.slots
 
     def buffer(self, values: np.ndarray) -> np.ndarray:
-        buffer = online.aligned_zeros(self.layout.size)
+        buffer = _ext.kernels.aligned_zeros(self.layout.size)
         buffer[self.slots] = values
         return buffer
 
@@ -164,9 +160,9 @@ class _FromMistakes:
         self._slots, self._earlier = binding.slots, memory
         self._problem = binding.problem(memory.weights, memory.rates, units=None)
         self._lags = binding.buffer(memory.lags)
-        self._kernel = online.MistakeLearner(
+        self._kernel = _ext.kernels.MistakeLearner(
             self._problem,
-            rule=_KERNEL_RULES[rule.name],
+            rule=_ext.kernels.StepRule[_KERNEL_RULES[rule.name]],
             limit=rule.limit,
             damping=rule.damping,
             counts_errors=rule.counts_errors,
@@ -207,7 +203,9 @@ class _FromGradients:
         decays = 2 * rule.c2 / units**2 / np.maximum(self._occurrences, 1)
         self._problem = binding.problem(memory.weights * units, np.ones(len(units)), survey.units)
         self._squares = binding.buffer(memory.squares / units**2)
-        self._kernel = online.GradientLearner(self._problem, self._squares, binding.buffer(decays))
+        self._kernel = _ext.kernels.GradientLearner(
+            self._problem, self._squares, binding.buffer(decays)
+        )
         self._n_steps = memory.n_steps
 
     def learn(self, order: np.ndarray, n_passes: int) -> float:
@@ -243,6 +241,6 @@ def _open_steps(space: StateSpace) -> np.ndarray:
 def _scores(allowed: np.ndarray) -> np.ndarray:
     """Padded rows, of 0 for what is allowed and -inf for all else."""
     n_rows, n = allowed.shape
-    scores = np.full((n_rows, online.padded(n)), -np.inf)
+    scores = np.full((n_rows, _ext.kernels.padded(n)), -np.inf)
     scores[:, :n][allowed] = 0
     return scores

@@ -1,17 +1,9 @@
-"""Training a sequence at a time. Each step changes only the weights of that sequence's attributes.
-
-It is compiled once, for no particular instruction set, so a seed gives one model on any processor.
-"""
+# Training a sequence at a time. Each step changes only the weights of that sequence's attributes.
 
 from libc.math cimport sqrt
 
-include "rows.pxi"
-include "sparse.pxi"
-include "lattice.pxi"
-include "table.pxi"
 
-
-cpdef enum Rule:
+cpdef enum StepRule:
     PERCEPTRON
     PASSIVE_AGGRESSIVE
     AROW
@@ -40,6 +32,7 @@ cdef class Learner(Lattice):
     cdef bint targets_are_states                # so the labels allow just one path
     cdef const double[::1] margins              # for each row of `allowed`
     cdef double* raw                            # (length, width): the token scores
+    cdef double* by_column                      # the same before the tie, if there is one
     cdef double* in_columns                     # scores or counts, in a table's own columns
 
     def __init__(self, problem):
@@ -55,40 +48,51 @@ cdef class Learner(Lattice):
         self.tied, self.margins = problem.tied, problem.margins
         self.targets_are_states = not self.tied and len(problem.allowed) == self.n_states
         self.raw = self.allocate(problem.batch.longest * self.width)
+        self.by_column = self.allocate(problem.batch.longest * self.token_width if self.tied else 0)
         self.in_columns = self.allocate(max(self.token_width, self.edge_width))
 
     cdef void load(self, index sequence) noexcept nogil:
         """Score a sequence's tokens with the weights as they now are."""
-        cdef index t, state, part, column, n = self.n_states, width = self.width
-        cdef const double* weights = &self.weights[0]
-        cdef const double* start = weights + self.token_table.constant + self.token_width
-        cdef double* raw
-        cdef double* scores
+        cdef index t, n = self.n_states, width = self.width
+        cdef const double* start = &self.weights[self.token_table.constant + self.token_width]
+        cdef double* scores = self.by_column if self.tied else self.raw
         self.first = self.offsets[sequence]
         self.length = self.offsets[sequence + 1] - self.first
+        if self.length == 0:
+            return
         self.forget_edges(self.length)
+        self.token_table.gather_tokens(&self.weights[0], self.first, self.length, scores)
+        add_to_ends(scores, self.length, start, start + self.token_width, self.token_width)
         for t in range(self.length):
-            raw = self.raw + t * width
-            scores = self.in_columns if self.tied else raw
-            if t + 1 < self.length:
-                self.token_table.prefetch(weights, self.first + t + 1, self.token_width)
-            self.token_table.gather(weights, self.first + t, 0, self.token_width, scores)
-            if t == 0:
-                row_add(scores, scores, start, 1, self.token_width)
-            if t == self.length - 1:
-                row_add(scores, scores, start + self.token_width, 1, self.token_width)
             if self.tied:
-                row_fill(raw, 0, width)
-                for state in range(n):
-                    for part in range(MAX_PARTS):
-                        column = self.token_columns[state, part]
-                        if column >= 0:
-                            raw[state] += scores[column]
-            row_add(raw, raw, &self.closed[n, 0], 1, width)
-            if t == 0:
-                row_add(raw, raw, &self.closed[n + 1, 0], 1, width)
-            if t == self.length - 1:
-                row_add(raw, raw, &self.closed[n + 2, 0], 1, width)
+                self.add_parts(scores + t * self.token_width, self.raw + t * width)
+            row_add(self.raw + t * width, self.raw + t * width, &self.closed[n, 0], 1, width)
+        add_to_ends(self.raw, self.length, &self.closed[n + 1, 0], &self.closed[n + 2, 0], width)
+
+    cdef void add_parts(self, const double* by_column, double* by_state) noexcept nogil:
+        cdef index state, part
+        row_fill(by_state, 0, self.width)
+        for state in range(self.n_states):
+            for part in range(MAX_PARTS):
+                if self.token_columns[state, part] >= 0:
+                    by_state[state] += by_column[self.token_columns[state, part]]
+
+    cdef void look_ahead(self, const int64_t* coming) noexcept nogil:
+        """Ask early for the attributes of the next sequence, and the bounds of the one after.
+
+        The order is random, so the processor cannot foresee either.
+        """
+        cdef index k, start = self.offsets[coming[0]], stop = self.offsets[coming[0] + 1]
+        cdef const int64_t* rows = self.token_table.row_bounds
+        cdef const int64_t* singles = self.token_table.single_bounds
+        for k in range(rows[start], rows[stop], 16):
+            PREFETCH(self.token_table.row_starts + k)
+        for k in range(singles[start], singles[stop], 16):
+            PREFETCH(self.token_table.single_slots + k)
+            PREFETCH(self.token_table.single_cells + k)
+        for k in range(self.offsets[coming[1]], self.offsets[coming[1] + 1] + 8, 8):
+            PREFETCH(rows + k)
+            PREFETCH(singles + k)
 
     cdef void write_edges(self, index t, double* out) noexcept nogil:
         cdef index i, j
@@ -138,7 +142,7 @@ cdef class MistakeLearner(Learner):
     far is w - lags / n_steps, although no step visits them all (Daume 2006).
     """
 
-    cdef Rule rule
+    cdef StepRule rule
     cdef double limit, damping
     cdef bint counts_errors, averages
     cdef double[::1] lags
@@ -149,7 +153,7 @@ cdef class MistakeLearner(Learner):
     cdef index n_touched
     cdef public int64_t n_steps
 
-    def __init__(self, problem, Rule rule, double limit, double damping, bint counts_errors,
+    def __init__(self, problem, StepRule rule, double limit, double damping, bint counts_errors,
                  double[::1] lags):
         Learner.__init__(self, problem)
         self.rule, self.limit, self.damping = rule, limit, damping
@@ -174,6 +178,8 @@ cdef class MistakeLearner(Learner):
             for k in range(order.shape[0]):
                 if self.sample_weight[order[k]] > 0:
                     self.load(order[k])
+                    if k + 2 < order.shape[0]:
+                        self.look_ahead(&order[k + 1])
                     if self.length:
                         loss += self.step(self.sample_weight[order[k]])
                         self.n_steps += 1
