@@ -13,6 +13,9 @@ def collect(
 def add_quadratic(
     start: int, stop: int, x: ndarray, linear: ndarray, square: ndarray, gradient: ndarray
 ) -> float: ...
+def measure(
+    start: int, stop: int, x: ndarray, gradient: ndarray, scales: ndarray, l1: ndarray | None
+) -> tuple[float, float, int]: ...
 
 class Batch:
     def marginals(

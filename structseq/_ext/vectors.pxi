@@ -39,6 +39,22 @@ def add_quadratic(index start, index stop, const double[::1] x, const double[::1
     return value
 
 
+def measure(index start, index stop, const double[::1] x, const double[::1] gradient,
+            const double[::1] scales, const double[::1] l1):
+    """The sums of squares of the weights and of their slopes, and how many weights are not 0."""
+    cdef index k, n_active = 0
+    cdef double slope, weight_squares = 0, slope_squares = 0
+    cdef bint has_l1 = l1 is not None
+    with nogil:
+        for k in range(start, stop):
+            slope = least_subgradient(x[k], gradient[k], l1[k]) if has_l1 else gradient[k]
+            slope /= scales[k]
+            slope_squares += slope * slope
+            weight_squares += (x[k] * scales[k]) * (x[k] * scales[k])
+            n_active += x[k] != 0
+    return weight_squares, slope_squares, n_active
+
+
 cdef class History:
     """The vectors of L-BFGS and OWL-QN. They only shape a direction, so float32 is enough.
 

@@ -11,7 +11,7 @@ from structseq import _ext
 from structseq._util.checks import check_memory
 from structseq._util.seeds import Seed
 from structseq.data.sequences import Ragged
-from structseq.engine.inference import Inference, check_possible
+from structseq.engine.inference import BestPaths, Inference, check_possible
 
 if TYPE_CHECKING:
     from structseq._ext.portable import ArrayBatch
@@ -25,13 +25,6 @@ class Expectations(NamedTuple):
     log_partition: np.ndarray
     marginals: np.ndarray
     pair_marginals: np.ndarray
-
-
-class BestPaths(NamedTuple):
-    """The best state of every token, and each sequence's score on that path."""
-
-    states: np.ndarray
-    scores: np.ndarray
 
 
 class Chain:

@@ -30,7 +30,8 @@ _WORK_A_CELL = 40  # of the block
 _SMALLEST_BLOCK, _LARGEST_BLOCK = 400, 2000
 _SAMPLED_TOKENS = 800_000  # draw as many pairs of labellings as cover so many
 _MOST_PAIRS = 8
-_PART_TOKENS = 2**15  # that a thread samples at a time
+_PART_TOKENS = 2**14  # that a thread samples at a time
+_ROWS_AT_ONCE = 128  # of the block, that a thread works out
 _GRID = 256  # D is rounded to its inverse, so that sums over shards are exact
 # Weights outside the block are taken to be this much stiffer, since many move a token together.
 _OVERLAP = 3
@@ -73,7 +74,7 @@ def estimate_curvature(
     diagonal = scale * squares
     block = np.sort(np.argpartition(-diagonal, size - 1)[:size])
     hessian = np.zeros((size, size))
-    for products in differences.map(_products, block):
+    for products in differences.map(_products, block, n_jobs):
         hessian += products.toarray()
     hessian *= scale
 
@@ -96,9 +97,15 @@ def _squares(differences: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     return weights, squares[weights]
 
 
-def _products(differences: sparse.csr_array, block: np.ndarray) -> sparse.csr_array:
+def _products(
+    differences: sparse.csr_array, block: np.ndarray, n_jobs: int | None
+) -> sparse.csr_array:
+    """D'D among the weights of the block."""
     columns = differences[:, block]
-    return columns.T.tocsr() @ columns
+    rows = columns.T.tocsr()
+    firsts = range(0, len(block), _ROWS_AT_ONCE)
+    parts = map_threads(lambda first: rows[first : first + _ROWS_AT_ONCE] @ columns, firsts, n_jobs)
+    return sparse.vstack(parts, format="csr")
 
 
 class _Counts(NamedTuple):

@@ -46,7 +46,7 @@ class Descent:
 
         def new_stage(objective: Objective) -> Stage:
             validation = None if self.held_out is None else Validation(objective, self.held_out)
-            return Stage(objective, partial(watch, objective, validation))
+            return Stage(partial(watch, objective, validation))
 
         def watch(
             objective: Objective, validation: Validation | None, x: np.ndarray, loss: float

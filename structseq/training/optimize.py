@@ -39,6 +39,14 @@ class Minimum(NamedTuple):
     reason: str
 
 
+class Step(NamedTuple):
+    """What the line search of an iteration did, and the gradient where it ended."""
+
+    n_trials: int
+    length: float
+    gradient: np.ndarray
+
+
 def minimize(
     function: Function,
     x: np.ndarray,
@@ -48,10 +56,12 @@ def minimize(
     watch: Watcher | None = None,
     n_jobs: int | None = None,
     is_positive: bool = False,
+    note_step: Callable[[Step], None] | None = None,
 ) -> Minimum:
     """`function` gives f and its gradient. `watch` sees the point and the loss after each step.
 
-    If the loss `is_positive` everywhere, that bounds the length of a step.
+    If the loss `is_positive` everywhere, that bounds the length of a step. Our own L-BFGS calls
+    `note_step` just before `watch`.
     """
     values: list[float] = []
 
@@ -73,6 +83,7 @@ def minimize(
         "after_step": after_step,
         "n_jobs": n_jobs,
         "is_positive": is_positive,
+        "note_step": note_step,
     }
     result = optimize.minimize(function, x, method=_lbfgs, options=options)
     return Minimum(result.x, result.fun, result.message)
@@ -97,6 +108,7 @@ def _lbfgs(
     after_step: Watcher,
     n_jobs: int | None,
     is_positive: bool,
+    note_step: Callable[[Step], None] | None,
     **unused: Any,
 ) -> optimize.OptimizeResult:
     """L-BFGS, or OWL-QN (Andrew and Gao 2007) if there is an L1 penalty."""
@@ -128,7 +140,7 @@ def _lbfgs(
         in_chunks(history.steer, size, n_jobs, of_slope, of_rows)
 
         step = 1.0
-        for _ in range(stopping.max_linesearch):
+        for n_trials in range(1, stopping.max_linesearch + 1):
             predicted, penalty = summed(history.move, step, x, trial)
             if is_positive and 0 < value < -predicted:  # it cannot fall that far
                 step *= value / -predicted
@@ -136,6 +148,8 @@ def _lbfgs(
             new_value, new_gradient = function(trial)
             change = new_value + penalty - value
             if predicted < 0 and change <= _ARMIJO * predicted and math.isfinite(change):
+                if note_step is not None:
+                    note_step(Step(n_trials, float(step), new_gradient))
                 break
             step *= _shrinkage(predicted, change)
         else:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structseq.training.objective import Objective
-from structseq.training.optimize import Function, Minimum, Stopping, Watcher, minimize
+from structseq.training.optimize import Minimum, Step, Stopping, Watcher, minimize
 
 _SHORTEST, _LONGEST = 16, 80  # iterations of a stage that is followed by another
 _FEWEST_LEFT = 10  # iterations, for a new stage to repay its making
@@ -16,10 +16,10 @@ _NEXT_STAGE = "next stage"
 
 
 class Stage(NamedTuple):
-    """What to minimise, which is an objective or stands in for one, and who watches."""
+    """Who is told of each iteration of a stage. See `minimize`."""
 
-    function: Function
     watch: Watcher
+    note_step: Callable[[Step], None] | None = None
 
 
 def minimize_in_stages(
@@ -43,7 +43,7 @@ def minimize_in_stages(
     while True:
         stage = new_stage(objective)
         minimum = minimize(
-            stage.function,
+            objective,
             objective.start(),
             l1=objective.l1,
             stopping=stopping._replace(max_iter=stopping.max_iter - n_before),
@@ -51,6 +51,7 @@ def minimize_in_stages(
             watch=watch,
             n_jobs=objective.n_jobs,
             is_positive=True,
+            note_step=stage.note_step,
         )
         if minimum.reason != _NEXT_STAGE:
             return objective, minimum
