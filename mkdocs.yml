@@ -19,6 +19,7 @@ nav:
       - encoders.md
       - layers.md
       - experiments.md
+      - reproducing.md
   - Explanations:
       - models.md
       - prediction.md
