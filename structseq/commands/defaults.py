@@ -23,6 +23,10 @@ _OF_TOKENS = "WordFeatures", "NoneType"
 _MOST_WITH_EDGE_FEATURES = 50  # labels; each such feature costs their number squared
 _FOR_MANY_LABELS = {"c2": 0.1, "tol": 0.05}  # accuracy stops rising long before the loss settles
 
+# The work of an iteration, as tokens times labels squared.
+_MOST_FOR_EDGE_FEATURES = 2_500_000
+_MOST_FOR_FIELDS = 50_000_000
+
 
 def extractor(name: str | None, data: Labelled) -> Any:
     """The extractor of this name, or the one that suits the data; None if tokens are attributes."""
@@ -32,8 +36,10 @@ def extractor(name: str | None, data: Labelled) -> Any:
 
 def tagger(kind: Any, features: Any, data: Labelled) -> Any:
     """A tagger of this class, or of the one that suits the features, with fitting settings."""
-    kind = kind or find_class(_model_for(features))
     settings = {"random_state": 0, **_SETTINGS.get(type(features).__name__, {})}
+    if kind is None and settings.get("field_states"):
+        kind, settings = _for_fields(data, settings)
+    kind = kind or find_class(_model_for(features))
     return _with_accepted(kind, features=features, **settings)
 
 
@@ -89,6 +95,14 @@ def calibrate(model: Any, args: argparse.Namespace, data: Labelled, given: dict[
 def labels_in(y: list[list[Any]]) -> set[Any]:
     choices = (label if isinstance(label, set) else [label] for label in chain.from_iterable(y))
     return set(chain.from_iterable(choices)) - {None}
+
+
+def _for_fields(data: Labelled, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The most accurate model of references that trains in about a minute at this size."""
+    size = sum(map(len, data.y)) * len(labels_in(data.y)) ** 2
+    if size <= _MOST_FOR_EDGE_FEATURES:
+        return find_class("CRF"), settings
+    return find_class("ICRF"), settings | {"tol": 1e-3, "field_states": size <= _MOST_FOR_FIELDS}
 
 
 def _with_accepted(kind: Any, **settings: Any) -> Any:

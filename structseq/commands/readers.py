@@ -5,6 +5,7 @@ from typing import Any
 
 from structseq._util.errors import FormatError
 from structseq.commands.inputs import reading_options
+from structseq.data.tags import FIELD_FORMATS
 from structseq.formats.base import Format, Layout, Options
 from structseq.formats.columns import are_codes
 from structseq.formats.conll import Conll
@@ -13,7 +14,6 @@ from structseq.formats.plain import is_plain_text, refuse_sentences_as_tokens
 from structseq.formats.recognition import TABLES, recognise
 from structseq.formats.source import Source
 from structseq.formats.text import PlainReferences, PlainText
-from structseq.formats.usual import FIELD_FORMATS
 
 
 def choose_reader(model: Any, source: Source, args: argparse.Namespace, labelled: bool) -> Format:

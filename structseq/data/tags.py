@@ -8,6 +8,9 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+# The formats in which a span is a field: a run of one label, with no tag for its beginning.
+FIELD_FORMATS = ("references", "xml")
+
 _CHUNK_TAG = re.compile(r"O|[BIESLUM](-.+)?", re.DOTALL)
 _MISSPELT_TAG = re.compile(r"([BIESLUM])(?:-|_|\u2010|\u2013| - |- | -)(\S.*)", re.IGNORECASE)
 _ROLE_NAMES = {"L": "E", "U": "S", "M": "I"}

@@ -8,7 +8,6 @@ from structseq.formats.recognition import TABLES
 
 # The values of `--features`, and the class that each stands for.
 EXTRACTORS = {"words": "WordFeatures", "references": "ReferenceFeatures", "none": None}
-FIELD_FORMATS = ("references", "xml")
 
 
 def usual_features(X: Sequences, y: Sequences | None, format: str | None) -> str:

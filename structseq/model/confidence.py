@@ -6,6 +6,7 @@ import numpy as np
 
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.sequences import Ragged
+from structseq.data.tags import FIELD_FORMATS
 from structseq.encoding.encoder import Sequences
 from structseq.encoding.references import ReferenceAttributes
 from structseq.model.fitted import FittedTagger
@@ -53,6 +54,8 @@ class Judge:
 
 def marks_fields(tagger: FittedTagger) -> bool:
     """Whether the labels are fields, as of references, and not kinds of token."""
+    if (tagger.input_layout or {}).get("format") in FIELD_FORMATS:
+        return True
     space = getattr(tagger.model, "space", None)
     return isinstance(space, FieldStates) or isinstance(tagger.extraction, ReferenceAttributes)
 

@@ -21,10 +21,11 @@ from structseq.model.chain_model import ChainModel
 from structseq.model.confidence import Answers, Judge
 from structseq.model.terms import flat_values
 from structseq.taggers.markov import ChainTagger
-from structseq.training.calibration import ENOUGH_ANSWERS, folds
+from structseq.training.calibration import folds
 from structseq.training.support import MANY_LABELS
 
 _LOG_RANGE = np.log([0.25, 64])  # of the temperature
+_ENOUGH_ANSWERS = 1000  # their share that is right is then known to about a point
 _ROUGH_TOLERANCE = 1e-3
 _MOST_TOKENS = 75_000  # from which the folds are cut, so that a large corpus pays little
 
@@ -84,16 +85,15 @@ def _cross_validation(tagger: Any, data: Examples) -> Iterator[_Trial]:
     for fold in folds(list(map(len, data.y)), most_tokens):
         rough = clone(tagger).set_params(tol=max(tagger.tol, _ROUGH_TOLERANCE))
         rough.set_params(max_memory=None, scheduler=None)  # a fold is small
-        if getattr(rough, "scheduler", None):  # a fold is too small to be worth a cluster
-            rough.scheduler = None
         try:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 rough.fit(*data.at(fold.training))
         except ValueError:  # the fold lacks what the whole has, such as a label of the constraints
             continue
+        rough.input_ = tagger._tagger().input_layout  # which says whether labels are fields
         yield (trial := _Trial(rough, data.at(fold.held_out)))
         n_answers += len(trial.right)
-        if n_answers >= ENOUGH_ANSWERS:
+        if n_answers >= _ENOUGH_ANSWERS:
             return
 
 

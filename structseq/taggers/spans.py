@@ -22,7 +22,7 @@ from structseq.model.text import FittedSpanTagger, as_texts, log_odds, tokens_of
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
 from structseq.taggers.markov import ChainTagger
-from structseq.training.calibration import ENOUGH_ANSWERS, folds, platt_scaling
+from structseq.training.calibration import folds, platt_scaling
 from structseq.training.span_examples import (
     Example,
     checked_spans,
@@ -36,6 +36,7 @@ TEXT_SETTINGS: dict[str, Any] = {"c2": 0.2, "margin": 1.0, "tol": 1e-3}
 
 _MOST_TOKENS = 200_000  # from which the folds are cut
 _BONUSES = np.arange(-1, 6)
+_ENOUGH_SPANS = 2000  # held out, after which no further fold is trained
 _FEWEST_SPANS = 50  # held out, to choose a bonus by
 
 
@@ -186,7 +187,7 @@ class SpanTagger(Estimator):
         n_spans = 0
         for fold in folds([len(each.tags) for each in examples], _MOST_TOKENS):
             training = [examples[number] for number in fold.training]
-            if n_spans < ENOUGH_ANSWERS and have_spans(training):
+            if n_spans < _ENOUGH_SPANS and have_spans(training):
                 with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                     _, fitted = self._train(training)
                 yield (trial := _Trial(fitted, [examples[number] for number in fold.held_out]))

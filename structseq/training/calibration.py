@@ -12,8 +12,6 @@ _N_FOLDS = 5
 _FEWEST_SEQUENCES = 2 * _N_FOLDS
 _BLOCKS = 20  # of which a large corpus gives the start of each
 
-ENOUGH_ANSWERS = 2000  # their share that is right is then known to within a point
-
 
 class Fold(NamedTuple):
     """The numbers of the sequences to train on, and of those to hold out."""

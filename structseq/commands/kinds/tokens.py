@@ -98,8 +98,8 @@ class LabelledTokens(Kind):
         files = None if scheduler is None else corpus.for_workers()
         given = data if files is None else files
         model.fit(given.X, given.y, **arguments)
-        defaults.calibrate(model, args, data, arguments)
         model.input_ = layout
+        defaults.calibrate(model, args, data, arguments)
         return model
 
     def evaluate(self, source: Source, model: Any) -> dict[str, float]:
