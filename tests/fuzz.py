@@ -25,6 +25,7 @@ with atheris.instrument_imports(include=["structseq"]):
     from structseq.catalog import CLASSES, find_class
     from structseq.commands import check, tag
     from structseq.commands.inputs import open_data
+    from structseq.commands.kinds.spans import TextSpans
     from structseq.commands.kinds.tokens import LabelledTokens
     from structseq.compat.pycrfsuite import Tagger
     from structseq.features import Template, WordFeatures
@@ -78,6 +79,14 @@ def records(path, data):
     through_commands(path, data, choices)
 
 
+def spans(path, data):
+    choices = ["", "--skip-bad", "--format spans", "--format pubtator", "--label x --columns y"]
+    path.write_bytes(data[1:])
+    args = arguments(check, choices[int.from_bytes(data[:1]) % len(choices)])
+    with contextlib.suppress(ValueError), open_data(path, args) as source:
+        TextSpans(args).check(source)
+
+
 def symbols(path, data):
     path.write_bytes(data)
     for read in READERS:
@@ -129,12 +138,13 @@ def crfsuite(path, data):
 READERS = formats.read_sequences, formats.read_spice, formats.read_targets, formats.read_rankings
 TARGETS = {
     target.__name__: target
-    for target in (tables, fields, records, symbols, logs, template, model, crfsuite)
+    for target in (tables, fields, records, spans, symbols, logs, template, model, crfsuite)
 }
 CASES = {
     tables: (".conll", ".iob2", ".bio", ".csv", ".tsv"),
     fields: (".xml", ".refs"),
     records: (".conllu", ".conllup", ".jsonl", ".txt"),
+    spans: (".jsonl", ".json"),
 }
 
 

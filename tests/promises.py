@@ -8,7 +8,7 @@ from importlib import import_module
 
 import numpy as np
 from public import MODULES, bases, own_members, parameters, public_objects
-from samples import INPUTS, VARIED, event
+from samples import INPUTS, SPACED, TEXTS, VARIED, event
 
 
 def fingerprint(attributes):
@@ -21,6 +21,12 @@ def answers(model, kind):
         return {"best": " ".join(repr(model).split()), "probabilities": []}
     if kind == "extractor":
         return {"best": fingerprint(model.transform(VARIED)), "probabilities": []}
+    if kind == "text extractor":
+        return {"best": fingerprint(model.transform(SPACED)), "probabilities": []}
+    if kind == "texts":
+        spans = [span for own in model.predict([*TEXTS, "To Paris went Borel"]) for span in own]
+        confidences = [round(span.confidence, 7) for span in spans]
+        return {"best": str([span[:4] for span in spans]), "probabilities": confidences}
     X = INPUTS["symbols" if kind == "events" else kind]
     if kind == "symbols":
         best, probabilities = str(model.rank(X, 1)), model.predict_proba(X)

@@ -62,6 +62,15 @@ _VARIED_LINES = [
     "\u201cCafe\u0301\u201d [\ufb01n] 東京 ひらがな 😀 ß Springer, Berlin; PhD thesis: to appear &",
 ]
 VARIED = [*WORDS, *map(str.split, _VARIED_LINES)]
+TEXTS = ["Borel left Paris.", "Émile stayed in\r\n東京"]
+# The same for `TextFeatures`: tokens after their white space, and their marks.
+SPACED = [
+    [(token, "B2 x\tS y" if "Oak" in token else "") for token in line.split("|")]
+    for line in (
+        " Oak| rot| disease| (|ORD|)| of| IL|-|2|,|\nORD| in| an| oak| Cafe\u0301",
+        " 東|京|京|東|京| 😀",
+    )
+]
 INPUTS = {
     "dicts": [[{"word": "a", "noise": 0.5}, {"word": "?", "new": 1}, {"word": "c", "noise": -2}]],
     "words": [["É.", "Lovelace", "(1909).", '"Notes"']],

@@ -146,3 +146,10 @@ def test_an_experiment_scores_spans_and_draws_their_calibration(run, tmp_path):
     assert trial["metrics"]["span_f1"] == pytest.approx(2 / 3)
     assert np.sum(trial["calibration"], axis=0)[[0, 2]].tolist() == [2, 1]
     assert "Calibration: " in Path("out/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("name", "n_spans"), [("offsets.jsonl", 3), ("label-studio.json", 2)])
+def test_exports_are_recognised(run, name, n_spans):
+    shutil.copy(Path(__file__).parents[1] / "cases" / name, name)
+    facts = json.loads(run(f"check {name} --json").out)
+    assert (facts["sequences"], sum(facts["labels"].values())) == (2, n_spans)

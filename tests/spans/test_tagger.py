@@ -17,10 +17,12 @@ from sklearn.model_selection import GridSearchCV
 import structseq as ss
 from structseq import SpanTagger, runtime
 from structseq.data.document import DoubtfulSpan
+from structseq.data.findings import Findings
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.features import WordFeatures
 from structseq.model import text as windows
 from structseq.model.runs import Marking
+from structseq.training.span_examples import examples_of, with_known_spans
 
 NAMES = ["Nora Quill", "Ivo", "Zoe\u0308 O'Dell", "Tam Lin-Oak"]
 PLACES = ["Oakmere", "Port Sorrel", "東京"]
@@ -212,3 +214,19 @@ def test_bad_input(texts, spans, error, message):
 def test_bad_tokenizer(rule, message):
     with pytest.raises(ValueError, match=message):
         SpanTagger(tokenizer=rule).fit(TEXTS, SPANS)
+
+
+def test_a_bonus_finds_spans_that_are_less_likely_than_not():
+    rng = np.random.default_rng(0)
+    texts = ["we saw Ivo there"] * 300
+    spans = [[(7, 10, "PER")] if rng.random() < 0.3 else [] for _ in texts]
+    assert SpanTagger(bonus=0, calibrate=False).fit(texts, spans).predict(texts[:1]) == [[]]
+    ((span,),) = SpanTagger().fit(texts, spans).predict(texts[:1])
+    assert span.text == "Ivo" and span.confidence == pytest.approx(0.3, abs=0.06)
+
+
+def test_training_texts_are_not_looked_up_in_their_own_spans():
+    texts, spans = ["Port Sorrel", "port sorrel", "Ivo"], [[(0, 11, "L")], [], [(0, 3, "P")]]
+    known, X = with_known_spans(examples_of(texts, spans, Tokenizer("words"), Findings()))
+    assert [[mark for _, mark in tokens] for tokens in X] == [["", ""], ["B2 L", "E2 L"], [""]]
+    assert known.marks(["ivo", "Port", "IVO"]) == ["S P", "", ""]

@@ -15,7 +15,18 @@ import tempfile
 from pathlib import Path
 
 from promises import answers, signatures
-from samples import NAMED, QUICK_RBM, TAGGERS, VARIED, WORDS, as_arrays, event, labelled
+from samples import (
+    NAMED,
+    QUICK_RBM,
+    SPACED,
+    TAGGERS,
+    TEXTS,
+    VARIED,
+    WORDS,
+    as_arrays,
+    event,
+    labelled,
+)
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from tiny_encoder import ENCODERS
@@ -23,7 +34,7 @@ from tiny_encoder import ENCODERS
 import structseq as ss
 from structseq.compat import sklearn_crfsuite
 from structseq.experiment import run_experiment
-from structseq.features import Pretrained, ReferenceFeatures, Template, WordFeatures
+from structseq.features import Pretrained, ReferenceFeatures, Template, TextFeatures, WordFeatures
 from structseq.storage import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name(f"format{FORMAT_VERSION}")
@@ -45,6 +56,9 @@ def models():
     beside = ss.CRF(features=[WordFeatures(), Pretrained("FacebookAI/roberta-base")])
     yield "transformer frozen", "words", lambda: beside.fit(WORDS, NAMED)
     yield "transformer tuned", "words", lambda: ss.TransformerCRF(epochs=3).fit(WORDS, NAMED)
+    spans = [[(0, 5, "who"), (11, 16, "where")], [(0, 5, "who")]]
+    yield "SpanTagger", "texts", lambda: ss.SpanTagger(bonus=1).fit(TEXTS, spans)
+    yield "bare TextFeatures", "text extractor", lambda: TextFeatures().fit(SPACED)
     yield "narrow arrays", "narrow arrays", lambda: ss.CRF().fit(as_arrays(X), y)
     yield "wide arrays", "wide arrays", lambda: ss.ICRF(c1=0.3).fit(as_arrays(X, 15), y)
     numbers = [["abc".index(label) for label in labels] for labels in y]
