@@ -12,18 +12,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
+from structseq.commands.main import main
 from structseq.datasets import load_conll2000
+from structseq.model.terms import flat_values
+from structseq.runtime import load
+from structseq.training.cluster import Cluster, OnCluster
+from structseq.training.pieces import SHARD_TOKENS, Source
+from structseq.training.remote import RemoteLikelihood
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 PART_TOKENS = 500_000
-SMALL_MODEL = "--model ICRF --set all_pairs=False --set min_count=3 --set n_jobs=1"
+SMALL_MODEL = (
+    "--model ICRF --no-calibration --set all_pairs=False --set min_count=10 --set n_jobs=1"
+)
 BUDGET = "--set max_memory=500MB"
 
 
@@ -33,11 +43,13 @@ class Run(NamedTuple):
     peak: int  # resident bytes, mapped pages included
     n_weights: int
     digest: int
+    disk: int  # the most bytes of temporary files
 
     def __str__(self):
         return (
             f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), peak "
-            f"{self.peak / 2**20:,.0f} MiB, {self.n_weights:,} weights"
+            f"{self.peak / 2**20:,.0f} MiB, {self.disk / 1e9:.1f} GB of disk, "
+            f"{self.n_weights:,} weights"
         )
 
 
@@ -60,25 +72,39 @@ def write_corpus(folder, n_tokens, n_sentences=None, invented=0.1):
     return str(folder / "*.conll")
 
 
+def weights_in(path):
+    return flat_values(load(path).model.terms)
+
+
+def temporary_bytes(pid):
+    """The size of the files without a name that a process has open. Linux alone tells."""
+    try:
+        files = {each.st_ino: each for each in map(os.stat, Path(f"/proc/{pid}/fd").iterdir())}
+    except OSError:  # one has just been closed
+        return 0
+    return sum(file.st_size for file in files.values() if not file.st_nlink)
+
+
 def train(pattern, iterations, options=""):
     """Run `structseq train` in a process of its own."""
-    from structseq.model.terms import flat_values
-    from structseq.runtime import load
-
     out = Path(pattern).parent / "model"
     command = [sys.executable, "-m", "structseq", "train", pattern, "--out", out]
     command += f"--set max_iter={iterations} {options}".split()
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         process = subprocess.Popen(command, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
+        finished, disk = 0, 0
+        while not finished:
+            disk = max(disk, temporary_bytes(process.pid))
+            time.sleep(0.1)
+            finished, status, usage = os.wait4(process.pid, os.WNOHANG)
         seconds, process.returncode = time.perf_counter() - start, status
         if status:
             log.seek(0)
             sys.exit(log.read().decode())
-    weights = flat_values(load(out).model.terms)
+    weights = weights_in(out)
     cpu_seconds, peak = usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss
-    return Run(seconds, cpu_seconds, peak, len(weights), hash(weights.tobytes()))
+    return Run(seconds, cpu_seconds, peak, len(weights), hash(weights.tobytes()), disk)
 
 
 def token(folder, n_tokens, iterations):
@@ -109,17 +135,47 @@ def growth(folder, n_tokens, iterations):
 
 
 def workers(folder, n_tokens, iterations):
-    """On one single-threaded worker, and on two."""
+    """On one single-threaded worker, and on two. The command runs in this process."""
     from loopback import Loopback
 
-    pattern, runs = write_corpus(folder / "corpus", n_tokens), []
-    with Loopback(folder) as cluster:
+    evaluate, passes, wholes, medians = RemoteLikelihood._evaluate, [], [], []
+
+    def timed_pass(*arguments):
+        start = time.perf_counter()
+        result = evaluate(*arguments)
+        passes.append(time.perf_counter() - start)
+        return result
+
+    pattern, out = write_corpus(folder / "corpus", n_tokens), folder / "model"
+    with Loopback(folder) as cluster, patch.object(RemoteLikelihood, "_evaluate", timed_pass):
+        options = f"{SMALL_MODEL} --set max_iter={iterations} --scheduler {cluster.address}"
         for n_workers in 1, 2:
             cluster.add_workers(1, "--memory-limit", 0)
-            runs.append(train(pattern, iterations, f"{SMALL_MODEL} --scheduler {cluster.address}"))
-            print(f"{n_workers} worker(s): {runs[-1]}")
-    print(f"{runs[0].seconds / runs[1].seconds:.2f} times as fast")
-    print("the same weights" if runs[0].digest == runs[1].digest else "OTHER WEIGHTS")
+            passes.clear()
+            start = time.perf_counter()
+            assert main(["train", pattern, "--out", str(out), *options.split()]) == 0
+            wholes.append(time.perf_counter() - start)
+            medians.append(np.median(passes))
+            weights = weights_in(out)
+            print(
+                f"{n_workers} worker(s): {wholes[-1]:.1f} s, of which {len(passes)} passes of "
+                f"{medians[-1]:.2f} s; {len(weights):,} weights, digest {hash(weights.tobytes())}"
+            )
+        print(f"{wholes[0] / wholes[1]:.2f} times as fast; a pass {medians[0] / medians[1]:.2f}")
+        print(f"a million weights out, and their gradients back: {moving(cluster.address):.3f} s")
+
+
+def moving(address):
+    """The time of a pass that computes nothing."""
+    weights, times = np.random.default_rng(0).random(10**6), []
+    with closing(Cluster(address)) as cluster:
+        source = Source([(range(SHARD_TOKENS), ())] * 2)
+        shards = OnCluster.of_pieces(cluster, [source], lambda piece: None)
+        for _ in range(11):
+            start = time.perf_counter()
+            shards.total(lambda shards, weights: -weights, np.add, shards.share(weights))
+            times.append(time.perf_counter() - start)
+    return np.median(times)
 
 
 if __name__ == "__main__":
@@ -127,7 +183,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=targets)
     parser.add_argument("--millions", type=float, default=5, help="of tokens")
-    parser.add_argument("--iterations", type=int, default=10)
+    parser.add_argument("--iterations", type=int, default=12)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         targets[args.target](Path(folder), int(args.millions * 1e6), args.iterations)

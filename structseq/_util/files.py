@@ -1,5 +1,6 @@
 """Writing a file so that a failure leaves the earlier one intact."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -27,6 +28,19 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             raise
         # The system's message names the draft, or no file at all.
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+@contextmanager
+def needing_room(what: str, remedy: str) -> Iterator[None]:
+    """If the disk fills up, say what was being written, and what else can be done."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        full = OSError(f"there is no room for {what} ({error.strerror}). Free space, or {remedy}.")
+        full.errno = error.errno
+        raise full from None
 
 
 def is_stream(path: Path) -> bool:

@@ -1,12 +1,13 @@
 """A list that lives in a temporary file."""
 
-import errno
 import mmap
 import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
 from typing import Generic, NamedTuple, TypeVar
+
+from structseq._util.files import needing_room
 
 Item = TypeVar("Item")
 
@@ -50,18 +51,11 @@ class Spill(Generic[Item]):
         self.size = start + size
 
     def _write(self, data: memoryview, position: int) -> None:
-        try:
+        remedy = "set TMPDIR to a folder on a larger disk"
+        with needing_room(f"the corpus in {tempfile.gettempdir()}", remedy):
             self._file.seek(position)
             while data:
                 data = data[self._file.write(data) :]
-        except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise
-            raise OSError(
-                error.errno,
-                f"there is no room for the corpus in {tempfile.gettempdir()} ({error.strerror}). "
-                "Free some space, or set TMPDIR to a folder on a larger disk.",
-            ) from None
 
     def _load(self, record: _Record) -> Item:
         """The mapping ends when the last of the item's arrays is dropped."""

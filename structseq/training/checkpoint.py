@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from structseq._util.files import PathLike, atomic_write
+from structseq._util.files import PathLike, atomic_write, needing_room
 from structseq._util.text import notify
 
 Evaluation = tuple[float, np.ndarray]  # a loss and its gradient
@@ -65,7 +65,8 @@ class Checkpoint:
                 return float(stored["loss"]), stored["gradient"]
         except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
             loss, gradient = evaluate()  # a damaged file costs no more than a missing one
-        with atomic_write(path) as file:
+        remedy = "move it to a larger disk. The same command then goes on from there"
+        with needing_room(f"the checkpoint {self._folder}", remedy), atomic_write(path) as file:
             np.savez(file, loss=loss, gradient=gradient)
         return loss, gradient
 

@@ -39,8 +39,8 @@ class Resources:
             bound = "at least " if at_least else ""
             raise ValueError(
                 f"the model has {bound}{n_weights:,} weights. With the optimiser's history they "
-                f"need {bound}{_megabytes(needed)}, and max_memory is "
-                f"{_megabytes(self.max_memory)}. {remedy} Or raise max_memory."
+                f"need {bound}{_as_text(needed)}, and max_memory is "
+                f"{_as_text(self.max_memory)}. {remedy} Or raise max_memory."
             )
         check_size(n_weights, remedy)
 
@@ -49,7 +49,7 @@ class Resources:
         if self.max_memory is not None and n_bytes > self.max_memory:
             raise ValueError(
                 f"the attributes' names need more than max_memory, which is "
-                f"{_megabytes(self.max_memory)}. Use a higher min_count, or raise max_memory."
+                f"{_as_text(self.max_memory)}. Use a higher min_count, or raise max_memory."
             )
 
 
@@ -69,5 +69,7 @@ def _bytes(size: Any) -> int:
     return int(size)
 
 
-def _megabytes(n_bytes: int) -> str:
+def _as_text(n_bytes: int) -> str:
+    if n_bytes < 1e5:
+        return f"{n_bytes:,} bytes"
     return f"{n_bytes / 1e6:,.0f} MB" if n_bytes >= 1e7 else f"{n_bytes / 1e6:.2g} MB"

@@ -1,5 +1,7 @@
 """A killed fit goes on from its checkpoint, to the same bits."""
 
+import errno
+
 import numpy as np
 import pytest
 from samples import EXACT, labelled, trained_bits
@@ -81,6 +83,18 @@ def test_damaged_evaluations_are_made_again(tmp_path):
     flipped[450] ^= 1
     files[3].write_bytes(flipped)
     assert trained_bits(ICRF(max_iter=5).fit(X, Y, checkpoint=tmp_path)) == trained_bits(whole)
+
+
+def test_a_full_disk_is_named_and_loses_nothing(tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", fail)
+        with pytest.raises(OSError, match=r"^there is no room for the checkpoint"):
+            ICRF().fit(X, Y, checkpoint=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.json"]
+    assert trained_bits(ICRF().fit(X, Y, checkpoint=tmp_path)) == trained_bits(ICRF().fit(X, Y))
 
 
 def test_what_is_no_checkpoint(tmp_path):

@@ -91,6 +91,18 @@ def test_extractors(features):
     assert_same(lambda **more: CRF(features=features, **more), WORDS * 9, NAMED * 9)
 
 
+def test_names_beside_arrays():
+    lengths = FunctionTransformer(lambda X: [np.array([[len(w)] for w in words]) for words in X])
+    one, many = (
+        CRF(features=[WordFeatures(), lengths], min_count=10, tol=1e-9, max_memory=size).fit(
+            WORDS * 9, NAMED * 9
+        )
+        for size in (None, "10MB")
+    )
+    assert many.attributes_ == one.attributes_ and "vector:0" in one.attributes_
+    np.testing.assert_allclose(many.coef_.toarray(), one.coef_.toarray(), atol=1e-4)
+
+
 def test_a_warm_start_keeps_its_columns():
     models = [
         ICRF(warm_start=True, min_count=2, max_iter=9).fit(RARE[:20], Y[:20]) for _ in range(2)
