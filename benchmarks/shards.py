@@ -1,6 +1,6 @@
 """What large corpora cost: in memory, from disk, and on a cluster of this machine's cores.
 
-    python benchmarks/shards.py {token,budget,growth,workers} [--millions N] [--iterations N]
+    python benchmarks/shards.py {token,budget,growth,workers,passes} [--millions N] [--iterations N]
 
 The corpus is CoNLL-2000 over and over. In each copy one noun in ten is an invented word, drawn by
 Zipf's law, so the vocabulary grows as that of real text does.
@@ -12,21 +12,19 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+import timeit
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
-from unittest.mock import patch
 
 import numpy as np
 
-from structseq.commands.main import main
+from structseq import ICRF
 from structseq.datasets import load_conll2000
+from structseq.features import WordFeatures
 from structseq.model.terms import flat_values
 from structseq.runtime import load
-from structseq.training.cluster import Cluster, OnCluster
-from structseq.training.pieces import SHARD_TOKENS, Source
-from structseq.training.remote import RemoteLikelihood
+from structseq.training.objective import Loss, Objective
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -135,51 +133,57 @@ def growth(folder, n_tokens, iterations):
 
 
 def workers(folder, n_tokens, iterations):
-    """On one single-threaded worker, and on two. The command runs in this process."""
+    """The whole command, on one single-threaded worker and on two."""
     from loopback import Loopback
 
-    evaluate, passes, wholes, medians = RemoteLikelihood._evaluate, [], [], []
-
-    def timed_pass(*arguments):
-        start = time.perf_counter()
-        result = evaluate(*arguments)
-        passes.append(time.perf_counter() - start)
-        return result
-
-    pattern, out = write_corpus(folder / "corpus", n_tokens), folder / "model"
-    with Loopback(folder) as cluster, patch.object(RemoteLikelihood, "_evaluate", timed_pass):
-        options = f"{SMALL_MODEL} --set max_iter={iterations} --scheduler {cluster.address}"
+    pattern, runs = write_corpus(folder / "corpus", n_tokens), []
+    with Loopback(folder) as cluster:
         for n_workers in 1, 2:
             cluster.add_workers(1, "--memory-limit", 0)
-            passes.clear()
-            start = time.perf_counter()
-            assert main(["train", pattern, "--out", str(out), *options.split()]) == 0
-            wholes.append(time.perf_counter() - start)
-            medians.append(np.median(passes))
-            weights = weights_in(out)
-            print(
-                f"{n_workers} worker(s): {wholes[-1]:.1f} s, of which {len(passes)} passes of "
-                f"{medians[-1]:.2f} s; {len(weights):,} weights, digest {hash(weights.tobytes())}"
-            )
-        print(f"{wholes[0] / wholes[1]:.2f} times as fast; a pass {medians[0] / medians[1]:.2f}")
-        print(f"a million weights out, and their gradients back: {moving(cluster.address):.3f} s")
+            runs.append(train(pattern, iterations, f"{SMALL_MODEL} --scheduler {cluster.address}"))
+            print(f"{n_workers} worker(s): {runs[-1]}")
+    print(f"{runs[0].seconds / runs[1].seconds:.2f} times as fast")
+    print("the same weights" if runs[0].digest == runs[1].digest else "OTHER WEIGHTS")
 
 
-def moving(address):
-    """The time of a pass that computes nothing."""
-    weights, times = np.random.default_rng(0).random(10**6), []
-    with closing(Cluster(address)) as cluster:
-        source = Source([(range(SHARD_TOKENS), ())] * 2)
-        shards = OnCluster.of_pieces(cluster, [source], lambda piece: None)
-        for _ in range(11):
-            start = time.perf_counter()
-            shards.total(lambda shards, weights: -weights, np.add, shards.share(weights))
-            times.append(time.perf_counter() - start)
-    return np.median(times)
+def passes(folder, n_tokens, iterations):
+    """One pass over plain copies of CoNLL-2000, on one worker and after a second has joined."""
+    from loopback import Loopback
+
+    split, times = load_conll2000(), []
+    copies = max(1, round(n_tokens / sum(map(len, split.X_train))))
+    with Loopback(folder) as cluster:
+        cluster.add_workers(1, "--memory-limit", 0)
+        model = ICRF(features=WordFeatures(), all_pairs=False, scheduler=cluster.address)
+        features, data = model._read(split.X_train * copies, split.y_train * copies, None)
+        with data:
+            objective = Objective(model._new_model(data, features), data, Loss())
+            print(f"{data.survey.n_tokens:,} tokens, {len(objective):,} weights")
+            x = np.random.default_rng(0).normal(0, 0.1, len(objective))
+            for n_workers in 1, 2:
+                times.append(median_seconds(lambda: objective(x), iterations))
+                print(f"a pass on {n_workers} worker(s): {times[-1]:.3f} s")
+                if n_workers == 1:
+                    cluster.add_workers(1, "--memory-limit", 0)
+            print(f"{times[0] / times[1]:.2f} times as fast")
+            moving(data.shards, iterations)
+
+
+def moving(shards, repeats):
+    """A pass that computes nothing."""
+    weights = np.random.default_rng(0).random(10**6)
+    seconds = median_seconds(
+        lambda: shards.total(lambda _, weights: -weights, np.add, shards.share(weights)), repeats
+    )
+    print(f"a million weights out, and their gradients back: {seconds:.3f} s")
+
+
+def median_seconds(function, repeats):
+    return np.median(timeit.repeat(function, number=1, repeat=repeats))
 
 
 if __name__ == "__main__":
-    targets = {each.__name__: each for each in (token, budget, growth, workers)}
+    targets = {each.__name__: each for each in (token, budget, growth, workers, passes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=targets)
     parser.add_argument("--millions", type=float, default=5, help="of tokens")

@@ -52,7 +52,7 @@ class Loopback:
     def _start(self, *arguments):
         command = [sys.executable, "-m", "dask", *map(str, arguments), *_LOCAL]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        process = subprocess.Popen(command, cwd=self.folder, start_new_session=True, **quiet)
+        process = subprocess.Popen(command, cwd=self.folder, process_group=0, **quiet)
         self._processes.append(process)
         return process
 
