@@ -16,6 +16,7 @@ nav:
   - Guides:
       - your-data.md
       - crfsuite.md
+      - large-corpora.md
       - encoders.md
       - layers.md
       - experiments.md

@@ -173,7 +173,7 @@ def moving(shards, repeats):
     """A pass that computes nothing."""
     weights = np.random.default_rng(0).random(10**6)
     seconds = median_seconds(
-        lambda: shards.total(lambda _, weights: -weights, np.add, shards.share(weights)), repeats
+        lambda: shards.total(lambda _, weights: -weights, np.add, weights), repeats
     )
     print(f"a million weights out, and their gradients back: {seconds:.3f} s")
 

@@ -25,6 +25,7 @@ from structseq.training.shards import Item, Result, Shards
 Future = Any  # of Dask
 
 _FAN_IN = 4  # of the tree of sums
+_FAN_OUT = 4  # of the tree down which the weights go
 _MOST_AT_ONCE = 64  # shards that one task needs in memory; a worker may spill the others
 _POLL_SECONDS = 0.2
 
@@ -190,20 +191,33 @@ class OnCluster(Shards[Item]):
         return self._cluster.share(value)
 
     def total(
-        self, function: Callable[..., Result], add: Callable[..., Result], *shared: Future
+        self, function: Callable[..., Result], add: Callable[..., Result], point: Any, *kept: Future
     ) -> Result:
-        """The sum, in a tree, of `function(shards, *shared)` over groups of the shards.
+        """The sum of `function(shards, point, *kept)` over groups of the shards.
 
-        The groups follow the workers, so the sum must not depend on them.
+        The point goes out in a tree, and the sums come back in one. The groups follow the workers,
+        so the sum must not depend on them.
         """
         cluster, sums = self._cluster, []
-        for slot, share in cluster.shares().items():
+        shares = {slot: share for slot, share in cluster.shares().items() if share}
+        copies = self._spread(point, list(dict.fromkeys(slot.worker for slot in shares)))
+        for (worker, _), share in shares.items():
             for some in _runs([self._futures[number] for number in share], _MOST_AT_ONCE):
-                future = cluster.submit(_on_group, function, some, *shared, on=slot.worker)
-                sums.append((future, slot.worker))
+                future = cluster.submit(_on_group, function, some, copies[worker], *kept, on=worker)
+                sums.append((future, worker))
         while len(sums) > 1:
             sums = [self._added(add, some) for some in _runs(sums, _FAN_IN)]
         return cluster.result(sums[0][0])
+
+    def _spread(self, value: Any, workers: list[str]) -> dict[str, Future]:
+        """The copy that each worker is to fetch, so that none has to serve many others."""
+        copies, latest = [], self._cluster.share(value)
+        for number in range(len(workers)):
+            if number and number % _FAN_OUT == 0:
+                relay = number // _FAN_OUT - 1
+                latest = self._cluster.submit(_relay, copies[relay], on=workers[relay])
+            copies.append(latest)
+        return dict(zip(workers, copies, strict=True))
 
     def _added(self, add: Callable[..., Any], sums: list[tuple[Future, str]]) -> tuple[Future, str]:
         if len(sums) == 1:
@@ -269,6 +283,10 @@ _Job = tuple[Callable[..., Any], tuple[Any, ...]]
 
 def _unpickle(pickled: bytes) -> Any:
     return pickle.loads(pickled)
+
+
+def _relay(value: Item) -> Item:
+    return value
 
 
 def _read(function: Callable[[], Result]) -> Result:

@@ -47,7 +47,7 @@ class RemoteLikelihood(Likelihood):
     def _evaluate(self, x: np.ndarray, gains: np.ndarray, half: Half) -> tuple[float, np.ndarray]:
         bound = self._bound
         assert isinstance(bound, OnCluster)
-        total = bound.total(_evaluate, _add, self._recipe, bound.share((gains * x, half)))
+        total = bound.total(_evaluate, _add, (gains * x, half), self._recipe)
         return total_loss(total.losses), gains * total.gradient
 
 
@@ -55,7 +55,7 @@ def _bind(shard: Shard, recipe: _Recipe) -> Bound:
     return recipe.evaluator.bind(shard)
 
 
-def _evaluate(shards: list[Bound], recipe: _Recipe, point: tuple[np.ndarray, Half]) -> _Sum:
+def _evaluate(shards: list[Bound], point: tuple[np.ndarray, Half], recipe: _Recipe) -> _Sum:
     weights, half = point
     evaluator, ones = recipe.evaluator.fork(n_jobs=1), np.ones(len(weights))
     evaluator.buffer.place(np.require(weights, requirements="A"), ones)

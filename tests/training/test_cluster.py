@@ -38,6 +38,8 @@ def cluster(tmp_path_factory):
 )
 def test_the_same_bits(cluster, name, inputs, settings, monkeypatch):
     monkeypatch.setattr("structseq.training.race._SETTLING", 2)
+    monkeypatch.setattr("structseq.training.cluster._FAN_OUT", 1)  # so that the trees have depth
+    monkeypatch.setattr("structseq.training.cluster._MOST_AT_ONCE", 1)
     y, weights = [[None, *labels[1:]] for labels in Y], np.linspace(0, 2, len(X))
     here, there = (
         EXACT[name](max_iter=3, scheduler=address, **settings).fit(inputs, y, weights)
@@ -110,7 +112,7 @@ def test_an_unreachable_scheduler(monkeypatch):
 
 @pytest.fixture
 def at_evaluation(monkeypatch):
-    """Arrange for things to happen between sending some evaluations' weights and their tasks."""
+    """Arrange for things to happen at the start of some evaluations."""
 
     def arrange(events):
         shares, total = [], OnCluster.total
