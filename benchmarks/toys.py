@@ -1,6 +1,6 @@
-"""Default settings on the toy problems, on ten seeds: the worst score and the longest fit.
+"""Default settings on the toy problems, on ten seeds: the worst and mean scores and the longest fit.
 
-python benchmarks/toys.py [--jobs N]
+python benchmarks/toys.py [--jobs N] [--cases 0 3]
 """
 
 import argparse
@@ -9,15 +9,29 @@ import time
 from joblib import Parallel, delayed
 from sklearn.base import clone
 
-from structseq import HRF, IOHMM, RBMCRF, LabelFeatures, LogisticRegression, ProductTagger
+from structseq import (
+    CRF,
+    HRF,
+    IOHMM,
+    RBMCRF,
+    BayesianTagger,
+    LabelFeatures,
+    LogisticRegression,
+    ProductTagger,
+)
 from structseq.datasets import make_toy1, make_toy2, make_toy3
-from structseq.metrics import accuracy, instance_accuracy
+from structseq.metrics import accuracy, instance_accuracy, macro_f1
 
+RBM2 = [LabelFeatures(9, range(2)), LabelFeatures(3, range(8))]
 CASES = [
     (make_toy1, IOHMM(n_states=3), instance_accuracy),
     (make_toy1, HRF(n_states=3), instance_accuracy),
     (make_toy1, RBMCRF([LabelFeatures(4, range(6))], base=LogisticRegression()), instance_accuracy),
+    (make_toy1, RBMCRF("induce"), instance_accuracy),
     (make_toy2, HRF(n_states=12), accuracy),
+    (make_toy2, BayesianTagger(HRF(n_states=12, n_init=4)), accuracy),
+    (make_toy2, CRF(), macro_f1),
+    (make_toy2, RBMCRF(RBM2, base=LogisticRegression()), macro_f1),
     (make_toy3, HRF(n_states=4), accuracy),
     (make_toy3, ProductTagger(), instance_accuracy),
 ]
@@ -34,15 +48,16 @@ def measure(make, model, metric, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--jobs", type=int, default=1)
-    run = Parallel(parser.parse_args().jobs)
-    for make, model, metric in CASES:
+    parser.add_argument("--cases", type=int, nargs="+", default=range(len(CASES)))
+    args = parser.parse_args()
+    run = Parallel(args.jobs)
+    for make, model, metric in (CASES[number] for number in args.cases):
         scores, times = zip(
             *run(delayed(measure)(make, model, metric, seed) for seed in range(10)), strict=True
         )
         name = f"{make.__name__[5:]} {type(model).__name__}"
-        print(
-            f"{name}: {metric.__name__} {100 * min(scores):.1f} %, {max(times):.1f} s", flush=True
-        )
+        summary = f"worst {100 * min(scores):.1f} %, mean {100 * sum(scores) / len(scores):.1f} %"
+        print(f"{name}: {metric.__name__} {summary}, {max(times):.1f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
     """p(y | x) is the mean of p(y | x, w) over draws of w from p(w | data).
 
     The posterior is proportional to prod p(y | x, w) exp(-c1 sum|w| - c2 sum(w^2)). A tagger that
-    is one chain is sampled by Hamiltonian Monte Carlo. An `RBMCRF`, or a `ProductTagger` that
+    is one chain is sampled by Langevin dynamics. An `RBMCRF`, or a `ProductTagger` that
     samples, is fitted once for each draw, to randomly weighted sequences.
 
     Args:

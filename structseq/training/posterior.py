@@ -11,7 +11,7 @@ from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.averaged import AveragedModel
 from structseq.model.chain_model import ChainModel
-from structseq.training.hamiltonian import hamiltonian_draws
+from structseq.training.langevin import langevin_draws
 from structseq.training.judging import Sample, split
 from structseq.training.objective import Loss, Objective
 from structseq.training.survey import TrainingSet
@@ -21,6 +21,7 @@ AnyModel = TypeVar("AnyModel")
 _TIGHTENING = 4  # the factor between the priors that are tried
 _MOST_PRIORS = 4
 _TRIAL_DRAWS = 15
+_ROUNDING = 0.1  # small beside the spread of the draws, which is about 1
 
 
 def posterior_draws(
@@ -33,9 +34,10 @@ def posterior_draws(
         value, gradient = objective(x)
         if objective.l1 is None:
             return value, gradient
-        return value + objective.l1 @ np.abs(x), gradient + objective.l1 * np.sign(x)
+        sizes = np.hypot(x, _ROUNDING)  # |x| without its corner, which has no gradient
+        return value + objective.l1 @ sizes, gradient + objective.l1 * x / sizes
 
-    draws, points = [], hamiltonian_draws(with_l1, objective.start(), np.random.default_rng(seed))
+    draws, points = [], langevin_draws(with_l1, objective.start(), np.random.default_rng(seed))
     with progress("Posterior draws", n_draws) as advance, one_blas_thread():
         for x in islice(points, n_draws):
             draws.append(objective.model_at(x))

@@ -8,7 +8,7 @@ from samples import QUICK_RBM, TAGGERS, labelled
 from scipy.special import entr, expit, log_expit, softmax
 
 from structseq import CRF, ICRF, RBMCRF, BayesianTagger, LogisticRegression, NGramPredictor, load
-from structseq.training.hamiltonian import hamiltonian_draws
+from structseq.training.langevin import langevin_draws
 
 X, Y = labelled()
 ERROR = 0.033  # three standard errors of 1,000 draws, whose autocorrelation is about 0.3
@@ -37,11 +37,11 @@ def test_against_numerical_integration():
     np.testing.assert_allclose(together, posterior @ chances[:, :2].prod(axis=1), atol=ERROR)
 
 
-def test_the_sampler_is_exact_on_a_skewed_density():
+def test_the_sampler_on_a_skewed_density():
     def log_gamma(x):  # x is the log of a Gamma(2) variable
         return float(np.exp(x[0]) - 2 * x[0]), np.exp(x) - 2
 
-    draws = hamiltonian_draws(log_gamma, np.log([2.0]), np.random.default_rng(0))
+    draws = langevin_draws(log_gamma, np.log([2.0]), np.random.default_rng(0))
     found = np.exp(list(islice(draws, 4000)))
     assert found.mean() == pytest.approx(2, abs=0.1) and found.var() == pytest.approx(2, abs=0.3)
 
