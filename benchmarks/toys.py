@@ -1,4 +1,4 @@
-"""Default settings on the toy problems, on ten seeds: the worst and mean scores and the longest fit.
+"""The toy problems on ten seeds: the worst and mean scores, and the longest fit.
 
 python benchmarks/toys.py [--jobs N] [--cases 0 3]
 """

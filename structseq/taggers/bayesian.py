@@ -46,7 +46,7 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         tagger: Any tagger of this library that is not neural; by default `CRF()`.
         n_draws: The model's size, and the time that it takes to predict, grow in proportion.
         c2: The prior's. "auto" is the tagger's own; but if its weights outnumber the training
-            tokens, that is multiplied by 4 for as long as held-out sequences gain.
+            tokens, that is raised for as long as held-out sequences gain.
         features: An extractor that turns raw tokens into attributes.
         n_jobs: Threads. Results do not depend on it.
         random_state: Seeds the draws.

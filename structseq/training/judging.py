@@ -51,11 +51,11 @@ class Sample(NamedTuple):
         shard = Shard(self.rows, self.targets, self.sample_weight, Origin())
         return TrainingSet(survey, InMemory([shard]))
 
-    def losses(self, marginals: np.ndarray) -> np.ndarray:
+    def losses(self, marginals: np.ndarray, floor: float = _FLOOR) -> np.ndarray:
         """For each sequence, its weight times the sum over its tokens of -log p(y_t | x)."""
         batch, targets = self.rows.batch, self.targets
         right = (marginals * targets.allowed[targets.codes]).sum(axis=1)
-        of_tokens = np.log((1 + _FLOOR) / (right + _FLOOR))
+        of_tokens = np.log((1 + floor) / (right + floor))
         sequences = np.repeat(np.arange(len(batch)), batch.lengths)
         return self.sample_weight * np.bincount(sequences, of_tokens, len(batch))
 

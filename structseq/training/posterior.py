@@ -11,8 +11,8 @@ from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.averaged import AveragedModel
 from structseq.model.chain_model import ChainModel
-from structseq.training.langevin import langevin_draws
 from structseq.training.judging import Sample, split
+from structseq.training.langevin import langevin_draws
 from structseq.training.objective import Loss, Objective
 from structseq.training.survey import TrainingSet
 
@@ -21,6 +21,7 @@ AnyModel = TypeVar("AnyModel")
 _TIGHTENING = 4  # the factor between the priors that are tried
 _MOST_PRIORS = 4
 _TRIAL_DRAWS = 15
+_FLOOR = 1e-9  # on held-out probabilities, which are exact here
 _ROUNDING = 0.1  # small beside the spread of the draws, which is about 1
 
 
@@ -59,14 +60,24 @@ def choose_prior(
     """
     data, held_out = split(data, seed)
     model = train(data)
-    best, least = loss, np.inf
-    for _ in range(_MOST_PRIORS):
-        average = AveragedModel(posterior_draws(model, data, loss, _TRIAL_DRAWS, seed, n_jobs))
-        total = held_out.losses(average.posterior(held_out.rows, None, n_jobs).marginals()).sum()
-        if total >= least:
+    totals: list[float] = []
+    for rung in range(_MOST_PRIORS):
+        trial = loss._replace(c2=loss.c2 * _TIGHTENING**rung)
+        average = AveragedModel(posterior_draws(model, data, trial, _TRIAL_DRAWS, seed, n_jobs))
+        marginals = average.posterior(held_out.rows, None, n_jobs).marginals()
+        totals.append(held_out.losses(marginals, floor=_FLOOR).sum())
+        if totals[-1] > min(totals):
             break
-        best, least, loss = loss, total, loss._replace(c2=_TIGHTENING * loss.c2)
-    return best
+    return loss._replace(c2=loss.c2 * _TIGHTENING ** _lowest_point(totals))
+
+
+def _lowest_point(values: list[float]) -> float:
+    """The place of the least value, moved to the bottom of the parabola through its neighbours."""
+    best = int(np.argmin(values))
+    if best in (0, len(values) - 1):
+        return best
+    before, least, after = values[best - 1 : best + 2]
+    return float(best + (before - after) / (2 * (before - 2 * least + after)))
 
 
 def bootstrap_draws(
