@@ -18,7 +18,7 @@ HEADERS = ROOT / "structseq" / "_ext"
 
 # Those platforms' own headers cannot be had here, and the kernels need little of them.
 STAND_INS = {
-    "math.h": "#define INFINITY __builtin_inff()",
+    "math.h": "#define INFINITY __builtin_inff()\ndouble log(double);",
     "string.h": "#define memcpy __builtin_memcpy",
     "stdlib.h": "#include <stddef.h>\nvoid *malloc(size_t); void free(void *);",
     "malloc.h": "void *_aligned_malloc(size_t, size_t); void _aligned_free(void *);",
@@ -27,11 +27,12 @@ STAND_INS = {
 PROBE = """
 #include "cpu.h"
 #include "rows.h"
+#include "odds.h"
 double probe(double *a, const double *b, ptrdiff_t n) {
     rows_mix(a, b, 1, b, n, n, 0);
     rows_best(a, b, b, n, n);
     PREFETCH(b);
-    return row_exp(a, b, 1, n) + cpuid(1).ecx + saved_registers();
+    return row_exp(a, b, 1, n) + row_log_odds_sum(a, b, n) + cpuid(1).ecx + saved_registers();
 }
 """
 X86 = {"portable": "mulpd.*xmm", "avx2": "vmulpd.*ymm", "avx512": "vmulpd.*zmm"}

@@ -3,7 +3,7 @@
  *   AT(pointer)           the vec at any address, to read or to assign to
  *   WHERE(test, yes, no)  a choice in each lane, by a comparison of vecs
  *   LARGER(a, b)          the larger in each lane
- *   shifted_left(v, n)    each lane's bits, shifted
+ *   bits_of, vec_of       to and from the type `bits`: the same lanes as unsigned integers
  *
  * GCC and Clang have such types built in. MSVC has not, so it compiles the kernels as C++, and the
  * same operators are written over its intrinsics. STRUCTSEQ_INTRINSICS makes any compiler do that.
@@ -50,17 +50,10 @@
 
 #if LANES == 1
 typedef double vec;
+typedef uint64_t bits;
 #define AT(pointer) (*(double *)(pointer))
 #define WHERE(test, yes, no) ((test) ? (yes) : (no))
 #define LARGER(a, b) WHERE((a) > (b), a, b)
-
-INLINE vec shifted_left(vec v, int n) {
-    uint64_t bits;
-    memcpy(&bits, &v, sizeof bits);
-    bits <<= n;
-    memcpy(&v, &bits, sizeof v);
-    return v;
-}
 
 #elif defined(__GNUC__) && !defined(STRUCTSEQ_INTRINSICS)
 typedef double vec __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
@@ -72,8 +65,12 @@ typedef uint64_t bits __attribute__((vector_size(8 * LANES)));
 #else
 #define LARGER(a, b) WHERE((a) > (b), a, b)
 #endif
-#define shifted_left(v, n) ((vec)((bits)(v) << (n)))
 
 #else
 #include "intrinsics.h"
+#endif
+
+#if !defined(STRUCTSEQ_INTRINSICS_H)
+INLINE bits bits_of(vec v) { bits b; memcpy(&b, &v, sizeof b); return b; }
+INLINE vec vec_of(bits b) { vec v; memcpy(&v, &b, sizeof v); return v; }
 #endif

@@ -1,9 +1,6 @@
 /* Sums over binary features whose odds are a product, exp(input) = a * b. With the exponentials
  * taken beforehand, a feature costs a multiplication and not an exp and a log. Needs rows.h. */
 
-INLINE bits bits_of(vec v) { bits b; memcpy(&b, &v, sizeof b); return b; }
-INLINE vec vec_of(bits b) { vec v; memcpy(&v, &b, sizeof v); return v; }
-
 /* sum_j log(1 + a[j] * b[j]), as the log of a product. Each step moves the product's binary
  * exponent into a count, so that it cannot overflow while every a[j] * b[j] is below 1e307. */
 static inline double row_log_odds_sum(const double *a, const double *b, ptrdiff_t width) {

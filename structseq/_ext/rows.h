@@ -36,7 +36,7 @@ INLINE vec vec_exp(vec x) {
     vec middle = (1. / 24 + r * (1. / 120)) + r2 * (1. / 720 + r * (1. / 5040));
     vec high = (1. / 40320 + r * (1. / 362880)) + r2 * (1. / 3628800 + r * (1. / 39916800));
     vec series = low + r4 * (middle + r4 * (high + r4 * (1. / 479001600)));
-    vec power = shifted_left(shifted, 52); /* those bits become the exponent */
+    vec power = vec_of(bits_of(shifted) << 52); /* those bits become the exponent */
     return WHERE(x < -700.0, splat(0), series * power);
 }
 
