@@ -21,7 +21,6 @@ _LONGEST_COMPOUND = 8  # tokens
 _LONGEST_ABBREVIATION = 10  # characters
 _MENTIONS = 5  # of a word, whose neighbours the others learn
 
-_GAPS = {" ": "space", "\n": "line"}
 _is_unspaced = regex.compile(UNSPACED, regex.VERSION1).match
 _DIGIT = regex.compile(r"\d")
 
@@ -38,6 +37,7 @@ class TextAttributes(ColumnExtraction):
         form = written.with_values([token.form for token in tokens])
         _add_context(names, form, word.shape(), gap)
         names.add_each(word, _spelling)
+        _add_line_ends(names, written, word.shape())
         if any(token.unspaced for token in tokens):
             _add_characters(names, form)
         for column in columns[1:]:
@@ -47,7 +47,7 @@ class TextAttributes(ColumnExtraction):
 
 
 class _Token(NamedTuple):
-    gap: str  # "space", "line" or "none"
+    gap: str  # "space" or "none"
     word: str
     form: str
     unspaced: bool
@@ -55,7 +55,8 @@ class _Token(NamedTuple):
 
 def _describe(token: str) -> _Token:
     word = token.lstrip(" \n")[:_LONGEST_WORD]
-    return _Token(_GAPS.get(token[:1], "none"), word, _form(word), bool(_is_unspaced(word)))
+    gap = "space" if token.startswith((" ", "\n")) else "none"
+    return _Token(gap, word, _form(word), bool(_is_unspaced(word)))
 
 
 def _form(word: str) -> str:
@@ -88,6 +89,14 @@ def _add_context(names: Names, form: Field, brief: Field, gap: Field) -> None:
     add_joined(names, "shapes[-1:0]", [brief.at(-1, ""), gap, brief])
     add_joined(names, "shapes[0:1]", [brief, gap.at(1, ""), brief.at(1, "")])
     add_run(names, "shapes", brief, -1, 1)
+
+
+def _add_line_ends(names: Names, written: Field, brief: Field) -> None:
+    """These come beside a space's attributes, so a model that saw no line end takes it for one."""
+    opens_line = written.map(lambda token: "line" if token.startswith("\n") else None)
+    for name, at_end in ("opens", opens_line), ("closes", opens_line.at(1)):
+        names.add(f"{name}=", at_end)
+        add_joined(names, f"{name},shape", [at_end, brief])
 
 
 def _add_marks(names: Names, marks: Field) -> None:

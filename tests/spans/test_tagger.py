@@ -230,3 +230,11 @@ def test_training_texts_are_not_looked_up_in_their_own_spans():
     known, X = with_known_spans(examples_of(texts, spans, Tokenizer("words"), Findings()))
     assert [[mark for _, mark in tokens] for tokens in X] == [["", ""], ["B2 L", "E2 L"], [""]]
     assert known.marks(["ivo", "Port", "IVO"]) == ["S P", "", ""]
+
+
+def test_a_line_end_is_a_space_unless_training_showed_otherwise(model):
+    spaced, broken = (model.predict([f"Ivo went to{gap}Oakmere, by train."]) for gap in " \n")
+    assert spaced == broken
+    texts = ["to\nOakmere now", "to Oakmere now"] * 3
+    fitted = SpanTagger().fit(texts, [[(3, 10, "LOC")], []] * 3)
+    assert offsets(fitted.predict(texts[:2])) == [[(3, 10, "LOC")], []]
