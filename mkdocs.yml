@@ -15,6 +15,8 @@ nav:
   - index.md
   - Guides:
       - your-data.md
+      - spans.md
+      - fields.md
       - crfsuite.md
       - large-corpora.md
       - encoders.md
