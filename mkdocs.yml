@@ -19,6 +19,7 @@ nav:
       - fields.md
       - crfsuite.md
       - large-corpora.md
+      - training.md
       - encoders.md
       - layers.md
       - experiments.md

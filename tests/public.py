@@ -13,6 +13,8 @@ MODULES = [
     "structseq.datasets",
     "structseq.experiment",
     "structseq.experiment.plots",
+    "structseq.compat",
+    "structseq.compat.pycrfsuite",
     "structseq.compat.sklearn_crfsuite",
     "structseq.compat.sklearn_crfsuite.metrics",
     "structseq.compat.sklearn_crfsuite.scorers",
