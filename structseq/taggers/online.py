@@ -14,12 +14,13 @@ from structseq.data.sequences import Ragged
 from structseq.encoding.attributes import AttributeEncoder
 from structseq.encoding.encoder import Sequences, iterate
 from structseq.model.chain_model import ChainModel
+from structseq.model.export import Marker
 from structseq.model.fitted import FittedChainTagger
 from structseq.taggers.base import Features
 from structseq.taggers.markov import ChainTagger
 from structseq.training.growth import covering, origins
 from structseq.training.learning import AROW, PA, PERCEPTRON, RULES, SGD, Memory, Rule
-from structseq.training.markers import find_marker
+from structseq.training.markers import find_marker, has_marker
 from structseq.training.online import Online
 from structseq.training.optimize import OPTIMIZERS, Stopping
 from structseq.training.survey import TrainingSet, learn_training_set
@@ -68,6 +69,8 @@ class OnlineTagger(ChainTagger):
             memory = self._memory(earlier.model, trainer.rule)
             memory = memory.grown(origins(model, earlier.model), trainer.rule)
             marker = vars(self).get("_marker_")
+            if marker is not None and not has_marker(data, Marker(*marker)):
+                marker = None
 
         trained, memory = trainer.resume(model, data, memory)
         # Weights of 0 stay in the model, since the memory has an entry for each.

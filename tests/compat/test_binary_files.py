@@ -94,6 +94,17 @@ def test_a_flag_carries_the_bias_start_and_end(model, place, tmp_path):
     assert_same_in_crfsuite(model, tmp_path / "model", marked(NEW_X, "flag", place))
 
 
+def test_a_flag_is_trusted_by_its_name_or_by_many_sequences_while_it_lasts(tmp_path):
+    few = marked(X[:3], "title", "first")
+    with pytest.raises(ValueError, match="bias, start and end"):
+        ICRF().fit(few, Y[:3]).to_crfsuite(tmp_path / "model")
+    model = ICRF().fit(marked(few, "__EOS__", "last"), Y[:3])
+    model.partial_fit(marked(X, "__EOS__", "last"), Y).to_crfsuite(tmp_path / "model")
+    assert_same_in_crfsuite(model, tmp_path / "model", marked(NEW_X, "__EOS__", "last"))
+    with pytest.raises(ValueError, match="bias, start and end"):
+        model.partial_fit(X, Y).to_crfsuite(tmp_path / "model")
+
+
 def test_a_new_attribute_carries_them_and_columns_are_named_by_number(tmp_path):
     model, arrays = ICRF().fit(as_arrays(X), Y), as_arrays(NEW_X)
     model.to_crfsuite(tmp_path / "model", bias="one")
