@@ -48,6 +48,7 @@ def read(tmp_path):
         [[TEXT, {"entities": SPANS}]],
         [task(annotation(SPANS))],
         json.dumps([task(annotation([], was_cancelled=True), annotation(SPANS))], indent=1),
+        "9|t|😀 Zoë Quill  \n9|a|left Oakmere\n9\t2\t11\tZoë Quill\tPER\n9\t17\t24\tOakmere\tLOC",
         "9|t|😀 Zoë Quill\n9|a|left Oakmere\n9\t2\t11\tZoë Quill\tPER\n9\t17\t24\tOakmere\tLOC\tX1",
     ],
 )
@@ -81,6 +82,13 @@ def test_other_units_are_recognised_from_the_quoted_text(read, codec, size, name
         assert read({"text": TEXT, "spans": quoted}).spans == [SPANS]
     with pytest.raises(FormatError, match=f"line 1.*outside.*{name}"):
         read({"text": TEXT, "spans": [[count(a), count(b), c] for a, b, c in SPANS]})
+
+
+def test_a_region_of_another_type_is_reported(read):
+    done = annotation(SPANS)
+    done["result"][0]["type"] = "taxonomy"
+    with pytest.warns(UserWarning, match='not "labels": 1'):
+        assert read([task(done)]).spans == [SPANS[1:]]
 
 
 def test_a_brat_folder_keeps_its_line_ends(tmp_path):

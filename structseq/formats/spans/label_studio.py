@@ -16,6 +16,7 @@ _SEVERAL = Oddity(
 _PREDICTED = Oddity(
     "Tasks whose predictions are read", "No task of the file has an annotation to read instead"
 )
+_OTHER_TYPE = Oddity('Regions whose type is not "labels"', "They are left out")
 
 Json = dict[str, Any]
 
@@ -44,7 +45,7 @@ def parse_task(task: Json, place: str, reading: Reading, predictions: bool) -> E
     elif len(done) > 1:
         reading.findings.add(_SEVERAL, place)
     chosen = next((each for each in done if each.get("ground_truth")), done[-1])
-    results = _span_results(chosen, reading)
+    results = _span_results(chosen, place, reading)
     entry = Entry(text_under(data, reading.text_key or _text_key(data, results)), place)
     for result in results:
         entry.annotations += parse_span(result.get("value"), place)
@@ -89,18 +90,29 @@ def _objects(parent: Json, key: str) -> list[Json]:
     return items
 
 
-def _span_results(annotation: Json, reading: Reading) -> list[Json]:
+def _span_results(annotation: Json, place: str, reading: Reading) -> list[Json]:
     """The results that mark spans of the text; others are choices, relations and the like."""
     results = _objects(annotation, "result")
     for result in results:
         if result.get("type") in ("hypertextlabels", "paragraphlabels"):
             raise BadEntry(f"the offsets of {result['type']} do not index one plain text")
+    regions = {_region(result) for result in results} - {None}
     results = [result for result in results if result.get("type", "labels") == "labels"]
+    for _ in regions - set(map(_region, results)):  # a note on a labelled region loses nothing
+        reading.findings.add(_OTHER_TYPE, place)
     if reading.spans_key is not None:
         results = [result for result in results if result.get("from_name") == reading.spans_key]
     if len({str(result.get("to_name")) for result in results}) > 1:
         raise BadEntry("its spans are in several texts; choose one from_name with --label")
     return results
+
+
+def _region(result: Json) -> str | None:
+    """The offsets of a result that has any."""
+    value = result.get("value")
+    if isinstance(value, dict) and "start" in value:
+        return f"{value['start']} {value.get('end')}"
+    return None
 
 
 def _text_key(data: Json, results: list[Json]) -> str:

@@ -1,5 +1,6 @@
 """Checking annotations against their text, and finding the unit in which offsets were counted."""
 
+import unicodedata
 from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
@@ -54,17 +55,18 @@ def checked_spans(entry: Entry, findings: Findings) -> dict[GivenSpan, str]:
 
 
 def _as_span(text: str, annotation: Annotation, findings: Findings) -> GivenSpan:
+    label = unicodedata.normalize("NFC", annotation.label)
     pieces = sorted(annotation.pieces)
     start, end = pieces[0][0], max(end for _, end in pieces)
     if not _agrees(text, annotation):
         contrast = f"{_covered(text, annotation)!r:.60} is quoted as {annotation.quote!r:.60}"
         findings.add(MISQUOTED, f"{annotation.place}, where {contrast}")
-        return DoubtfulSpan(start, end, annotation.label)
+        return DoubtfulSpan(start, end, label)
     # brat cuts a span at each line end, which leaves nothing but white space between its pieces.
     if any(text[left[1] : right[0]].strip() for left, right in pairwise(pieces)):
         findings.add(DISCONTINUOUS, annotation.place)
-        return DoubtfulSpan(start, end, annotation.label)
-    return start, end, annotation.label
+        return DoubtfulSpan(start, end, label)
+    return start, end, label
 
 
 def _in_characters(entry: Entry, findings: Findings) -> list[Annotation]:

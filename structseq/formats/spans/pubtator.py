@@ -56,4 +56,11 @@ def _parse(lines: list[Line]) -> Entry:
             raise BadEntry("the span has no type", place)
         piece = as_offset(cells[1], place), as_offset(cells[2], place)
         entry.annotations.append(Annotation([piece], cells[4], cells[3], place))
+    # The offsets count any space at the title's end, unless an editor added it later.
+    trimmed = title[3].rstrip() + entry.text[len(title[3]) :]
+    entry.text = max(entry.text, trimmed, key=lambda text: _n_agreeing(text, entry.annotations))
     return entry
+
+
+def _n_agreeing(text: str, annotations: list[Annotation]) -> int:
+    return sum(text[slice(*each.pieces[0])] == each.quote for each in annotations)
