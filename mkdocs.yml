@@ -18,6 +18,7 @@ nav:
       - spans.md
       - fields.md
       - crfsuite.md
+      - event-logs.md
       - large-corpora.md
       - training.md
       - encoders.md

@@ -69,7 +69,7 @@ class ProductTagger(HiddenTagger):
         division = _Division(exact=[], sampled=[])
         for expert in self._experts():
             if isinstance(expert, HRF) and isinstance(expert.n_states, Integral):
-                n_joint_states = math.prod(division.exact) * expert.n_states
+                n_joint_states = math.prod(division.exact) * int(expert.n_states)
                 if not division.exact or n_joint_states <= MAX_JOINT_STATES:
                     division.exact.append(int(expert.n_states))
                     continue

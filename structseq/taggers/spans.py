@@ -226,7 +226,7 @@ def _best_bonus(trials: list[_Trial]) -> float:
     """The peak of the held-out F1, once that is smoothed. Among equals, the nearest to 0."""
     if sum(len(spans) for trial in trials for spans in trial.spans) < _FEWEST_SPANS:
         return 0.0
-    scores = [offset_score(*_pooled(trials, bonus)).f1 for bonus in _BONUSES]
+    scores = [offset_score(*_pooled(trials, bonus)).f1 for bonus in _BONUSES.tolist()]
     smoothed = np.convolve(np.pad(scores, 1, mode="edge"), [1, 4, 1], mode="valid")
     return float(_BONUSES[np.lexsort([np.abs(_BONUSES), -smoothed])[0]])
 

@@ -211,7 +211,8 @@ class OnCluster(Shards[Item]):
 
     def _spread(self, value: Any, workers: list[str]) -> dict[str, Future]:
         """The copy that each worker is to fetch, so that none has to serve many others."""
-        copies, latest = [], self._cluster.share(value)
+        copies: list[Future] = []
+        latest = self._cluster.share(value)
         for number in range(len(workers)):
             if number and number % _FAN_OUT == 0:
                 relay = number // _FAN_OUT - 1

@@ -69,7 +69,7 @@ def shuffled_sequences(data: TrainingSet, rng: np.random.Generator) -> np.ndarra
 
 
 def can_split(data: TrainingSet) -> bool:
-    return np.count_nonzero(data.sample_weight * data.rows.batch.lengths) >= _LEAST_SEQUENCES
+    return int(np.count_nonzero(data.sample_weight * data.rows.batch.lengths)) >= _LEAST_SEQUENCES
 
 
 def split(data: TrainingSet, seed: int) -> tuple[TrainingSet, Sample]:

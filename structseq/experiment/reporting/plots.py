@@ -163,7 +163,7 @@ def plot_label_features(model: Any, group: int = 0) -> Figure:
     tiles = np.full((n_rows * n_columns, height, width), np.nan)
     tiles[: len(weights), :-1, :-1] = weights.transpose(0, 2, 1)
     mosaic = np.block([list(row) for row in np.split(tiles, n_rows)])[:-1, :-1]
-    colours = _colours(weights) | {"cmap": _WEIGHTS.with_extremes(bad="0.85")}
+    colours: dict[str, Any] = _colours(weights) | {"cmap": _WEIGHTS.with_extremes(bad="0.85")}
     image = axes.imshow(mosaic, aspect="auto", **colours)
     shown = np.arange(0, len(offsets), -(-len(offsets) // 4))
     across = np.add.outer(width * np.arange(n_columns), shown).ravel()
