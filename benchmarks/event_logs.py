@@ -2,7 +2,7 @@
 
     python benchmarks/event_logs.py [--logs helpdesk] [--models n-gram default] [--validation]
 
-Accuracy is over every prefix of at least one event; the end of a case is one of the answers.
+Accuracy is over every prefix, from the empty one to the whole case, after which the end is right.
 """
 
 import argparse
@@ -18,7 +18,8 @@ from structseq.formats import split_by_time
 from structseq.predictors.defaults import predictor_for_log
 
 LOGS = ["bpi12w", "helpdesk", "helpdesk_xes"]
-PEERS = {"sklearn": {}, "sklearn-penalised": {"learning_rate": 0.05, "l2_regularization": 1}}
+# With scikit-learn's own rate and no penalty, it does far worse on these logs.
+PEERS = {"sklearn": {"learning_rate": 0.05, "l2_regularization": 1}}
 MODELS = {
     "n-gram": lambda cases: ss.NGramPredictor(),
     "boosted": lambda cases: ss.BoostedPredictor(),
@@ -34,6 +35,7 @@ def table(cases, activities, resources):
         times = [
             event.get("CompleteTimestamp") or event["time:timestamp"] for event in case.attributes
         ]
+        rows.append([np.nan] * 6 + [0] * len(activities) + [-1] + [np.nan] * 4)  # the empty one
         for t, now in enumerate(times):
             last = [codes[t - back] if back <= t else np.nan for back in range(5)]
             resource = resources.get(case.attributes[t].get("org:resource"), np.nan)
@@ -41,7 +43,7 @@ def table(cases, activities, resources):
             gap, age = now - times[max(t - 1, 0)], now - times[0]
             clock = [gap.total_seconds(), age.total_seconds(), now.hour, now.weekday()]
             rows.append([*last, resource, *(counts[each] for each in activities), t, *clock])
-        following += [*case[1:], "the end"]
+        following += [*case, "the end"]
     return np.array(rows), np.array(following)
 
 
@@ -76,9 +78,8 @@ def main():
             if name in PEERS:
                 accuracy, loss = peer(train, test, **PEERS[name]), np.nan
             else:
-                reviews = MODELS[name](train).fit(train).review(test)
-                accuracy = np.mean(np.concatenate([each.ranks[1:] for each in reviews]) == 1)
-                loss = np.concatenate([each.surprisals[1:] for each in reviews]).mean()
+                scores = MODELS[name](train).fit(train).evaluate(test, completions=False)
+                accuracy, loss = scores["accuracy"], scores["log_loss"]
             seconds = time.process_time() - start
             print(f"{log}\t{name}\t{100 * accuracy:.2f}\t{loss:.4f}\t{seconds:.0f}", flush=True)
 

@@ -22,6 +22,7 @@ from structseq.storage import Stored
 MOST_ATTRIBUTES = 1000
 _MOST_CATEGORIES = 255  # a level is a byte
 _MOST_RANGES = 64
+_MOST_PERIODS = 16  # of cases' starts. New cases all fall in the last, so it must hold many.
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -78,7 +79,8 @@ class TimeAttribute(Stored):
 
     @classmethod
     def learn(cls, name: str, values: list[Any], corpus: Corpus) -> Self:
-        return cls(name, [_edges(measure) for measure in _measures(name, values, corpus)])
+        *others, starts = _measures(name, values, corpus)
+        return cls(name, [*map(_edges, others), _edges(starts, _MOST_PERIODS)])
 
     @property
     def scales(self) -> list[Scale]:
@@ -240,13 +242,13 @@ def _measures(name: str, values: list[Any], corpus: Corpus) -> list[np.ndarray]:
     return list(measures)
 
 
-def _edges(numbers: np.ndarray) -> np.ndarray:
+def _edges(numbers: np.ndarray, n_ranges: int = _MOST_RANGES) -> np.ndarray:
     """The values at which each range but the first begins."""
     numbers = numbers[~np.isnan(numbers)]
     distinct = np.unique(numbers)
-    if len(distinct) <= _MOST_RANGES:
+    if len(distinct) <= n_ranges:
         return distinct[1:]
-    shares = np.arange(1, _MOST_RANGES) / _MOST_RANGES
+    shares = np.arange(1, n_ranges) / n_ranges
     # Each range ends with its quantile, so a very common value such as 0 gets one of its own.
     lasts = np.unique(np.quantile(numbers, shares, method="lower"))
     following = np.searchsorted(distinct, lasts, side="right")
