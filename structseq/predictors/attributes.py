@@ -17,12 +17,14 @@ import numpy as np
 
 from structseq.data.cases import Case, seconds
 from structseq.data.corpus import MISSING, Corpus, Scale
+from structseq.predictors.drift import gain_from_recency
 from structseq.storage import Stored
 
 MOST_ATTRIBUTES = 1000
 _MOST_CATEGORIES = 255  # a level is a byte
 _MOST_RANGES = 64
 _MOST_PERIODS = 16  # of cases' starts. New cases all fall in the last, so it must hold many.
+_LEAST_DRIFT = 0.003  # in nats a symbol
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -80,7 +82,10 @@ class TimeAttribute(Stored):
     @classmethod
     def learn(cls, name: str, values: list[Any], corpus: Corpus) -> Self:
         *others, starts = _measures(name, values, corpus)
-        return cls(name, [*map(_edges, others), _edges(starts, _MOST_PERIODS)])
+        periods = _edges(starts, _MOST_PERIODS)
+        if gain_from_recency(corpus, _ranges(starts[corpus.starts], periods)) < _LEAST_DRIFT:
+            periods = periods[:0]  # in a steady process, periods would only be noise to learn
+        return cls(name, [*map(_edges, others), periods])
 
     @property
     def scales(self) -> list[Scale]:

@@ -84,6 +84,18 @@ def test_copies_predict_the_same(model, tmp_path):
         )
 
 
+@pytest.mark.parametrize("changes", [False, True])
+def test_when_a_case_started_counts_only_if_the_process_changes(changes):
+    is_new = np.arange(400) >= 300
+    if not changes:
+        is_new = np.random.default_rng(0).permutation(is_new)
+    sequences = [["open", "new way" if each else "old way"] for each in is_new]
+    times = [{"time": datetime(2020, 1, 1) + timedelta(weeks=n)} for n in range(401)]
+    model = BoostedPredictor(40).fit(sequences, attributes=[[each, each] for each in times[:-1]])
+    first, last = model.predict_proba([["open"]] * 2, attributes=[times[:1], times[-1:]])[:, 0]
+    assert (first < 0.2 and last > 0.8) if changes else first == last
+
+
 def test_forgotten_attributes_get_a_warning(model):
     with pytest.warns(UserWarning, match="trained with the attributes channel, cost, time"):
         model.rank([["open"]])
