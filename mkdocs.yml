@@ -23,6 +23,7 @@ nav:
       - training.md
       - encoders.md
       - layers.md
+      - event-logs.md
       - experiments.md
       - reproducing.md
   - Explanations:
