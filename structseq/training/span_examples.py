@@ -41,7 +41,7 @@ def examples_of(texts: Any, spans: Any, tokenizer: Tokenizer, findings: Findings
         tags, misfits = document.align(own)
         for index, oddity in misfits:
             start, end, _ = own[index]
-            findings.add(oddity, f"text {number}, {text[start:end]!r:.40}")
+            findings.add(oddity, f"text {number}, {text[start:end][:40]!r}")
         examples += _cut(Example(document, tags, own))
     return examples
 
