@@ -4,6 +4,7 @@ python benchmarks/layers_of_features.py [generated] [cora] [ocr]
 """
 
 import sys
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -14,18 +15,16 @@ from structseq.metrics import accuracy, instance_accuracy
 
 
 def make_echoes(n_sequences, rng):
-    """Two letters, one to five dashes, and a label that says whether the letters were the same.
+    """One of 26 letters, up to nine dashes, and a label that says which half of the alphabet.
 
-    That last label is not observed. One layer needs a feature for each letter and each distance.
-    With two, the lower can compare the letters and the upper can carry the answer.
+    That last label is not observed. One layer must learn each letter at each distance. With two,
+    the lower can learn the letters and the upper the distances.
     """
     X, y = [], []
-    for _ in range(n_sequences):
-        first, second = rng.permutation(list("abc"))[:2]
-        same = rng.random() < 0.5
-        seen = [first, first if same else second, *"-" * rng.integers(1, 6)]
+    for letter in rng.choice(list(ascii_lowercase), n_sequences).tolist():
+        seen = [letter, *"-" * rng.integers(10)]
         X.append([[token] for token in [*seen, "?"]])
-        y.append([*map(str, seen), "same" if same else "different"])
+        y.append([*seen, "early" if letter < "n" else "late"])
     return X, y
 
 
@@ -54,9 +53,9 @@ if __name__ == "__main__":
     if "generated" in wanted:
         rngs = map(np.random.default_rng, range(3))
         splits = (Split(*make_echoes(300, rng), *make_echoes(300, rng)) for rng in rngs)
-        layered = LabelFeatures(8, range(2), above=LabelFeatures(4, range(7)))
+        layered = LabelFeatures(8, [0], above=LabelFeatures(4, range(11)))
         base = LogisticRegression(c2=0.01)
-        compare("generated", splits, layered, instance_accuracy, base=base, c2=0.1)
+        compare("generated", splits, layered, instance_accuracy, base=base, c2=0.01)
     layered = LabelFeatures(40, range(3), above=LabelFeatures(10, range(4)))
     if "cora" in wanted:
         base = LogisticRegression(c2=0.1, features=ReferenceFeatures("slides"))
