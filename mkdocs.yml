@@ -24,6 +24,8 @@ nav:
       - encoders.md
       - layers.md
       - event-logs.md
+      - label-features.md
+      - uncertainty.md
       - experiments.md
       - reproducing.md
   - Explanations:
