@@ -290,6 +290,8 @@ class Table:
         return are_column_names(cells) and not is_label
 
     def _is_unlike(self, number: int, cells: list[str], under: list[list[str]]) -> bool:
+        if not self._keeps_empty_cells and not any(map(role_of, cells)):
+            return False  # in CoNLL columns, an odd first label is likelier than a header
         for name, column in zip(cells, zip(*under, strict=True), strict=False):
             if name and self._stands_out(name, column):
                 self.warnings.append(

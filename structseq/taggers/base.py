@@ -22,7 +22,7 @@ from structseq.encoding.encoder import (
 from structseq.estimator import Estimator
 from structseq.model.fitted import FittedTagger
 from structseq.taggers.feature_list import check_features, fit_extractors, listed_parameters
-from structseq.taggers.predictions import Predictions
+from structseq.taggers.predictions import for_the_caller
 from structseq.training.resources import Resources
 
 Fitted = TypeVar("Fitted", bound=FittedTagger)
@@ -56,7 +56,7 @@ class Tagger(Estimator, Generic[Fitted]):
 
         `fixed` has the shape of `y`: a label or a set of labels to keep to, or None for any.
         """
-        return Predictions(self._tagger().predict(X, fixed=fixed))
+        return for_the_caller(self._tagger().predict(X, fixed=fixed))
 
     def predict_marginals(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """p(y_t | x) as a (length, labels) array for each sequence. Columns follow `classes_`."""

@@ -1,9 +1,13 @@
-"""The list that a tagger's `predict` returns."""
+"""Lists of predictions that scikit-learn can join."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+
+_CROSS_VALIDATION = "sklearn.model_selection._validation"
+_DEEPEST_CALL = 8  # from there, through a search and a pipeline
 
 
 class Predictions(list[Any]):
@@ -25,6 +29,21 @@ class Predictions(list[Any]):
             if len(set(map(len, sequences))) > 1:
                 return np.fromiter(sequences, object, len(sequences))
         return function(*_plain(args), **{name: _plain(value) for name, value in kwargs.items()})
+
+
+def for_the_caller(labels: list[Any]) -> list[Any]:
+    """`Predictions` inside scikit-learn's cross-validation, which has no hook for them.
+
+    All other callers get the plain list, since serialisers such as PyYAML refuse a subclass.
+    """
+    frame = inspect.currentframe()
+    for _ in range(_DEEPEST_CALL):
+        if frame is None:
+            break
+        if frame.f_globals.get("__name__") == _CROSS_VALIDATION:
+            return Predictions(labels)
+        frame = frame.f_back
+    return labels
 
 
 def _plain(value: Any) -> Any:

@@ -97,7 +97,7 @@ def test_bad_data(name, inputs, y, error, message):
         (CRF(c2=-1), ValueError, "c2 must be a finite number, from 0"),
         (CRF(c1="1e-3"), TypeError, "c1 must be a number"),
         (CRF(optimizer="lbgfs"), ValueError, "Did you mean 'lbfgs'"),
-        (CRF(constraints="iob"), ValueError, "bio, bioes"),
+        (CRF(constraints="iob"), ValueError, "bio, iob1, ioe2, ioe1, bioes"),
         (CRF(constraints=[("a", "z")]), ValueError, "'z', which is not a label"),
         (CRF(edge_features="word"), ValueError, "Or give a list"),
         (CRF(n_jobs=0), ValueError, "n_jobs=0"),

@@ -2,6 +2,7 @@
 
 import _thread
 import itertools
+import signal
 import threading
 
 import numpy as np
@@ -40,8 +41,16 @@ def test_a_fit_says_that_its_line_search_failed(monkeypatch):
     assert model.objective_ == model.history_[-1]["objective"] and model.score(X, Y) > 0.75
 
 
+@pytest.fixture
+def interruptible():
+    """A process that was started in the background ignores Ctrl-C."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("name", TAGGERS)
-def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_model(name, monkeypatch):
+def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_model(name, monkeypatch, interruptible):
     model = TAGGERS[name](n_jobs=2).fit(X, Y)
     before, expected = dict(vars(model)), model.predict(X)
     map_threads, calls = inference.map_threads, itertools.count(1)

@@ -26,6 +26,11 @@ os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # faster, and by default on
 try:
     with _without_standard_error():
         import keras
+
+        if keras.backend.backend() == "tensorflow":
+            import tensorflow
+
+            tensorflow.config.list_physical_devices()  # it complains here if there is no GPU
 except ImportError as error:
     raise ImportError(
         f"LSTMs need Keras and TensorFlow ({error}). "
