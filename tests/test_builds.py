@@ -67,7 +67,7 @@ def assembly(tmp_path):
         flags += [f"-I{HEADERS}", f"-I{tmp_path}", "-w"]
         if "--driver-mode=cl" in target:  # which spells one of MSVC's flags in its own way
             flags = [flag.replace("/fp:contract", "/clang:-ffp-contract=on") for flag in flags]
-            flags += ["/O2", "/c", "/FA", "/Faprobe.s"]
+            flags += ["/O2", "/c", "/clang:-S", "/clang:-oprobe.s"]
         else:
             flags += ["-nostdlibinc", "-S"]
         subprocess.run(["clang", *target, *flags, source.name], cwd=tmp_path, check=True)
