@@ -33,6 +33,7 @@ nav:
       - prediction.md
       - results.md
       - performance.md
+      - platforms.md
       - architecture.md
   - Reference:
       - formats.md
