@@ -144,7 +144,8 @@ cdef class SummedBatch(ModelBatch):
         for number, expert in enumerate(experts):
             self.members[number] = <void*>expert
             if expert.n_offsets == 2:
-                self.independent, self.fixed_edges, self.sparse = False, NULL, None
+                self.independent, self.sparse = False, None
+                self.fixed_edges = NULL  # in a tuple it would be a void*, which C++ refuses
                 if expert.tables and self.shared:
                     self.unshare_edges(problem.batch.longest)
 
