@@ -16,10 +16,10 @@ from structseq._util.parallel import map_threads
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows
 from structseq.encoding.encoder import Encoder, ExtractingEncoder, Extraction, Sequences, iterate
+from structseq.model.batches import cut_into_parts
 from structseq.model.chain_model import ChainModel
 from structseq.model.explanation import Explanation, explain
 from structseq.model.pairs import pair_marginals
-from structseq.model.parts import cut_into_parts
 from structseq.model.product import ProductModel, Sweeps
 from structseq.model.protocols import Model, Posterior
 from structseq.storage import Stored

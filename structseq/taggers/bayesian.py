@@ -21,7 +21,7 @@ from structseq.taggers.hidden import HiddenTagger
 from structseq.taggers.markov import ChainTagger
 from structseq.taggers.product import ProductTagger
 from structseq.taggers.rbm import RBMCRF
-from structseq.training.judging import can_split
+from structseq.training.held_out import can_split
 from structseq.training.objective import Loss
 from structseq.training.posterior import bootstrap_draws, choose_prior, posterior_draws
 from structseq.training.survey import TrainingSet

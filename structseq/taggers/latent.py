@@ -8,7 +8,7 @@ from structseq._util.checks import check_integer
 from structseq.model.chain_model import ChainModel
 from structseq.taggers.base import Features
 from structseq.taggers.hidden import HiddenTagger
-from structseq.training.judging import split
+from structseq.training.held_out import split
 from structseq.training.survey import TrainingSet
 from structseq.training.trainer import Trained
 

@@ -28,8 +28,8 @@ from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.local import LogisticRegression
 from structseq.taggers.markov import ChainTagger
 from structseq.training.groups import new_experts
+from structseq.training.held_out import Sample, split
 from structseq.training.induction import Design, Induction, Proposal
-from structseq.training.judging import Sample, split
 from structseq.training.stages import Stages, check_complete
 from structseq.training.survey import TrainingSet, encode_training_set
 from structseq.training.trainer import Trained

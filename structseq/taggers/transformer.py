@@ -26,8 +26,8 @@ from structseq.neural.transformer.embedding import (
     words_in,
 )
 from structseq.taggers.base import Features
+from structseq.taggers.bias import Judged, checked_answers, with_best_bias
 from structseq.taggers.exact import ExactTagger
-from structseq.taggers.judging import Judged, checked_answers, with_best_bias
 from structseq.training.survey import TrainingSet, learn_training_set
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from structseq.encoding.encoder import Sequences, iterate
 from structseq.model.fitted import FittedChainTagger
 from structseq.model.spaces import TOKENS
 from structseq.neural.transformer.embedding import USUAL_SCALE
+from structseq.taggers.bias import Judged, checked_answers, with_best_bias
 from structseq.taggers.feature_list import extractors_in
-from structseq.taggers.judging import Judged, checked_answers, with_best_bias
 
 if TYPE_CHECKING:
     from structseq.taggers.markov import ChainTagger

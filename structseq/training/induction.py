@@ -10,7 +10,7 @@ from structseq._util.progress import progress
 from structseq.model.chain_model import ChainModel
 from structseq.model.product import ProductModel, Sweeps
 from structseq.training.groups import Group, new_experts
-from structseq.training.judging import Sample, clearly_lower
+from structseq.training.held_out import Sample, clearly_lower
 from structseq.training.stages import Stages
 from structseq.training.survey import TrainingSet
 

@@ -11,7 +11,7 @@ from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.averaged import AveragedModel
 from structseq.model.chain_model import ChainModel
-from structseq.training.judging import Sample, split
+from structseq.training.held_out import Sample, split
 from structseq.training.langevin import langevin_draws
 from structseq.training.objective import Loss, Objective
 from structseq.training.survey import TrainingSet

@@ -1,7 +1,8 @@
-"""Comparing models by the probability that their marginals give the right labels.
+"""Holding sequences out of training, and comparing models on them.
 
-Unlike the likelihood of whole labellings, that needs no normaliser. It is also what prediction
-gives, so it shows a sampler that cannot find the labels as well as weights that are wrong.
+Models are compared by the probability that their marginals give the right labels. Unlike the
+likelihood of whole labellings, that needs no normaliser. It is also what prediction gives, so it
+shows a sampler that cannot find the labels as well as weights that are wrong.
 """
 
 from typing import NamedTuple, Self

@@ -5,7 +5,7 @@ import pytest
 
 from structseq import CRF, HRF
 from structseq.features import WordFeatures
-from structseq.model import parts
+from structseq.model import batches
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*stopped")
 
@@ -17,7 +17,7 @@ DICTS = [[{"word": word} for word in words] for words in WORDS]
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(parts, "PART_TOKENS", 16)
+    monkeypatch.setattr(batches, "PART_TOKENS", 16)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
@@ -25,7 +25,7 @@ def small_parts(monkeypatch):
 @pytest.mark.parametrize(("features", "X"), [(WordFeatures(), WORDS), (None, DICTS)])
 def test_the_labels_are_those_of_each_sequence_alone(kind, features, X, n_jobs):
     model = kind(features=features, max_iter=5, random_state=0, n_jobs=n_jobs).fit(X, LABELS)
-    assert len(parts.cut_into_parts(X, model._fitted.encoder, 3)) > 4
+    assert len(batches.cut_into_parts(X, model._fitted.encoder, 3)) > 4
     assert model.predict(X) == [model.predict([sequence])[0] for sequence in X]
 
 
