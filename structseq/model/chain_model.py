@@ -1,6 +1,6 @@
 """A model that is one chain, so that its probabilities are exact."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self, get_args
@@ -11,7 +11,7 @@ from structseq.data.labels import Label, Targets
 from structseq.data.rows import Rows
 from structseq.engine.inference import Inference
 from structseq.model.scoring import Normalisation, Scorer
-from structseq.model.spaces import EDGES, LabelStates, StateSpace
+from structseq.model.spaces import BIAS, EDGES, TOKENS, LabelStates, StateSpace
 from structseq.model.terms import Terms, check_terms, keeping, weighted_attributes, with_values
 from structseq.storage import Stored
 
@@ -66,6 +66,14 @@ class ChainModel(Stored):
     def holding(self, weights: np.ndarray) -> Self:
         """The model with other weights: a flat vector, in the order of the terms' values."""
         return replace(self, terms=with_values(self.terms, weights))
+
+    def with_bias(self, codes: Sequence[int], bias: float) -> Self:
+        """In a chain of labels, the model in which these labels score `bias` more at each token."""
+        term = self.terms[TOKENS]
+        raised = (term.rows == BIAS) & np.isin(term.columns, codes)
+        return replace(
+            self, terms={**self.terms, TOKENS: term.holding(term.values + bias * raised)}
+        )
 
     def without_zeros(self) -> Self:
         terms = {name: term.without_zeros() for name, term in self.terms.items()}

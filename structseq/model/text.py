@@ -16,7 +16,6 @@ from structseq.encoding.tokenizer import Tokenizer
 from structseq.model.chain_model import ChainModel
 from structseq.model.fitted import FittedTagger
 from structseq.model.runs import Marking
-from structseq.model.spaces import BIAS, TOKENS
 from structseq.storage import Stored
 
 # A long text is tagged in windows, so that memory is bounded. Neighbours share some tokens, and
@@ -82,11 +81,8 @@ class FittedSpanTagger(Stored):
         if not self.bonus or not self.takes_bonus:
             return self.tagger
         model: Any = self.tagger.model
-        term = model.terms[TOKENS]
         opening = [k for k, tag in enumerate(model.classes) if tag[0] in "BS"]
-        raised = (term.rows == BIAS) & np.isin(term.columns, opening)
-        terms = {**model.terms, TOKENS: term.holding(term.values + self.bonus * raised)}
-        return replace(self.tagger, model=replace(model, terms=terms))
+        return replace(self.tagger, model=model.with_bias(opening, self.bonus))
 
     @cached_property
     def _marking(self) -> Marking:

@@ -1,7 +1,6 @@
 """Scoring a chain on validation data as users will, with the bias for `O` that scores best."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
 from structseq.data.tags import are_chunk_tags
 from structseq.model.chain_model import ChainModel
-from structseq.model.spaces import BIAS, TOKENS
 
 # New text has spans that training never saw, and likelihood alone calls too many of them O.
 _BIASES = sorted(np.arange(-5, 2.1, 0.25).tolist(), key=abs)
@@ -42,17 +40,9 @@ def with_best_bias(model: ChainModel, rows: Rows, y: list[list[Any]]) -> Judged:
     metric = metrics.span_f1 if has_spans else metrics.accuracy
 
     def judge(bias: float) -> Judged:
-        biased = _biased(model, bias) if bias else model
+        biased = model.with_bias([model.classes.index("O")], bias) if bias else model
         labels = [model.classes[code] for code in biased.posterior(rows).best().tolist()]
         return Judged(biased, bias, metric(y, rows.batch.split(labels)))
 
     biases = _BIASES if has_spans and "O" in model.classes else [0.0]
     return max(map(judge, biases), key=lambda judged: judged.score)  # of equals, the least bias
-
-
-def _biased(model: ChainModel, bias: float) -> ChainModel:
-    term = model.terms[TOKENS]
-    is_outside = term.keys == BIAS * term.n_columns + model.classes.index("O")
-    return replace(
-        model, terms={**model.terms, TOKENS: term.holding(term.values + bias * is_outside)}
-    )
