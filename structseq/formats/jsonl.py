@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -12,6 +13,7 @@ from structseq._util.errors import FormatError
 from structseq.formats.base import BadRecord, Format, Layout, Options, Record, Tagging, first_lines
 from structseq.formats.headers import plain_name, role_of
 from structseq.formats.source import Source
+from structseq.formats.strict_json import StrictDecoder, refuse_lone_surrogates
 
 MAX_NESTING = 20
 MAX_VALUES = 6_500_000  # in a line: the longest sequence, with two columns and labels
@@ -124,19 +126,16 @@ def load_object(line: str) -> dict[str, Any]:
         _check_size(line)
     too_deep = BadRecord(f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")
     try:
-        entry = json.loads(
-            line, object_pairs_hook=_unique_keys, parse_float=_finite, parse_constant=_finite
-        )
+        entry = json.loads(line, cls=StrictDecoder, fault=BadRecord, finite=True)
     except RecursionError:
         raise too_deep from None
     except json.JSONDecodeError as error:
         raise BadRecord(f"this is not one whole JSON object ({error.msg}: {error.colno})") from None
-    except ValueError:
-        raise BadRecord("an integer has too many digits") from None
     if not isinstance(entry, dict):
         raise BadRecord('each line must be an object like {"tokens": [...], "labels": [...]}')
     if _SURROGATE_ESCAPE.search(line):
-        _refuse_lone_surrogates(entry)
+        with suppress(RecursionError):  # refused below, for its depth
+            refuse_lone_surrogates(entry, BadRecord)
     if line.count("[") + line.count("{") <= MAX_NESTING:
         return entry
     level: list[Any] = [entry]
@@ -160,30 +159,8 @@ def _check_size(line: str) -> None:
         )
 
 
-def _refuse_lone_surrogates(entry: dict[str, Any]) -> None:
-    try:
-        json.dumps(entry, ensure_ascii=False).encode()
-    except UnicodeEncodeError as error:
-        escape = ascii(error.object[error.start])[1:-1]
-        raise BadRecord(f"{escape} is half of a surrogate pair, and not a character") from None
-    except RecursionError:
-        pass  # refused for its depth
-
-
 def _names_labels(key: str) -> bool:
     return role_of(key) == "label" or plain_name(key).endswith(("tags", "labels"))
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(entry := dict(pairs)) != len(pairs):
-        raise BadRecord("an object has the same key twice")
-    return entry
-
-
-def _finite(text: str) -> float:
-    if not abs(value := float(text)) < float("inf"):
-        raise BadRecord(f"{text[:40]} is not a finite number")
-    return value
 
 
 def _list_under(entry: dict[str, Any], key: str) -> list[Any]:

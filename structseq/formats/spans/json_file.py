@@ -9,12 +9,14 @@ from structseq.formats.base import head
 from structseq.formats.source import Source
 from structseq.formats.spans import label_studio, records
 from structseq.formats.spans.entry import BadEntry, Entry, Reading
+from structseq.formats.strict_json import StrictDecoder, refuse_lone_surrogates
 
 # A list of objects or of pairs, or an object that goes on over several lines.
 _ONE_DOCUMENT = re.compile(r"\s*+(?:\[\s*+[\[\]{]|\{[ \t]*+\n)")
 _OPENS_RECORD = re.compile(r'\s*+(?:\[\s*+)?(?:\{\s*+"|\[\s*+")')
 _HAS_TEXT = re.compile(r'"(?:text|data)"\s*+:\s*+["{]|",\s*+\{\s*+"entities"')
 _SPACE = re.compile(r"\s*")
+_DECODER = StrictDecoder(fault=BadEntry, finite=False)  # a field that is not read may hold NaN
 
 
 def holds_spans(rows: list[str], text_key: str | None, spans_key: str | None) -> bool:
@@ -117,17 +119,6 @@ def _decode_from(text: str, position: int) -> tuple[Any, int]:
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, " if error.lineno > 1 else ""
         raise BadEntry(f"the JSON is faulty ({error.msg}: {where}column {error.colno})") from None
-    except ValueError:
-        raise BadEntry("an integer has too many digits") from None
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(value := dict(pairs)) != len(pairs):
-        raise BadEntry("an object has the same key twice")
-    return value
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 
 def _skip_space(text: str, position: int) -> int:
@@ -137,8 +128,4 @@ def _skip_space(text: str, position: int) -> int:
 
 def _check_characters(entry: Entry) -> None:
     labels = [annotation.label for annotation in entry.annotations]
-    try:
-        json.dumps([entry.text, entry.fields, labels], ensure_ascii=False).encode()
-    except UnicodeEncodeError as error:
-        character = ascii(error.object[error.start])
-        raise BadEntry(f"{character} is half of a UTF-16 pair, and no character") from None
+    refuse_lone_surrogates([entry.text, entry.fields, labels], BadEntry)
