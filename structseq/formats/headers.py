@@ -20,6 +20,15 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def columns_called(wanted: str, names: Sequence[str]) -> list[int]:
+    """The positions with exactly this name or, if there are none, with the same plain name."""
+    for spell in (str, plain_name):
+        spelt = spell(wanted)
+        if found := [n for n, name in enumerate(names) if spell(name) == spelt]:
+            return found
+    return []
+
+
 def role_of(name: str) -> str | None:
     """What a column of this name usually holds: one of the keys of `_ROLES`."""
     plain = plain_name(name[:50])

@@ -19,7 +19,7 @@ from structseq._util.errors import FormatError
 from structseq.data.tags import are_chunk_tags, intended_tag, is_chunk_tag
 from structseq.formats.base import DOCUMENT_MARK, BadRecord, Column, first_lines, most
 from structseq.formats.dialect import BLANKS, MAX_COLUMNS, TAB, find_dialect, split_on_blanks
-from structseq.formats.headers import are_column_names, plain_name, role_of
+from structseq.formats.headers import are_column_names, columns_called, plain_name, role_of
 from structseq.formats.source import Source
 
 MAX_CELL_LINES = 1_000
@@ -99,10 +99,9 @@ class Table:
         if isinstance(column, int) and -self.width <= column < self.width:
             return column % self.width
         if isinstance(column, str) and self.header:
-            for spell in (str, plain_name):
-                found = [n for n, name in enumerate(self.header) if spell(name) == spell(column)]
-                if len(found) == 1:
-                    return found[0]
+            found = columns_called(column, self.header)
+            if len(found) == 1:
+                return found[0]
             if found:
                 raise FormatError(
                     f"{self.source.name} has {len(found)} columns called {column!r}. "

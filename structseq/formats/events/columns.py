@@ -9,7 +9,7 @@ from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
 from structseq.formats.base import Column
 from structseq.formats.events.times import check_time_format
-from structseq.formats.headers import plain_name
+from structseq.formats.headers import columns_called, plain_name
 
 # XES's keys. pm4py gives its columns the same names, with a prefix for those of the case.
 CASE_PREFIX = "case:"
@@ -147,10 +147,8 @@ class Header:
         width = len(self.names)
         if isinstance(column, int):
             return [column % width] if -width <= column < width else []
-        for spell in (str, plain_name):
-            wanted = spell(column)
-            if found := [n for n, name in enumerate(self.names) if spell(name) == wanted]:
-                return found
+        if found := columns_called(column, self.names):
+            return found
         return self._find(int(column)) if re.fullmatch(r"[0-9]{1,9}", column) else []
 
     def _position(self, column: Column) -> int:
