@@ -29,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> int:
     check_standard_output([args.model, args.data])
     check_integer("--top", args.top)
-    check_standard_output([args.model, args.data])
     model = load_model(args.model, "rank")
     with open_data(args.data, args, answering=True) as source:
         is_log = holds_log(source, args, model)
