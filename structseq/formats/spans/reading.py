@@ -40,8 +40,8 @@ class Annotated:
     format: str
     warnings: list[str]
     skipped: list[str]
-    _text_places: list[str] = field(default_factory=list, repr=False)
-    _span_places: list[list[str]] = field(default_factory=list, repr=False)
+    _text_places: list[str] = field(default_factory=list, init=False, repr=False)
+    _span_places: list[list[str]] = field(default_factory=list, init=False, repr=False)
 
     def __iter__(self) -> Iterator[list[Any]]:
         return iter((self.texts, self.spans))
