@@ -3,10 +3,11 @@
 import argparse
 from collections.abc import Collection
 from inspect import signature
-from itertools import chain
 from typing import Any
 
 from structseq.catalog import find_class
+from structseq.data.labels import flatten, labels_in
+from structseq.data.sequences import Ragged
 from structseq.formats import Labelled
 from structseq.formats.base import most
 from structseq.formats.usual import EXTRACTORS, usual_features
@@ -92,14 +93,10 @@ def calibrate(model: Any, args: argparse.Namespace, data: Labelled, given: dict[
         calibration.calibrate(model, training, validation)
 
 
-def labels_in(y: list[list[Any]]) -> set[Any]:
-    choices = (label if isinstance(label, set) else [label] for label in chain.from_iterable(y))
-    return set(chain.from_iterable(choices)) - {None}
-
-
 def _for_fields(data: Labelled, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The most accurate model of references that trains in about a minute at this size."""
-    size = sum(map(len, data.y)) * len(labels_in(data.y)) ** 2
+    entries = flatten(data.y, Ragged.of_lengths(list(map(len, data.y))))
+    size = len(entries) * len(labels_in(entries)) ** 2
     if size <= _MOST_FOR_EDGE_FEATURES:
         return find_class("CRF"), settings
     return find_class("ICRF"), settings | {"tol": 1e-3, "field_states": size <= _MOST_FOR_FIELDS}
