@@ -21,7 +21,7 @@ from structseq.model.chain_model import ChainModel
 from structseq.model.confidence import Answers, Judge
 from structseq.model.terms import flat_values
 from structseq.taggers.markov import ChainTagger
-from structseq.training.calibration import folds
+from structseq.training.held_out import folds
 from structseq.training.support import MANY_LABELS
 
 _LOG_RANGE = np.log([0.25, 64])  # of the temperature

@@ -22,7 +22,8 @@ from structseq.model.text import FittedSpanTagger, as_texts, log_odds, tokens_of
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
 from structseq.taggers.markov import ChainTagger
-from structseq.training.calibration import folds, platt_scaling
+from structseq.training.calibration import platt_scaling
+from structseq.training.held_out import folds
 from structseq.training.span_examples import (
     Example,
     checked_spans,

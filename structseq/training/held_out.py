@@ -5,6 +5,8 @@ likelihood of whole labellings, that needs no normaliser. It is also what predic
 shows a sampler that cannot find the labels as well as weights that are wrong.
 """
 
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,7 +20,9 @@ from structseq.training.survey import Survey, TrainingSet
 
 _HELD_OUT_SHARE = 0.2
 _MOST_HELD_OUT_TOKENS = 4000
-_LEAST_SEQUENCES = 10
+_N_FOLDS = 5
+_LEAST_SEQUENCES = 2 * _N_FOLDS
+_BLOCKS = 20  # of which a large corpus gives its folds the start of each
 _FLOOR = 1e-3  # added to each probability, as a short run of a sampler may give a label 0
 _CLEAR = 2.0  # standard errors
 
@@ -64,6 +68,13 @@ class Sample(NamedTuple):
         return float(losses.sum() / (self.sample_weight * self.rows.batch.lengths).sum())
 
 
+class Fold(NamedTuple):
+    """The numbers of the sequences to train on, and of those to hold out."""
+
+    training: list[int]
+    held_out: list[int]
+
+
 def shuffled_sequences(data: TrainingSet, rng: np.random.Generator) -> np.ndarray:
     """The numbers of the sequences that have tokens and weight, in random order."""
     return rng.permutation(np.flatnonzero(data.sample_weight * data.rows.batch.lengths))
@@ -86,6 +97,21 @@ def split(data: TrainingSet, seed: int) -> tuple[TrainingSet, Sample]:
     n_held = min(int(_HELD_OUT_SHARE * len(order)), n_enough)
     kept = Sample.of(data, np.sort(order[n_held:]))
     return kept.as_training_set(data.survey), Sample.of(data, order[:n_held])
+
+
+def folds(lengths: Sequence[int], most_tokens: int) -> Iterator[Fold]:
+    """The folds of a cross-validation, among sequences with about `most_tokens` in all at most.
+
+    Neighbours are held out together, since they often come from one document, as new text does not.
+    """
+    if len(lengths) < _LEAST_SEQUENCES:
+        return
+    share = most_tokens / max(sum(lengths), most_tokens)
+    blocks = np.array_split(np.arange(len(lengths)), min(_BLOCKS, len(lengths)))
+    blocks = [block[: math.ceil(share * len(block))] for block in blocks]
+    for fold in range(_N_FOLDS):
+        held_out = np.concatenate(blocks[fold::_N_FOLDS])
+        yield Fold(np.setdiff1d(np.concatenate(blocks), held_out).tolist(), held_out.tolist())
 
 
 def clearly_lower(losses: np.ndarray, others: np.ndarray, by: float = 0.0) -> bool:
