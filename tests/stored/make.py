@@ -59,6 +59,9 @@ def models():
     spans = [[(0, 5, "who"), (11, 16, "where")], [(0, 5, "who")]]
     yield "SpanTagger", "texts", lambda: ss.SpanTagger(bonus=1).fit(TEXTS, spans)
     yield "bare TextFeatures", "text extractor", lambda: TextFeatures().fit(SPACED)
+    parted = [[f"{label}+{t % 2}" for t, label in enumerate(labels)] for labels in y]
+    yield "label parts", "dicts", lambda: ss.ICRF(label_parts=True).fit(X, parted)
+    yield "partly fitted", "dicts", lambda: ss.ICRF(optimizer="arow").partial_fit(X, y)
     yield "narrow arrays", "narrow arrays", lambda: ss.CRF().fit(as_arrays(X), y)
     yield "wide arrays", "wide arrays", lambda: ss.ICRF(c1=0.3).fit(as_arrays(X, 15), y)
     numbers = [["abc".index(label) for label in labels] for labels in y]
