@@ -68,18 +68,21 @@ def training(name, sparse):
     print(
         f"  {ratio:.1f} times faster; {100 * metrics.accuracy(*predictions):.2f} % of labels agree"
     )
+    to_the_same_objective(name, sparse)
 
 
-def to_the_same_objective(name):
-    """With L1 both stop at the cap on iterations, where ours has long passed CRFsuite's loss."""
-    peer_seconds, peer = fitted(theirs, name, True)
+def to_the_same_objective(name, sparse):
+    """By its own rule structseq goes on well past CRFsuite's loss. Here it stops within 1e-4."""
+    peer_seconds, peer = fitted(theirs, name, sparse)
     goal = (1 + 1e-4) * peer.training_log_.last_iteration["loss"]
-    steps = fitted(ours, name, True)[1].training_log_.iterations
+    steps = fitted(ours, name, sparse)[1].training_log_.iterations
     enough = next((step["num"] for step in steps if step["loss"] <= goal), None)
     if enough is None:
         print("  structseq did not reach CRFsuite's loss")
         return
-    seconds, _ = timed(ours.CRF(**L1 | {"max_iterations": enough}).fit, *corpus(name)[:2])
+    model = ours.CRF(**(L1 if sparse else L2) | {"max_iterations": enough})
+    seconds, _ = timed(model.fit, *corpus(name)[:2])
+    assert model.training_log_.last_iteration["loss"] <= goal
     print(f"  to CRFsuite's loss: {enough} iterations, {peer_seconds / seconds:.1f} times faster")
 
 
@@ -95,13 +98,11 @@ def l2():
 
 def l1():
     training("conll2000", True)
-    to_the_same_objective("conll2000")
 
 
 def entities():
     training("wnut17", False)
     training("wnut17", True)
-    to_the_same_objective("wnut17")
 
 
 def tagging():
