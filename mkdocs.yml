@@ -61,6 +61,7 @@ plugins:
       handlers:
         python:
           options:
+            allow_inspection: false  # it would import kernels that this processor may lack
             docstring_options: {warnings: false}  # one entry may describe several arguments
             docstring_section_style: list
             filters: ["!^_"]
