@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection
-from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
@@ -14,6 +13,8 @@ _ALWAYS_FITS = 2**24  # so that a small prediction does not wait to ask the syst
 def suggest(name: object, valid: Collection[Any]) -> str:
     """A sentence that offers the nearest of the valid names, and lists them."""
     by_lower_case = {str(each).lower(): each for each in valid}
+    from difflib import get_close_matches  # only errors need it
+
     nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)
     guess = f"Did you mean {by_lower_case[nearest[0]]!r}? " if nearest else ""
     return f"{guess}Choose from: {', '.join(map(str, valid))}."

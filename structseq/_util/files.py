@@ -3,8 +3,6 @@
 import errno
 import os
 import shutil
-import tempfile
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -55,7 +53,7 @@ def _write_and_replace(path: PathLike) -> Iterator[BinaryIO]:
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
     if target.is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    draft = target.with_name(f".{os.urandom(16).hex()}.part")
     try:
         with draft.open("xb") as file:
             if target.exists():
@@ -72,6 +70,8 @@ def _write_and_replace(path: PathLike) -> Iterator[BinaryIO]:
 def _write_through(path: PathLike) -> Iterator[BinaryIO]:
     if Path(path).is_block_device():
         raise OSError(f"cannot write {path}: it is a disk")
+    import tempfile
+
     with tempfile.TemporaryFile() as draft:  # writers may seek, which a pipe cannot
         yield draft
         draft.seek(0)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -20,9 +20,11 @@ from structseq.model.batches import cut_into_parts
 from structseq.model.chain_model import ChainModel
 from structseq.model.explanation import Explanation, explain
 from structseq.model.pairs import pair_marginals
-from structseq.model.product import ProductModel, Sweeps
 from structseq.model.protocols import Model, Posterior
 from structseq.storage import Stored
+
+if TYPE_CHECKING:  # a process that only tags with a chain starts sooner without them
+    from structseq.model.product import ProductModel, Sweeps
 
 DECODINGS = "viterbi", "marginal"
 
@@ -92,8 +94,8 @@ class FittedTagger(Stored):
 class FittedSampledTagger(FittedTagger):
     """A tagger whose marginals are estimated by so many `sweeps` of a Gibbs sampler."""
 
-    model: ProductModel
-    sweeps: Sweeps
+    model: "ProductModel"
+    sweeps: "Sweeps"
 
     def posterior(self, rows: Rows, fixed: Targets | None = None) -> Posterior:
         return self.model.posterior(rows, fixed, self.n_jobs, self.sweeps)
@@ -139,7 +141,7 @@ class FittedExactTagger(FittedTagger):
 class FittedSummedTagger(FittedExactTagger):
     """A tagger whose label features are all summed out, which leaves one chain."""
 
-    model: ProductModel  # type: ignore[assignment]
+    model: "ProductModel"  # type: ignore[assignment]
 
     def _check(self) -> None:
         super()._check()

@@ -15,10 +15,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from structseq._util.files import PathLike, atomic_write
-from structseq.storage import crfsuite
 from structseq.storage.records import NewerFormatError, Record, is_flat
-from structseq.storage.upgrade import read_format_1
 
+CRFSUITE_MAGIC = b"lCRF"  # how a file of CRFsuite's begins
 FORMAT_VERSION = 2
 
 _INDEX = "model.json"
@@ -39,7 +38,9 @@ def write(path: PathLike, model: object) -> None:
 def read(path: PathLike) -> Record:
     """The record in a file of any released format, or CRFsuite's, in the current format's form."""
     with open(path, "rb") as file, reporting_damage(path):
-        if file.peek().startswith(crfsuite.MAGIC):
+        if file.peek().startswith(CRFSUITE_MAGIC):
+            from structseq.storage import crfsuite  # each reader loads only when it is needed
+
             return crfsuite.as_record(crfsuite.SuiteFile.read(file.read()))
         return _read_archive(file)
 
@@ -52,6 +53,8 @@ def _read_archive(file: BinaryIO) -> Record:
         if version > FORMAT_VERSION:
             raise NewerFormatError(f"format version {version}")
         if version == 1:
+            from structseq.storage.upgrade import read_format_1
+
             record = read_format_1(index["model"], reader.array)
         else:
             record = reader.decode(index["model"])

@@ -11,12 +11,12 @@ from structseq import CRF, ICRF, RBMCRF, BayesianTagger, LogisticRegression, NGr
 from structseq.training.langevin import langevin_draws
 
 X, Y = labelled()
-ERROR = 0.033  # three standard errors of 1,000 draws, whose autocorrelation is about 0.3
+ERROR = 0.02  # three standard errors of 3,000 draws, whose autocorrelation is about 0.3
 
 
 def test_against_numerical_integration():
     inputs, labels, c2 = np.array([-1.0, 0.5, 2.0, 1.0]), np.array([0, 1, 1, 1]), 0.25
-    tagger = BayesianTagger(LogisticRegression(c2=c2), n_draws=1000)
+    tagger = BayesianTagger(LogisticRegression(c2=c2), n_draws=3000)
     tagger.fit([inputs[:, None]], [labels])
     # Only the differences of the two labels' weights matter, and their prior variance is 1 / c2.
     slope, bias = np.reshape(np.meshgrid(*[np.linspace(-12, 12, 241)] * 2), (2, -1, 1))

@@ -12,10 +12,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from structseq.storage.archive import CRFSUITE_MAGIC as MAGIC
 from structseq.storage.crfsuite.chunk import WORD, Chunk, new_chunk, run_offsets, words
 from structseq.storage.crfsuite.names import read_names, write_names
-
-MAGIC = b"lCRF"
 
 _KIND, _VERSION = b"FOMC", 100  # a first-order Markov chain, the only kind there is
 _HEADER = struct.Struct("<4sI4s9I")
