@@ -52,3 +52,8 @@ def check_memory(n_bytes: float, what: str, remedy: str) -> None:
             f"{what} would need {needed:,.1f} GiB, and this process may have "
             f"{limit / 2**30:,.1f} GiB. {remedy}"
         )
+
+
+def check_validation_pair(X_val: object, y_val: object) -> None:
+    if (X_val is None) != (y_val is None):
+        raise ValueError("give both X_val and y_val, or neither")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.checks import check_choice, check_integer, check_number, check_validation_pair
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
 from structseq.data.labels import Label, Labellings
@@ -119,8 +119,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         `sample_weight` has a number for each sequence. A failure leaves the model as it was.
         `checkpoint` is a folder from which a killed fit goes on, when it is run again.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("give both X_val and y_val, or neither")
+        check_validation_pair(X_val, y_val)
         self._check_parameters()
         if X_val is not None and y_val is not None and has_open_scale(self.features):
             if checkpoint is not None:

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 
-from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.checks import check_choice, check_integer, check_number, check_validation_pair
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.encoder import Encoder, Sequences
@@ -123,8 +123,7 @@ class RBMCRF(Tagger[Any]):
 
         Sampled training is watched, and groups are induced, on any validation data.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("give both X_val and y_val, or neither")
+        check_validation_pair(X_val, y_val)
         self._check_parameters()
         job = self._prepare(X, y, sample_weight, X_val, y_val)
         trained, report = self._train(job, job.data)

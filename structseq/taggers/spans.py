@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from structseq._util.checks import check_choice, check_number
+from structseq._util.checks import check_choice, check_number, check_validation_pair
 from structseq.data.document import OUTSIDE, MisfitWarning, TextSpan
 from structseq.data.findings import Findings
 from structseq.encoding.tokenizer import Tokenizer
@@ -95,8 +95,7 @@ class SpanTagger(Estimator):
         Spans that do not fit the tokens give a warning with their count and the rule for them.
         Validation texts and their spans go to the tagger too, if it takes any.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("give both X_val and y_val, or neither")
+        check_validation_pair(X_val, y_val)
         self._check_parameters()
         tokenizer, findings = Tokenizer(self.tokenizer), Findings()
         examples = examples_of(texts, spans, tokenizer, findings)

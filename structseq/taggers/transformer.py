@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.checks import check_choice, check_integer, check_number, check_validation_pair
 from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq._util.seeds import Seed, draw_seed
@@ -105,8 +105,7 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
         Validation data chooses the epoch and, for chunk tags, how readily a token is called `O`.
         `checkpoint` is a folder in which the run is saved as it goes; the same fit resumes from it.
         """
-        if (X_val is None) != (y_val is None):
-            raise ValueError("give both X_val and y_val, or neither")
+        check_validation_pair(X_val, y_val)
         self._check_parameters()
         words, n_columns = words_in(iterate(X), None)
         data = self._read_labels(words, y, sample_weight)
