@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from structseq._util.errors import FormatError
-from structseq.data.tags import intended_tag, is_chunk_tag, stray_labels
+from structseq.data.tags import are_chunk_tags, intended_tag, is_chunk_tag, stray_labels
 from structseq.formats.base import Format, Record, most
 from structseq.formats.conll import Conll
 
@@ -67,6 +67,11 @@ class Census:
         has_columns = "columns" in self.reader.takes
         if options.label is not None or (options.format is not None and not has_columns):
             return None
+        if most(list(self.labels), lambda label: str(label).startswith('[{"')):
+            return (
+                f"{self.name} has lists of spans in its cells, as Label Studio's CSV export does. "
+                "Export it as JSON instead."
+            )
         if options.columns is None and self._rows_look_like_sentences():
             return (
                 f"{self.name} seems to have a whole sentence in each row. Put each token in a row "
@@ -156,6 +161,11 @@ class Census:
                 f"{self._where(None)}: a token has no label; {self.n_unlabelled:,} of "
                 f"{self.n_tokens:,} have none."
             )
+            if "O" not in self.labels and are_chunk_tags(self.labels):
+                found.append(
+                    f"{self.name} has no label O, so a model would put every token in a span. "
+                    "An empty label means unknown: write O for the tokens outside spans."
+                )
         if len(self.labels) == 1 and self.n_tokens > 1:
             found.append(f"{self.name} has only one label, {_examples(self.labels)}.")
         if self.labels and all(type(label) is int for label in self.labels):

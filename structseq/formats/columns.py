@@ -249,7 +249,7 @@ def _refuse_ungrouped(table: Table, options: Options) -> None:
         raise FormatError(
             f"{table.source.name} has no blank rows, and {describe_field(table, (0,))} seems to "
             "name its sequences. If so, give --sequence 0 (sequence= in Python); if not, name "
-            "the input with --columns."
+            "the input with --columns. In an event log, also name the activity with --symbol."
         )
 
 

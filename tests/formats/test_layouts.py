@@ -102,6 +102,17 @@ def test_a_label_spelt_two_ways_gets_a_warning(read, slip):
     assert "line 4" in warning and "is spelt 'NOUN' elsewhere" in warning
 
 
+def test_empty_cells_in_place_of_o_get_a_warning(read):
+    assert "write O" in read("word,label\nIvo,B-PER\nleft,\nOakmere,B-LOC\n").warnings[1]
+    assert len(read("word,label\nIvo,B-PER\nleft,O\nOakmere,\n").warnings) == 1
+
+
+def test_the_csv_export_of_label_studio_is_refused(read):
+    spans = '"[{""start"": 0, ""end"": 3, ""labels"": [""PER""]}]"'
+    with pytest.raises(FormatError, match="Export it as JSON"):
+        read(f"annotator,id,label,text\n1,7,{spans},Ivo left.\n1,8,,Nobody left.\n")
+
+
 def test_a_sheet_of_notes_is_passed_over(tmp_path):
     book = pytest.importorskip("openpyxl").Workbook()
     book.active.append(["Read me"])

@@ -67,7 +67,9 @@ def _documents(path: Path) -> list[tuple[Path, str]]:
     files = [file.relative_to(path) for file in path.rglob("*") if file.suffix in (".txt", ".ann")]
     visible = [file for file in files if not any(part.startswith(".") for part in file.parts)]
     if not visible:
-        raise FormatError(f"{path} is a folder, and has none of brat's .txt and .ann files")
+        raise FormatError(
+            f"{path} is a folder, and has none of brat's .txt and .ann files. Name the files in it."
+        )
     names = sorted({file.with_suffix("").as_posix() for file in visible})
     return [(path / name, name) for name in names]
 
