@@ -15,6 +15,7 @@ _FACTS = {
     "objective_": "objective",
     "stop_reason_": "stopped",
     "temperature_": "temperature",
+    "bonus_": "bonus used",
     "order_": "order",
     "c2_": "c2 used",
 }
@@ -52,8 +53,9 @@ def execute(args: argparse.Namespace) -> int:
     print_table([], facts, n_left=2)
     if proposals := getattr(model, "proposals_", None):
         print_table(PROPOSAL_COLUMNS, proposal_rows(proposals), n_left=1)
-    if args.top and hasattr(model, "coef_"):
-        _print_weights(model, args.top)
+    tagger = model.tagger_ if hasattr(model, "tokenizer") else model  # as inside a SpanTagger
+    if args.top and hasattr(tagger, "coef_"):
+        _print_weights(tagger, args.top)
     return 0
 
 

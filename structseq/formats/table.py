@@ -57,6 +57,7 @@ class Table:
     Attributes:
         header: The columns' names, or None.
         sample: The cells of the first rows under the header.
+        has_comments: Whether a line that opens with # and cannot be a row is passed over.
         warnings: What was assumed, and may be wrong.
     """
 
@@ -69,6 +70,7 @@ class Table:
         full_width: int | None = None,
     ) -> None:
         self.source = source
+        self.has_comments = True
         self.warnings: list[str] = []
         lines = first_lines(source)
         self.dialect = find_dialect(source, _likely_rows(lines), separator)
@@ -145,7 +147,7 @@ class Table:
         opening = line.lstrip(" \t")[0]
         if opening == "-" and _is_document_mark(line):
             return None
-        if opening == "#" and self._is_comment(line):
+        if opening == "#" and self.has_comments and self._is_comment(line):
             return None
         cells = self.dialect.split(line)
         if self.dialect.separator != BLANKS and " " in line:

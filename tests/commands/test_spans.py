@@ -50,6 +50,36 @@ def test_tag_answers_every_line(trained):
     assert len(found(trained("tag model text --format document"))) == 1
 
 
+def test_tag_takes_texts_from_a_column_and_keeps_the_others(trained):
+    Path("new.csv").write_text('Nr;Text\n7;"Ivo left\nOakmere; alas."\n8;\n')
+    first, second = map(json.loads, trained("tag model new.csv --columns Text").out.splitlines())
+    assert (first["Nr"], first["text"]) == ("7", "Ivo left\nOakmere; alas.")
+    assert second == {"text": "", "spans": [], "Nr": "8"}
+    assert "--columns" in trained("tag model new.csv", status=2).err
+    assert len(found(trained("tag model new.csv --format text"))) == 4
+
+
+def test_a_text_in_a_table_is_never_a_comment(trained):
+    output = trained("tag model new --format csv --columns text", new="text\nIvo\n# Ivo left.\n")
+    assert [json.loads(line)["text"] for line in output.out.splitlines()] == ["Ivo", "# Ivo left."]
+
+
+def test_a_key_that_the_texts_lack_is_refused(trained):
+    assert "no key 'body'" in trained("tag model export --columns body", status=2).err
+
+
+def test_one_of_several_files_may_have_no_spans(run):
+    empty = '{"text": "It rained.", "label": []}\n'
+    assert "1 sequence" in run("train export empty --out model", export=EXPORT, empty=empty).err
+    assert "has no spans" in run("train empty --out model", status=2).err
+    assert "no span to learn from" in run("train empty empty --out model", status=2).err
+
+
+def test_inspect_shows_the_bonus_and_the_weights(trained):
+    shown = trained("inspect model").out
+    assert "bonus used" in shown and "word=oakmere" in shown
+
+
 def test_evaluate_counts_what_no_token_fits_as_missed(trained):
     gold = '{"text": "Ivo left Oakmere.", "label": [[0, 3, "PER"], [9, 12, "LOC"], [0, 1, "LOC"]]}'
     scores = json.loads(trained("evaluate model gold --json", gold=gold).out)

@@ -34,6 +34,7 @@ from structseq.formats.spans.reading import (
     recognise_spans,
 )
 from structseq.formats.spans.records import render_record
+from structseq.formats.spans.table import SHEET_FORMATS, read_column, sheet_format
 from structseq.metrics.calibration import calibration
 from structseq.metrics.offsets import judge, offset_score, offset_type_scores
 
@@ -128,7 +129,9 @@ class TextSpans(Kind):
         if args.nbest or args.keep_labels:
             raise ValueError("--nbest and --keep-labels are for tokens, and not for spans")
         if (args.to == "brat") != bool(args.out):
-            raise ValueError("--to brat and --out FOLDER go together; all else is printed")
+            raise ValueError(
+                "--to brat and --out FOLDER go together. All else is printed: save it with > FILE."
+            )
         reading = self._reading(texts_only=True)
         tagged = _tagged(self._finder(model), source, self._texts(source, reading))
         if args.to == "brat":
@@ -184,11 +187,15 @@ class TextSpans(Kind):
         return read_entries(source, format, reading)
 
     def _texts(self, source: Source, reading: Reading) -> Iterator[Entry]:
-        """The texts to tag: those of a file of spans, a line each, or a whole document."""
+        """The texts to tag: those of a file of spans or a table, a line each, or a document."""
         start = source
         if source.interactive:  # a second line may wait for the answer to the first
             start = Source(islice(source.peek(), 1), source.name, source.path)
-        format = self._format(start) or "text"
+        (column,) = self.args.columns or [None]
+        usual = "text" if column is None else "spans"  # a key is of no use in plain text
+        format = self._format(start) or sheet_format(source) or usual
+        if format in SHEET_FORMATS:
+            return read_column(source, format, column, reading)
         if format == "text":
             return (Entry(line, source.name) for line in source)
         if format == "document":
@@ -225,7 +232,8 @@ class TextSpans(Kind):
         tokenizer = Tokenizer(self.args.tokenizer or "words")
         data, misfits = self._read(source), Findings()
         labels = Counter(label for spans in data.spans for _, _, label in spans)
-        if not labels:
+        is_one_of_several = bool(getattr(self.args, "more_files", None))
+        if not labels and not is_one_of_several:
             raise FormatError(
                 f"{source.name}, read as {data.format}, has no spans. If they are under an unusual "
                 "key, name it with --label."
