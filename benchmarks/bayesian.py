@@ -14,7 +14,7 @@ from structseq import CRF, BayesianTagger, formats
 from structseq.datasets import load_cora
 from structseq.datasets.cache import fetch
 from structseq.features import ReferenceFeatures
-from structseq.taggers.calibration import _tempered
+from structseq.taggers.temperature import tempered
 
 PENALTIES = 0.1, 0.3, 1, 3, 10
 FIRST, MORE = 30, 30  # references that are labelled at the start, and then chosen
@@ -37,7 +37,7 @@ def loss_of(tagger, X, y):
 
 def tempered_loss(tagger, temperature, X, y):
     fitted = tagger._tagger()
-    posterior = _tempered(fitted.model, temperature).posterior(fitted.encoder.encode(X))
+    posterior = tempered(fitted.model, temperature).posterior(fitted.encoder.encode(X))
     return log_loss(tagger.classes_, [posterior.marginals()], y)
 
 

@@ -89,6 +89,11 @@ class ModelBatch(Batch):
 class HiddenBatch(ModelBatch):
     reports_states: bool
 
+class PairBatch(ModelBatch):
+    def pair_marginals(
+        self, start: int, stop: int, log_z: ndarray, labels: ndarray, out: ndarray
+    ) -> None: ...
+
 class Expert:
     gradient: ndarray
 

@@ -82,15 +82,15 @@ def span_tagger(kind: Any, args: argparse.Namespace) -> Any:
 
 def calibrate(model: Any, args: argparse.Namespace, data: Labelled, given: dict[str, Any]) -> None:
     """Calibrate the default tagger, or any with a margin. `given` is what else `fit` got."""
-    from structseq.taggers import calibration
+    from structseq.taggers import temperature
 
     is_wanted = args.model is None or getattr(model, "margin", 0) > 0
-    if is_wanted and not args.no_calibration and calibration.can_calibrate(model):
-        training = calibration.Examples(data.X, data.y, given.get("sample_weight"))
+    if is_wanted and not args.no_calibration and temperature.can_calibrate(model):
+        training = temperature.Examples(data.X, data.y, given.get("sample_weight"))
         validation = None
         if "X_val" in given:
-            validation = calibration.Examples(given["X_val"], given["y_val"])
-        calibration.calibrate(model, training, validation)
+            validation = temperature.Examples(given["X_val"], given["y_val"])
+        temperature.calibrate(model, training, validation)
 
 
 def _for_fields(data: Labelled, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:

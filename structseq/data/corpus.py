@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq.data.sequences import ranges
 from structseq.data.symbols import END, UNKNOWN, Symbol
 
 MISSING = 0  # the level of an attribute that an event lacks, or whose category is new
@@ -92,7 +93,7 @@ class Corpus:
 
     def take(self, rows: np.ndarray) -> "Corpus":
         """The sequences with these numbers."""
-        return self.at(spans(self.starts[rows], self.lengths[rows]))
+        return self.at(ranges(self.starts[rows], self.lengths[rows]))
 
     def at(self, positions: np.ndarray | slice) -> "Corpus":
         """The corpus of these positions, the last of which must hold an END."""
@@ -141,11 +142,6 @@ def hold_out(corpus: Corpus, rng: np.random.Generator) -> Parts:
     n_held = max(1, round(share * len(corpus)))
     held, rest = np.split(rng.permutation(len(corpus)), [n_held])
     return Parts(corpus, train=corpus.take(np.sort(rest)), held_out=corpus.take(np.sort(held)))
-
-
-def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges `start, ..., start + length - 1`, one after another."""
-    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
 def find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

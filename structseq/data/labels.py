@@ -73,6 +73,14 @@ def flatten(y: Any, batch: Ragged, name: str = "y") -> list[Entry]:
     return flat
 
 
+def validation_entries(y: Any, batch: Ragged, name: str = "y_val") -> list[Entry]:
+    """As `flatten`, for labels to score a model by, of which there must be one."""
+    entries = flatten(y, batch, name)
+    if all(entry is None for entry in entries):
+        raise ValueError(f"{name} has no labelled token")
+    return entries
+
+
 def labels_in(entries: Iterable[Entry]) -> list[Label]:
     """The distinct labels, in order of first appearance."""
     labels: list[Label] = []

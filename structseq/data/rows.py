@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structseq.data.sequences import Ragged
+from structseq.data.sequences import Ragged, bounds_of, ranges
 
 _BLOCK_CELLS = 2**17  # of a dense block that stays in the cache
 
@@ -39,10 +39,9 @@ class SparseRows(NamedTuple):
         """The rows of these tokens, in their order."""
         starts = self.indptr[tokens]
         sizes = self.indptr[tokens + 1] - starts
-        indptr = np.concatenate([[0], np.cumsum(sizes)])
-        places = np.repeat(starts - indptr[:-1], sizes) + np.arange(indptr[-1])
+        places = ranges(starts, sizes)
         values = None if self.values is None else self.values[places]
-        return SparseRows(indptr, self.ids[places], values)
+        return SparseRows(bounds_of(sizes), self.ids[places], values)
 
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The token, the attribute and the value of each entry."""
@@ -76,6 +75,18 @@ class Rows:
         tokens, ids, values = map(np.concatenate, both)
         order = np.argsort(tokens, kind="stable")
         return SparseRows.of_entries(self.batch.n_tokens, tokens[order], ids[order], values[order])
+
+    def of_sequences(self, sequences: np.ndarray) -> "Rows":
+        """The rows of these sequences, in their order."""
+        tokens = self.batch.tokens_of(sequences)
+        return Rows(
+            batch=Ragged(bounds_of(self.batch.lengths[sequences])),
+            n_columns=self.n_columns,
+            sparse=None if self.sparse is None else self.sparse.of_tokens(tokens),
+            arrays=None if self.arrays is None else [self.arrays[number] for number in sequences],
+            n_dense=self.n_dense,
+            mentioned=None if self.mentioned is None else self.mentioned.of_tokens(tokens),
+        )
 
     def dense(self, start: int, stop: int) -> np.ndarray:
         """The dense block of the sequences from `start` up to `stop`, as (tokens, n_dense)."""

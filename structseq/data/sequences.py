@@ -39,6 +39,10 @@ class Ragged:
         """The number of each token's sequence."""
         return np.searchsorted(self.offsets, tokens, side="right") - 1
 
+    def tokens_of(self, sequences: np.ndarray) -> np.ndarray:
+        """The tokens of these sequences, in their order."""
+        return ranges(self.offsets[sequences], self.lengths[sequences])
+
     def locate(self, token: int) -> str:
         """Where a token is, for a message."""
         sequence = self.sequence_of(token)
@@ -54,3 +58,14 @@ class Ragged:
             return [(0, len(self))]
         cuts = np.searchsorted(self.offsets, np.arange(n_tokens, self.n_tokens, n_tokens))
         return list(pairwise(sorted({0, *cuts.tolist(), len(self)})))
+
+
+def bounds_of(sizes: np.ndarray) -> np.ndarray:
+    """Where each of some parts starts when they are put end to end, and where the last stops."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges `start, ..., start + length - 1`, one after another."""
+    bounds = bounds_of(lengths)
+    return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])

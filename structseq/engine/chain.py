@@ -97,14 +97,8 @@ class Chain:
         """p(y_{t-1}, y_t), as `(tokens, states, states)`; zeros at a sequence's first token."""
         return self._pairs_by_token().pair_marginals
 
-    def expectations(self, *, by_sequence: bool = False) -> Expectations:
-        """All that a gradient needs, in one pass. Pair marginals come in the shape of `edges`.
-
-        With `by_sequence` they are summed within each sequence, as `(sequences, states, states)`,
-        for a loss that weighs its sequences differently.
-        """
-        if by_sequence:
-            return self._pairs_by_sequence()
+    def expectations(self) -> Expectations:
+        """All that a gradient needs, in one pass. Pair marginals come in the shape of `edges`."""
         if self._shares_edges:
             return self._pairs_in_total()
         return self._pairs_by_token()
@@ -137,6 +131,7 @@ class Chain:
         return result
 
     def _pairs_by_sequence(self) -> Expectations:
+        """With the pairs summed within each sequence, for a layer's gradient of each."""
         result = self._blank_expectations(len(self._batch))
 
         def work(kernel: "ArrayBatch", start: int, stop: int) -> None:

@@ -14,7 +14,7 @@ from structseq._util.text import notify
 from structseq.experiment.execution.cluster import Cluster
 from structseq.experiment.execution.ledger import Ledger
 from structseq.experiment.execution.store import KEEPABLE, Store, write_file
-from structseq.experiment.execution.workers import Processes, Serial
+from structseq.experiment.execution.workers import Processes, Serial, Workers
 from structseq.experiment.reporting.results import Results, collect
 from structseq.experiment.reporting.tables import all_tables, as_csv, as_latex, as_markdown
 from structseq.experiment.spec.plan import Plan
@@ -111,7 +111,7 @@ def _find(path: Path) -> Path:
     )
 
 
-def _workers(store: Store, jobs: int, scheduler: str | None) -> Serial | Cluster:
+def _workers(store: Store, jobs: int, scheduler: str | None) -> Workers:
     if scheduler is not None:
         return Cluster(scheduler)
     if thread_count(jobs) > 1:

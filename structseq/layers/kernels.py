@@ -55,13 +55,13 @@ class KernelChains:
 
     def log_likelihood_with_gradient(self, labels: np.ndarray) -> Likelihood:
         """The gradient of log Z is the marginals, so this is clamped less free marginals."""
-        free = self._chain(self.unary).expectations(by_sequence=True)
+        free = self._chain(self.unary)._pairs_by_sequence()
         unary = self._clamp(labels)
         log_z = self._chain(unary).log_partition()
         # Labels that are impossible have no marginals. Left free, they get a gradient of zero.
         impossible = np.repeat(log_z == -np.inf, self.batch.lengths)
         unary[impossible] = self.unary[impossible]
-        clamped = self._chain(unary).expectations(by_sequence=True)
+        clamped = self._chain(unary)._pairs_by_sequence()
 
         by_token = clamped.marginals - free.marginals
         return Likelihood(

@@ -98,3 +98,11 @@ class Layout:
         )
         self.size = self.kernels.padded(end)
         return slots
+
+
+def as_scores(allowed: np.ndarray) -> np.ndarray:
+    """The rows of a mask, padded: 0 for what is allowed, and -inf for all else."""
+    n_rows, n_columns = allowed.shape
+    scores = np.full((n_rows, _ext.kernels.padded(n_columns)), -np.inf)
+    scores[:, :n_columns][allowed] = 0
+    return scores

@@ -1,6 +1,7 @@
 """The probabilities of the labels at two neighbouring tokens, together."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from structseq.data.rows import Rows
 from structseq.engine.inference import Inference, check_possible
 from structseq.model.chain_model import ChainModel
 
+if TYPE_CHECKING:
+    from structseq._ext.portable import PairBatch
+
 
 def pair_marginals(
     model: ChainModel, rows: Rows, fixed: Targets | None, n_jobs: int | None
@@ -18,8 +22,8 @@ def pair_marginals(
     scorer, batch, k = model.scorer, rows.batch, len(model.classes)
     check_memory(8 * batch.n_tokens * k * k, "The pair marginals", "Ask for fewer at a time.")
     problem, labels = scorer.problem(rows, fixed), model.space.output_labels.astype(np.int64)
-    kind = scorer.layout.kernels.PairBatch
-    new_kernel = partial(scorer.new_kernel, problem, scorer.dense_scores(rows), kind)
+    kind: type[PairBatch] = scorer.layout.kernels.PairBatch
+    new_kernel = partial(scorer.new_kernel_of, kind, problem, scorer.dense_scores(rows))
     log_z, out = np.empty(len(batch)), np.zeros((batch.n_tokens, k, k))
     Inference(batch, new_kernel, scorer.cost(problem), n_jobs).each_block(
         lambda kernel, start, stop: kernel.pair_marginals(start, stop, log_z, labels, out)

@@ -12,7 +12,7 @@ import numpy as np
 from structseq import _ext
 from structseq.data.labels import Label
 from structseq.data.schemes import continues
-from structseq.data.sequences import Ragged
+from structseq.data.sequences import Ragged, bounds_of, ranges
 from structseq.data.tags import OUTSIDE, Tag, are_chunk_tags, is_chunk_tag, parse_tags, stray_labels
 from structseq.model.chain_model import ChainPosterior
 from structseq.model.protocols import Posterior
@@ -93,7 +93,7 @@ class Marking:
         if isinstance(posterior, ChainPosterior) and not posterior.space.is_hidden:
             found = _in_chain(posterior, stretches, batch)
         else:
-            each = posterior.marginals()[_tokens(stretches.firsts, stretches.offsets)]
+            each = posterior.marginals()[ranges(stretches.firsts, np.diff(stretches.offsets))]
             each = (each * stretches.allowed[stretches.codes]).sum(axis=1)
             found = np.minimum.reduceat(each, stretches.offsets[:-1])
         return found.clip(0, 1)
@@ -106,8 +106,8 @@ class Marking:
         has_before = ~np.isin(runs.firsts, batch.offsets)
         has_after = ~np.isin(runs.stops, batch.offsets)
         firsts, stops = runs.firsts - has_before, runs.stops + has_after
-        offsets = np.concatenate([[0], np.cumsum(stops - firsts)]).astype(np.int64)
-        codes = labels[_tokens(firsts, offsets)].astype(np.int32)
+        offsets = bounds_of(stops - firsts)
+        codes = labels[ranges(firsts, stops - firsts)].astype(np.int32)
         codes[offsets[:-1][has_before]] = n + labels[runs.firsts[has_before]]
         codes[offsets[1:][has_after] - 1] = 2 * n + labels[runs.stops[has_after] - 1]
         return _Stretches(firsts.astype(np.int64), offsets, codes, allowed)
@@ -116,11 +116,6 @@ class Marking:
 @lru_cache(4)
 def _continuations(tags: tuple[Tag, ...]) -> np.ndarray:
     return np.array([[continues(previous, current) for current in tags] for previous in tags])
-
-
-def _tokens(firsts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """The tokens of all the stretches, one stretch after another."""
-    return np.arange(offsets[-1]) + np.repeat(firsts - offsets[:-1], np.diff(offsets))
 
 
 def _in_chain(posterior: ChainPosterior, stretches: _Stretches, batch: Ragged) -> np.ndarray:

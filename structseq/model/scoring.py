@@ -2,7 +2,7 @@
 
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
 from structseq.engine.inference import Inference
 from structseq.model.edges import ListedEdges, listed_edges, sparse_cost
-from structseq.model.layout import Layout
+from structseq.model.layout import Layout, as_scores
 from structseq.model.lists import Lists
 from structseq.model.spaces import BIAS, EDGES, END, N_TOKEN_CONSTANTS, START, TOKENS, StateSpace
 from structseq.model.terms import Term, Terms
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # "local" normalises each step by itself. "independent" has no edges, so both ways are the same.
 Normalisation = Literal["global", "local", "independent"]
+
+Kernel = TypeVar("Kernel", bound="ModelBatch")
 
 _CHECKED_CELLS = 2**24  # smaller lattices fit anywhere
 _SINGLE_COST = 8  # of a weight that is fetched alone, against one in a row
@@ -98,7 +100,8 @@ class Scorer:
         )
         if targets is None:
             return problem
-        return problem._replace(targets=targets.codes, allowed=self._mask(targets))
+        allowed = as_scores(targets.allowed[:, space.output_labels])
+        return problem._replace(targets=targets.codes, allowed=allowed)
 
     def multiplies(self, rows: Rows) -> bool:
         """Whether the dense block of these rows is left to BLAS."""
@@ -118,12 +121,14 @@ class Scorer:
             matrix = matrix / units[: self.n_dense, None]
         return np.concatenate([block @ matrix for block in rows.dense_blocks()])
 
-    def new_kernel(
-        self, problem: Problem, dense_scores: np.ndarray | None = None, kind: Any = None
-    ) -> Any:
+    def new_kernel(self, problem: Problem, dense_scores: np.ndarray | None = None) -> "ModelBatch":
         kernels = self.layout.kernels
-        if kind is None:
-            kind = kernels.HiddenBatch if self.space.is_hidden else kernels.ModelBatch
+        kind: type[ModelBatch] = kernels.HiddenBatch if self.space.is_hidden else kernels.ModelBatch
+        return self.new_kernel_of(kind, problem, dense_scores)
+
+    def new_kernel_of(
+        self, kind: type[Kernel], problem: Problem, dense_scores: np.ndarray | None
+    ) -> Kernel:
         kernel = kind(problem._replace(tie=self.tie, listed=self.listed))
         if dense_scores is not None:
             kernel.add_scores(dense_scores, 0)
@@ -149,14 +154,6 @@ class Scorer:
         cost = self.cost(problem) if len(problem.batch) > 1 else 0  # one sequence is never cut
         new_kernel = partial(self.new_kernel, problem, dense_scores)
         return Inference(problem.batch, new_kernel, cost, n_jobs)
-
-    def _mask(self, targets: Targets) -> np.ndarray:
-        """For each code, a padded row: 0 for an output that it allows, and -inf for any other."""
-        allowed = targets.allowed[:, self.space.output_labels]
-        n_codes, n_outputs = allowed.shape
-        mask = np.full((n_codes, self.layout.kernels.padded(n_outputs)), -np.inf)
-        mask[:, :n_outputs][allowed] = 0
-        return mask
 
     def _token_tie(self) -> "TokenTie | None":
         tie = self.space.token_tie

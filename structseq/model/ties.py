@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq.data.sequences import ranges
 from structseq.model.terms import Shape, Term
 
 NONE = -1  # in place of a column
@@ -36,9 +37,7 @@ class Tie:
         firsts = self._bounds[term.columns]
         sizes = self._bounds[term.columns + 1] - firsts
         sources = np.repeat(np.arange(len(sizes)), sizes)
-        within = np.arange(len(sources)) - (np.cumsum(sizes) - sizes)[sources]
-        keys = term.rows[sources] * self.n_columns + self._reached[firsts[sources] + within]
-
+        keys = term.rows[sources] * self.n_columns + self._reached[ranges(firsts, sizes)]
         order = np.argsort(keys, kind="stable")
         keys, sources = keys[order], sources[order]
         is_new = np.diff(keys, prepend=-1) > 0

@@ -8,7 +8,8 @@ import numpy as np
 from structseq._util.files import PathLike
 from structseq._util.parallel import one_blas_thread
 from structseq._util.seeds import Seed
-from structseq.data.corpus import Corpus, Parts, Reader, background, find, spans
+from structseq.data.corpus import Corpus, Parts, Reader, background, find
+from structseq.data.sequences import ranges
 from structseq.data.symbols import Symbol
 from structseq.predictors.base import Predictor
 
@@ -114,7 +115,7 @@ class NGramPredictor(Predictor):
         for (table, rows, contexts), discounts in zip(matches, self.discounts_, strict=True):
             first = np.searchsorted(table.grams, contexts * n_codes)
             n_grams = np.searchsorted(table.grams, (contexts + 1) * n_codes) - first
-            grams = spans(first, n_grams)
+            grams = ranges(first, n_grams)
             counts = table.counts[grams]
             probabilities[rows] *= (table.kinds[contexts] @ discounts)[:, None]
             cells = np.repeat(rows, n_grams), table.grams[grams] % n_codes

@@ -143,7 +143,8 @@ class Tagger(Estimator, Generic[Fitted]):
         self.__dict__.update(
             _fitted=fitted, classes_=fitted.classes_, features_=features.extractor, **attributes
         )
-        self.__dict__.pop("tuning_", None)  # an earlier fit's
+        for name in "tuning_", "temperature_":  # these described an earlier fit
+            self.__dict__.pop(name, None)
 
     def _get_state(self) -> dict[str, Any]:
         state = super()._get_state()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from structseq import metrics
-from structseq.data.labels import Labellings, flatten, labels_in
+from structseq.data.labels import Labellings, labels_in, validation_entries
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
 from structseq.data.tags import are_chunk_tags
@@ -27,10 +27,7 @@ class Judged(NamedTuple):
 def checked_answers(X_val: Sequence[Any], y_val: Labellings) -> list[list[Any]]:
     """`y_val` as lists, so that a mistake in it shows before the training and not after."""
     batch = Ragged.of_lengths([len(tokens) for tokens in X_val])
-    entries = flatten(y_val, batch, "y_val")
-    if not labels_in(entries):
-        raise ValueError("y_val has no labelled token")
-    return batch.split(entries)
+    return batch.split(validation_entries(y_val, batch))
 
 
 def with_best_bias(model: ChainModel, rows: Rows, y: list[list[Any]]) -> Judged:

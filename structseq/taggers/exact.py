@@ -30,6 +30,7 @@ class ExactTagger(Tagger[FittedExact]):
     objective_: float
     n_iter_: int
     stop_reason_: str
+    temperature_: float  # only if `structseq train` has calibrated it
 
     def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
         """log p(y | x) of each sequence, summed over whatever a None or a set leaves open."""

@@ -1,14 +1,13 @@
 """Raw text in, spans of characters out."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from inspect import signature
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 
 from structseq._util.checks import check_choice, check_number, check_validation_pair
 from structseq.data.document import OUTSIDE, MisfitWarning, TextSpan
@@ -21,9 +20,9 @@ from structseq.metrics.offsets import SpanLists, judge, offset_score
 from structseq.model.text import FittedSpanTagger, as_texts, log_odds, tokens_of
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
+from structseq.taggers.cross_validation import Fold, cross_validate
 from structseq.taggers.markov import ChainTagger
-from structseq.training.calibration import platt_scaling
-from structseq.training.held_out import folds
+from structseq.training.platt import platt_scaling
 from structseq.training.span_examples import (
     Example,
     checked_spans,
@@ -111,7 +110,7 @@ class SpanTagger(Estimator):
         if validation:
             trials = [_Trial(fitted, validation)]
         elif self.calibrate is True or ((chooses_bonus or self.calibrate) and _is_quick(tagger)):
-            trials = list(self._cross_validation(examples))
+            trials = self._cross_validation(examples)
         if chooses_bonus and (validation or _is_quick(tagger)):
             fitted = replace(fitted, bonus=_best_bonus(trials))
         if self.calibrate and trials:
@@ -183,15 +182,16 @@ class SpanTagger(Estimator):
             tagger=tagger._tagger(), tokenizer=self.tokenizer, known=known, bonus=bonus
         )
 
-    def _cross_validation(self, examples: list[Example]) -> Iterator["_Trial"]:
-        n_spans = 0
-        for fold in folds([len(each.tags) for each in examples], _MOST_TOKENS):
+    def _cross_validation(self, examples: list[Example]) -> list["_Trial"]:
+        def try_fold(fold: Fold) -> _Trial | None:
             training = [examples[number] for number in fold.training]
-            if n_spans < _ENOUGH_SPANS and have_spans(training):
-                with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                    _, fitted = self._train(training)
-                yield (trial := _Trial(fitted, [examples[number] for number in fold.held_out]))
-                n_spans += sum(map(len, trial.spans))
+            if not have_spans(training):
+                return None
+            _, fitted = self._train(training)
+            return _Trial(fitted, [examples[number] for number in fold.held_out])
+
+        lengths = [len(each.tags) for each in examples]
+        return cross_validate(try_fold, lengths, _MOST_TOKENS, _ENOUGH_SPANS)
 
     def _get_state(self) -> dict[str, Any]:
         state = super()._get_state()
@@ -210,6 +210,7 @@ class _Trial:
 
     def __init__(self, fitted: FittedSpanTagger, examples: list[Example]) -> None:
         self.spans = [each.spans for each in examples]
+        self.size = sum(map(len, self.spans))
         self._fitted, self._documents = fitted, [each.document for each in examples]
         self._rows = fitted._encode(self._documents)
 
@@ -224,7 +225,7 @@ def _pooled(trials: list[_Trial], bonus: float) -> tuple[SpanLists, list[list[Te
 
 def _best_bonus(trials: list[_Trial]) -> float:
     """The peak of the held-out F1, once that is smoothed. Among equals, the nearest to 0."""
-    if sum(len(spans) for trial in trials for spans in trial.spans) < _FEWEST_SPANS:
+    if sum(trial.size for trial in trials) < _FEWEST_SPANS:
         return 0.0
     scores = [offset_score(*_pooled(trials, bonus)).f1 for bonus in _BONUSES.tolist()]
     smoothed = np.convolve(np.pad(scores, 1, mode="edge"), [1, 4, 1], mode="valid")

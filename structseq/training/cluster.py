@@ -19,7 +19,7 @@ from uuid import uuid4
 from structseq import __version__
 from structseq._util.dask import announce_waiting, connect, connected, large_tasks_allowed
 from structseq.training import pieces
-from structseq.training.pieces import Piece, Source, cut
+from structseq.training.pieces import CorpusPart, Piece, cut
 from structseq.training.shards import Item, Result, Shards
 
 Future = Any  # of Dask
@@ -162,16 +162,16 @@ class OnCluster(Shards[Item]):
     def of_pieces(
         cls,
         cluster: Cluster,
-        sources: Sequence[Source],
+        parts: Sequence[CorpusPart],
         function: Callable[..., Item],
         *shared: Any,
     ) -> "OnCluster[Item]":
-        """`function(piece, *shared)` for each piece. Workers read the sources that are files."""
+        """`function(piece, *shared)` for each piece. Workers read the parts that are files."""
         cluster.shares()
         job = cluster.share((function, shared))
         futures = [
             cluster.submit(_make, job, packed, on=cluster.place_new_shard())
-            for packed in _packed_pieces(cluster, sources)
+            for packed in _packed_pieces(cluster, parts)
         ]
         return cls(cluster, futures)
 
@@ -250,28 +250,28 @@ class _Kept(Generic[Item]):
         return self._size
 
 
-def _packed_pieces(cluster: Cluster, sources: Sequence[Source]) -> Iterator[Future | bytes]:
+def _packed_pieces(cluster: Cluster, parts: Sequence[CorpusPart]) -> Iterator[Future | bytes]:
     size = pieces.SHARD_TOKENS
-    if any(source.file is None for source in sources):
-        for source in sources:
-            yield from _pack(source, size)
+    if any(part.file is None for part in parts):
+        for part in parts:
+            yield from _pack(part, size)
         return
-    files = [cluster.read(partial(_all_packed, source, size)) for source in sources]
+    files = [cluster.read(partial(_all_packed, part, size)) for part in parts]
     for file in files:
         for number in range(cluster.result(cluster.submit(len, file))):
             yield cluster.submit(getitem, file, number)
 
 
-def _pack(source: Source, size: int) -> Iterator[bytes]:
+def _pack(part: CorpusPart, size: int) -> Iterator[bytes]:
     import cloudpickle
 
-    for piece in cut(source, size):
+    for piece in cut(part, size):
         X = list(piece.X)
         yield zlib.compress(cloudpickle.dumps(piece._replace(X=X)), 1)
 
 
-def _all_packed(source: Source, size: int) -> list[bytes]:
-    return list(_pack(source, size))
+def _all_packed(part: CorpusPart, size: int) -> list[bytes]:
+    return list(_pack(part, size))
 
 
 def _runs(items: list[Item], size: int) -> Iterable[list[Item]]:

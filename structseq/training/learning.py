@@ -8,7 +8,7 @@ import numpy as np
 from structseq import _ext
 from structseq.data.sequences import Ragged
 from structseq.model.chain_model import ChainModel
-from structseq.model.layout import Layout
+from structseq.model.layout import Layout, as_scores
 from structseq.model.spaces import EDGES, TOKENS, StateSpace
 from structseq.model.terms import flat_values
 from structseq.model.ties import NONE
@@ -133,9 +133,9 @@ class _Binding:
             tied=bool(space.ties),
             token_columns=token_columns,
             edge_columns=edge_columns,
-            closed=_scores(_open_steps(space)),
+            closed=as_scores(_open_steps(space)),
             targets=data.targets.codes,
-            allowed=_scores(data.targets.allowed[:, space.output_labels]),
+            allowed=as_scores(data.targets.allowed[:, space.output_labels]),
             margins=self.margins,
             sample_weight=data.sample_weight,
             weights=self.buffer(weights),
@@ -236,11 +236,3 @@ def _open_steps(space: StateSpace) -> np.ndarray:
     if forbidden is None:
         return np.ones((n + 3, n), bool)
     return ~np.vstack([forbidden[:n, :n], np.zeros(n, bool), forbidden[n, :n], forbidden[:n, n]])
-
-
-def _scores(allowed: np.ndarray) -> np.ndarray:
-    """Padded rows, of 0 for what is allowed and -inf for all else."""
-    n_rows, n = allowed.shape
-    scores = np.full((n_rows, _ext.kernels.padded(n)), -np.inf)
-    scores[:, :n][allowed] = 0
-    return scores

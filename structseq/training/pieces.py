@@ -38,7 +38,7 @@ class Origin(NamedTuple):
             raise
 
 
-class Source(NamedTuple):
+class CorpusPart(NamedTuple):
     """Labelled sequences. Those of a `file` can be read in another process."""
 
     pairs: Iterable[Pair]
@@ -53,21 +53,21 @@ class Piece(NamedTuple):
     origin: Origin
 
 
-def sources_of(X: Sequences, y: Labellings, by_file: bool) -> list[Source]:
-    """The files behind X and y, if there are any and they are wanted, or else one source."""
+def parts_of(X: Sequences, y: Labellings, by_file: bool) -> list[CorpusPart]:
+    """The files behind X and y, if there are any and they are wanted, or else one part."""
     stream = stream_behind(X, y)
     if stream is None or not by_file:
-        return [Source(_paired(X, y))]
-    return [Source(part, part.name) for part in stream.parts]
+        return [CorpusPart(_paired(X, y))]
+    return [CorpusPart(part, part.name) for part in stream.parts]
 
 
-def cut(source: Source, size: int) -> Iterator[Piece]:
+def cut(part: CorpusPart, size: int) -> Iterator[Piece]:
     """Pieces of about `size` tokens. Each must be read before the next is asked for."""
-    pairs, first = iter(source.pairs), 0
+    pairs, first = iter(part.pairs), 0
     for pair in pairs:
         labels: list[Any] = []
         tokens = _tokens(chain([pair], pairs), labels, size)
-        yield Piece(tokens, labels, Origin(first, source.file))
+        yield Piece(tokens, labels, Origin(first, part.file))
         first += len(labels)
 
 

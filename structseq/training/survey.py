@@ -16,7 +16,6 @@ from structseq.data.rows import Rows
 from structseq.encoding.encoder import Encoder, ExtractingEncoder, Sequences
 from structseq.model.terms import Terms
 from structseq.training import pieces
-from structseq.training.census import Census
 from structseq.training.checkpoint import Checkpoint
 from structseq.training.cluster import Cluster, OnCluster
 from structseq.training.drafts import (
@@ -28,7 +27,8 @@ from structseq.training.drafts import (
     innermost,
     without_names,
 )
-from structseq.training.pieces import Origin, Source, cut, sources_of
+from structseq.training.merging import VocabularyMerger
+from structseq.training.pieces import CorpusPart, Origin, cut, parts_of
 from structseq.training.resources import Resources
 from structseq.training.shards import InMemory, OnDisk, Shard, Shards
 
@@ -148,20 +148,21 @@ def learn_training_set(
 
     surveyor = _Surveyor(sample_weight)
     known, blank = innermost(encoder).vocabulary, without_names(encoder)
-    sources = sources_of(X, y, by_file=sample_weight is None)
-    with ExitStack() as on_failure, closing(Census(known, min_count, resources)) as census:
+    parts = parts_of(X, y, by_file=sample_weight is None)
+    merger = VocabularyMerger(known, min_count, resources)
+    with ExitStack() as on_failure, closing(merger):
         if resources.scheduler is None:
-            drafts, tallies = _drafts_on_disk(sources, blank)
+            drafts, tallies = _drafts_on_disk(parts, blank)
             on_failure.callback(drafts.close)
         else:
             cluster = on_failure.enter_context(closing(Cluster(resources.scheduler)))
-            drafts = OnCluster.of_pieces(cluster, sources, draft_alone, blank)
+            drafts = OnCluster.of_pieces(cluster, parts, draft_alone, blank)
             tallies = drafts.map(attrgetter("tally"))
         for tally in tallies:
             surveyor.add(tally)
-            census.add(tally)
+            merger.add(tally)
         _check_tokens(surveyor.n_tokens)
-        counted = census.result()
+        counted = merger.result()
         if isinstance(encoder, ExtractingEncoder):
             encoder = replace(encoder, inner=counted.encoder)
         else:
@@ -198,13 +199,15 @@ def encode_training_set(
     return TrainingSet(survey, surveyor.finish(InMemory([draft]), survey))
 
 
-def _drafts_on_disk(sources: list[Source], blank: Encoder) -> tuple[Shards[Draft], Iterator[Tally]]:
+def _drafts_on_disk(
+    parts: list[CorpusPart], blank: Encoder
+) -> tuple[Shards[Draft], Iterator[Tally]]:
     """The drafts are made as their tallies are asked for."""
     drafts: OnDisk[Draft] = OnDisk()
 
     def tallies() -> Iterator[Tally]:
-        for source in sources:
-            for piece in cut(source, pieces.SHARD_TOKENS):
+        for part in parts:
+            for piece in cut(part, pieces.SHARD_TOKENS):
                 draft = draft_alone(piece, blank)
                 drafts.items.append(draft)
                 yield draft.tally

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from structseq.data.labels import Labellings, Targets, encode_labels, flatten
+from structseq.data.labels import Entry, Labellings, Targets, encode_labels, validation_entries
 from structseq.data.rows import Rows
 from structseq.encoding.encoder import Sequences
 from structseq.model.chain_model import ChainPosterior
@@ -22,10 +22,11 @@ class HeldOut(NamedTuple):
     @classmethod
     def encode(cls, X: Sequences, y: Labellings, survey: Survey) -> Self:
         rows = survey.encoder.encode(X)
-        entries = flatten(y, rows.batch, "y_val")
+        return cls.of(rows, validation_entries(y, rows.batch), survey)
+
+    @classmethod
+    def of(cls, rows: Rows, entries: list[Entry], survey: Survey) -> Self:
         labelled = np.array([entry is not None for entry in entries], bool)
-        if not labelled.any():
-            raise ValueError("y_val has no labelled token")
         return cls(rows, encode_labels(entries, survey.classes), labelled)
 
     def accuracy(self, labels: np.ndarray) -> float:

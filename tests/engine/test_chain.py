@@ -106,7 +106,7 @@ def test_pairs_by_sequence_are_the_sums_of_their_tokens_pairs(edge_shape):
     rng = np.random.default_rng(0)
     chain = Chain(rng.normal(size=(9, 3)), rng.normal(size=edge_shape), [3, 0, 1, 5])
     expected = [pairs.sum(axis=0) for pairs in chain.split(chain.pair_marginals())]
-    assert_allclose(chain.expectations(by_sequence=True).pair_marginals, expected, atol=1e-12)
+    assert_allclose(chain._pairs_by_sequence().pair_marginals, expected, atol=1e-12)
 
 
 def test_threads_do_not_change_a_bit():

@@ -13,7 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from structseq import CRF, ICRF, IOHMM
 from structseq._util.spill import Spill
 from structseq.features import ReferenceFeatures, Template, WordFeatures
-from structseq.training import census, pieces, support
+from structseq.training import merging, pieces, support
 from structseq.training.resources import Resources
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -50,7 +50,7 @@ def test_every_exact_tagger(name, y):
 @pytest.mark.parametrize("name", ["CRF", "CRF with fields"])
 def test_rare_attributes(name, min_count, all_pairs, monkeypatch):
     monkeypatch.setattr(support, "_FEW_WEIGHTS", 0)
-    monkeypatch.setattr(census, "_GROWTH", 1000)  # so that counting takes several passes
+    monkeypatch.setattr(merging, "_GROWTH", 1000)  # so that counting takes several passes
     settings = {"min_count": min_count, "all_pairs": all_pairs, "c1": 0.1}
     assert_same(lambda **more: EXACT[name](**settings, **more), RARE, Y)
 

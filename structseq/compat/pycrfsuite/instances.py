@@ -8,7 +8,7 @@ import numpy as np
 from structseq._ext.attributes import RowBuilder, Vocabulary
 from structseq.compat.pycrfsuite.items import as_labels, as_tokens
 from structseq.data.rows import Rows, SparseRows
-from structseq.data.sequences import Ragged
+from structseq.data.sequences import Ragged, bounds_of
 from structseq.encoding.attributes import AttributeEncoder, named_rows
 from structseq.encoding.encoder import Encoder
 
@@ -51,14 +51,9 @@ class Instances:
         self._finish_part()
         rows = _joined(self._parts)
         self._parts = [rows]
-        lengths = np.array(list(map(len, self.labels)))
-        if len(numbers) < len(lengths):
-            chosen = np.repeat(np.isin(np.arange(len(lengths)), numbers), lengths)
-            sizes = np.diff(rows.indptr)
-            entries = np.repeat(chosen, sizes)
-            values = None if rows.values is None else rows.values[entries]
-            rows = SparseRows(_bounds(sizes[chosen]), rows.ids[entries], values)
-        return named_rows(Ragged(_bounds(lengths[numbers])), len(self._vocabulary), rows)
+        batch = Ragged.of_lengths(list(map(len, self.labels)))
+        whole = named_rows(batch, len(self._vocabulary), rows)
+        return whole if len(numbers) == len(batch) else whole.of_sequences(np.array(numbers))
 
     def _finish_part(self) -> None:
         """Keep the rows of the whole sequences so far, and start another builder."""
@@ -74,12 +69,8 @@ class Instances:
 def _joined(parts: list[SparseRows]) -> SparseRows:
     if len(parts) == 1:
         return parts[0]
-    indptr = _bounds(np.concatenate([np.diff(part.indptr) for part in parts]))
+    indptr = bounds_of(np.concatenate([np.diff(part.indptr) for part in parts]))
     values = None
     if any(part.values is not None for part in parts):
         values = np.concatenate([part.entries()[2] for part in parts])
     return SparseRows(indptr, np.concatenate([part.ids for part in parts]), values)
-
-
-def _bounds(sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)

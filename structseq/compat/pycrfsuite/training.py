@@ -10,7 +10,7 @@ from structseq._util.files import atomic_write
 from structseq.compat.pycrfsuite.instances import Instances
 from structseq.compat.pycrfsuite.log import Log
 from structseq.compat.pycrfsuite.parameters import UNLIMITED, Value, with_defaults
-from structseq.data.labels import Entry, Labellings, encode_labels, flatten
+from structseq.data.labels import Entry, Labellings, validation_entries
 from structseq.data.rows import Rows
 from structseq.model.chain_model import ChainModel
 from structseq.model.export import as_suite_file
@@ -35,12 +35,8 @@ class Holdout(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, y: Labellings, data: TrainingSet) -> Self:
-        entries = flatten(y, rows.batch, "y_dev")
-        labelled = np.array([entry is not None for entry in entries], bool)
-        if not labelled.any():
-            raise ValueError("y_dev has no labelled token")
-        encoded = HeldOut(rows, encode_labels(entries, data.survey.classes), labelled)
-        return cls(encoded, rows.batch.split(entries))
+        entries = validation_entries(y, rows.batch, "y_dev")
+        return cls(HeldOut.of(rows, entries, data.survey), rows.batch.split(entries))
 
 
 class Run:

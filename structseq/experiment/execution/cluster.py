@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from structseq import __version__
 from structseq._util.dask import announce_waiting, connect, connected, large_tasks_allowed
 from structseq._util.parallel import thread_count
-from structseq.experiment.execution.workers import ATTEMPTS, Serial
+from structseq.experiment.execution.workers import ATTEMPTS, Workers
 from structseq.experiment.trials.trial import Outcome, Trial, run_trial
 
 _POLL_SECONDS = 0.5  # between looks at which workers there are
@@ -23,19 +23,18 @@ class _Running(NamedTuple):
     future: Any
 
 
-class Cluster(Serial):
-    """Like `Serial`, on Dask's workers.
+class Cluster(Workers):
+    """Runs trials on Dask's workers.
 
     Dask blames a worker's death on every task that it held, and moves them on together. So each
     worker is given one trial at a time, which no other may take: only that one is blamed.
     """
 
     def __init__(self, address: str) -> None:
+        super().__init__()
         self._address, self._client = address, connect(address)
-        self._queue = deque()
         self._data: dict[str, Any] = {}
         self._running: dict[str, _Running] = {}  # by the worker's address
-        self._deaths: Counter[str] = Counter()
         self._news = threading.Event()
         if not self._client.nthreads():
             announce_waiting(address)
@@ -63,9 +62,7 @@ class Cluster(Serial):
             outcome = self._outcome(future, worker)
             if outcome is None:
                 future.cancel()
-                self._deaths[trial.key] += 1
-                if self._deaths[trial.key] < ATTEMPTS:
-                    self.submit(trial, urgent=True)
+                if self._retry(trial):
                     continue
                 outcome = Outcome.failure(
                     f"its worker died {ATTEMPTS} times. It may have run out of memory."

@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
 from structseq._util.text import notify
 from structseq.experiment.execution.store import Store
+from structseq.experiment.execution.workers import Workers
 from structseq.experiment.spec.plan import Candidate, Run
 from structseq.experiment.trials.trial import Record, Trial
 
@@ -55,7 +55,7 @@ class Ledger:
             done = run not in self._undecided and run.trial.key in self.records
             yield f"{'done ' if done else 'to do'}  {run}"
 
-    def run(self, workers: Any) -> None:
+    def run(self, workers: Workers) -> None:
         """Run what is missing, and store each trial as it ends. A failed one is not stored."""
         for trial in self.ready:
             workers.submit(trial)

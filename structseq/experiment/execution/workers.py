@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from abc import ABC, abstractmethod
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -18,25 +19,47 @@ from structseq.experiment.trials.trial import Outcome, Trial, run_trial
 ATTEMPTS = 3  # a trial whose process dies this often is taken to be the cause
 
 
-class Serial:
-    """Runs trials here, one at a time. The other workers have the same three methods."""
+class Workers(ABC):
+    """A queue of trials, and somewhere to run them."""
 
-    def __init__(self, checkpoints: Path) -> None:
-        self._checkpoints = checkpoints
+    def __init__(self) -> None:
         self._queue: deque[Trial] = deque()
+        self._deaths: Counter[str] = Counter()
 
     def submit(self, trial: Trial, urgent: bool = False) -> None:
         """Add a trial to the end of the queue, or to its front."""
-        (self._queue.appendleft if urgent else self._queue.append)(trial)
+        if urgent:
+            self._queue.appendleft(trial)
+        else:
+            self._queue.append(trial)
 
+    @abstractmethod
     def finished(self) -> Iterator[tuple[Trial, Outcome]]:
         """Yield trials as they end, until none is left. More may be submitted meanwhile."""
+
+    def close(self) -> None:  # noqa: B027
+        """Stop whatever is still running."""
+
+    def _retry(self, trial: Trial) -> bool:
+        """Queue a trial whose process has died, unless it has had all its attempts."""
+        self._deaths[trial.key] += 1
+        if self._deaths[trial.key] >= ATTEMPTS:
+            return False
+        self.submit(trial, urgent=True)
+        return True
+
+
+class Serial(Workers):
+    """Runs trials here, one at a time."""
+
+    def __init__(self, checkpoints: Path) -> None:
+        super().__init__()
+        self._checkpoints = checkpoints
+
+    def finished(self) -> Iterator[tuple[Trial, Outcome]]:
         while self._queue:
             trial = self._queue.popleft()
             yield trial, run_trial(trial, self._checkpoints)
-
-    def close(self) -> None:
-        """Stop whatever is still running."""
 
 
 @dataclass
@@ -45,14 +68,13 @@ class _Worker:
     trial: Trial | None = None
 
 
-class Processes(Serial):
+class Processes(Workers):
     """Runs trials in local processes, which share the cores. One that dies is replaced."""
 
     def __init__(self, checkpoints: Path, jobs: int) -> None:
-        super().__init__(checkpoints)
-        self._jobs = jobs
+        super().__init__()
+        self._checkpoints, self._jobs = checkpoints, jobs
         self._workers: dict[Any, _Worker] = {}  # by our end of the pipe
-        self._deaths: Counter[str] = Counter()
 
     def finished(self) -> Iterator[tuple[Trial, Outcome]]:
         while busy := self._hand_out():
@@ -64,9 +86,7 @@ class Processes(Serial):
                 outcome = pipe.recv()
             except (EOFError, OSError):
                 status = self._stop(pipe)
-                self._deaths[trial.key] += 1
-                if self._deaths[trial.key] < ATTEMPTS:
-                    self.submit(trial, urgent=True)
+                if self._retry(trial):
                     continue
                 outcome = Outcome.failure(
                     f"its process died {ATTEMPTS} times, last with status {status}. "

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structseq.data.corpus import Corpus, spans
+from structseq.data.corpus import Corpus
+from structseq.data.sequences import ranges
 from structseq.neural.lstm.design import Design, Inputs, Memory
 
 
@@ -24,7 +25,7 @@ class Pieces:
     def __init__(self, corpus: Corpus, design: Design, longest: int) -> None:
         self.corpus, self.design = corpus, design
         counts = np.ceil(corpus.lengths / longest).astype(int)
-        offsets = longest * spans(np.zeros_like(counts), counts)
+        offsets = longest * ranges(np.zeros_like(counts), counts)
         self.starts = np.repeat(corpus.starts, counts) + offsets
         self.lengths = np.diff(self.starts, append=len(corpus.codes))
         self._memories: dict[int, Memory] = {}  # of the pieces that do not open a sequence

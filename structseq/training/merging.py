@@ -56,7 +56,7 @@ class _Counter:
             running[numbers] += row
 
 
-class Census:
+class VocabularyMerger:
     """Counts attributes, piece by piece. Those that `known` has keep their columns.
 
     Most attributes of a large corpus are rare. So with a `min_count`, the pieces' names wait on

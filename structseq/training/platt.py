@@ -1,4 +1,4 @@
-"""Learning from held-out sequences how far a model's probabilities can be trusted."""
+"""Platt's scaling: correcting confidences by how often held-out answers were right."""
 
 import numpy as np
 from scipy.optimize import minimize

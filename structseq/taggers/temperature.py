@@ -5,8 +5,6 @@ order of the labellings. It is chosen so that on held-out sequences the mean con
 answers is the share of them that are right.
 """
 
-import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -14,14 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 
 from structseq.data.labels import encode_labels, flatten
 from structseq.model.chain_model import ChainModel
 from structseq.model.confidence import Answers, Judge
 from structseq.model.terms import flat_values
+from structseq.taggers.cross_validation import Fold, cross_validate
 from structseq.taggers.markov import ChainTagger
-from structseq.training.held_out import folds
 from structseq.training.support import MANY_LABELS
 
 _LOG_RANGE = np.log([0.25, 64])  # of the temperature
@@ -50,51 +47,46 @@ def can_calibrate(tagger: Any) -> bool:
     return isinstance(tagger, ChainTagger) and tagger._normalisation != "local"
 
 
-def calibrate(tagger: Any, data: Examples, validation: Examples | None) -> None:
+def calibrate(tagger: ChainTagger, data: Examples, validation: Examples | None) -> None:
     """Divide the weights of a tagger that was trained on `data` by its new `temperature_`."""
-    if validation is None:
-        trials = list(_cross_validation(tagger, data))
-    else:
-        trials = [_Trial(tagger, validation)]
-    if sum(len(trial.right) for trial in trials):
+    trials = _cross_validation(tagger, data) if validation is None else [_Trial(tagger, validation)]
+    if any(trial.size for trial in trials):
         fitted = tagger._tagger()
         tagger.temperature_ = _temperature(trials)
-        tagger._fitted = replace(fitted, model=_tempered(fitted.model, tagger.temperature_))
+        tagger._fitted = replace(fitted, model=tempered(fitted.model, tagger.temperature_))
 
 
 class _Trial:
     """A tagger's answers for sequences that it was not trained on."""
 
-    def __init__(self, tagger: Any, held_out: Examples) -> None:
+    def __init__(self, tagger: ChainTagger, held_out: Examples) -> None:
         self._fitted = fitted = tagger._tagger()
         self._judge = Judge(fitted)
         self._rows = rows = fitted.encoder.encode(held_out.X)
         self._truth = encode_labels(flatten(held_out.y, rows.batch), fitted.classes_)
         self._labels = fitted.posterior(rows).best()
         self.right = self.answers(1.0).right
+        self.size = len(self.right)
 
     def answers(self, temperature: float) -> Answers:
-        model = _tempered(self._fitted.model, temperature)
+        model = tempered(self._fitted.model, temperature)
         posterior = model.posterior(self._rows, None, self._fitted.n_jobs)
         return self._judge.answers(posterior, self._labels, self._truth, self._rows.batch)
 
 
-def _cross_validation(tagger: Any, data: Examples) -> Iterator[_Trial]:
-    n_answers = 0
-    most_tokens = _MOST_TOKENS * MANY_LABELS // max(len(tagger.classes_), MANY_LABELS)
-    for fold in folds(list(map(len, data.y)), most_tokens):
+def _cross_validation(tagger: ChainTagger, data: Examples) -> list[_Trial]:
+    def try_fold(fold: Fold) -> _Trial | None:
         rough = clone(tagger).set_params(tol=max(tagger.tol, _ROUGH_TOLERANCE))
         rough.set_params(max_memory=None, scheduler=None)  # a fold is small
         try:
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                rough.fit(*data.at(fold.training))
+            rough.fit(*data.at(fold.training))
         except ValueError:  # the fold lacks what the whole has, such as a label of the constraints
-            continue
+            return None
         rough.input_ = tagger._tagger().input_layout  # which says whether labels are fields
-        yield (trial := _Trial(rough, data.at(fold.held_out)))
-        n_answers += len(trial.right)
-        if n_answers >= _ENOUGH_ANSWERS:
-            return
+        return _Trial(rough, data.at(fold.held_out))
+
+    most_tokens = _MOST_TOKENS * MANY_LABELS // max(len(tagger.classes_), MANY_LABELS)
+    return cross_validate(try_fold, list(map(len, data.y)), most_tokens, _ENOUGH_ANSWERS)
 
 
 def _temperature(trials: list[_Trial]) -> float:
@@ -113,5 +105,5 @@ def _temperature(trials: list[_Trial]) -> float:
     return float(np.exp(brentq(excess, low, high, xtol=0.01)))
 
 
-def _tempered(model: ChainModel, temperature: float) -> ChainModel:
+def tempered(model: ChainModel, temperature: float) -> ChainModel:
     return model.holding(flat_values(model.terms) / temperature)
