@@ -1,8 +1,11 @@
 """What the commands print."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from structseq._util.text import notify, printable
+from structseq.metrics.calibration import N_BANDS, Calibration
+from structseq.metrics.tagging import Score
 
 _SKIPS_SHOWN = 5
 
@@ -38,3 +41,21 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], n_left:
             cells.append(cell + padding if number < n_left else padding + cell)
         print("  ".join(cells).rstrip())
     print()
+
+
+def print_scores(title: str, scores: dict[Any, Score]) -> None:
+    rows = [
+        (name, f"{score.precision:.4f}", f"{score.recall:.4f}", f"{score.f1:.4f}", score.support)
+        for name, score in scores.items()
+    ]
+    print_table([title, "precision", "recall", "f1", "support"], rows)
+
+
+def print_calibration(found: Calibration, answers: str) -> None:
+    rows = []
+    for band, (count, claimed, right) in enumerate(found.bands):
+        if count:
+            limits = f"{band / N_BANDS:.1f} to {(band + 1) / N_BANDS:.1f}"
+            rows.append((limits, int(count), f"{claimed / count:.4f}", f"{right / count:.4f}"))
+    if rows:
+        print_table(["confidence", answers, "mean", "share right"], rows)

@@ -44,9 +44,9 @@ def check_setting_names(settings: list[Setting], model_class: Any) -> None:
         argument = setting.name.partition(".")[0]
         candidates = [model_class] if model_class else map(find_class, ["CRF", *MODELS])
         if not any(argument in signature(candidate).parameters for candidate in candidates):
-            usual = model_class or find_class("CRF")
-            advice = suggest(argument, signature(usual).parameters)
-            raise ValueError(f"{usual.__name__} has no setting {setting.name!r}. {advice}")
+            advice = suggest(argument, signature(model_class or find_class("CRF")).parameters)
+            subject = f"{model_class.__name__} has no" if model_class else "no model has a"
+            raise ValueError(f"{subject} setting {setting.name!r}. {advice}")
 
 
 def apply_settings(model: Any, settings: list[Setting]) -> Any:

@@ -5,7 +5,7 @@ import time
 
 from structseq._util.text import notify
 from structseq.catalog import MODELS
-from structseq.commands import defaults, pretrained
+from structseq.commands import pretrained
 from structseq.commands.destinations import check_destination
 from structseq.commands.inputs import expand_patterns, open_data
 from structseq.commands.kinds import add_kind_options, choose_kind
@@ -15,6 +15,7 @@ from structseq.commands.settings import (
     model_class_named,
     parse_setting,
 )
+from structseq.formats.usual import EXTRACTORS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", metavar="NAME", help=f"one of {', '.join(MODELS)}")
     either = parser.add_mutually_exclusive_group().add_argument
     either("--template", metavar="FILE", help="take features from a CRF++ or Wapiti template")
-    either("--features", choices=defaults.FEATURES, help="by default, chosen by the format")
+    either("--features", choices=EXTRACTORS, help="by default, chosen by the format")
     pretrained.add_arguments(parser)
     add("--validation", metavar="FILE", help="stop when the score on this file stops improving")
     add("--no-calibration", action="store_true", help="skip the fits that make confidences honest")

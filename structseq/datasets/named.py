@@ -3,7 +3,8 @@
 A first parameter named `_repeat` marks a split that is the same for every repeat.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from structseq.datasets.benchmarks import Split
 
 def _toy(make: Callable[..., toys.Toy], default_n_test: int) -> Callable[..., Split]:
     def split(repeat: int, n_train: int = 100, n_test: int = default_n_test) -> Split:
-        toys.check_size(n_train=n_train, n_test=n_test)
         # Separate streams, so that the test part does not depend on the size of the training part.
         train, test = np.random.default_rng(repeat).spawn(2)
         return Split(*make(n_train, train), *make(n_test, test))
@@ -46,3 +46,12 @@ NAMED: dict[str, Callable[..., Split]] = {
     "toy2": _toy(toys.make_toy2, 1000),
     "toy3": _toy(toys.make_toy3, 100),
 }
+
+
+def check_sizes(name: str, options: Mapping[str, Any]) -> None:
+    """Refuse, before any is made, more sequences than a generator can make."""
+    sizes = {key: options[key] for key in ("n_train", "n_test") if key in options}
+    if name.startswith("toy"):
+        toys.check_toy_size(**sizes)
+    else:
+        toys.check_size(**sizes)

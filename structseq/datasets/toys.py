@@ -127,13 +127,19 @@ def check_size(**numbers: int) -> None:
         check_integer(name, number, high=MAX_SEQUENCES)
 
 
+def check_toy_size(**numbers: int) -> None:
+    """As `check_size`, and refuse more of a toy problem's sequences than memory holds."""
+    check_size(**numbers)
+    total = sum(numbers.values())
+    check_memory(_BYTES_A_SEQUENCE * total, f"{total:,} sequences", "Ask for fewer.")
+
+
 def _generate(
     draw: Callable[[np.random.Generator], tuple[Sequence[str], Sequence[str]]],
     n_sequences: int,
     random_state: Seed,
 ) -> Toy:
-    check_size(n_sequences=n_sequences)
-    check_memory(_BYTES_A_SEQUENCE * n_sequences, f"{n_sequences:,} sequences", "Ask for fewer.")
+    check_toy_size(n_sequences=n_sequences)
     if isinstance(random_state, np.random.RandomState):
         random_state = int(random_state.randint(2**31 - 1))
     random = np.random.default_rng(random_state)

@@ -11,6 +11,7 @@ from structseq.data.rows import Rows
 from structseq.storage import Stored
 
 Sequences = Iterable[Any]  # each a list of tokens, or a (length, features) array
+RAW_SHAPE = "X must hold a list of tokens for each sequence, as in [['It', 'rains'], ['Oh']]"
 
 
 class Encoder(Protocol):
@@ -68,10 +69,10 @@ class ExtractingEncoder(Stored):
         return self.inner.names(columns)
 
     def encode(self, X: Sequences) -> Rows:
-        return self.inner.encode(self.extraction.extract(iterate(X)))
+        return self.inner.encode(self.extraction.extract(iterate(X, shape=RAW_SHAPE)))
 
     def learn(self, X: Sequences) -> Learnt:
-        learnt = self.inner.learn(self.extraction.extract(iterate(X)))
+        learnt = self.inner.learn(self.extraction.extract(iterate(X, shape=RAW_SHAPE)))
         return Learnt(replace(self, inner=learnt.encoder), learnt.rows)
 
     def keeping(self, kept: np.ndarray) -> Encoder:
@@ -88,12 +89,12 @@ class UsersExtraction:
         return self.transformer.transform(list(X))
 
 
-def iterate(values: Any, name: str = "X") -> Iterable[Any]:
+def iterate(values: Any, name: str = "X", shape: str = TOKEN_SHAPE) -> Iterable[Any]:
     """The values, unless they are one token, text or matrix where a list is needed."""
     if type(values) is list:
         return values
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
-        raise TypeError(f"{name} is {values!r:.40}, which is not a list. {TOKEN_SHAPE}")
+        raise TypeError(f"{name} is {values!r:.40}, which is not a list. {shape}")
     if not isinstance(values, Iterator) and is_sparse_matrix(values):
         raise TypeError(f"{name} is one matrix. Give a list, with a matrix for each sequence.")
     return values

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeVar
 
 from structseq._ext.attributes import ColumnReader, Field, Names
 from structseq._util.checks import check_integer
-from structseq.encoding.encoder import Sequences
+from structseq.encoding.encoder import RAW_SHAPE, Sequences
 from structseq.storage import NewerFormatError, Stored
 
 Columns = Sequence[Sequence[str]]  # one sequence on its side: columns[c][t]
@@ -37,10 +37,11 @@ class ColumnExtraction(Stored):
 
     version: int
     n_columns: int | None  # that every token must have; None leaves it to the first token
+    fillers: tuple[int, ...] = ()  # where a token may have further columns, which are ignored
 
     def extract(self, X: Sequences) -> "Extracted":
         """One batch at a time, so that a model never holds every name of a corpus."""
-        return Extracted(map(self._names_of, _batches(X, self.n_columns)))
+        return Extracted(map(self._names_of, _batches(X, self.n_columns, self.fillers)))
 
     def _names_of(self, batch: ColumnReader) -> Names:
         names = Names(batch)
@@ -85,12 +86,16 @@ def as_columns(X: Sequences, n_columns: int | None) -> Iterator[Columns]:
             yield from [[]] * len(batch)
 
 
-def _batches(X: Sequences, n_columns: int | None) -> Iterator[ColumnReader]:
+def _batches(
+    X: Sequences, n_columns: int | None, fillers: tuple[int, ...] = ()
+) -> Iterator[ColumnReader]:
     batch = ColumnReader()
     for number, tokens in enumerate(X):
         if type(tokens) is not list:
             tokens = _as_list(tokens, number)
         if not batch.add(tokens, n_columns or 0):
+            if fillers and n_columns:
+                tokens = [_without_fillers(token, fillers, n_columns) for token in tokens]
             rows = _checked_rows(tokens, number, n_columns)
             n_columns = len(rows[0])
             batch.add(rows, n_columns)
@@ -102,11 +107,14 @@ def _batches(X: Sequences, n_columns: int | None) -> Iterator[ColumnReader]:
 
 def _as_list(tokens: Any, number: int) -> list[Any]:
     if isinstance(tokens, str | bytes | Mapping) or not isinstance(tokens, Iterable):
-        raise TypeError(
-            "X must hold a list of tokens for each sequence, as in [['It', 'rains'], ['Oh']]; "
-            f"sequence {number} is {tokens!r:.60}"
-        )
+        raise TypeError(f"{RAW_SHAPE}; sequence {number} is {tokens!r:.60}")
     return list(tokens)
+
+
+def _without_fillers(token: Any, fillers: tuple[int, ...], n_columns: int) -> Any:
+    if not isinstance(token, list | tuple) or len(token) != n_columns + len(fillers):
+        return token
+    return [cell for position, cell in enumerate(token) if position not in fillers]
 
 
 def _checked_rows(tokens: list[Any], number: int, n_columns: int | None) -> list[list[str]]:

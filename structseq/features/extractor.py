@@ -18,6 +18,7 @@ class Extractor(Estimator):
     """
 
     _kind: ClassVar[type[ColumnExtraction]]
+    _fillers_: tuple[int, ...] = ()  # as in the extraction
 
     def fit(self, X: Iterable[Sequence[Any]], y: Any = None) -> Self:
         """Check the settings and the tokens, and note what `transform` needs. `y` is ignored."""
@@ -43,6 +44,7 @@ class Extractor(Estimator):
             raise ValueError("X has no tokens. Is it a generator that was already used?")
         self._learn(len(first), chain([first], sequences))
         self.n_columns_, self.version_ = len(first), self._kind.latest_version
+        vars(self).pop("_fillers_", None)
         return sequences
 
     def _extraction(self) -> ColumnExtraction:
@@ -51,6 +53,7 @@ class Extractor(Estimator):
         return self._kind(
             version=getattr(self, "version_", self._kind.latest_version),
             n_columns=getattr(self, "n_columns_", None),
+            fillers=self._fillers_,
             **self._settings(),
         )
 

@@ -120,6 +120,9 @@ class LabelStates(StateSpace):
         """
         return {TOKENS: numbers, EDGES: np.add.outer(base * numbers, numbers).ravel()}
 
+    def check_size(self) -> None:
+        check_size(self.n_states**2 // 2, f"There are {self.n_labels:,} labels; use fewer.")
+
     def _check(self) -> None:
         if self.forbidden is not None and self.forbidden.shape != (self.n_labels + 1,) * 2:
             raise ValueError("its constraints do not fit its labels")

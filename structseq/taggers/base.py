@@ -13,6 +13,7 @@ from structseq._util.parallel import thread_count
 from structseq._util.seeds import Seed, check_seed
 from structseq.data.labels import Label, Labellings
 from structseq.encoding.encoder import (
+    RAW_SHAPE,
     Encoder,
     ExtractingEncoder,
     Extraction,
@@ -20,6 +21,7 @@ from structseq.encoding.encoder import (
     iterate,
 )
 from structseq.estimator import Estimator
+from structseq.features.extractor import Extractor
 from structseq.model.fitted import FittedTagger
 from structseq.taggers.feature_list import check_features, fit_extractors, listed_parameters
 from structseq.taggers.predictions import for_the_caller
@@ -128,7 +130,7 @@ class Tagger(Estimator, Generic[Fitted]):
         """Fit a copy of any extractor. X is returned too, as it may have been a generator."""
         if self.features is None:
             return Features(None, None), X
-        X = iterate(X)
+        X = iterate(X, shape=RAW_SHAPE)
         if hasattr(self.features, "_fit_lazily"):
             start, X = tee(X) if isinstance(X, Iterator) else (X, X)
             extractor = clone(self.features)
@@ -145,6 +147,14 @@ class Tagger(Estimator, Generic[Fitted]):
         )
         for name in "tuning_", "temperature_":  # these described an earlier fit
             self.__dict__.pop(name, None)
+
+    def _accept_fillers(self, fillers: tuple[int, ...]) -> None:
+        """Also take tokens that still have these columns, which were left out of training."""
+        fitted, encoder = self._fitted, self._fitted.encoder
+        if isinstance(self.features_, Extractor) and isinstance(encoder, ExtractingEncoder):
+            self.features_._fillers_ = fillers
+            encoder = replace(encoder, extraction=self.features_._extraction())
+            self._fitted = replace(fitted, encoder=encoder)
 
     def _get_state(self) -> dict[str, Any]:
         state = super()._get_state()

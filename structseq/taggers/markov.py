@@ -20,7 +20,7 @@ from structseq.model.export import EVERY, Marker, export
 from structseq.model.fitted import FittedChainTagger, prune
 from structseq.model.scoring import Normalisation
 from structseq.model.spaces import BIAS, EDGES, TOKENS, LabelStates
-from structseq.model.terms import Terms, check_size
+from structseq.model.terms import Terms
 from structseq.taggers.base import Features
 from structseq.taggers.exact import ExactTagger
 from structseq.taggers.tuning import Tuning, has_open_scale
@@ -228,8 +228,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
     def _new_model(self, data: TrainingSet, features: Features) -> ChainModel:
         """The model for this data, with every weight 0."""
         classes, forbidden, normalisation = data.survey.classes, None, self._normalisation
-        n_states = self._new_space(classes, None).n_states
-        check_size(n_states**2 // 2, f"There are {len(classes):,} labels; use fewer.")
+        self._new_space(classes, None).check_size()
         if self.constraints is not None:
             forbidden = forbidden_pairs(self.constraints, classes)
             check_labels(data, forbidden)

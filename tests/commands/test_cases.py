@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from structseq import load, runtime
+
 CASES = Path(__file__).parents[1] / "cases"
 
 
@@ -110,6 +112,23 @@ def test_constant_columns_are_not_input(case, run):
     case("dummy-columns.conll", "train FILE --out model")
     tagged = run("tag model text", text="Ivo left Oakmere\n").out
     assert tagged == "Ivo\tB-PER\nleft\tO\nOakmere\tB-LOC\n\n"
+
+
+@pytest.mark.parametrize("options", ["", "--model HRF --set n_init=1", "--features none"])
+def test_a_model_still_takes_the_constant_columns(case, run, options):
+    case("dummy-columns.conll", f"train FILE --out model {options}")
+    X, y = [[["Ivo", "-X-", "_"], ["left", "-X-", "_"]]], [["B-PER", "O"]]
+    assert load("model").predict(X) == runtime.load("model").predict(X) == y
+    tagged = run("tag model rows --columns 0,1,2", rows="Ivo -X- _ 1 a\nleft -X- _ 2 b\n").out
+    assert [row.split()[-1] for row in tagged.splitlines()] == y[0]
+
+
+def test_an_extractor_takes_all_the_constant_columns_or_none(case):
+    case("dummy-columns.conll", "train FILE --out model")
+    features = load("model").features_
+    assert features.transform([[["Ivo", "-X-", "_"]]]) == features.transform([["Ivo"]])
+    with pytest.raises(ValueError, match="has 2 column"):
+        features.transform([[["Ivo", "-X-"]]])
 
 
 def test_weights_count_in_training(run):

@@ -37,6 +37,12 @@ def test_mistakes_are_explained(run, options, message):
     assert message in run(f"train names --out model {options}", status=2, names=NAMES).err
 
 
+def test_many_labels_do_not_change_what_is_fine_tuned(run):
+    rows = "".join(f"word{n % 90} T{n % 60}\n" + "\n" * (n % 4 == 3) for n in range(360))
+    error = run("train rows --out model --fine-tune --encoder .", status=2, rows=rows).err
+    assert "Training TransformerCRF" in error
+
+
 @pytest.mark.parametrize("options", ["", "--fine-tune --set learning_rate=0.01 --set epochs=15"])
 def test_raw_text_in_and_spans_out(run, options):
     texts = ["Ada left Rome.", "Bo left (Kent)"]

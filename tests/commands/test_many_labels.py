@@ -35,3 +35,10 @@ def test_settings_that_suit_the_usual_default_still_work(tmp_path):
     labels = [f"T{n % 10}+Case={n // 10}" for n in range(120)]
     model = trained(labels, tmp_path, "--set", "edge_features=null", "--set", "max_iter=3")
     assert type(model).__name__ == "CRF"
+
+
+def test_too_many_labels_are_refused_before_any_training(run, monkeypatch):
+    monkeypatch.setattr("structseq._util.checks.memory_limit", lambda: 2**24)
+    words = "".join(f"word{n} O\n" + "\n" * (n % 4 == 3) for n in range(1000))
+    error = run("train words --label 0 --out model", status=2, words=words).err
+    assert "There are 1,000 labels" in error and "Training ICRF" not in error

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from structseq import CRF, load
-from structseq.commands import scoring
+from structseq.commands.tokens import scoring
 from structseq.features import WordFeatures
 from structseq.formats import read_labelled
 

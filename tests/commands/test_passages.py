@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from structseq._ext.cells import PlainRows
-from structseq.commands import tagging
+from structseq.commands.tokens import writing
 from structseq.formats import base, conllu, read_labelled, source, table
 
 SENTENCES = [
@@ -53,7 +53,7 @@ def test_the_output_is_that_of_one_careful_row_at_a_time(run, monkeypatch, name,
         expected = run(f"tag model data --skip-bad {options}").out  # which reads no passages
     assert expected.count("\n") == FILES[name].count("\n")
     for size in 1, 7, 1000:
-        monkeypatch.setattr(tagging, "_BATCH_TOKENS", size)
+        monkeypatch.setattr(writing, "_BATCH_TOKENS", size)
         assert run(f"tag model data {options}").out == expected
 
 

@@ -65,6 +65,7 @@ def row(text):
         (LR + "data: coar", 2, "Did you mean 'cora'"),
         (LR + "data: spice", 2, "needs a value for problem"),
         (LR + "data: {name: toy1, ntrain: 5}", 2, "Did you mean 'n_train'"),
+        (LR + "data: {name: toy1, n_train: 1000000000}", 2, "n_train must be from 1 to"),
         (LR + "data: {train: gone.conll}", 2, "there is no file"),
         (LR + "data: {train: a, test: b, folds: 3}", 2, "only one of test and folds"),
         (TOY + "models: {A: {type: CFR}}", 2, "Did you mean 'CRF'"),

@@ -16,8 +16,12 @@ from structseq.commands import defaults, pretrained
 from structseq.commands.destinations import check_destination
 from structseq.commands.inputs import open_data
 from structseq.commands.kinds.base import Kind, Summary
-from structseq.commands.output import report_skipped, report_warnings
-from structseq.commands.scoring import print_calibration, print_scores
+from structseq.commands.output import (
+    print_calibration,
+    print_scores,
+    report_skipped,
+    report_warnings,
+)
 from structseq.commands.settings import announce_training, apply_settings
 from structseq.data.document import MisfitWarning, TextSpan
 from structseq.data.findings import Findings

@@ -6,23 +6,29 @@ from itertools import chain
 from typing import Any
 
 from structseq._util.dask import connect
-from structseq._util.text import notify
 from structseq.catalog import find_class
 from structseq.commands import defaults, pretrained
 from structseq.commands.inputs import as_model_values, open_data, reading_options
 from structseq.commands.kinds.base import Kind, Summary
-from structseq.commands.kinds.corpus import Corpus
-from structseq.commands.kinds.parts import Manner, constant_columns, drop_columns, picked, summarise
 from structseq.commands.output import report_skipped, report_warnings
-from structseq.commands.readers import choose_reader
-from structseq.commands.scoring import score_tagger
 from structseq.commands.settings import announce_training, apply_settings
-from structseq.commands.tagging import write_tagged
+from structseq.commands.tokens.intake import (
+    Manner,
+    constant_columns,
+    drop_columns,
+    picked,
+    summarise,
+)
+from structseq.commands.tokens.reader import choose_reader
+from structseq.commands.tokens.scoring import score_tagger
+from structseq.commands.tokens.training_files import TrainingFiles
+from structseq.commands.tokens.writing import write_tagged
 from structseq.formats.base import Format, Record
 from structseq.formats.labelled import Labelled, Reading
 from structseq.formats.layout import layout_of
 from structseq.formats.recognition import FORMATS
 from structseq.formats.source import Source
+from structseq.model.spaces import LabelStates
 
 _TOKENS_TO_CHOOSE_BY = 1_000
 
@@ -55,50 +61,33 @@ class LabelledTokens(Kind):
         return summarise(reading)
 
     def train(self, source: Source, model_class: Any) -> Any:
-        args = self.args
-        template = None
+        args, template = self.args, None
         if args.template:
             template = find_class("Template").from_file(args.template, args.encoding)
-
-        def new_tagger(data: Labelled, labels: Collection[Any] = ()) -> Any:
-            features = template or defaults.extractor(args.features, data)
-            usual = defaults.tagger(model_class, features, data)
-            model = defaults.for_many_labels(usual, args, labels)
-            if repr(model) != repr(usual):
-                notify(f"With {len(labels):,} labels, the default is a quicker model than usual.")
-            model = pretrained.with_encoder(model, args)
-            apply_settings(model, args.set)
-            for option, argument in ("validation", "X_val"), ("checkpoint", "checkpoint"):
-                if getattr(args, option) and argument not in signature(model.fit).parameters:
-                    raise ValueError(f"a {type(model).__name__} takes no --{option}")
-            return model
-
         reading = self._reading(source)
         records = iter(reading)
         first = _first_records(records)
         scheduler = None
         if args.set or args.validation or args.checkpoint:
-            early = new_tagger(reading.collect(first))  # to refuse a bad value before a long read
+            # A bad value, or a scheduler that is not there, is refused before a long read.
+            early = self._new_tagger(model_class, template, reading.collect(first), labels=())
             scheduler = getattr(early, "scheduler", None)
-        if scheduler is not None:
-            connect(scheduler).close()  # likewise
-        corpus = Corpus(args, reading, chain(first, records))
-        corpus.add(args.more_files, scheduler)
-        data = corpus.finish()
-
-        model, layout = new_tagger(data, corpus.labels), layout_of(corpus.reader)
-        arguments: dict[str, Any] = {}
-        if data.weights is not None:
-            arguments["sample_weight"] = data.weights
-        if args.validation:
-            arguments["X_val"], arguments["y_val"] = self._validation(corpus)
-        if args.checkpoint:
-            arguments["checkpoint"] = args.checkpoint
+            if scheduler is not None:
+                connect(scheduler).close()
+        files = TrainingFiles(args, reading, chain(first, records))
+        files.add(args.more_files, scheduler)
+        data = files.finish()
+        if model_class is None:  # a chain of labels, so too many can be refused at once
+            LabelStates(len(files.labels)).check_size()
+        model = self._new_tagger(model_class, template, data, files.labels)
+        arguments = self._fit_arguments(files, data)
         announce_training(model)
-        files = None if scheduler is None else corpus.for_workers()
-        given = data if files is None else files
+        stream = None if scheduler is None else files.for_workers()
+        given = stream or data
         model.fit(given.X, given.y, **arguments)
-        model.input_ = layout
+        model.input_ = layout_of(files.reader)
+        if files.fillers:
+            model._accept_fillers(files.fillers)
         defaults.calibrate(model, args, data, arguments)
         return model
 
@@ -116,13 +105,36 @@ class LabelledTokens(Kind):
             return Manner(reading_options(self.args), self.args.skip_bad).reading(source)
         return Reading(reader, source, self.args.skip_bad, doubting=False, checked=True)
 
-    def _validation(self, corpus: Corpus) -> tuple[Any, Any]:
+    def _new_tagger(
+        self, model_class: Any, template: Any, data: Labelled, labels: Collection[Any]
+    ) -> Any:
+        args = self.args
+        features = template or defaults.extractor(args.features, data)
+        model = defaults.tagger(model_class, features, data, labels, args.set)
+        apply_settings(pretrained.with_encoder(model, args), args.set)
+        for option, argument in ("validation", "X_val"), ("checkpoint", "checkpoint"):
+            if getattr(args, option) and argument not in signature(model.fit).parameters:
+                raise ValueError(f"a {type(model).__name__} takes no --{option}")
+        return model
+
+    def _fit_arguments(self, files: TrainingFiles, data: Labelled) -> dict[str, Any]:
+        """What `fit` gets beside X and y."""
+        arguments: dict[str, Any] = {}
+        if data.weights is not None:
+            arguments["sample_weight"] = data.weights
+        if self.args.validation:
+            arguments["X_val"], arguments["y_val"] = self._validation(files)
+        if self.args.checkpoint:
+            arguments["checkpoint"] = self.args.checkpoint
+        return arguments
+
+    def _validation(self, files: TrainingFiles) -> tuple[Any, Any]:
         """The validation file, read as the training files were."""
         with open_data(self.args.validation, self.args) as source:
-            data = corpus.manner.reading(source).collect()
+            data = files.manner.reading(source).collect()
         report_skipped(data.skipped)
         report_warnings(data.warnings)
-        return data.X, as_model_values(data.y, corpus.labels)
+        return data.X, as_model_values(data.y, files.labels)
 
 
 def _first_records(records: Iterator[Record]) -> list[Record]:

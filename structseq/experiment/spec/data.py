@@ -11,7 +11,7 @@ from structseq._util.checks import suggest
 from structseq.data.cases import split_by_time
 from structseq.data.symbols import END
 from structseq.datasets import Split
-from structseq.datasets.named import NAMED
+from structseq.datasets.named import NAMED, check_sizes
 from structseq.experiment.spec.logs import Logs, holds_log
 from structseq.experiment.spec.schema import DataSection, Experiment, Files, parse_section
 from structseq.experiment.spec.yaml_file import YamlFile
@@ -67,6 +67,7 @@ def check_data(experiment: Experiment, yaml_file: YamlFile) -> dict[str, Origin]
                     )
                 _, *options = parameters_of(NAMED[name]).items()
                 check_arguments(given, dict(options), name)
+                check_sizes(name, given)
             origin = Origin(location, folder, name, given)
         else:
             files = parse_section(Files, given, yaml_file, *location)

@@ -45,7 +45,7 @@ class Manner:
         return Reading(self.reader(source), source, self.skip_bad, doubting=doubting, checked=True)
 
 
-class Findings(NamedTuple):
+class Intake(NamedTuple):
     """What one pass over a file has shown."""
 
     summary: Summary
@@ -64,7 +64,7 @@ class File:
     n_tokens: int = 0  # that the check found
     columns: list[int] | None = None  # the positions within a token that are kept
 
-    def check(self) -> tuple[Findings, PackedSequences, PackedSequences]:
+    def check(self) -> tuple[Intake, PackedSequences, PackedSequences]:
         """What it shows, its tokens and its labels."""
         X, y = PackedSequences(), PackedSequences()
         with open_source(self.path, self.encoding) as source:
@@ -89,7 +89,7 @@ class File:
 
 def take_in(
     reading: Reading, records: Iterable[Record], X: PackedSequences, y: PackedSequences
-) -> Findings:
+) -> Intake:
     """Add all the records of a reading to X and y."""
     weights, is_weighted = array("d"), False
     for record in records:
@@ -98,7 +98,7 @@ def take_in(
         y.append([sys.intern(each) if type(each) is str else each for each in record.labels])
         weights.append(1.0 if record.weight is None else record.weight)
         is_weighted |= record.weight is not None
-    return Findings(summarise(reading), constant_columns(reading), weights if is_weighted else None)
+    return Intake(summarise(reading), constant_columns(reading), weights if is_weighted else None)
 
 
 def constant_columns(reading: Reading) -> set[tuple[int, str]]:
@@ -116,7 +116,8 @@ def drop_columns(
     Returns the positions that are kept, or None if all are.
     """
     is_chosen = args.columns or getattr(args, "template", None)
-    if is_chosen or not constants or not isinstance(reader, Conll):
+    are_attributes = getattr(args, "features", None) == "none"  # and then one is a bias
+    if is_chosen or are_attributes or not constants or not isinstance(reader, Conll):
         return None
     kept = [n for n in range(len(reader.roles.inputs)) if n not in dict(constants)]
     if not kept:

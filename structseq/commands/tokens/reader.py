@@ -20,6 +20,9 @@ def choose_reader(model: Any, source: Source, args: argparse.Namespace, labelled
     """The reader for this file and model. With `labelled`, the file must have labels."""
     options, trained = reading_options(args), _trained_layout(model)
     n_inputs = _count_inputs(model, trained)
+    with_fillers = n_inputs + len(getattr(model.extraction, "fillers", ()))
+    if len(options.columns or ()) == with_fillers:
+        n_inputs = with_fillers
     name = options.format or recognise(source, options, trained["format"])
     is_guessed = options == Options(label_names=options.label_names)
     may_be_text = name == Conll.name and is_guessed and not labelled

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from structseq.commands.inputs import open_data, reading_options
-from structseq.commands.kinds.parts import File, Findings, Manner, drop_columns, picked, take_in
+from structseq.commands.tokens.intake import File, Intake, Manner, drop_columns, picked, take_in
 from structseq.data.packed import PackedSequences
 from structseq.data.streams import LabelledStream
 from structseq.formats.base import Record
@@ -20,22 +20,24 @@ from structseq.formats.labelled import Labelled, Reading
 from structseq.formats.layout import layout_of
 
 
-class Corpus:
+class TrainingFiles:
     """It checks and announces each file in turn. Their sequences then wait in a temporary file.
 
     Attributes:
         reader: That of the first file.
         manner: How to read a further file.
         labels: How many tokens have each label.
+        fillers: After `finish`, the positions within a token of the columns that were dropped.
     """
 
     def __init__(self, args: argparse.Namespace, first: Reading, records: Iterable[Record]) -> None:
         self.reader = first.reader
         self.manner = Manner(reading_options(args), args.skip_bad)
         self.labels = Counter[Any]()
+        self.fillers: tuple[int, ...] = ()
         self._args = args
         self._X, self._y = PackedSequences(), PackedSequences()
-        self._findings: list[Findings] = []
+        self._intakes: list[Intake] = []
         self._files: list[File | None] = []  # None for what cannot be read twice
         self._note(self._file(first.source.path or "-"), take_in(first, records, self._X, self._y))
         self._follow_first()
@@ -56,9 +58,10 @@ class Corpus:
 
     def finish(self) -> Labelled:
         """All the sequences, without the columns that say nothing. Add no file after this."""
-        constants = set.intersection(*(each.constants for each in self._findings))
+        constants = set.intersection(*(each.constants for each in self._intakes))
         columns = drop_columns(self.reader, constants, self._args)
         if columns is not None:
+            self.fillers = tuple(sorted(position for position, _ in constants))
             self._X.convert = partial(picked, columns)
             self._files = [file and replace(file, columns=columns) for file in self._files]
             self._follow_first()
@@ -76,28 +79,28 @@ class Corpus:
         with closing(Cluster(scheduler)) as cluster:
             checks = [cluster.read(file.check) for file in files]
             for file in files:
-                findings, X, y = cluster.result(checks.pop(0))
+                intake, X, y = cluster.result(checks.pop(0))
                 self._X.extend(X)
                 self._y.extend(y)
-                self._note(file, findings)
+                self._note(file, intake)
 
     def _file(self, path: str) -> File | None:
         if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
             return None
         return File(path, os.path.abspath(path), self._args.encoding, self.manner)
 
-    def _note(self, file: File | None, findings: Findings) -> None:
-        findings.summary.announce()
-        self.labels += findings.summary.labels
-        self._findings.append(findings)
-        self._files.append(file and replace(file, n_tokens=findings.summary.tokens))
+    def _note(self, file: File | None, intake: Intake) -> None:
+        intake.summary.announce()
+        self.labels += intake.summary.labels
+        self._intakes.append(intake)
+        self._files.append(file and replace(file, n_tokens=intake.summary.tokens))
 
     def _follow_first(self) -> None:
         layout = layout_of(self.reader)
         self.manner = replace(self.manner, first_layout=layout, first_labels=tuple(self.labels))
 
     def _weights(self) -> list[float] | None:
-        if all(each.weights is None for each in self._findings):
+        if all(each.weights is None for each in self._intakes):
             return None
-        parts = [each.weights or np.ones(each.summary.sequences) for each in self._findings]
+        parts = [each.weights or np.ones(each.summary.sequences) for each in self._intakes]
         return np.concatenate(parts).tolist()

@@ -7,12 +7,17 @@ import numpy as np
 
 from structseq._util.errors import FormatError
 from structseq.commands.inputs import as_model_values
-from structseq.commands.output import print_table, report_skipped, report_warnings
+from structseq.commands.output import (
+    print_calibration,
+    print_scores,
+    report_skipped,
+    report_warnings,
+)
 from structseq.formats.base import Record
 from structseq.formats.labelled import Reading
-from structseq.metrics.calibration import N_BANDS, Calibration, calibration, from_bands
+from structseq.metrics.calibration import N_BANDS, calibration, from_bands
 from structseq.metrics.summary import Tally
-from structseq.metrics.tagging import Score, pair_up
+from structseq.metrics.tagging import pair_up
 from structseq.model.confidence import Judge, predict_and_judge
 
 
@@ -37,24 +42,6 @@ def score_tagger(model: Any, reading: Reading, args: argparse.Namespace) -> dict
             print_scores("span", tally.spans.type_scores(args.strict) | total)
         print_calibration(from_bands(bands), Judge(model).noun)
     return tally.scores(args.strict) | from_bands(bands).scores()
-
-
-def print_scores(title: str, scores: dict[Any, Score]) -> None:
-    rows = [
-        (name, f"{score.precision:.4f}", f"{score.recall:.4f}", f"{score.f1:.4f}", score.support)
-        for name, score in scores.items()
-    ]
-    print_table([title, "precision", "recall", "f1", "support"], rows)
-
-
-def print_calibration(found: Calibration, answers: str) -> None:
-    rows = []
-    for band, (count, claimed, right) in enumerate(found.bands):
-        if count:
-            limits = f"{band / N_BANDS:.1f} to {(band + 1) / N_BANDS:.1f}"
-            rows.append((limits, int(count), f"{claimed / count:.4f}", f"{right / count:.4f}"))
-    if rows:
-        print_table(["confidence", answers, "mean", "share right"], rows)
 
 
 def _about_labels(model: Any, reading: Reading, tally: Tally) -> list[str]:
