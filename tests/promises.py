@@ -7,7 +7,7 @@ import json
 from importlib import import_module
 
 import numpy as np
-from public import MODULES, bases, own_members, parameters, public_objects
+from public import LAYERS, MODULES, bases, missing_layers, own_members, parameters, public_objects
 from samples import INPUTS, SPACED, TEXTS, VARIED, event
 
 
@@ -42,7 +42,7 @@ def answers(model, kind):
 def signatures():
     """For each public name, its parameters, with `*` before those that need their keyword."""
     found = {}
-    for module in MODULES:
+    for module in sorted({*MODULES, *LAYERS} - {*missing_layers()}):
         for name, thing in public_objects(module).items():
             found[f"{module}.{name}"] = _parameters(thing)
             for cls in [thing, *bases(thing)] if isinstance(thing, type) else []:
@@ -57,6 +57,13 @@ def signatures():
             for name in [f"*{flag}=" for flag in action.option_strings] or [action.dest]
         ]
     return found
+
+
+def keeps(new, old):
+    """Whether every call that suits the old parameters suits the new."""
+    new_places, old_places = ([each for each in side if each[0] != "*"] for side in (new, old))
+    are_optional = all("=" in added for added in set(new) - set(old))
+    return new_places[: len(old_places)] == old_places and set(old) <= set(new) and are_optional
 
 
 def _parameters(thing):

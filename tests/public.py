@@ -3,6 +3,7 @@
 import inspect
 import re
 from importlib import import_module
+from importlib.util import find_spec
 
 MODULES = [
     "structseq",
@@ -20,6 +21,12 @@ MODULES = [
     "structseq.compat.sklearn_crfsuite.scorers",
     "structseq.compat.sklearn_crfsuite.utils",
 ]
+# Those that can be imported only with a framework.
+LAYERS = {"structseq.layers.torch": "torch", "structseq.layers.keras": "keras"}
+
+
+def missing_layers():
+    return [module for module, framework in LAYERS.items() if find_spec(framework) is None]
 
 
 def public_objects(module_name):
@@ -33,9 +40,7 @@ def own_members(cls):
         name: getattr(cls, name)
         for name, member in vars(cls).items()
         if not name.startswith("_") and not re.fullmatch(r"set_\w+_request", name)
-        if inspect.isfunction(member)
-        or "property" in type(member).__name__
-        or isinstance(member, classmethod)
+        if inspect.isroutine(getattr(cls, name)) or "property" in type(member).__name__
     }
 
 
@@ -48,5 +53,7 @@ def parameters(function):
     """Without `self` and annotations."""
     if isinstance(function, type) and issubclass(function, Exception):
         return []
+    if isinstance(function, type) and function.__init__ is not object.__init__:
+        function = function.__init__  # and not a `__new__` that takes anything
     found = inspect.signature(function).parameters.values()
     return [each.replace(annotation=each.empty) for each in found if each.name != "self"]

@@ -3,7 +3,7 @@
     PYTHONPATH=tests python tests/stored/make.py [--models]
 
 It pins the public signatures. With --models, for a release, it stores a model of each kind too.
-A file or a signature that is already there is never replaced.
+A file that is already there is never replaced, and a signature only by one that keeps it.
 """
 
 import json
@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from promises import answers, signatures
+from promises import answers, keeps, signatures
 from samples import (
     NAMED,
     QUICK_RBM,
@@ -72,7 +72,8 @@ def models():
     yield "base with features", "words", lambda: inner.fit(WORDS, NAMED)
     chains = ss.ProductTagger([ss.HRF(9), ss.HRF(8)], n_init=1, max_iter=20, n_sweeps=5)
     yield "sampled chain", "dicts", lambda: chains.fit(X[:8], y[:8])
-    yield "command", "columns", trained_by_command
+    yield "command", "columns", lambda: trained_by_command(lambda word: word[0])
+    yield "command with a filler", "columns", lambda: trained_by_command(lambda word: "_")
     yield "unfitted tagger", "unfitted", lambda: ss.RBMCRF([ss.LabelFeatures(3)], base=ss.ICRF())
     yield "unfitted predictor", "unfitted", lambda: ss.NGramPredictor(3, alphabet=range(4))
     counting = [ss.NGramPredictor(), ss.HMMPredictor(2)]
@@ -87,11 +88,14 @@ def models():
         yield f"LSTM {architecture}", "symbols", lambda lstm=lstm: lstm.fit(y)
 
 
-def trained_by_command():
+def trained_by_command(second_column):
     with tempfile.TemporaryDirectory() as folder:
         data, out = Path(folder, "names.conll"), Path(folder, "names.model")
         rows = [
-            "".join(f"{word} {word[0]} {label}\n" for word, label in zip(*sequence, strict=True))
+            "".join(
+                f"{word} {second_column(word)} {label}\n"
+                for word, label in zip(*sequence, strict=True)
+            )
             for sequence in zip(WORDS, NAMED, strict=True)
         ]
         data.write_text("\n".join(rows), encoding="utf-8")
@@ -99,10 +103,22 @@ def trained_by_command():
         return ss.load(out)
 
 
-def add_entries(path, entries):
-    known = json.loads(path.read_text()) if path.exists() else {}
-    lines = (f"{json.dumps(k)}: {json.dumps(v)}" for k, v in sorted((entries | known).items()))
+def read_entries(path):
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def write_entries(path, entries):
+    lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in sorted(entries.items()))
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def pin_signatures():
+    path = FOLDER.with_name("signatures.json")
+    pinned = read_entries(path)
+    for name, new in signatures().items():
+        if name not in pinned or keeps(new, pinned[name]):
+            pinned[name] = new
+    write_entries(path, pinned)
 
 
 def store_models():
@@ -114,7 +130,7 @@ def store_models():
         if not path.exists():
             (model := train()).save(path)
             expected[path.name] = {"input": kind, **answers(model, kind)}
-    add_entries(FOLDER / "answers.json", expected)
+    write_entries(FOLDER / "answers.json", expected | read_entries(FOLDER / "answers.json"))
     if not (FOLDER / "experiment.yaml").exists():
         shutil.copy(FOLDER.with_name("format1") / "experiment.yaml", FOLDER)
     if not (FOLDER / "results.json").exists():
@@ -124,6 +140,6 @@ def store_models():
 
 
 if __name__ == "__main__":
-    add_entries(FOLDER.with_name("signatures.json"), signatures())
+    pin_signatures()
     if "--models" in sys.argv:
         store_models()

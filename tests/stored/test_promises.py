@@ -6,20 +6,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from promises import answers, signatures
+from promises import answers, keeps, signatures
+from public import missing_layers
 
 from structseq import load
-from structseq.catalog import CLASSES
+from structseq.catalog import STORED
 from structseq.experiment import read_results, run_experiment
 from structseq.experiment.reporting.report import render
+from structseq.storage import FORMAT_VERSION
 
 HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format*"))
 MODELS = sorted(HERE.glob("format*/*.model"))
-
-
-def by_position(parameters):
-    return [each for each in parameters if not each.startswith("*")]
 
 
 def skip_without_its_extra(path):
@@ -30,12 +28,27 @@ def skip_without_its_extra(path):
 
 def test_every_public_name_is_pinned_and_keeps_its_parameters():
     pinned, current = json.loads((HERE / "signatures.json").read_text()), signatures()
-    assert current.keys() == pinned.keys(), "add new names with tests/stored/make.py"
-    for name, old in pinned.items():
-        new = current[name]
-        assert by_position(new)[: len(by_position(old))] == by_position(old), name
-        assert set(old) <= set(new), name
-        assert all("=" in added for added in set(new) - set(old)), name
+    absent = tuple(missing_layers())
+    pinned = {name: old for name, old in pinned.items() if not name.startswith(absent)}
+    broken = [
+        name for name in pinned if name not in current or not keeps(current[name], pinned[name])
+    ]
+    assert broken == []
+    assert current == pinned, "pin new names and arguments with tests/stored/make.py"
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        (["X", "k=5", "more=1", "*fixed=None", "*other=0"], True),
+        (["X", "more=1", "k=5", "*fixed=None"], False),
+        (["X", "k=6", "*fixed=None"], False),
+        (["X", "k=5"], False),
+        (["X", "k=5", "*fixed=None", "*needed"], False),
+    ],
+)
+def test_a_signature_may_only_gain_optional_parameters(new, expected):
+    assert keeps(new, ["X", "k=5", "*fixed=None"]) == expected
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -64,9 +77,10 @@ def test_an_upgraded_file_keeps_what_the_command_knew():
     assert model.features_.n_columns_ == 2 and model.n_iter_ == len(model.history_) > 1
 
 
-def test_every_class_is_stored():
-    indexes = "".join(zipfile.Path(path, "model.json").read_text() for path in MODELS)
-    assert [name for name in CLASSES if f'"{name}", ' not in indexes] == []
+def test_every_class_is_stored_in_the_current_format():
+    files = (HERE / f"format{FORMAT_VERSION}").glob("*.model")
+    indexes = "".join(zipfile.Path(path, "model.json").read_text() for path in files)
+    assert [name for name in STORED if f'"class": "{name}"' not in indexes] == []
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
