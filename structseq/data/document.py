@@ -38,7 +38,7 @@ class TextSpan(NamedTuple):
     """A span that a model found.
 
     Attributes:
-        start, end: Offsets into the Python string, so that `text` is `string[start:end]`.
+        start: An offset into the Python string, as `end` is, so `text` is `string[start:end]`.
         label: The span's type.
         confidence: The probability of exactly this span: its label and both its ends.
     """

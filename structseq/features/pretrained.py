@@ -44,7 +44,8 @@ class Pretrained(Estimator):
         cache: A folder that keeps vectors for other processes and later runs.
 
     Attributes:
-        layers_, scale_: The values in use.
+        layers_: The layers in use.
+        scale_: The scale in use.
         fingerprint_: A digest of the encoder's weights and vocabulary.
     """
 

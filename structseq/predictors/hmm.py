@@ -39,7 +39,8 @@ class HMMPredictor(Predictor):
     Attributes:
         symbols_: The known symbols, then UNKNOWN and END.
         n_states_: The number of states.
-        start_, transitions_, emissions_: Probabilities, with a row for each state.
+        start_: Each state's probability at the start.
+        transitions_: Probabilities, with a row for each state, as `emissions_` has.
         stop_reason_: Why EM stopped at that size: "converged" when the held-out loss no longer
             fell, or "budget" when its fixed amount of arithmetic was spent.
         size_reason_: Why there are no more states: "given", "validation" when more did not

@@ -52,7 +52,8 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         random_state: Seeds the draws.
 
     Attributes:
-        classes_, attributes_: The labels and the attributes' names.
+        classes_: The labels.
+        attributes_: The attributes' names.
         c2_: The prior's `c2`, as given or as chosen.
     """
 

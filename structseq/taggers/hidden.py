@@ -45,7 +45,8 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
         max_memory, scheduler: As in `CRF`. An `IOHMM` then needs the solver "lbfgs".
 
     Attributes:
-        classes_, attributes_, objective_, n_iter_, stop_reason_, history_: As in `CRF`.
+        classes_: As in `CRF`, and so are `attributes_`, `objective_`, `n_iter_`, `stop_reason_`
+            and `history_`.
         transitions_: The shared edge scores of the hidden states.
     """
 

@@ -73,10 +73,10 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
 
     Attributes:
         classes_: The labels, sorted.
-        attributes_, coef_, transitions_: The attributes' names, and the weights. An attribute
-            whose weights are all 0 is not kept.
-        objective_, n_iter_, stop_reason_: The final loss, the iterations, and one of
-            "converged", "max_iter", "validation" and "line search".
+        attributes_: The attributes' names. One whose weights are all 0 is not kept.
+        coef_: The weights of the attributes. Those of pairs of labels are `transitions_`.
+        objective_: The final loss, after `n_iter_` iterations.
+        stop_reason_: "converged", "max_iter", "validation" or "line search".
         history_: The `objective`, and any `validation` accuracy, after each iteration.
         tuning_: With `Pretrained` features and validation data, the `c2`, `scale`, `bias` and
             `score` of each trial, best first.

@@ -83,9 +83,10 @@ class RBMCRF(Tagger[Any]):
         random_state: Seeds training and sampling. A fitted model always predicts the same.
 
     Attributes:
-        classes_, attributes_: The labels and the attributes' names.
+        classes_: The labels.
+        attributes_: The attributes' names.
         base_: The fitted base.
-        groups_, c2_: The groups and the penalty, as given or as induced.
+        groups_: The groups, as given or as induced. `c2_` is the penalty, likewise.
         proposals_: All that induction tried, in order: `groups`, `c2`, the held-out `loss` on a
             token, and whether it was `kept`.
         label_weights_: For each group, an array of (features, offsets, labels).

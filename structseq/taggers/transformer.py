@@ -49,7 +49,7 @@ class _HeldOut(NamedTuple):
 class TransformerCRF(ExactTagger[FittedChainTagger]):
     """An `ICRF` on the vectors of a pretrained encoder, which is fine-tuned along with it.
 
-    p(y | x) is proportional to exp(sum_t w[y_t] . encoder(x)_t + A[y_{t-1}, y_t]).
+    p(y | x) is proportional to exp(sum_t w[y_t] . encoder(x)[t] + A[y_{t-1}, y_t]).
 
     A token is a string; of several columns, only the first is read. The model's file holds the
     whole encoder. It needs the extra `transformers`.
@@ -68,11 +68,12 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
         random_state: Seeds the new weights, the order of the data, and dropout.
 
     Attributes:
-        classes_, transitions_: As in `CRF`.
+        classes_: As in `CRF`, and so is `transitions_`.
         history_: Each epoch's `objective`, sum(-log p), and any `validation` score: span F1 for
             chunk tags, and otherwise accuracy.
-        objective_, n_iter_, stop_reason_: The kept epoch's loss, the epochs, and one of "epochs"
-            and "validation".
+        objective_: The loss of the epoch that was kept.
+        n_iter_: The number of epochs.
+        stop_reason_: "epochs" or "validation".
     """
 
     name: PathLike = "FacebookAI/roberta-base"
