@@ -10,25 +10,26 @@ theme:
   name: readthedocs
   highlightjs: false
   navigation_depth: 2
+extra_css: [style.css]
 
 nav:
-  - index.md
+  - Start here: index.md
   - Guides:
-      - your-data.md
       - spans.md
       - fields.md
+      - your-data.md
       - crfsuite.md
-      - event-logs.md
-      - large-corpora.md
-      - training.md
       - encoders.md
       - layers.md
       - event-logs.md
+      - large-corpora.md
+      - training.md
       - label-features.md
       - uncertainty.md
       - experiments.md
       - reproducing.md
   - Explanations:
+      - terms.md
       - models.md
       - prediction.md
       - results.md
@@ -38,13 +39,15 @@ nav:
   - Reference:
       - formats.md
       - reference/index.md
+      - reference/chains.md
+      - reference/taggers.md
+      - reference/predictors.md
       - reference/features.md
-      - reference/runtime.md
-      - reference/layers.md
-      - reference/metrics.md
       - reference/formats.md
+      - reference/metrics.md
       - reference/datasets.md
       - reference/experiment.md
+      - reference/layers.md
       - reference/compat.md
 
 hooks: [docs/equations.py]
@@ -71,5 +74,6 @@ plugins:
             separate_signature: true
             show_bases: false
             show_labels: false
+            show_root_full_path: false
             show_root_heading: true
             show_source: false

@@ -1,5 +1,5 @@
 # The paper's protocol: 840 runs of 45 epochs, which is months of work for two cores.
-# docs/experiments.md has the estimate. Spread it with --scheduler, or run a part:
+# docs/reproducing.md has the estimate. Spread it with --scheduler, or run a part:
 #   structseq run spice_paper --data 4 --models sp2-400 --repeats 1
 version: 1
 title: SPiCe with the paper's recipe

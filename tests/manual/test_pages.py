@@ -38,14 +38,18 @@ def pages_with(*languages):
 def test_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
-    names = {}
-    for language, code in blocks(page, "python", "sh"):
+    names, printed = {}, None
+    for language, code in blocks(page, "python", "sh", "text"):
         if not has_its_extras(code):
-            continue
-        if language == "sh":
-            subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
-        else:
+            printed = None
+        elif language == "sh":
+            command = ["bash", "-euo", "pipefail", "-c", code]
+            printed = subprocess.check_output(command, encoding="utf-8")
+        elif language == "python":
             exec(compile(code, page.name, "exec"), names)
+            printed = None
+        elif printed is not None:  # text after a command is what it prints, with ... for anything
+            assert doctest.OutputChecker().check_output(code, printed, doctest.ELLIPSIS), printed
 
 
 def test_docstring_examples_print_what_they_show():
@@ -77,6 +81,18 @@ def test_links_lead_to_files_and_headings(page):
             assert heading in [re.sub(r"[^\w -]", "", t.lower()).replace(" ", "-") for t in titles]
 
 
-def test_the_reference_shows_every_public_module():
+def test_the_reference_shows_every_public_name():
     pages = "".join(page.read_text("utf-8") for page in (ROOT / "docs/reference").glob("*.md"))
-    assert set(MODULES) <= set(re.findall(r"^::: (.*)", pages, re.M))
+    shown = set(re.findall(r"^::: (.*)", pages, re.M))
+    missing = {
+        f"{module}.{name}" for module in set(MODULES) - shown for name in public_objects(module)
+    }
+    assert missing - shown == {"structseq.END", "structseq.UNKNOWN"}  # these have no docstring
+
+
+def test_the_architecture_names_files_that_exist():
+    text = (ROOT / "docs/architecture.md").read_text("utf-8")
+    paths = re.findall(r"`(\w+/[\w/]*\w\.(?:py|pxi))`", text)
+    folders = ROOT, ROOT / "structseq"
+    assert paths
+    assert [path for path in paths if not any((each / path).exists() for each in folders)] == []
