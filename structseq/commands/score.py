@@ -49,7 +49,7 @@ def execute(args: argparse.Namespace) -> int:
     with open_data(args.data, args, answering=True) as source:
         for batch in batches_of_cases(source, args, model):
             lines = []
-            for case, review in zip(batch, model.review(batch), strict=True):
+            for case, review in zip(batch, model._review(batch), strict=True):
                 answer = _answer(case, review, threshold, args.unfinished)
                 n_flagged += answer.get("flagged", False)
                 if not args.only_flagged or answer["flagged"]:

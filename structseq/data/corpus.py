@@ -11,6 +11,7 @@ from structseq.data.sequences import ranges
 from structseq.data.symbols import END, UNKNOWN, Symbol
 
 MISSING = 0  # the level of an attribute that an event lacks, or whose category is new
+UNKNOWN_COLUMN = -2  # of a distribution over codes. The last is that of END.
 
 _HELD_OUT_SHARE = 0.1
 _HELD_OUT_SYMBOLS = 40_000  # more would add little to an estimate
@@ -155,5 +156,5 @@ def find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def background(n_codes: int) -> np.ndarray:
     """The distribution that smoothing falls back on: even, but with UNKNOWN kept small."""
     weights = np.ones(n_codes)
-    weights[-2] = min(1.0, n_codes / 1000)
+    weights[UNKNOWN_COLUMN] = min(1.0, n_codes / 1000)
     return weights / weights.sum()

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,12 +13,12 @@ from structseq._util.checks import check_integer, check_memory, check_number
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed, check_seed, draw_seed
 from structseq.data.cases import Case, check_cases, is_symbol_type
-from structseq.data.corpus import Corpus, Parts, Reader, hold_out
+from structseq.data.corpus import UNKNOWN_COLUMN, Corpus, Parts, Reader, hold_out
 from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.estimator import Estimator
 from structseq.formats.events.columns import Header, LogLayout
 from structseq.formats.events.frames import cases_of_frame, is_frame
-from structseq.metrics.ranking import edit_similarity, scores_of_ranks
+from structseq.metrics.ranking import edit_similarity
 from structseq.predictors.attributes import (
     Attribute,
     attribute_names,
@@ -26,22 +26,14 @@ from structseq.predictors.attributes import (
     scales_of,
     with_levels,
 )
+from structseq.predictors.review import BLOCK_CELLS, Review, review_corpus, scores_of_reviews
 from structseq.predictors.search import BeamSearch, draw
 
 Sequences = Iterable[Iterable[Symbol]]
 
 MAX_LENGTH = 1000  # of a sample or a completion, by default
-BEAM = 8
-_BLOCK_CELLS = 2**22  # probabilities held at once while ranking, sampling or searching
+_BEAM = 8  # guesses that a search keeps
 _BLOCK_ROWS = 4096
-
-
-class Review(NamedTuple):
-    """How a model judged one sequence. Each field has an entry a symbol, and one for the end."""
-
-    surprisals: np.ndarray  # -log p
-    expected: list[Symbol]  # the likeliest symbol, given the earlier ones
-    ranks: np.ndarray  # of what came, 1 being the likeliest; infinite for an unknown symbol
 
 
 class Predictor(Estimator):
@@ -76,25 +68,22 @@ class Predictor(Estimator):
         candidates = [symbol for symbol in self.symbols_ if symbol is not UNKNOWN]
         rankings = []
         for probabilities in self._after_each(corpus):
-            order = np.argsort(-np.delete(probabilities, -2, axis=1), kind="stable")
+            order = np.argsort(-np.delete(probabilities, UNKNOWN_COLUMN, axis=1), kind="stable")
             rankings += [[candidates[place] for place in row] for row in order[:, :k].tolist()]
         return rankings
 
-    def complete(
-        self, prefixes: Sequences, max_length: int = MAX_LENGTH, beam: int = BEAM
-    ) -> list[list[Symbol]]:
+    def complete(self, prefixes: Sequences, max_length: int = MAX_LENGTH) -> list[list[Symbol]]:
         """The likeliest continuation of each prefix, without the prefix and without END.
 
-        The search keeps `beam` guesses, and is exact if the best has a probability of at least
-        1 / `beam`. A continuation that reaches `max_length` is cut there.
+        The search keeps eight guesses, and is exact if the best has a probability of at least
+        1/8. A continuation that reaches `max_length` is cut there.
         """
         check_integer("max_length", max_length, low=0)
-        check_integer("beam", beam)
         corpus = self._encode(prefixes, "prefixes")
-        search = BeamSearch(beam, max_length)
+        search = BeamSearch(_BEAM, max_length)
         return [
             self._decode(codes)
-            for block in _blocks(corpus, max(1, self._block_rows() // beam))
+            for block in _blocks(corpus, max(1, self._block_rows() // _BEAM))
             for codes in search.run(self._reader, block, block.ends)
         ]
 
@@ -112,32 +101,18 @@ class Predictor(Estimator):
             return []
         return corpus.split(-self._log_probabilities(corpus))
 
-    def review(self, sequences: Sequences) -> list[Review]:
-        """For each sequence, its `surprisals`, the symbols `expected`, and the `ranks` of its own.
-
-        Each has an entry a symbol and one for the end. The likeliest symbol has rank 1, and an
-        unknown one an infinite rank.
-        """
-        return self._review(self._encode(sequences, "sequences"))
-
     def score(self, sequences: Sequences, y: None = None) -> float:
         """The mean log-probability of a symbol, ends included. `exp(-score)` is the perplexity."""
         return float(self._log_probabilities(self._encode_some(sequences)).mean())
 
-    def evaluate(self, sequences: Sequences, completions: bool = True) -> dict[str, float]:
+    def evaluate(self, sequences: Sequences, *, completions: bool = True) -> dict[str, float]:
         """Scores over every prefix of every sequence, from the empty one to the whole.
 
         They are `accuracy`, `top3_accuracy`, `top5_accuracy`, `ndcg5`, `log_loss` and
         `perplexity`. With `completions`, which takes much longer, there is also the
         `edit_similarity` of `complete`'s answers to what really followed.
         """
-        corpus = self._encode_some(sequences)
-        reviews = self._review(corpus)
-        scores = scores_of_ranks(np.concatenate([review.ranks for review in reviews]))
-        log_loss = float(np.concatenate([review.surprisals for review in reviews]).mean())
-        scores |= {"log_loss": log_loss, "perplexity": math.exp(log_loss)}
-        if completions:
-            scores["edit_similarity"] = self._edit_similarity(corpus)
+        scores, _ = self._evaluate(sequences, completions)
         return scores
 
     def alarm_threshold(self, rate: float, normal: Sequences | None = None) -> float:
@@ -280,36 +255,28 @@ class Predictor(Estimator):
         return [self.symbols_[code] for code in codes]
 
     def _block_rows(self) -> int:
-        return max(1, min(_BLOCK_ROWS, _BLOCK_CELLS // len(self.symbols_)))
+        return max(1, min(_BLOCK_ROWS, BLOCK_CELLS // len(self.symbols_)))
 
     def _after_each(self, prefixes: Corpus) -> Iterator[np.ndarray]:
         """The distributions after the prefixes, a block of them at a time."""
         for block in _blocks(prefixes, self._block_rows()):
             yield self._next(block, block.ends)
 
-    def _review(self, corpus: Corpus) -> list[Review]:
-        n_positions = max(1, _BLOCK_CELLS // corpus.n_codes)
-        reviews: list[Review] = []
-        for run in corpus.runs(n_positions // 2):
-            surprisals, ranks = np.empty(len(run.codes)), np.empty(len(run.codes))
-            expected = np.empty(len(run.codes), int)
-            for first in range(0, len(run.codes), n_positions):  # once, but for a long sequence
-                positions = np.arange(first, min(first + n_positions, len(run.codes)))
-                probabilities, codes = self._next(run, positions), run.codes[positions]
-                surprisals[positions] = -np.log(probabilities[np.arange(len(codes)), codes])
-                probabilities[:, -2] = -1  # UNKNOWN is never expected
-                expected[positions] = probabilities.argmax(axis=1)
-                ranks[positions] = _ranks(probabilities, codes)
-            reviews += map(
-                Review,
-                run.split(surprisals),
-                [self._decode(codes.tolist()) for codes in run.split(expected)],
-                run.split(ranks),
-            )
-        return reviews
+    def _review(self, sequences: Sequences) -> list[Review]:
+        return review_corpus(self._encode(sequences, "sequences"), self._next, self.symbols_)
+
+    def _evaluate(
+        self, sequences: Sequences, completions: bool
+    ) -> tuple[dict[str, float], list[Review]]:
+        corpus = self._encode_some(sequences)
+        reviews = review_corpus(corpus, self._next, self.symbols_)
+        scores = scores_of_reviews(reviews)
+        if completions:
+            scores["edit_similarity"] = self._edit_similarity(corpus)
+        return scores, reviews
 
     def _edit_similarity(self, corpus: Corpus) -> float:
-        search = BeamSearch(BEAM, MAX_LENGTH)
+        search = BeamSearch(_BEAM, MAX_LENGTH)
         total = 0.0
         for run in corpus.runs(self._block_rows()):
             positions = np.arange(len(run.codes))
@@ -346,12 +313,3 @@ def as_cases(sequences: Any, name: str, attributes: Any = None) -> list[Case]:
 def _blocks(corpus: Corpus, n_sequences: int) -> Iterator[Corpus]:
     for first in range(0, len(corpus), n_sequences):
         yield corpus.take(np.arange(first, min(first + n_sequences, len(corpus))))
-
-
-def _ranks(probabilities: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Each code's place in its row's ranking, from 1. As in `rank`, the lower code wins a tie."""
-    n_rows, n_codes = probabilities.shape
-    own = probabilities[np.arange(n_rows), codes, None]
-    is_lower = np.arange(n_codes) < codes[:, None]
-    is_ahead = (probabilities > own) | ((probabilities == own) & is_lower)
-    return np.where(codes == n_codes - 2, np.inf, 1 + is_ahead.sum(axis=1))

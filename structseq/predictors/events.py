@@ -8,7 +8,7 @@ import numpy as np
 from structseq._util.files import PathLike
 from structseq.data.cases import Event
 from structseq.data.symbols import Symbol
-from structseq.predictors.base import BEAM, MAX_LENGTH, Predictor, Review, Sequences, as_cases
+from structseq.predictors.base import MAX_LENGTH, Predictor, Sequences, as_cases
 
 Attributes = Iterable[Iterable[Event]] | None
 
@@ -36,15 +36,10 @@ class EventPredictor(Predictor):
         return super().rank(as_cases(prefixes, "prefixes", attributes), k)
 
     def complete(
-        self,
-        prefixes: Sequences,
-        max_length: int = MAX_LENGTH,
-        beam: int = BEAM,
-        *,
-        attributes: Attributes = None,
+        self, prefixes: Sequences, max_length: int = MAX_LENGTH, *, attributes: Attributes = None
     ) -> list[list[Symbol]]:
         """The likeliest continuation of each prefix. Its own events' attributes are missing."""
-        return super().complete(as_cases(prefixes, "prefixes", attributes), max_length, beam)
+        return super().complete(as_cases(prefixes, "prefixes", attributes), max_length)
 
     def log_likelihood(self, sequences: Sequences, *, attributes: Attributes = None) -> np.ndarray:
         """The sum over each sequence of log p(symbol | the earlier events)."""
@@ -56,10 +51,6 @@ class EventPredictor(Predictor):
         """For each sequence, -log p of each symbol given the earlier events, then of the end."""
         return super().surprisals(as_cases(sequences, "sequences", attributes))
 
-    def review(self, sequences: Sequences, *, attributes: Attributes = None) -> list[Review]:
-        """For each sequence, its `surprisals`, the symbols `expected`, and its own `ranks`."""
-        return super().review(as_cases(sequences, "sequences", attributes))
-
     def score(
         self, sequences: Sequences, y: None = None, *, attributes: Attributes = None
     ) -> float:
@@ -67,10 +58,11 @@ class EventPredictor(Predictor):
         return super().score(as_cases(sequences, "sequences", attributes))
 
     def evaluate(
-        self, sequences: Sequences, completions: bool = True, *, attributes: Attributes = None
+        self, sequences: Sequences, *, completions: bool = True, attributes: Attributes = None
     ) -> dict[str, float]:
         """Scores over every prefix of every sequence."""
-        return super().evaluate(as_cases(sequences, "sequences", attributes), completions)
+        cases = as_cases(sequences, "sequences", attributes)
+        return super().evaluate(cases, completions=completions)
 
     def alarm_threshold(
         self, rate: float, normal: Sequences | None = None, *, attributes: Attributes = None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structseq.data.corpus import MISSING, Corpus, Reader, Step
+from structseq.data.corpus import MISSING, UNKNOWN_COLUMN, Corpus, Reader, Step
 
 
 def draw(
@@ -18,7 +18,7 @@ def draw(
     growing = samples
     for _ in range(max_length):
         # Without UNKNOWN, the last column is END and the others keep their codes.
-        cumulative = np.delete(probabilities, -2, axis=1).cumsum(axis=1)
+        cumulative = np.delete(probabilities, UNKNOWN_COLUMN, axis=1).cumsum(axis=1)
         draws = rng.random((len(growing), 1)) * cumulative[:, -1:]
         codes = (cumulative <= draws).sum(axis=1)
         rows = np.flatnonzero(codes < n_symbols)
@@ -122,7 +122,7 @@ class BeamSearch:
         is_cut = guesses.lengths == self.max_length
         self._finish(guesses, np.where(is_cut, guesses.scores, scores[:, -1]))
 
-        scores = scores[:, :-2]  # without UNKNOWN and END
+        scores = scores[:, :UNKNOWN_COLUMN]  # without UNKNOWN and END
         may_win = scores > self._best_scores[guesses.prefixes, None]
         parents, codes = np.nonzero(may_win & ~is_cut[:, None])
         scores = scores[parents, codes]

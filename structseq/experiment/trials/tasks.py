@@ -141,8 +141,8 @@ class Prediction(Task):
 
     def test(self, model: Any, X: Any, y: Any) -> tuple[list[Any], dict[str, float]]:
         if y is None:
-            scores = model.evaluate(X, completions=self.completions)
-            expected = [review.expected for review in model.review(X)]
+            scores, reviews = model._evaluate(X, self.completions)
+            expected = [review.expected for review in reviews]
             return expected, scores | {"top1_accuracy": scores["accuracy"]}
         rankings = model.rank(X)
         return rankings, {name: getattr(metrics, name)(y, rankings) for name in self.usual_metrics}

@@ -1,0 +1,62 @@
+"""How a predictor judged each symbol of some sequences."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from structseq.data.corpus import UNKNOWN_COLUMN, Corpus
+from structseq.data.symbols import Symbol
+from structseq.metrics.ranking import scores_of_ranks
+
+BLOCK_CELLS = 2**22  # probabilities held at once while ranking, sampling or searching
+
+
+class Review(NamedTuple):
+    """Of one sequence. Each field has an entry a symbol, and one for the end."""
+
+    surprisals: np.ndarray  # -log p
+    expected: list[Symbol]  # the likeliest symbol, given the earlier ones
+    ranks: np.ndarray  # of what came, 1 being the likeliest; infinite for an unknown symbol
+
+
+def review_corpus(
+    corpus: Corpus, distributions: Callable[[Corpus, np.ndarray], np.ndarray], symbols: list[Symbol]
+) -> list[Review]:
+    """A review of each sequence, from a model's `distributions` at positions of a corpus."""
+    n_positions = max(1, BLOCK_CELLS // corpus.n_codes)
+    reviews: list[Review] = []
+    for run in corpus.runs(n_positions // 2):
+        surprisals, ranks = np.empty(len(run.codes)), np.empty(len(run.codes))
+        expected = np.empty(len(run.codes), int)
+        for first in range(0, len(run.codes), n_positions):  # once, but for a long sequence
+            positions = np.arange(first, min(first + n_positions, len(run.codes)))
+            probabilities, codes = distributions(run, positions), run.codes[positions]
+            surprisals[positions] = -np.log(probabilities[np.arange(len(codes)), codes])
+            probabilities[:, UNKNOWN_COLUMN] = -1  # it is never expected
+            expected[positions] = probabilities.argmax(axis=1)
+            ranks[positions] = _ranks(probabilities, codes)
+        reviews += map(
+            Review,
+            run.split(surprisals),
+            [[symbols[code] for code in codes.tolist()] for codes in run.split(expected)],
+            run.split(ranks),
+        )
+    return reviews
+
+
+def scores_of_reviews(reviews: list[Review]) -> dict[str, float]:
+    """The scores of the rankings, the log loss and the perplexity, over all positions."""
+    scores = scores_of_ranks(np.concatenate([review.ranks for review in reviews]))
+    log_loss = float(np.concatenate([review.surprisals for review in reviews]).mean())
+    return scores | {"log_loss": log_loss, "perplexity": math.exp(log_loss)}
+
+
+def _ranks(probabilities: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each code's place in its row's ranking, from 1. As in `rank`, the lower code wins a tie."""
+    n_rows, n_codes = probabilities.shape
+    own = probabilities[np.arange(n_rows), codes, None]
+    is_lower = np.arange(n_codes) < codes[:, None]
+    is_ahead = (probabilities > own) | ((probabilities == own) & is_lower)
+    return np.where(codes == n_codes + UNKNOWN_COLUMN, np.inf, 1 + is_ahead.sum(axis=1))
