@@ -58,6 +58,8 @@ def row(text):
         (TOY + LR + "metrics: [f1(Z)]", 3, "does not apply"),
         (TOY + LR + "search_metric: seconds", 3, "no score"),
         (TOY + LR + "compare: [[LR, CRF]]", 3, "no row with a type called 'CRF'"),
+        (TOY + LR + "features: WordFeatures", 3, "features: Input should be a mapping"),
+        (TOY + "models:\n  CRF:", 3, "as in {type: NAME}"),
         (TOY + LR + "features: {type: CRF}", 3, "not an extractor"),
         (TOY + LR + "features: {type: Template, text: {file: gone}}", 3, "there is no file"),
         (TOY + LR + "title: !!python/name:os.getcwd", 3, "not supported"),

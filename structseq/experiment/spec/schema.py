@@ -17,6 +17,8 @@ from structseq.experiment.spec.yaml_file import YamlFile
 FORMAT_VERSION = 1
 MAX_TRIALS = 100_000
 
+_SHAPES_OF_FEATURES = "dict[str,any]", "list[dict[str,any]]"  # pydantic lists them among the keys
+
 Name = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 Names = Annotated[list[Name], Field(min_length=1)]
 Repeats = Annotated[int, Field(ge=1, le=MAX_TRIALS)]
@@ -144,10 +146,13 @@ def parse_section(
     except ValidationError as errors:
         error = errors.errors()[0]
         message = error["msg"].removeprefix("Value error, ")
+        keys = [key for key in error["loc"] if key not in _SHAPES_OF_FEATURES]
         if error["type"] == "missing":
             message = "this key is required"
         elif error["type"] in ("model_type", "dict_type"):
             message = "Input should be a mapping of keys to values"
+            if keys == ["features"] or (len(keys) == 2 and keys[0] == "models"):
+                message += ", as in {type: NAME}"
         if not isinstance(error["input"], dict):
             message += f"; got {error['input']!r:.60}"
-        raise yaml_file.error((*location, *error["loc"]), f"{message}.") from None
+        raise yaml_file.error((*location, *keys), f"{message}.") from None
