@@ -3,6 +3,8 @@
 # Given the labels, one expert's variables are independent of another's. Given those variables, an
 # expert adds a field to the base model: a score for each token and label.
 
+from libc.math cimport copysign
+
 
 cdef inline double uniform(uint64_t* state) noexcept nogil:
     """SplitMix64."""
@@ -124,7 +126,8 @@ cdef class Features(Expert):
         cdef index window, place
         for window in range(self.n_windows):
             for place in range(window * self.width, window * self.width + self.n):
-                self.states[place] = uniform(random) < self.chances[place]
+                # 1 if the difference is negative. A comparison would be a branch on a coin toss.
+                self.states[place] = 0.5 - copysign(0.5, uniform(random) - self.chances[place])
 
     cdef inline index list_active(self, index window, index stride, int32_t* out) noexcept nogil:
         """Write i * stride for each feature i that is on in a window, and return their number."""
@@ -140,14 +143,23 @@ cdef class FeatureExpert(Features):
 
     After the biases, each offset has a row of weights for each label, and two more for what lies
     before and after the sequence.
+
+    A sweep changes few of the labels and features. So `inputs` and `field` are kept from one sweep
+    to the next, and only what has changed is added to them.
     """
 
     cdef const int32_t[::1] labels
     cdef index n_labels, label_width, reach
     cdef int32_t* starts     # of the rows of weights that one window reads
-    cdef int32_t* active
     cdef double* by_feature  # (n, offsets, label_width): the label weights again
-    cdef double* scores      # (offsets, label_width)
+    cdef bint has_inputs
+    cdef double* inputs      # (windows, width): `drive`, and the weights of the labels `seen`
+    cdef int32_t* seen
+    cdef double* field       # (length, label_width): the weights of the features `shown`
+    cdef double* shown       # (windows, width)
+    cdef int32_t* flipped    # the rows in `by_feature` of one window's changed features
+    cdef double* signs       # and their changes
+    cdef int32_t* run_ends   # for each offset, the end of the run of consecutive ones that holds it
 
     def __init__(self, batch, labels, index n_labels, index n, offsets, observation_offsets,
                  list tables, weights):
@@ -157,9 +169,16 @@ cdef class FeatureExpert(Features):
         self.reach = self.n_offsets * self.label_width
         self.by_feature = self.allocate(n * self.reach)
         row_fill(self.by_feature, 0, n * self.reach)
-        self.scores = self.allocate(self.reach)
+        self.run_ends = <int32_t*>self.allocate(self.n_offsets)
+        for j in reversed(range(self.n_offsets)):
+            goes_on = j + 1 < self.n_offsets and offsets[j + 1] == offsets[j] + 1
+            self.run_ends[j] = self.run_ends[j + 1] if goes_on else j + 1
         self.starts = <int32_t*>self.allocate(self.n_offsets)
-        self.active = <int32_t*>self.allocate(n)
+        self.inputs = self.allocate(self.most_windows * self.width)
+        self.shown = self.allocate(self.most_windows * self.width)
+        self.seen = <int32_t*>self.allocate(batch.longest)
+        self.field = self.allocate(batch.longest * self.label_width)
+        self.flipped, self.signs = <int32_t*>self.allocate(n), self.allocate(n)
 
     cdef inline index start_of(self, index j, index label) noexcept nogil:
         return (1 + j * (self.n_labels + 2) + label) * self.width
@@ -189,25 +208,73 @@ cdef class FeatureExpert(Features):
                 label = self.labels[self.first + t]
             self.starts[j] = <int32_t>self.start_of(j, label)
 
+    cdef void forget(self) noexcept nogil:
+        Features.forget(self)
+        self.has_inputs = False
+        row_fill(self.shown, 0, self.n_windows * self.width)
+        row_fill(self.field, 0, self.length * self.label_width)
+
     cdef void infer(self) noexcept nogil:
+        if self.has_inputs:
+            self.update_inputs()
+        else:
+            self.write_inputs()
+        memcpy(self.seen, &self.labels[self.first], self.length * sizeof(int32_t))
+        memcpy(self.chances, self.inputs, self.n_windows * self.width * sizeof(double))
+        self.activate()
+
+    cdef void write_inputs(self) noexcept nogil:
         cdef index window, width = self.width
         for window in range(self.n_windows):
             self.read_labels(window)
-            rows_gather(self.chances + window * width, self.drive + window * width,
+            rows_gather(self.inputs + window * width, self.drive + window * width,
                         &self.weights[0], self.starts, NULL, self.n_offsets, width)
-        self.activate()
+        self.has_inputs = True
+
+    cdef void update_inputs(self) noexcept nogil:
+        cdef index t, j, old, new, width = self.width
+        cdef double* inputs
+        for t in range(self.length):
+            old, new = self.seen[t], self.labels[self.first + t]
+            if old == new:
+                continue
+            for j in range(self.n_offsets):
+                inputs = self.inputs + (t + self.lead - self.offsets[j]) * width
+                row_add(self.row, &self.weights[self.start_of(j, new)],
+                        &self.weights[self.start_of(j, old)], -1, width)
+                row_add(inputs, inputs, self.row, 1, width)
 
     cdef void add_field(self, double* field) noexcept nogil:
-        cdef index window, j, t, n_active, width = self.label_width
+        cdef index window, n_flipped
         for window in range(self.n_windows):
-            n_active = self.list_active(window, self.reach, self.active)
-            row_fill(self.scores, 0, self.reach)
-            rows_gather(self.scores, self.scores, self.by_feature, self.active, NULL, n_active,
-                        self.reach)
-            for j in range(self.n_offsets):
-                t = window - self.lead + self.offsets[j]
-                if 0 <= t < self.length:
-                    row_add(field + t * width, field + t * width, self.scores + j * width, 1, width)
+            n_flipped = self.list_flipped(window)
+            if n_flipped:
+                self.add_flipped(window, n_flipped)
+        memcpy(self.shown, self.states, self.n_windows * self.width * sizeof(double))
+        row_add(field, field, self.field, 1, self.length * self.label_width)
+
+    cdef inline void add_flipped(self, index window, index n_flipped) noexcept nogil:
+        """Consecutive offsets reach consecutive tokens, so each run of them is one long row."""
+        cdef index j = 0, t, start, stop, width = self.label_width
+        cdef double* scores
+        while j < self.n_offsets:
+            t = window - self.lead + self.offsets[j]
+            start, stop = max(t, 0), min(t + self.run_ends[j] - j, self.length)
+            if start < stop:
+                scores = self.field + start * width
+                rows_gather(scores, scores, self.by_feature + (j + start - t) * width,
+                            self.flipped, self.signs, n_flipped, (stop - start) * width)
+            j = self.run_ends[j]
+
+    cdef inline index list_flipped(self, index window) noexcept nogil:
+        """Fill `flipped` and `signs`, and return their length."""
+        cdef index i, n_flipped = 0, place = window * self.width
+        cdef double change
+        for i in range(self.n):
+            change = self.states[place + i] - self.shown[place + i]
+            self.flipped[n_flipped], self.signs[n_flipped] = <int32_t>(i * self.reach), change
+            n_flipped += <index>(change * change)
+        return n_flipped
 
     cdef void count(self, double factor, double rounder) noexcept nogil:
         cdef index window

@@ -5,7 +5,7 @@
 cdef class HiddenBatch(ModelBatch):
     cdef Table emission_table
     cdef index n_labels, block
-    cdef Ring emission_cache
+    cdef Ring emission_cache, step_cache
     cdef double* shares             # (n_labels, width)
     cdef double* reduced            # a row, then a number for each label
     cdef const double* field        # (length, padded labels), or NULL
@@ -16,12 +16,31 @@ cdef class HiddenBatch(ModelBatch):
         self.emission_table, self.n_labels = problem.tables["emissions"], problem.n_labels
         self.block = self.n_labels * self.width
         self.emission_cache = Ring(2 * self.block + self.width, problem.batch.longest)
+        if self.local:
+            self.step_cache = Ring(self.area + self.width, problem.batch.longest)
         self.shares = self.allocate(self.block + self.width + self.n_labels)
         self.reduced = self.shares + self.block
 
     cdef void score_tokens(self) noexcept nogil:
         ModelBatch.score_tokens(self)
         self.emission_cache.clear(self.length)
+        if self.local:
+            self.step_cache.clear(self.length)
+
+    cdef double step(self, index t, index previous) noexcept nogil:
+        """Any state may come before, so the steps from all of them are worked out at once."""
+        cdef index i, width = self.width
+        cdef double* entry
+        cdef double* row
+        if t == 0:
+            return ModelBatch.step(self, t, previous)
+        if self.step_cache.claim(t, &entry):
+            for i in range(self.n_states):
+                row = entry + i * width
+                row_add(row, self.edges(t) + i * width, self.raw + t * width, 1, width)
+                entry[self.area + i] = softmax(row, row, width)
+        memcpy(self.row, entry + previous * width, width * sizeof(double))
+        return entry[self.area + previous]
 
     cdef const double* emissions(self, index t) noexcept nogil:
         """G_t, then its softmax over the labels, then that softmax's log normaliser."""

@@ -157,7 +157,7 @@ cdef class ModelBatch(Batch):
         else:
             memcpy(self.unary, self.raw, self.length * width * sizeof(double))
 
-    cdef inline double step(self, index t, index previous) noexcept nogil:
+    cdef double step(self, index t, index previous) noexcept nogil:
         """Put p(state at t | previous) in `row`, and return its log normaliser L_t(previous)."""
         cdef index width = self.width
         if t == 0:

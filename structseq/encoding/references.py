@@ -94,8 +94,9 @@ class ReferenceAttributes(ColumnExtraction):
 
 def repeated_words(words: Iterable[str]) -> list[str]:
     """The forms that occur twice or more, sorted."""
-    split = cache(_split)
-    counts = Counter(split(word).core.casefold() for word in words)
+    describe, counts = _slides_describer(ReferenceAttributes.latest_version), Counter[str]()
+    for word, count in Counter(words).items():
+        counts[describe(word).form] += count
     return sorted(form for form, count in counts.items() if count > 1)
 
 

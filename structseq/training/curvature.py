@@ -16,7 +16,7 @@ from scipy import linalg, sparse
 
 from structseq._util.parallel import map_threads
 from structseq.data.labels import Targets
-from structseq.data.rows import Rows
+from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.model.chain_model import ChainModel
 from structseq.model.spaces import EDGES, END, START, TOKENS, Uses
@@ -33,8 +33,8 @@ _MOST_PAIRS = 8
 _PART_TOKENS = 2**14  # that a thread samples at a time
 _ROWS_AT_ONCE = 128  # of the block, that a thread works out
 _GRID = 256  # D is rounded to its inverse, so that sums over shards are exact
-# Weights outside the block are taken to be this much stiffer, since many move a token together.
-_OVERLAP = 3
+# Weights outside the block are taken to be stiffer than they are, since many move a token together.
+_OVERLAP, _OUTSIDE = 3, 1.5  # factors of the data's share, and then of the whole
 
 
 class Curvature(NamedTuple):
@@ -80,7 +80,7 @@ def estimate_curvature(
 
     # The rest of the model gives way when the block's weights move, so they get a floor too.
     hessian[np.diag_indices(size)] += penalty[block] + diagonal[block].min()
-    diagonal = penalty + _OVERLAP * diagonal
+    diagonal = _OUTSIDE * (penalty + _OVERLAP * diagonal)
     diagonal[block] = hessian.diagonal()
     roots = np.sqrt(diagonal[block])
     hessian /= roots
@@ -108,6 +108,9 @@ def _products(
     return sparse.vstack(parts, format="csr")
 
 
+_Features = dict[str, list[SparseRows]]  # by term
+
+
 class _Counts(NamedTuple):
     """A labelling counts the weight `weights[i]` at `tokens[i]`, with `values[i]`."""
 
@@ -132,28 +135,32 @@ class _Sampler:
         return sparse.vstack(list(chain.from_iterable(found)), format="csr")
 
     def _of_part(self, shard: Shard, start: int, stop: int) -> list[sparse.csr_array]:
-        offsets = shard.rows.batch.offsets[start : stop + 1]
-        batch, tokens = Ragged(offsets - offsets[0]), np.arange(offsets[0], offsets[-1])
-        rows = Rows(batch, shard.rows.n_columns, shard.rows.all_sparse.of_tokens(tokens))
+        sequences = np.arange(start, stop)
+        rows, tokens = shard.rows.of_sequences(sequences), shard.rows.batch.tokens_of(sequences)
         targets = Targets(shard.targets.codes[tokens], shard.targets.allowed)
         scorer = self.model.scorer
         margins = code_margins(self.margin, targets)
         problem = scorer.problem(rows, targets)._replace(margins=margins, clamps=False)
         paths = scorer.inference(problem, None, 1).sample_with(_uniforms(rows, 2 * self.n_pairs))
         importance = np.sqrt(shard.sample_weight[start:stop] / self.mean_weight)
-        importance = importance.repeat(batch.lengths)
-        pairs = paths.reshape(self.n_pairs, 2, batch.n_tokens)
-        return [self._runs(rows, pair, importance) for pair in pairs]
+        importance = importance.repeat(rows.batch.lengths)
+        features = {
+            name: self._features(rows, name, term) for name, term in self.model.terms.items()
+        }
+        pairs = paths.reshape(self.n_pairs, 2, rows.batch.n_tokens)
+        return [self._runs(rows.batch, features, pair, importance) for pair in pairs]
 
-    def _runs(self, rows: Rows, paths: np.ndarray, importance: np.ndarray) -> sparse.csr_array:
+    def _runs(
+        self, batch: Ragged, features: _Features, paths: np.ndarray, importance: np.ndarray
+    ) -> sparse.csr_array:
         differs = paths[0] != paths[1]
         follows = np.roll(differs, 1)
-        follows[rows.batch.firsts] = False
+        follows[batch.firsts] = False
         run_of = np.cumsum(differs & ~follows) - 1
         matter = {TOKENS: differs, EDGES: differs | follows}
         parts = []
         for sign, path in zip((1, -1), paths, strict=True):
-            for counts in self._counts(rows, path, matter):
+            for counts in self._counts(batch, features, path, matter):
                 values = np.clip(sign * counts.values * importance[counts.tokens], -_GRID, _GRID)
                 parts.append((run_of[counts.tokens], counts.weights, np.rint(_GRID * values)))
         runs, weights, values = map(np.concatenate, zip(*parts, strict=True))
@@ -161,37 +168,34 @@ class _Sampler:
         return sparse.csr_array((values / _GRID, (runs, weights)), shape)
 
     def _counts(
-        self, rows: Rows, path: np.ndarray, matter: dict[str, np.ndarray]
+        self, batch: Ragged, features: _Features, path: np.ndarray, matter: dict[str, np.ndarray]
     ) -> Iterator[_Counts]:
         """What a path counts at the tokens that matter to each term."""
         space, n_before = self.model.space, 0
         labels = Targets(space.output_labels[path], np.eye(space.n_labels, dtype=bool))
-        all_uses = space.uses(labels, rows.batch)
+        all_uses = space.uses(labels, batch)
         for name, term in self.model.terms.items():
             kept = matter[name][all_uses[name].tokens]
             uses = Uses(all_uses[name].tokens[kept], all_uses[name].columns[kept])
-            features = self._features(rows, name, term, uses.tokens).tocoo()
-            numbers = term.numbers(features.col, uses.columns[features.row])
-            exists = numbers >= 0
-            tokens = uses.tokens[features.row[exists]]
-            yield _Counts(tokens, n_before + numbers[exists], features.data[exists])
+            for some in features[name]:
+                use, term_rows, values = some.of_tokens(uses.tokens).entries()
+                numbers = term.numbers(term_rows, uses.columns[use])
+                exists = numbers >= 0
+                yield _Counts(uses.tokens[use[exists]], n_before + numbers[exists], values[exists])
             n_before += len(term.values)
 
-    def _features(self, rows: Rows, name: str, term: Term, tokens: np.ndarray) -> sparse.sparray:
-        """For each of these tokens, the value by which it counts each row of the term."""
-        constants = np.ones((len(tokens), term.n_constants))
+    def _features(self, rows: Rows, name: str, term: Term) -> list[SparseRows]:
+        """The rows of the term that each token counts: its constant ones, and its attributes'."""
+        constants = np.ones((rows.batch.n_tokens, term.n_constants))
         if name == TOKENS:
-            constants[:, START] = np.isin(tokens, rows.batch.firsts, kind="table")
-            constants[:, END] = np.isin(tokens, rows.batch.lasts, kind="table")
+            constants[:, [START, END]] = 0
+            constants[rows.batch.firsts, START] = constants[rows.batch.lasts, END] = 1
         if not term.n_attributes:
-            return sparse.csr_array(constants)
-        attributes = rows.all_sparse.of_tokens(tokens)
-        values = np.ones(len(attributes.ids)) if attributes.values is None else attributes.values
+            return [SparseRows.of_matrix(constants)]
+        indptr, ids, values = rows.all_sparse
         if self.units is not None:
-            values = values / self.units[attributes.ids]
-        shape = len(tokens), term.n_attributes
-        matrix = sparse.csr_array((values, attributes.ids, attributes.indptr), shape)
-        return sparse.hstack([sparse.csr_array(constants), matrix], format="csr")
+            values = (1 if values is None else values) / self.units[ids]
+        return [SparseRows.of_matrix(constants), SparseRows(indptr, term.n_constants + ids, values)]
 
 
 def _uniforms(rows: Rows, n: int) -> np.ndarray:
