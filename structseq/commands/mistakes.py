@@ -4,12 +4,10 @@ import heapq
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from importlib import resources
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-import jinja2
-
+from structseq._util.pages import render_page
 from structseq._util.text import printable
 from structseq.data.document import GivenSpan, TextSpan
 from structseq.metrics.offsets import attainable
@@ -61,11 +59,6 @@ class Mistakes:
                 heapq.heappop(self._worst)
 
     def render(self, title: str) -> str:
-        environment = jinja2.Environment(
-            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-        )
-        environment.filters["printable"] = printable
-        source = (resources.files(__package__) / "mistakes.html.jinja").read_text(encoding="utf-8")
         texts = []
         for _, place, text, marks in sorted(self._worst, reverse=True):
             stretches = _stretches(text, marks)
@@ -77,7 +70,9 @@ class Mistakes:
                     "n_left_out": max(len(stretches) - MAX_PASSAGES, 0),
                 }
             )
-        return environment.from_string(source).render(
+        return render_page(
+            __package__,
+            "mistakes.html.jinja",
             title=title,
             texts=texts,
             totals=self._totals,

@@ -28,6 +28,12 @@ def offset_type_scores(true_spans: SpanLists, predicted_spans: SpanLists) -> dic
     }
 
 
+def span_scores(true_spans: SpanLists, predicted_spans: SpanLists) -> dict[str, float]:
+    """`offset_score`, under the names that commands and experiments give it."""
+    score = offset_score(true_spans, predicted_spans)
+    return {"span_f1": score.f1, "span_precision": score.precision, "span_recall": score.recall}
+
+
 def attainable(true: Iterable[Sequence[Any]]) -> set[GivenSpan]:
     """The true spans of one text that a prediction can equal."""
     return {_key(span) for span in true if not isinstance(span, DoubtfulSpan)}

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Labellings = Iterable[Iterable[Any]]
+from structseq.data.labels import Labellings
+
 Pairs = list[list[tuple[Any, Any]]]
 
 

@@ -1,9 +1,9 @@
 """What every tagger shares, whether its probabilities are exact or sampled."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import tee
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from sklearn.base import clone
 
@@ -20,10 +20,10 @@ from structseq.encoding.encoder import (
     Sequences,
     iterate,
 )
-from structseq.estimator import Estimator
 from structseq.features.extractor import Extractor
 from structseq.model.fitted import FittedTagger
 from structseq.taggers.feature_list import check_features, fit_extractors, listed_parameters
+from structseq.taggers.holder import Holder
 from structseq.taggers.predictions import for_the_caller
 from structseq.training.resources import Resources
 
@@ -43,7 +43,7 @@ class Features(NamedTuple):
         return ExtractingEncoder(self.extraction, encoder)
 
 
-class Tagger(Estimator, Generic[Fitted]):
+class Tagger(Holder[Fitted]):
     """A model of p(y | x), where y has a label for each token of x."""
 
     features: Any
@@ -51,7 +51,6 @@ class Tagger(Estimator, Generic[Fitted]):
     random_state: Seed
     classes_: list[Label]
     features_: Any
-    _fitted: Fitted  # all that predicts; `fit` sets it once, when nothing more can fail
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
         """A list of labels for each sequence.
@@ -94,22 +93,9 @@ class Tagger(Estimator, Generic[Fitted]):
         """The names of the attributes that have weights; None if X held arrays."""
         return self._tagger().attributes_
 
-    @property
-    def input_(self) -> Mapping[str, Any]:
-        """The format and the columns of the training file, if `structseq train` made the model."""
-        layout = self._tagger().input_layout
-        if layout is None:
-            raise AttributeError("this model was not trained from a file")
-        return layout
-
-    @input_.setter
-    def input_(self, layout: Mapping[str, Any]) -> None:
-        self._fitted = replace(self._tagger(), input_layout=layout)
-
     def _tagger(self) -> Fitted:
         """The fitted tagger, with the settings for predicting as they are now."""
-        self._require("_fitted")
-        fitted, settings = self._fitted, self._prediction_settings()
+        fitted, settings = super()._tagger(), self._prediction_settings()
         if any(getattr(fitted, name) != value for name, value in settings.items()):
             return replace(fitted, **settings)
         return fitted
@@ -155,14 +141,3 @@ class Tagger(Estimator, Generic[Fitted]):
             self.features_._fillers_ = fillers
             encoder = replace(encoder, extraction=self.features_._extraction())
             self._fitted = replace(fitted, encoder=encoder)
-
-    def _get_state(self) -> dict[str, Any]:
-        state = super()._get_state()
-        if "_fitted" in vars(self):
-            state["fitted"] = self._tagger()
-        return state
-
-    def _set_state(self, state: dict[str, Any]) -> None:
-        if "fitted" in state:
-            self._fitted = state.pop("fitted")
-        super()._set_state(state)

@@ -1,7 +1,7 @@
 """Raw text in, spans of characters out."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from inspect import signature
 from typing import Any, Self
@@ -13,7 +13,6 @@ from structseq._util.checks import check_choice, check_number, check_validation_
 from structseq.data.document import OUTSIDE, MisfitWarning, TextSpan
 from structseq.data.findings import Findings
 from structseq.encoding.tokenizer import Tokenizer
-from structseq.estimator import Estimator
 from structseq.features.extractor import Extractor
 from structseq.features.text import TextFeatures
 from structseq.metrics.offsets import SpanLists, judge, offset_score
@@ -21,6 +20,7 @@ from structseq.model.text import FittedSpanTagger, as_texts, log_odds, tokens_of
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
 from structseq.taggers.cross_validation import Fold, cross_validate
+from structseq.taggers.holder import Holder
 from structseq.taggers.markov import ChainTagger
 from structseq.training.platt import platt_scaling
 from structseq.training.span_examples import (
@@ -40,7 +40,7 @@ _ENOUGH_SPANS = 2000  # held out, after which no further fold is trained
 _FEWEST_SPANS = 50  # held out, to choose a bonus by
 
 
-class SpanTagger(Estimator):
+class SpanTagger(Holder[FittedSpanTagger]):
     """Finds labelled spans of characters, such as names, in raw text.
 
     It cuts each text into tokens, and trains a tagger on tags that mark where each span begins and
@@ -65,8 +65,6 @@ class SpanTagger(Estimator):
         bonus_: The bonus in use.
         tagger_: The trained tagger of tokens.
     """
-
-    _fitted: FittedSpanTagger
 
     def __init__(
         self,
@@ -122,25 +120,12 @@ class SpanTagger(Estimator):
 
     def predict(self, texts: Iterable[str]) -> list[list[TextSpan]]:
         """For each text, its spans in order. They never overlap."""
-        self._require("_fitted")
-        return self._fitted.predict(texts)
+        return self._tagger().predict(texts)
 
     def score(self, texts: Iterable[str], spans: SpanLists) -> float:
         """The F1 of exact `(start, end, label)`, against all the given spans."""
         texts = as_texts(texts)
         return offset_score(checked_spans(texts, spans), self.predict(texts)).f1
-
-    @property
-    def input_(self) -> Mapping[str, Any]:
-        """The format of the training file, if `structseq train` made the model."""
-        self._require("_fitted")
-        if self._fitted.input_layout is None:
-            raise AttributeError("this model was not trained from a file")
-        return self._fitted.input_layout
-
-    @input_.setter
-    def input_(self, layout: Mapping[str, Any]) -> None:
-        self._fitted = replace(self._fitted, input_layout=layout)
 
     def _check_parameters(self) -> None:
         Tokenizer(self.tokenizer)
@@ -192,17 +177,6 @@ class SpanTagger(Estimator):
 
         lengths = [len(each.tags) for each in examples]
         return cross_validate(try_fold, lengths, _MOST_TOKENS, _ENOUGH_SPANS)
-
-    def _get_state(self) -> dict[str, Any]:
-        state = super()._get_state()
-        if "_fitted" in vars(self):
-            state["fitted"] = self._fitted
-        return state
-
-    def _set_state(self, state: dict[str, Any]) -> None:
-        if "fitted" in state:
-            self._fitted = state.pop("fitted")
-        super()._set_state(state)
 
 
 class _Trial:

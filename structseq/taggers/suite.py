@@ -11,9 +11,10 @@ from structseq.model.spaces import EDGES, TOKENS, LabelStates
 from structseq.model.terms import Term, Terms
 from structseq.taggers.base import Features
 from structseq.taggers.crf import ICRF
-from structseq.training.learning import RULES, Rule
-from structseq.training.objective import Loss
-from structseq.training.observed import ObservedDescent, Observer
+from structseq.training.descent import Descent
+from structseq.training.learning import Rule
+from structseq.training.observed import Observer
+from structseq.training.online import Online
 from structseq.training.optimize import Stopping
 from structseq.training.seen import Seen, TermUses, count_columns
 from structseq.training.support import new_term
@@ -45,15 +46,9 @@ class SuiteCRF(ICRF):
         return super()._rule()
 
     def _observed_trainer(self, held_out: HeldOut | None, observe: Observer) -> Trainer[ChainModel]:
-        if self.optimizer in RULES:
-            return replace(self._online_trainer(held_out), observe=observe)
-        return ObservedDescent(
-            loss=Loss(self.c1, self.c2, self.margin, self.class_weight),
-            stopping=self._stopping(),
-            observe=observe,
-            held_out=held_out,
-            n_jobs=self.n_jobs,
-        )
+        trainer = self._trainer(held_out)
+        assert isinstance(trainer, Descent | Online)
+        return replace(trainer, observe=observe)
 
     def _new_terms(self, space: LabelStates, data: TrainingSet, features: Features) -> Terms:
         counts = count_columns(data, TermUses(space, EDGES), space.n_labels**2)

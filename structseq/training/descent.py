@@ -1,8 +1,8 @@
 """The trainer of chains whose loss is convex: one descent from the model's own weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,26 +10,20 @@ from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.chain_model import ChainModel
 from structseq.training.objective import Loss, Objective
-from structseq.training.optimize import Stopping
+from structseq.training.observed import Observer, figures_of
+from structseq.training.optimize import Step, Stopping
 from structseq.training.refinement import Stage, minimize_in_stages
 from structseq.training.survey import TrainingSet
-from structseq.training.trainer import History, Trained
-from structseq.training.validation import HeldOut, Validation
-
-
-class _Best(NamedTuple):
-    model: ChainModel
-    loss: float
-    accuracy: float
-    iteration: int
+from structseq.training.trainer import Trained
+from structseq.training.validation import HeldOut, Journal, Validation
 
 
 @dataclass(frozen=True, kw_only=True)
 class Descent:
     """Minimises the loss by L-BFGS, or by OWL-QN under an L1 penalty.
 
-    Any `held_out` data is scored after each iteration. With `patience` too, training stops after
-    so many iterations below the best accuracy, and the best weights are kept.
+    `held_out` and `patience` are as in `Journal`. `observe` is told of each iteration, in place of
+    a progress bar.
     """
 
     loss: Loss
@@ -37,39 +31,36 @@ class Descent:
     optimizer: str = "lbfgs"
     held_out: HeldOut | None = None
     patience: int | None = None
+    observe: Observer | None = None
     n_jobs: int | None = None
     title: str = "Training"  # of the progress bar
 
     def train(self, model: ChainModel, data: TrainingSet) -> Trained[ChainModel]:
-        history: History = []
-        best: _Best | None = None
-
-        def new_stage(objective: Objective) -> Stage:
-            validation = None if self.held_out is None else Validation(objective, self.held_out)
-            return Stage(partial(watch, objective, validation))
-
-        def watch(
-            objective: Objective, validation: Validation | None, x: np.ndarray, loss: float
-        ) -> str | None:
-            nonlocal best
-            history.append({"objective": loss})
-            advance(f"loss {loss:,.2f}")
-            if validation is None:
-                return None
-            accuracy = history[-1]["validation"] = validation(x)
-            if self.patience is None:
-                return None
-            if best is None or accuracy >= best.accuracy:
-                best = _Best(objective.model_at(x), loss, accuracy, len(history))
-            return "validation" if len(history) - best.iteration == self.patience else None
-
+        journal = Journal(self.held_out, self.patience)
         with progress(self.title) as advance, one_blas_thread():
             objective, minimum = minimize_in_stages(
                 Objective(model, data, self.loss, self.n_jobs),
-                new_stage,
+                partial(self._new_stage, journal, advance),
                 self.stopping,
                 self.optimizer,
             )
-        if best is None:
-            return Trained(objective.model_at(minimum.x), history, minimum.value, minimum.reason)
-        return Trained(best.model, history, best.loss, minimum.reason)
+        if journal.best is not None:
+            return Trained(journal.best.model, journal.history, journal.best.loss, minimum.reason)
+        model = objective.model_at(minimum.x)
+        return Trained(model, journal.history, minimum.value, minimum.reason)
+
+    def _new_stage(
+        self, journal: Journal, advance: Callable[[str], None], objective: Objective
+    ) -> Stage:
+        validation = None if self.held_out is None else Validation(objective, self.held_out)
+        steps: list[Step] = []  # the latest, until it has been observed
+
+        def watch(x: np.ndarray, loss: float) -> str | None:
+            predicted = None if validation is None else validation.predict(x)
+            if self.observe is None:
+                advance(f"loss {loss:,.2f}")
+            else:
+                self.observe({"loss": loss, **figures_of(objective, x, steps.pop())}, predicted)
+            return journal.add(loss, predicted, partial(objective.model_at, x))
+
+        return Stage(watch, note_step=None if self.observe is None else steps.append)

@@ -15,7 +15,7 @@ from structseq.training.observed import Observer
 from structseq.training.optimize import CONVERGED, MAX_ITER, Stopping
 from structseq.training.survey import TrainingSet
 from structseq.training.trainer import History, Trained
-from structseq.training.validation import HeldOut
+from structseq.training.validation import HeldOut, Journal
 
 _CALL_WORK = 2**27  # steps of a lattice between two chances of Ctrl-C
 
@@ -25,7 +25,7 @@ class Online:
     """An iteration is a pass, and its loss is the sum of each sequence's, just before its step.
 
     Training stops when that is below `epsilon` a sequence, or when `period` passes have not
-    lowered its least value by the share `tol`. `held_out` and `patience` are as in `Descent`.
+    lowered its least value by the share `tol`. The last fields are as in `Descent`.
     """
 
     rule: Rule
@@ -42,35 +42,35 @@ class Online:
     def train(self, model: ChainModel, data: TrainingSet) -> Trained[ChainModel]:
         learning = self._start(model, data, Memory.at_start(model, self.rule))
         rng = np.random.default_rng(self.seed)
-        history: History = []
-        best_weights, best_pass, reason = None, 0, None
+        journal = Journal(self.held_out, self.patience)
+        history, reason = journal.history, None
+
+        def so_far() -> ChainModel:
+            return model.holding(learning.result())
+
         with progress(self.title) as advance, one_blas_thread():
             while reason is None and len(history) < self.stopping.max_iter:
                 loss = _one_pass(learning, model, data, rng, len(history))
-                history.append({"objective": loss})
-                advance(f"loss {loss:,.2f}")
-                reason = CONVERGED if self._has_converged(history, data) else None
-                labels = None
+                predicted = None
                 if self.held_out is not None:
-                    weights = learning.result()
-                    so_far = model.holding(weights)
-                    labels = so_far.posterior(self.held_out.rows, None, self.n_jobs).best()
-                    accuracy = history[-1]["validation"] = self.held_out.accuracy(labels)
-                    if self.patience is not None and accuracy >= history[best_pass]["validation"]:
-                        best_weights, best_pass = weights, len(history) - 1
-                    if len(history) - 1 - best_pass == self.patience:
-                        reason = "validation"
-                if self.observe is not None:
-                    self.observe({"loss": loss, "feature_norm": learning.norm()}, labels)
-        if best_weights is None:
-            best_weights, best_pass = learning.result(), -1
-        model = model.holding(best_weights)
-        final_loss = history[best_pass]["objective"] if history else None
+                    predicted = so_far().posterior(self.held_out.rows, None, self.n_jobs).best()
+                if self.observe is None:
+                    advance(f"loss {loss:,.2f}")
+                else:
+                    self.observe({"loss": loss, "feature_norm": learning.norm()}, predicted)
+                reason = journal.add(loss, predicted, so_far)
+                if reason is None and self._has_converged(history, data):
+                    reason = CONVERGED
+        final_loss: float | None
+        if journal.best is not None:
+            final, final_loss = journal.best.model, journal.best.loss
+        else:
+            final, final_loss = so_far(), history[-1]["objective"] if history else None
         if self.rule.name == SGD:  # the loss of these weights, which no pass has measured
             penalised = Loss(0, self.rule.c2, self.margin, self.class_weight)
-            objective = Objective(model, data, penalised, self.n_jobs)
+            objective = Objective(final, data, penalised, self.n_jobs)
             final_loss = objective.total(objective.start())
-        return Trained(model, history, final_loss, reason or MAX_ITER)
+        return Trained(final, history, final_loss, reason or MAX_ITER)
 
     def resume(
         self, model: ChainModel, data: TrainingSet, memory: Memory

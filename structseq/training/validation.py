@@ -1,5 +1,6 @@
 """Scoring weights on held-out sequences, to stop training at the best of them."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from structseq.data.labels import Entry, Labellings, Targets, encode_labels, validation_entries
 from structseq.data.rows import Rows
 from structseq.encoding.encoder import Sequences
-from structseq.model.chain_model import ChainPosterior
+from structseq.model.chain_model import ChainModel, ChainPosterior
 from structseq.training.objective import Objective
 from structseq.training.survey import Survey
+from structseq.training.trainer import History
 
 
 class HeldOut(NamedTuple):
@@ -35,16 +37,49 @@ class HeldOut(NamedTuple):
         return float(right[self.labelled].mean())
 
 
+class _Best(NamedTuple):
+    model: ChainModel
+    loss: float
+    accuracy: float
+    iteration: int
+
+
+class Journal:
+    """The loss of each iteration, and its accuracy on any `held_out` data.
+
+    With `patience` too, training stops after so many iterations below the best accuracy.
+
+    Attributes:
+        best: The latest iteration that had the best accuracy; None without `patience`.
+    """
+
+    def __init__(self, held_out: HeldOut | None, patience: int | None) -> None:
+        self._held_out, self._patience = held_out, patience
+        self.history: History = []
+        self.best: _Best | None = None
+
+    def add(
+        self, loss: float, predicted: np.ndarray | None, model: Callable[[], ChainModel]
+    ) -> str | None:
+        """Note an iteration, and return any reason to stop. `model` is called if it is the best."""
+        self.history.append({"objective": loss})
+        if self._held_out is None or predicted is None:
+            return None
+        accuracy = self.history[-1]["validation"] = self._held_out.accuracy(predicted)
+        if self._patience is None:
+            return None
+        if self.best is None or accuracy >= self.best.accuracy:
+            self.best = _Best(model(), loss, accuracy, len(self.history))
+        return "validation" if len(self.history) - self.best.iteration == self._patience else None
+
+
 class Validation:
-    """Calling it gives the held-out accuracy at a point x of an objective."""
+    """Predicts the held-out labels at a point x of an objective, without making a model."""
 
     def __init__(self, objective: Objective, held_out: HeldOut) -> None:
         self._held_out, self._objective, self._units = held_out, objective, objective.survey.units
         self._buffer = objective.likelihood.buffer.fork(objective.n_jobs)
         self._problem = self._buffer.scorer.problem(held_out.rows, units=self._units)
-
-    def __call__(self, x: np.ndarray) -> float:
-        return self._held_out.accuracy(self.predict(x))
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         self._buffer.place(self._objective.unmixed(x), self._objective.gains)

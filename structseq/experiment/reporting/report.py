@@ -7,14 +7,12 @@ import shlex
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from importlib import resources
 from typing import Any, NamedTuple
 
-import jinja2
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from structseq._util.text import printable
+from structseq._util.pages import render_page
 from structseq.experiment.reporting import plots
 from structseq.experiment.reporting.results import Entry, Results, final_trials
 from structseq.experiment.reporting.tables import (
@@ -41,17 +39,14 @@ class Picture(NamedTuple):
 
 def render(results: Results) -> str:
     """The page for what `results.json` holds."""
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["printable"] = printable
-    source = (resources.files(__package__) / "report.html.jinja").read_text(encoding="utf-8")
     rows = final_trials(results["trials"])
     detailed = dict(list(rows.items())[:_MAX_DETAILED_ROWS])
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser's fonts do
         sections = [_section(results, data, detailed) for data in results["data"]]
-    return environment.from_string(source).render(
+    return render_page(
+        __package__,
+        "report.html.jinja",
         results=results,
         tables=score_tables(results),
         comparisons=list(comparison_tables(results)),

@@ -5,15 +5,10 @@ from typing import Any
 
 from structseq.experiment.trials.illustrations import illustrate
 from structseq.metrics.calibration import calibration
-from structseq.metrics.offsets import attainable, judge, offset_score, offset_type_scores
+from structseq.metrics.offsets import attainable, judge, offset_type_scores
 
 _EXAMPLES = 6
 _CONTEXT = 100  # characters on each side of a mistake
-
-
-def span_scores(true: Any, predicted: Any) -> dict[str, float]:
-    score = offset_score(true, predicted)
-    return {"span_f1": score.f1, "span_precision": score.precision, "span_recall": score.recall}
 
 
 def describe_spans(model: Any, texts: Any, true: Any, predicted: Any) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from structseq import metrics
 from structseq._util.checks import suggest
 from structseq.data.symbols import END
 from structseq.experiment.trials.illustrations import illustrate
-from structseq.experiment.trials.spans import describe_spans, span_scores
+from structseq.experiment.trials.spans import describe_spans
 from structseq.metrics.calibration import calibration
+from structseq.metrics.offsets import span_scores
 from structseq.metrics.ranking import as_target
 from structseq.metrics.tagging import align
 from structseq.model.confidence import predict_and_judge
