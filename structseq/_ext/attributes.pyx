@@ -200,6 +200,7 @@ cdef class RowBuilder:
         cdef index n_values = self.waiting_values.size // sizeof(double)
         cdef const double* values = <double*>self.waiting_values.data
         cdef const int64_t* ends = <int64_t*>self.waiting_ends.data
+        # The columns are found at the end of `ids`, and then moved up over the absent ones.
         cdef int32_t* columns = self.ids.extend_int32(self.waiting.size)
         cdef int32_t* ids = <int32_t*>self.ids.data
         self.vocabulary.look_up(self.waiting, columns, self.grow)
@@ -225,6 +226,7 @@ def describe_bad_value(name, double value):
 
 
 cdef inline int pad_with_ones(Buffer values, index length) except -1:
+    """Values of 1 are not written until another value follows them."""
     while values.size < length * <index>sizeof(double):
         values.write_double(1)
     return 0
@@ -259,26 +261,20 @@ def column_totals(const int32_t[::1] ids, const double[::1] values, index n_colu
 
 
 cdef struct Pair:
-    int32_t attribute, column, count
+    int32_t attribute, column
 
 
 def seen_pairs(const int64_t[::1] indptr, const int32_t[::1] ids, const unsigned char[::1] wanted,
                const int64_t[::1] tokens, const int64_t[::1] columns):
-    """Rows of (attribute, column, count), for tokens that come sorted by their column."""
-    cdef int64_t[::1] latest = np.full(wanted.shape[0], ABSENT, np.int64)  # each attribute's pair
+    """The distinct rows of (attribute, column), for tokens that come sorted by their column."""
+    cdef int64_t[::1] latest = np.full(wanted.shape[0], ABSENT, np.int64)  # each one's last column
     cdef Buffer found = Buffer()
-    cdef index i, k, n_pairs = 0, first_of_column = 0
+    cdef index i, k
     cdef int32_t attribute
     for i in range(tokens.shape[0]):
-        if i > 0 and columns[i] != columns[i - 1]:
-            first_of_column = n_pairs
         for k in range(indptr[tokens[i]], indptr[tokens[i] + 1]):
             attribute = ids[k]
-            if not wanted[attribute]:
-                continue
-            if latest[attribute] < first_of_column:
-                (<Pair*>found.extend(sizeof(Pair)))[0] = Pair(attribute, <int32_t>columns[i], 0)
-                latest[attribute] = n_pairs
-                n_pairs += 1
-            (<Pair*>found.data)[latest[attribute]].count += 1
-    return np.frombuffer(found, INT32).reshape(-1, 3)
+            if wanted[attribute] and latest[attribute] != columns[i]:
+                latest[attribute] = columns[i]
+                (<Pair*>found.extend(sizeof(Pair)))[0] = Pair(attribute, <int32_t>columns[i])
+    return np.frombuffer(found, INT32).reshape(-1, 2)

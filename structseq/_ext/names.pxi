@@ -50,7 +50,7 @@ cdef class Names:
     def add_lists(self, lists):
         """A list of names for each token in turn. Neighbours may share one, which saves work."""
         cdef Buffer codes = Buffer()
-        cdef list groups = [[]]
+        cdef list groups = [[]]  # the first is that of the code ABSENT
         for names in lists:
             if names is not groups[len(groups) - 1]:
                 groups.append(names)
@@ -96,6 +96,7 @@ cdef class Names:
         return n
 
     cdef Field own(self, Field field):
+        """The field, once it is clear that its codes can be read for each of our tokens."""
         if field is None or field.offsets is not self.offsets or field.n_tokens() != self.n_tokens:
             raise ValueError("the field is not of this batch")
         return field
@@ -192,7 +193,7 @@ cdef class Join:
         self.tokens = <int64_t*>self.memory.extend(
             n_slots * sizeof(int64_t) + self.n_parts * sizeof(Part)
         )
-        memset(self.tokens, ABSENT, n_slots * sizeof(int64_t))
+        memset(self.tokens, ABSENT, n_slots * sizeof(int64_t))  # every byte of -1 is -1
         self.parts = <Part*>(self.tokens + n_slots)
         for k, field in enumerate(fields):
             self.parts[k] = Part(field.codes(), <void*>field.distinct, encode(texts[k + 1]))
@@ -203,7 +204,7 @@ cdef class Join:
         cdef index k
         for k in range(self.n_parts):
             hash = (hash + <uint32_t>self.parts[k].codes[t]) * 0x9E3779B97F4A7C15ULL
-        cdef int64_t* slot = &self.tokens[hash >> 40 & self.mask]
+        cdef int64_t* slot = &self.tokens[(hash >> 40) & self.mask]  # the high bits mix best
         cdef index earlier = slot[0]
         slot[0] = t
         if earlier == ABSENT:

@@ -20,7 +20,8 @@ cdef class Matcher:
 
     def search(self, str word not None):
         """The leftmost match. As in Wapiti, `?` takes a character if it can and `*` if it must."""
-        # ends[i] is where the items so far, a suffix of the pattern, stop if they start at i.
+        # The items are taken from the last to the first. For item k and all after it, ends[i] is
+        # where a match that starts at character i stops, or ABSENT; later[i] is that for k + 1.
         cdef index i, k, taking, size = len(word)
         cdef Buffer buffer = Buffer()
         cdef index* ends = <index*>buffer.extend(2 * (size + 1) * sizeof(index))
@@ -53,7 +54,7 @@ cdef inline bint passes(Py_UCS4 character, Item item) except -1:
     if item.test == "=":
         return character == item.character
     if "A" <= item.test <= "Z":  # a class's capital letter stands for all that is not in it
-        return not is_in_class(character, <uint32_t>item.test + 32)
+        return not is_in_class(character, <uint32_t>item.test + (c"a" - c"A"))
     return is_in_class(character, item.test)
 
 
@@ -70,4 +71,4 @@ cdef bint is_in_class(Py_UCS4 character, Py_UCS4 letter) except -1:
         return character.isupper()
     if letter == "w":
         return character.isalnum()
-    return not character.isalnum() and unicodedata.category(character)[0] in "PS"
+    return not character.isalnum() and unicodedata.category(character)[0] in "PS"  # the class p

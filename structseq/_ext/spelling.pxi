@@ -103,6 +103,7 @@ cdef str name_of_kind(str character):
 cdef inline Py_UCS4 next_character(Text word, index* place) noexcept:
     """The character that starts at `place`, which moves on to the next."""
     cdef uint32_t point = <unsigned char>word.data[place[0]]
+    # In UTF-8 the first byte's high bits give the length, and each further byte holds six bits.
     if point >= 0xF0:
         point &= 0x07
     elif point >= 0xE0:
@@ -111,13 +112,13 @@ cdef inline Py_UCS4 next_character(Text word, index* place) noexcept:
         point &= 0x1F
     place[0] += 1
     while place[0] < word.size and is_continuation(word.data[place[0]]):
-        point = point << 6 | word.data[place[0]] & 0x3F
+        point = (point << 6) | (word.data[place[0]] & 0x3F)
         place[0] += 1
     return point
 
 
 cdef inline bint is_continuation(char byte) noexcept:
-    return byte & 0xC0 == 0x80
+    return (byte & 0xC0) == 0x80
 
 
 cdef inline bint is_ascii(Text word) noexcept:

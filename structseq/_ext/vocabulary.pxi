@@ -18,7 +18,7 @@ cdef inline uint32_t hash_of(Text text) noexcept nogil:
         state ^= state >> 32
         k += 8
     state = (state ^ last_word(text)) * odd
-    return <uint32_t>((state ^ state >> 32) * odd >> 32)
+    return <uint32_t>(((state ^ (state >> 32)) * odd) >> 32)
 
 
 cdef inline bint are_equal(Text a, Text b) noexcept nogil:
@@ -177,7 +177,7 @@ cdef class Vocabulary(Strings):
             n_slots *= 2
         cdef Buffer table = Buffer.__new__(Buffer)
         cdef Slot* slots = <Slot*>table.extend(n_slots * sizeof(Slot))
-        memset(slots, ABSENT, table.size)
+        memset(slots, ABSENT, table.size)  # every byte of -1 is -1
         if self.slots:
             for k in range(self.mask + 1):
                 if self.slots[k].number != ABSENT:

@@ -44,7 +44,7 @@ class Extractor(Estimator):
             raise ValueError("X has no tokens. Is it a generator that was already used?")
         self._learn(len(first), chain([first], sequences))
         self.n_columns_, self.version_ = len(first), self._kind.latest_version
-        vars(self).pop("_fillers_", None)
+        self.__dict__.pop("_fillers_", None)
         return sequences
 
     def _extraction(self) -> ColumnExtraction:

@@ -81,14 +81,13 @@ def _pairs_in(shard: Shard, seen: Seen) -> np.ndarray:
     else:
         entries = rows.sparse
     order = np.argsort(uses.columns, kind="stable")
-    counted = seen_pairs(
+    return seen_pairs(
         indptr=entries.indptr,
         ids=entries.ids,
         wanted=seen.attributes.view(np.uint8),
         tokens=uses.tokens[order].astype(np.int64, copy=False),
         columns=uses.columns[order].astype(np.int64, copy=False),
     )
-    return counted[:, :2]
 
 
 def _merged(parts: list[np.ndarray], n_columns: int) -> np.ndarray:
