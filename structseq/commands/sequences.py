@@ -9,8 +9,9 @@ from typing import Any
 
 from structseq._util.errors import FormatError
 from structseq._util.text import notify
-from structseq.commands.inputs import add_file_options, as_model_values
+from structseq.commands.inputs import as_model_values
 from structseq.commands.logs import add_log_options, holds_log, open_log_for
+from structseq.commands.options import add_file_options
 from structseq.commands.output import report_skipped, report_warnings
 from structseq.data.cases import Case, split_by_time
 from structseq.data.symbols import END, Symbol

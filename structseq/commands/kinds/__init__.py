@@ -7,12 +7,12 @@ all of these modules, so they import estimators inside the methods that need the
 import argparse
 from typing import Any
 
-from structseq.commands.inputs import add_file_options
 from structseq.commands.kinds.base import Kind
 from structseq.commands.kinds.events import Events
 from structseq.commands.kinds.spans import TextSpans
 from structseq.commands.kinds.symbols import Symbols
 from structseq.commands.kinds.tokens import LabelledTokens
+from structseq.commands.options import add_file_options
 from structseq.formats.source import Source
 
 # The first to recognise a file gets it, so the particular come before the general.

@@ -8,8 +8,9 @@ from typing import Any
 from structseq._util.dask import connect
 from structseq.catalog import find_class
 from structseq.commands import defaults, pretrained
-from structseq.commands.inputs import as_model_values, open_data, reading_options
+from structseq.commands.inputs import as_model_values, open_data
 from structseq.commands.kinds.base import Kind, Summary
+from structseq.commands.options import reading_options
 from structseq.commands.output import report_skipped, report_warnings
 from structseq.commands.settings import announce_training, apply_settings
 from structseq.commands.tokens.intake import (
@@ -114,7 +115,7 @@ class LabelledTokens(Kind):
         apply_settings(pretrained.with_encoder(model, args), args.set)
         for option, argument in ("validation", "X_val"), ("checkpoint", "checkpoint"):
             if getattr(args, option) and argument not in signature(model.fit).parameters:
-                raise ValueError(f"a {type(model).__name__} takes no --{option}")
+                raise ValueError(f"{type(model).__name__} takes no --{option}")
         return model
 
     def _fit_arguments(self, files: TrainingFiles, data: Labelled) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from structseq._util.errors import FormatError
-from structseq.commands.inputs import reading_options
+from structseq.commands.options import reading_options
 from structseq.data.tags import FIELD_FORMATS
 from structseq.formats.base import Format, Layout, Options
 from structseq.formats.columns import are_codes

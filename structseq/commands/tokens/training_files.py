@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from structseq.commands.inputs import open_data, reading_options
+from structseq.commands.inputs import open_data
+from structseq.commands.options import reading_options
 from structseq.commands.tokens.intake import File, Intake, Manner, drop_columns, picked, take_in
 from structseq.data.packed import PackedSequences
 from structseq.data.streams import LabelledStream
