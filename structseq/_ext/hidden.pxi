@@ -7,6 +7,7 @@ cdef class HiddenBatch(ModelBatch):
     cdef index n_labels, block
     cdef Ring emission_cache, step_cache
     cdef double* shares             # (n_labels, width)
+    cdef double* counts             # (n_labels, width): one token's gradient
     cdef double* reduced            # a row, then a number for each label
     cdef const double* field        # (length, padded labels), or NULL
     cdef public bint reports_states
@@ -20,6 +21,7 @@ cdef class HiddenBatch(ModelBatch):
             self.step_cache = Ring(self.area + self.width, problem.batch.longest)
         self.shares = self.allocate(self.block + self.width + self.n_labels)
         self.reduced = self.shares + self.block
+        self.counts = self.allocate(self.block)
 
     cdef void score_tokens(self) noexcept nogil:
         ModelBatch.score_tokens(self)
@@ -86,10 +88,14 @@ cdef class HiddenBatch(ModelBatch):
     cdef inline const double* allowed_at(self, index t, bint clamped) noexcept nogil:
         return self.mask_at(t) if clamped else NULL
 
+    cdef inline index label_at(self, index t) noexcept nogil:
+        """The one label that is allowed at t, or a larger number if there are several."""
+        return self.targets[self.first + t]
+
     cdef const double* condition(self, index t) noexcept nogil:
         """Put p(y | h, y is allowed) in `shares`, and return logsumexp over the allowed y."""
         cdef const double* scores = self.emissions(t)
-        cdef index label = self.targets[self.first + t]
+        cdef index label = self.label_at(t)
         if label >= self.n_labels:
             self.softmax_labels(scores, self.allowed_at(t, True), self.shares, self.reduced)
             return self.reduced
@@ -107,6 +113,8 @@ cdef class HiddenBatch(ModelBatch):
             if self.maximising:
                 self.max_labels(self.emissions(t), self.allowed_at(t, clamped), self.reduced)
                 evidence = self.reduced
+            elif clamped and self.label_at(t) < self.n_labels:
+                evidence = self.emissions(t) + self.label_at(t) * width
             elif clamped:
                 evidence = self.condition(t)
             else:
@@ -122,26 +130,32 @@ cdef class HiddenBatch(ModelBatch):
         cdef double normalisers = 0
         cdef const double* free = self.posterior if self.local else self.expected
         cdef const double* softmax
-        cdef double* row
         for t in range(self.length):
             softmax = self.emissions(t) + self.block
-            if halves & CLAMPED:
-                self.condition(t)
             for y in range(self.n_labels):
-                row = self.shares + y * width
-                if halves & CLAMPED:
-                    row_multiply(row, row, self.posterior + t * width, -1, width)
-                else:
-                    row_fill(row, 0, width)
-                if halves & FREE:
-                    row_multiply(self.row, softmax + y * width, free + t * width, 1, width)
-                    row_add(row, row, self.row, 1, width)
-            self.emission_table.scatter(self.total, self.first + t, 0, self.block, self.shares,
+                row_multiply(self.counts + y * width, softmax + y * width, free + t * width,
+                             1 if halves & FREE else 0, width)
+            if halves & CLAMPED:
+                self.subtract_clamped(t)
+            self.emission_table.scatter(self.total, self.first + t, 0, self.block, self.counts,
                                         self.factor, self.rounder)
             if self.local:
                 normalisers += row_multiply(self.row, softmax + self.block, free + t * width, 1,
                                             width)
         return normalisers
+
+    cdef void subtract_clamped(self, index t) noexcept nogil:
+        cdef index y, width = self.width
+        cdef const double* clamped = self.posterior + t * width
+        cdef double* counts
+        if self.label_at(t) < self.n_labels:
+            counts = self.counts + self.label_at(t) * width
+            row_add(counts, counts, clamped, -1, width)
+            return
+        self.condition(t)
+        for y in range(self.n_labels):
+            row_multiply(self.shares + y * width, self.shares + y * width, clamped, 1, width)
+        row_add(self.counts, self.counts, self.shares, -1, self.block)
 
     cdef void report_marginals(self, index t, double* out) noexcept nogil:
         # p(y_t) = sum_h p(h_t) p(y_t | h_t)

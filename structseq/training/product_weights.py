@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -67,7 +68,7 @@ class ProductWeights:
         self.bound = BoundProduct(scorer, problem, data.rows, model.experts, buffers, survey.units)
 
         sizes = [len(part.layout.slots) for part in self._parts]
-        self._cuts = np.cumsum(sizes)[:-1]
+        self._slices = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
         self._ones = [np.ones(size) for size in sizes]
         self.units = np.concatenate([survey.weight_units(part.terms) for part in self._parts])
         self.squares = np.concatenate([survey.weight_squares(part.terms) for part in self._parts])
@@ -79,8 +80,9 @@ class ProductWeights:
 
     def place(self, values: np.ndarray) -> None:
         """Let the kernels see these weights."""
-        for part, some in zip(self._parts, np.split(values, self._cuts), strict=True):
-            part.buffer[part.layout.slots] = some
+        for part, ones, own in zip(self._parts, self._ones, self._slices, strict=True):
+            layout = part.layout
+            layout.kernels.spread(0, len(ones), values[own], ones, layout.slots, part.buffer)
         if self.trains_base:
             self._scorer.weights[self._scorer.closed] = -np.inf
 
@@ -89,19 +91,20 @@ class ProductWeights:
     ) -> np.ndarray:
         """Add up, and clear, the gradients in each thread's chain and sampled experts."""
         total = np.empty(len(self.units))
-        for part, ones, out in zip(
-            self._parts, self._ones, np.split(total, self._cuts), strict=True
-        ):
+        for part, ones, own in zip(self._parts, self._ones, self._slices, strict=True):
             if part.number is None:
                 gradients = [chain.gradient for chain in chains]
             else:
                 gradients = self._gradients_of(part.number, chains, sampled)
-            part.layout.kernels.collect(0, len(out), ones, part.layout.slots, gradients, out)
+            part.layout.kernels.collect(
+                0, len(ones), ones, part.layout.slots, gradients, total[own]
+            )
         return total
 
     def model_at(self, values: np.ndarray) -> ProductModel:
         base, experts = self.model.base, list(self.model.experts)
-        for part, some in zip(self._parts, np.split(values / self.units, self._cuts), strict=True):
+        for part, own in zip(self._parts, self._slices, strict=True):
+            some = values[own] / self.units[own]
             if part.number is None:
                 base = base.holding(some)
             else:

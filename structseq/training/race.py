@@ -99,9 +99,11 @@ class Race:
         n_starts = self.n_starts or _affordable_starts(objective)
         check_memory(2 * n_starts * len(objective), f"{n_starts:,} starts", "Lower n_init.")
         with one_blas_thread():
+            best = Run(objective.start(), np.inf, MAX_ITER, [])
             # From 0 all states stay alike, and the emissions learn what needs no memory. Starts
             # made on top of that keep their memories, and do not spend the states on it.
-            best = direct(objective, objective.start(), Stopping(_SETTLING), self.optimizer)
+            if n_starts > 1 or not starts.begins_from_labels:  # that start builds on nothing
+                best = direct(objective, best.x, Stopping(_SETTLING), self.optimizer)
             for chain in range(starts.n_chains):
                 settled = best.x * objective.gains
                 points = (starts.draw(chain, n, settled) / objective.gains for n in range(n_starts))

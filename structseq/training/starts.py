@@ -31,6 +31,7 @@ class Starts:
         assert isinstance(model.space, HiddenStates)
         self.space, self.terms, self.rng = model.space, model.terms, rng
         self.n_chains = len(self.space.chains)
+        self.begins_from_labels = self.space.chains[0] >= self.space.n_labels
         self._where = [self._places(chain) for chain in range(self.n_chains)]
         per_token = survey.n_entries / survey.n_tokens
         self._spread = 1 / np.sqrt(1 + per_token)  # so that a token's score varies by 1
@@ -39,7 +40,7 @@ class Starts:
         """Start `number`, on top of the `settled` weights of all that came before this chain."""
         n_states, where = self.space.chains[chain], self._where[chain]
         kinds = [self._latching, self._counting, self._random]
-        if chain == 0 and n_states >= self.space.n_labels:
+        if chain == 0 and self.begins_from_labels:
             kinds.insert(0, self._from_labels)
         kind = kinds[number % len(kinds)]
         drawn = kind(n_states, where)
