@@ -1,6 +1,7 @@
-"""The PyTorch layer beside pytorch-crf, on the CPU:  python benchmarks/layer.py"""
+"""The PyTorch layer beside pytorch-crf, on the CPU or a GPU:  python benchmarks/layer.py [cuda]"""
 
 import statistics
+import sys
 import time
 
 import torch
@@ -10,6 +11,7 @@ from structseq.layers.torch import CRFLayer
 
 SHAPES = [(32, 60, 17), (8, 512, 9), (32, 60, 100)]  # batch, steps, labels
 ROUNDS = 15
+DEVICE = sys.argv[1] if len(sys.argv) > 1 else "cpu"
 
 
 def median_milliseconds(jobs):
@@ -19,6 +21,7 @@ def median_milliseconds(jobs):
         for name, job in jobs.items():
             start = time.perf_counter()
             job()
+            torch.get_device_module(DEVICE).synchronize()
             seconds[name].append(time.perf_counter() - start)
     return {name: 1000 * statistics.median(each) for name, each in seconds.items()}
 
@@ -30,25 +33,27 @@ def report(task, jobs):
 
 
 def compare(batch, steps, n_labels):
-    peer = torchcrf.CRF(n_labels, batch_first=True)
-    kernels, operations = CRFLayer(n_labels), CRFLayer(n_labels, use_kernels=False)
+    peer = torchcrf.CRF(n_labels, batch_first=True).to(DEVICE)
+    layers = {"CRFLayer": CRFLayer(n_labels).to(DEVICE)}
+    if DEVICE == "cpu":
+        layers["no kernels"] = CRFLayer(n_labels, use_kernels=False)
     weights = [peer.transitions, peer.start_transitions, peer.end_transitions]
-    for layer in kernels, operations:
+    for layer in layers.values():
         layer.transitions, layer.start, layer.end = weights
-    scores = torch.randn(batch, steps, n_labels, requires_grad=True)
-    labels = torch.randint(n_labels, (batch, steps))
-    mask = torch.ones(batch, steps, dtype=torch.bool)
+    scores = torch.randn(batch, steps, n_labels, requires_grad=True, device=DEVICE)
+    labels = torch.randint(n_labels, (batch, steps), device=DEVICE)
+    mask = torch.ones(batch, steps, dtype=torch.bool, device=DEVICE)
 
     def loss_and_gradient(layer):
         loss = -layer(scores, labels, mask).sum()
         return loss, *torch.autograd.grad(loss, [scores, *weights])
 
-    for layer in kernels, operations:
+    for layer in layers.values():
         ours, theirs = loss_and_gradient(layer), loss_and_gradient(peer)
         torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-2)
 
     print(f"batch {batch}, {steps} steps, {n_labels} labels")
-    layers = {"pytorch-crf": peer, "kernels": kernels, "operations": operations}
+    layers["pytorch-crf"] = peer
     training = {name: lambda each=each: loss_and_gradient(each) for name, each in layers.items()}
     report("loss and gradient", training)
     decoding = {name: lambda each=each: each.decode(scores, mask) for name, each in layers.items()}
@@ -58,6 +63,6 @@ def compare(batch, steps, n_labels):
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    print(f"{torch.get_num_threads()} thread(s)")
+    print(f"{DEVICE}, {torch.get_num_threads()} thread(s)")
     for shape in SHAPES:
         compare(*shape)

@@ -87,15 +87,14 @@ class CRFLayer(keras.layers.Layer):
         if decode:
             if self._runs_kernels:
                 return _decode_by_kernels(inputs)
-            return ops.cast(TensorChains(ops, *inputs).decode(), "int32")
+            return ops.cast(_on_device(inputs).decode(), "int32")
         if labels is None:
-            return TensorChains(ops, *inputs).marginals()  # the kernels have no gradient for these
+            return _on_device(inputs).marginals()  # the kernels have no gradient for these
         check_positions("labels", labels.shape, scores.shape)
         labels = ops.cast(labels, "int32")  # fit() turns some integer arrays into floats
         if self._runs_kernels:
             return _log_likelihood_by_kernels(inputs, labels)
-        every_label = ops.arange(self.n_labels, dtype="int32")
-        return TensorChains(ops, *inputs).log_likelihood(labels, every_label)
+        return _on_device(inputs).log_likelihood(labels)
 
     def compute_output_spec(
         self,
@@ -209,6 +208,10 @@ def _as_tensor(values: Any) -> Tensor:
     if values is None or keras.backend.is_keras_tensor(values):
         return values
     return ops.convert_to_tensor(values)
+
+
+def _on_device(inputs: list[Tensor]) -> TensorChains:
+    return TensorChains(ops, *inputs, is_parallel=not keras_host.computes_on_cpu())
 
 
 def _decode_by_kernels(inputs: list[Tensor]) -> Tensor:

@@ -73,8 +73,7 @@ class CRFLayer(torch.nn.Module):
             raise TypeError(f"labels must be integers, not {labels.dtype}")
         labels = labels.long()
         if not self._runs_kernels(scores):
-            every_label = torch.arange(self.n_labels, device=scores.device)
-            return inputs.on_device().log_likelihood(labels, every_label)
+            return inputs.on_device().log_likelihood(labels)
         if inputs.need_gradient():
             return _KernelLikelihood.apply(labels, *inputs)
         return torch.from_numpy(inputs.on_host().log_likelihood(labels.numpy()))
@@ -138,7 +137,8 @@ class _Inputs(NamedTuple):
         return KernelChains(*(tensor.detach().numpy() for tensor in self))
 
     def on_device(self) -> TensorChains:
-        return TensorChains(_Operations(), *self)
+        device = self.scores.device
+        return TensorChains(_Operations(device), *self, is_parallel=device.type != "cpu")
 
 
 class _KernelLikelihood(torch.autograd.Function):
@@ -164,16 +164,25 @@ class _Operations:
     """PyTorch's operations, under the names that the recursions use."""
 
     argmax = staticmethod(torch.argmax)
+    concatenate = staticmethod(torch.cat)
     cumsum = staticmethod(torch.cumsum)
     exp = staticmethod(torch.exp)
     expand_dims = staticmethod(torch.unsqueeze)
     full_like = staticmethod(torch.full_like)
     log = staticmethod(torch.log)
     max = staticmethod(torch.amax)
+    reshape = staticmethod(torch.reshape)
+    stack = staticmethod(torch.stack)
     stop_gradient = staticmethod(torch.detach)
     sum = staticmethod(torch.sum)
     swapaxes = staticmethod(torch.swapaxes)
     where = staticmethod(torch.where)
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def arange(self, stop: int) -> Tensor:
+        return torch.arange(stop, device=self.device)
 
     def flip(self, x: Tensor, axis: int) -> Tensor:
         return x.flip(axis)

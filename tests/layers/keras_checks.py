@@ -1,11 +1,14 @@
 """The Keras layer's checks. A process has one back end, so test_keras.py runs this for each."""
 
+from unittest import mock
+
 import keras
 import numpy as np
 from keras import ops
 from numpy.testing import assert_allclose, assert_array_equal, assert_raises_regex
 from padded import LABELS, MASK, NAMES, enumerate_answers, numerical_gradients, random_case
 
+from structseq.layers import keras_host
 from structseq.layers.keras import CRFLayer, CRFModel
 
 CASE = random_case()
@@ -75,8 +78,11 @@ def check_gradients_match_finite_differences(use_kernels):
 def check_plain_calls():
     layer = new_layer(use_kernels=True)
     assert_array_equal(array(layer.decode(SCORES, MASK)), EXPECTED.decode)
-    with assert_raises_regex(ValueError, r"scores\[1, 2, 0\] is nan"):
-        layer.decode(SCORES)
+    if keras_host.computes_on_cpu():
+        with assert_raises_regex(ValueError, r"scores\[1, 2, 0\] is nan"):
+            layer.decode(SCORES)
+    else:
+        assert array(layer.decode(SCORES))[1, 2] == -100
     with assert_raises_regex(ValueError, r"\(batch, time, 3\)"):
         layer.decode(keras.Input((None, 4)))
     pairs = CRFLayer(3, constraints={(None, 2), (0, 2)})
@@ -117,6 +123,8 @@ def run_all(path_to_save, *paths_to_open):
     for use_kernels in True, False:
         check_queries_match_enumeration(use_kernels)
         check_gradients_match_finite_differences(use_kernels)
+    with mock.patch.object(keras_host, "computes_on_cpu", lambda: False):  # halve, as on a GPU
+        check_gradients_match_finite_differences(use_kernels=False)
     check_plain_calls()
     check_implicit_masks_reach_the_likelihood()
     check_learning_under_mixed_precision(path_to_save)

@@ -7,14 +7,17 @@ from padded import LABELS, MASK, NAMES, enumerate_answers, random_case
 
 torch = pytest.importorskip("torch")
 
+from structseq.layers.recursions import TensorChains  # noqa: E402
 from structseq.layers.torch import CRFLayer  # noqa: E402
 
 labels, mask = torch.tensor(LABELS), torch.tensor(MASK)
 
 
-@pytest.fixture(params=[True, False], ids=["kernels", "operations"])
-def use_kernels(request):
-    return request.param
+@pytest.fixture(params=["kernels", "sweep", "halving"])
+def use_kernels(request, monkeypatch):
+    if request.param == "halving":  # as on a GPU
+        monkeypatch.setattr(TensorChains, "_can_halve", lambda _, shape: 0 not in shape)
+    return request.param == "kernels"
 
 
 def layer_for(case, use_kernels, bio=True):
@@ -49,6 +52,21 @@ def test_gradients_match_finite_differences(use_kernels, given):
 
     inputs = [torch.tensor(values, requires_grad=True) for values in case]
     assert torch.autograd.gradcheck(query, inputs, fast_mode=given is None)
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 7, 13])
+def test_halving_agrees_with_the_kernels_at_any_length(length, monkeypatch):
+    monkeypatch.setattr(TensorChains, "_can_halve", lambda _, shape: True)
+    generator = torch.Generator().manual_seed(length)
+    scores = torch.randn(9, length, 3, generator=generator, dtype=torch.float64)
+    path = torch.randint(3, (9, length), generator=generator)
+    present = torch.rand(9, length, generator=generator) < 0.7
+
+    def answers(layer):
+        with torch.no_grad():
+            return layer(scores, path, present), layer(scores), layer.decode(scores, present)
+
+    torch.testing.assert_close(*(answers(layer_for(random_case(), each)) for each in (False, True)))
 
 
 def test_second_derivatives_are_right_or_refused():
