@@ -20,8 +20,10 @@ from structseq.neural.transformer.windows import cut_windows
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+tokenizers = pytest.importorskip("tokenizers")
 
 from structseq.neural.transformer import reader  # noqa: E402
+from structseq.neural.transformer.subwords import Splitter  # noqa: E402
 
 
 def raw_vectors(name, X, layers):
@@ -37,6 +39,15 @@ def by_transformers(name, words, layer, **options):
     return [states[np.equal(inputs.word_ids(), n)].mean(axis=0) for n in range(len(words))]
 
 
+def skip_without_the_hub(name):
+    """One short try, since transformers would try each file several times."""
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        hub.get_hf_file_metadata(hub.hf_hub_url(name, "config.json"), timeout=10)
+    except Exception as error:  # of whichever HTTP library it uses
+        pytest.skip(f"the model hub is out of reach: {error}")
+
+
 def test_a_vector_is_the_mean_of_its_subwords_whatever_shares_its_batch():
     X = [["Ada", "left", "Rome."], [], ["Al"]]
     found = raw_vectors(FOLDER, X, (1, -1))
@@ -48,12 +59,36 @@ def test_a_vector_is_the_mean_of_its_subwords_whatever_shares_its_batch():
 
 def test_an_encoder_from_the_hub_gives_its_own_vectors():
     name, words = "sentence-transformers/all-MiniLM-L6-v2", ["Lovelace", "didn't", "leave", "."]
-    try:
-        expected = by_transformers(name, words, layer=3)
-    except OSError as error:
-        pytest.skip(f"the model hub is out of reach: {error}")
+    skip_without_the_hub(name)
+    expected = by_transformers(name, words, layer=3)
     assert_allclose(raw_vectors(name, [words], (3,))[0], expected, rtol=1e-3, atol=1e-3)
     assert Pretrained(name).fit([words]).layers_ == (3, 5)
+
+
+@pytest.mark.parametrize(
+    ("design", "sizes"),
+    [
+        ("distilbert", {"hidden_dim": 8}),
+        ("gpt2", {}),  # which normalises its last layer
+        ("xlnet", {"d_model": 8, "n_head": 2, "d_head": 4, "d_inner": 8}),  # of any length
+    ],
+)
+def test_other_designs_give_their_own_layers(design, sizes, tmp_path):
+    common = {"vocab_size": 150, "hidden_size": 8, "num_hidden_layers": 3, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(design, **common, **sizes)
+    folder, words = shutil.copytree(FOLDER, tmp_path / "encoder"), ["Ada", "left", "Rome."]
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    (found,) = raw_vectors(folder, [words], (2,))
+    assert_allclose(found, by_transformers(folder, words, 2), atol=3e-3)
+
+
+def test_text_is_never_taken_for_a_marker():
+    pieces = [(piece, -1.0) for piece in ("<unk>", "</s>", "\N{LOWER ONE EIGHTH BLOCK}", "a")]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, unk_id=0))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    tokenizer.add_special_tokens(["<unk>", "</s>"])
+    splitter = Splitter(tokenizer, window=16, padding=0, unknown=0)
+    assert splitter.split([["a", "</s>"]]).ids.tolist() == [2, 3, 2, 0]
 
 
 def test_odd_tokens_have_vectors():

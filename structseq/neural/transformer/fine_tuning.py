@@ -217,7 +217,8 @@ class FineTuning:
 def own_randomness_and_threads(seed: int, n_threads: int) -> Iterator[None]:
     """Seed PyTorch and limit its threads, and afterwards leave both as they were."""
     earlier = torch.get_num_threads()
-    with torch.random.fork_rng(), torch.enable_grad():
+    every_gpu = range(torch.cuda.device_count())  # several give a warning, unless they are named
+    with torch.random.fork_rng(every_gpu, device_type="cuda"), torch.enable_grad():
         torch.manual_seed(seed)
         torch.set_num_threads(min(n_threads, earlier))
         try:

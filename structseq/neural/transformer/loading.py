@@ -122,7 +122,9 @@ def _splitter_of(
         raise ValueError("its tokenizer has no vocabulary")
     positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW)
     window = tokenizer.model_max_length
-    if window > positions:  # the tokenizer does not say, and RoBERTa reserves two positions
+    if positions <= 0:  # XLNet's way to say that there is no limit
+        window = _LONGEST_WINDOW
+    elif window > positions:  # the tokenizer does not say, and RoBERTa reserves two positions
         window = positions - 2
     padding = tokenizer.pad_token_id or 0
     unknown = padding if tokenizer.unk_token_id is None else tokenizer.unk_token_id

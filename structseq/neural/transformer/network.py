@@ -30,7 +30,7 @@ class TokenNetwork(torch.nn.Module):
         super().__init__()
         self.model, self.splitter, self.layers = model, splitter, tuple(layers)
         self.width: int = model.config.hidden_size * len(layers)
-        _drop_blocks_above(model, max(*layers, 1))
+        self._drop_blocks_above(max(*layers, 1))
 
     def forward(self, sequences: Words) -> torch.Tensor:
         """The result is on the network's device if it has gradients, and else on the CPU."""
@@ -68,6 +68,26 @@ class TokenNetwork(torch.nn.Module):
         places = on_device(padded.places)
         return torch.cat([states[layer].flatten(0, 1)[places] for layer in self.layers], dim=1)
 
+    @torch.no_grad()
+    def _drop_blocks_above(self, depth: int) -> None:
+        """Designs such as ModernBERT normalise the last block's output, and so keep one more."""
+        n_blocks = self.model.config.num_hidden_layers
+        stacks = [
+            module
+            for module in self.model.modules()
+            if isinstance(module, torch.nn.ModuleList) and len(module) == n_blocks
+        ]
+        if len(stacks) != 1 or depth == n_blocks:
+            return  # any other design simply runs whole
+        (blocks,) = stacks
+        subwords = self.splitter.split([["a"]])
+        example = self.splitter.pad(subwords, subwords.windows)
+        del blocks[depth + 1 :]
+        expected = self._read(example)
+        spare = blocks.pop(depth)
+        if not torch.allclose(self._read(example), expected, atol=1e-4):
+            blocks.append(spare)
+
 
 def at_precision(network: TokenNetwork, precision: str) -> TokenNetwork:
     """The network, changed in place to compute with narrower numbers."""
@@ -78,13 +98,3 @@ def at_precision(network: TokenNetwork, precision: str) -> TokenNetwork:
         with warnings.catch_warnings(action="ignore"):  # that this may move to another package
             return torch.ao.quantization.quantize_dynamic(network, weights, inplace=True)
     return network
-
-
-def _drop_blocks_above(model: transformers.PreTrainedModel, depth: int) -> None:
-    stacks = [
-        module
-        for module in model.modules()
-        if isinstance(module, torch.nn.ModuleList) and len(module) == model.config.num_hidden_layers
-    ]
-    if len(stacks) == 1:  # any other design simply runs whole
-        del stacks[0][depth:]

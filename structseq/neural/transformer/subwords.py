@@ -38,6 +38,8 @@ class Splitter:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text is only text
+        added = tokenizer.get_added_tokens_decoder()
+        self._markers = {number for number, token in added.items() if token.special}
         example = tokenizer.encode("a")
         inside = np.flatnonzero(np.equal(example.special_tokens_mask, 0))
         self.opening: list[int] = example.ids[: inside[0]]
@@ -85,9 +87,13 @@ class Splitter:
         texts = [word.encode(errors="replace").decode() for word in words]
         encodings = self.tokenizer.encode_batch(texts, add_special_tokens=False)
         return {
-            word: encoding.ids or [self.unknown]
+            word: self._without_markers(encoding.ids) or [self.unknown]
             for word, encoding in zip(words, encodings, strict=True)
         }
+
+    def _without_markers(self, ids: list[int]) -> list[int]:
+        """A vocabulary such as XLM-R's finds its marker `</s>` in plain text too."""
+        return [self.unknown if number in self._markers else number for number in ids]
 
 
 def _as_written(words: Sequence[str]) -> Sequence[str]:
