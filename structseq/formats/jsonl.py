@@ -13,7 +13,7 @@ from structseq._util.errors import FormatError
 from structseq.formats.base import BadRecord, Format, Layout, Options, Record, Tagging, first_lines
 from structseq.formats.headers import plain_name, role_of
 from structseq.formats.source import Source
-from structseq.formats.strict_json import StrictDecoder, refuse_lone_surrogates
+from structseq.formats.strict_json import StrictDecoder, input_under, refuse_lone_surrogates
 
 MAX_NESTING = 20
 MAX_VALUES = 6_500_000  # in a line: the longest sequence, with two columns and labels
@@ -164,12 +164,10 @@ def _names_labels(key: str) -> bool:
 
 
 def _list_under(entry: dict[str, Any], key: str) -> list[Any]:
-    if key not in entry:
-        keys = ", ".join(map(repr, entry))[:200]
-        raise BadRecord(f"there is no key {key!r} among {keys}; --columns names the input's")
-    if not isinstance(entry[key], list):
+    items = input_under(entry, key, BadRecord)
+    if not isinstance(items, list):
         raise BadRecord(f"{key!r} must be a list, with an item for each token")
-    return entry[key]
+    return items
 
 
 def _token(token: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Refusing JSON that Python would read wrongly, or could not write back."""
+"""Refusing JSON that Python would read wrongly or could not write back, or that lacks a key."""
 
 import json
 import math
@@ -47,3 +47,10 @@ def refuse_lone_surrogates(value: Any, fault: Fault) -> None:
     except UnicodeEncodeError as error:
         escape = ascii(error.object[error.start])[1:-1]
         raise fault(f"{escape} is half of a surrogate pair, and not a character") from None
+
+
+def input_under(record: dict[str, Any], key: str, fault: Fault) -> Any:
+    if key not in record:
+        keys = ", ".join(map(repr, record))[:200]
+        raise fault(f"there is no key {key!r} among {keys}; --columns names the input's")
+    return record[key]

@@ -1,8 +1,10 @@
 """The first table in an .xlsx workbook, as the lines of a table with tabs and quotes."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, BinaryIO
 
 from structseq._util.errors import FormatError
@@ -11,6 +13,8 @@ MAX_ROWS = 1_048_576  # Excel's own limit
 # Sheets unpack to 10 or 20 times their size. Far more than that is a ZIP bomb.
 MAX_EXPANSION = 100
 _ALWAYS_UNPACKED = 5 * 2**20
+# openpyxl leaves the escape of a carriage return, and of the like, in the text.
+_ESCAPED_CONTROL = re.compile(r"_x00[01][0-9A-F]_")
 
 
 def is_workbook(file: BinaryIO, start: bytes) -> bool:
@@ -28,32 +32,70 @@ def is_workbook(file: BinaryIO, start: bytes) -> bool:
 
 def workbook_lines(file: BinaryIO, name: str) -> Iterator[str]:
     """A line for each row, so that a line's number is the row's."""
+    _check_expansion(file, name)
+    try:
+        sheets = _visible_sheets(file, name, data_only=False)
+        sheet = next(filter(_holds_table, sheets), sheets[0])
+        if len(sheets) > 1:
+            message = f"{name} has {len(sheets)} sheets; only {sheet.title!r} is read"
+            warnings.warn(message, stacklevel=1)
+        results = _Results(file, name, sheets.index(sheet))
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            if number > MAX_ROWS:
+                raise ValueError(f"it has more than {MAX_ROWS:,} rows")
+            if any(cell.data_type == "f" for cell in cells):
+                cells = results.of_row(number, cells)
+            yield "\t".join(_cell_text(cell.value) for cell in cells)
+    except (MemoryError, ImportError, FormatError):
+        raise
+    except Exception as error:  # openpyxl passes on whatever its own parsers raise
+        raise FormatError(f"{name} is a damaged workbook ({error!s:.100}).") from None
+
+
+class _Results:
+    """What the formulas of a sheet gave. openpyxl shows either those or the formulas."""
+
+    def __init__(self, file: BinaryIO, name: str, position: int) -> None:
+        self._file, self._name, self._position = file, name, position
+
+    def of_row(self, number: int, formulas: tuple[Any, ...]) -> tuple[Any, ...]:
+        """The cells of a row, which comes after any that was asked for before."""
+        results = next(cells for row, cells in self._rows if row == number)
+        for formula, result in zip(formulas, results, strict=True):
+            is_missing = result.value is None and result.data_type != "str"  # not an empty text
+            if formula.data_type == "f" and is_missing:
+                raise FormatError(
+                    f"{self._name}: cell {formula.coordinate} holds the formula "
+                    f"{formula.value!r:.40}, and not its result. Save the workbook from a "
+                    "spreadsheet program. If that is text, as pandas can leave it, export CSV."
+                )
+        return results
+
+    @cached_property
+    def _rows(self) -> Iterator[tuple[int, tuple[Any, ...]]]:
+        sheet = _visible_sheets(self._file, self._name, data_only=True)[self._position]
+        return enumerate(sheet.iter_rows(), 1)
+
+
+def _visible_sheets(file: BinaryIO, name: str, data_only: bool) -> list[Any]:
     try:
         import openpyxl
     except ImportError:
         raise ImportError(
             f"{name} is a workbook, which needs openpyxl: pip install 'structseq[xlsx]'"
         ) from None
-    _check_expansion(file, name)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions, which are not read
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        for sheet in sheets:
-            sheet.reset_dimensions()  # some programs state the wrong ones
-        sheet = next(filter(_holds_table, sheets), sheets[0])
-        if len(sheets) > 1:
-            message = f"{name} has {len(sheets)} sheets; only {sheet.title!r} is read"
-            warnings.warn(message, stacklevel=1)
-        for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            if number > MAX_ROWS:
-                raise ValueError(f"it has more than {MAX_ROWS:,} rows")
-            yield "\t".join(map(_cell_text, values))
-    except MemoryError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its own parsers raise
-        raise FormatError(f"{name} is a damaged workbook ({error!s:.100}).") from None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+        book = openpyxl.load_workbook(file, read_only=True, data_only=data_only)
+    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    if not sheets:
+        raise FormatError(
+            f"{name} has no sheet that can be read. If it is a Strict Open XML file, save it as "
+            "an ordinary workbook."
+        )
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some programs state the wrong ones
+    return sheets
 
 
 def _holds_table(sheet: Any) -> bool:
@@ -80,7 +122,7 @@ def _cell_text(value: Any) -> str:
         return str(value).upper()  # as the sheet shows it
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    text = str(value).replace("\r", "").replace("\n", " ")
+    text = _ESCAPED_CONTROL.sub("", str(value)).replace("\r", "").replace("\n", " ")
     if '"' in text or "\t" in text:
         return '"' + text.replace('"', '""') + '"'
     return text

@@ -3,7 +3,7 @@
 import csv
 import gzip
 import re
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, time, timedelta, timezone
 
 import pytest
 from hypothesis import given, settings
@@ -214,6 +214,31 @@ def test_a_frame_with_pm4pys_names(read):
         read_event_log(frame, symbol="cost")
     with pytest.raises(TypeError, match="read_event_log"):
         BoostedPredictor().fit(frame.set_axis(list("abcde"), axis=1))
+
+
+def test_a_whole_number_is_one_name_however_it_is_written(read):
+    (case,) = read("case,activity\n7,3\n7.0,3.0\n7,3.1\n7,3.10\n7,03.0\n")
+    assert (case.name, list(case)) == ("7", ["3", "3", "3.1", "3.10", "03.0"])
+    typed = '<float key="concept:name" value="3.0"/>'
+    (case,) = read(f"<log><trace>{typed}<event>{typed}</event></trace></log>", "log.xes")
+    assert (case.name, list(case)) == ("3", ["3"])
+    pandas = pytest.importorskip("pandas")
+    for kind in int, float, str:
+        (case,) = read_event_log(pandas.DataFrame({"case": [7], "activity": [3]}).astype(kind))
+        assert (case.name, list(case)) == ("7", ["3"])
+
+
+def test_an_xes_event_outside_any_trace_is_not_dropped_silently(read):
+    with pytest.raises(FormatError, match="line 12: this event is outside any trace"):
+        read(XES.replace("<trace/>", "<event/>"), "log.xes")
+
+
+def test_a_workbooks_date_and_time_of_day_are_joined(tmp_path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["case", "activity", "date", "time"])
+    book.active.append([7, "a", datetime(2020, 2, 1), time(9, 30)])
+    book.save(tmp_path / "log.xlsx")
+    assert read_event_log(tmp_path / "log.xlsx")[0].start == datetime(2020, 2, 1, 9, 30)
 
 
 def test_a_split_by_time(read):

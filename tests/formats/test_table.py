@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
 
 import pytest
@@ -76,6 +77,23 @@ def test_a_workbook(path):
     assert read(path) == (HEADER, ROWS)
     with open_source(path) as source:
         assert [row.line for row in Table(source).rows()] == [4, 5, 6, 7]
+
+
+def test_a_workbooks_formulas_give_their_results_or_are_refused(path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in ["word", "label"], ["Ivo_x000D_", "O"], ["=A9", "=B9"], ["left", "O"]:
+        book.active.append(row)
+    book.save(path)
+    with pytest.raises(FormatError, match="cell A3 holds the formula '=A9', and not its result"):
+        read(path)
+
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:  # as a spreadsheet program would save it
+        for name, data in members.items():
+            data = re.sub(rb"><f>A9</f><v[^c]*", b' t="str"><f>A9</f><v>Nora</v></', data)
+            archive.writestr(name, data.replace(b"><f>B9", b' t="str"><f>B9'))
+    assert read(path) == (["word", "label"], [["Ivo", "O"], ["Nora", ""], ["left", "O"]])
 
 
 def test_a_workbook_that_is_a_bomb_or_damaged(path):

@@ -44,6 +44,13 @@ def read(tmp_path):
         },
         {"text": TEXT, "tokens": [{"text": "😀"}], "spans": OBJECTS, "answer": "accept"},
         {"text": TEXT, "ents": OBJECTS},
+        {
+            "text": TEXT,
+            "ents": [
+                {"start": 1, "end": 3, "start_char": 2, "end_char": 11, "label": "PER"},
+                {"start": 4, "end": 5, "start_char": 17, "end_char": 24, "label": "LOC"},
+            ],
+        },
         [TEXT, {"entities": SPANS}],
         [[TEXT, {"entities": SPANS}]],
         [task(annotation(SPANS))],
@@ -80,8 +87,21 @@ def test_other_units_are_recognised_from_the_quoted_text(read, codec, size, name
     ]
     with pytest.warns(UserWarning, match=name):
         assert read({"text": TEXT, "spans": quoted}).spans == [SPANS]
-    with pytest.raises(FormatError, match=f"line 1.*outside.*{name}"):
-        read({"text": TEXT, "spans": [[count(a), count(b), c] for a, b, c in SPANS]})
+
+
+def test_without_quotations_only_utf16_is_recognised_and_only_by_whole_words(read):
+    with pytest.warns(UserWarning, match="UTF-16.*whole words"):
+        assert read({"text": TEXT, "label": [[3, 12, "PER"], [18, 25, "LOC"]]}).spans == [SPANS]
+    for kept in (2, 11, "whole"), (4, 10, "cuts either way"):
+        data = read({"text": TEXT, "label": [kept]})
+        assert data.spans == [[kept]] and not data.warnings
+    with pytest.raises(FormatError, match=r"line 1.*outside.*bytes"):
+        read({"text": TEXT, "label": [[5, 15, "PER"], [21, 28, "LOC"]]})
+
+
+def test_prodigys_yes_or_no_answers_are_reported(read):
+    with pytest.warns(UserWarning, match="only yes or no"):
+        read({"text": TEXT, "spans": OBJECTS[:1], "answer": "accept", "_view_id": "ner"})
 
 
 def test_a_region_of_another_type_is_reported(read):
@@ -113,6 +133,7 @@ def test_a_brat_folder_keeps_its_line_ends(tmp_path):
         ({"text": "Ivo", "label": [[0, 3, None]]}, "must be a name"),
         ({"text": "Ivo", "spans": [{"start": 0, "label": "PER"}]}, "no 'end'"),
         ({"text": "Ivo", "spans": [[0, 3, "A"]], "ents": [[0, 3, "B"]]}, "choose with --label"),
+        (task(annotation(SPANS)) | {"data": {"text": "/data/upload/1/0f3a-letter.txt"}}, "address"),
         ({"body": "Ivo"}, "no key 'text'"),
         ('{"text": "Ivo"', "JSON is faulty"),
     ],

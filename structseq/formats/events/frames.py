@@ -1,6 +1,7 @@
 """Logs as pandas frames, with a row for each event. Nothing here imports pandas."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -8,6 +9,7 @@ from structseq._util.errors import FormatError
 from structseq.data.cases import Case
 from structseq.formats.events.columns import Header, LogLayout
 from structseq.formats.events.log import LoggedEvent, make_case
+from structseq.formats.events.numbers import as_name
 from structseq.formats.events.times import AmbiguousTimes, BadTime, TimeColumn
 
 
@@ -16,18 +18,21 @@ def is_frame(value: Any) -> bool:
 
 
 def cases_of_frame(frame: Any, layout: LogLayout) -> list[Case]:
-    """The cases in the order of their first rows. Attributes keep the types that they have."""
+    """The cases in the order of their first rows.
+
+    Activities become strings, as they are in a file. Attributes keep the types that they have.
+    """
     header = Header(list(map(str, frame.columns)), "the frame")
     layout = header.complete(layout)
 
-    def column(name: Any, joint: str = "+") -> list[Any]:
-        parts = [_values(frame.iloc[:, position]) for position in header.positions(name)]
+    def column(name: Any, joint: str = "+", tidy: Callable[[Any], Any] | None = None) -> list[Any]:
+        parts = [_values(frame.iloc[:, position], tidy) for position in header.positions(name)]
         if len(parts) == 1:
             return parts[0]
         rows = zip(*parts, strict=True)
         return [None if None in row else joint.join(map(str, row)) for row in rows]
 
-    names, symbols = column(layout.sequence), column(layout.symbol)
+    names, symbols = column(layout.sequence, tidy=_name), column(layout.symbol, tidy=_name)
     _refuse_missing(names, "case")
     _refuse_missing(symbols, "activity")
     times: list[Any] = [None] * len(names)
@@ -37,13 +42,18 @@ def cases_of_frame(frame: Any, layout: LogLayout) -> list[Case]:
     events = defaultdict(list)
     for row, (name, symbol, time) in enumerate(zip(names, symbols, times, strict=True)):
         attributes = {key: values[row] for key, values in columns.items()}
-        events[str(name)].append(LoggedEvent(symbol, time, attributes))
+        events[name].append(LoggedEvent(symbol, time, attributes))
     return [make_case(name, its, layout.time) for name, its in events.items()]
 
 
-def _values(series: Any) -> list[Any]:
+def _name(value: Any) -> str | None:
+    return as_name(str(value)) or None
+
+
+def _values(series: Any, tidy: Callable[[Any], Any] | None) -> list[Any]:
     """Python's values, with None for a missing one."""
-    pairs = zip(series.tolist(), series.isna().tolist(), strict=True)
+    values = series.tolist() if tidy is None else map(tidy, series.tolist())
+    pairs = zip(values, series.isna().tolist(), strict=True)
     return [None if is_missing else value for value, is_missing in pairs]
 
 

@@ -8,6 +8,7 @@ from collections.abc import Collection
 _MISSING = {"", "-", "?", "na", "n/a", "nan", "none", "null", "inf", "-inf", "infinity"}
 _SHEET_ERROR = re.compile(r"#(N/A|NAME\?|(DIV/0|NULL|NUM|REF|VALUE)!)")
 _CURRENCY = re.compile(r"[$€£¥%\s]")
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0")
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -17,6 +18,13 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def as_name(text: str) -> str:
+    """A case or an activity. A column of floats writes the one that is called 3 as 3.0."""
+    text = text.strip()
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
 
 
 def is_missing_number(text: str) -> bool:

@@ -14,7 +14,7 @@ from structseq._util.errors import FormatError
 from structseq.data.cases import Case
 from structseq.formats.events.columns import Header, LogLayout
 from structseq.formats.events.log import EventLog, LoggedEvent, make_case
-from structseq.formats.events.numbers import count_numbers, is_missing_number, read_number
+from structseq.formats.events.numbers import as_name, count_numbers, is_missing_number, read_number
 from structseq.formats.events.times import AmbiguousTimes, BadTime, TimeColumn
 from structseq.formats.source import Source
 from structseq.formats.table import Table
@@ -108,7 +108,8 @@ class TableLog(EventLog):
 
     def _rows(self) -> Iterator[_Row]:
         layout = self.layout
-        case, symbol = self._cell(layout.sequence, "+"), self._cell(layout.symbol, "+")
+        case = self._cell(layout.sequence, "+", as_name)
+        symbol = self._cell(layout.symbol, "+", as_name)
         time = self._cell(layout.time, " ")
         values = [self._cell(column, "+") for column in layout.columns or ()]
         for line, cells in self._table.rows(self.skipped):
@@ -128,11 +129,13 @@ class TableLog(EventLog):
     def _positions(self, column: Any) -> list[int]:
         return [] if column is None else self._header.positions(column)
 
-    def _cell(self, column: Any, joint: str) -> Callable[[list[str]], str]:
+    def _cell(
+        self, column: Any, joint: str, tidy: Callable[[str], str] = str.strip
+    ) -> Callable[[list[str]], str]:
         positions = self._positions(column)
         if len(positions) == 1:
-            return lambda cells: cells[positions[0]].strip()
-        return lambda cells: joint.join(filter(None, (cells[n].strip() for n in positions)))
+            return lambda cells: tidy(cells[positions[0]])
+        return lambda cells: joint.join(filter(None, (tidy(cells[n]) for n in positions)))
 
     def _convert(self, cases: list[list[_Row]]) -> list[Case]:
         rows = sorted((row for rows in cases for row in rows), key=lambda row: row.line)

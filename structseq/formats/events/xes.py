@@ -20,6 +20,7 @@ from structseq.formats.events.columns import (
     is_event_key,
 )
 from structseq.formats.events.log import EventLog, LoggedEvent, make_case
+from structseq.formats.events.numbers import as_name
 from structseq.formats.events.times import BadTime, TimeColumn
 from structseq.formats.markup import Element, XmlFile
 from structseq.formats.source import Source
@@ -62,8 +63,7 @@ class XesLog(EventLog):
         self._keys: dict[str, None] = {}  # all that were met, in order
 
     def _batches(self, whole: bool) -> Iterator[list[Case]]:
-        traces = (element for element in XmlFile(self.source) if element.name == "trace")
-        cases = (self._case(trace, number) for number, trace in enumerate(traces, 1))
+        cases = (self._case(trace, number) for number, trace in enumerate(self._traces(), 1))
         yield from self.source.batches(cases, len)
         self._check_given_keys()
         keys = [key for key in self._keys if key not in (self._case_key, self._time_key)]
@@ -77,6 +77,14 @@ class XesLog(EventLog):
             time=time,
             columns=columns,
         )
+
+    def _traces(self) -> Iterator[Element]:
+        for element in XmlFile(self.source):
+            if element.name == "trace":
+                yield element
+            elif element.name == "event":  # IEEE 1849 allows it, for a log that has no cases yet
+                problem = "this event is outside any trace, so it has no case"
+                self.source.fault(element.line, problem, self.skipped)
 
     def _check_given_keys(self) -> None:
         """Any event may lack an attribute, so a misspelt one shows only at the end."""
@@ -94,7 +102,7 @@ class XesLog(EventLog):
                     events.append(self._event(shared | self._attributes(event, "")))
                 except (_BadEvent, BadTime) as fault:
                     self.source.fault(event.line, str(fault), self.skipped)
-        name = _text(shared[self._case_key]) if self._case_key in shared else str(number)
+        name = as_name(_text(shared[self._case_key])) if self._case_key in shared else str(number)
         return make_case(name, events, self._trained.time or self._time_key)
 
     def _attributes(self, element: Element, prefix: str) -> dict[str, Element]:
@@ -111,7 +119,7 @@ class XesLog(EventLog):
         for key in keys:
             if key not in found:
                 raise _BadEvent(f"this event has no {key!r}, which --symbol takes for the activity")
-        symbol = sys.intern("+".join(_text(found[key]) for key in keys))
+        symbol = sys.intern("+".join(as_name(_text(found[key])) for key in keys))
         time = self._times.read(_text(found[self._time_key])) if self._time_key in found else None
         attributes = {
             self._key(key): _value(each) for key, each in found.items() if self._is_wanted(key)

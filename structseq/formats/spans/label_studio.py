@@ -1,6 +1,7 @@
 """Label Studio's JSON: a list of tasks, each with `data` and a list of `annotations`."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,6 +18,8 @@ _PREDICTED = Oddity(
     "Tasks whose predictions are read", "No task of the file has an annotation to read instead"
 )
 _OTHER_TYPE = Oddity('Regions whose type is not "labels"', "They are left out")
+
+_ADDRESS = re.compile(r"(/data/|[a-z][\w-]*://)\S+")
 
 Json = dict[str, Any]
 
@@ -49,6 +52,9 @@ def parse_task(task: Json, place: str, reading: Reading, predictions: bool) -> E
     entry = Entry(text_under(data, reading.text_key or _text_key(data, results)), place)
     for result in results:
         entry.annotations += parse_span(result.get("value"), place)
+    # With valueType="url", an export has the text's address, and its spans quote nothing.
+    if _ADDRESS.fullmatch(entry.text) and any(each.quote is None for each in entry.annotations):
+        raise BadEntry(f"its data holds an address, {entry.text!r:.60}, where the text should be")
     return entry
 
 

@@ -30,8 +30,9 @@ def _without_carriage_returns(codes: np.ndarray) -> np.ndarray:
     return np.where(follows_return & (codes == ord("\n")), 0, 1)
 
 
+_UTF16 = _Unit("in UTF-16 units, as JavaScript and Java count", lambda codes: 1 + (codes > 0xFFFF))
 _UNITS = (
-    _Unit("in UTF-16 units, as JavaScript and Java count", lambda codes: 1 + (codes > 0xFFFF)),
+    _UTF16,
     _Unit("in UTF-8 bytes", lambda codes: 1 + np.searchsorted([0x7F, 0x7FF, 0xFFFF], codes)),
     _Unit("with CRLF as one character", _without_carriage_returns),
     _Unit("with each line end as two characters (CRLF)", lambda codes: 1 + (codes == ord("\n"))),
@@ -72,6 +73,8 @@ def _as_span(text: str, annotation: Annotation, findings: Findings) -> GivenSpan
 def _in_characters(entry: Entry, findings: Findings) -> list[Annotation]:
     """The annotations, converted from another unit if that makes every quotation right."""
     text = entry.text
+    if all(annotation.quote is None for annotation in entry.annotations):
+        return _unquoted_in_characters(entry, findings)
     if all(_agrees(text, annotation) for annotation in entry.annotations):
         return entry.annotations
     for unit in _UNITS:
@@ -82,6 +85,33 @@ def _in_characters(entry: Entry, findings: Findings) -> list[Annotation]:
             findings.add(Oddity(things, rule), entry.place)
             return converted
     return entry.annotations
+
+
+def _unquoted_in_characters(entry: Entry, findings: Findings) -> list[Annotation]:
+    """doccano quotes nothing, and its JavaScript may count an emoji as two characters."""
+    text = entry.text
+    if all(_is_whole_words(text, annotation) for annotation in entry.annotations):
+        return entry.annotations
+    converted = _converted(text, entry.annotations, _UTF16)
+    if not converted or not all(_is_whole_words(text, annotation) for annotation in converted):
+        return entry.annotations
+    things = f"Texts whose offsets were counted {_UTF16.name}"
+    rule = "Only so do their spans hold whole words, and they are converted to characters"
+    findings.add(Oddity(things, rule), entry.place)
+    return converted
+
+
+def _is_whole_words(text: str, annotation: Annotation) -> bool:
+    return all(
+        0 <= start < end <= len(text)
+        and not (text[start].isspace() or text[end - 1].isspace())
+        and not (_cuts_word(text, start) or _cuts_word(text, end))
+        for start, end in annotation.pieces
+    )
+
+
+def _cuts_word(text: str, offset: int) -> bool:
+    return 0 < offset < len(text) and text[offset - 1 : offset + 1].isalnum()
 
 
 def _converted(text: str, annotations: list[Annotation], unit: _Unit) -> list[Annotation] | None:

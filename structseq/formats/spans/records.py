@@ -12,16 +12,22 @@ from typing import Any
 from structseq.data.document import TextSpan
 from structseq.data.findings import Oddity
 from structseq.formats.spans.entry import Annotation, BadEntry, Entry, Reading, as_offset
+from structseq.formats.strict_json import input_under
 
 TEXT_KEYS = "text", "data"
 SPAN_KEYS = "spans", "entities", "ents", "label", "labels", "annotations"
 
-_START_KEYS = "start", "start_offset", "start_char"
-_END_KEYS = "end", "end_offset", "end_char"
+# Beside spaCy's `start_char`, `start` counts tokens.
+_START_KEYS = "start_char", "start_offset", "start"
+_END_KEYS = "end_char", "end_offset", "end"
 _LABEL_KEYS = "label", "labels", "type"
 
 _NOT_ACCEPTED = Oddity("Texts whose answer is not accept", "They are left out")
 _REJECTED_SPAN = Oddity("Spans whose answer is not accept", "They are left out")
+_YES_OR_NO = Oddity(
+    "Texts of which Prodigy asked only yes or no, as in ner.teach",
+    "Any span that it did not ask about is read as none; review them with ner.correct",
+)
 _NO_KEY = Oddity("Texts without a list of spans", "They are read as having none")
 
 
@@ -36,6 +42,8 @@ def parse_record(value: Any, place: str, reading: Reading) -> Entry | None:
     if record.get("answer", "accept") != "accept":
         reading.findings.add(_NOT_ACCEPTED, place)
         return None
+    if record.get("_view_id") == "ner":
+        reading.findings.add(_YES_OR_NO, place)
     items = _span_items(record, reading.spans_key)
     if items is None and "answer" not in record:  # Prodigy leaves an empty list out
         reading.findings.add(_NO_KEY, place)
@@ -65,12 +73,10 @@ def as_record(value: Any) -> dict[str, Any]:
 
 
 def text_under(record: dict[str, Any], key: str) -> str:
-    if key not in record:
-        keys = ", ".join(map(repr, record))[:200]
-        raise BadEntry(f"there is no key {key!r} among {keys}; --columns names the text's")
-    if not isinstance(record[key], str):
-        raise BadEntry(f"{key!r} must be a string, not {record[key]!r:.60}")
-    return record[key]
+    text = input_under(record, key, BadEntry)
+    if not isinstance(text, str):
+        raise BadEntry(f"{key!r} must be a string, not {text!r:.60}")
+    return text
 
 
 def is_span(item: Any) -> bool:
@@ -86,9 +92,8 @@ def parse_span(item: Any, place: str) -> Iterator[Annotation]:
         case [start, end, label, *_]:
             quote = None
         case dict():
-            start, end, label = (
-                _first(item, keys) for keys in (_START_KEYS, _END_KEYS, _LABEL_KEYS)
-            )
+            start, end = _first(item, "start", _START_KEYS), _first(item, "end", _END_KEYS)
+            label = _first(item, "label", _LABEL_KEYS)
             quote = item["text"] if isinstance(item.get("text"), str) else None
         case _:
             raise BadEntry(f"a span must have a start, an end and a label; it is {item!r:.60}")
@@ -99,11 +104,11 @@ def parse_span(item: Any, place: str) -> Iterator[Annotation]:
         yield Annotation([piece], str(each).strip(), quote, place)
 
 
-def _first(item: dict[str, Any], keys: tuple[str, ...]) -> Any:
+def _first(item: dict[str, Any], name: str, keys: tuple[str, ...]) -> Any:
     for key in keys:
         if key in item:
             return item[key]
-    raise BadEntry(f"a span has no {keys[0]!r}: {item!r:.80}")
+    raise BadEntry(f"a span has no {name!r}: {item!r:.80}")
 
 
 def _span_items(record: dict[str, Any], key: str | None) -> list[Any] | None:
