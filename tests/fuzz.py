@@ -8,6 +8,7 @@ libFuzzer.
 
 import argparse
 import contextlib
+import datetime
 import functools
 import io
 import sys
@@ -17,6 +18,7 @@ import zipfile
 from pathlib import Path
 
 import atheris
+import openpyxl
 
 with atheris.instrument_imports(include=["structseq"]):
     from samples import INPUTS, NAMED, WORDS
@@ -102,6 +104,36 @@ def logs(path, data):
         formats.read_event_log(path, **choices[int.from_bytes(data[:1]) % len(choices)])
 
 
+@functools.cache
+def example_workbook():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["case", "activity", "time"])
+    book.active.append([1, "a", datetime.datetime(2020, 1, 31)])
+    book.active.append([1.5, True, "2020-02-01"])
+    book.create_sheet("sums").append(["=1+1", 2])
+    book.save(file)
+    return file.getvalue()
+
+
+def with_member(path, archive, replaced, data):
+    """Write the archive with other bytes for one member. Checksums stay right."""
+    with zipfile.ZipFile(path, "w") as damaged:
+        for name in archive.namelist():
+            damaged.writestr(name, data if name == replaced else archive.read(name))
+
+
+def workbook(path, data):
+    """The first byte picks a member, and the rest replace it. 0 picks the whole file."""
+    archive = zipfile.ZipFile(io.BytesIO(example_workbook()))
+    names = [None, *archive.namelist()]
+    if name := names[int.from_bytes(data[:1]) % len(names)]:
+        with_member(path, archive, name, data[1:])
+    else:
+        path.write_bytes(data[1:])
+    with contextlib.suppress(ValueError):
+        formats.read_event_log(path)
+
+
 def template(path, data):
     path.write_bytes(data)
     with contextlib.suppress(ValueError):
@@ -109,11 +141,9 @@ def template(path, data):
 
 
 def model(path, data):
-    """Two bytes pick a member of a stored model, and the rest replace it. Checksums stay right."""
+    """Two bytes pick a member of a stored model, and the rest replace it."""
     archive, replaced = MEMBERS[int.from_bytes(data[:2]) % len(MEMBERS)]
-    with zipfile.ZipFile(path, "w") as damaged:
-        for name in archive.namelist():
-            damaged.writestr(name, data[2:] if name == replaced else archive.read(name))
+    with_member(path, archive, replaced, data[2:])
     try:
         loaded = load(path)
     except ValueError:
@@ -136,10 +166,8 @@ def crfsuite(path, data):
 
 
 READERS = formats.read_sequences, formats.read_spice, formats.read_targets, formats.read_rankings
-TARGETS = {
-    target.__name__: target
-    for target in (tables, fields, records, spans, symbols, logs, template, model, crfsuite)
-}
+FUNCTIONS = tables, fields, records, spans, symbols, logs, workbook, template, model, crfsuite
+TARGETS = {target.__name__: target for target in FUNCTIONS}
 CASES = {
     tables: (".conll", ".iob2", ".bio", ".csv", ".tsv"),
     fields: (".xml", ".refs"),
@@ -153,6 +181,9 @@ def examples(target, path):
         for file in sorted((Path(__file__).parent / "cases").iterdir()):
             if file.suffix in CASES[target]:
                 yield b"\0" + file.read_bytes()
+        if target is spans:
+            yield b"\0A|t|Ivo left\nA|a|for good\nA\t0\t3\tIvo\tPER\nA\tCID\tD1\tD2\n"
+            yield '\0{"text": "😀 Ivo", "spans": [[3, 6, "PER"]], "answer": "accept"}'.encode()
     elif target is symbols:
         yield from (b"2 3\n2 0 1\n0\n", b"a b\n\nc\n", b"0.8 1 0.5 -1 0.5\n", b"1 -1 2\n")
     elif target is logs:
@@ -161,6 +192,12 @@ def examples(target, path):
         event = b'<string key="concept:name" value="a"/><int key="n" value="1"/>'
         event += b'<date key="time:timestamp" value="2020-01-31T09:00:00+01:00"/>'
         yield b"\0<log><trace><event>" + event + b"</event></trace></log>"
+    elif target is workbook:
+        yield b"\0" + example_workbook()
+        archive = zipfile.ZipFile(io.BytesIO(example_workbook()))
+        for number, name in enumerate(archive.namelist(), 1):
+            if not name.startswith(("docProps", "xl/theme")):  # which hold no cells
+                yield number.to_bytes(1) + archive.read(name)
     elif target is crfsuite:
         load(STORED / "sklearn-crfsuite.model").to_crfsuite(path)
         yield path.read_bytes()
