@@ -15,7 +15,7 @@ from structseq.commands.output import (
 from structseq.data.findings import Findings
 from structseq.formats.source import Source
 from structseq.formats.spans.brat import read_brat, whole_text
-from structseq.formats.spans.entry import Entry, Reading
+from structseq.formats.spans.entry import Entry, SpanReading
 from structseq.formats.spans.reading import (
     SPAN_FORMATS,
     Annotated,
@@ -33,11 +33,11 @@ class SpanFiles:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
 
-    def new_reading(self, texts_only: bool = False) -> Reading:
+    def new_reading(self, texts_only: bool = False) -> SpanReading:
         args = self.args
         if args.columns and len(args.columns) > 1:
             raise ValueError("for text with spans, --columns names one key: the text's")
-        return Reading(
+        return SpanReading(
             encoding=args.encoding,
             skip_bad=args.skip_bad,
             text_key=str(args.columns[0]) if args.columns else None,
@@ -88,7 +88,7 @@ class SpanFiles:
         report_warnings(data.warnings)
         return data
 
-    def texts(self, source: Source, reading: Reading) -> Iterator[Entry]:
+    def texts(self, source: Source, reading: SpanReading) -> Iterator[Entry]:
         """The texts to tag: those of a file of spans or a table, a line each, or a document."""
         start = source
         if source.interactive:  # a second line may wait for the answer to the first
@@ -122,7 +122,7 @@ class SpanFiles:
             raise FormatError(f"{source.name}, read as {format}, has no texts. {problems}".strip())
         return data
 
-    def _entries(self, source: Source, format: str, reading: Reading) -> Iterator[Entry]:
+    def _entries(self, source: Source, format: str, reading: SpanReading) -> Iterator[Entry]:
         if (format == "brat") != is_brat(source.path or ""):
             raise ValueError(f"{source.name}: brat's format is a folder, and no other format is")
         if format == "brat":

@@ -5,12 +5,9 @@ import unicodedata
 from collections import Counter
 from typing import Any
 
-from structseq._util.errors import FormatError
 from structseq.data.tags import are_chunk_tags, intended_tag, is_chunk_tag, stray_labels
 from structseq.formats.base import Format, Record, most
 from structseq.formats.conll import Conll
-
-MAX_SKIPPED_SHARE = 0.25
 
 _SAMPLE_TOKENS = 20_000
 _LONG_SEQUENCE = 1_000
@@ -211,17 +208,6 @@ class Census:
 
     def _where(self, label: Any) -> str:
         return f"{self.name}, line {self._first_lines[label]}"
-
-
-def check_skipped(name: str, skipped: list[str], n_kept: int, lost_most: bool = False) -> None:
-    """Refuse a file of which so much is faulty that it is more likely to have been misread."""
-    n_records = len(skipped) + n_kept
-    are_many = len(skipped) > 2 and len(skipped) > MAX_SKIPPED_SHARE * n_records
-    if skipped and (are_many or lost_most or not n_kept):
-        raise FormatError(
-            f"--skip-bad would drop too much of {name}: {len(skipped):,} of {n_records:,} records. "
-            f"Check its --format, --separator and --columns. The first fault: {skipped[0]}."
-        )
 
 
 def _choices(label: Any) -> Any:

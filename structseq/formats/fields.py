@@ -46,7 +46,7 @@ def add_words(record: Record, text: str, tags: Sequence[str], level: Column | No
     else:
         raise BadRecord(
             f"<{tags[1]}> is nested in <{tags[0]}>; say which is the label with --label outer, "
-            "--label inner or --label path"
+            "--label inner or --label path. If it is XML, put all its records in one root element"
         )
     record.tokens += words
     record.labels += [label] * len(words)

@@ -64,6 +64,11 @@ class JsonLines(Format):
         if not record.lines[0].strip():
             return
         entry = load_object(record.lines[0])
+        if self._inputs[0] not in entry and isinstance(entry.get("text"), str):
+            raise BadRecord(
+                f"there is no key {self._inputs[0]!r}, but there is raw text, which read_spans "
+                "and --format spans read"
+            )
         columns = [_list_under(entry, key) for key in self._inputs]
         length = len(columns[0])
         if self._output not in entry:

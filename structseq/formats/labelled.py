@@ -9,7 +9,8 @@ from typing import Any
 from structseq._util.errors import FormatError
 from structseq._util.files import PathLike, atomic_write
 from structseq.formats.base import BadRecord, Column, Format, Options, Record
-from structseq.formats.census import Census, check_skipped
+from structseq.formats.census import Census
+from structseq.formats.faults import check_skipped
 from structseq.formats.recognition import make_format, open_reader
 from structseq.formats.source import Source, open_source
 

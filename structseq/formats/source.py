@@ -13,6 +13,7 @@ from typing import Any, TextIO, TypeVar
 
 from structseq._util.errors import FormatError
 from structseq._util.files import PathLike
+from structseq.formats.faults import report_fault
 from structseq.formats.workbook import is_workbook, workbook_lines
 
 MAX_LINE_CHARACTERS = 50_000_000
@@ -111,11 +112,7 @@ class Source:
         return FormatError(f"{self.name}, line {line}: {problem}")
 
     def fault(self, line: int, problem: str, skipped: list[str] | None) -> None:
-        """Raise the error of one record, or note it in `skipped` if that is given."""
-        if skipped is None:
-            remedy = "Mend it, or skip such records with --skip-bad (skip_bad=True)."
-            raise self.error(line, f"{problem}. {remedy}") from None
-        skipped.append(str(self.error(line, problem)))
+        report_fault(str(self.error(line, problem)), skipped)
 
     def _has_more(self, seconds: float = 0) -> bool:
         if self.pipe is None or os.name == "nt":  # Windows cannot ask a pipe

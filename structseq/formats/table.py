@@ -86,6 +86,8 @@ class Table:
         self._last_cells = {cells[-1] for cells in filled if len(cells) == self.width}
         self._ends_in_tags = most(filled, lambda cells: is_chunk_tag(cells[-1]))
         self._is_numbered = bool(filled) and all(cells[0].isdigit() for cells in filled[1:])
+        is_ragged = not most(filled, lambda cells: len(cells) == self.width)
+        self._may_be_sentences = is_ragged and self.dialect.separator == BLANKS
         self._n_spaced_rows = sum(TAB not in row and " " in row.strip() for row in rows)
 
         self._expected_names = set(map(plain_name, expected_header or ()))
@@ -192,7 +194,10 @@ class Table:
             return [*cells, ""]
         found = len(cells) if self._keeps_empty_cells else len(filled)
         noun = "column" if found == 1 else "columns"
-        raise BadRecord(f"this row has {found} {noun}, others {self.width}")
+        problem = f"this row has {found} {noun}, others {self.width}"
+        if self._may_be_sentences:
+            problem += ". If each line is a sentence, put each token on a line, with its label"
+        raise BadRecord(problem)
 
     def _split_otherwise(self, line: str) -> list[str] | None:
         """A row with spaces where the others have tabs, or the other way round."""

@@ -183,3 +183,12 @@ def test_xml_that_is_refused(path, text, message):
     path.write_text(text)
     with pytest.raises(FormatError, match=message):
         elements(path)
+
+
+def test_lines_that_may_be_sentences_get_a_hint(path):
+    path.write_text("It/P rains/V\nIvo/N left/V early/A\nWe/P all/D went/V home/N\n")
+    with pytest.raises(FormatError, match="If each line is a sentence"):
+        read(path)
+    path.write_text("It O\nrains O\nin O\nPort Sorrel B-LOC\n")
+    with pytest.raises(FormatError, match=r"others 2\. Mend"):
+        read(path)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from structseq.data.document import DoubtfulSpan
-from structseq.formats import FormatError, read_spans
+from structseq.formats import FormatError, read_labelled, read_spans
 
 TEXT = "😀 Zoë Quill left Oakmere"
 SPANS = [(2, 11, "PER"), (17, 24, "LOC")]
@@ -53,6 +53,7 @@ def read(tmp_path):
         },
         [TEXT, {"entities": SPANS}],
         [[TEXT, {"entities": SPANS}]],
+        {"classes": ["PER", "LOC"], "annotations": [[TEXT, {"entities": SPANS}], None]},
         [task(annotation(SPANS))],
         json.dumps([task(annotation([], was_cancelled=True), annotation(SPANS))], indent=1),
         "9|t|😀 Zoë Quill  \n9|a|left Oakmere\n9\t2\t11\tZoë Quill\tPER\n9\t17\t24\tOakmere\tLOC",
@@ -61,6 +62,12 @@ def read(tmp_path):
 )
 def test_each_tools_form(read, content):
     assert list(read(content)) == [[TEXT], [SPANS]]
+
+
+def test_the_reader_of_tokens_points_to_that_of_spans(read, tmp_path):
+    read({"text": TEXT, "label": SPANS})
+    with pytest.raises(FormatError, match="read_spans"):
+        read_labelled(tmp_path / "file")
 
 
 def test_only_accepted_answers_are_read(read):

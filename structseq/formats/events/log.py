@@ -9,8 +9,8 @@ from structseq._util.errors import FormatError
 from structseq.data.cases import Case, seconds
 from structseq.data.symbols import Symbol
 from structseq.formats.base import MAX_SEQUENCE_TOKENS
-from structseq.formats.census import check_skipped
 from structseq.formats.events.columns import LogLayout
+from structseq.formats.faults import check_skipped
 from structseq.formats.headers import plain_name
 from structseq.formats.source import Source
 

@@ -9,7 +9,7 @@ from structseq._util.errors import FormatError
 from structseq.data.document import TextSpan
 from structseq.data.findings import Oddity
 from structseq.formats.source import open_source
-from structseq.formats.spans.entry import Annotation, BadEntry, Entry, Reading
+from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading
 
 _NO_ANNOTATIONS = Oddity("Texts without an .ann file", "They are left out")
 
@@ -23,7 +23,7 @@ _OTHER_KINDS = re.compile(r"[REAMN]\d|[*#]")
 _ON_ONE_LINE = re.compile(r"\S(?:[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*\S)?")
 
 
-def read_brat(path: Path, reading: Reading) -> Iterator[Entry]:
+def read_brat(path: Path, reading: SpanReading) -> Iterator[Entry]:
     """The documents of a folder and of the folders in it, or the one of an .ann file."""
     for stem, name in _documents(path):
         text_file, annotation_file = Path(f"{stem}.txt"), Path(f"{stem}.ann")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
+from structseq.formats.faults import report_fault
 
 
 class Annotation(NamedTuple):
@@ -36,7 +36,7 @@ class BadEntry(Exception):
 
 
 @dataclass
-class Reading:
+class SpanReading:
     """The options of one reading, and what it has met so far."""
 
     encoding: str | None = None
@@ -50,10 +50,7 @@ class Reading:
     def fault(self, fault: BadEntry, place: str) -> None:
         """Raise the error of one entry, or note it in `skipped`."""
         message = f"{fault.place or place}: {fault.problem}"
-        if not self.skip_bad:
-            remedy = "Mend it, or skip such records with --skip-bad (skip_bad=True)."
-            raise FormatError(f"{message}. {remedy}") from None
-        self.skipped.append(message)
+        report_fault(message, self.skipped if self.skip_bad else None)
 
 
 def as_offset(value: object, place: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 from structseq.formats.base import head
 from structseq.formats.source import Source
 from structseq.formats.spans import label_studio, records
-from structseq.formats.spans.entry import BadEntry, Entry, Reading
+from structseq.formats.spans.entry import BadEntry, Entry, SpanReading
 from structseq.formats.strict_json import StrictDecoder, refuse_lone_surrogates
 
 # A list of objects or of pairs, or an object that goes on over several lines.
@@ -28,14 +28,14 @@ def holds_spans(rows: list[str], text_key: str | None, spans_key: str | None) ->
     return any(_is_record(row, text_key, spans_key) for row in rows)
 
 
-def read_json(source: Source, reading: Reading) -> Iterator[Entry]:
+def read_json(source: Source, reading: SpanReading) -> Iterator[Entry]:
     values: Iterable[tuple[str, Any]]
     if _ONE_DOCUMENT.match("\n".join(head(source)[:2])):
         values = list(_items(source))
         predictions = not any(label_studio.has_annotations(value) for _, value in values)
     else:
         values, predictions = _lines(source, reading), False
-    for place, value in values:
+    for place, value in _unwrapped(values):
         try:
             if label_studio.is_task(value):
                 entry = label_studio.parse_task(value, place, reading, predictions)
@@ -48,6 +48,22 @@ def read_json(source: Source, reading: Reading) -> Iterator[Entry]:
             reading.fault(fault, place)
 
 
+def _unwrapped(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """NER Annotator keeps spaCy's pairs in one object, with null for a text that was skipped."""
+    for place, value in values:
+        if _is_wrapper(value):
+            for number, pair in enumerate(value["annotations"], 1):
+                if pair is not None:
+                    yield f"{place}, text {number}", pair
+        else:
+            yield place, value
+
+
+def _is_wrapper(value: Any) -> bool:
+    has_keys = isinstance(value, dict) and value.keys() == {"classes", "annotations"}
+    return has_keys and isinstance(value["annotations"], list)
+
+
 def _is_record(row: str, text_key: str | None, spans_key: str | None) -> bool:
     if not _OPENS_RECORD.match(row):
         return False
@@ -55,6 +71,8 @@ def _is_record(row: str, text_key: str | None, spans_key: str | None) -> bool:
         record = records.as_record(_decode(row))
     except BadEntry:  # faulty, or too long to have been seen whole
         return bool(_HAS_TEXT.search(row)) and '"tokens"' not in row
+    if _is_wrapper(record):
+        return True
     if label_studio.is_task(record):
         return "annotations" in record or "predictions" in record or "tokens" not in record
     if text_key is not None:
@@ -71,7 +89,7 @@ def _is_record(row: str, text_key: str | None, spans_key: str | None) -> bool:
     return "answer" in record or any(map(records.is_span, firsts))
 
 
-def _lines(source: Source, reading: Reading) -> Iterator[tuple[str, Any]]:
+def _lines(source: Source, reading: SpanReading) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(source, 1):
         if line.strip():
             place = f"{source.name}, line {number}"

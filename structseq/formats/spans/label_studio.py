@@ -7,7 +7,7 @@ from typing import Any
 
 from structseq.data.document import TextSpan
 from structseq.data.findings import Oddity
-from structseq.formats.spans.entry import BadEntry, Entry, Reading
+from structseq.formats.spans.entry import BadEntry, Entry, SpanReading
 from structseq.formats.spans.records import parse_span, text_under
 
 _NOT_ANNOTATED = Oddity("Tasks that were skipped or not annotated", "They are left out")
@@ -32,7 +32,7 @@ def has_annotations(task: Any) -> bool:
     return is_task(task) and bool(task.get("annotations") or task.get("completions"))
 
 
-def parse_task(task: Json, place: str, reading: Reading, predictions: bool) -> Entry | None:
+def parse_task(task: Json, place: str, reading: SpanReading, predictions: bool) -> Entry | None:
     """The entry of a task, or None if it is to be left out. `predictions` reads those instead."""
     data = task["data"]
     if reading.texts_only:
@@ -96,7 +96,7 @@ def _objects(parent: Json, key: str) -> list[Json]:
     return items
 
 
-def _span_results(annotation: Json, place: str, reading: Reading) -> list[Json]:
+def _span_results(annotation: Json, place: str, reading: SpanReading) -> list[Json]:
     """The results that mark spans of the text; others are choices, relations and the like."""
     results = _objects(annotation, "result")
     for result in results:

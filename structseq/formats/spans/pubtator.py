@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 
 from structseq.formats.source import Source
-from structseq.formats.spans.entry import Annotation, BadEntry, Entry, Reading, as_offset
+from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading, as_offset
 
 PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)
 
 Line = tuple[str, str]  # its place and its text
 
 
-def read_pubtator(source: Source, reading: Reading) -> Iterator[Entry]:
+def read_pubtator(source: Source, reading: SpanReading) -> Iterator[Entry]:
     """The text of an article is its title, a space and its abstract."""
     for lines in _articles(source):
         try:

@@ -12,10 +12,10 @@ from structseq._util.errors import FormatError
 from structseq._util.files import PathLike
 from structseq.data.document import GivenSpan
 from structseq.formats.base import head
-from structseq.formats.census import check_skipped
+from structseq.formats.faults import check_skipped
 from structseq.formats.source import Source, open_source
 from structseq.formats.spans.brat import read_brat
-from structseq.formats.spans.entry import BadEntry, Entry, Reading
+from structseq.formats.spans.entry import BadEntry, Entry, SpanReading
 from structseq.formats.spans.json_file import holds_spans, read_json
 from structseq.formats.spans.offsets import MISQUOTED, checked_spans
 from structseq.formats.spans.pubtator import PASSAGE, read_pubtator
@@ -71,7 +71,7 @@ def read_spans(
     """
     if format is not None:
         check_choice("format", format, SPAN_FORMATS)
-    reading = Reading(encoding, skip_bad, text_key=text, spans_key=label)
+    reading = SpanReading(encoding, skip_bad, text_key=text, spans_key=label)
     if format == "brat" or (format is None and is_brat(path)):
         data = collect(read_brat(Path(path), reading), "brat", os.fspath(path), reading)
     else:
@@ -87,7 +87,7 @@ def is_brat(path: PathLike) -> bool:
     return os.path.isdir(path) or Path(path).suffix == ".ann"
 
 
-def recognise_spans(source: Source, reading: Reading) -> str | None:
+def recognise_spans(source: Source, reading: SpanReading) -> str | None:
     """The format of a file with raw text and spans; None for any other file."""
     rows = head(source)
     passage = PASSAGE.match(rows[0]) if rows else None
@@ -98,11 +98,11 @@ def recognise_spans(source: Source, reading: Reading) -> str | None:
     return "label-studio" if any('"from_name"' in row for row in rows) else "spans"
 
 
-def read_entries(source: Source, format: str, reading: Reading) -> Iterator[Entry]:
+def read_entries(source: Source, format: str, reading: SpanReading) -> Iterator[Entry]:
     return (read_pubtator if format == "pubtator" else read_json)(source, reading)
 
 
-def collect(entries: Iterable[Entry], format: str, name: str, reading: Reading) -> Annotated:
+def collect(entries: Iterable[Entry], format: str, name: str, reading: SpanReading) -> Annotated:
     """Check every entry's offsets, and gather them."""
     if format in ("brat", "pubtator") and (reading.text_key or reading.spans_key):
         raise ValueError(f"the {format} format has no keys to choose from")

@@ -11,7 +11,7 @@ from typing import Any
 
 from structseq.data.document import TextSpan
 from structseq.data.findings import Oddity
-from structseq.formats.spans.entry import Annotation, BadEntry, Entry, Reading, as_offset
+from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading, as_offset
 from structseq.formats.strict_json import input_under
 
 TEXT_KEYS = "text", "data"
@@ -31,7 +31,7 @@ _YES_OR_NO = Oddity(
 _NO_KEY = Oddity("Texts without a list of spans", "They are read as having none")
 
 
-def parse_record(value: Any, place: str, reading: Reading) -> Entry | None:
+def parse_record(value: Any, place: str, reading: SpanReading) -> Entry | None:
     """The entry of one JSON value, or None if it is to be left out."""
     record = as_record(value)
     text_key = reading.text_key or next((key for key in TEXT_KEYS if key in record), "text")

@@ -6,7 +6,7 @@ from structseq._util.errors import FormatError
 from structseq.formats.base import Column, Options
 from structseq.formats.conll import open_table
 from structseq.formats.source import Source
-from structseq.formats.spans.entry import Entry, Reading
+from structseq.formats.spans.entry import Entry, SpanReading
 
 SHEET_FORMATS = "csv", "tsv", "xlsx"
 
@@ -18,7 +18,7 @@ def sheet_format(source: Source) -> str | None:
 
 
 def read_column(
-    source: Source, format: str, column: Column | None, reading: Reading
+    source: Source, format: str, column: Column | None, reading: SpanReading
 ) -> Iterator[Entry]:
     """An entry for each row. Under a header, the row's other cells are kept as its fields."""
     if column is None:
