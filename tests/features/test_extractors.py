@@ -4,7 +4,7 @@ import unicodedata
 import pytest
 from sklearn.base import clone
 
-from structseq import load
+from structseq import CRF, load
 from structseq.features import ReferenceFeatures, Template, WordFeatures
 
 REFERENCE = [
@@ -114,3 +114,9 @@ def test_bad_settings():
         ReferenceFeatures("slide").fit([REFERENCE])
     with pytest.raises(ValueError, match="window must be from 0 to 10"):
         WordFeatures(window=-1).fit([REFERENCE])
+
+
+def test_one_string_in_place_of_X_is_not_told_to_add_an_extractor():
+    model = CRF(features=WordFeatures()).fit([["Ada", "left"]], [["name", "verb"]])
+    with pytest.raises(TypeError, match="a list of tokens for each sequence"):
+        model.predict("Ada left")
