@@ -85,6 +85,7 @@ cdef class Learner(Lattice):
         cdef index k, start = self.offsets[coming[0]], stop = self.offsets[coming[0] + 1]
         cdef const int64_t* rows = self.token_table.row_bounds
         cdef const int64_t* singles = self.token_table.single_bounds
+        # One request for each cache line, which holds 16 of these entries or 8 of the bounds.
         for k in range(rows[start], rows[stop], 16):
             PREFETCH(self.token_table.row_starts + k)
         for k in range(singles[start], singles[stop], 16):
@@ -159,11 +160,13 @@ cdef class MistakeLearner(Learner):
         self.rule, self.limit, self.damping = rule, limit, damping
         self.counts_errors = counts_errors
         self.lags, self.averages = lags, lags is not None
+        # `allocate` counts in doubles, each of which has room for two integers.
         self.guess = <int32_t*>self.allocate(problem.batch.longest)
         self.truth = self.guess + <index>problem.batch.longest
         cdef index sequence, start, stop, n_terms, most = 0
         for sequence in range(self.offsets.shape[0] - 1):
             start, stop = self.offsets[sequence], self.offsets[sequence + 1]
+            # A token counts its attributes and the bias, and a sequence the start and the end.
             n_terms = (n_attributes(self.token_table, start, stop) + stop - start + 2) * MAX_PARTS
             n_terms += n_attributes(self.edge_table, start, stop) + stop - start
             most = max(most, 2 * n_terms)  # of the truth and of the guess
@@ -267,6 +270,7 @@ cdef class MistakeLearner(Learner):
         for k in range(self.n_touched):
             slot = self.touched[k]
             self.touched[n_kept], self.differences[n_kept] = <int32_t>slot, self.change[slot]
+            # An `if` here would often be guessed wrong. A slot that comes again finds 0.
             n_kept += (self.change[slot] != 0) & (self.rates[slot] > 0)
             self.change[slot] = 0
         self.n_touched = n_kept
@@ -304,7 +308,7 @@ cdef class GradientLearner(Learner):
     cdef double[::1] squares, decays
     cdef double* expected   # (length, width): the marginals of the free chain
     cdef double* observed   # and of the clamped one
-    cdef double factor
+    cdef double factor      # on the pair marginals that `backward` hands to `take_pairs`
 
     def __init__(self, problem, double[::1] squares not None, double[::1] decays not None):
         Learner.__init__(self, problem)
@@ -322,6 +326,7 @@ cdef class GradientLearner(Learner):
                 self.load(order[k])
                 if self.length and weight > 0:
                     loss += weight * self.add_gradient(weight)
+                # The rows that every sequence uses: the bias, the start, the end and the edges.
                 self.descend(self.token_table.constant, 3 * self.token_width, eta)
                 self.descend(self.edge_table.constant, self.edge_width, eta)
                 for t in range(self.length):
