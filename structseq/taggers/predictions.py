@@ -17,10 +17,6 @@ class Predictions(list[Any]):
     sequences that differ in length. Here they give a flat array of lists.
     """
 
-    def tolist(self) -> list[Any]:
-        """A plain list, as from the array that sklearn-crfsuite returns."""
-        return list(self)
-
     def __array_function__(
         self, function: Callable[..., Any], types: Any, args: Any, kwargs: dict[str, Any]
     ) -> Any:

@@ -13,6 +13,7 @@ from sklearn.model_selection import RandomizedSearchCV, cross_val_predict
 from structseq import ICRF
 from structseq.compat import pycrfsuite, sklearn_crfsuite
 from structseq.compat.sklearn_crfsuite import CRF, metrics, scorers
+from structseq.taggers.predictions import Predictions
 
 X, Y = labelled(60)
 X = [
@@ -172,8 +173,13 @@ def test_cross_val_predict_takes_sequences_of_different_lengths(kind, n_folds):
     assert list(predicted[:size]) == first_fold
 
 
+def test_outside_cross_validation_answers_are_plain_lists():
+    model = CRF().fit(X, Y)
+    assert type(model.predict(X)) is type(model.predict_marginals(X)) is list
+
+
 def test_numpy_treats_predictions_as_the_lists_that_they_are():
-    predicted = ICRF().fit(X, Y).predict([X[0], X[0]])
+    predicted = Predictions(ICRF().fit(X, Y).predict([X[0], X[0]]))
     assert np.array(predicted).shape == np.shape(predicted) == (2, len(X[0]))
     assert np.concatenate(predicted).tolist() == predicted[0] * 2
     assert np.concatenate([predicted, predicted], axis=1).tolist() == [predicted[0] * 2] * 2

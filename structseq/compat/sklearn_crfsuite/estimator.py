@@ -20,7 +20,7 @@ from structseq.encoding.encoder import Sequences, iterate
 from structseq.model.export import as_suite_file
 from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import SuiteFile, as_record
-from structseq.taggers.predictions import Predictions
+from structseq.taggers.predictions import for_the_caller
 from structseq.taggers.suite import SuiteCRF
 from structseq.training.margins import ClassWeight
 
@@ -120,10 +120,11 @@ class CRF(BaseEstimator):
     def predict_marginals(self, X: Sequences) -> list[list[dict[Label, float]]]:
         """For each token of each sequence, a dict from label to probability."""
         model = self._trained()
-        return Predictions(
+        by_label = [
             [dict(zip(model.classes_, row, strict=True)) for row in marginals.tolist()]
             for marginals in model.predict_marginals(X)
-        )
+        ]
+        return for_the_caller(by_label)
 
     def predict_marginals_single(self, xseq: Any) -> list[dict[Label, float]]:
         """For each token of one sequence, a dict from label to probability."""
