@@ -60,6 +60,7 @@ PARTS = {
     "ChainExpert": "structseq.model.experts",
     "FeatureExpert": "structseq.model.experts",
     "SummedExpert": "structseq.model.experts",
+    "CollapsedExpert": "structseq.model.experts",
     "UpperExpert": "structseq.model.experts",
     "FittedChainTagger": "structseq.model.fitted",
     "FittedHiddenTagger": "structseq.model.fitted",

@@ -38,7 +38,7 @@ SAMPLED = {
     "RBMCRF": lambda **more: RBMCRF([LabelFeatures(3, [0, 2], [0])], **QUICK_RBM, **more),
     "summed RBMCRF": lambda **more: RBMCRF([LabelFeatures(3, [0, 1], [0])], **QUICK_RBM, **more),
     "layered RBMCRF": lambda **more: RBMCRF(
-        [LabelFeatures(2, [0], [0]), LabelFeatures(3, [0, 1], above=LabelFeatures(2, [0, 1]))],
+        [LabelFeatures(2, [0], [0]), LabelFeatures(3, [0], above=LabelFeatures(2, [0, 1]))],
         **QUICK_RBM,
         **more,
     ),

@@ -34,6 +34,9 @@ cdef class Expert(Scratch):
     cdef void draw(self, uint64_t* random) noexcept nogil:
         """Draw the hidden variables."""
 
+    cdef void average(self) noexcept nogil:
+        """In a layer of features, put each one's chance in place of a draw."""
+
     cdef void add_field(self, double* field) noexcept nogil:
         """Add the scores that the last draw gives the labels."""
 
@@ -60,7 +63,7 @@ cdef class Features(Expert):
     cdef double* drive       # (windows, width): the bias, and the input from the observations
     cdef double* feedback    # (windows, width): the input from the layer above, if there is one
     cdef double* chances     # (windows, width): p(h = 1 | all else)
-    cdef double* states      # (windows, width): the last draw
+    cdef double* states      # (windows, width): the last draw, or average
     cdef double* row
 
     def __init__(self, batch, index longest_below, index n, offsets, observation_offsets,
@@ -129,13 +132,8 @@ cdef class Features(Expert):
                 # 1 if the difference is negative. A comparison would be a branch on a coin toss.
                 self.states[place] = 0.5 - copysign(0.5, uniform(random) - self.chances[place])
 
-    cdef inline index list_active(self, index window, index stride, int32_t* out) noexcept nogil:
-        """Write i * stride for each feature i that is on in a window, and return their number."""
-        cdef index i, n_active = 0
-        for i in range(self.n):
-            out[n_active] = <int32_t>(i * stride)
-            n_active += <index>self.states[window * self.width + i]  # a branch would be a coin toss
-        return n_active
+    cdef void average(self) noexcept nogil:
+        memcpy(self.states, self.chances, self.n_windows * self.width * sizeof(double))
 
 
 cdef class FeatureExpert(Features):
@@ -295,9 +293,7 @@ cdef class UpperExpert(Features):
     """
 
     cdef Features below
-    cdef int32_t* active
     cdef double* by_feature  # (offsets, n, below.width): the weights again
-    cdef const double* lower # what `count` takes for the features below
 
     def __init__(self, batch, Features below not None, index n, offsets, observation_offsets,
                  list tables, weights):
@@ -306,14 +302,15 @@ cdef class UpperExpert(Features):
         self.below = below
         self.origin += below.origin
         below.feedback = below.allocate(below.most_windows * below.width)
-        self.active = <int32_t*>self.allocate(max(n, below.n))
         self.by_feature = self.allocate(self.n_offsets * n * below.width)
         row_fill(self.by_feature, 0, self.n_offsets * n * below.width)
-        # The lowest layer's chances are up to date with all the draws, and less noisy than its own.
-        self.lower = below.chances if isinstance(below, FeatureExpert) else below.states
 
     cdef inline index start_of(self, index j, index feature) noexcept nogil:
         return (1 + j * self.below.n + feature) * self.width
+
+    cdef inline index window_over(self, index under, index j) noexcept nogil:
+        """The window that reads the window `under`, of the layer below, at offset j."""
+        return under + self.lead - self.offsets[j]
 
     cdef void refresh(self) noexcept nogil:
         cdef index i, j, feature
@@ -332,47 +329,50 @@ cdef class UpperExpert(Features):
         Features.draw(self, random)
         self.feed_back()
 
+    cdef void average(self) noexcept nogil:
+        self.look_down()
+        Features.average(self)
+        self.feed_back()
+
     cdef void look_down(self) noexcept nogil:
-        """Fill `chances`, given the last draw below."""
-        cdef index under, window, j, n_active, width = self.width
+        """Fill `chances`, given the states below."""
+        cdef index under, j, width = self.width
         cdef double* inputs
         memcpy(self.chances, self.drive, self.n_windows * width * sizeof(double))
         for under in range(self.below.n_windows):
-            n_active = self.below.list_active(under, width, self.active)
             for j in range(self.n_offsets):
-                window = under + self.lead - self.offsets[j]
-                inputs = self.chances + window * width
-                rows_gather(inputs, inputs, &self.weights[self.start_of(j, 0)], self.active, NULL,
-                            n_active, width)
+                rows_mix(self.row, self.below.states + under * self.below.width, 1,
+                         &self.weights[self.start_of(j, 0)], self.below.n, width, False)
+                inputs = self.chances + self.window_over(under, j) * width
+                row_add(inputs, inputs, self.row, 1, width)
         self.activate()
 
     cdef void feed_back(self) noexcept nogil:
         """Replace the input that the features below get from these."""
-        cdef index under, window, j, n_active, width = self.below.width
+        cdef index under, j, width = self.below.width
         cdef double* inputs
-        self.below.forget()
-        for window in range(self.n_windows):
-            n_active = self.list_active(window, width, self.active)
+        row_fill(self.below.feedback, 0, self.below.n_windows * width)
+        for under in range(self.below.n_windows):
+            inputs = self.below.feedback + under * width
             for j in range(self.n_offsets):
-                under = window - self.lead + self.offsets[j]
-                if 0 <= under < self.below.n_windows:
-                    inputs = self.below.feedback + under * width
-                    rows_gather(inputs, inputs, self.by_feature + j * self.n * width, self.active,
-                                NULL, n_active, width)
+                rows_mix(self.below.row, self.states + self.window_over(under, j) * self.width, 1,
+                         self.by_feature + j * self.n * width, self.n, width, False)
+                row_add(inputs, inputs, self.below.row, 1, width)
 
     cdef void count(self, double factor, double rounder) noexcept nogil:
-        cdef index under, window, j, feature
-        cdef const double* states
+        """By mean field, two features are on together with the product of their chances."""
+        cdef index under, window, j, feature, width = self.width
+        cdef const double* lower
         for window in range(self.n_windows):
-            states = self.states + window * self.width
-            self.count_drive(window, states, factor, rounder)
+            self.count_drive(window, self.chances + window * width, factor, rounder)
+        for under in range(self.below.n_windows):
+            lower = self.below.chances + under * self.below.width
             for j in range(self.n_offsets):
-                under = window - self.lead + self.offsets[j]
-                if 0 <= under < self.below.n_windows:
-                    for feature in range(self.below.n):
-                        row_add_on_grid(self.total + self.start_of(j, feature), states,
-                                        factor * self.lower[under * self.below.width + feature],
-                                        rounder, self.width)
+                window = self.window_over(under, j)
+                for feature in range(self.below.n):
+                    row_add_on_grid(self.total + self.start_of(j, feature),
+                                    self.chances + window * width, factor * lower[feature],
+                                    rounder, width)
 
 
 cdef class ChainExpert(Expert):

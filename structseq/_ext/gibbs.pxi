@@ -1,34 +1,44 @@
 # Block Gibbs sampling in a product of a base model and experts. A sweep draws every expert's
 # variables given the labels, and then the labels from the base with the experts' field added.
 
-cdef index SETTLING = 3  # the least rounds of draws in which layers adjust to given labels
+cdef index SETTLING = 3  # the rounds of mean field in which layers adjust to given labels
 
 
 cdef class GibbsBatch(Scratch):
-    """`experts` lists each upper layer after the one below it."""
+    """`experts` lists each upper layer after the one below it.
+
+    The base answers in outputs, which have the `output_labels`. Several may share a label.
+    """
 
     cdef readonly ModelBatch base
     cdef readonly list experts
     cdef void** members
-    cdef index n_experts, n_labels
+    cdef index n_experts, n_labels, n_outputs
     cdef bint has_layers
     cdef int32_t[::1] labels
+    cdef const int32_t[::1] output_labels
     cdef uint64_t random
     cdef double* plain       # the base's token scores, without the field
-    cdef double* field
+    cdef double* field       # (length, padded labels)
+    cdef double* by_output   # the same field, for each output
     cdef double* uniforms
     cdef double* row
 
-    def __init__(self, ModelBatch base not None, list experts, labels, index n_labels, index longest):
+    def __init__(self, ModelBatch base not None, list experts, labels, index n_labels,
+                 output_labels, index longest):
         self.base, self.experts, self.labels, self.n_labels = base, experts, labels, n_labels
+        self.output_labels, self.n_outputs = output_labels, len(output_labels)
         self.n_experts = len(experts)
         self.members = <void**>self.allocate(len(experts))
         for number, expert in enumerate(experts):
             self.members[number] = <void*><Expert?>expert
             self.has_layers |= isinstance(expert, UpperExpert)
         self.plain = self.allocate(longest * base.width)
-        self.field = self.allocate(longest * padded(n_labels))
-        self.uniforms, self.row = self.allocate(2 * longest), self.allocate(n_labels)
+        self.field = self.by_output = self.allocate(longest * padded(n_labels))
+        if self.n_outputs > n_labels:
+            self.by_output = self.allocate(longest * base.width)
+            row_fill(self.by_output, 0, longest * base.width)
+        self.uniforms, self.row = self.allocate(2 * longest), self.allocate(self.n_outputs)
 
     cdef refresh(self):
         cdef Expert expert
@@ -59,32 +69,44 @@ cdef class GibbsBatch(Scratch):
     cdef bint draw_labels(self, bint clamped) noexcept nogil:
         """Draw them under the field. False if no labelling is allowed."""
         cdef index t
+        cdef int32_t* labels = &self.labels[self.base.first]
         for t in range(2 * self.base.length):
             self.uniforms[t] = uniform(&self.random)
-        self.base.add_field(self.plain, self.field)
-        return self.base.draw_labels(clamped, self.uniforms, &self.labels[self.base.first])
+        if self.n_outputs > self.n_labels:
+            self.spread_field()
+        self.base.add_field(self.plain, self.by_output)
+        if not self.base.draw_labels(clamped, self.uniforms, labels):
+            return False
+        for t in range(self.base.length):
+            labels[t] = self.output_labels[labels[t]]
+        return True
 
-    cdef void settle(self, index n_rounds) noexcept nogil:
-        """Begin a chain at the current labels. Layers depend on each other, so they take turns."""
+    cdef void spread_field(self) noexcept nogil:
+        cdef index t, output
+        cdef const double* field
+        for t in range(self.base.length):
+            field = self.field + t * padded(self.n_labels)
+            for output in range(self.n_outputs):
+                self.by_output[t * self.base.width + output] = field[self.output_labels[output]]
+
+    cdef void settle(self) noexcept nogil:
+        """Find the features' chances from the labels alone. Layers take turns, by mean field."""
         cdef index e, _
         for e in range(self.n_experts):
             (<Expert>self.members[e]).forget()
         self.infer()
         if self.has_layers:
-            for _ in range(max(n_rounds, SETTLING)):
-                self.draw_experts()
+            for _ in range(SETTLING):
+                for e in range(self.n_experts):
+                    (<Expert>self.members[e]).average()
                 self.infer()
-
-    cdef void start_at(self, const int32_t* labels, index n_rounds) noexcept nogil:
-        memcpy(&self.labels[self.base.first], labels, self.base.length * sizeof(int32_t))
-        self.settle(n_rounds)
 
     cdef bint start_from_base(self, bint clamped) noexcept nogil:
         """Begin a chain with a draw from the base alone. False if no labelling is allowed."""
         row_fill(self.field, 0, self.base.length * padded(self.n_labels))
         if not self.draw_labels(clamped):
             return False
-        self.settle(0)
+        self.settle()
         return True
 
     cdef void sweep(self, bint clamped) noexcept nogil:
@@ -103,13 +125,13 @@ cdef class GibbsBatch(Scratch):
 
     cdef void add_marginals(self, double* out) noexcept nogil:
         """After a sweep, add p(y_t | the experts' variables), which is less noisy than the draw."""
-        cdef index t, y
+        cdef index t, output
         if not self.base.independent:
             self.base.backward(self.base.posterior, False)
         for t in range(self.base.length):
             self.base.report_marginals(t, self.row)
-            for y in range(self.n_labels):
-                out[t * self.n_labels + y] += self.row[y]
+            for output in range(self.n_outputs):
+                out[t * self.n_labels + self.output_labels[output]] += self.row[output]
 
     def marginals(self, index start, index stop, uint64_t seed, index n_chains, index burn_in,
                   index n_sweeps, double[::1] log_z, double[:, ::1] out):
@@ -137,16 +159,15 @@ cdef class GibbsBatch(Scratch):
                         self.add_marginals(&out[self.base.first, 0])
 
     def contrast(self, const int64_t[::1] sequences, uint64_t seed, index n_steps,
-                 const double[::1] sample_weight, double rounder, bint trains_base,
-                 int32_t[::1] chains=None):
+                 const double[::1] sample_weight, double rounder, bint trains_base):
         """Add the gradient of contrastive divergence.
 
-        It is the counts after `n_steps` sweeps, less those at the true labels. The sweeps begin at
-        the true labels too or, if they are given, where the persistent `chains` were left.
+        It is the counts after `n_steps` sweeps from the true labels, less those at the true labels.
+        Layers are counted by mean field in both, so the two cancel where no label has changed. The
+        noise in draws of their features would drown the gradient.
         """
         cdef index k, step, first
         cdef double weight
-        cdef bint persistent = chains is not None
         if trains_base:
             self.base.prepare_gradient(rounder)
         self.refresh()
@@ -157,14 +178,14 @@ cdef class GibbsBatch(Scratch):
                     continue
                 first, weight = self.base.first, sample_weight[sequences[k]]
                 self.random = seed + sequences[k]
-                self.start_at(&self.base.targets[first], n_steps)
+                memcpy(&self.labels[first], &self.base.targets[first],
+                       self.base.length * sizeof(int32_t))
+                self.settle()
                 self.count(-weight, rounder)
-                if persistent:
-                    self.start_at(&chains[first], 0)
                 for step in range(n_steps):
                     self.sweep(False)
+                if self.has_layers:
+                    self.settle()
                 self.count(weight, rounder)
-                if persistent:
-                    memcpy(&chains[first], &self.labels[first], self.base.length * sizeof(int32_t))
                 if trains_base:  # under the last field
                     self.base.sequence_loss(BOTH, weight, NULL)

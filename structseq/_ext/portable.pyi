@@ -111,6 +111,7 @@ class FeatureExpert(Expert):
     ) -> None: ...
 
 class SummedExpert(FeatureExpert): ...
+class CollapsedExpert(SummedExpert): ...
 
 class UpperExpert(Expert):
     def __init__(
@@ -126,7 +127,9 @@ class UpperExpert(Expert):
 
 class SummedBatch(ModelBatch):
     experts: list[Expert]
-    def __init__(self, problem: Any, experts: list[Expert]) -> None: ...
+    def __init__(
+        self, problem: Any, experts: list[Expert], state_labels: ndarray, labels_before: ndarray
+    ) -> None: ...
     def refresh(self) -> None: ...
 
 class ChainExpert(Expert):
@@ -136,7 +139,13 @@ class GibbsBatch:
     base: ModelBatch
     experts: list[Expert]
     def __init__(
-        self, base: ModelBatch, experts: list[Expert], labels: ndarray, n_labels: int, longest: int
+        self,
+        base: ModelBatch,
+        experts: list[Expert],
+        labels: ndarray,
+        n_labels: int,
+        output_labels: ndarray,
+        longest: int,
     ) -> None: ...
     def marginals(
         self,
@@ -157,7 +166,6 @@ class GibbsBatch:
         sample_weight: ndarray,
         rounder: float,
         trains_base: bool,
-        chains: ndarray | None = None,
     ) -> None: ...
 
 class History:

@@ -156,7 +156,7 @@ class FeatureExpert(Features):
 
 @dataclass(frozen=True, eq=False)
 class SummedExpert(FeatureExpert):
-    """Features of one label or of two neighbours, which are summed out into a chain's scores."""
+    """Features whose labels one edge of a chain tells, which are summed out into its scores."""
 
     _kernel = "SummedExpert"
 
@@ -164,10 +164,21 @@ class SummedExpert(FeatureExpert):
     def cost(self) -> int:
         return self.layout.padded * self.n_labels ** len(self.offsets)
 
+    @property
+    def span(self) -> int:
+        return max(self.offsets) - min(self.offsets) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class CollapsedExpert(FeatureExpert):
+    """Features of one label under a further layer, which are summed out when labels are drawn."""
+
+    _kernel = "CollapsedExpert"
+
     def check(self, n_attributes: int) -> None:
         super().check(n_attributes)
-        if max(self.offsets) - min(self.offsets) > 1:
-            raise ValueError("its summed label features are too wide")
+        if len(self.offsets) > 1:
+            raise ValueError("its collapsed label features are too wide")
 
 
 @dataclass(frozen=True, eq=False)

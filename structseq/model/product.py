@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -101,14 +102,14 @@ class ProductModel(Stored):
     def check(self, n_attributes: int) -> None:
         base, n_labels = self.base, len(self.classes)
         base.check(n_attributes)
-        if base.normalisation == "local" or len(base.space.output_labels) != n_labels:
+        if base.normalisation == "local":
             raise ValueError("its base is of the wrong kind")
         for before, expert in zip((None, *self.experts), self.experts, strict=False):
             if expert.n_labels != n_labels:
                 raise ValueError("its experts do not fit its labels")
             expert.check(n_attributes)
-            if isinstance(expert, SummedExpert) and type(base.space) is not LabelStates:
-                raise ValueError("its base is of the wrong kind")
+            if isinstance(expert, SummedExpert) and expert.span > base.space.reach:
+                raise ValueError("its summed label features are too wide for its base")
             if isinstance(expert, UpperExpert) and not expert.fits_above(before):
                 raise ValueError("its layers of features do not fit each other")
 
@@ -184,11 +185,15 @@ class BoundProduct:
     def _new_chain(self) -> "ModelBatch":
         if not self._summed:
             return self._base.new_kernel(self._problem, self._dense_scores)
-        experts = [make(None) for make in self._summed]
-        kernel = self._base.layout.kernels.SummedBatch(self._problem, experts)
-        if self._dense_scores is not None:
-            kernel.add_scores(self._dense_scores, 0)
-        return kernel
+        space = self._base.space
+        assert isinstance(space, LabelStates)
+        kind = partial(
+            self._base.layout.kernels.SummedBatch,
+            experts=[make(None) for make in self._summed],
+            state_labels=space.output_labels.astype(np.int32),
+            labels_before=space.labels_before.astype(np.int32),
+        )
+        return self._base.new_kernel_of(kind, self._problem, self._dense_scores)
 
     def _new_sampler(self) -> "GibbsBatch":
         experts, latest = [], None
@@ -200,5 +205,6 @@ class BoundProduct:
             experts=experts,
             labels=self._labels,
             n_labels=self._base.space.n_labels,
+            output_labels=self._base.space.output_labels.astype(np.int32),
             longest=self._problem.batch.longest,
         )

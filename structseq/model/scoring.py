@@ -1,5 +1,6 @@
 """Binding a chain's weights to a batch, so that the kernels can score it."""
 
+from collections.abc import Callable
 from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeVar
@@ -127,7 +128,7 @@ class Scorer:
         return self.new_kernel_of(kind, problem, dense_scores)
 
     def new_kernel_of(
-        self, kind: type[Kernel], problem: Problem, dense_scores: np.ndarray | None
+        self, kind: Callable[[Problem], Kernel], problem: Problem, dense_scores: np.ndarray | None
     ) -> Kernel:
         kernel = kind(problem._replace(tie=self.tie, listed=self.listed))
         if dense_scores is not None:

@@ -24,6 +24,8 @@ class PairStates(LabelStates):
     label. The token term has a column for each label and, if it `scores_pairs`, each known pair.
     """
 
+    reach = 3
+
     pairs: np.ndarray  # previous * n_labels + current, rising
     scores_pairs: bool
 
@@ -42,6 +44,13 @@ class PairStates(LabelStates):
     @cached_property
     def output_labels(self) -> np.ndarray:
         return self._states[0]
+
+    @cached_property
+    def labels_before(self) -> np.ndarray:
+        _, pair = self._states
+        before = np.full(self.n_states, self.n_labels)
+        before[pair != NONE] = self.pairs[pair[pair != NONE]] // self.n_labels
+        return before
 
     @cached_property
     def token_tie(self) -> Tie:

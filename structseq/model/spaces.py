@@ -42,6 +42,7 @@ class StateSpace(Stored):
     """
 
     is_hidden: ClassVar[bool] = False  # the states emit labels, and are not told by them
+    reach: ClassVar[int] = 0  # the labels that an edge tells
 
     n_labels: int
 
@@ -88,6 +89,8 @@ class StateSpace(Stored):
 class LabelStates(StateSpace):
     """The states are the labels. `forbidden` masks their pairs, as `forbidden_steps` does."""
 
+    reach: ClassVar[int] = 2
+
     forbidden: np.ndarray | None = None
 
     @property
@@ -106,6 +109,11 @@ class LabelStates(StateSpace):
     @property
     def forbidden_steps(self) -> np.ndarray | None:
         return self.forbidden
+
+    @cached_property
+    def labels_before(self) -> np.ndarray:
+        """The label that each state remembers before its own, or else `n_labels`."""
+        return np.full(self.n_states, self.n_labels)
 
     def uses(self, targets: Targets, batch: Ragged) -> Mapping[str, Uses]:
         k, codes, previous = self.n_labels, targets.codes, _previous_codes(targets, batch)

@@ -51,6 +51,8 @@ def _estimator(name: str, parameters: Fields, state: Fields) -> Record:
         state["version_"] = 1
     elif "chain" in state or "sampler" in state:
         state["fitted"] = _fitted_tagger(parameters, state)
+        if name == "RBMCRF":
+            state |= {"groups_": _groups(parameters), "c2_": parameters["c2"], "proposals_": []}
     elif "tables_" in state:
         state["tables_"] = [_named(_NGRAM_TABLE, table) for table in state["tables_"]]
     elif "dropout_" in state:
@@ -86,6 +88,12 @@ def _fitted_tagger(parameters: Fields, state: Fields) -> Record:
     if "decoding" in parameters:
         return Record("FittedHiddenTagger", fields | {"decoding": parameters["decoding"]})
     return Record("FittedChainTagger", fields)
+
+
+def _groups(parameters: Fields) -> list[Record]:
+    if parameters["groups"] is None:
+        return [Record("LabelFeatures", {"parameters": {}, "state": {}})]
+    return list(parameters["groups"])
 
 
 def _attribute_encoder(columns: int | tuple[np.ndarray, np.ndarray]) -> Record:

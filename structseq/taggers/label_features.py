@@ -21,8 +21,6 @@ class LabelFeatures(Estimator):
         above: A further group, which reads these features at its offsets as these read the labels.
     """
 
-    above: "LabelFeatures | None" = None  # for pickles that lack it
-
     def __init__(
         self,
         n_features: int = 10,

@@ -112,13 +112,14 @@ class ProductTagger(HiddenTagger):
         if not experts:
             return chain, trained
         product = ProductModel(chain.without_zeros(), experts, seed)
-        return Stages(c2=self.c2, n_jobs=self.n_jobs).train(product, data).model, trained
+        stages = Stages(c2=self.c2, sweeps=self._sweeps(), n_jobs=self.n_jobs)
+        return stages.train(product, data).model, trained
 
     def _new_experts(
         self, expert: HRF | LabelFeatures, data: TrainingSet, features: Features
     ) -> tuple[Expert, ...]:
         if isinstance(expert, LabelFeatures):
-            return new_experts([expert._group()], data, self.min_count, may_sum=False)
+            return new_experts([expert._group()], data, self.min_count, reach=0)
         chain = self._new_model(data, features, chains=expert._chains(n_labels=0))
         return (ChainExpert(len(chain.classes), chain.terms),)
 

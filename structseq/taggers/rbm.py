@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 
 from structseq._util.checks import check_choice, check_integer, check_number, check_validation_pair
+from structseq._util.progress import progress
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.encoder import Encoder, Sequences
@@ -60,9 +61,10 @@ def _may_be_exact(tagger: "RBMCRF") -> bool:
 class RBMCRF(Tagger[Any]):
     """p(y, h | x) is proportional to p_base(y | x) exp(sum of h times its input, over features).
 
-    Groups on one label or two neighbours are summed out, and trained by their exact gradient. If
-    there are no others, prediction is exact too. Wider groups are then trained by contrastive
-    divergence, and `predict` gives the labels of highest sampled marginal.
+    Groups on one label or two neighbours, or three if the base has `order=2`, are summed out and
+    trained by their exact gradient. If there are no others, prediction is exact too. Wider groups
+    are then trained by contrastive divergence, and `predict` gives the labels of highest sampled
+    marginal.
 
     Args:
         groups: A list of `LabelFeatures`; by default one, of 10 features on 5 labels. "induce"
@@ -74,7 +76,6 @@ class RBMCRF(Tagger[Any]):
         features: An extractor that turns raw tokens into attributes.
         c2: The penalty on the features' squared weights.
         cd_steps: The sweeps of the Gibbs sampler behind each gradient.
-        persistent: Begin those sweeps where the last ones ended, and not at the true labels.
         epochs, batch_size, learning_rate: For Adam. "auto" makes about 3,000 updates, and at
             least 15 epochs.
         n_chains, burn_in, n_sweeps: For each prediction: the chains, and the sweeps that each
@@ -101,7 +102,6 @@ class RBMCRF(Tagger[Any]):
     features: Any = None
     c2: float = Stages.c2
     cd_steps: int = Stages.cd_steps
-    persistent: bool = Stages.persistent
     epochs: int | str = "auto"
     batch_size: int = Stages.batch_size
     learning_rate: float = Stages.learning_rate
@@ -181,8 +181,9 @@ class RBMCRF(Tagger[Any]):
 
     def _train(self, job: _Job, data: TrainingSet) -> tuple[Trained[ProductModel], dict[str, Any]]:
         """The product, and the attributes that say how the training of its base went."""
-        experts = new_experts(job.design.groups, data, job.base.min_count)
-        chain, report = self._train_base(job.base, job.base_features, data)
+        chain = self._new_chain(job.base, job.base_features, data)
+        experts = new_experts(job.design.groups, data, job.base.min_count, chain.space.reach)
+        chain, report = self._train_base(job.base, chain, data)
         return job.stages.train(ProductModel(chain, experts, job.seed), data), report
 
     def _read(
@@ -199,13 +200,16 @@ class RBMCRF(Tagger[Any]):
         base: ChainTagger = clone(self._base()).set_params(n_jobs=self.n_jobs)
         return features, base, *base._read(X, y, sample_weight)
 
+    def _new_chain(self, base: ChainTagger, features: Features, data: TrainingSet) -> ChainModel:
+        return base._tagger().model if self._frozen else base._new_model(data, features)
+
     def _train_base(
-        self, base: ChainTagger, features: Features, data: TrainingSet
+        self, base: ChainTagger, chain: ChainModel, data: TrainingSet
     ) -> tuple[ChainModel, dict[str, Any]]:
         """The base's model, and the attributes that say how its training went."""
         if self._frozen:
-            return base._tagger().model, {}
-        trained = base._trainer().train(base._new_model(data, features), data)
+            return chain, {}
+        trained = base._trainer().train(chain, data)
         if self.base_training == "joint":  # so this is only its start
             return trained.model, {}
         return trained.model.without_zeros(), base._report(trained)
@@ -217,9 +221,10 @@ class RBMCRF(Tagger[Any]):
         held_out = stages.held_out
         if held_out is None:
             data, held_out = split(data, seed)
-        chain, _ = self._train_base(base, features, data)
-        induction = Induction(chain, data, held_out, stages, base.min_count, seed)
-        return induction.run(), induction.proposals
+        chain, _ = self._train_base(base, self._new_chain(base, features, data), data)
+        with progress("Proposals") as advance:
+            induction = Induction(chain, data, held_out, stages, base.min_count, seed, advance)
+            return induction.run(), induction.proposals
 
     def _stages(self, data: TrainingSet, held_out: Sample | None) -> Stages:
         batch_size = self.batch_size
@@ -229,11 +234,11 @@ class RBMCRF(Tagger[Any]):
             c2=self.c2,
             base_c2=self._base().c2 if self.base_training == "joint" else None,
             cd_steps=self.cd_steps,
-            persistent=self.persistent,
             epochs=self._chosen("epochs"),
             batch_size=batch_size,
             learning_rate=self.learning_rate,
             held_out=held_out,
+            sweeps=self._sweeps(),
             n_jobs=self.n_jobs,
         )
 
@@ -272,11 +277,6 @@ class RBMCRF(Tagger[Any]):
             return super()._prediction_settings()
         return {"n_jobs": self.n_jobs, "sweeps": self._sweeps()}
 
-    def _set_state(self, state: dict[str, Any]) -> None:
-        if "base_" in state and "groups_" not in state:  # from a release without induction
-            state |= {"groups_": list(self._given_groups()), "c2_": self.c2, "proposals_": []}
-        super()._set_state(state)
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         groups, base = self._given_groups(), self._base()
@@ -294,16 +294,15 @@ class RBMCRF(Tagger[Any]):
             raise TypeError(f"base must be a LogisticRegression, ICRF or CRF, not {base!r:.60}")
         for part in base, *groups:
             part._check_parameters()
-        if isinstance(base, ICRF | CRF) and base._extensions():
-            raise ValueError(f"the base of an RBMCRF cannot have {base._extensions()[0]}")
         check_choice("base_training", self.base_training, ("pretrain", "joint"))
         has_margin = base.margin or base.class_weight
         if self.base_training == "joint" and (self._frozen or base.c1 or has_margin):
             raise ValueError("a base that is frozen, or has c1 or a margin, needs 'pretrain'")
+        if self.base_training == "joint" and isinstance(base, ICRF | CRF) and base._extensions():
+            raise ValueError(f"a base with {base._extensions()[0]} needs 'pretrain'")
         check_number("c2", self.c2, high=1e100)
         check_number("learning_rate", self.learning_rate, high=100)
         check_integer("cd_steps", self.cd_steps, high=10**9)
-        check_choice("persistent", self.persistent, (False, True))
         check_integer("batch_size", self.batch_size)
         self._chosen("epochs")
         self._sweeps().check()

@@ -25,13 +25,11 @@ class ContrastiveDivergence:
     """Moves some weights of a product, at a rate that falls in a line to 0.
 
     A gradient is the counts after `cd_steps` sweeps, less those at the true labels. The sweeps
-    begin at the true labels or, if `persistent`, where that sequence's last ones ended. If the
-    model is exact, so is the gradient.
+    begin at the true labels. If the model is exact, so is the gradient.
     """
 
     epochs: int
     cd_steps: int = 1
-    persistent: bool = False
     batch_size: int = 10
     learning_rate: float = 0.05
     n_jobs: int | None = None
@@ -43,7 +41,6 @@ class ContrastiveDivergence:
         n_steps = 0 if weights.model.is_exact else self.cd_steps
         sampler = weights.bound.sampler(n_steps, self.n_jobs)
         lengths, rounder = data.rows.batch.lengths, data.survey.rounder
-        chains = data.targets.codes.copy() if self.persistent else None
 
         def contrast(
             batch: np.ndarray, seed: int, kernel: "GibbsBatch", start: int, stop: int
@@ -55,7 +52,6 @@ class ContrastiveDivergence:
                 sample_weight=data.sample_weight,
                 rounder=rounder,
                 trains_base=weights.trains_chain,
-                chains=chains,
             )
 
         n_batches = -(-len(lengths) // self.batch_size)
@@ -72,7 +68,7 @@ class ContrastiveDivergence:
                     )
                     gradient += decay * values
                     rate = self.learning_rate * (1 - adam.n_steps / n_updates)
-                    values -= adam.step(gradient, rate)
+                    values -= weights.step_factors * adam.step(gradient, rate)
                     weights.place(values)
                 advance()
                 if epoch == self.epochs or epoch % -(-self.epochs // _N_CHECKPOINTS) == 0:

@@ -9,6 +9,7 @@ from structseq.model.experts import (
     FEWER_FEATURES,
     LABELS,
     N_OUTSIDE,
+    CollapsedExpert,
     FeatureExpert,
     Features,
     SummedExpert,
@@ -29,22 +30,22 @@ class Group(NamedTuple):
     observation_offsets: tuple[int, ...] = ()
     above: "Group | None" = None
 
-    def sums_out(self, n_labels: int) -> bool:
-        """Whether the group can be part of a chain of labels, and so needs no sampling."""
+    def sums_out(self, n_labels: int, reach: int) -> bool:
+        """Whether it needs no sampling, in a chain whose edges tell `reach` labels each."""
         span = max(self.offsets) - min(self.offsets) + 1
-        if self.above is not None or span > 2:
+        if self.above is not None or span > reach:
             return False
         return span == 1 or n_labels**2 * self.n_features <= _MOST_PAIR_COST
 
 
 def new_experts(
-    groups: Iterable[Group], data: TrainingSet, min_count: int, may_sum: bool = True
+    groups: Iterable[Group], data: TrainingSet, min_count: int, reach: int
 ) -> tuple[Features, ...]:
     """An expert for each layer of each group. A group's layers come from the lowest up."""
     n_labels, wanted = len(data.survey.classes), data.survey.counts >= min_count
     experts: list[Features] = []
     for group in groups:
-        kind = SummedExpert if may_sum and group.sums_out(n_labels) else FeatureExpert
+        kind = _lowest_kind(group, n_labels, reach)
         terms = _new_terms(group, n_labels + N_OUTSIDE, data, wanted)
         experts.append(kind(n_labels, terms, group.offsets, group.observation_offsets))
         layer = group.above
@@ -56,6 +57,14 @@ def new_experts(
             )
             layer = layer.above
     return tuple(experts)
+
+
+def _lowest_kind(group: Group, n_labels: int, reach: int) -> type[FeatureExpert]:
+    if group.sums_out(n_labels, reach):
+        return SummedExpert
+    if group.above is not None and len(group.offsets) == 1:
+        return CollapsedExpert
+    return FeatureExpert
 
 
 def _new_terms(group: Group, n_inputs: int, data: TrainingSet, wanted: np.ndarray) -> Terms:

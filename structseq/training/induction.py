@@ -1,12 +1,12 @@
 """Choosing the groups of an RBM-CRF: propose a change, and keep it if held-out labels gain."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from structseq._util.progress import progress
 from structseq.model.chain_model import ChainModel
 from structseq.model.product import ProductModel, Sweeps
 from structseq.training.groups import Group, new_experts
@@ -44,7 +44,10 @@ class Proposal(NamedTuple):
 
 
 class Induction:
-    """A greedy search from a trained `base`. `proposals` lists all that it has tried."""
+    """A greedy search from a trained `base`. `proposals` lists all that it has tried.
+
+    `advance` is told of each of them.
+    """
 
     def __init__(
         self,
@@ -54,9 +57,11 @@ class Induction:
         stages: Stages,
         min_count: int,
         seed: int,
+        advance: Callable[[str], None],
     ) -> None:
         self._base, self._data, self._held_out = base, data, held_out
         self._stages, self._min_count, self._seed = stages, min_count, seed
+        self._advance = advance
         self._exact_parts: dict[Design, ProductModel] = {}
         self.design = Design((), stages.c2)
         self._losses = self._losses_of(self.design)
@@ -65,12 +70,11 @@ class Induction:
 
     def run(self) -> Design:
         """Exact groups come first, as they are trained first. Every step must gain, so it ends."""
-        with progress("Proposals") as self._advance:
-            self._grow(Group(_FIRST_WIDTH, (0,), observation_offsets=(0,)))
-            self._grow(Group(_FIRST_WIDTH, (0, 1)))
-            spans = [span for span in _SPANS if span <= self._data.rows.batch.longest]
-            while self._grow(*(Group(_FIRST_WIDTH, tuple(range(span))) for span in spans)):
-                spans.remove(len(self.design.groups[-1].offsets))
+        self._grow(Group(_FIRST_WIDTH, (0,), observation_offsets=(0,)))
+        self._grow(Group(_FIRST_WIDTH, (0, 1)))
+        spans = [span for span in _SPANS if span <= self._data.rows.batch.longest]
+        while self._grow(*(Group(_FIRST_WIDTH, tuple(range(span))) for span in spans)):
+            spans.remove(len(self.design.groups[-1].offsets))
         return self.design
 
     def _grow(self, *groups: Group) -> bool:
@@ -90,19 +94,20 @@ class Induction:
         return True
 
     def _try(self, *designs: Design) -> bool:
-        """Take on the best of some designs, if it is clearly better than the present one."""
+        """Take on the best of some designs, if it is clearly better than the present one.
+
+        They come simplest first, and each must be clearly better than those before. A window that
+        is wider than a pattern learns its usual surroundings too, and misses it in rare ones.
+        """
         tried = {design: self._losses_of(design) for design in designs if self._affordable(design)}
-        if not tried:
-            return False
-        best = min(tried, key=lambda design: tried[design].sum())
-        is_better = clearly_lower(tried[best], self._losses, by=self._least_gain)
+        for design, losses in tried.items():
+            if clearly_lower(losses, self._losses, by=self._least_gain):
+                self.design, self._losses = design, losses
         for design, losses in tried.items():
             loss = self._held_out.per_token(losses)
-            self.proposals.append(Proposal(design, loss, kept=is_better and design == best))
+            self.proposals.append(Proposal(design, loss, kept=design == self.design))
             self._advance(f"held-out loss {loss:.4f}")
-        if is_better:
-            self.design, self._losses = best, tried[best]
-        return is_better
+        return self.design in tried
 
     def _affordable(self, design: Design) -> bool:
         group, counts = design.groups[-1], self._data.survey.counts
@@ -111,19 +116,18 @@ class Induction:
 
     def _losses_of(self, design: Design) -> np.ndarray:
         """Train a design as the final model will be trained, and score it."""
-        data, n_labels = self._data, len(self._base.classes)
+        data, space = self._data, self._base.space
         stages = replace(self._stages, c2=design.c2)
-        summed = tuple(group for group in design.groups if group.sums_out(n_labels))
-        sampled = tuple(group for group in design.groups if not group.sums_out(n_labels))
+        summed = tuple(each for each in design.groups if each.sums_out(space.n_labels, space.reach))
+        sampled = tuple(each for each in design.groups if each not in summed)
         exact = Design(summed, design.c2)
         if exact not in self._exact_parts:
-            untrained = ProductModel(
-                self._base, new_experts(summed, data, self._min_count), self._seed
-            )
+            experts = new_experts(summed, data, self._min_count, space.reach)
+            untrained = ProductModel(self._base, experts, self._seed)
             self._exact_parts[exact] = stages.train_exact(untrained, data).model
         model = self._exact_parts[exact]
         if sampled:
-            experts = new_experts(sampled, data, self._min_count)
+            experts = new_experts(sampled, data, self._min_count, space.reach)
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # if it harms
                 model = stages.train_sampled(model, experts, data).model
         posterior = model.posterior(self._held_out.rows, None, stages.n_jobs, _SWEEPS)

@@ -1,5 +1,6 @@
 """The weights of a product while they are learnt: one vector, and the buffers that follow it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -7,10 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from structseq.model.experts import Expert, SummedExpert
+from structseq.model.experts import CollapsedExpert, Expert, SummedExpert, UpperExpert
 from structseq.model.layout import Layout
 from structseq.model.product import BoundProduct, ProductModel
-from structseq.model.scoring import Scorer
 from structseq.model.terms import Terms, flat_values, with_values
 from structseq.training.survey import Survey, TrainingSet
 
@@ -18,7 +18,12 @@ if TYPE_CHECKING:
     from structseq._ext.portable import Expert as ExpertKernel
     from structseq._ext.portable import ModelBatch
 
-_FIRST_WEIGHTS = 0.1  # their deviation
+# The deviations of the first weights. A layer reaches the labels only through those below it, so
+# if all began small their gradients would be too, and the penalty would take them to 0.
+_FIRST_WEIGHTS, _FIRST_COLLAPSED = 0.1, 1.0
+_FIRST_UPPER = 3.0  # over the root of the number of inputs
+# An upper feature's weights tend to step together, so a step is cut by this over that root too.
+_UPPER_STEP = 2.0
 
 
 class _Part(NamedTuple):
@@ -29,6 +34,7 @@ class _Part(NamedTuple):
     layout: Layout
     buffer: np.ndarray
     c2: float
+    step_factor: float = 1.0
 
 
 class ProductWeights:
@@ -51,7 +57,7 @@ class ProductWeights:
         self.trains_chain = self.trains_base or (has_summed and not only_sampled)
         self._parts: list[_Part] = []
         if self.trains_chain:  # a buffer of our own, and no dense block with a gradient apart
-            scorer = Scorer(base.space, _in_units(base.terms, survey), base.normalisation)
+            scorer = replace(base, terms=_in_units(base.terms, survey), n_dense=0).scorer
             problem = scorer.problem(data.rows, data.targets, survey.units)
         else:
             scorer = base.scorer
@@ -64,7 +70,10 @@ class ProductWeights:
         for number, expert in enumerate(model.experts):
             buffers.append(expert.layout.new_buffer(_in_units(expert.terms, survey)))
             if not (only_sampled and isinstance(expert, SummedExpert)):
-                self._parts.append(_Part(number, expert.terms, expert.layout, buffers[-1], c2))
+                part = _Part(
+                    number, expert.terms, expert.layout, buffers[-1], c2, _step_factor(expert)
+                )
+                self._parts.append(part)
         self.bound = BoundProduct(scorer, problem, data.rows, model.experts, buffers, survey.units)
 
         sizes = [len(part.layout.slots) for part in self._parts]
@@ -73,6 +82,7 @@ class ProductWeights:
         self.units = np.concatenate([survey.weight_units(part.terms) for part in self._parts])
         self.squares = np.concatenate([survey.weight_squares(part.terms) for part in self._parts])
         self.penalties = np.repeat([part.c2 for part in self._parts], sizes) / self.units**2
+        self.step_factors = np.repeat([part.step_factor for part in self._parts], sizes)
 
     def start(self) -> np.ndarray:
         """The vector of the model's own weights."""
@@ -124,8 +134,24 @@ class ProductWeights:
 def at_random(expert: Expert, data: TrainingSet, rng: np.random.Generator) -> Expert:
     """The expert with small random weights. From 0, all its features would stay alike."""
     units = data.survey.weight_units(expert.terms)
-    values = rng.normal(0, _FIRST_WEIGHTS, len(units)) / units
+    values = rng.normal(0, _first_deviation(expert), len(units)) / units
     return expert.holding(with_values(expert.terms, values))
+
+
+def _first_deviation(expert: Expert) -> float:
+    if isinstance(expert, UpperExpert):
+        return _FIRST_UPPER / _root_of_inputs(expert)
+    return _FIRST_COLLAPSED if isinstance(expert, CollapsedExpert) else _FIRST_WEIGHTS
+
+
+def _step_factor(expert: Expert) -> float:
+    if isinstance(expert, UpperExpert):
+        return min(1.0, _UPPER_STEP / _root_of_inputs(expert))
+    return 1.0
+
+
+def _root_of_inputs(expert: UpperExpert) -> float:
+    return math.sqrt(len(expert.offsets) * expert.n_below)
 
 
 def _in_units(terms: Terms, survey: Survey) -> Terms:

@@ -7,7 +7,7 @@ read the observations, and its weights decay. Prediction begins from that part, 
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -44,17 +44,17 @@ class Stages:
     """Learns a product's experts from a random start, on a base that is already trained.
 
     With `base_c2`, the base goes on learning. The sampled stages are watched on any `held_out`
-    data, or else on some of the training data.
+    data, or else on some of the training data. The model will predict with `sweeps`.
     """
 
     c2: float = 1.0
     base_c2: float | None = None
     cd_steps: int = ContrastiveDivergence.cd_steps
-    persistent: bool = ContrastiveDivergence.persistent
     epochs: int | None = None
     batch_size: int = ContrastiveDivergence.batch_size
     learning_rate: float = ContrastiveDivergence.learning_rate
     held_out: Sample | None = None
+    sweeps: Sweeps = field(default_factory=Sweeps)
     n_jobs: int | None = None
 
     def train(self, model: ProductModel, data: TrainingSet) -> Trained[ProductModel]:
@@ -97,8 +97,8 @@ class Stages:
         contrastive = self._contrastive(data, self.batch_size, n_updates)
         history: History = []
 
-        def judge(model: ProductModel) -> _Checkpoint:
-            posterior = model.posterior(watched.rows, None, self.n_jobs, _WATCHED_SWEEPS)
+        def judge(model: ProductModel, sweeps: Sweeps = _WATCHED_SWEEPS) -> _Checkpoint:
+            posterior = model.posterior(watched.rows, None, self.n_jobs, sweeps)
             losses = watched.losses(posterior.marginals())
             history.append({"objective": watched.per_token(losses)})
             return _Checkpoint(model, losses)
@@ -123,11 +123,14 @@ class Stages:
             else:
                 best = joint
 
+        if is_worse(best, before):  # or the few sweeps that watch it are too few for it
+            best = judge(best.model, self.sweeps)
         if is_worse(best, before):
             warnings.warn(
                 "the sampled label features made the model worse: its loss on a token rose from "
                 f"{watched.per_token(before.losses):.3g} to {watched.per_token(best.losses):.3g}. "
-                "Their weights are left at 0. Raise c2 or cd_steps, or lower learning_rate.",
+                "Their weights are left at 0. Raise c2, cd_steps or n_sweeps, or lower "
+                "learning_rate.",
                 stacklevel=2,
             )
             return Trained(_with_experts(exact, map(_at_zero, experts)), history)
@@ -140,7 +143,6 @@ class Stages:
         return ContrastiveDivergence(
             epochs=self.epochs or max(_LEAST_EPOCHS, n_updates // n_batches),
             cd_steps=self.cd_steps,
-            persistent=self.persistent,
             batch_size=batch_size,
             learning_rate=self.learning_rate,
             n_jobs=self.n_jobs,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from oracle import numerical_gradient
 from samples import QUICK_RBM, labelled
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from structseq import CRF, ICRF, RBMCRF, LabelFeatures, LogisticRegression, load
 from structseq.datasets import make_toy1
@@ -25,7 +25,13 @@ NARROW = {
     "two labels": [LabelFeatures(3, [1, 0])],
     "two labels and observations": [LabelFeatures(2, [-1, 0], [0]), LabelFeatures(1, [0])],
 }
+THREE = {
+    "three labels": [LabelFeatures(3, range(3))],
+    "a gap and observations": [LabelFeatures(2, [1, -1], [0]), LabelFeatures(2, [0, 1])],
+}
+EXTENDED = [ICRF(order=2), CRF(order=2), ICRF(field_states=True), CRF(label_parts=True)]
 LAYERED = LabelFeatures(2, [0, 1], above=LabelFeatures(2, [-1, 0], [0]))
+COLLAPSED = LabelFeatures(2, [0], [1], above=LabelFeatures(2, [0, 1]))
 
 
 def shaken(tagger, size, seed=0):
@@ -65,6 +71,13 @@ def label_inputs(expert, names, tokens, labels):
     return inputs(expert, names, tokens, one_hot, range(len(labels)))
 
 
+def upper_inputs(expert, names, tokens, h, windows):
+    def features(t):
+        return h[t - windows.start] if t in windows else np.zeros(h.shape[1])
+
+    return inputs(expert, names, tokens, features, windows)[0]
+
+
 def summed_logs(tagger, tokens):
     """log p of every labelling, for groups of one layer."""
     every = labellings(len(tokens))
@@ -82,17 +95,39 @@ def layered_logs(tagger, tokens, experts):
     by_labels = [label_inputs(lower, tagger.attributes_, tokens, labels) for labels in every]
     shape, windows = by_labels[0][0].shape, by_labels[0][1]
     values = np.reshape(list(product([0, 1], repeat=np.prod(shape))), (-1, *shape))
-    from_above = []
-    for h in values:
-
-        def features(t, h=h):
-            return h[t - windows.start] if t in windows else np.zeros(shape[1])
-
-        found, _ = inputs(upper, tagger.attributes_, tokens, features, windows)
-        from_above.append(np.logaddexp(0, found).sum())
+    from_above = [
+        np.logaddexp(0, upper_inputs(upper, tagger.attributes_, tokens, h, windows)).sum()
+        for h in values
+    ]
     for number, (found, _) in enumerate(by_labels):
         logs[number] += logsumexp((values * found).sum(axis=(1, 2)) + from_above)
     return log_softmax(logs)
+
+
+def mean_field_counts(tagger, tokens, labels):
+    """For each layer, the gradient of the score at the features' self-consistent chances."""
+    names, (lower, upper) = tagger.attributes_, tagger._fitted.model.experts
+    from_below, windows = label_inputs(lower, names, tokens, labels)
+
+    def upper_score(expert, h):
+        return (g * upper_inputs(expert, names, tokens, h.reshape(from_below.shape), windows)).sum()
+
+    h = expit(from_below)
+    for _ in range(10):
+        g = expit(upper_inputs(upper, names, tokens, h, windows))
+        from_above = numerical_gradient(lambda h: upper_score(upper, h), h.ravel())
+        h = expit(from_below + from_above.reshape(h.shape))
+
+    def gradient(expert, score):
+        return numerical_gradient(
+            lambda values: score(expert.holding(with_values(expert.terms, values))),
+            flat_values(expert.terms),
+        )
+
+    return (
+        gradient(lower, lambda each: (h * label_inputs(each, names, tokens, labels)[0]).sum()),
+        gradient(upper, lambda each: upper_score(each, h)),
+    )
 
 
 def marginals_of(logs, length):
@@ -103,17 +138,25 @@ def encoded(tagger, X, y):
     return encode_training_set(tagger._fitted.encoder, X, y, None, tagger.classes_)
 
 
-@pytest.fixture(params=product(NARROW, [LogisticRegression, ICRF, CRF]), ids=str)
+@pytest.fixture(
+    params=[
+        *product(NARROW, [LogisticRegression(), ICRF(), CRF()]),
+        *product(["two labels and observations"], EXTENDED),
+        *product(THREE, EXTENDED[:2]),
+    ],
+    ids=str,
+)
 def narrow(request, monkeypatch):
     monkeypatch.setattr(stages, "_MOST_ITERATIONS", 2)
     name, base = request.param
-    return RBMCRF(NARROW[name], base=base(), epochs=1).fit(X, Y)
+    tagger, every_pair = RBMCRF((NARROW | THREE)[name], base=base, epochs=1), list("aabacbbcca")
+    return tagger.fit([*X, TOKENS[:1] * len(every_pair)], [*Y, every_pair])
 
 
 @pytest.mark.parametrize("size", [1, 400])
 def test_narrow_groups_are_exact(narrow, size):
     shaken(narrow, size)
-    for tokens in TOKENS, TOKENS[:1]:
+    for tokens in TOKENS, TOKENS[:2], TOKENS[:1]:
         every, logs = labellings(len(tokens)), summed_logs(narrow, tokens)
         found = narrow.log_likelihood([tokens] * len(every), every)
         np.testing.assert_allclose(found, logs, atol=1e-8)
@@ -125,7 +168,8 @@ def test_narrow_groups_are_exact(narrow, size):
 @pytest.mark.parametrize("size", [1, 400])
 def test_the_gradient_of_narrow_groups(narrow, size):
     data = encoded(narrow, [TOKENS, TOKENS[:1], []], [["a", None, "c"], ["b"], []])
-    weights = ProductWeights(shaken(narrow, size)._fitted.model, data, c2=1e-5, base_c2=0.2)
+    base_c2 = None if narrow.base in EXTENDED else 0.2
+    weights = ProductWeights(shaken(narrow, size)._fitted.model, data, c2=1e-5, base_c2=base_c2)
     objective = SummedObjective(weights, data, 1)
     x = weights.start() / objective.gains
     expected = numerical_gradient(lambda x: objective(x)[0], x)
@@ -141,17 +185,37 @@ def test_features_of_the_observations_learn_what_no_linear_model_can():
     assert model.base_.score(points, y) < 0.7 and model.score(points, y) == 1
 
 
-def test_summed_and_sampled_groups_together():
-    groups = [LabelFeatures(2, [0, 2]), LabelFeatures(3, [0, 1], [1])]
-    model = RBMCRF(groups, epochs=1, n_chains=4, n_sweeps=10_000).fit(X, Y)
+def test_three_labels_begin_anew_at_a_pair_that_training_lacks():
+    y = [list("aab"), list("bba"), list("acc")]
+    model = RBMCRF(THREE["three labels"], base=ICRF(order=2), epochs=1).fit([TOKENS] * 3, y)
+    (expert,) = shaken(model, 1)._fitted.model.experts
+    constants = expert.terms["labels"].constants()
+
+    def score(window):
+        rows = [1 + 5 * place + "abc<>".index(label) for place, label in enumerate(window)]
+        return np.logaddexp(0, constants[[0, *rows]].sum(axis=0)).sum()
+
+    windows = {"aab": "<<a <aa aab ab> b>>", "bca": "<<b <bc <ca <a> a>>"}  # bc and ca are new
+    X, y = [TOKENS] * 2, list(map(list, windows))
+    found = model.log_likelihood(X, y) - model.base_.log_likelihood(X, y)
+    expected = [sum(map(score, each.split())) for each in windows.values()]
+    assert found[0] - found[1] == pytest.approx(expected[0] - expected[1])
+
+
+@pytest.mark.parametrize("base", [CRF(), CRF(order=2), ICRF(field_states=True)], ids=str)
+def test_summed_and_sampled_groups_together(base):
+    groups = [LabelFeatures(2, [0, 1, 3]), LabelFeatures(3, [0, 1], [1])]
+    model = RBMCRF(groups, base=base, epochs=1, n_chains=4, n_sweeps=10_000).fit(X, Y)
     assert [each.shape[0] for each in model.label_weights_] == [2, 3]
     assert not hasattr(model, "log_likelihood")
     expected = marginals_of(summed_logs(shaken(model, 1), TOKENS), 3)
     np.testing.assert_allclose(model.predict_marginals([TOKENS])[0], expected, atol=0.01)
 
 
-def test_layered_frequencies_match_the_joint():
-    model = shaken(RBMCRF([LAYERED], epochs=1, n_chains=4, n_sweeps=20_000).fit(X, Y), 1.5)
+@pytest.mark.parametrize("group", [LAYERED, COLLAPSED])
+def test_layered_frequencies_match_the_joint(group):
+    model = shaken(RBMCRF([group], epochs=20).fit(X, Y), 1.5)
+    model.set_params(n_chains=4, n_sweeps=20_000)
     lower, upper = model._fitted.model.experts
     expected = marginals_of(layered_logs(model, TOKENS, (lower, upper)), 3)
     without = marginals_of(layered_logs(model, TOKENS, (lower, stages._at_zero(upper))), 3)
@@ -159,31 +223,21 @@ def test_layered_frequencies_match_the_joint():
     np.testing.assert_allclose(model.predict_marginals([TOKENS])[0], expected, atol=0.01)
 
 
-@pytest.mark.parametrize("persistent", [False, True])
-def test_layered_contrastive_divergence_approaches_the_gradient(persistent):
+def test_layered_contrastive_divergence_approaches_the_mean_field_gradient():
     group = LabelFeatures(2, [0], above=LabelFeatures(1, [0, 1]))
-    model = shaken(RBMCRF([group], epochs=1).fit(X, Y), 1.5, seed=3)
+    model = shaken(RBMCRF([group], epochs=20).fit(X, Y), 1.5, seed=3)
     tokens, truth, n = TOKENS[:2], 5, 20_000
     experts, scorer = model._fitted.model.experts, model._fitted.model.base.scorer
     data = encoded(model, [tokens] * n, [labellings(2)[truth]] * n)
     problem, buffers = scorer.problem(data.rows, data.targets), [e.weights for e in experts]
     kernel = BoundProduct(scorer, problem, data.rows, experts, buffers).sampler(1, 1).new_kernel()
-    chains = data.targets.codes.copy() if persistent else None
-    n_rounds, n_steps = (8, 1) if persistent else (1, 20)
-    for seed in range(n_rounds):
-        for each in kernel.experts:
-            each.gradient[:] = 0
-        weight, rounder = data.sample_weight, data.survey.rounder
-        kernel.contrast(np.arange(n), seed * n, n_steps, weight, rounder, False, chains)
+    kernel.contrast(np.arange(n), 0, 20, data.sample_weight, data.survey.rounder, False)
 
+    chances = softmax(layered_logs(model, tokens, experts))
+    by_labels = [mean_field_counts(model, tokens, labels) for labels in labellings(2)]
     for number, expert in enumerate(experts):
-
-        def loss(values, number=number, expert=expert):
-            changed = list(experts)
-            changed[number] = expert.holding(with_values(expert.terms, values))
-            return -layered_logs(model, tokens, changed)[truth]
-
-        expected = numerical_gradient(loss, flat_values(expert.terms))
+        counts = np.array([each[number] for each in by_labels])
+        expected = chances @ counts - counts[truth]
         assert np.abs(expected).max() > 0.05
         found = kernel.experts[number].gradient[expert.layout.slots] / n
         np.testing.assert_allclose(found, expected, atol=0.02)

@@ -130,7 +130,7 @@ def test_the_gradient_with_parts():
         (ICRF(order=3), "order"),
         (ICRF(order=2, field_states=True), "cannot be combined"),
         (ICRF(order=2, optimizer="perceptron"), "order=2 needs all the data"),
-        (RBMCRF(base=ICRF(label_parts=True)), "label_parts"),
+        (RBMCRF(base=ICRF(label_parts=True), base_training="joint"), "label_parts"),
     ],
 )
 def test_what_cannot_be_combined_is_refused(model, message):
