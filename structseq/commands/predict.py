@@ -49,7 +49,7 @@ def _json_lines(model: Any, prefixes: list[Case], args: argparse.Namespace) -> l
     if args.complete:
         for answer, completion in zip(answers, model.complete(prefixes), strict=True):
             answer["completion"] = completion
-    return [json.dumps(answer) for answer in answers]
+    return [json.dumps(answer, ensure_ascii=False) for answer in answers]
 
 
 def _likeliest(symbols: list[Any], probabilities: np.ndarray, k: int) -> list[dict[str, Any]]:

@@ -53,7 +53,7 @@ def execute(args: argparse.Namespace) -> int:
                 answer = _answer(case, review, threshold, args.unfinished)
                 n_flagged += answer.get("flagged", False)
                 if not args.only_flagged or answer["flagged"]:
-                    lines.append(json.dumps(answer) + "\n")
+                    lines.append(json.dumps(answer, ensure_ascii=False) + "\n")
             n_sequences += len(batch)
             print("".join(lines), end="", flush=True)
     if threshold is not None:

@@ -132,7 +132,8 @@ class Predictor(Estimator):
         if n_above == 0:
             raise ValueError(
                 f"a false-alarm rate of {rate:g} needs {math.ceil(1 / rate - 1):,} held-out normal "
-                f"sequences, and there are {len(peaks):,}. Give more of them, or a higher rate."
+                f"sequences, and there are {len(peaks):,}. Give more of them (normal=, or "
+                "--normal FILE), or a higher rate."
             )
         # Rounding, which varies with the batch, must not flag a copy of the threshold's sequence.
         return float(np.sort(peaks)[-min(n_above, len(peaks))]) + 1e-4

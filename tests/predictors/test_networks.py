@@ -11,7 +11,8 @@ from structseq.neural.lstm.backend import keras
 from structseq.neural.lstm.batches import Pieces
 from structseq.neural.lstm.design import ARCHITECTURES, Design
 from structseq.neural.lstm.fused import FusedLSTM
-from structseq.neural.lstm.recipes import PaperRecipe
+from structseq.neural.lstm.networks import PiecewiseDense
+from structseq.neural.lstm.recipes import DefaultRecipe, PaperRecipe
 from structseq.neural.lstm.training import Training
 
 
@@ -91,6 +92,34 @@ def test_the_fused_layer_has_the_outputs_and_gradients_of_keras_own(length):
         found.append([*results, *tape.gradient(loss, [x, h, c, *layer.weights])])
     for ours, theirs in zip(*found, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
+
+
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_skipping_unmarked_columns_changes_neither_outputs_nor_gradients(share):
+    tf = pytest.importorskip("tensorflow")
+    rng = np.random.default_rng(0)
+    vectors = np.maximum.accumulate(rng.random((2, 4, 20)) < share, axis=1)
+    weights = [rng.normal(size=(20, 3)), rng.normal(size=3)]
+    found = []
+    for kind, dtype in (PiecewiseDense, "uint8"), (keras.layers.Dense, "float32"):
+        layer = kind(3, "relu")
+        layer.build(vectors.shape)
+        layer.set_weights(weights)
+        with tf.GradientTape() as tape:
+            output = layer(vectors.astype(dtype))
+        found.append([output, *map(tf.convert_to_tensor, tape.gradient(output, layer.weights))])
+    for ours, theirs in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def test_the_bigrams_of_combined_cost_it_neither_size_nor_epochs():
+    corpus = Corpus.encode([[0, 1] * 10] * 6000, [0, 1, UNKNOWN, END])
+    sp2, combined = (
+        DefaultRecipe.choose(Design(architecture, 0, 4, 2, np.arange(0)), corpus, None)
+        for architecture in ("sp2", "combined")
+    )
+    assert (combined.design.size, combined.epochs) == (sp2.design.size, sp2.epochs) == (192, 23)
+    assert combined.design.is_damped and not sp2.design.is_damped
 
 
 def test_varying_lengths_do_not_retrace():

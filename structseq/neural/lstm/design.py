@@ -52,6 +52,7 @@ class Design:
     bigrams: np.ndarray  # the sorted keys of those that have an embedding of their own
     scales: tuple[Scale, ...] = ()  # of the events' attributes
     linear_piecewise: bool = False  # the first SP-k layer has no ReLU
+    side_scale: float = 1.0  # multiplies the SP-k and bigram branches of "combined"
 
     @property
     def has_piecewise(self) -> bool:
@@ -60,6 +61,11 @@ class Design:
     @property
     def has_bigrams(self) -> bool:
         return self.architecture in ("bigram", "combined")
+
+    @property
+    def is_damped(self) -> bool:
+        """Whether the side branches are held back, so that the two LSTMs learn first."""
+        return self.side_scale < 1
 
     @property
     def piecewise_width(self) -> int:
@@ -109,7 +115,7 @@ class Design:
         inputs = {"symbols": codes.astype(np.int32)}
         seen = memory.seen
         if self.has_piecewise:
-            inputs["piecewise"], seen = read_piecewise(codes, seen, np.float32)
+            inputs["piecewise"], seen = read_piecewise(codes, seen, np.uint8)
         if self.has_bigrams:
             before = np.column_stack([memory.last, codes[:, :-1]])
             found, places = find(self.bigrams, _bigram_keys(before, codes, self.n_codes))

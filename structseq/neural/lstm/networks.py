@@ -15,6 +15,9 @@ from structseq.neural.lstm.fused import FusedLSTM
 Tensor = Any
 layers, ops = keras.layers, keras.ops
 
+_SIDE_DROPOUT = 0.5  # the share of training sequences that go without a damped branch
+_DAMPED_DEVIATION = 0.1  # of a damped embedding's first values
+
 
 class Network:
     """One set of weights, wired in three ways.
@@ -60,8 +63,8 @@ class _Layers:
         self._rng = np.random.default_rng(seed)
         self._made: dict[str, keras.Layer] = {}
 
-    def embedding(self, name: str, n_rows: int) -> keras.Layer:
-        normal = keras.initializers.RandomNormal(stddev=1.0, seed=self._seed())
+    def embedding(self, name: str, n_rows: int, deviation: float) -> keras.Layer:
+        normal = keras.initializers.RandomNormal(stddev=deviation, seed=self._seed())
         return self._once(name, layers.Embedding, n_rows, EMBEDDING, embeddings_initializer=normal)
 
     def lstm(self, name: str) -> keras.Layer:
@@ -77,14 +80,16 @@ class _Layers:
             seed=self._seed(),
         )
 
-    def dense(self, name: str, size: int, activation: str | None = "relu") -> keras.Layer:
+    def dense(
+        self, name: str, size: int, activation: str | None = "relu", kind: type = layers.Dense
+    ) -> keras.Layer:
         start = self._start(keras.initializers.GlorotUniform)
-        return self._once(name, layers.Dense, size, activation, kernel_initializer=start)
+        return self._once(name, kind, size, activation, kernel_initializer=start)
 
-    def dropout(self, name: str, rate: float) -> Callable[[Tensor], Tensor]:
+    def dropout(self, name: str, rate: float, **options: Any) -> Callable[[Tensor], Tensor]:
         if not rate:
             return lambda x: x
-        return self._once(f"{name}_dropout", layers.Dropout, rate, seed=self._seed())
+        return self._once(f"{name}_dropout", layers.Dropout, rate, seed=self._seed(), **options)
 
     def _once(self, name: str, kind: type, *args: Any, **options: Any) -> keras.Layer:
         if name not in self._made:
@@ -121,7 +126,11 @@ class _Graph:
             case "bigram":
                 branches = [self._second_lstm(_join([unigrams, *self._bigrams()]))]
             case "combined":
-                branches = [self._second_lstm(unigrams), self._piecewise(), *self._bigrams()]
+                branches = [
+                    self._second_lstm(unigrams),
+                    self._damp("piecewise", self._piecewise()),
+                    self._damp("bigram_states", _join(self._bigrams())),
+                ]
         if self.design.scales:
             branches.append(shared.dense("attributes_dense", self.design.size)(attributes))
         joined = shared.dropout("joined", self.rates.joined)(_join(branches))
@@ -131,10 +140,19 @@ class _Graph:
     def _second_lstm(self, x: Tensor) -> Tensor:
         return self._recur("lstm_2", self.shared.dropout("between", self.rates.between)(x))
 
+    def _damp(self, name: str, branch: Tensor) -> Tensor:
+        """A side branch is a short cut that soon overfits, so the network must not lean on it."""
+        if not self.design.is_damped:
+            return branch
+        kept = self.shared.dropout(name, _SIDE_DROPOUT, noise_shape=(None, 1, 1))(branch)
+        return layers.Rescaling(self.design.side_scale)(kept)
+
     def _piecewise(self) -> Tensor:
-        vectors = self._input("piecewise", (None, self.design.piecewise_width))
+        vectors = self._input("piecewise", (None, self.design.piecewise_width), "uint8")
         activation = None if self.design.linear_piecewise else "relu"
-        embedded = self.shared.dense("piecewise_embedding", EMBEDDING, activation)(vectors)
+        embedded = self.shared.dense("piecewise_embedding", EMBEDDING, activation, PiecewiseDense)(
+            vectors
+        )
         return self.shared.dense("piecewise_dense", self.design.size)(embedded)
 
     def _embed_attributes(self) -> Tensor:
@@ -144,16 +162,17 @@ class _Graph:
 
     def _bigrams(self) -> list[Tensor]:
         """The states at t and at t - 1 of one LSTM, run over the even bigrams and over the odd."""
-        embedded = self._embed("bigrams", len(self.design.bigrams) + 1)
+        deviation = _DAMPED_DEVIATION if self.design.is_damped else 1.0
+        embedded = self._embed("bigrams", len(self.design.bigrams) + 1, deviation)
         even = self._recur("bigram_lstm", embedded[:, ::2], "even")
         odd = self._recur("bigram_lstm", layers.ZeroPadding1D((0, 1))(embedded)[:, 1::2], "odd")
         # The state one step before the window is the last at an odd position.
         before = self.inputs["odd_h"] if self.carry_states else ops.zeros_like(odd[:, 0])
         return Interleave()([even, odd, before, embedded])
 
-    def _embed(self, name: str, n_rows: int) -> Tensor:
+    def _embed(self, name: str, n_rows: int, deviation: float = 1.0) -> Tensor:
         codes = self._input(name, (None,), "int32")
-        embedded = self.shared.embedding(f"{name}_embedding", n_rows)(codes)
+        embedded = self.shared.embedding(f"{name}_embedding", n_rows, deviation)(codes)
         return self.shared.dropout(name, self.rates.embedding)(embedded)
 
     def _recur(self, layer: str, x: Tensor, run: str | None = None) -> Tensor:
@@ -168,6 +187,23 @@ class _Graph:
     def _input(self, name: str, shape: tuple[int | None, ...], dtype: str = "float32") -> Tensor:
         self.inputs[name] = keras.Input(shape, dtype=dtype, name=name)
         return self.inputs[name]
+
+
+@keras.saving.register_keras_serializable("structseq")
+class PiecewiseDense(layers.Dense):
+    """A dense layer for SP-k vectors, which skips the columns that are 0 in the whole batch.
+
+    With a large alphabet that is most of them. A mark never goes, so the last vectors hold all.
+    """
+
+    def call(self, vectors: Tensor) -> Tensor:
+        kernel = self.kernel
+        if keras.backend.backend() != "jax":  # which must know every shape beforehand
+            columns = ops.nonzero(ops.max(vectors[:, -1], axis=0))[0]
+            vectors, kernel = ops.take(vectors, columns, axis=2), ops.take(kernel, columns, axis=0)
+        return self.activation(
+            ops.matmul(ops.cast(vectors, self.compute_dtype), kernel) + self.bias
+        )
 
 
 @keras.saving.register_keras_serializable("structseq")

@@ -20,6 +20,7 @@ _LARGE, _LARGE_EPOCHS = 192, 20  # replaces the last, if so many epochs of it ar
 _LIGHT, _HEAVY = Dropout(0.1, 0.2, 0.2, 0.1), Dropout(0.2, 0.3, 0.3, 0.2)
 _CROWDED = 8  # weights for each symbol, from which dropout is heavy
 _MOST_BIGRAMS = 8000
+_SIDE_SCALE = 0.3
 _MOST_FLOATS = 2**26  # in a batch
 _LEAST_STEPS = 10  # in an epoch; a tiny corpus is read several times
 _POOL = 8
@@ -106,6 +107,8 @@ class DefaultRecipe:
         n = len(corpus.codes)
         if design.has_bigrams:
             design = replace(design, bigrams=frequent_bigrams(corpus, 2, _MOST_BIGRAMS))
+        if design.architecture == "combined":
+            design = replace(design, side_scale=_SIDE_SCALE)
         if not design.size:
             design = replace(design, size=_default_size(design, n))
         if epochs is None:
@@ -167,4 +170,6 @@ def _default_size(design: Design, n_symbols: int) -> int:
 
 
 def _affordable_epochs(design: Design, n_symbols: int) -> float:
+    if design.architecture == "combined":  # its bigrams must not cost it size or epochs
+        design = replace(design, architecture="sp2")
     return _WORK / (n_symbols * design.multiplications)
