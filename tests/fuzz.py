@@ -123,13 +123,20 @@ def with_member(path, archive, replaced, data):
 
 
 def workbook(path, data):
-    """The first byte picks a member, and the rest replace it. 0 picks the whole file."""
+    """One byte picks a member or the whole file, and two a place in it for the rest to overwrite.
+
+    Bytes that replaced it all would seldom be an archive, or XML.
+    """
     archive = zipfile.ZipFile(io.BytesIO(example_workbook()))
-    names = [None, *archive.namelist()]
-    if name := names[int.from_bytes(data[:1]) % len(names)]:
-        with_member(path, archive, name, data[1:])
+    names = [name for name in archive.namelist() if not name.startswith(("docProps", "xl/theme"))]
+    name = dict(enumerate(names)).get(int.from_bytes(data[:1]) % (2 * len(names)))
+    content = bytearray(archive.read(name) if name else example_workbook())
+    place, patch = int.from_bytes(data[1:3]) % len(content), data[3:]
+    content[place : place + len(patch)] = patch
+    if name:
+        with_member(path, archive, name, content)
     else:
-        path.write_bytes(data[1:])
+        path.write_bytes(content)
     with contextlib.suppress(ValueError):
         formats.read_event_log(path)
 
@@ -193,11 +200,7 @@ def examples(target, path):
         event += b'<date key="time:timestamp" value="2020-01-31T09:00:00+01:00"/>'
         yield b"\0<log><trace><event>" + event + b"</event></trace></log>"
     elif target is workbook:
-        yield b"\0" + example_workbook()
-        archive = zipfile.ZipFile(io.BytesIO(example_workbook()))
-        for number, name in enumerate(archive.namelist(), 1):
-            if not name.startswith(("docProps", "xl/theme")):  # which hold no cells
-                yield number.to_bytes(1) + archive.read(name)
+        yield from (bytes([part, place, 0, ord("1")]) for part in range(16) for place in range(20))
     elif target is crfsuite:
         load(STORED / "sklearn-crfsuite.model").to_crfsuite(path)
         yield path.read_bytes()

@@ -210,8 +210,18 @@ def _as_tensor(values: Any) -> Tensor:
     return ops.convert_to_tensor(values)
 
 
+class _Operations:
+    """`keras.ops`. Under PyTorch, the `full_like` of Keras 3.8 copies its value to the host."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(ops, name)
+
+    def full_like(self, x: Tensor, value: float) -> Tensor:
+        return ops.zeros_like(x) + value
+
+
 def _on_device(inputs: list[Tensor]) -> TensorChains:
-    return TensorChains(ops, *inputs, is_parallel=not keras_host.computes_on_cpu())
+    return TensorChains(_Operations(), *inputs, is_parallel=not keras_host.computes_on_cpu())
 
 
 def _decode_by_kernels(inputs: list[Tensor]) -> Tensor:

@@ -89,6 +89,13 @@ def check_plain_calls():
     assert_array_equal(CRFLayer.from_config(pairs.get_config()).forbidden, layer.forbidden)
 
 
+def check_nothing_is_copied_from_another_device():
+    with keras.device("meta"):  # whose tensors have no values, so that reading one would raise
+        layer, scores = CRFLayer(3), ops.zeros(SCORES.shape)
+        results = layer.log_likelihood(scores, LABELS, MASK), layer.decode(scores), layer(scores)
+    assert {result.device.type for result in results} == {"meta"}
+
+
 def check_implicit_masks_reach_the_likelihood():
     tokens, labels = keras.Input((None,), dtype="int32"), keras.Input((None,), dtype="int32")
     scores = keras.layers.Embedding(4, 3, mask_zero=True, embeddings_initializer="zeros")(tokens)
@@ -125,6 +132,8 @@ def run_all(path_to_save, *paths_to_open):
         check_gradients_match_finite_differences(use_kernels)
     with mock.patch.object(keras_host, "computes_on_cpu", lambda: False):  # halve, as on a GPU
         check_gradients_match_finite_differences(use_kernels=False)
+    if keras.backend.backend() == "torch":
+        check_nothing_is_copied_from_another_device()
     check_plain_calls()
     check_implicit_masks_reach_the_likelihood()
     check_learning_under_mixed_precision(path_to_save)

@@ -1,6 +1,7 @@
 """Files of text with spans, as annotation tools write them."""
 
 import json
+import unicodedata
 
 import pytest
 
@@ -116,6 +117,18 @@ def test_a_region_of_another_type_is_reported(read):
     done["result"][0]["type"] = "taxonomy"
     with pytest.warns(UserWarning, match='not "labels": 1'):
         assert read([task(done)]).spans == [SPANS[1:]]
+
+
+@pytest.mark.filterwarnings("ignore:.*accents as one")
+@pytest.mark.parametrize("respelt", ["a.txt", "a.ann"])
+def test_brat_files_may_differ_in_how_they_spell_accents(tmp_path, respelt):
+    files = {"a.txt": "Zoë left Åre", "a.ann": "T1\tPER 0 3\tZoë\nT2\tLOC\xa09\xa012\tÅre\n"}
+    files[respelt] = unicodedata.normalize("NFD", files[respelt])
+    for name, content in files.items():
+        (tmp_path / name).write_text(content, "utf-8")
+    (text,), (spans,) = read_spans(tmp_path)
+    assert [text[a:b] for a, b, _ in spans] == text.split()[::2]
+    assert not any(isinstance(span, DoubtfulSpan) for span in spans)
 
 
 def test_a_brat_folder_keeps_its_line_ends(tmp_path):

@@ -14,7 +14,7 @@ from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReadi
 _NO_ANNOTATIONS = Oddity("Texts without an .ann file", "They are left out")
 
 _TEXT_BOUND = re.compile(
-    r"T\S*\s+(?P<label>\S+) +(?P<pieces>\d{1,18} +\d{1,18}(?: *; *\d{1,18} +\d{1,18})*)"
+    r"T\S*\s+(?P<label>\S+)\s+(?P<pieces>\d{1,18}\s+\d{1,18}(?: *; *\d{1,18}\s+\d{1,18})*)"
     r"(?:\s(?P<quote>.*))?",
     re.DOTALL,
 )

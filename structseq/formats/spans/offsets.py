@@ -30,6 +30,10 @@ def _without_carriage_returns(codes: np.ndarray) -> np.ndarray:
     return np.where(follows_return & (codes == ord("\n")), 0, 1)
 
 
+def _without_accents(codes: np.ndarray) -> np.ndarray:
+    return np.where((codes >= 0x300) & (codes < 0x370), 0, 1)  # Unicode's combining diacritics
+
+
 _UTF16 = _Unit("in UTF-16 units, as JavaScript and Java count", lambda codes: 1 + (codes > 0xFFFF))
 _UNITS = (
     _UTF16,
@@ -37,6 +41,7 @@ _UNITS = (
     _Unit("with CRLF as one character", _without_carriage_returns),
     _Unit("with each line end as two characters (CRLF)", lambda codes: 1 + (codes == ord("\n"))),
     _Unit("from 1, or after a byte-order mark", np.ones_like, origin=1),
+    _Unit("with a letter and its accents as one character", _without_accents),
 )
 
 
@@ -158,4 +163,4 @@ def _agrees(text: str, annotation: Annotation) -> bool:
 
 def _words(text: str) -> list[str]:
     """Tools respell the white space in a quotation; Label Studio writes a line end as `\\n`."""
-    return text.replace("\\n", " ").split()
+    return unicodedata.normalize("NFC", text).replace("\\n", " ").split()
