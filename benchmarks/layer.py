@@ -12,6 +12,7 @@ from structseq.layers.torch import CRFLayer
 SHAPES = [(32, 60, 17), (8, 512, 9), (32, 60, 100)]  # batch, steps, labels
 ROUNDS = 15
 DEVICE = sys.argv[1] if len(sys.argv) > 1 else "cpu"
+CLOCK = time.process_time if DEVICE == "cpu" else time.perf_counter
 
 
 def median_milliseconds(jobs):
@@ -19,10 +20,10 @@ def median_milliseconds(jobs):
     seconds = {name: [] for name in jobs}
     for _ in range(ROUNDS):
         for name, job in jobs.items():
-            start = time.perf_counter()
+            start = CLOCK()
             job()
             torch.get_device_module(DEVICE).synchronize()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(CLOCK() - start)
     return {name: 1000 * statistics.median(each) for name, each in seconds.items()}
 
 
@@ -63,6 +64,6 @@ def compare(batch, steps, n_labels):
 
 if __name__ == "__main__":
     torch.manual_seed(0)
-    print(f"{DEVICE}, {torch.get_num_threads()} thread(s)")
+    torch.set_num_threads(1)
     for shape in SHAPES:
         compare(*shape)

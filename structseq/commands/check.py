@@ -7,9 +7,9 @@ from structseq._util.text import printable
 from structseq.commands.destinations import check_standard_output
 from structseq.commands.inputs import open_data
 from structseq.commands.kinds import add_kind_options, choose_kind
-from structseq.commands.kinds.base import Summary
 from structseq.commands.output import print_table, report_skipped
 from structseq.commands.settings import model_class_named
+from structseq.commands.summary import Summary
 
 _LABELS_SHOWN = 50
 _TOKENS_SHOWN = 25

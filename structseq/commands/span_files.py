@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 
 from structseq._util.errors import FormatError
-from structseq.commands.kinds.base import Summary
 from structseq.commands.output import (
     report_skipped,
     report_warnings,
 )
+from structseq.commands.summary import Summary
 from structseq.data.findings import Findings
 from structseq.formats.source import Source
 from structseq.formats.spans.brat import read_brat, whole_text

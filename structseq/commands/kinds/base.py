@@ -2,47 +2,10 @@
 
 import argparse
 from abc import ABC, abstractmethod
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from structseq._util.text import notify
-from structseq.commands.output import count, report_skipped, report_warnings
+from structseq.commands.summary import Summary
 from structseq.formats.source import Source
-
-
-@dataclass
-class Summary:
-    """How a file was read. `check` shows all of it, and `train` announces one line."""
-
-    name: str
-    format: str
-    sequences: int = 0
-    tokens: int = 0
-    unlabelled: int = 0
-    labels: Counter[Any] = field(default_factory=Counter)
-    warnings: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    layout: dict[str, str] = field(default_factory=dict)  # such as {"label": "column 2"}
-    first: list[Sequence[object]] = field(default_factory=list)  # the first sequence, as rows
-    token_noun: str = "token"
-    label_noun: str = "label"
-
-    def one_line(self) -> str:
-        sizes = [
-            count(self.sequences, "sequence"),
-            count(self.tokens, self.token_noun),
-            count(len(self.labels), self.label_noun),
-        ]
-        if self.unlabelled:
-            sizes.append(f"{self.unlabelled:,} unlabelled")
-        return f"Read {self.name} as {self.format}: {', '.join(sizes)}."
-
-    def announce(self) -> None:
-        notify(self.one_line())
-        report_skipped(self.skipped)
-        report_warnings(self.warnings)
 
 
 class Kind(ABC):

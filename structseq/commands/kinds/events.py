@@ -7,10 +7,11 @@ from itertools import chain
 from typing import Any
 
 from structseq._util.errors import FormatError
-from structseq.commands.kinds.base import Kind, Summary
+from structseq.commands.kinds.base import Kind
 from structseq.commands.logs import LOG_OPTIONS, add_log_options, holds_log, open_log_for, remember
 from structseq.commands.sequences import log_batches
 from structseq.commands.settings import announce_training, apply_settings
+from structseq.commands.summary import Summary
 from structseq.data.cases import Case, split_by_time
 from structseq.formats.events.log import EventLog
 from structseq.formats.events.reading import LOG_FORMATS

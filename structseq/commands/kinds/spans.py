@@ -12,7 +12,7 @@ from structseq._util.text import notify
 from structseq.commands import defaults, pretrained
 from structseq.commands.destinations import check_destination
 from structseq.commands.inputs import open_data
-from structseq.commands.kinds.base import Kind, Summary
+from structseq.commands.kinds.base import Kind
 from structseq.commands.output import (
     print_calibration,
     print_scores,
@@ -20,6 +20,7 @@ from structseq.commands.output import (
 )
 from structseq.commands.settings import announce_training, apply_settings
 from structseq.commands.span_files import SpanFiles
+from structseq.commands.summary import Summary
 from structseq.data.document import MisfitWarning, TextSpan
 from structseq.formats.source import Source
 from structseq.formats.spans.brat import write_brat

@@ -8,10 +8,11 @@ from structseq import metrics
 from structseq._util.errors import FormatError
 from structseq.catalog import find_class
 from structseq.commands.inputs import as_model_values
-from structseq.commands.kinds.base import Kind, Summary
+from structseq.commands.kinds.base import Kind
 from structseq.commands.output import report_skipped
 from structseq.commands.sequences import format_of_symbols
 from structseq.commands.settings import announce_training, apply_settings
+from structseq.commands.summary import Summary
 from structseq.formats.base import head
 from structseq.formats.rankings import read_targets
 from structseq.formats.sequences import SEQUENCE_FORMATS, collect_sequences, recognise_sequences

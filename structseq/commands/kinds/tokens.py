@@ -9,10 +9,11 @@ from structseq._util.dask import connect
 from structseq.catalog import find_class
 from structseq.commands import defaults, pretrained
 from structseq.commands.inputs import as_model_values, open_data
-from structseq.commands.kinds.base import Kind, Summary
+from structseq.commands.kinds.base import Kind
 from structseq.commands.options import reading_options
 from structseq.commands.output import report_skipped, report_warnings
 from structseq.commands.settings import announce_training, apply_settings
+from structseq.commands.summary import Summary
 from structseq.commands.tokens.intake import (
     Manner,
     constant_columns,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from structseq._util.errors import FormatError
-from structseq.commands.kinds.base import Summary
+from structseq.commands.summary import Summary
 from structseq.data.packed import PackedSequences
 from structseq.data.streams import Pair
 from structseq.formats.base import Format, Layout, Options, Record, pick
