@@ -22,7 +22,13 @@ from structseq import (
 from structseq.datasets import make_toy1, make_toy2, make_toy3
 from structseq.metrics import accuracy, instance_accuracy, macro_f1
 
-RBM2 = [LabelFeatures(9, range(2)), LabelFeatures(3, range(8))]
+RBM2 = RBMCRF(
+    [LabelFeatures(9, range(2)), LabelFeatures(3, range(8))],
+    base=LogisticRegression(),
+    cd_steps=10,
+    epochs=150,
+    n_sweeps=300,
+)
 CASES = [
     (make_toy1, IOHMM(n_states=3), instance_accuracy),
     (make_toy1, HRF(n_states=3), instance_accuracy),
@@ -31,7 +37,7 @@ CASES = [
     (make_toy2, HRF(n_states=12), accuracy),
     (make_toy2, BayesianTagger(HRF(n_states=12, n_init=4)), accuracy),
     (make_toy2, CRF(), macro_f1),
-    (make_toy2, RBMCRF(RBM2, base=LogisticRegression()), macro_f1),
+    (make_toy2, RBM2, macro_f1),
     (make_toy3, HRF(n_states=4), accuracy),
     (make_toy3, ProductTagger(), instance_accuracy),
 ]
