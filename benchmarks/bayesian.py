@@ -59,7 +59,8 @@ def styles():
     ).x
     single, tuned, start = new_crf().fit(X, y), new_crf(c2).fit(X, y), time.process_time()
     bayesian = BayesianTagger(new_crf()).fit(X, y)
-    print(f"The prior's c2 is {bayesian.c2_}; {time.process_time() - start:.0f} CPU seconds")
+    print(f"Spread {bayesian.spread_}, temperature {bayesian.temperature_:.2f}")
+    print(f"{time.process_time() - start:.0f} CPU seconds")
     for name in "iconip", "en-humanities":
         test = formats.read_references(fetch(f"parscit/{name}.tagged.txt"), skip_bad=True)
         print(
@@ -73,7 +74,7 @@ def labelling(split):
     """Accuracy after more labels: by rank, or as many references or tokens at random."""
     X, y, *test = load_cora(split)
     first, lengths = np.arange(FIRST), np.array([len(tokens) for tokens in X])
-    ranker = BayesianTagger(new_crf(), c2=4).fit(*at(first, X, y))
+    ranker = BayesianTagger(new_crf(c2=4), calibrate=False).fit(*at(first, X, y))
     ranked = FIRST + np.array(ranker.rank_for_labelling(X[FIRST:])[:MORE])
 
     def accuracy(more):

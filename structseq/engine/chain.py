@@ -30,7 +30,7 @@ class Expectations(NamedTuple):
 class Chain:
     """A batch of chains, where p(y) is proportional to exp(sum_t U[t, y_t] + E[t, y_{t-1}, y_t]).
 
-    Scores are log-potentials of any size, and `-inf` forbids. Results that have a row for each
+    Scores are log-potentials, and `-inf` forbids. Results that have a row for each
     token are flat, as `unary` is; `split` cuts them into sequences.
 
     Args:

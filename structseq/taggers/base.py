@@ -131,7 +131,7 @@ class Tagger(Holder[Fitted]):
         self.__dict__.update(
             _fitted=fitted, classes_=fitted.classes_, features_=features.extractor, **attributes
         )
-        for name in "tuning_", "temperature_":  # these described an earlier fit
+        for name in {"tuning_", "temperature_"} - attributes.keys():  # of an earlier fit
             self.__dict__.pop(name, None)
 
     def _accept_fillers(self, fillers: tuple[int, ...]) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
-from structseq._util.checks import check_integer, check_memory, check_number
+from structseq._util.checks import check_choice, check_integer, check_memory
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
-from structseq.encoding.encoder import Sequences
+from structseq.encoding.encoder import Encoder, Sequences
 from structseq.model.averaged import AveragedModel, FittedBayesianTagger, Uncertainty
 from structseq.model.chain_model import ChainModel
 from structseq.model.fitted import prune
@@ -23,7 +23,12 @@ from structseq.taggers.product import ProductTagger
 from structseq.taggers.rbm import RBMCRF
 from structseq.training.held_out import can_split
 from structseq.training.objective import Loss
-from structseq.training.posterior import bootstrap_draws, choose_prior, posterior_draws
+from structseq.training.posterior import (
+    Calibration,
+    bootstrap_draws,
+    choose_calibration,
+    posterior_draws,
+)
 from structseq.training.survey import TrainingSet
 
 _MOST_DRAWS = 10**6
@@ -34,19 +39,25 @@ def _may_be_exact(tagger: "BayesianTagger") -> bool:
     return "_fitted" not in vars(tagger) or tagger._fitted.model.is_exact
 
 
+def _samples(tagger: Any) -> bool:
+    return isinstance(tagger, ProductTagger) and bool(tagger._divide().sampled)
+
+
 @dataclass(eq=False, repr=False)
 class BayesianTagger(Tagger[FittedBayesianTagger]):
     """p(y | x) is the mean of p(y | x, w) over draws of w from p(w | data).
 
     The posterior is proportional to prod p(y | x, w) exp(-c1 sum|w| - c2 sum(w^2)). A tagger that
-    is one chain is sampled by Langevin dynamics. An `RBMCRF`, or a `ProductTagger` that
-    samples, is fitted once for each draw, to randomly weighted sequences.
+    is one chain is sampled by Langevin dynamics, in which its `margin` and `class_weight` play no
+    part. An `RBMCRF`, or a `ProductTagger` that samples,
+    is fitted once for each draw, to randomly weighted sequences.
 
     Args:
         tagger: Any tagger of this library that is not neural; by default `CRF()`.
         n_draws: The model's size, and the time that it takes to predict, grow in proportion.
-        c2: The prior's. "auto" is the tagger's own; but if its weights outnumber the training
-            tokens, that is raised for as long as held-out sequences gain.
+        calibrate: Move Langevin's draws towards the fitted weights, and divide them by a
+            temperature, as far as held-out sequences gain. "auto" does so if the weights
+            outnumber the training tokens.
         features: An extractor that turns raw tokens into attributes.
         n_jobs: Threads. Results do not depend on it.
         random_state: Seeds the draws.
@@ -54,13 +65,14 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
     Attributes:
         classes_: The labels.
         attributes_: The attributes' names.
-        c2_: The prior's `c2`, as given or as chosen.
+        spread_: The share of its distance from the fitted weights that each draw has kept.
+        temperature_: What the draws were divided by. Both are 1 without calibration.
     """
 
     tagger: Any = None
     n_draws: int = 30
     _: KW_ONLY
-    c2: float | str = "auto"
+    calibrate: bool | str = "auto"
     features: Any = None
     n_jobs: int | None = -1
     random_state: Seed = 0
@@ -71,19 +83,22 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         features, X = self._fit_features(X)
         if features.extraction is not None:
             X = features.extraction.extract(X)
-        tagger, seed = self._own_tagger(), draw_seed(self.random_state)
+        tagger = clone(self._given_tagger()).set_params(n_jobs=self.n_jobs)
+        seed, calibration = draw_seed(self.random_state), Calibration()
         if isinstance(tagger, RBMCRF):
-            model, encoder, c2 = self._draw_products(tagger, X, y, sample_weight, seed)
+            model, encoder = self._draw_products(tagger, X, y, sample_weight, seed)
         else:
             inner_features, data = tagger._read(X, y, sample_weight)
             with data:
-                model, c2 = self._draw_chains(tagger, data, inner_features, seed)
+                model, calibration = self._draw_chains(tagger, data, inner_features, seed)
             encoder = data.survey.encoder
         encoder, model = prune(encoder, model)
         fitted = FittedBayesianTagger(
             encoder=features.before(encoder), model=model, n_jobs=self.n_jobs
         )
-        self._adopt(fitted, features, c2_=c2)
+        self._adopt(
+            fitted, features, spread_=calibration.spread, temperature_=calibration.temperature
+        )
         return self
 
     @available_if(_may_be_exact)
@@ -104,38 +119,36 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
 
     def _draw_chains(
         self, tagger: Any, data: TrainingSet, features: Features, seed: int
-    ) -> tuple[AveragedModel, float]:
+    ) -> tuple[AveragedModel, Calibration]:
         def train(data: TrainingSet) -> Any:
             if isinstance(tagger, HiddenTagger):
                 return tagger._train(data, features, draw_seed(tagger.random_state))[0]
             return tagger._trainer().train(tagger._new_model(data, features), data).model
 
-        if isinstance(tagger, ProductTagger) and tagger._divide().sampled:
+        if _samples(tagger):
             draws = bootstrap_draws(train, data, self.n_draws, seed)
-            return AveragedModel(draws, tagger._sweeps()), tagger.c2
+            return AveragedModel(draws, tagger._sweeps()), Calibration()
         mode: ChainModel = train(data)
         n_weights, loss = len(flat_values(mode.terms)), Loss(tagger.c1, tagger.c2)
         what = f"{self.n_draws:,} draws of {n_weights:,} weights"
         check_memory(_BYTES_A_WEIGHT * self.n_draws * n_weights, what, "Lower n_draws.")
-        if self.c2 == "auto" and loss.c2 and n_weights > data.survey.n_tokens and can_split(data):
-            loss = choose_prior(train, data, loss, seed, self.n_jobs)
+        calibration, calibrates = Calibration(), self.calibrate
+        if calibrates == "auto":
+            calibrates = n_weights > data.survey.n_tokens and can_split(data)
+        if calibrates:
+            calibration = choose_calibration(train, data, loss, seed, self.n_jobs)
         draws = posterior_draws(mode, data, loss, self.n_draws, seed, self.n_jobs)
-        return AveragedModel(draws), loss.c2
+        return calibration.apply(mode, draws), calibration
 
     def _draw_products(
         self, tagger: RBMCRF, X: Sequences, y: Labellings, sample_weight: Any, seed: int
-    ) -> tuple[AveragedModel, Any, float]:
+    ) -> tuple[AveragedModel, Encoder]:
         job = tagger._prepare(X, y, sample_weight)
         draws = bootstrap_draws(
             lambda data: tagger._train(job, data)[0].model, job.data, self.n_draws, seed
         )
         encoder = job.features.before(job.data.survey.encoder)
-        return AveragedModel(draws, tagger._sweeps()), encoder, job.design.c2
-
-    def _own_tagger(self) -> Any:
-        """A copy of the tagger, with our settings."""
-        tagger = clone(self._given_tagger()).set_params(n_jobs=self.n_jobs)
-        return tagger if self.c2 == "auto" else tagger.set_params(c2=self.c2)
+        return AveragedModel(draws, tagger._sweeps()), encoder
 
     def _given_tagger(self) -> Any:
         return CRF() if self.tagger is None else self.tagger
@@ -147,9 +160,9 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
             raise TypeError(f"tagger must be one such as CRF(), and not neural; not {tagger!r:.60}")
         tagger._check_parameters()
         check_integer("n_draws", self.n_draws, high=_MOST_DRAWS)
-        if not isinstance(self.c2, str):
-            check_number("c2", self.c2, high=1e100)
-        elif self.c2 != "auto":
-            raise ValueError(f"c2 must be a number or 'auto', not {self.c2!r:.40}")
-        if not self._own_tagger().c2 and not getattr(tagger, "c1", 0):
-            raise ValueError("a posterior needs a prior. Give a c2 above 0.")
+        check_choice("calibrate", self.calibrate, ("auto", True, False))
+        is_refitted = isinstance(tagger, RBMCRF) or _samples(tagger)
+        if is_refitted and self.calibrate is True:
+            raise ValueError(f"the draws of this {type(tagger).__name__} cannot be calibrated")
+        if not tagger.c2 and not getattr(tagger, "c1", 0):
+            raise ValueError("a posterior needs a prior. Give the tagger a c2 above 0.")

@@ -71,7 +71,7 @@ def split(data: TrainingSet, seed: int) -> tuple[TrainingSet, Sample]:
     if not can_split(data):
         raise ValueError(
             f"choosing on held-out data needs {_LEAST_SEQUENCES} sequences or more, and there are "
-            f"{len(order)}. Give the model's size yourself."
+            f"{len(order)}. Give the settings yourself."
         )
     n_tokens = np.cumsum(data.rows.batch.lengths[order])
     n_enough = np.searchsorted(n_tokens, _MOST_HELD_OUT_TOKENS) + 1

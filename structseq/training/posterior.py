@@ -1,16 +1,18 @@
-"""Draws of a model's weights from their posterior, and the choice of a prior."""
+"""Draws of a model's weights from their posterior, and their calibration."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.averaged import AveragedModel
 from structseq.model.chain_model import ChainModel
+from structseq.model.terms import flat_values
 from structseq.training.held_out import Sample, split
 from structseq.training.langevin import langevin_draws
 from structseq.training.objective import Loss, Objective
@@ -18,11 +20,23 @@ from structseq.training.survey import TrainingSet
 
 AnyModel = TypeVar("AnyModel")
 
-_TIGHTENING = 4  # the factor between the priors that are tried
-_MOST_PRIORS = 4
+_SPREADS = 0.125, 0.25, 0.5, 1.0
+_LOG_TEMPERATURES = np.log([0.5, 8])
 _TRIAL_DRAWS = 15
 _FLOOR = 1e-9  # on held-out probabilities, which are exact here
 _ROUNDING = 0.1  # small beside the spread of the draws, which is about 1
+
+
+class Calibration(NamedTuple):
+    """A draw w becomes (mode + spread (w - mode)) / temperature."""
+
+    spread: float = 1.0
+    temperature: float = 1.0
+
+    def apply(self, mode: ChainModel, draws: tuple[ChainModel, ...]) -> AveragedModel:
+        pull = (1 - self.spread) * flat_values(mode.terms)
+        weights = (pull + self.spread * flat_values(draw.terms) for draw in draws)
+        return AveragedModel(tuple(mode.holding(each / self.temperature) for each in weights))
 
 
 def posterior_draws(
@@ -46,38 +60,36 @@ def posterior_draws(
     return tuple(draws)
 
 
-def choose_prior(
+def choose_calibration(
     train: Callable[[TrainingSet], ChainModel],
     data: TrainingSet,
     loss: Loss,
     seed: int,
     n_jobs: int | None,
-) -> Loss:
-    """Raise `c2` for as long as the average of some draws gains on held-out sequences.
+) -> Calibration:
+    """Widen the spread, each time with its best temperature, while held-out sequences gain.
 
-    Where the data leaves most weights open, a draw's are far larger than the mode's, so the
-    penalty that suits a single model is too weak a prior.
+    Where the data leaves most weights open, a draw's are far larger than the mode's and mostly
+    noise, which a few dozen draws cannot average away.
     """
     data, held_out = split(data, seed)
-    model = train(data)
-    totals: list[float] = []
-    for rung in range(_MOST_PRIORS):
-        trial = loss._replace(c2=loss.c2 * _TIGHTENING**rung)
-        average = AveragedModel(posterior_draws(model, data, trial, _TRIAL_DRAWS, seed, n_jobs))
+    mode = train(data)
+    draws = posterior_draws(mode, data, loss, _TRIAL_DRAWS, seed, n_jobs)
+
+    def held_out_loss(log_temperature: float, spread: float) -> float:
+        average = Calibration(spread, np.exp(log_temperature)).apply(mode, draws)
         marginals = average.posterior(held_out.rows, None, n_jobs).marginals()
-        totals.append(held_out.losses(marginals, floor=_FLOOR).sum())
-        if totals[-1] > min(totals):
+        return held_out.losses(marginals, floor=_FLOOR).sum()
+
+    best, least = Calibration(), np.inf
+    for spread in _SPREADS:
+        found = minimize_scalar(
+            held_out_loss, bounds=_LOG_TEMPERATURES, args=(spread,), options={"xatol": 0.05}
+        )
+        if found.fun >= least:
             break
-    return loss._replace(c2=loss.c2 * _TIGHTENING ** _lowest_point(totals))
-
-
-def _lowest_point(values: list[float]) -> float:
-    """The place of the least value, moved to the bottom of the parabola through its neighbours."""
-    best = int(np.argmin(values))
-    if best in (0, len(values) - 1):
-        return best
-    before, least, after = values[best - 1 : best + 2]
-    return float(best + (before - after) / (2 * (before - 2 * least + after)))
+        best, least = Calibration(spread, float(np.exp(found.x))), found.fun
+    return best
 
 
 def bootstrap_draws(

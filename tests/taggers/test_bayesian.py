@@ -59,7 +59,9 @@ def test_a_rare_word_is_ignorance_and_an_ambiguous_one_is_noise():
 
 @pytest.mark.parametrize("name", ["MEMM", "CRF with fields", "IOHMM", "product", "summed RBMCRF"])
 def test_it_wraps_other_taggers(name, tmp_path):
-    BayesianTagger(TAGGERS[name](), n_draws=3, c2=0.5).fit(X, Y).save(tmp_path / "model")
+    BayesianTagger(TAGGERS[name]().set_params(c2=0.5), n_draws=3, calibrate=False).fit(X, Y).save(
+        tmp_path / "model"
+    )
     tagger = load(tmp_path / "model")
     assert tagger.score(*labelled(seed=1)) > 0.75
     assert max(each.ignorance.max() for each in tagger.predict_uncertainty(X)) > 0.01
@@ -78,11 +80,19 @@ def test_the_average_keeps_to_constraints():
     assert not {("b", "c"), ("c", "b")} & {p for y in tagger.predict(tokens) for p in pairwise(y)}
 
 
-def test_the_prior_is_tightened_for_weights_that_the_data_leaves_open():
+def test_draws_are_calibrated_for_weights_that_the_data_leaves_open():
     rng = np.random.default_rng(0)
     noise = [rng.normal(size=(3, 80)) for _ in range(40)]
     y = rng.integers(2, size=(40, 3))
-    assert BayesianTagger(LogisticRegression(c2=0.1), n_draws=2).fit(noise, y).c2_ > 0.1
+    tagger = BayesianTagger(LogisticRegression(c2=0.1), n_draws=5)
+
+    def loss():
+        return -tagger.fit(noise[:30], y[:30]).log_likelihood(noise[30:], y[30:]).mean() / 3
+
+    calibrated = loss()
+    assert tagger.temperature_ > 1
+    tagger.set_params(calibrate=False)
+    assert loss() > 1.2 * calibrated and tagger.spread_ == tagger.temperature_ == 1
 
 
 @pytest.mark.parametrize(
@@ -91,7 +101,8 @@ def test_the_prior_is_tightened_for_weights_that_the_data_leaves_open():
         (BayesianTagger(NGramPredictor()), TypeError, "such as CRF"),
         (BayesianTagger(CRF(c2=0)), ValueError, "needs a prior"),
         (BayesianTagger(n_draws=0), ValueError, "n_draws"),
-        (BayesianTagger(c2="best"), ValueError, "number or 'auto'"),
+        (BayesianTagger(calibrate="best"), ValueError, "calibrate"),
+        (BayesianTagger(RBMCRF(), calibrate=True), ValueError, "cannot be calibrated"),
     ],
 )
 def test_bad_arguments(tagger, error, message):
