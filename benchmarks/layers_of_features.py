@@ -34,12 +34,12 @@ def make_codes(seed):
     return Split(*draw(400), *draw(150))
 
 
-def flat_rival(layered, span, n_labels):
-    """One layer on `span` labels, with at least as many weights."""
+def flat_rival(layered, offsets, n_labels):
+    """One layer at these offsets, with at least as many weights."""
     above = layered.above
     n_weights = layered.n_features * (1 + len(layered.offsets) * (n_labels + 2))
     n_weights += above.n_features * (1 + len(above.offsets) * layered.n_features)
-    return LabelFeatures(-(-n_weights // (1 + span * (n_labels + 2))), range(span))
+    return LabelFeatures(-(-n_weights // (1 + len(offsets) * (n_labels + 2))), offsets)
 
 
 def report(name, splits, group, **settings):
@@ -50,9 +50,9 @@ def report(name, splits, group, **settings):
     print(f"{name}, {group}: mean {np.mean(scores):.1f} of {np.round(scores, 1)}", flush=True)
 
 
-def compare(name, splits, layered, spans, **settings):
+def compare(name, splits, layered, windows, **settings):
     n_labels = len({label for labels in splits[0].y_train for label in labels})
-    for group in layered, *(flat_rival(layered, span, n_labels) for span in spans):
+    for group in layered, *(flat_rival(layered, offsets, n_labels) for offsets in windows):
         report(name, splits, group, **settings)
 
 
@@ -62,10 +62,12 @@ if __name__ == "__main__":
         splits = list(map(make_codes, range(3)))
         layered = LabelFeatures(6, [0], above=LabelFeatures(8, range(LENGTH)))
         base = LogisticRegression(c2=0.01)
-        compare("generated", splits, layered, [3, 4, 6, 12], base=base, c2=0.01, n_chains=4)
+        all_distances = [0, 1, 4, 9, 11]  # but 6, with few weights
+        windows = [range(span) for span in (2, 3, 4, 6, LENGTH)] + [all_distances]
+        compare("generated", splits, layered, windows, base=base, c2=0.01, n_chains=4)
     layered = LabelFeatures(40, range(3), above=LabelFeatures(10, range(4)))
     if "cora" in wanted:
         base = LogisticRegression(c2=0.1, features=ReferenceFeatures("slides"))
-        compare("Cora", [load_cora(0)], layered, [6], base=base)
+        compare("Cora", [load_cora(0)], layered, [range(6)], base=base)
     if "ocr" in wanted:
-        compare("OCR", [load_ocr(0)], layered, [6], base=ICRF(), c2=0.2, batch_size=30)
+        compare("OCR", [load_ocr(0)], layered, [range(6)], base=ICRF(), c2=0.2, batch_size=30)

@@ -191,6 +191,11 @@ class UpperExpert(Features):
     def n_inputs(self) -> int:
         return self.n_below
 
+    @property
+    def fan_in(self) -> int:
+        """The features below that one of these reads."""
+        return len(self.offsets) * self.n_below
+
     def bind(
         self, rows: Rows, labels: np.ndarray, weights: np.ndarray, units: np.ndarray | None
     ) -> "Maker":

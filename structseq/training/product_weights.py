@@ -1,6 +1,5 @@
 """The weights of a product while they are learnt: one vector, and the buffers that follow it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from structseq.model.experts import CollapsedExpert, Expert, SummedExpert, UpperExpert
+from structseq.model.experts import Expert, SummedExpert, UpperExpert
 from structseq.model.layout import Layout
 from structseq.model.product import BoundProduct, ProductModel
 from structseq.model.terms import Terms, flat_values, with_values
@@ -17,13 +16,6 @@ from structseq.training.survey import Survey, TrainingSet
 if TYPE_CHECKING:
     from structseq._ext.portable import Expert as ExpertKernel
     from structseq._ext.portable import ModelBatch
-
-# The deviations of the first weights. A layer reaches the labels only through those below it, so
-# if all began small their gradients would be too, and the penalty would take them to 0.
-_FIRST_WEIGHTS, _FIRST_COLLAPSED = 0.1, 1.0
-_FIRST_UPPER = 3.0  # over the root of the number of inputs
-# An upper feature's weights tend to step together, so a step is cut by this over that root too.
-_UPPER_STEP = 2.0
 
 
 class _Part(NamedTuple):
@@ -131,27 +123,9 @@ class ProductWeights:
         return [experts[place].gradient for experts in sampled]
 
 
-def at_random(expert: Expert, data: TrainingSet, rng: np.random.Generator) -> Expert:
-    """The expert with small random weights. From 0, all its features would stay alike."""
-    units = data.survey.weight_units(expert.terms)
-    values = rng.normal(0, _first_deviation(expert), len(units)) / units
-    return expert.holding(with_values(expert.terms, values))
-
-
-def _first_deviation(expert: Expert) -> float:
-    if isinstance(expert, UpperExpert):
-        return _FIRST_UPPER / _root_of_inputs(expert)
-    return _FIRST_COLLAPSED if isinstance(expert, CollapsedExpert) else _FIRST_WEIGHTS
-
-
 def _step_factor(expert: Expert) -> float:
-    if isinstance(expert, UpperExpert):
-        return min(1.0, _UPPER_STEP / _root_of_inputs(expert))
-    return 1.0
-
-
-def _root_of_inputs(expert: UpperExpert) -> float:
-    return math.sqrt(len(expert.offsets) * expert.n_below)
+    """An upper feature's many weights tend to step together, which would saturate it."""
+    return expert.fan_in**-0.5 if isinstance(expert, UpperExpert) else 1.0
 
 
 def _in_units(terms: Terms, survey: Survey) -> Terms:

@@ -16,9 +16,10 @@ from structseq.model.experts import Expert, SummedExpert
 from structseq.model.product import ProductModel, Sweeps
 from structseq.model.terms import flat_values, with_values
 from structseq.training.contrastive import ContrastiveDivergence
+from structseq.training.first_weights import at_random
 from structseq.training.held_out import Sample, clearly_lower, shuffled_sequences
 from structseq.training.optimize import Stopping
-from structseq.training.product_weights import ProductWeights, at_random
+from structseq.training.product_weights import ProductWeights
 from structseq.training.summed import descend
 from structseq.training.survey import TrainingSet
 from structseq.training.trainer import History, Trained
