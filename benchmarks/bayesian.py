@@ -74,7 +74,7 @@ def labelling(split):
     """Accuracy after more labels: by rank, or as many references or tokens at random."""
     X, y, *test = load_cora(split)
     first, lengths = np.arange(FIRST), np.array([len(tokens) for tokens in X])
-    ranker = BayesianTagger(new_crf(c2=4), calibrate=False).fit(*at(first, X, y))
+    ranker = BayesianTagger(new_crf()).fit(*at(first, X, y))
     ranked = FIRST + np.array(ranker.rank_for_labelling(X[FIRST:])[:MORE])
 
     def accuracy(more):

@@ -25,8 +25,10 @@ from structseq.metrics import accuracy, instance_accuracy, macro_f1
 RBM2 = RBMCRF(
     [LabelFeatures(9, range(2)), LabelFeatures(3, range(8))],
     base=LogisticRegression(),
-    cd_steps=10,
+    c2=0.2,
+    cd_steps=30,
     epochs=150,
+    learning_rate=0.02,
     n_sweeps=300,
 )
 CASES = [

@@ -52,9 +52,11 @@ models:
       - {type: LabelFeatures, n_features: 9, offsets: 0:1}
       - {type: LabelFeatures, n_features: 3, offsets: 0:7}
     # A whole run changes between A and B only rarely, so the sampler needs many sweeps.
-    cd_steps: 10
-    epochs: 150
+    cd_steps: 30
     n_sweeps: 300
+    c2: 0.2
+    epochs: 150
+    learning_rate: 0.02
     published: {f1(A): 0.83, f1(B): 0.85, seconds: 19795, macro_f1: 0.892, mean_accuracy: 0.942, instance_accuracy: 0.639}
   Product: {type: ProductTagger, n_init: 16}
   Ceiling: {type: Ceiling}
