@@ -190,7 +190,7 @@ class _Graph:
 
 
 @keras.saving.register_keras_serializable("structseq")
-class PiecewiseDense(layers.Dense):
+class PiecewiseDense(keras.layers.Dense):
     """A dense layer for SP-k vectors, which skips the columns that are 0 in the whole batch.
 
     With a large alphabet that is most of them. A mark never goes, so the last vectors hold all.
