@@ -50,10 +50,10 @@ def load_model(path: str, method: str | None = None, whole: bool = False) -> Any
     fitted = None if whole else runtime.fitted_part(record)
     model, kind = catalog.build(fitted or record, path), record.kind
     if not hasattr(model, "classes_") and not hasattr(model, "symbols_"):
-        raise ValueError(f"{path} holds a {kind} and no trained model. Save one after fit.")
+        raise ValueError(f"{path} holds an untrained {kind}. Save one after fit.")
     if method and not hasattr(model, method):
         other = "tag" if method == "rank" else "predict"
-        raise ValueError(f"{path} holds a {kind}, which goes with `structseq {other}`")
+        raise ValueError(f"{path} holds a trained {kind}, which goes with `structseq {other}`")
     return model
 
 

@@ -16,7 +16,7 @@ _FACTS = {
     "stop_reason_": "stopped",
     "temperature_": "temperature",
     "bonus_": "bonus used",
-    "order_": "order",
+    "order_": "order used",
     "c2_": "c2 used",
 }
 _ITEMS_SHOWN = 50
