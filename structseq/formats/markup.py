@@ -55,6 +55,9 @@ class XmlFile:
         parser.CharacterDataHandler = self._text
         parser.EntityDeclHandler = self._refuse_entity
         parser.SkippedEntityHandler = self._refuse_entity
+        # From expat 2.6 on, a piece may be put aside unread, which hides how far a tag reaches.
+        if hasattr(parser, "SetReparseDeferralEnabled"):
+            parser.SetReparseDeferralEnabled(False)
 
     def __iter__(self) -> Iterator[Element]:
         position, n_unparsed = -1, 0

@@ -15,7 +15,7 @@ from structseq.datasets import make_toy1
 from structseq.model.product import BoundProduct
 from structseq.model.terms import with_values
 from structseq.taggers import product as product_module
-from structseq.training import product_weights, stages
+from structseq.training import first_weights, stages
 from structseq.training.survey import encode_training_set
 
 X, Y = labelled()
@@ -113,7 +113,7 @@ def test_contrastive_divergence_approaches_the_gradient(model):
 
 @pytest.mark.parametrize("kind", [LogisticRegression, CRF])
 def test_a_joint_base_without_features_to_help_reaches_its_own_optimum(kind, monkeypatch):
-    monkeypatch.setattr(product_weights, "_FIRST_WEIGHTS", 0)
+    monkeypatch.setattr(first_weights, "_DEVIATION", 0)
     model = RBMCRF(
         [LabelFeatures(1, [0, 2])], base=kind(), base_training="joint", c2=1e9, epochs=300
     )
