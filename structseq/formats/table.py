@@ -113,6 +113,8 @@ class Table:
                 )
             advice = suggest(column, self.header[:50])
             raise FormatError(f"{self.source.name} has no column {column!r}. {advice}")
+        if not self.width:
+            raise FormatError(f"{self.source.name} is empty, and so has no column {column!r}")
         raise FormatError(
             f"{self.source.name} has no column {column!r}: they are numbered 0 to {self.width - 1}"
         )

@@ -64,6 +64,10 @@ def test_a_text_in_a_table_is_never_a_comment(trained):
     assert [json.loads(line)["text"] for line in output.out.splitlines()] == ["Ivo", "# Ivo left."]
 
 
+def test_an_empty_table_is_called_empty(trained):
+    assert "is empty" in trained("tag model new --format csv --columns text", new="", status=2).err
+
+
 def test_a_key_that_the_texts_lack_is_refused(trained):
     assert "no key 'body'" in trained("tag model export --columns body", status=2).err
 
