@@ -197,3 +197,9 @@ def stretch_probabilities(
     allowed: ndarray,
     out: ndarray,
 ) -> None: ...
+def lstm_step(
+    gates: ndarray, recurrent: ndarray, bias: ndarray, c_before: ndarray, c: ndarray, h: ndarray
+) -> None: ...
+def lstm_step_back(
+    gates: ndarray, c_before: ndarray, c: ndarray, d_h: ndarray, d_c: ndarray, d_sums: ndarray
+) -> None: ...

@@ -117,7 +117,7 @@ class LSTMPredictor(ResumablePredictor):
             check_piecewise_size(n_codes - 2, self.k, EMBEDDING * _BYTES_A_WEIGHT)
         recipe = _RECIPES[self.recipe].choose(design, parts.train, self._chosen("epochs"))
         design = recipe.design
-        n_weights = design.multiplications + EMBEDDING * (n_codes + len(design.bigrams))
+        n_weights = design.multiplications + design.embedding * (n_codes + len(design.bigrams))
         check_memory(
             _BYTES_A_WEIGHT * n_weights + 4 * design.floats * recipe.largest_batch(parts.train),
             f"a network of size {design.size:,} over {n_codes:,} symbols, with its batches,",

@@ -7,10 +7,13 @@ pytest.importorskip("keras")
 
 from structseq import END, UNKNOWN, LSTMPredictor
 from structseq.data.corpus import Corpus, Parts
-from structseq.neural.lstm.backend import keras
+from structseq.neural.lstm import recurrence
+from structseq.neural.lstm.backend import keras, to_numpy
 from structseq.neural.lstm.batches import Pieces
 from structseq.neural.lstm.design import ARCHITECTURES, Design
 from structseq.neural.lstm.fused import FusedLSTM
+from structseq.neural.lstm.loss import CrossEntropy
+from structseq.neural.lstm.muon import _orthogonalise
 from structseq.neural.lstm.networks import PiecewiseDense
 from structseq.neural.lstm.recipes import DefaultRecipe, PaperRecipe
 from structseq.neural.lstm.training import Training
@@ -74,8 +77,9 @@ def test_the_two_bigram_branches_are_one_layer(model):
         assert len(recurrent) == 2
 
 
-@pytest.mark.parametrize("length", [1, 9])
-def test_the_fused_layer_has_the_outputs_and_gradients_of_keras_own(length):
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("length, spread", [(1, 1), (9, 1), (2, 1000)])
+def test_the_fused_layer_has_the_outputs_and_gradients_of_keras_own(length, spread, training):
     tf = pytest.importorskip("tensorflow")
     rng = np.random.default_rng(0)
     shapes = (2, length, 3), (2, 5), (2, 5), (3, 20), (5, 20), (20,)
@@ -87,11 +91,50 @@ def test_the_fused_layer_has_the_outputs_and_gradients_of_keras_own(length):
         layer.set_weights(weights)
         with tf.GradientTape() as tape:
             tape.watch([x, h, c])
-            results = layer(x, initial_state=[h, c])
+            results = layer(spread * x, initial_state=[h, c], training=training)
             loss = sum(tf.reduce_sum(tf.sin(n + each)) for n, each in enumerate(results))
         found.append([*results, *tape.gradient(loss, [x, h, c, *layer.weights])])
     for ours, theirs in zip(*found, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
+
+
+def test_threads_change_neither_the_states_nor_the_gradients():
+    rng = np.random.default_rng(0)
+    shapes = (4, 100, 3), (100, 5), (100, 5), (3, 20), (5, 20), (20,), (4, 100, 5), (100, 5)
+    *operands, d_h, d_last_c = (rng.standard_normal(shape, np.float32) for shape in shapes)
+    given, found = recurrence.Operands(*operands), []
+    for n_threads in 1, 3:
+        trace = recurrence.forward(given, n_threads)
+        found.append([*trace, *recurrence.backward(given, trace, d_h, d_last_c, n_threads)])
+    for alone, shared in zip(*found, strict=True):
+        np.testing.assert_allclose(shared, alone, atol=1e-4)
+
+
+def test_the_loss_has_the_value_and_gradient_of_keras_own():
+    tf = pytest.importorskip("tensorflow")
+    rng = np.random.default_rng(0)
+    logits = tf.constant(rng.normal(scale=5, size=(3, 4, 7)), "float32")
+    targets, weights = rng.integers(7, size=(3, 4)), rng.random((3, 4))
+    found = []
+    for loss in CrossEntropy(), keras.losses.SparseCategoricalCrossentropy(True, reduction="sum"):
+        with tf.GradientTape() as tape:
+            tape.watch(logits)
+            value = loss(targets, logits, weights)
+        found.append([value, tape.gradient(value, logits)])
+    for ours, theirs in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(16, 64), (64, 16)])
+def test_muon_evens_out_singular_values_and_stays_small_as_gradients_vanish(shape):
+    x = np.random.default_rng(0).normal(size=shape) * np.geomspace(1, 0.1, shape[1])
+
+    def singular_values(scale):
+        step = _orthogonalise(keras.ops.convert_to_tensor(scale * x, "float32"))
+        return np.linalg.svd(to_numpy(step), compute_uv=False)
+
+    assert singular_values(1e-3).min() > 0.6
+    assert all(singular_values(scale).max() < 1.3 for scale in np.geomspace(1e-30, 10, 32))
 
 
 @pytest.mark.parametrize("share", [0, 0.1])
@@ -112,14 +155,13 @@ def test_skipping_unmarked_columns_changes_neither_outputs_nor_gradients(share):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
-def test_the_bigrams_of_combined_cost_it_neither_size_nor_epochs():
-    corpus = Corpus.encode([[0, 1] * 10] * 6000, [0, 1, UNKNOWN, END])
-    sp2, combined = (
-        DefaultRecipe.choose(Design(architecture, 0, 4, 2, np.arange(0)), corpus, None)
-        for architecture in ("sp2", "combined")
-    )
-    assert (combined.design.size, combined.epochs) == (sp2.design.size, sp2.epochs) == (192, 23)
-    assert combined.design.is_damped and not sp2.design.is_damped
+def test_side_branches_cost_neither_size_nor_epochs():
+    corpus = Corpus.encode([[0, 1] * 10] * 10_000, [0, 1, UNKNOWN, END])
+    for architecture in ARCHITECTURES:
+        recipe = DefaultRecipe.choose(Design(architecture, 0, 4, 2, np.arange(0)), corpus, None)
+        assert (recipe.design.size, recipe.design.embedding, recipe.epochs) == (128, 32, 16)
+        assert recipe.dropout == pytest.approx((0, 0.16, 0.16, 0))
+        assert recipe.design.is_damped == (architecture == "combined")
 
 
 def test_varying_lengths_do_not_retrace():
@@ -150,8 +192,9 @@ def test_the_papers_recipe():
     assert model.network_.get_layer("piecewise_embedding").activation is keras.activations.linear
 
 
+@pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
-def test_the_fused_layer_works_in_mixed_precision(policy):
+def test_the_fused_layer_works_in_mixed_precision(policy, training):
     tf = pytest.importorskip("tensorflow")
     x = tf.constant(np.random.default_rng(0).normal(size=(2, 4, 3)), "float32")
     plain, mixed = FusedLSTM(5), FusedLSTM(5, dtype=policy)
@@ -160,7 +203,7 @@ def test_the_fused_layer_works_in_mixed_precision(policy):
         layer.build(x.shape)
         layer.set_weights(plain.get_weights())
         with tf.GradientTape() as tape:
-            output = layer(x)
+            output = layer(x, training=training)
         assert output.dtype == layer.compute_dtype
         found.append([tf.cast(output, "float32"), *tape.gradient(output, layer.weights)])
     for exact, rounded in zip(*found, strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.constants import golden_ratio
 
 from structseq.data.corpus import Corpus
 from structseq.data.sequences import ranges
@@ -45,12 +46,14 @@ class Pieces:
         """An epoch's batches, each of about `n_symbols`.
 
         Pieces are sorted only within a random pool of a few batches. Sorting them all would let
-        a run of batches say that every sequence ends at the same place.
+        a run of batches say that every sequence ends at the same place. For the same reason,
+        each batch of a pool is far in length from the one before: they step by the golden ratio.
         """
         batches = []
         for some in self._cut(rng.permutation(len(self.starts)), pool * n_symbols):
             parts = self._cut(self._by_length(some), n_symbols)
-            batches += [parts[number] for number in rng.permutation(len(parts))]
+            places = (rng.random() + golden_ratio * np.arange(len(parts))) % 1
+            batches += [parts[rank] for rank in places.argsort().argsort()]
         return batches
 
     def batch(self, pieces: np.ndarray, pad: Callable[[int], int] = int) -> Batch:

@@ -10,7 +10,7 @@ from structseq.data.corpus import Corpus, Scale, find
 from structseq.encoding.piecewise import empty_piecewise, read_piecewise
 
 ARCHITECTURES = ("simple", "sp2", "bigram", "combined")
-EMBEDDING = 100
+EMBEDDING = 100  # the paper's, and the widest that a recipe chooses
 _MOST_KNOTS = 12  # inputs for one number
 
 Inputs = dict[str, np.ndarray]
@@ -53,6 +53,7 @@ class Design:
     scales: tuple[Scale, ...] = ()  # of the events' attributes
     linear_piecewise: bool = False  # the first SP-k layer has no ReLU
     side_scale: float = 1.0  # multiplies the SP-k and bigram branches of "combined"
+    embedding: int = EMBEDDING  # the width of the first layer of every branch
 
     @property
     def has_piecewise(self) -> bool:
@@ -83,12 +84,12 @@ class Design:
     def multiplications(self) -> int:
         """The multiplications that one symbol costs on the way forward: one for each weight."""
         size, half = self.size, self.size // 2
-        first_lstm, second_lstm = 4 * size * (EMBEDDING + size), 8 * size * size
+        first_lstm, second_lstm = 4 * size * (self.embedding + size), 8 * size * size
         count = first_lstm + second_lstm + size * half + half * self.n_codes
         if self.has_piecewise:
-            count += EMBEDDING * (self.piecewise_width + size) + size * half
+            count += self.embedding * (self.piecewise_width + size) + size * half
         if self.scales:
-            count += EMBEDDING * (self.attribute_width + size) + size * half
+            count += self.embedding * (self.attribute_width + size) + size * half
         if self.architecture == "bigram":  # the two bigram states enter the second LSTM
             count += first_lstm + 2 * size * 4 * size
         if self.architecture == "combined":  # they enter the hidden layer

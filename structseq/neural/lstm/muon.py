@@ -11,7 +11,8 @@ _MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99  # Adam's
 _ADAM_EPSILON = 1e-7
 _ADAM_RMS = 0.2  # of a typical Adam step: matching it lets both rules share one learning rate
 _NEWTON_SCHULZ = 3.4445, -4.775, 2.0315
-_NEWTON_SCHULZ_STEPS = 5
+_NEWTON_SCHULZ_STEPS = 4
+_LEAST_BOUND = 1e-14  # covers the entries whose squares are too small for float32
 
 
 class Muon(keras.optimizers.Optimizer):
@@ -56,12 +57,21 @@ class Muon(keras.optimizers.Optimizer):
 
 
 def _orthogonalise(x: Any) -> Any:
-    """About U V' for x = U S V': each step maps a singular value s to a s + b s^3 + c s^5."""
+    """About U V' for x = U S V': each step maps a singular value s to a s + b s^3 + c s^5.
+
+    A step multiplies x by a polynomial in x x'. That matrix is the smaller, so the steps are taken
+    on it alone, and x is multiplied once, by the product of their polynomials.
+    """
     if x.shape[0] > x.shape[1]:
         return ops.transpose(_orthogonalise(ops.transpose(x)))
     a, b, c = _NEWTON_SCHULZ
-    x = x / (ops.sqrt(ops.sum(x * x)) + 1e-12)
-    for _ in range(_NEWTON_SCHULZ_STEPS):
-        gram = x @ ops.transpose(x)
-        x = a * x + (b * gram + c * (gram @ gram)) @ x
-    return x
+    gram = x @ ops.transpose(x)
+    bound = ops.sqrt(ops.sum(gram * gram)) + _LEAST_BOUND  # no s^2 is larger
+    gram /= bound
+    identity = ops.eye(x.shape[0])
+    factor = product = a * identity + b * gram + c * (gram @ gram)
+    for _ in range(_NEWTON_SCHULZ_STEPS - 1):
+        gram = factor @ gram @ factor
+        factor = a * identity + b * gram + c * (gram @ gram)
+        product = factor @ product
+    return (product / ops.sqrt(bound)) @ x

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from structseq.neural.lstm.backend import keras
-from structseq.neural.lstm.design import EMBEDDING, Design, Dropout
+from structseq.neural.lstm.design import Design, Dropout
 from structseq.neural.lstm.fused import FusedLSTM
 
 Tensor = Any
@@ -25,8 +25,9 @@ class Network:
     `model` maps whole sequences to probabilities, and `scores` to logits. `window` reads part of
     a sequence: it takes and returns the LSTMs' states, and stops before the output layer.
 
-    Weights start as Keras starts them, or else `like_chainer`: kernels with a variance of
-    1 / inputs, and the forget gates' biases at 0.
+    Weights start as Keras starts them, and dropout keeps one mask for a whole sequence. In a
+    network `like_chainer`, kernels start with a variance of 1 / inputs, the forget gates' biases
+    start at 0, and each step has a mask of its own.
     """
 
     def __init__(
@@ -65,7 +66,8 @@ class _Layers:
 
     def embedding(self, name: str, n_rows: int, deviation: float) -> keras.Layer:
         normal = keras.initializers.RandomNormal(stddev=deviation, seed=self._seed())
-        return self._once(name, layers.Embedding, n_rows, EMBEDDING, embeddings_initializer=normal)
+        shape = n_rows, self.design.embedding
+        return self._once(name, layers.Embedding, *shape, embeddings_initializer=normal)
 
     def lstm(self, name: str) -> keras.Layer:
         return self._once(
@@ -86,10 +88,12 @@ class _Layers:
         start = self._start(keras.initializers.GlorotUniform)
         return self._once(name, kind, size, activation, kernel_initializer=start)
 
-    def dropout(self, name: str, rate: float, **options: Any) -> Callable[[Tensor], Tensor]:
+    def dropout(self, name: str, rate: float, whole: bool = False) -> Callable[[Tensor], Tensor]:
+        """Drops single units or, if `whole`, all of them together."""
         if not rate:
             return lambda x: x
-        return self._once(f"{name}_dropout", layers.Dropout, rate, seed=self._seed(), **options)
+        mask = None, None if self._like_chainer else 1, 1 if whole else None  # None: the full axis
+        return self._once(f"{name}_dropout", layers.Dropout, rate, mask, seed=self._seed())
 
     def _once(self, name: str, kind: type, *args: Any, **options: Any) -> keras.Layer:
         if name not in self._made:
@@ -144,20 +148,19 @@ class _Graph:
         """A side branch is a short cut that soon overfits, so the network must not lean on it."""
         if not self.design.is_damped:
             return branch
-        kept = self.shared.dropout(name, _SIDE_DROPOUT, noise_shape=(None, 1, 1))(branch)
+        kept = self.shared.dropout(name, _SIDE_DROPOUT, whole=True)(branch)
         return layers.Rescaling(self.design.side_scale)(kept)
 
     def _piecewise(self) -> Tensor:
         vectors = self._input("piecewise", (None, self.design.piecewise_width), "uint8")
         activation = None if self.design.linear_piecewise else "relu"
-        embedded = self.shared.dense("piecewise_embedding", EMBEDDING, activation, PiecewiseDense)(
-            vectors
-        )
-        return self.shared.dense("piecewise_dense", self.design.size)(embedded)
+        width = self.design.embedding
+        embed = self.shared.dense("piecewise_embedding", width, activation, PiecewiseDense)
+        return self.shared.dense("piecewise_dense", self.design.size)(embed(vectors))
 
     def _embed_attributes(self) -> Tensor:
         vectors = self._input("attributes", (None, self.design.attribute_width))
-        embedded = self.shared.dense("attributes_embedding", EMBEDDING, None)(vectors)
+        embedded = self.shared.dense("attributes_embedding", self.design.embedding, None)(vectors)
         return self.shared.dropout("attributes", self.rates.embedding)(embedded)
 
     def _bigrams(self) -> list[Tensor]:

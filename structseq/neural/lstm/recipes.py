@@ -14,17 +14,18 @@ History = list[dict[str, float]]
 _PAPER_SIZE = 400
 _PAPER_RATES = [0.1] * 5 + [0.03] * 10 + [0.01] * 10 + [0.003] * 10 + [0.001] * 10
 
-_WORK = 1.7e12  # multiplications forward, over a whole fit: under ten minutes of a slow core
+_WORK = 7.5e11  # multiplications forward, over a whole fit: about two minutes of a core
+_LEAST_EPOCHS, _MOST_EPOCHS = 2, 30
 _SIZES = {0: 32, 5000: 64, 20_000: 128}  # by the symbols of the corpus
-_LARGE, _LARGE_EPOCHS = 192, 20  # replaces the last, if so many epochs of it are affordable
-_LIGHT, _HEAVY = Dropout(0.1, 0.2, 0.2, 0.1), Dropout(0.2, 0.3, 0.3, 0.2)
-_CROWDED = 8  # weights for each symbol, from which dropout is heavy
+_EMBEDDINGS = {0: 32, 64: 64}  # by the width of the widest input
+_DROPOUT_AN_EPOCH, _MOST_DROPOUT = 0.01, 0.3  # what is read only a few times is not memorised
+_CROWDED = 8  # weights for each symbol, from which every layer has dropout
+_HEAVY = Dropout(0.2, 0.3, 0.3, 0.2)
 _MOST_BIGRAMS = 8000
 _SIDE_SCALE = 0.3
 _MOST_FLOATS = 2**26  # in a batch
 _LEAST_STEPS = 10  # in an epoch; a tiny corpus is read several times
-_POOL = 8
-_RATE = 0.01
+_POOL = 24  # batches
 _LEAST_GAIN = 5e-4  # in nats a symbol
 
 
@@ -95,9 +96,9 @@ class DefaultRecipe:
     epochs: int  # at most
     batch_size: int  # symbols
     dropout: Dropout
-    weight_decay: float = 0.1
-    rate: float = _RATE
 
+    rate = 0.015
+    weight_decay = 0.15
     like_chainer = False
     longest = 256
 
@@ -109,13 +110,12 @@ class DefaultRecipe:
             design = replace(design, bigrams=frequent_bigrams(corpus, 2, _MOST_BIGRAMS))
         if design.architecture == "combined":
             design = replace(design, side_scale=_SIDE_SCALE)
-        if not design.size:
-            design = replace(design, size=_default_size(design, n))
-        if epochs is None:
-            epochs = int(np.clip(_affordable_epochs(design, n), 2, 30))
+        widest = max(design.n_codes, design.piecewise_width, design.attribute_width)
+        size = design.size or _graded(_SIZES, n)
+        design = replace(design, size=size, embedding=_graded(_EMBEDDINGS, widest))
+        epochs = epochs or _affordable_epochs(design, n)
         batch_size = min(int(np.clip(n / 64, 64, 2048)), _MOST_FLOATS // design.floats + 1)
-        dropout = _HEAVY if design.multiplications >= _CROWDED * n else _LIGHT
-        return cls(design, epochs, batch_size, dropout)
+        return cls(design, epochs, batch_size, _default_dropout(design, n, epochs))
 
     def next_epoch(self, history: History) -> Epoch | None:
         """The epoch that follows these, if any."""
@@ -162,14 +162,19 @@ class DefaultRecipe:
 Recipe = PaperRecipe | DefaultRecipe
 
 
-def _default_size(design: Design, n_symbols: int) -> int:
-    large = replace(design, size=_LARGE)
-    if n_symbols >= max(_SIZES) and _affordable_epochs(large, n_symbols) >= _LARGE_EPOCHS:
-        return _LARGE
-    return max(size for least, size in _SIZES.items() if least <= n_symbols)
+def _graded(values: dict[int, int], amount: int) -> int:
+    """The value of the highest key that `amount` reaches."""
+    return values[max(least for least in values if least <= amount)]
 
 
-def _affordable_epochs(design: Design, n_symbols: int) -> float:
-    if design.architecture == "combined":  # its bigrams must not cost it size or epochs
-        design = replace(design, architecture="sp2")
-    return _WORK / (n_symbols * design.multiplications)
+def _affordable_epochs(design: Design, n_symbols: int) -> int:
+    """Side branches are left out of the cost, so that the four architectures are trained alike."""
+    cost = n_symbols * replace(design, architecture="simple").multiplications
+    return int(np.clip(_WORK / cost, _LEAST_EPOCHS, _MOST_EPOCHS))
+
+
+def _default_dropout(design: Design, n_symbols: int, epochs: int) -> Dropout:
+    if design.multiplications >= _CROWDED * n_symbols:
+        return _HEAVY
+    rate = min(_DROPOUT_AN_EPOCH * epochs, _MOST_DROPOUT)
+    return Dropout(between=rate, joined=rate)

@@ -15,6 +15,7 @@ from structseq.data.corpus import Parts, background
 from structseq.neural.lstm.backend import keras, padded_size, to_numpy, training_step
 from structseq.neural.lstm.batches import Pieces
 from structseq.neural.lstm.inference import Inference
+from structseq.neural.lstm.loss import CrossEntropy
 from structseq.neural.lstm.muon import Muon
 from structseq.neural.lstm.networks import Network
 from structseq.neural.lstm.recipes import Epoch, History, PaperRecipe, Recipe
@@ -64,8 +65,7 @@ class Training:
             train = self.parts.train
             counts = np.bincount(train.codes, minlength=train.n_codes) + background(train.n_codes)
             self.network.output.bias.assign(np.log(counts / counts.mean()).astype(np.float32))
-        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True, reduction="sum")
-        model.compile(optimizer, loss, auto_scale_loss=False)
+        model.compile(optimizer, CrossEntropy(), auto_scale_loss=False)
         optimizer.build(model.trainable_variables)
         return optimizer
 
