@@ -30,8 +30,8 @@ class MixturePredictor(ResumablePredictor):
 
     Args:
         predictors: structseq's predictors, which are copied and fitted. By default an
-            `NGramPredictor`, an `HMMPredictor` and an `LSTMPredictor`; if the events have
-            attributes, a `BoostedPredictor` takes the HMM's place.
+            `NGramPredictor`, an `HMMPredictor` and two `LSTMPredictor`s, "sp2" and "combined". If
+            the events have attributes: an `NGramPredictor`, a `BoostedPredictor` and "sp2".
         alphabet: Symbols to know besides those of the training data and the predictors' own.
         random_state: Picks the held-out sequences. It is added to each predictor's own seed. Two
             of one class never get the same seed, so that equal predictors learn differently.
@@ -58,7 +58,7 @@ class MixturePredictor(ResumablePredictor):
         if self.predictors is None:
             if self._attributes:
                 return [NGramPredictor(), BoostedPredictor(), LSTMPredictor()]
-            return [NGramPredictor(), HMMPredictor(), LSTMPredictor()]
+            return [NGramPredictor(), HMMPredictor(), LSTMPredictor(), LSTMPredictor("combined")]
         example = "such as [NGramPredictor(), HMMPredictor()]"
         if not isinstance(self.predictors, list | tuple) or not all(
             isinstance(each, Predictor) for each in self.predictors
