@@ -265,7 +265,7 @@ cdef class FeatureExpert(Features):
             j = self.run_ends[j]
 
     cdef inline index list_flipped(self, index window) noexcept nogil:
-        """Fill `flipped` and `signs`, and return their length."""
+        """Fill `flipped` and `signs`, and return their length. Every state must be 0 or 1."""
         cdef index i, n_flipped = 0, place = window * self.width
         cdef double change
         for i in range(self.n):

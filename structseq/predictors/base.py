@@ -290,7 +290,7 @@ class Predictor(Estimator):
     def _get_state(self) -> dict[str, Any]:
         state = super()._get_state()
         if state:
-            state["symbols_"] = self.symbols_[:-2]
+            state["symbols_"] = self.symbols_[:UNKNOWN_COLUMN]
         return state
 
     def _set_state(self, state: dict[str, Any]) -> None:

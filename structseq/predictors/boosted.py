@@ -10,7 +10,7 @@ from structseq._util.files import PathLike
 from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq._util.seeds import Seed
-from structseq.data.corpus import Corpus, Parts, Reader, background
+from structseq.data.corpus import UNKNOWN_COLUMN, Corpus, Parts, Reader, background
 from structseq.data.symbols import Symbol
 from structseq.predictors.attributes import scales_of
 from structseq.predictors.events import EventPredictor
@@ -73,7 +73,7 @@ class BoostedPredictor(EventPredictor):
     def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
         rng = np.random.default_rng(seed)
         counts = np.bincount(parts.whole.codes, minlength=parts.whole.n_codes)
-        self.commonest_ = np.argsort(-counts[:-2], kind="stable")
+        self.commonest_ = np.argsort(-counts[:UNKNOWN_COLUMN], kind="stable")
         with one_blas_thread():
             trees, held_out = self._grow(parts, rng)
         self.n_trees_ = len(trees)
