@@ -1,4 +1,4 @@
-"""The predictor for an event log, when nobody has chosen one."""
+"""The predictors that `structseq train` uses when nobody has chosen one."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -12,8 +12,14 @@ from structseq.predictors.mixture import MixturePredictor
 from structseq.predictors.ngram import NGramPredictor
 
 _MOST_BOOSTED_CELLS = 4e7  # events times activities: about 1 GB, and a second for each tree
-_EVENTS_READ = 600_000  # by the network, over all its epochs: two or three minutes of a core
+_NETWORK_SIZE = 64  # a larger one memorises the cases
+_EVENTS_READ = 1_200_000  # by the network, over all its epochs: about a minute of a core
 _LEAST_EPOCHS, _MOST_EPOCHS = 3, 30
+
+
+def predictor_for_symbols() -> Predictor:
+    """An LSTM if that is installed, or else an n-gram model."""
+    return LSTMPredictor() if find_spec("tensorflow") else NGramPredictor()
 
 
 def predictor_for_log(cases: Sequence[Case]) -> Predictor:
@@ -24,5 +30,5 @@ def predictor_for_log(cases: Sequence[Case]) -> Predictor:
         members.append(BoostedPredictor())
     if find_spec("tensorflow"):
         epochs = min(max(_EVENTS_READ // n_events, _LEAST_EPOCHS), _MOST_EPOCHS)
-        members.append(LSTMPredictor(epochs=epochs))
+        members.append(LSTMPredictor(size=_NETWORK_SIZE, epochs=epochs))
     return MixturePredictor(members)

@@ -1,12 +1,10 @@
 """Sequences of symbols without labels, for next-symbol predictors."""
 
 import argparse
-from importlib.util import find_spec
 from typing import Any
 
 from structseq import metrics
 from structseq._util.errors import FormatError
-from structseq.catalog import find_class
 from structseq.commands.inputs import as_model_values
 from structseq.commands.kinds.base import Kind
 from structseq.commands.output import report_skipped
@@ -53,7 +51,10 @@ class Symbols(Kind):
         return summary
 
     def train(self, source: Source, model_class: Any) -> Any:
-        model = apply_settings(new_predictor(model_class), self.args.set)
+        from structseq.predictors.defaults import predictor_for_symbols
+
+        model = model_class() if model_class else predictor_for_symbols()
+        model = apply_settings(model, self.args.set)
         sequences, summary = self._read(source)
         summary.announce()
         announce_training(model)
@@ -88,10 +89,3 @@ class Symbols(Kind):
         for sequence in sequences:
             summary.labels.update(sequence)
         return sequences, summary
-
-
-def new_predictor(model_class: Any) -> Any:
-    """A predictor of this class; by default, the best that the installed packages allow."""
-    if model_class is None:
-        model_class = find_class("LSTMPredictor" if find_spec("tensorflow") else "NGramPredictor")
-    return model_class(random_state=0)

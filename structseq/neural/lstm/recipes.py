@@ -19,7 +19,7 @@ _LEAST_EPOCHS, _MOST_EPOCHS = 2, 30
 _SIZES = {0: 32, 5000: 64, 20_000: 128}  # by the symbols of the corpus
 _EMBEDDINGS = {0: 32, 64: 64}  # by the width of the widest input
 _DROPOUT_AN_EPOCH, _MOST_DROPOUT = 0.01, 0.3  # what is read only a few times is not memorised
-_CROWDED = 8  # weights for each symbol, from which every layer has dropout
+_CROWDED = 8  # weights for each symbol, from which dropout is heavy
 _HEAVY = Dropout(0.2, 0.3, 0.3, 0.2)
 _MOST_BIGRAMS = 8000
 _SIDE_SCALE = 0.3
@@ -177,4 +177,5 @@ def _default_dropout(design: Design, n_symbols: int, epochs: int) -> Dropout:
     if design.multiplications >= _CROWDED * n_symbols:
         return _HEAVY
     rate = min(_DROPOUT_AN_EPOCH * epochs, _MOST_DROPOUT)
-    return Dropout(between=rate, joined=rate)
+    outer = rate / 2 if design.scales else 0.0  # attributes make a sequence easy to recognise
+    return Dropout(embedding=outer, between=rate, joined=rate, hidden=outer)
