@@ -10,7 +10,7 @@ INLINE int32_t bits_of_float(float x) { int32_t b; memcpy(&b, &x, sizeof b); ret
 INLINE float float_of_bits(int32_t b) { float x; memcpy(&x, &b, sizeof x); return x; }
 
 /* x, kept between -30 and 30. A comparison of floats may trap, and so would stop the loop from being
- * vectorised; but without their signs, floats have the order of their bits. */
+ * vectorised; but without their signs, floats have the order of their bits. NaN counts as large. */
 INLINE float within_30(float x) {
     int32_t size = bits_of_float(x) & INT32_MAX, sign = bits_of_float(x) & INT32_MIN;
     int32_t most = bits_of_float(30);

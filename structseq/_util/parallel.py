@@ -1,6 +1,7 @@
 """Running kernels that release the GIL on several threads."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -54,7 +55,8 @@ def map_threads(
             stopped.set()
             raise
 
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(n_helpers)]
+    pool = _pool(os.getpid(), flushes_to_zero=sys.float_info.min / 2 == 0)
+    helpers = [pool.submit(work) for _ in range(n_helpers)]
     try:
         work()
     finally:
@@ -115,8 +117,11 @@ def _cores() -> int:
 
 
 @cache
-def _pool(process: int) -> "ThreadPoolExecutor":
+def _pool(process: int, flushes_to_zero: bool) -> "ThreadPoolExecutor":
+    """One for each process, since threads do not survive a fork, and for each way of rounding.
+
+    TensorFlow's threads round tiny numbers to zero, and so does any thread that they start.
+    """
     from concurrent.futures import ThreadPoolExecutor
 
-    # One for each process, since threads do not survive a fork.
     return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="structseq")

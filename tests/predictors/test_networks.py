@@ -1,11 +1,15 @@
 """The four networks and the two recipes."""
 
+import sys
+import threading
+
 import numpy as np
 import pytest
 
 pytest.importorskip("keras")
 
 from structseq import END, UNKNOWN, LSTMPredictor
+from structseq._util.parallel import map_threads
 from structseq.data.corpus import Corpus, Parts
 from structseq.neural.lstm import recurrence
 from structseq.neural.lstm.backend import keras, to_numpy
@@ -98,7 +102,7 @@ def test_the_fused_layer_has_the_outputs_and_gradients_of_keras_own(length, spre
         np.testing.assert_allclose(ours, theirs, atol=2e-5)
 
 
-def test_threads_change_neither_the_states_nor_the_gradients():
+def test_threads_change_the_states_and_the_gradients_only_by_rounding():
     rng = np.random.default_rng(0)
     shapes = (4, 100, 3), (100, 5), (100, 5), (3, 20), (5, 20), (20,), (4, 100, 5), (100, 5)
     *operands, d_h, d_last_c = (rng.standard_normal(shape, np.float32) for shape in shapes)
@@ -162,6 +166,44 @@ def test_side_branches_cost_neither_size_nor_epochs():
         assert (recipe.design.size, recipe.design.embedding, recipe.epochs) == (128, 32, 16)
         assert recipe.dropout == pytest.approx((0, 0.16, 0.16, 0))
         assert recipe.design.is_damped == (architecture == "combined")
+
+
+def test_a_side_branch_that_dwarfs_the_rest_costs_epochs():
+    corpus = Corpus.encode([list(range(200))] * 500, [*range(200), UNKNOWN, END])
+    designs = (Design("sp2", 0, 202, k, np.arange(0)) for k in (2, 3))
+    assert [DefaultRecipe.choose(design, corpus, None).epochs for design in designs] == [29, 7]
+
+
+def test_an_exported_layer_and_its_gradient_need_no_python(tmp_path):
+    tf = pytest.importorskip("tensorflow")
+    network = keras.Sequential([keras.Input((None, 3)), FusedLSTM(5)])
+    network.export(tmp_path, verbose=False)
+    assert b"PyFunc" not in (tmp_path / "saved_model.pb").read_bytes()
+    x, found = tf.random.stateless_normal((2, 4, 3), seed=(0, 0)), []
+    loaded = tf.saved_model.load(tmp_path)
+    for function in loaded.serve, lambda x: network(x, training=True):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            output = function(x)
+        found.append([output, tape.gradient(output, x)])
+    for exported, original in zip(*found, strict=True):
+        np.testing.assert_allclose(exported, original, atol=1e-5)
+
+
+def test_helper_threads_round_tiny_numbers_as_their_caller_does():
+    tf = pytest.importorskip("tensorflow")
+    together = threading.Barrier(8)
+
+    def is_flushed(tiny):
+        together.wait(timeout=60)
+        return tiny / 2 == 0
+
+    def on_eight_threads():
+        return np.array(map_threads(is_flushed, [sys.float_info.min] * 8, 8))
+
+    inside = tf.function(lambda: tf.numpy_function(on_eight_threads, [], tf.bool))()
+    assert len(set(inside.numpy())) == 1
+    assert not on_eight_threads().any()
 
 
 def test_varying_lengths_do_not_retrace():

@@ -45,7 +45,7 @@ class Pieces:
     def by_symbols(self, n_symbols: int, pool: int, rng: np.random.Generator) -> list[np.ndarray]:
         """An epoch's batches, each of about `n_symbols`.
 
-        Pieces are sorted only within a random pool of a few batches. Sorting them all would let
+        Pieces are sorted only within a random pool of `pool` batches. Sorting them all would let
         a run of batches say that every sequence ends at the same place. For the same reason,
         each batch of a pool is far in length from the one before: they step by the golden ratio.
         """
@@ -53,7 +53,8 @@ class Pieces:
         for some in self._cut(rng.permutation(len(self.starts)), pool * n_symbols):
             parts = self._cut(self._by_length(some), n_symbols)
             places = (rng.random() + golden_ratio * np.arange(len(parts))) % 1
-            batches += [parts[rank] for rank in places.argsort().argsort()]
+            ranks = places.argsort().argsort()
+            batches += [parts[rank] for rank in ranks]
         return batches
 
     def batch(self, pieces: np.ndarray, pad: Callable[[int], int] = int) -> Batch:

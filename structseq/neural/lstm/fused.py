@@ -42,9 +42,7 @@ def _on_our_kernels(*operands: Tensor) -> Any:
     """Every h and the last c for the tensors of `Operands`, and the function for their gradient."""
     import tensorflow as tf
 
-    # As many threads as TensorFlow's own kernels would take. Both settings are 0 for every core.
-    limit = tf.config.threading.get_intra_op_parallelism_threads()
-    n_threads = thread_count(limit or int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0) or -1)
+    n_threads = _tensorflows_thread_count()
 
     def forward(*arrays: np.ndarray) -> Trace:
         return recurrence.forward(Operands(*arrays), n_threads)
@@ -53,19 +51,20 @@ def _on_our_kernels(*operands: Tensor) -> Any:
         *given, h, c, gates, d_h, d_last_c = arrays
         return recurrence.backward(Operands(*given), Trace(h, c, gates), d_h, d_last_c, n_threads)
 
+    h, c, gates = tf.numpy_function(forward, operands, [tf.float32] * 3)
+
     def gradient(d_h: Tensor, d_last_c: Tensor) -> list[Tensor]:
         known = [*operands, h, c, gates, d_h, d_last_c]
         found = tf.numpy_function(backward, known, [tf.float32] * len(operands))
         return [tf.ensure_shape(d, each.shape) for d, each in zip(found, operands, strict=True)]
 
-    h, c, gates = tf.numpy_function(forward, operands, [tf.float32] * 3)
     x, h_0, *_ = operands
     outputs = tf.ensure_shape(h[1:], (*x.shape[:2], h_0.shape[1]))
     return (outputs, tf.ensure_shape(c[-1], h_0.shape)), gradient
 
 
 def _on_tensorflows_kernel(*operands: Tensor) -> Any:
-    """The same. The gradient is still ours: TensorFlow's own for this kernel is wrong."""
+    """The same, without a call to Python. TensorFlow's own gradient for this kernel is wrong."""
     import tensorflow as tf
 
     x, h_0, c_0, kernel, recurrent_kernel, bias = operands
@@ -81,7 +80,35 @@ def _on_tensorflows_kernel(*operands: Tensor) -> Any:
     )
 
     def gradient(d_h: Tensor, d_last_c: Tensor) -> list[Tensor]:
-        _, ours = _on_our_kernels(*operands)
-        return ours(d_h, d_last_c)
+        with tf.GradientTape() as tape:
+            tape.watch(operands)
+            outputs = _step_by_step(*operands)
+        return tape.gradient(outputs, list(operands), (d_h, d_last_c))
 
     return (results.h, results.cs[-1]), gradient
+
+
+def _step_by_step(*operands: Tensor) -> tuple[Tensor, Tensor]:
+    """Every h and the last c, by slow operations that TensorFlow can differentiate."""
+    import tensorflow as tf
+
+    x, h_0, c_0, kernel, recurrent_kernel, bias = operands
+
+    def step(state: tuple[Tensor, Tensor], x_now: Tensor) -> tuple[Tensor, Tensor]:
+        h, c = state
+        sums = x_now @ kernel + h @ recurrent_kernel + bias
+        enter, forget, candidate, leave = tf.split(sums, 4, axis=1)
+        c = tf.sigmoid(forget) * c + tf.sigmoid(enter) * tf.tanh(candidate)
+        return tf.sigmoid(leave) * tf.tanh(c), c
+
+    h, c = tf.scan(step, x, (h_0, c_0))
+    return h, c[-1]
+
+
+def _tensorflows_thread_count() -> int:
+    """As many threads as its own kernels would take. In both settings, 0 means every core."""
+    import tensorflow as tf
+
+    from_code = tf.config.threading.get_intra_op_parallelism_threads()
+    limit = from_code or int(os.environ.get("TF_NUM_INTRAOP_THREADS") or 0)
+    return limit or thread_count(-1)

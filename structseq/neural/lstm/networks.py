@@ -92,7 +92,9 @@ class _Layers:
         """Drops single units or, if `whole`, all of them together."""
         if not rate:
             return lambda x: x
-        mask = None, None if self._like_chainer else 1, 1 if whole else None  # None: the full axis
+        # The shape of the mask: None draws afresh along an axis, and 1 shares a draw.
+        rows, times, units = None, (None if self._like_chainer else 1), (1 if whole else None)
+        mask = rows, times, units
         return self._once(f"{name}_dropout", layers.Dropout, rate, mask, seed=self._seed())
 
     def _once(self, name: str, kind: type, *args: Any, **options: Any) -> keras.Layer:

@@ -15,6 +15,7 @@ _PAPER_SIZE = 400
 _PAPER_RATES = [0.1] * 5 + [0.03] * 10 + [0.01] * 10 + [0.003] * 10 + [0.001] * 10
 
 _WORK = 7.5e11  # multiplications forward, over a whole fit: about two minutes of a core
+_MOST_OVERRUN = 3  # times _WORK, with the side branches
 _LEAST_EPOCHS, _MOST_EPOCHS = 2, 30
 _SIZES = {0: 32, 5000: 64, 20_000: 128}  # by the symbols of the corpus
 _EMBEDDINGS = {0: 32, 64: 64}  # by the width of the widest input
@@ -168,8 +169,9 @@ def _graded(values: dict[int, int], amount: int) -> int:
 
 
 def _affordable_epochs(design: Design, n_symbols: int) -> int:
-    """Side branches are left out of the cost, so that the four architectures are trained alike."""
-    cost = n_symbols * replace(design, architecture="simple").multiplications
+    """Side branches are free, so that architectures compare fairly, unless they dwarf the rest."""
+    trunk = replace(design, architecture="simple").multiplications
+    cost = n_symbols * max(trunk, design.multiplications / _MOST_OVERRUN)
     return int(np.clip(_WORK / cost, _LEAST_EPOCHS, _MOST_EPOCHS))
 
 

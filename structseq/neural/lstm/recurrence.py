@@ -76,8 +76,8 @@ def backward(
             kernels.lstm_step_back(gates[t], c[t], c[t + 1], d_h_now, d_c[rows], d_sums[t])
             d_h_later[rows] = d_sums[t] @ transposed
         d_x[:, rows] = _times(d_sums, given.kernel.T)
-        d_sums = _flat(d_sums)
-        return _flat(given.x[:, rows]).T @ d_sums, _flat(h[:-1]).T @ d_sums, d_sums.sum(axis=0)
+        d_flat = _flat(d_sums)
+        return _flat(given.x[:, rows]).T @ d_flat, _flat(h[:-1]).T @ d_flat, d_flat.sum(axis=0)
 
     parts = _by_rows(run, len(given.h_0), n_threads)
     d_weights = (np.sum(of_one_weight, axis=0) for of_one_weight in zip(*parts, strict=True))
