@@ -153,6 +153,10 @@ def test_the_memory_limit_heeds_control_groups(tmp_path, monkeypatch, line, name
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
+@pytest.mark.skipif(
+    "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="the address sanitizer reserves terabytes, and so cannot start under ulimit -v",
+)
 def test_the_memory_limit_heeds_ulimit():
     code = "from structseq._util.memory import memory_limit; print(memory_limit())"
     result = in_shell(f"ulimit -v 500000; '{sys.executable}' -c \"{code}\"")
