@@ -35,6 +35,13 @@ def model(request):
     return LSTMPredictor(request.param, size=16, epochs=6).fit(language(1000, 0))
 
 
+@pytest.fixture
+def tf():
+    if keras.backend.backend() != "tensorflow":
+        pytest.skip("tests the paths that only TensorFlow takes")
+    return pytest.importorskip("tensorflow")
+
+
 def corpus_of(model, sequences):
     return Corpus.encode(sequences, model.symbols_)
 
@@ -42,7 +49,7 @@ def corpus_of(model, sequences):
 def outputs(model, sequences, pad=int):
     pieces = Pieces(corpus_of(model, sequences), model._inference.design, 100)
     inputs, targets, real = pieces.batch(np.arange(len(sequences)), pad)
-    return np.asarray(model.network_(inputs)), inputs, targets, real
+    return to_numpy(model.network_(inputs)), inputs, targets, real
 
 
 def test_it_learns_a_language_to_near_its_entropy(model):
@@ -83,8 +90,7 @@ def test_the_two_bigram_branches_are_one_layer(model):
 
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("length, spread", [(1, 1), (9, 1), (2, 1000)])
-def test_the_fused_layer_has_the_outputs_and_gradients_of_keras_own(length, spread, training):
-    tf = pytest.importorskip("tensorflow")
+def test_the_fused_layer_has_the_outputs_and_gradients_of_keras_own(tf, length, spread, training):
     rng = np.random.default_rng(0)
     shapes = (2, length, 3), (2, 5), (2, 5), (3, 20), (5, 20), (20,)
     x, h, c, *weights = (tf.constant(rng.normal(size=shape), "float32") for shape in shapes)
@@ -114,8 +120,7 @@ def test_threads_change_the_states_and_the_gradients_only_by_rounding():
         np.testing.assert_allclose(shared, alone, atol=1e-4)
 
 
-def test_the_loss_has_the_value_and_gradient_of_keras_own():
-    tf = pytest.importorskip("tensorflow")
+def test_the_loss_has_the_value_and_gradient_of_keras_own(tf):
     rng = np.random.default_rng(0)
     logits = tf.constant(rng.normal(scale=5, size=(3, 4, 7)), "float32")
     targets, weights = rng.integers(7, size=(3, 4)), rng.random((3, 4))
@@ -142,8 +147,7 @@ def test_muon_evens_out_singular_values_and_stays_small_as_gradients_vanish(shap
 
 
 @pytest.mark.parametrize("share", [0, 0.1])
-def test_skipping_unmarked_columns_changes_neither_outputs_nor_gradients(share):
-    tf = pytest.importorskip("tensorflow")
+def test_skipping_unmarked_columns_changes_neither_outputs_nor_gradients(tf, share):
     rng = np.random.default_rng(0)
     vectors = np.maximum.accumulate(rng.random((2, 4, 20)) < share, axis=1)
     weights = [rng.normal(size=(20, 3)), rng.normal(size=3)]
@@ -174,8 +178,7 @@ def test_a_side_branch_that_dwarfs_the_rest_costs_epochs():
     assert [DefaultRecipe.choose(design, corpus, None).epochs for design in designs] == [29, 7]
 
 
-def test_an_exported_layer_and_its_gradient_need_no_python(tmp_path):
-    tf = pytest.importorskip("tensorflow")
+def test_an_exported_layer_and_its_gradient_need_no_python(tf, tmp_path):
     network = keras.Sequential([keras.Input((None, 3)), FusedLSTM(5)])
     network.export(tmp_path, verbose=False)
     assert b"PyFunc" not in (tmp_path / "saved_model.pb").read_bytes()
@@ -190,8 +193,7 @@ def test_an_exported_layer_and_its_gradient_need_no_python(tmp_path):
         np.testing.assert_allclose(exported, original, atol=1e-5)
 
 
-def test_helper_threads_round_tiny_numbers_as_their_caller_does():
-    tf = pytest.importorskip("tensorflow")
+def test_helper_threads_round_tiny_numbers_as_their_caller_does(tf):
     together = threading.Barrier(8)
 
     def is_flushed(tiny):
@@ -206,6 +208,7 @@ def test_helper_threads_round_tiny_numbers_as_their_caller_does():
     assert not on_eight_threads().any()
 
 
+@pytest.mark.usefixtures("tf")
 def test_varying_lengths_do_not_retrace():
     corpus = Corpus.encode([[0] * n for n in range(0, 70, 7)], [0, UNKNOWN, END])
     design = Design("combined", 4, 3, 2, np.arange(0))
@@ -236,8 +239,7 @@ def test_the_papers_recipe():
 
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
-def test_the_fused_layer_works_in_mixed_precision(policy, training):
-    tf = pytest.importorskip("tensorflow")
+def test_the_fused_layer_works_in_mixed_precision(tf, policy, training):
     x = tf.constant(np.random.default_rng(0).normal(size=(2, 4, 3)), "float32")
     plain, mixed = FusedLSTM(5), FusedLSTM(5, dtype=policy)
     found = []
