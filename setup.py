@@ -11,7 +11,7 @@ SOURCES = Path("structseq/_ext")
 PLATFORM = sysconfig.get_platform()  # such as linux-x86_64, macosx-11.0-universal2 or win-amd64
 IS_MSVC = PLATFORM.startswith("win")
 CHECKED = bool(os.environ.get("STRUCTSEQ_CHECKED"))  # bounds checks and the sanitizers
-INTRINSICS = IS_MSVC or bool(os.environ.get("STRUCTSEQ_INTRINSICS"))  # see lanes.h
+INTRINSICS = IS_MSVC or bool(os.environ.get("STRUCTSEQ_INTRINSICS"))  # see simd/lanes.h
 
 KERNELS = "portable", "avx2", "avx512"
 GCC_VECTORS = {"avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mfma"]}
@@ -44,7 +44,7 @@ def extension(source: Path) -> Extension:
         f"structseq._ext.{source.stem}",
         [source.as_posix()],
         include_dirs=[SOURCES.as_posix()],
-        depends=[header.as_posix() for header in SOURCES.glob("*.h")],
+        depends=[header.as_posix() for header in SOURCES.rglob("*.h")],
         language="c++" if on_intrinsics else "c",
         define_macros=[("STRUCTSEQ_INTRINSICS", None)] if on_intrinsics else [],
         extra_compile_args=compiler_flags(source.stem),

@@ -14,12 +14,12 @@ import numpy as np
 
 from structseq import HRF, IOHMM
 from structseq.datasets import make_toy1, make_toy2, make_toy3
-from structseq.model.spaces import BIAS, EDGES, EMISSIONS, TOKENS, HiddenStates
-from structseq.model.ties import Tie
+from structseq.model.chain.spaces import BIAS, EDGES, EMISSIONS, TOKENS, HiddenStates
+from structseq.model.chain.ties import Tie
+from structseq.training.chain.race import direct, em
+from structseq.training.chain.starts import Starts
 from structseq.training.objective import Loss, Objective
 from structseq.training.optimize import Stopping, minimize
-from structseq.training.race import direct, em
-from structseq.training.starts import Starts
 
 PROBLEMS = [
     (make_toy1, HRF(3)),

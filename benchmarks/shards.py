@@ -22,7 +22,7 @@ import numpy as np
 from structseq import ICRF
 from structseq.datasets import load_conll2000
 from structseq.features import WordFeatures
-from structseq.model.terms import flat_values
+from structseq.model.chain.terms import flat_values
 from structseq.runtime import load
 from structseq.training.objective import Loss, Objective
 

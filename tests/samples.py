@@ -15,7 +15,7 @@ from structseq import (
     LogisticRegression,
     ProductTagger,
 )
-from structseq.model.terms import flat_values
+from structseq.model.chain.terms import flat_values
 
 QUICK_RBM = {"epochs": 10, "n_chains": 2, "burn_in": 2, "n_sweeps": 5}
 

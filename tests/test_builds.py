@@ -25,9 +25,9 @@ STAND_INS = {
     "setjmp.h": "typedef int jmp_buf[1];",
 }
 PROBE = """
-#include "cpu.h"
-#include "rows.h"
-#include "odds.h"
+#include "simd/cpu.h"
+#include "simd/rows.h"
+#include "product/odds.h"
 double probe(double *a, const double *b, ptrdiff_t n) {
     rows_mix(a, b, 1, b, n, n, 0);
     rows_best(a, b, b, n, n);

@@ -6,12 +6,12 @@ from libc.math cimport fabs, isfinite
 from collections.abc import Mapping
 from numbers import Real
 
-include "strings.pxi"
-include "vocabulary.pxi"
-include "spelling.pxi"
-include "fields.pxi"
-include "names.pxi"
-include "patterns.pxi"
+include "text/strings.pxi"
+include "text/vocabulary.pxi"
+include "text/spelling.pxi"
+include "text/fields.pxi"
+include "text/names.pxi"
+include "text/patterns.pxi"
 
 cdef enum:
     MAX_DEPTH = 32

@@ -2,7 +2,7 @@
 
 from libc.stdint cimport uint32_t
 
-cdef extern from "cpu.h":
+cdef extern from "simd/cpu.h":
     ctypedef struct Registers:
         uint32_t eax, ebx, ecx, edx
 

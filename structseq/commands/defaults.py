@@ -9,7 +9,7 @@ from structseq._util.text import notify
 from structseq.catalog import find_class
 from structseq.commands.settings import Setting
 from structseq.formats import Labelled
-from structseq.formats.base import most
+from structseq.formats.tokens.base import most
 from structseq.formats.usual import EXTRACTORS, usual_features
 
 _SETTINGS: dict[str, dict[str, Any]] = {
@@ -79,8 +79,8 @@ def _usual_model(
 ) -> tuple[str, dict[str, Any]]:
     """The most accurate model that trains in about a minute, and any settings of its own."""
     from structseq.features import ReferenceFeatures, Template, WordFeatures
-    from structseq.model.label_parts import has_parts
-    from structseq.training.support import MANY_LABELS
+    from structseq.model.chain.label_parts import has_parts
+    from structseq.training.chain.support import MANY_LABELS
 
     if isinstance(features, Template):
         return _model_for_template(features), {}

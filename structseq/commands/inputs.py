@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from structseq.formats.source import Source, open_source
+from structseq.formats.io.source import Source, open_source
 
 
 def expand_patterns(names: list[str]) -> list[str]:

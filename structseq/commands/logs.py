@@ -7,11 +7,11 @@ from datetime import datetime
 from fractions import Fraction
 from typing import Any
 
-from structseq.formats.base import head
 from structseq.formats.events.columns import LogLayout
 from structseq.formats.events.log import EventLog
 from structseq.formats.events.reading import LOG_FORMATS, is_log, open_log
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
+from structseq.formats.tokens.base import head
 
 LOG_OPTIONS = ("symbol", "time", "time_format", "before", "after")
 

@@ -3,7 +3,7 @@
 import argparse
 import re
 
-from structseq.formats.base import Column, Options
+from structseq.formats.tokens.base import Column, Options
 
 
 def add_file_options(

@@ -13,7 +13,7 @@ from structseq.commands.logs import holds_log
 from structseq.commands.sequences import add_sequence_options, as_json, log_batches, symbol_batches
 from structseq.data.cases import Case
 from structseq.data.symbols import UNKNOWN
-from structseq.formats.rankings import ranking_line
+from structseq.formats.symbols.rankings import ranking_line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

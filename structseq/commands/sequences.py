@@ -15,10 +15,14 @@ from structseq.commands.options import add_file_options
 from structseq.commands.output import report_skipped, report_warnings
 from structseq.data.cases import Case, split_by_time
 from structseq.data.symbols import END, Symbol
-from structseq.formats.base import HEAD_ROWS, head
 from structseq.formats.events.reading import LOG_FORMATS, is_table
-from structseq.formats.sequences import SEQUENCE_FORMATS, recognise_sequences, stream_sequences
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
+from structseq.formats.symbols.sequences import (
+    SEQUENCE_FORMATS,
+    recognise_sequences,
+    stream_sequences,
+)
+from structseq.formats.tokens.base import HEAD_ROWS, head
 
 _CASES_A_BATCH = 500
 

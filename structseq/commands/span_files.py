@@ -13,7 +13,7 @@ from structseq.commands.output import (
 )
 from structseq.commands.summary import Summary
 from structseq.data.findings import Findings
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
 from structseq.formats.spans.brat import read_brat, whole_text
 from structseq.formats.spans.entry import Entry, SpanReading
 from structseq.formats.spans.reading import (

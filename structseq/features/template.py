@@ -13,7 +13,7 @@ from structseq.encoding.template import (
     parse_template,
 )
 from structseq.features.extractor import Extractor
-from structseq.formats.source import open_source
+from structseq.formats.io.source import open_source
 
 _WORD_WINDOW = """\
 U00:%x[-2,0]

@@ -3,10 +3,16 @@
 from structseq._util.errors import FormatError
 from structseq.data.cases import Case, split_by_time
 from structseq.formats.events.reading import read_event_log
-from structseq.formats.labelled import Labelled, read_labelled, write_labelled
-from structseq.formats.rankings import read_rankings, read_targets, write_rankings, write_targets
-from structseq.formats.sequences import read_sequences, read_spice, write_spice
-from structseq.formats.shortcuts import (
+from structseq.formats.spans.reading import Annotated, read_spans
+from structseq.formats.symbols.rankings import (
+    read_rankings,
+    read_targets,
+    write_rankings,
+    write_targets,
+)
+from structseq.formats.symbols.sequences import read_sequences, read_spice, write_spice
+from structseq.formats.tokens.labelled import Labelled, read_labelled, write_labelled
+from structseq.formats.tokens.shortcuts import (
     read_conll,
     read_conllu,
     read_crfsuite,
@@ -18,7 +24,6 @@ from structseq.formats.shortcuts import (
     write_jsonl,
     write_references,
 )
-from structseq.formats.spans.reading import Annotated, read_spans
 
 __all__ = [
     "Annotated",

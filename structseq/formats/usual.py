@@ -2,9 +2,9 @@
 
 from itertools import chain
 
-from structseq.formats.base import most
-from structseq.formats.labelled import Sequences
-from structseq.formats.recognition import TABLES
+from structseq.formats.detect.recognition import TABLES
+from structseq.formats.tokens.base import most
+from structseq.formats.tokens.labelled import Sequences
 
 # The values of `--features`, and the class that each stands for.
 EXTRACTORS = {"words": "WordFeatures", "references": "ReferenceFeatures", "none": None}

@@ -6,7 +6,7 @@ import numpy as np
 
 from structseq._util.checks import check_integer
 from structseq.data.labels import Label
-from structseq.model.constraints import Constraints, check_constraints, forbidden_pairs
+from structseq.model.chain.constraints import Constraints, check_constraints, forbidden_pairs
 
 UNKNOWN = -100  # as a label, any label; as an answer, a masked position
 

@@ -12,9 +12,9 @@ from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
 from structseq.encoding.encoder import Sequences
 from structseq.engine.chain import Chain
-from structseq.model.chain_model import ChainModel
+from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedTagger
-from structseq.model.product import ProductModel, Sweeps
+from structseq.model.product.model import ProductModel, Sweeps
 from structseq.model.protocols import Posterior
 from structseq.storage import Stored
 

@@ -9,10 +9,10 @@ from structseq.data.sequences import Ragged
 from structseq.data.tags import FIELD_FORMATS
 from structseq.encoding.encoder import Sequences
 from structseq.encoding.references import ReferenceAttributes
+from structseq.model.chain.spaces import FieldStates
 from structseq.model.fitted import FittedTagger
 from structseq.model.protocols import Posterior
 from structseq.model.runs import Marking, are_chunks
-from structseq.model.spaces import FieldStates
 
 
 class Answers(NamedTuple):

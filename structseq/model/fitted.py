@@ -17,14 +17,14 @@ from structseq.data.labels import Label, Labellings, Targets, encode_labels, fla
 from structseq.data.rows import Rows
 from structseq.encoding.encoder import Encoder, ExtractingEncoder, Extraction, Sequences, iterate
 from structseq.model.batches import cut_into_parts
-from structseq.model.chain_model import ChainModel
-from structseq.model.explanation import Explanation, explain
-from structseq.model.pairs import pair_marginals
+from structseq.model.chain.explanation import Explanation, explain
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.pairs import pair_marginals
 from structseq.model.protocols import Model, Posterior
 from structseq.storage import Stored
 
 if TYPE_CHECKING:  # a process that only tags with a chain starts sooner without them
-    from structseq.model.product import ProductModel, Sweeps
+    from structseq.model.product.model import ProductModel, Sweeps
 
 DECODINGS = "viterbi", "marginal"
 

@@ -14,7 +14,7 @@ from structseq.data.labels import Label
 from structseq.data.schemes import continues
 from structseq.data.sequences import Ragged, bounds_of, ranges
 from structseq.data.tags import OUTSIDE, Tag, are_chunk_tags, is_chunk_tag, parse_tags, stray_labels
-from structseq.model.chain_model import ChainPosterior
+from structseq.model.chain.model import ChainPosterior
 from structseq.model.protocols import Posterior
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from structseq.data.document import Document, TextSpan
 from structseq.data.rows import Rows
 from structseq.encoding.known import KnownSpans
 from structseq.encoding.tokenizer import Tokenizer
-from structseq.model.chain_model import ChainModel
+from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedTagger
 from structseq.model.runs import Marking
 from structseq.storage import Stored

@@ -25,7 +25,7 @@ from structseq.model.fitted import FittedTagger
 from structseq.taggers.feature_list import check_features, fit_extractors, listed_parameters
 from structseq.taggers.holder import Holder
 from structseq.taggers.predictions import for_the_caller
-from structseq.training.resources import Resources
+from structseq.training.corpus.resources import Resources
 
 Fitted = TypeVar("Fitted", bound=FittedTagger)
 

@@ -12,24 +12,24 @@ from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.encoder import Encoder, Sequences
 from structseq.model.averaged import AveragedModel, FittedBayesianTagger, Uncertainty
-from structseq.model.chain_model import ChainModel
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.terms import flat_values
 from structseq.model.fitted import prune
-from structseq.model.terms import flat_values
 from structseq.taggers.base import Features, Tagger
 from structseq.taggers.crf import CRF
 from structseq.taggers.hidden import HiddenTagger
 from structseq.taggers.markov import ChainTagger
 from structseq.taggers.product import ProductTagger
 from structseq.taggers.rbm import RBMCRF
-from structseq.training.held_out import can_split
-from structseq.training.objective import Loss
-from structseq.training.posterior import (
+from structseq.training.chain.posterior import (
     Calibration,
     bootstrap_draws,
     choose_calibration,
     posterior_draws,
 )
-from structseq.training.survey import TrainingSet
+from structseq.training.corpus.survey import TrainingSet
+from structseq.training.held_out import can_split
+from structseq.training.objective import Loss
 
 _MOST_DRAWS = 10**6
 _BYTES_A_WEIGHT = 32  # in a draw and in its layout for the kernels

@@ -10,7 +10,7 @@ from structseq.data.labels import Labellings, labels_in, validation_entries
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
 from structseq.data.tags import are_chunk_tags
-from structseq.model.chain_model import ChainModel
+from structseq.model.chain.model import ChainModel
 
 # New text has spans that training never saw, and likelihood alone calls too many of them O.
 _BIASES = sorted(np.arange(-5, 2.1, 0.25).tolist(), key=abs)

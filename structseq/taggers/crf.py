@@ -8,15 +8,15 @@ import numpy as np
 
 from structseq._util.checks import check_choice, check_integer
 from structseq.data.labels import Label
-from structseq.model.chain_model import ChainModel
-from structseq.model.label_parts import PartStates, shared_parts
-from structseq.model.second_order import second_order
-from structseq.model.spaces import FieldStates, LabelStates
+from structseq.model.chain.label_parts import PartStates, shared_parts
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.second_order import second_order
+from structseq.model.chain.spaces import FieldStates, LabelStates
 from structseq.taggers.base import Features
 from structseq.taggers.online import OnlineTagger
-from structseq.training.learning import Rule
-from structseq.training.support import seen_transitions
-from structseq.training.survey import TrainingSet
+from structseq.training.chain.learning import Rule
+from structseq.training.chain.support import seen_transitions
+from structseq.training.corpus.survey import TrainingSet
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -10,12 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from structseq._util.files import PathLike
 from structseq.data.labels import Labellings
 from structseq.encoding.encoder import Sequences
-from structseq.model.chain_model import ChainModel
+from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedExactTagger
 from structseq.taggers.base import Tagger
 from structseq.training.checkpoint import Checkpoint
+from structseq.training.corpus.resources import Resources
 from structseq.training.optimize import MAX_ITER
-from structseq.training.resources import Resources
 from structseq.training.trainer import History, Trained
 
 FittedExact = TypeVar("FittedExact", bound=FittedExactTagger)

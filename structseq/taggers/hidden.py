@@ -11,18 +11,18 @@ from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.attributes import AttributeEncoder
 from structseq.encoding.encoder import Sequences
-from structseq.model.chain_model import ChainModel
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.scoring import Normalisation
+from structseq.model.chain.spaces import HiddenStates
 from structseq.model.fitted import DECODINGS, FittedHiddenTagger, prune
-from structseq.model.scoring import Normalisation
-from structseq.model.spaces import HiddenStates
 from structseq.taggers.base import Features
 from structseq.taggers.exact import ExactTagger
+from structseq.training.chain.race import SOLVERS, Race
+from structseq.training.chain.selection import check_edge_features, edge_attributes
+from structseq.training.chain.support import hidden_terms
+from structseq.training.corpus.survey import TrainingSet, learn_training_set
 from structseq.training.objective import Loss
 from structseq.training.optimize import OPTIMIZERS, Stopping
-from structseq.training.race import SOLVERS, Race
-from structseq.training.selection import check_edge_features, edge_attributes
-from structseq.training.support import hidden_terms
-from structseq.training.survey import TrainingSet, learn_training_set
 from structseq.training.trainer import Trained
 
 _MOST_STARTS = 10_000

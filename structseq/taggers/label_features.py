@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import Self
 
 from structseq.estimator import Estimator
-from structseq.model.experts import check_window
-from structseq.training.groups import Group
+from structseq.model.product.experts import check_window
+from structseq.training.product.groups import Group
 
 _MOST_LAYERS = 10
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from structseq._util.checks import check_integer
-from structseq.model.chain_model import ChainModel
+from structseq.model.chain.model import ChainModel
 from structseq.taggers.base import Features
 from structseq.taggers.hidden import HiddenTagger
+from structseq.training.corpus.survey import TrainingSet
 from structseq.training.held_out import split
-from structseq.training.survey import TrainingSet
 from structseq.training.trainer import Trained
 
 _LEAST_STATES = 8  # when their number is left to us

@@ -13,29 +13,29 @@ from structseq._util.seeds import Seed
 from structseq.data.labels import Label, Labellings
 from structseq.encoding.attributes import AttributeEncoder
 from structseq.encoding.encoder import ExtractingEncoder, Sequences
-from structseq.model.chain_model import ChainModel
-from structseq.model.constraints import Constraints, check_constraints, forbidden_pairs
-from structseq.model.explanation import Explanation
-from structseq.model.export import EVERY, Marker, export
+from structseq.model.chain.constraints import Constraints, check_constraints, forbidden_pairs
+from structseq.model.chain.explanation import Explanation
+from structseq.model.chain.export import EVERY, Marker, export
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.scoring import Normalisation
+from structseq.model.chain.spaces import BIAS, EDGES, TOKENS, LabelStates
+from structseq.model.chain.terms import Terms
 from structseq.model.fitted import FittedChainTagger, prune
-from structseq.model.scoring import Normalisation
-from structseq.model.spaces import BIAS, EDGES, TOKENS, LabelStates
-from structseq.model.terms import Terms
 from structseq.taggers.base import Features
 from structseq.taggers.exact import ExactTagger
 from structseq.taggers.tuning import Tuning, has_open_scale
-from structseq.training.descent import Descent
-from structseq.training.growth import starting_from
-from structseq.training.margins import ClassWeight, check_class_weight
-from structseq.training.markers import find_marker
+from structseq.training.chain.descent import Descent
+from structseq.training.chain.growth import starting_from
+from structseq.training.chain.margins import ClassWeight, check_class_weight
+from structseq.training.chain.selection import check_edge_features, edge_attributes, matching
+from structseq.training.chain.support import labelled_term, worthwhile_transitions
+from structseq.training.chain.validation import HeldOut
+from structseq.training.corpus.markers import find_marker
+from structseq.training.corpus.seen import TermUses, check_labels
+from structseq.training.corpus.survey import TrainingSet, learn_training_set
 from structseq.training.objective import Loss
 from structseq.training.optimize import OPTIMIZERS, Stopping
-from structseq.training.seen import TermUses, check_labels
-from structseq.training.selection import check_edge_features, edge_attributes, matching
-from structseq.training.support import labelled_term, worthwhile_transitions
-from structseq.training.survey import TrainingSet, learn_training_set
 from structseq.training.trainer import Trained, Trainer
-from structseq.training.validation import HeldOut
 
 _LARGEST_EPSILON = 1e-3  # a gradient that is this small beside the weights ends any fit
 

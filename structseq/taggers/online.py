@@ -13,19 +13,19 @@ from structseq.data.labels import Label, Labellings, flatten, labels_in
 from structseq.data.sequences import Ragged
 from structseq.encoding.attributes import AttributeEncoder
 from structseq.encoding.encoder import Sequences, iterate
-from structseq.model.chain_model import ChainModel
-from structseq.model.export import Marker
+from structseq.model.chain.export import Marker
+from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedChainTagger
 from structseq.taggers.base import Features
 from structseq.taggers.markov import ChainTagger
-from structseq.training.growth import covering, origins
-from structseq.training.learning import AROW, PA, PERCEPTRON, RULES, SGD, Memory, Rule
-from structseq.training.markers import find_marker, has_marker
-from structseq.training.online import Online
+from structseq.training.chain.growth import covering, origins
+from structseq.training.chain.learning import AROW, PA, PERCEPTRON, RULES, SGD, Memory, Rule
+from structseq.training.chain.online import Online
+from structseq.training.chain.validation import HeldOut
+from structseq.training.corpus.markers import find_marker, has_marker
+from structseq.training.corpus.survey import TrainingSet, learn_training_set
 from structseq.training.optimize import OPTIMIZERS, Stopping
-from structseq.training.survey import TrainingSet, learn_training_set
 from structseq.training.trainer import Trained, Trainer
-from structseq.training.validation import HeldOut
 
 _MEMORY = "_memory_"  # the attribute in which `partial_fit` keeps its rule's name and its `Memory`
 _SMALL_MODEL = 200_000  # pairs of an attribute and a label

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 from sklearn.utils.metaestimators import available_if
 
-from structseq.model.chain_model import ChainModel
-from structseq.model.experts import ChainExpert, Expert
+from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedSampledTagger, prune
-from structseq.model.product import ProductModel, Sweeps
+from structseq.model.product.experts import ChainExpert, Expert
+from structseq.model.product.model import ProductModel, Sweeps
 from structseq.taggers.base import Features
 from structseq.taggers.hidden import HiddenTagger
 from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.latent import HRF
-from structseq.training.groups import new_experts
-from structseq.training.stages import Stages
-from structseq.training.survey import TrainingSet
+from structseq.training.corpus.survey import TrainingSet
+from structseq.training.product.groups import new_experts
+from structseq.training.product.stages import Stages
 from structseq.training.trainer import Trained
 
 MAX_JOINT_STATES = 64

@@ -14,27 +14,27 @@ from structseq._util.progress import progress
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.encoder import Encoder, Sequences
-from structseq.model.chain_model import ChainModel
-from structseq.model.experts import FeatureExpert
+from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import (
     FittedChainTagger,
     FittedSampledTagger,
     FittedSummedTagger,
     prune,
 )
-from structseq.model.product import ProductModel, Sweeps
+from structseq.model.product.experts import FeatureExpert
+from structseq.model.product.model import ProductModel, Sweeps
 from structseq.taggers.base import Features, Tagger
 from structseq.taggers.crf import CRF, ICRF
 from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.local import LogisticRegression
 from structseq.taggers.markov import ChainTagger
-from structseq.training.groups import new_experts
+from structseq.training.chain.validation import HeldOut
+from structseq.training.corpus.survey import TrainingSet, encode_training_set
 from structseq.training.held_out import Sample, split
-from structseq.training.induction import Design, Induction, Proposal
-from structseq.training.stages import Stages, check_complete
-from structseq.training.survey import TrainingSet, encode_training_set
+from structseq.training.product.groups import new_experts
+from structseq.training.product.induction import Design, Induction, Proposal
+from structseq.training.product.stages import Stages, check_complete
 from structseq.training.trainer import Trained
-from structseq.training.validation import HeldOut
 
 INDUCE = "induce"
 _MOST_BATCHES = 200  # in an epoch of induction, whose many fits cannot afford small ones

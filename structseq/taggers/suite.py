@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from structseq.model.chain_model import ChainModel
-from structseq.model.spaces import EDGES, TOKENS, LabelStates
-from structseq.model.terms import Term, Terms
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.spaces import EDGES, TOKENS, LabelStates
+from structseq.model.chain.terms import Term, Terms
 from structseq.taggers.base import Features
 from structseq.taggers.crf import ICRF
-from structseq.training.descent import Descent
-from structseq.training.learning import Rule
-from structseq.training.observed import Observer
-from structseq.training.online import Online
+from structseq.training.chain.descent import Descent
+from structseq.training.chain.learning import Rule
+from structseq.training.chain.observed import Observer
+from structseq.training.chain.online import Online
+from structseq.training.chain.support import new_term
+from structseq.training.chain.validation import HeldOut
+from structseq.training.corpus.seen import Seen, TermUses, count_columns
+from structseq.training.corpus.survey import TrainingSet
 from structseq.training.optimize import Stopping
-from structseq.training.seen import Seen, TermUses, count_columns
-from structseq.training.support import new_term
-from structseq.training.survey import TrainingSet
 from structseq.training.trainer import Trainer
-from structseq.training.validation import HeldOut
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

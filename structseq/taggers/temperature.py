@@ -14,12 +14,12 @@ from scipy.optimize import brentq
 from sklearn.base import clone
 
 from structseq.data.labels import encode_labels, flatten
-from structseq.model.chain_model import ChainModel
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.terms import flat_values
 from structseq.model.confidence import Answers, Judge
-from structseq.model.terms import flat_values
 from structseq.taggers.cross_validation import Fold, cross_validate
 from structseq.taggers.markov import ChainTagger
-from structseq.training.support import MANY_LABELS
+from structseq.training.chain.support import MANY_LABELS
 
 _LOG_RANGE = np.log([0.25, 64])  # of the temperature
 _ENOUGH_ANSWERS = 1000  # their share that is right is then known to about a point

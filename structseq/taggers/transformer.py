@@ -12,7 +12,7 @@ from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Label, Labellings
 from structseq.encoding.attributes import AttributeEncoder
 from structseq.encoding.encoder import ExtractingEncoder, Sequences, iterate
-from structseq.model.constraints import (
+from structseq.model.chain.constraints import (
     Constraints,
     check_constraints,
     check_obeyed,
@@ -28,7 +28,7 @@ from structseq.neural.transformer.embedding import (
 from structseq.taggers.base import Features
 from structseq.taggers.bias import Judged, checked_answers, with_best_bias
 from structseq.taggers.exact import ExactTagger
-from structseq.training.survey import TrainingSet, learn_training_set
+from structseq.training.corpus.survey import TrainingSet, learn_training_set
 
 if TYPE_CHECKING:
     from structseq.neural.transformer.fine_tuning import FineTuning, TaggingNetwork

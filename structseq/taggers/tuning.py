@@ -13,8 +13,8 @@ from sklearn.base import clone
 
 from structseq.data.labels import Labellings
 from structseq.encoding.encoder import Sequences, iterate
+from structseq.model.chain.spaces import TOKENS
 from structseq.model.fitted import FittedChainTagger
-from structseq.model.spaces import TOKENS
 from structseq.neural.transformer.embedding import USUAL_SCALE
 from structseq.taggers.bias import Judged, checked_answers, with_best_bias
 from structseq.taggers.feature_list import extractors_in

@@ -11,9 +11,9 @@ import numpy as np
 
 from structseq.data.labels import Targets
 from structseq.data.rows import Rows
-from structseq.training.pieces import Origin
-from structseq.training.shards import InMemory, Shard
-from structseq.training.survey import Survey, TrainingSet
+from structseq.training.corpus.pieces import Origin
+from structseq.training.corpus.shards import InMemory, Shard
+from structseq.training.corpus.survey import Survey, TrainingSet
 
 _HELD_OUT_SHARE = 0.2
 _MOST_HELD_OUT_TOKENS = 4000

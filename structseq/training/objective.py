@@ -8,14 +8,14 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from structseq import _ext
-from structseq.model.chain_model import ChainModel
-from structseq.model.terms import flat_values
-from structseq.training.curvature import Curvature, block_size, estimate_curvature
-from structseq.training.likelihood import Half, Likelihood
-from structseq.training.margins import ClassWeight, label_margins
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.terms import flat_values
+from structseq.training.chain.curvature import Curvature, block_size, estimate_curvature
+from structseq.training.chain.likelihood import Half, Likelihood
+from structseq.training.chain.margins import ClassWeight, label_margins
+from structseq.training.chain.remote import RemoteLikelihood
+from structseq.training.corpus.survey import TrainingSet
 from structseq.training.optimize import in_chunks
-from structseq.training.remote import RemoteLikelihood
-from structseq.training.survey import TrainingSet
 
 
 class Loss(NamedTuple):

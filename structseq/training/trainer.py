@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from structseq.model.protocols import Model
-from structseq.training.survey import TrainingSet
+from structseq.training.corpus.survey import TrainingSet
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 

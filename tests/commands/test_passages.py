@@ -6,7 +6,9 @@ import pytest
 
 from structseq._ext.cells import PlainRows
 from structseq.commands.tokens import writing
-from structseq.formats import base, conllu, read_labelled, source, table
+from structseq.formats import read_labelled
+from structseq.formats.io import source, table
+from structseq.formats.tokens import base, conllu
 
 SENTENCES = [
     [("Ivo", "N", "B-PER"), ("left", "V", "O"), ("#", "S", "O"), ("Öland", "N", "B-LOC")],

@@ -13,7 +13,7 @@ from structseq import BoostedPredictor
 from structseq.formats import Case, FormatError, read_event_log, split_by_time
 from structseq.formats.events.columns import LogLayout
 from structseq.formats.events.reading import open_log
-from structseq.formats.source import open_source
+from structseq.formats.io.source import open_source
 
 LOG = """\
 case,activity,time,cost,who

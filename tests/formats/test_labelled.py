@@ -3,7 +3,9 @@ import json
 import pytest
 
 from structseq import formats
-from structseq.formats import FormatError, base, read_labelled, source
+from structseq.formats import FormatError, read_labelled
+from structseq.formats.io import source
+from structseq.formats.tokens import base
 
 WORDS = [["Zoë", "#", "東京"], ["Ça", "va"]]
 LABELS = [["B-PER", "O", "B-LOC"], ["O", "O"]]

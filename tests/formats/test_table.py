@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from structseq.formats import FormatError
-from structseq.formats.markup import XmlFile
-from structseq.formats.source import open_source
-from structseq.formats.table import Table
+from structseq.formats.io.markup import XmlFile
+from structseq.formats.io.source import open_source
+from structseq.formats.io.table import Table
 
 HEADER = ["case", "activity", "note"]
 ROWS = [["1", "open", "NA"], ["1", "check, twice", ""], ["2", 'say "no"', "a; b"], ["2", "x", "y"]]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from structseq import metrics
-from structseq.model.constraints import forbidden_pairs
+from structseq.model.chain.constraints import forbidden_pairs
 
 ROLES = {"iob2": "BI", "iob1": "BI", "ioe2": "IE", "ioe1": "IE", "bioes": "BIES", "bmes": "BMES"}
 # A sequence is some pieces, each a type (None for tokens outside spans) and a length.

@@ -8,7 +8,7 @@ from samples import QUICK_RBM, TAGGERS, labelled
 from scipy.special import entr, expit, log_expit, softmax
 
 from structseq import CRF, ICRF, RBMCRF, BayesianTagger, LogisticRegression, NGramPredictor, load
-from structseq.training.langevin import langevin_draws
+from structseq.training.chain.langevin import langevin_draws
 
 X, Y = labelled()
 ERROR = 0.02  # three standard errors of 3,000 draws, whose autocorrelation is about 0.3

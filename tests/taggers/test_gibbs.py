@@ -12,11 +12,11 @@ from sklearn.frozen import FrozenEstimator
 
 from structseq import CRF, HRF, RBMCRF, LabelFeatures, LogisticRegression, ProductTagger, load
 from structseq.datasets import make_toy1
-from structseq.model.product import BoundProduct
-from structseq.model.terms import with_values
+from structseq.model.chain.terms import with_values
+from structseq.model.product.model import BoundProduct
 from structseq.taggers import product as product_module
-from structseq.training import first_weights, stages
-from structseq.training.survey import encode_training_set
+from structseq.training.corpus.survey import encode_training_set
+from structseq.training.product import first_weights, stages
 
 X, Y = labelled()
 TOKENS = [{"word": "?", "noise": 0.5}, {"word": "a", "noise": -1.0}, {"word": "?", "noise": 2.0}]

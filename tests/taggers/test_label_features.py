@@ -11,12 +11,12 @@ from scipy.special import expit, log_softmax, logsumexp, softmax
 
 from structseq import CRF, ICRF, RBMCRF, LabelFeatures, LogisticRegression, load
 from structseq.datasets import make_toy1
-from structseq.model.product import BoundProduct
-from structseq.model.terms import flat_values, with_values
-from structseq.training import induction, stages
-from structseq.training.product_weights import ProductWeights
-from structseq.training.summed import SummedObjective
-from structseq.training.survey import encode_training_set
+from structseq.model.chain.terms import flat_values, with_values
+from structseq.model.product.model import BoundProduct
+from structseq.training.corpus.survey import encode_training_set
+from structseq.training.product import induction, stages
+from structseq.training.product.summed import SummedObjective
+from structseq.training.product.weights import ProductWeights
 
 X, Y = labelled()
 TOKENS = [{"word": "?", "noise": 0.5}, {"word": "a", "noise": -1.0}, {"word": "?", "noise": 2.0}]

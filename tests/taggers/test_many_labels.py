@@ -8,8 +8,8 @@ from oracle import numerical_gradient
 from scipy.special import log_softmax
 
 from structseq import CRF, ICRF, RBMCRF, load
-from structseq.model import edges, scoring
-from structseq.model.terms import flat_values
+from structseq.model.chain import edges, scoring
+from structseq.model.chain.terms import flat_values
 from structseq.training.objective import Loss, Objective
 
 

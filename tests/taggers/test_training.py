@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from structseq import CRF, HRF, ICRF, IOHMM, LogisticRegression, ProductTagger, _ext
 from structseq.datasets import make_toy1, make_toy3
-from structseq.model.terms import flat_values
+from structseq.model.chain.terms import flat_values
 from structseq.training.objective import Loss, Objective
 
 X, Y = labelled()

@@ -1,6 +1,6 @@
 import pytest
 
-from structseq.training import pieces
+from structseq.training.corpus import pieces
 
 
 @pytest.fixture(autouse=True)

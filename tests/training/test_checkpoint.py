@@ -7,7 +7,7 @@ import pytest
 from samples import EXACT, labelled, trained_bits
 
 from structseq import CRF, ICRF
-from structseq.training.likelihood import Likelihood
+from structseq.training.chain.likelihood import Likelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -13,7 +13,7 @@ import structseq
 from structseq import CRF, ICRF, load
 from structseq.commands.main import main
 from structseq.formats import write_labelled
-from structseq.training.cluster import Cluster, OnCluster
+from structseq.training.corpus.cluster import Cluster, OnCluster
 
 pytest.importorskip("distributed")
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -37,9 +37,11 @@ def cluster(tmp_path_factory):
     ],
 )
 def test_the_same_bits(cluster, name, inputs, settings, monkeypatch):
-    monkeypatch.setattr("structseq.training.race._SETTLING", 2)
-    monkeypatch.setattr("structseq.training.cluster._FAN_OUT", 1)  # so that the trees have depth
-    monkeypatch.setattr("structseq.training.cluster._MOST_AT_ONCE", 1)
+    monkeypatch.setattr("structseq.training.chain.race._SETTLING", 2)
+    monkeypatch.setattr(
+        "structseq.training.corpus.cluster._FAN_OUT", 1
+    )  # so that the trees have depth
+    monkeypatch.setattr("structseq.training.corpus.cluster._MOST_AT_ONCE", 1)
     y, weights = [[None, *labels[1:]] for labels in Y], np.linspace(0, 2, len(X))
     here, there = (
         EXACT[name](max_iter=3, scheduler=address, **settings).fit(inputs, y, weights)
@@ -83,7 +85,7 @@ def test_a_file_that_workers_do_not_have(cluster, train, change, message, monkey
         change("part1.conll")
         return Cluster(address)
 
-    monkeypatch.setattr("structseq.training.survey.Cluster", connect)
+    monkeypatch.setattr("structseq.training.corpus.survey.Cluster", connect)
     assert train(f"--out model --scheduler {cluster.address}") == 2
     assert message in capsys.readouterr().err
 
@@ -96,7 +98,7 @@ def test_a_worker_locates_a_bad_row(cluster, train, capsys):
 
 
 def test_a_worker_of_another_version(cluster, monkeypatch):
-    monkeypatch.setattr("structseq.training.cluster.__version__", "0.0")
+    monkeypatch.setattr("structseq.training.corpus.cluster.__version__", "0.0")
     with pytest.raises(ValueError, match=f"has structseq {structseq.__version__}. Install 0.0"):
         ICRF(scheduler=cluster.address).fit(X, Y)
 

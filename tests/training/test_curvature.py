@@ -5,8 +5,8 @@ import pytest
 from samples import CHAINS, labelled
 
 from structseq import ICRF
-from structseq.model.terms import flat_values
-from structseq.training import curvature, refinement
+from structseq.model.chain.terms import flat_values
+from structseq.training.chain import curvature, refinement
 from structseq.training.objective import Loss, Objective
 
 X, Y = labelled(60, longest=10)

@@ -13,8 +13,9 @@ from sklearn.preprocessing import FunctionTransformer
 from structseq import CRF, ICRF, IOHMM
 from structseq._util.spill import Spill
 from structseq.features import ReferenceFeatures, Template, WordFeatures
-from structseq.training import merging, pieces, support
-from structseq.training.resources import Resources
+from structseq.training.chain import support
+from structseq.training.corpus import merging, pieces
+from structseq.training.corpus.resources import Resources
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -13,7 +13,7 @@ from structseq.commands.kinds.spans import TextSpans
 from structseq.commands.kinds.symbols import Symbols
 from structseq.commands.kinds.tokens import LabelledTokens
 from structseq.commands.options import add_file_options
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
 
 # The first to recognise a file gets it, so the particular come before the general.
 KINDS: list[type[Kind]] = [

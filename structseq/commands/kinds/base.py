@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 from structseq.commands.summary import Summary
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
 
 
 class Kind(ABC):

@@ -15,7 +15,7 @@ from structseq.commands.summary import Summary
 from structseq.data.cases import Case, split_by_time
 from structseq.formats.events.log import EventLog
 from structseq.formats.events.reading import LOG_FORMATS
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
 
 _ENOUGH_TO_JUDGE = 100  # events
 _NEARLY_ALL = 0.9

@@ -22,7 +22,7 @@ from structseq.commands.settings import announce_training, apply_settings
 from structseq.commands.span_files import SpanFiles
 from structseq.commands.summary import Summary
 from structseq.data.document import MisfitWarning, TextSpan
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
 from structseq.formats.spans.brat import write_brat
 from structseq.formats.spans.entry import Entry
 from structseq.formats.spans.label_studio import render_tasks

@@ -11,10 +11,14 @@ from structseq.commands.output import report_skipped
 from structseq.commands.sequences import format_of_symbols
 from structseq.commands.settings import announce_training, apply_settings
 from structseq.commands.summary import Summary
-from structseq.formats.base import head
-from structseq.formats.rankings import read_targets
-from structseq.formats.sequences import SEQUENCE_FORMATS, collect_sequences, recognise_sequences
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
+from structseq.formats.symbols.rankings import read_targets
+from structseq.formats.symbols.sequences import (
+    SEQUENCE_FORMATS,
+    collect_sequences,
+    recognise_sequences,
+)
+from structseq.formats.tokens.base import head
 
 
 class Symbols(Kind):

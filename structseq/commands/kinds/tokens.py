@@ -25,12 +25,12 @@ from structseq.commands.tokens.reader import choose_reader
 from structseq.commands.tokens.scoring import score_tagger
 from structseq.commands.tokens.training_files import TrainingFiles
 from structseq.commands.tokens.writing import write_tagged
-from structseq.formats.base import Format, Record
-from structseq.formats.labelled import Labelled, Reading
-from structseq.formats.layout import layout_of
-from structseq.formats.recognition import FORMATS
-from structseq.formats.source import Source
-from structseq.model.spaces import LabelStates
+from structseq.formats.detect.layout import layout_of
+from structseq.formats.detect.recognition import FORMATS
+from structseq.formats.io.source import Source
+from structseq.formats.tokens.base import Format, Record
+from structseq.formats.tokens.labelled import Labelled, Reading
+from structseq.model.chain.spaces import LabelStates
 
 _TOKENS_TO_CHOOSE_BY = 1_000
 

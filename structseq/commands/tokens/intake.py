@@ -11,12 +11,12 @@ from structseq._util.errors import FormatError
 from structseq.commands.summary import Summary
 from structseq.data.packed import PackedSequences
 from structseq.data.streams import Pair
-from structseq.formats.base import Format, Layout, Options, Record, pick
-from structseq.formats.conll import Conll
-from structseq.formats.labelled import Reading
-from structseq.formats.layout import reader_like
-from structseq.formats.recognition import open_reader
-from structseq.formats.source import Source, open_source
+from structseq.formats.detect.layout import reader_like
+from structseq.formats.detect.recognition import open_reader
+from structseq.formats.io.source import Source, open_source
+from structseq.formats.tokens.base import Format, Layout, Options, Record, pick
+from structseq.formats.tokens.conll import Conll
+from structseq.formats.tokens.labelled import Reading
 
 _TOKENS_SHOWN = 1_000
 

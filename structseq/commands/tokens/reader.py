@@ -6,14 +6,14 @@ from typing import Any
 from structseq._util.errors import FormatError
 from structseq.commands.options import reading_options
 from structseq.data.tags import FIELD_FORMATS
-from structseq.formats.base import Format, Layout, Options
-from structseq.formats.columns import are_codes
-from structseq.formats.conll import Conll
-from structseq.formats.layout import reader_like
-from structseq.formats.plain import is_plain_text, refuse_sentences_as_tokens
-from structseq.formats.recognition import TABLES, recognise
-from structseq.formats.source import Source
-from structseq.formats.text import PlainReferences, PlainText
+from structseq.formats.detect.columns import are_codes
+from structseq.formats.detect.layout import reader_like
+from structseq.formats.detect.plain import is_plain_text, refuse_sentences_as_tokens
+from structseq.formats.detect.recognition import TABLES, recognise
+from structseq.formats.io.source import Source
+from structseq.formats.tokens.base import Format, Layout, Options
+from structseq.formats.tokens.conll import Conll
+from structseq.formats.tokens.text import PlainReferences, PlainText
 
 
 def choose_reader(model: Any, source: Source, args: argparse.Namespace, labelled: bool) -> Format:

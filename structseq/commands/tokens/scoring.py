@@ -13,8 +13,8 @@ from structseq.commands.output import (
     report_skipped,
     report_warnings,
 )
-from structseq.formats.base import Record
-from structseq.formats.labelled import Reading
+from structseq.formats.tokens.base import Record
+from structseq.formats.tokens.labelled import Reading
 from structseq.metrics.calibration import N_BANDS, calibration, from_bands
 from structseq.metrics.summary import Tally
 from structseq.metrics.tagging import pair_up

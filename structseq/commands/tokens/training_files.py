@@ -16,9 +16,9 @@ from structseq.commands.options import reading_options
 from structseq.commands.tokens.intake import File, Intake, Manner, drop_columns, picked, take_in
 from structseq.data.packed import PackedSequences
 from structseq.data.streams import LabelledStream
-from structseq.formats.base import Record
-from structseq.formats.labelled import Labelled, Reading
-from structseq.formats.layout import layout_of
+from structseq.formats.detect.layout import layout_of
+from structseq.formats.tokens.base import Record
+from structseq.formats.tokens.labelled import Labelled, Reading
 
 
 class TrainingFiles:
@@ -75,7 +75,7 @@ class TrainingFiles:
         return LabelledStream(list(filter(None, self._files))) if all(self._files) else None
 
     def _add_through_workers(self, files: list[File], scheduler: str) -> None:
-        from structseq.training.cluster import Cluster
+        from structseq.training.corpus.cluster import Cluster
 
         with closing(Cluster(scheduler)) as cluster:
             checks = [cluster.read(file.check) for file in files]

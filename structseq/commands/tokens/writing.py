@@ -11,10 +11,10 @@ import numpy as np
 from structseq.commands.inputs import as_model_values
 from structseq.commands.output import report_skipped, report_warnings
 from structseq.data.tags import FIELD_FORMATS
-from structseq.formats.base import Format, Record, Tagging
-from structseq.formats.layout import GAPS
-from structseq.formats.source import Source
-from structseq.formats.text import PlainReferences
+from structseq.formats.detect.layout import GAPS
+from structseq.formats.io.source import Source
+from structseq.formats.tokens.base import Format, Record, Tagging
+from structseq.formats.tokens.text import PlainReferences
 from structseq.model.confidence import field_confidences
 
 _BATCH_TOKENS = 2**16  # enough to share among threads

@@ -13,7 +13,7 @@ from structseq._util.files import PathLike
 from structseq.compat.pycrfsuite._dumpparser import ParsedDump, describe, dump_lines
 from structseq.compat.pycrfsuite.items import as_label, as_labels, as_tokens
 from structseq.data.labels import encode_labels
-from structseq.model.export import as_suite_file
+from structseq.model.chain.export import as_suite_file
 from structseq.model.fitted import FittedExactTagger
 from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import MAGIC, Header, SuiteFile, as_record

@@ -12,17 +12,17 @@ from structseq.compat.pycrfsuite.log import Log
 from structseq.compat.pycrfsuite.parameters import UNLIMITED, Value, with_defaults
 from structseq.data.labels import Entry, Labellings, validation_entries
 from structseq.data.rows import Rows
-from structseq.model.chain_model import ChainModel
-from structseq.model.export import as_suite_file
+from structseq.model.chain.export import as_suite_file
+from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import prune
 from structseq.storage.crfsuite import SuiteFile, Weights
 from structseq.taggers.base import Features
 from structseq.taggers.suite import SuiteCRF
-from structseq.training.learning import AROW, PA, PERCEPTRON, SGD, Rule
+from structseq.training.chain.learning import AROW, PA, PERCEPTRON, SGD, Rule
+from structseq.training.chain.validation import HeldOut
+from structseq.training.corpus.survey import TrainingSet, training_set_of
 from structseq.training.optimize import Stopping
-from structseq.training.survey import TrainingSet, training_set_of
 from structseq.training.trainer import Trained
-from structseq.training.validation import HeldOut
 
 NO_FEATURES = Features(None, None)
 

@@ -17,12 +17,12 @@ from structseq.compat.sklearn_crfsuite._fileresource import FileResource
 from structseq.compat.sklearn_crfsuite.trainer import LinePerIterationTrainer
 from structseq.data.labels import Label, Labellings
 from structseq.encoding.encoder import Sequences, iterate
-from structseq.model.export import as_suite_file
+from structseq.model.chain.export import as_suite_file
 from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import SuiteFile, as_record
 from structseq.taggers.predictions import for_the_caller
 from structseq.taggers.suite import SuiteCRF
-from structseq.training.margins import ClassWeight
+from structseq.training.chain.margins import ClassWeight
 
 # The arguments that are a trainer's parameters, and those whose names differ there.
 _SAME_NAMES = (

@@ -25,11 +25,11 @@ from structseq.experiment.trials.objects import (
 )
 from structseq.experiment.trials.parts import Packed, Part
 from structseq.experiment.trials.tasks import Prediction, Spans, Tagging, Task
-from structseq.formats.base import Layout, Options
-from structseq.formats.labelled import Labelled, Reading
-from structseq.formats.layout import layout_of, reader_like
-from structseq.formats.recognition import TABLES, open_reader
-from structseq.formats.source import open_source
+from structseq.formats.detect.layout import layout_of, reader_like
+from structseq.formats.detect.recognition import TABLES, open_reader
+from structseq.formats.io.source import open_source
+from structseq.formats.tokens.base import Layout, Options
+from structseq.formats.tokens.labelled import Labelled, Reading
 from structseq.formats.usual import EXTRACTORS, usual_features
 from structseq.metrics.ranking import Target
 

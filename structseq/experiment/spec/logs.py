@@ -7,7 +7,7 @@ from structseq.data.cases import Case
 from structseq.experiment.spec.schema import Files
 from structseq.formats.events.columns import LogLayout
 from structseq.formats.events.reading import LOG_FORMATS, is_log, is_table, open_log
-from structseq.formats.source import open_source
+from structseq.formats.io.source import open_source
 
 
 def holds_log(path: Path, files: Files) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 
 from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
-from structseq.formats.base import Column
+from structseq.formats.detect.headers import columns_called, plain_name
 from structseq.formats.events.times import check_time_format
-from structseq.formats.headers import columns_called, plain_name
+from structseq.formats.tokens.base import Column
 
 # XES's keys. pm4py gives its columns the same names, with a prefix for those of the case.
 CASE_PREFIX = "case:"

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from structseq._util.errors import FormatError
 from structseq.data.cases import Case, seconds
 from structseq.data.symbols import Symbol
-from structseq.formats.base import MAX_SEQUENCE_TOKENS
+from structseq.formats.detect.headers import plain_name
 from structseq.formats.events.columns import LogLayout
-from structseq.formats.faults import check_skipped
-from structseq.formats.headers import plain_name
-from structseq.formats.source import Source
+from structseq.formats.io.faults import check_skipped
+from structseq.formats.io.source import Source
+from structseq.formats.tokens.base import MAX_SEQUENCE_TOKENS
 
 
 class LoggedEvent(NamedTuple):

@@ -7,16 +7,16 @@ from typing import Any
 from structseq._util.checks import check_choice
 from structseq._util.errors import FormatError
 from structseq.data.cases import Case
-from structseq.formats.base import Column, head
-from structseq.formats.dialect import BLANKS
+from structseq.formats.detect.dialect import BLANKS
+from structseq.formats.detect.headers import role_of
 from structseq.formats.events.columns import LogLayout
 from structseq.formats.events.frames import cases_of_frame, is_frame
 from structseq.formats.events.log import EventLog
 from structseq.formats.events.tables import TableLog, header_of
 from structseq.formats.events.xes import XesLog, is_xes
-from structseq.formats.headers import role_of
-from structseq.formats.source import Source, open_source
-from structseq.formats.table import Table
+from structseq.formats.io.source import Source, open_source
+from structseq.formats.io.table import Table
+from structseq.formats.tokens.base import Column, head
 
 LOG_FORMATS = (TableLog.format, XesLog.format)
 

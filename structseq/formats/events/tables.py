@@ -16,8 +16,8 @@ from structseq.formats.events.columns import Header, LogLayout
 from structseq.formats.events.log import EventLog, LoggedEvent, make_case
 from structseq.formats.events.numbers import as_name, count_numbers, is_missing_number, read_number
 from structseq.formats.events.times import AmbiguousTimes, BadTime, TimeColumn
-from structseq.formats.source import Source
-from structseq.formats.table import Table
+from structseq.formats.io.source import Source
+from structseq.formats.io.table import Table
 
 _BATCH_ROWS = 5_000
 _SPOOL_BYTES = 2**23

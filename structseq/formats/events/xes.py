@@ -10,7 +10,6 @@ from typing import Any
 from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
 from structseq.data.cases import Case
-from structseq.formats.base import head
 from structseq.formats.events.columns import (
     CASE_PREFIX,
     XES_ACTIVITY,
@@ -22,8 +21,9 @@ from structseq.formats.events.columns import (
 from structseq.formats.events.log import EventLog, LoggedEvent, make_case
 from structseq.formats.events.numbers import as_name
 from structseq.formats.events.times import BadTime, TimeColumn
-from structseq.formats.markup import Element, XmlFile
-from structseq.formats.source import Source
+from structseq.formats.io.markup import Element, XmlFile
+from structseq.formats.io.source import Source
+from structseq.formats.tokens.base import head
 
 _OPENING = re.compile(r"\s*+(?:(?><\?.*?\?>|<!--.*?-->|<!DOCTYPE.*?>)\s*+)*+<(\w+:)?log[\s>]", re.S)
 _TYPES = ("string", "id", "boolean", "int", "float", "date")  # lists and containers are left out

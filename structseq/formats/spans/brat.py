@@ -8,7 +8,7 @@ from pathlib import Path
 from structseq._util.errors import FormatError
 from structseq.data.document import TextSpan
 from structseq.data.findings import Oddity
-from structseq.formats.source import open_source
+from structseq.formats.io.source import open_source
 from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading
 
 _NO_ANNOTATIONS = Oddity("Texts without an .ann file", "They are left out")

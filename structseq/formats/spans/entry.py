@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from structseq.data.findings import Findings
-from structseq.formats.faults import report_fault
+from structseq.formats.io.faults import report_fault
 
 
 class Annotation(NamedTuple):

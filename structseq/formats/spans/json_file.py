@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from structseq.formats.base import head
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
+from structseq.formats.io.strict_json import StrictDecoder, refuse_lone_surrogates
 from structseq.formats.spans import label_studio, records
 from structseq.formats.spans.entry import BadEntry, Entry, SpanReading
-from structseq.formats.strict_json import StrictDecoder, refuse_lone_surrogates
+from structseq.formats.tokens.base import head
 
 # A list of objects or of pairs, or an object that goes on over several lines.
 _ONE_DOCUMENT = re.compile(r"\s*+(?:\[\s*+[\[\]{]|\{[ \t]*+\n)")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
 from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading, as_offset
 
 PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.DOTALL)

@@ -11,14 +11,14 @@ from structseq._util.checks import check_choice
 from structseq._util.errors import FormatError
 from structseq._util.files import PathLike
 from structseq.data.document import GivenSpan
-from structseq.formats.base import head
-from structseq.formats.faults import check_skipped
-from structseq.formats.source import Source, open_source
+from structseq.formats.io.faults import check_skipped
+from structseq.formats.io.source import Source, open_source
 from structseq.formats.spans.brat import read_brat
 from structseq.formats.spans.entry import BadEntry, Entry, SpanReading
 from structseq.formats.spans.json_file import holds_spans, read_json
 from structseq.formats.spans.offsets import MISQUOTED, checked_spans
 from structseq.formats.spans.pubtator import PASSAGE, read_pubtator
+from structseq.formats.tokens.base import head
 
 SPAN_FORMATS = "spans", "label-studio", "pubtator", "brat"
 

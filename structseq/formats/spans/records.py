@@ -11,8 +11,8 @@ from typing import Any
 
 from structseq.data.document import TextSpan
 from structseq.data.findings import Oddity
+from structseq.formats.io.strict_json import input_under
 from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading, as_offset
-from structseq.formats.strict_json import input_under
 
 TEXT_KEYS = "text", "data"
 SPAN_KEYS = "spans", "entities", "ents", "label", "labels", "annotations"

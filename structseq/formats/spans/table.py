@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from structseq._util.errors import FormatError
-from structseq.formats.base import Column, Options
-from structseq.formats.conll import open_table
-from structseq.formats.source import Source
+from structseq.formats.io.source import Source
 from structseq.formats.spans.entry import Entry, SpanReading
+from structseq.formats.tokens.base import Column, Options
+from structseq.formats.tokens.conll import open_table
 
 SHEET_FORMATS = "csv", "tsv", "xlsx"
 

@@ -12,16 +12,16 @@ import numpy as np
 from structseq._util.progress import progress
 from structseq.data.labels import Label
 from structseq.layers.torch import CRFLayer
-from structseq.model.chain_model import ChainModel
-from structseq.model.constraints import Constraints
-from structseq.model.spaces import EDGES, N_TOKEN_CONSTANTS, TOKENS, LabelStates
-from structseq.model.terms import Term
+from structseq.model.chain.constraints import Constraints
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.spaces import EDGES, N_TOKEN_CONSTANTS, TOKENS, LabelStates
+from structseq.model.chain.terms import Term
 from structseq.neural.transformer.backend import torch
 from structseq.neural.transformer.checkpoint import Checkpoint, Progress
 from structseq.neural.transformer.loading import Opened
 from structseq.neural.transformer.network import TokenNetwork
 from structseq.neural.transformer.subwords import Words
-from structseq.training.survey import TrainingSet
+from structseq.training.corpus.survey import TrainingSet
 from structseq.training.trainer import Trained
 
 _LEAST_EPOCHS, _MOST_EPOCHS = 3, 30

@@ -1,0 +1,232 @@
+# The attributes of a batch of tokens, made by rules from its fields.
+#
+# A rule writes a name once for each distinct value, and tokens refer to names by number. So an
+# encoder looks `suffix=ing` up once for a batch, however many tokens have it.
+#
+# Needs strings.pxi, vocabulary.pxi and fields.pxi.
+
+cdef enum:
+    MOST_REMEMBERED = 4096  # combinations of values, by a rule that joins several fields
+
+
+cdef struct Rule:
+    const int32_t* codes   # one for each token
+    int32_t least_code     # a token whose code is lower gets no name
+    int32_t first          # code c gives the name first + c,
+    const int32_t* bounds  # or, unless this is NULL, those from bounds[c] up to bounds[c + 1]
+
+
+@cython.final
+cdef class Names:
+    """Each call of an `add` method gives every token further attributes, after those it has."""
+
+    cdef Strings strings  # not all distinct, nor all in use
+    cdef Buffer offsets, rules
+    cdef list kept        # the buffers that the rules point into
+    cdef index n_tokens
+    cdef index most, most_in_all  # names that any one token can have, and all the tokens together
+
+    def __init__(self, ColumnReader batch not None):
+        self.strings, self.rules, self.kept = Strings(), Buffer(), []
+        self.offsets, self.n_tokens = batch.offsets, batch.n_tokens
+
+    def add(self, *parts, otherwise=None):
+        """One name: text, then fields and texts in turn, as in `add("pair=", left, "|", right)`.
+
+        A token for which a field has no value gets the name `otherwise`, if there is one.
+        """
+        texts, fields = list(parts[::2]), list(parts[1::2])
+        if len(texts) == len(fields):
+            texts.append("")
+        if len(fields) == 1:
+            self.add_single(encode(texts[0]), self.own(fields[0]), encode(texts[1]), otherwise)
+        else:
+            self.add_joined(texts, [self.own(field) for field in fields], otherwise)
+
+    def add_each(self, Field field, function, *, otherwise=None):
+        """The list of names `function(value)`. A token with no value gets `otherwise`, if given."""
+        groups = [[] if otherwise is None else [otherwise]]
+        groups += map(function, self.own(field).values())
+        self.add_groups(groups, field.buffer)
+
+    def add_lists(self, lists):
+        """A list of names for each token in turn. Neighbours may share one, which saves work."""
+        cdef Buffer codes = Buffer()
+        cdef list groups = [[]]  # the first is that of the code ABSENT
+        for names in lists:
+            if names is not groups[len(groups) - 1]:
+                groups.append(names)
+            codes.extend_int32(1)[0] = <int32_t>len(groups) - 2
+        if codes.size != self.n_tokens * <index>sizeof(int32_t):
+            raise ValueError(f"there is not one list for each of the {self.n_tokens} tokens")
+        self.add_groups(groups, codes)
+
+    def lengths(self):
+        """Of the sequences."""
+        cdef const int64_t* offsets = <int64_t*>self.offsets.data
+        return [offsets[s + 1] - offsets[s] for s in range(count_sequences(self.offsets))]
+
+    def lists(self):
+        """For each token of each sequence, its names as Python's strings."""
+        cdef const int64_t* offsets = <int64_t*>self.offsets.data
+        cdef list names = self.strings.names()
+        cdef Buffer row = Buffer()
+        cdef int32_t* numbers = row.extend_int32(self.most)
+        cdef index s, t, k
+        return [
+            [
+                [names[numbers[k]] for k in range(self.of_token(t, numbers))]
+                for t in range(offsets[s], offsets[s + 1])
+            ]
+            for s in range(count_sequences(self.offsets))
+        ]
+
+    cdef inline index of_token(self, index t, int32_t* numbers) noexcept nogil:
+        """Write the numbers of a token's names, with room for `most`, and return how many."""
+        cdef const Rule* rules = <Rule*>self.rules.data
+        cdef index r, n = 0
+        cdef int32_t code, number
+        for r in range(self.rules.size // sizeof(Rule)):
+            code = rules[r].codes[t]
+            if rules[r].bounds:
+                for number in range(rules[r].bounds[code], rules[r].bounds[code + 1]):
+                    numbers[n] = number
+                    n += 1
+            elif code >= rules[r].least_code:
+                numbers[n] = rules[r].first + code
+                n += 1
+        return n
+
+    cdef Field own(self, Field field):
+        """The field, once it is clear that its codes can be read for each of our tokens."""
+        if field is None or field.offsets is not self.offsets or field.n_tokens() != self.n_tokens:
+            raise ValueError("the field is not of this batch")
+        return field
+
+    cdef int add_single(self, Text before, Field field, Text after, otherwise) except -1:
+        cdef Rule rule = self.new_rule(field.buffer, otherwise)
+        cdef index code
+        for code in range(field.distinct.size):
+            self.strings.text.write(before)
+            self.strings.text.write(field.distinct.get(code))
+            self.strings.text.write(after)
+            self.strings.close()
+        return self.add_rule(rule, 1, self.n_tokens)
+
+    cdef int add_joined(self, list texts, list fields, otherwise) except -1:
+        cdef Buffer buffer = Buffer()
+        cdef int32_t* codes = buffer.extend_int32(self.n_tokens)
+        cdef Rule rule = self.new_rule(buffer, otherwise)
+        cdef Join join = Join(texts, fields, self.n_tokens)
+        cdef index t, earlier
+        for t in range(self.n_tokens):
+            earlier = join.same_as(t)
+            if earlier != ABSENT:
+                codes[t] = codes[earlier]
+            elif join.has_values(t):
+                join.write(t, self.strings.text)
+                codes[t] = <int32_t>self.strings.close() - rule.first
+            else:
+                codes[t] = ABSENT
+        return self.add_rule(rule, 1, self.n_tokens)
+
+    cdef int add_groups(self, list groups, Buffer codes) except -1:
+        """Code c gives the names groups[c + 1]."""
+        cdef Rule rule = self.new_rule(codes, None)
+        cdef Buffer buffer = Buffer()
+        cdef int32_t* bounds = buffer.extend_int32(len(groups) + 1)
+        cdef index g, t, largest = 0, total = 0
+        bounds[0] = <int32_t>self.strings.size
+        for g, names in enumerate(groups):
+            for name in names:
+                self.strings.text.write_str(name)
+                self.strings.close()
+            bounds[g + 1] = <int32_t>self.strings.size
+            largest = max(largest, bounds[g + 1] - bounds[g])
+        self.kept.append(buffer)
+        rule.bounds = bounds + 1
+        for t in range(self.n_tokens):
+            total += rule.bounds[rule.codes[t] + 1] - rule.bounds[rule.codes[t]]
+        return self.add_rule(rule, largest, total)
+
+    cdef Rule new_rule(self, Buffer codes, otherwise) except *:
+        """A rule whose names come next in `strings`, after the one for ABSENT if it has one."""
+        cdef int32_t least_code = 0
+        if otherwise is not None:
+            self.strings.append(encode(otherwise))
+            least_code = ABSENT
+        self.kept.append(codes)
+        return Rule(<int32_t*>codes.data, least_code, <int32_t>self.strings.size, NULL)
+
+    cdef int add_rule(self, Rule rule, index most, index most_in_all) except -1:
+        (<Rule*>self.rules.extend(sizeof(Rule)))[0] = rule
+        self.most += most
+        self.most_in_all += most_in_all
+        return 0
+
+
+cdef struct Part:  # a field's value, and the text that follows it
+    const int32_t* codes
+    void* distinct  # its Vocabulary
+    Text after
+
+
+@cython.final
+cdef class Join:
+    """Names made of several fields' values. The texts and fields must outlast it.
+
+    A small table remembers a token for each hash of the codes. What it has forgotten is only
+    written again, so it needs no probing and never grows.
+    """
+
+    cdef Buffer memory
+    cdef Text before
+    cdef Part* parts
+    cdef int64_t* tokens
+    cdef index n_parts, mask
+
+    def __init__(self, list texts, list fields, index n_tokens):
+        cdef index k, n_slots = 1
+        cdef Field field
+        while n_slots < min(n_tokens, <index>MOST_REMEMBERED):
+            n_slots *= 2
+        self.n_parts, self.mask, self.before = len(fields), n_slots - 1, encode(texts[0])
+        self.memory = Buffer()
+        self.tokens = <int64_t*>self.memory.extend(
+            n_slots * sizeof(int64_t) + self.n_parts * sizeof(Part)
+        )
+        memset(self.tokens, ABSENT, n_slots * sizeof(int64_t))  # every byte of -1 is -1
+        self.parts = <Part*>(self.tokens + n_slots)
+        for k, field in enumerate(fields):
+            self.parts[k] = Part(field.codes(), <void*>field.distinct, encode(texts[k + 1]))
+
+    cdef inline index same_as(self, index t) noexcept:
+        """An earlier token that has the same values, or ABSENT if none is remembered."""
+        cdef uint64_t hash = 0
+        cdef index k
+        for k in range(self.n_parts):
+            hash = (hash + <uint32_t>self.parts[k].codes[t]) * 0x9E3779B97F4A7C15ULL
+        cdef int64_t* slot = &self.tokens[(hash >> 40) & self.mask]  # the high bits mix best
+        cdef index earlier = slot[0]
+        slot[0] = t
+        if earlier == ABSENT:
+            return ABSENT
+        for k in range(self.n_parts):
+            if self.parts[k].codes[earlier] != self.parts[k].codes[t]:
+                return ABSENT
+        return earlier
+
+    cdef inline bint has_values(self, index t) noexcept:
+        cdef index k
+        for k in range(self.n_parts):
+            if self.parts[k].codes[t] == ABSENT:
+                return False
+        return True
+
+    cdef inline int write(self, index t, Buffer out) except -1:
+        cdef index k
+        out.write(self.before)
+        for k in range(self.n_parts):
+            out.write((<Vocabulary>self.parts[k].distinct).get(self.parts[k].codes[t]))
+            out.write(self.parts[k].after)
+        return 0

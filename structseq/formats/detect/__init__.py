@@ -1,0 +1,1 @@
+"""All the guessing: from a file's contents to the schema by which it is parsed."""

@@ -1,0 +1,1 @@
+"""Plumbing that every format shares: lines of text, rows of cells, JSON and XML."""

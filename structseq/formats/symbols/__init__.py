@@ -1,0 +1,1 @@
+"""Files of symbol sequences, and SPiCe's rankings and targets."""

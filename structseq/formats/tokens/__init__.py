@@ -1,0 +1,1 @@
+"""Files of tokens with a label each."""

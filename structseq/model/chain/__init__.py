@@ -1,0 +1,1 @@
+"""A model that is one chain: its states, its weights, and how they score a batch."""

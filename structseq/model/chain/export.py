@@ -1,0 +1,95 @@
+"""A chain in CRFsuite's terms: weights of (attribute, label) and of (label, label), and no more."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from structseq._util.files import PathLike, atomic_write
+from structseq.encoding.encoder import Encoder
+from structseq.model.chain.model import ChainModel
+from structseq.model.chain.spaces import BIAS, EDGES, END, START, TOKENS, LabelStates
+from structseq.storage.crfsuite import SuiteFile, Weights
+
+EVERY, FIRST, LAST = "every", "first", "last"
+
+
+class Marker(NamedTuple):
+    """An attribute that is 1 on every token, on the first or on the last, and 0 on any other."""
+
+    name: str
+    place: str
+
+
+def export(path: PathLike, encoder: Encoder, model: ChainModel, marker: Marker | None) -> None:
+    """Write a file for CRFsuite itself."""
+    if marker is not None and not isinstance(marker.name, str):
+        raise TypeError(f"bias is the name of an attribute, not {marker.name!r:.40}")
+    contents = as_suite_file(encoder, model, marker)
+    for name in contents.labels + contents.attributes:
+        if "\0" in name:
+            raise ValueError(f"CRFsuite ends a name at a NUL, so it cannot express {name!r:.60}")
+    with atomic_write(path) as file:
+        file.write(contents.to_bytes())
+
+
+def as_suite_file(encoder: Encoder, model: ChainModel, marker: Marker | None = None) -> SuiteFile:
+    """The same p(y | x) for inputs that have the marker. Numbers become text.
+
+    Adding u[previous] + v[current] to the transitions, u to the end scores and v to the start
+    scores, and taking u + v from the bias, changes no path's score. So any two of bias, start and
+    end can be made 0. The third is then their sum, and becomes the weights of the marker.
+    """
+    constants = model.terms[TOKENS].constants()
+    _check_expressible(model, constants, marker)
+    labels = list(map(str, model.classes))
+    if len(set(labels)) < len(labels):
+        raise ValueError("CRFsuite's labels are text, and two of these would be the same")
+    names = encoder.names()
+    if names is None:
+        names = list(map(str, range(encoder.n_columns)))
+
+    term = model.terms[TOKENS]
+    n_constant_weights = term.indptr[term.n_constants]
+    sources = term.rows[n_constant_weights:] - term.n_constants
+    states = Weights(sources, term.columns[n_constant_weights:], term.values[n_constant_weights:])
+    bias, start, end = constants[BIAS], constants[START], constants[END]
+    place = EVERY if marker is None else marker.place
+    u = bias + start if place == LAST else -end
+    v = bias + end if place == FIRST else -start
+    transitions = model.label_transitions() + np.add.outer(u, v)
+    if marker is not None and constants.any():
+        if marker.name not in names:
+            names.append(marker.name)
+        states = _added(states, names.index(marker.name), bias + start + end)
+    previous, current = np.nonzero(transitions)
+    edges = Weights(previous, current, transitions[previous, current])
+    return SuiteFile(labels, names, states, edges)
+
+
+def _check_expressible(model: ChainModel, constants: np.ndarray, marker: Marker | None) -> None:
+    edges, faults = model.terms[EDGES], []
+    if type(model.space) is not LabelStates:
+        faults.append("more than labels (leave out field_states, order and label_parts)")
+    if model.normalisation == "local":
+        faults.append("a normaliser at each step (use ICRF)")
+    if model.space.has_constraints:
+        faults.append("the infinite weights of forbidden transitions (leave out constraints)")
+    if n_weights := np.count_nonzero(edges.values[edges.indptr[edges.n_constants] :]):
+        faults.append(f"{n_weights:,} weights of attributes on transitions (use ICRF)")
+    if marker is None and np.ptp(constants.sum(axis=0)) > 0:
+        faults.append(
+            "the bias, start and end weights, unless an attribute carries them (pass bias='bias', "
+            "and give that attribute to every token that CRFsuite tags)"
+        )
+    if faults:
+        raise ValueError(f"CRFsuite cannot express {'; nor '.join(faults)}.")
+
+
+def _added(weights: Weights, source: int, row: np.ndarray) -> Weights:
+    """The weights, with a row of one number for each label added to those of one source."""
+    start, stop = np.searchsorted(weights.sources, [source, source + 1])
+    values = row.copy()
+    values[weights.labels[start:stop]] += weights.values[start:stop]
+    new = np.full(len(row), source), np.arange(len(row)), values
+    parts = zip(weights, new, strict=True)
+    return Weights(*(np.concatenate([old[:start], mine, old[stop:]]) for old, mine in parts))

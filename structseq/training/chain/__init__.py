@@ -1,0 +1,1 @@
+"""Training one chain: which weights exist, the likelihood, and the trainers."""

@@ -1,0 +1,77 @@
+"""Which attributes a term reads. Each choice is a mask over the attributes."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import numpy as np
+
+from structseq._util.checks import suggest
+from structseq.training.corpus.survey import Survey
+
+# Left to choose, the edges take the commonest attributes, within these limits.
+_EDGE_COUNT = 5  # the fewest occurrences
+_EDGE_WEIGHTS = 100_000
+_EDGE_WORK = 8_000  # weights that an average token brings to its edges
+
+
+def check_edge_features(choice: Any) -> None:
+    if choice is None:
+        return
+    if isinstance(choice, str):
+        if choice not in ("auto", "all"):
+            advice = suggest(choice, ["auto", "all"])
+            raise ValueError(f"edge_features={choice!r} is not valid. {advice} Or give a list.")
+    elif not isinstance(choice, list | tuple | range | set | frozenset | np.ndarray) or not all(
+        isinstance(each, str | int | np.integer) and not isinstance(each, bool) for each in choice
+    ):
+        raise TypeError(
+            "edge_features must be 'auto', 'all', or a list of names, patterns such as 'pos*', or "
+            f"column numbers; got {choice!r:.60}"
+        )
+
+
+def edge_attributes(choice: Any, survey: Survey, n_columns: int, extractor: object) -> np.ndarray:
+    """Those that reach the edges, for the argument `edge_features` and any fitted extractor."""
+    if isinstance(choice, str):
+        if choice == "all":
+            return survey.counts > 0
+        if hasattr(extractor, "edge_patterns"):
+            return matching(survey, extractor.edge_patterns())
+        return _commonest(survey, n_columns)
+    chosen = np.zeros(len(survey.counts), bool)
+    if choice is not None:
+        for pattern in choice:
+            found = matching(survey, [pattern])
+            if not found.any():
+                raise ValueError(f"edge_features has {pattern!r}, which matches no attribute")
+            chosen |= found
+    return chosen
+
+
+def matching(survey: Survey, patterns: Sequence[Any]) -> np.ndarray:
+    """Those that have one of these numbers or names, or fit one as a pattern or a dict's key."""
+    names = survey.encoder.names()
+    if names is None:
+        numbers = [pattern for pattern in patterns if not isinstance(pattern, str)]
+        return np.isin(np.arange(len(survey.counts)), numbers)
+    found = np.zeros(len(names), bool)
+    for pattern in map(str, patterns):
+        before_wildcards = pattern.split("*")[0].split("?")[0].split("[")[0]
+        for number, name in enumerate(names):
+            if name.startswith(before_wildcards) and _fits(name, pattern):
+                found[number] = True
+    return found
+
+
+def _fits(name: str, pattern: str) -> bool:
+    return name == pattern or name.startswith(pattern + ":") or fnmatchcase(name, pattern)
+
+
+def _commonest(survey: Survey, n_columns: int) -> np.ndarray:
+    counts = survey.counts
+    order = np.argsort(-counts, kind="stable")[: _EDGE_WEIGHTS // n_columns]
+    work = np.cumsum(counts[order]) * n_columns / survey.n_tokens
+    chosen = np.zeros(len(counts), bool)
+    chosen[order[(work <= _EDGE_WORK) & (counts[order] >= _EDGE_COUNT)]] = True
+    return chosen

@@ -1,0 +1,1 @@
+"""Training a chain times experts, exactly or by contrastive divergence."""
