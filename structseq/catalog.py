@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from structseq._util.checks import suggest
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ def find_class(name: str) -> Any:
     for known, module in CLASSES.items():
         if known.lower() == name.lower():
             return getattr(import_module(module), known)
-    raise ValueError(f"there is no type called {name!r}. {suggest(name, CLASSES)}")
+    raise InputError(f"there is no type called {name!r}. {suggest(name, CLASSES)}")
 
 
 def load(path: PathLike) -> Any:
@@ -119,5 +120,5 @@ def build(record: "Record", path: PathLike) -> Any:
 
 def _stored_class(name: str) -> Any:
     if name not in STORED:
-        raise ValueError(f"it names {name!r}, which this release does not have")
+        raise InputError(f"it names {name!r}, which this release does not have")
     return getattr(import_module(STORED[name]), name)

@@ -12,6 +12,7 @@ from sklearn.frozen import FrozenEstimator
 
 from structseq import storage
 from structseq._util.checks import check_integer
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 
 
@@ -65,7 +66,7 @@ class Estimator(BaseEstimator):
         value = getattr(self, name)
         if isinstance(value, str):
             if value != "auto":
-                raise ValueError(f"{name} must be an integer or 'auto', not {value!r}")
+                raise InputError(f"{name} must be an integer or 'auto', not {value!r}")
             return None
         check_integer(name, value, low, high)
         return int(value)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from structseq import catalog, storage
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 
 __all__ = ["load"]
@@ -17,7 +18,7 @@ def load(path: PathLike) -> Any:
     record = storage.read(path)
     fitted = fitted_part(record)
     if fitted is None:
-        raise ValueError(
+        raise InputError(
             f"{path} holds a {record.kind} that is not a trained tagger. Use structseq.load."
         )
     return catalog.build(fitted, path)

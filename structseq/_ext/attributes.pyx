@@ -6,6 +6,8 @@ from libc.math cimport fabs, isfinite
 from collections.abc import Mapping
 from numbers import Real
 
+from structseq._util.errors import InputError, InputTypeError
+
 include "text/strings.pxi"
 include "text/vocabulary.pxi"
 include "text/spelling.pxi"
@@ -54,7 +56,7 @@ cdef class RowBuilder:
             try:
                 self.add_token(token)
             except (TypeError, ValueError, OverflowError) as error:
-                kind = TypeError if isinstance(error, TypeError) else ValueError
+                kind = InputTypeError if isinstance(error, TypeError) else InputError
                 raise kind(f"sequence {sequence}, position {position}: {error}") from None
             position += 1
             if self.waiting.size >= MOST_WAITING:

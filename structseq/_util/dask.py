@@ -5,6 +5,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
+from structseq._util.errors import MissingExtraError
 from structseq._util.text import notify
 
 _CONNECT_SECONDS = 3
@@ -15,7 +16,9 @@ def connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise ImportError("a scheduler needs Dask: pip install 'structseq[cluster]'") from None
+        raise MissingExtraError(
+            "a scheduler needs Dask: pip install 'structseq[cluster]'"
+        ) from None
     try:
         return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

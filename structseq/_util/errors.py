@@ -1,5 +1,75 @@
-"""The library's own exceptions."""
+"""The user's mistakes. The command reports these in a line; any other error keeps its traceback.
+
+A message writes an option as a flag, with any value after `=`. Each caller reads its own spelling:
+
+    written            in the command     in Python
+    --label            --label            label=
+    --format=conll     --format=conll     format='conll'
+    --skip-bad=True    --skip-bad         skip_bad=True
+"""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_OPTION = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?:=('[^']*'|\S*\w))?")
+_in_command = ContextVar("in_command", default=False)
 
 
-class FormatError(ValueError):
+class UserError(Exception):
+    """Something that the user can mend. The message says where it is, and what to do."""
+
+    def __str__(self) -> str:
+        return spell_options(super().__str__())
+
+
+class InputError(UserError, ValueError):
+    """A bad argument, or data that cannot be used."""
+
+
+class InputTypeError(UserError, TypeError):
+    """An argument, or a value in the data, of the wrong type."""
+
+
+class FormatError(InputError):
     """A file breaks its format's rules. The message names the file and the line."""
+
+
+class MissingExtraError(UserError, ImportError):
+    """The work needs a library that comes with one of structseq's extras."""
+
+
+class DataWarning(UserWarning):
+    """Something in the data looks wrong, or was treated by a rule that the user should know."""
+
+
+def warn_of_data(message: str) -> None:
+    warnings.warn(spell_options(message), DataWarning, stacklevel=2)
+
+
+@contextmanager
+def spelling_flags(as_flags: bool = True) -> Iterator[None]:
+    """Inside this block, messages name a command's flags and not Python's keywords."""
+    token = _in_command.set(as_flags)
+    try:
+        yield
+    finally:
+        _in_command.reset(token)
+
+
+def spell_options(message: str) -> str:
+    """The message, with its options as the caller would type them."""
+    return _OPTION.sub(_as_flag if _in_command.get() else _as_keyword, message)
+
+
+def _as_flag(option: re.Match[str]) -> str:
+    name, value = option.groups()
+    return f"--{name}" if value in (None, "True") else f"--{name} {value}"
+
+
+def _as_keyword(option: re.Match[str]) -> str:
+    name, value = option[1].replace("-", "_"), option[2] or ""
+    is_literal = value in ("", "True") or value.isdigit() or value.startswith("'")
+    return f"{name}={value if is_literal else repr(value)}"

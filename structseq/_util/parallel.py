@@ -9,6 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from structseq._util.checks import check_integer
+from structseq._util.errors import InputError
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +26,7 @@ def thread_count(n_jobs: int | None) -> int:
         return 1
     check_integer("n_jobs", n_jobs, low=-_MAX_THREADS)
     if n_jobs == 0:
-        raise ValueError("n_jobs=0 is not valid: give a number of threads, or -1 for every core")
+        raise InputError("n_jobs=0 is not valid: give a number of threads, or -1 for every core")
     if n_jobs < 0:
         n_jobs = max(1, _cores() + 1 + n_jobs)
     return min(int(n_jobs), _MAX_THREADS)

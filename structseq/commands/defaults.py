@@ -5,6 +5,7 @@ from collections.abc import Collection
 from inspect import signature
 from typing import Any
 
+from structseq._util.errors import InputError
 from structseq._util.text import notify
 from structseq.catalog import find_class
 from structseq.commands.settings import Setting
@@ -49,7 +50,7 @@ def span_tagger(kind: Any, args: argparse.Namespace) -> Any:
     from structseq.taggers.spans import TEXT_SETTINGS, SpanTagger
 
     if args.features == "none":
-        raise ValueError("raw text needs features; leave --features out")
+        raise InputError("raw text needs features; leave --features out")
     if args.template:
         features = find_class("Template").from_file(args.template, args.encoding)
     else:

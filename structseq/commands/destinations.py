@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from structseq._util.errors import InputError
 from structseq._util.files import is_stream
 
 
@@ -16,12 +17,12 @@ def check_destination(out: str, inputs: Iterable[str | None]) -> None:
         # A missing input is reported here too, before any other is read.
         status = os.fstat(0) if name == "-" else os.stat(name)
         if path.exists() and os.path.samestat(path.stat(), status) and not path.is_char_device():
-            raise ValueError(f"--out would overwrite the input {out}. Choose another name.")
+            raise InputError(f"--out would overwrite the input {out}. Choose another name.")
     if is_stream(path):
         return
     folder = Path(os.path.realpath(path)).parent
     if path.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
-        raise ValueError(
+        raise InputError(
             f"cannot write {out}: --out must name a file in a folder that exists and is writable"
         )
 
@@ -38,4 +39,4 @@ def check_standard_output(inputs: Iterable[str | None]) -> None:
         status = os.fstat(0) if name == "-" else os.stat(name)
         if os.path.samestat(output, status):
             what = "standard input" if name == "-" else name
-            raise ValueError(f"the output goes to the same file as {what}. Write to another file.")
+            raise InputError(f"the output goes to the same file as {what}. Write to another file.")

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from structseq._util.errors import InputError
 from structseq.formats.io.source import Source, open_source
 
 
@@ -19,9 +20,9 @@ def expand_patterns(names: list[str]) -> list[str]:
         elif matches := sorted(glob.glob(name, recursive=True)):
             paths += matches
         else:
-            raise ValueError(f"no file matches {name}. Check the pattern.")
+            raise InputError(f"no file matches {name}. Check the pattern.")
     if paths.count("-") > 1:
-        raise ValueError("standard input can be read only once")
+        raise InputError("standard input can be read only once")
     return paths
 
 
@@ -50,10 +51,10 @@ def load_model(path: str, method: str | None = None, whole: bool = False) -> Any
     fitted = None if whole else runtime.fitted_part(record)
     model, kind = catalog.build(fitted or record, path), record.kind
     if not hasattr(model, "classes_") and not hasattr(model, "symbols_"):
-        raise ValueError(f"{path} holds an untrained {kind}. Save one after fit.")
+        raise InputError(f"{path} holds an untrained {kind}. Save one after fit.")
     if method and not hasattr(model, method):
         other = "tag" if method == "rank" else "predict"
-        raise ValueError(f"{path} holds a trained {kind}, which goes with `structseq {other}`")
+        raise InputError(f"{path} holds a trained {kind}, which goes with `structseq {other}`")
     return model
 
 

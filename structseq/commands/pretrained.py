@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from structseq._util.errors import InputError
 from structseq._util.text import notify
 from structseq.catalog import find_class
 
@@ -26,11 +27,11 @@ def model_class_for(args: argparse.Namespace, named: Any) -> Any:
     if not (args.fine_tune or is_named):
         return named
     if not args.encoder:
-        raise ValueError("fine-tuning needs --encoder, as in --encoder FacebookAI/roberta-base")
+        raise InputError("fine-tuning needs --encoder, as in --encoder FacebookAI/roberta-base")
     if args.features or args.template:
-        raise ValueError("a fine-tuned encoder has no other features; leave them out")
+        raise InputError("a fine-tuned encoder has no other features; leave them out")
     if named is not None and not is_named:
-        raise ValueError(f"--fine-tune trains a TransformerCRF, and not a {named.__name__}")
+        raise InputError(f"--fine-tune trains a TransformerCRF, and not a {named.__name__}")
     return find_class("TransformerCRF")
 
 

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from structseq._util.checks import check_number
+from structseq._util.errors import InputError
 from structseq._util.text import notify
 from structseq.commands.destinations import check_standard_output
 from structseq.commands.inputs import load_model, open_data
@@ -41,7 +42,7 @@ def execute(args: argparse.Namespace) -> int:
     if args.false_alarms is not None:
         check_number("--false-alarms", args.false_alarms, low=1e-9, high=0.99)
     elif args.normal or args.only_flagged:
-        raise ValueError("--normal and --only-flagged need a rate, as in --false-alarms 0.01")
+        raise InputError("--normal and --only-flagged need a rate, as in --false-alarms 0.01")
     check_standard_output([args.model, args.data, args.normal])
     model = load_model(args.model, "rank")
     threshold = None if args.false_alarms is None else _threshold(model, args)

@@ -69,7 +69,7 @@ def format_of_symbols(source: Source, model: Any) -> str:
         raise FormatError(
             f"{source.name} is a table. If a row is an event, name the columns of the case and "
             "the activity with --sequence and --symbol. If a line is a sequence of symbols "
-            "between spaces, give --format symbols."
+            "between spaces, give --format=symbols."
         )
     format = recognise_sequences(rows)
     if format == "symbols" or not opens_with_symbols:
@@ -78,9 +78,9 @@ def format_of_symbols(source: Source, model: Any) -> str:
         return "symbols"
     # Both readings hold, so go by the model: only a SPiCe file gives integers for symbols.
     if isinstance(model.symbols_[0], str):
-        notify(f"{source.name}: line 1 is taken for a sequence. If it is a header: --format spice")
+        notify(f"{source.name}: line 1 is taken for a sequence. If it is a header: --format=spice")
         return "symbols"
-    notify(f"{source.name}: line 1 is taken for a header. If it is a sequence: --format symbols")
+    notify(f"{source.name}: line 1 is taken for a header. If it is a sequence: --format=symbols")
     return "spice"
 
 

@@ -6,6 +6,7 @@ from inspect import signature
 from typing import Any, NamedTuple
 
 from structseq._util.checks import suggest
+from structseq._util.errors import InputError
 from structseq._util.text import notify
 from structseq.catalog import MODELS, find_class
 
@@ -35,7 +36,7 @@ def model_class_named(name: str | None) -> Any:
     for known in MODELS:
         if name.lower() in (known.lower(), known.lower().removesuffix("predictor")):
             return find_class(known)
-    raise ValueError(f"there is no model called {name!r}. {suggest(name, MODELS)}")
+    raise InputError(f"there is no model called {name!r}. {suggest(name, MODELS)}")
 
 
 def check_setting_names(settings: list[Setting], model_class: Any) -> None:
@@ -46,7 +47,7 @@ def check_setting_names(settings: list[Setting], model_class: Any) -> None:
         if not any(argument in signature(candidate).parameters for candidate in candidates):
             advice = suggest(argument, signature(model_class or find_class("CRF")).parameters)
             subject = f"{model_class.__name__} has no" if model_class else "no model has a"
-            raise ValueError(f"{subject} setting {setting.name!r}. {advice}")
+            raise InputError(f"{subject} setting {setting.name!r}. {advice}")
 
 
 def apply_settings(model: Any, settings: list[Setting]) -> Any:
@@ -54,7 +55,7 @@ def apply_settings(model: Any, settings: list[Setting]) -> Any:
     for name, value in settings:
         valid = [known.replace("__", ".") for known in model.get_params()]
         if name not in valid:
-            raise ValueError(
+            raise InputError(
                 f"{type(model).__name__} has no setting {name!r}. {suggest(name, valid)}"
             )
         model.set_params(**{name.replace(".", "__"): value})

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError
 from structseq.commands.output import (
     report_skipped,
     report_warnings,
@@ -36,7 +36,7 @@ class SpanFiles:
     def new_reading(self, texts_only: bool = False) -> SpanReading:
         args = self.args
         if args.columns and len(args.columns) > 1:
-            raise ValueError("for text with spans, --columns names one key: the text's")
+            raise InputError("for text with spans, --columns names one key: the text's")
         return SpanReading(
             encoding=args.encoding,
             skip_bad=args.skip_bad,
@@ -102,11 +102,11 @@ class SpanFiles:
             return (Entry(line, source.name) for line in source)
         if format == "document":
             if source.path is None or source.pipe is not None:
-                raise ValueError("--format document needs a file, and not a pipe")
+                raise InputError("--format=document needs a file, and not a pipe")
             path = Path(source.path)
             return iter([Entry(whole_text(path, reading.encoding), source.name, name=path.stem)])
         if format not in SPAN_FORMATS:
-            raise ValueError(f"spans are found in raw text, and not in the {format} format")
+            raise InputError(f"spans are found in raw text, and not in the {format} format")
         return self._entries(source, format, reading)
 
     def _read(self, source: Source) -> Annotated:
@@ -124,7 +124,7 @@ class SpanFiles:
 
     def _entries(self, source: Source, format: str, reading: SpanReading) -> Iterator[Entry]:
         if (format == "brat") != is_brat(source.path or ""):
-            raise ValueError(f"{source.name}: brat's format is a folder, and no other format is")
+            raise InputError(f"{source.name}: brat's format is a folder, and no other format is")
         if format == "brat":
             return read_brat(Path(source.name), reading)
         return read_entries(source, format, reading)

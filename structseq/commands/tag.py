@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from structseq._util.checks import check_integer
+from structseq._util.errors import InputError
 from structseq.commands.destinations import check_standard_output
 from structseq.commands.inputs import load_model, open_data
 from structseq.commands.kinds import add_kind_options, choose_kind
@@ -32,7 +33,7 @@ def execute(args: argparse.Namespace) -> int:
         check_integer("--nbest", args.nbest, high=MAX_NBEST)
     model = load_model(args.model, "predict")
     if args.nbest is not None and not hasattr(model, "predict_nbest"):
-        raise ValueError(f"the model in {args.model} has no n-best. Use --confidence.")
+        raise InputError(f"the model in {args.model} has no n-best. Use --confidence.")
     with open_data(args.data, args, answering=True) as source, _seldom_collecting():
         choose_kind(source, args, model).tag(source, model)
     return 0

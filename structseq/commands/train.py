@@ -3,6 +3,7 @@
 import argparse
 import time
 
+from structseq._util.errors import InputError
 from structseq._util.text import notify
 from structseq.catalog import MODELS
 from structseq.commands import pretrained
@@ -53,7 +54,7 @@ def execute(args: argparse.Namespace) -> int:
     with open_data(first, args) as source:
         kind = choose_kind(source, args, model_class)
         if args.more_files and not kind.takes_several_files:
-            raise ValueError(
+            raise InputError(
                 f"{first} is read as {kind.description}, which must be in one file. Join the files."
             )
         model = kind.train(source, model_class)

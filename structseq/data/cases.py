@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.symbols import END, UNKNOWN, Symbol
 
 Event = Mapping[str, Any]  # from an attribute's name to its value
@@ -53,14 +54,14 @@ def split_by_time(cases: Sequence[Case], at: float | datetime) -> tuple[list[Cas
     """
     untimed = [case for case in cases if case.start is None and len(case)]
     if untimed and (isinstance(at, datetime) or any(case.start for case in cases)):
-        raise ValueError(f"case {untimed[0].name!r} has no time, so it cannot be placed")
+        raise InputError(f"case {untimed[0].name!r} has no time, so it cannot be placed")
     ordered = sorted(cases, key=_start)
     if isinstance(at, datetime):
         n_earlier = sum(_start(case) < seconds(at) for case in ordered)
     elif 0 < at < 1:
         n_earlier = round(at * len(ordered))
     else:
-        raise ValueError(f"a split is at a share between 0 and 1, or at a time, not at {at!r}")
+        raise InputError(f"a split is at a share between 0 and 1, or at a time, not at {at!r}")
     return ordered[:n_earlier], ordered[n_earlier:]
 
 
@@ -75,11 +76,11 @@ def check_cases(sequences: Any, name: str, attributes: Any = None) -> list[Case]
     """The sequences as cases, or an error that shows the right shape."""
     shape = f"{name} must be a list of sequences, each a list of symbols, like [['a', 'b'], ['c']]"
     if not _is_sequence(sequences):
-        raise TypeError(f"{shape}; got a {type(sequences).__name__}")
+        raise InputTypeError(f"{shape}; got a {type(sequences).__name__}")
     cases = []
     for number, sequence in enumerate(sequences):
         if not _is_sequence(sequence):
-            raise TypeError(
+            raise InputTypeError(
                 f"{shape}; {name}[{number}] is {sequence!r:.40}. Put a single sequence in a list, "
                 "and cut a string into symbols with list(text) or text.split()."
             )
@@ -112,7 +113,7 @@ def _check_symbols(cases: list[Case], name: str) -> None:
         for position, symbol in enumerate(case):
             if not is_symbol_type(type(symbol)) and symbol is not UNKNOWN:
                 hint = ", and END is added for you" if symbol is END else ""
-                raise TypeError(
+                raise InputTypeError(
                     f"{name}[{number}][{position}] is {symbol!r:.40}: "
                     f"a symbol must be a string or an integer{hint}"
                 )
@@ -121,13 +122,13 @@ def _check_symbols(cases: list[Case], name: str) -> None:
 def _with_attributes(cases: list[Case], name: str, attributes: Any) -> list[Case]:
     shape = "attributes must hold a list of dicts for each sequence, like [[{'cost': 3}, {}], [{}]]"
     if not _is_sequence(attributes):
-        raise TypeError(f"{shape}; got a {type(attributes).__name__}")
+        raise InputTypeError(f"{shape}; got a {type(attributes).__name__}")
     attributes = list(attributes)
     for number, events in enumerate(attributes):
         if not _is_sequence(events):
-            raise TypeError(f"{shape}; attributes[{number}] is {events!r:.40}")
+            raise InputTypeError(f"{shape}; attributes[{number}] is {events!r:.40}")
     if len(attributes) != len(cases):
-        raise ValueError(f"{name} has {len(cases):,} sequences, and attributes {len(attributes):,}")
+        raise InputError(f"{name} has {len(cases):,} sequences, and attributes {len(attributes):,}")
     return [
         replace(case, attributes=list(events))
         for case, events in zip(cases, attributes, strict=True)
@@ -139,13 +140,13 @@ def _check_events(cases: list[Case], name: str) -> None:
         if case.attributes is None:
             continue
         if len(case.attributes) != len(case):
-            raise ValueError(
+            raise InputError(
                 f"{name}[{number}] has {len(case):,} symbols, and attributes[{number}] has "
                 f"{len(case.attributes):,} dicts. Give one for each symbol, and none for the end."
             )
         for position, event in enumerate(case.attributes):
             if not isinstance(event, Mapping):
-                raise TypeError(
+                raise InputTypeError(
                     f"attributes[{number}][{position}] is {event!r:.40}: it must be a dict, "
                     "which may be empty"
                 )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from structseq._util.checks import check_memory
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.sequences import Ragged
 
 Label = str | int
@@ -43,7 +44,7 @@ class Targets(NamedTuple):
 
 def check_labellings(y: Any, name: str = "y") -> None:
     if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
-        raise TypeError(f"{name} is {y!r:.40}. {_SHAPE}")
+        raise InputTypeError(f"{name} is {y!r:.40}. {_SHAPE}")
 
 
 def flatten(y: Any, batch: Ragged, name: str = "y") -> list[Entry]:
@@ -51,15 +52,15 @@ def flatten(y: Any, batch: Ragged, name: str = "y") -> list[Entry]:
     check_labellings(y, name)
     sequences = list(y)
     if len(sequences) != len(batch):
-        raise ValueError(f"X has {len(batch)} sequences and {name} has {len(sequences)}")
+        raise InputError(f"X has {len(batch)} sequences and {name} has {len(sequences)}")
     flat: list[Any] = []
     for number, (labels, length) in enumerate(zip(sequences, batch.lengths.tolist(), strict=True)):
         if type(labels) is not list:
             if isinstance(labels, str | bytes | Mapping | Set) or not isinstance(labels, Iterable):
-                raise TypeError(f"{name}[{number}] is {labels!r:.40}. {_SHAPE}")
+                raise InputTypeError(f"{name}[{number}] is {labels!r:.40}. {_SHAPE}")
             labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
         if len(labels) != length:
-            raise ValueError(
+            raise InputError(
                 f"sequence {number} has {length} tokens in X and {len(labels)} labels in {name}"
             )
         flat += labels
@@ -77,7 +78,7 @@ def validation_entries(y: Any, batch: Ragged, name: str = "y_val") -> list[Entry
     """As `flatten`, for labels to score a model by, of which there must be one."""
     entries = flatten(y, batch, name)
     if all(entry is None for entry in entries):
-        raise ValueError(f"{name} has no labelled token")
+        raise InputError(f"{name} has no labelled token")
     return entries
 
 
@@ -119,7 +120,7 @@ def _plain_entry(entry: Any) -> Entry:
     if not isinstance(entry, Set):
         return _plain_label(entry)
     if not entry:
-        raise ValueError("an empty set allows no label. Write None for an unlabelled token.")
+        raise InputError("an empty set allows no label. Write None for an unlabelled token.")
     labels = frozenset(map(_plain_label, entry))
     return labels if len(labels) > 1 else next(iter(labels))
 
@@ -128,7 +129,7 @@ def _plain_label(label: Any) -> Label:
     if isinstance(label, np.generic):
         label = label.item()
     if not isinstance(label, str | Integral):
-        raise TypeError(
+        raise InputTypeError(
             f"a label is a string or an integer, not {label!r:.40}. A choice of labels is a set, "
             "and None marks an unlabelled token."
         )

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from structseq._util.errors import InputError
+
 # The formats in which a span is a field: a run of one label, with no tag for its beginning.
 FIELD_FORMATS = ("references", "xml")
 
@@ -63,7 +65,7 @@ def parse_tags(labels: Iterable[Any]) -> dict[str, Tag]:
     tags = {}
     for label in dict.fromkeys(labels):
         if not is_chunk_tag(label):
-            raise ValueError(
+            raise InputError(
                 f"span scores need chunk tags such as B-NP, I-NP and O, and {label!r} is not one. "
                 "Score other labels by accuracy or macro_f1."
             )

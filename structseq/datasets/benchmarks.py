@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer
+from structseq._util.errors import InputError
 from structseq.datasets.cache import fetch
 from structseq.formats import (
     read_conll,
@@ -102,7 +103,7 @@ def load_ocr(fold: int = 0, new_words: bool = False) -> Split:
     try:
         letters = np.loadtxt(path, _OCR_ROW, usecols=_OCR_COLUMNS)
     except (OSError, EOFError, ValueError, zlib.error) as error:  # no hash has vouched for it
-        raise ValueError(f"{path} is damaged ({error}). Delete it, and try again.") from error
+        raise InputError(f"{path} is damaged ({error}). Delete it, and try again.") from error
     words = np.split(letters, np.flatnonzero(letters["next"] == -1) + 1)[:-1]
     X, y = [word["pixels"].copy() for word in words], [word["letter"].tolist() for word in words]
     if new_words:

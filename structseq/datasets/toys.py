@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from structseq._util.checks import check_integer, check_memory
+from structseq._util.errors import InputError
 from structseq._util.seeds import Seed
 
 Toy = tuple[list[list[list[str]]], list[list[str]]]
@@ -117,7 +118,7 @@ def toy2_posterior(X: Iterable[Sequence[Sequence[str]]]) -> list[np.ndarray]:
 
 def _toy2_observation(token: Any) -> int:
     if list(token) not in [[each] for each in _TOY2_OBSERVATIONS]:
-        raise ValueError(f"a token of toy problem 2 is one of ['1'] to ['5'], not {token!r}")
+        raise InputError(f"a token of toy problem 2 is one of ['1'] to ['5'], not {token!r}")
     return _TOY2_OBSERVATIONS.index(token[0])
 
 

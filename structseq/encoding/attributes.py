@@ -8,6 +8,7 @@ import numpy as np
 
 from structseq._ext.attributes import MAX_VALUE, Names, RowBuilder, Vocabulary, describe_bad_value
 from structseq._util.checks import check_integer
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.encoding.encoder import Encoder, Learnt, Sequences, is_sparse_matrix, iterate
@@ -105,7 +106,7 @@ class _Collector:
         if not sequence:
             return 0
         if self.width is not None:
-            raise TypeError(
+            raise InputTypeError(
                 f"sequence {number} is a list of tokens, and this model takes (length, "
                 f"{self.width}) arrays. Give every sequence in the same form."
             )
@@ -123,18 +124,18 @@ class _Collector:
 
     def _add_array(self, array: Any, number: int) -> None:
         if array.ndim != 2 or not array.shape[1] or array.dtype.kind not in "biuf":
-            raise TypeError(
+            raise InputTypeError(
                 f"sequence {number} is a {array.dtype} array of shape {array.shape}. X is a list "
                 "with a (length, features) array of real numbers for each sequence; for one, "
                 "write [array]."
             )
         if self.vocabulary is not None:
-            raise TypeError(
+            raise InputTypeError(
                 f"sequence {number} is an array, and this model takes lists of tokens. Give every "
                 "sequence in the same form."
             )
         if self.width not in (None, array.shape[1]):
-            raise ValueError(f"sequence {number} has {array.shape[1]} features, not {self.width}")
+            raise InputError(f"sequence {number} has {array.shape[1]} features, not {self.width}")
         _check_values(array, number)
         self.width = int(array.shape[1])
         self.arrays.append(array)
@@ -190,7 +191,7 @@ def _check_values(array: Any, number: int) -> None:
     entries = sparse.csr_array(array, dtype=np.float64).tocoo()
     bad = np.argmin(np.abs(entries.data) <= MAX_VALUE)
     fault = describe_bad_value(int(entries.col[bad]), entries.data[bad])
-    raise ValueError(f"sequence {number}, position {entries.row[bad]}: {fault}")
+    raise InputError(f"sequence {number}, position {entries.row[bad]}: {fault}")
 
 
 def _mostly_filled(arrays: list[np.ndarray]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from structseq._ext.attributes import TOKEN_SHAPE
+from structseq._util.errors import InputTypeError
 from structseq.data.rows import Rows
 from structseq.storage import Stored
 
@@ -94,9 +95,9 @@ def iterate(values: Any, name: str = "X", shape: str = TOKEN_SHAPE) -> Iterable[
     if type(values) is list:
         return values
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
-        raise TypeError(f"{name} is {values!r:.40}, which is not a list. {shape}")
+        raise InputTypeError(f"{name} is {values!r:.40}, which is not a list. {shape}")
     if not isinstance(values, Iterator) and is_sparse_matrix(values):
-        raise TypeError(f"{name} is one matrix. Give a list, with a matrix for each sequence.")
+        raise InputTypeError(f"{name} is one matrix. Give a list, with a matrix for each sequence.")
     return values
 
 

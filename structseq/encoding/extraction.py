@@ -13,6 +13,7 @@ from typing import Any, ClassVar, TypeVar
 
 from structseq._ext.attributes import ColumnReader, Field, Names
 from structseq._util.checks import check_integer
+from structseq._util.errors import InputError, InputTypeError
 from structseq.encoding.encoder import RAW_SHAPE, Sequences
 from structseq.storage import NewerFormatError, Stored
 
@@ -107,7 +108,7 @@ def _batches(
 
 def _as_list(tokens: Any, number: int) -> list[Any]:
     if isinstance(tokens, str | bytes | Mapping) or not isinstance(tokens, Iterable):
-        raise TypeError(f"{RAW_SHAPE}; sequence {number} is {tokens!r:.60}")
+        raise InputTypeError(f"{RAW_SHAPE}; sequence {number} is {tokens!r:.60}")
     return list(tokens)
 
 
@@ -122,13 +123,13 @@ def _checked_rows(tokens: list[Any], number: int, n_columns: int | None) -> list
     rows = [(token,) if isinstance(token, str) else token for token in tokens]
     for position, row in enumerate(rows):
         if not (isinstance(row, list | tuple) and row and all(isinstance(c, str) for c in row)):
-            raise TypeError(
+            raise InputTypeError(
                 f"sequence {number}, token {position}: an extractor takes a string or a list "
                 f"of strings, not {row!r:.60}. Tokens that are features already need none."
             )
         n_columns = n_columns or len(row)
         if len(row) != n_columns:
-            raise ValueError(
+            raise InputError(
                 f"sequence {number}, token {position} has {len(row)} column(s), and the "
                 f"extractor's other tokens have {n_columns}"
             )

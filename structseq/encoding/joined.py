@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.rows import Rows, SparseRows
 from structseq.encoding.encoder import Encoder, Extraction, Learnt, Sequences
 from structseq.storage import Stored
@@ -85,7 +86,7 @@ class JoinedEncoder(Stored):
 
 def _checked(X: Sequences) -> SideBySide:
     if not isinstance(X, SideBySide):
-        raise TypeError("this model needs features that give both arrays and named attributes")
+        raise InputTypeError("this model needs features that give both arrays and named attributes")
     return X
 
 
@@ -116,7 +117,7 @@ def _merged_token(parts: tuple[Any, ...]) -> Any:
 
 def _joined_rows(numbered: Rows, named: Rows) -> Rows:
     if not np.array_equal(numbered.batch.offsets, named.batch.offsets):
-        raise ValueError("the extractors in features disagree on the number of tokens")
+        raise InputError("the extractors in features disagree on the number of tokens")
     batch, width = named.batch, numbered.n_columns
     arrays = numbered.arrays
     if arrays is None:  # narrow or mostly zeros, but beside names they are always the dense block

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+from structseq._util.errors import InputError
 from structseq.storage import Stored
 
 _LONGEST_PHRASE = 10  # tokens
@@ -67,9 +68,9 @@ class KnownSpans(Stored):
 
     def _check(self) -> None:
         if len(self.phrases) != len(self.labels):
-            raise ValueError("its known spans do not fit their labels")
+            raise InputError("its known spans do not fit their labels")
         if any(phrase.count("\0") >= _LONGEST_PHRASE for phrase in self.phrases):
-            raise ValueError("one of its known spans is too long")
+            raise InputError("one of its known spans is too long")
 
 
 def _key(word: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from structseq._util.checks import check_integer, check_memory
+from structseq._util.errors import InputError
 from structseq.data.symbols import Symbol
 
 MAX_K = 64
@@ -25,7 +26,7 @@ def piecewise_vectors(
     alphabet = list(alphabet)
     index = {symbol: code for code, symbol in enumerate(alphabet)}
     if not alphabet or len(index) < len(alphabet):
-        raise ValueError("alphabet must hold at least one symbol, and none of them twice")
+        raise InputError("alphabet must hold at least one symbol, and none of them twice")
     codes = np.array([[index.get(symbol, len(index)) for symbol in sequence]], dtype=np.intp)
     check_piecewise_size(len(index), k, bytes_per_column=2 * max(codes.size, 1))
     vectors, _ = read_piecewise(codes, empty_piecewise(1, len(index), k), np.uint8)

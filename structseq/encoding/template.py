@@ -6,7 +6,7 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from structseq._ext.attributes import Field, Names
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError
 from structseq.encoding.extraction import ColumnExtraction
 from structseq.encoding.wapiti import Pattern
 
@@ -102,7 +102,7 @@ def check_columns(lines: list[Line], n_columns: int) -> None:
     for line in lines:
         for macro in line.macros:
             if macro.column >= n_columns:
-                raise ValueError(
+                raise InputError(
                     f"line {line.number} of the template reads column {macro.column}, and "
                     f"the input columns are 0 to {n_columns - 1}. The label is not one."
                 )
@@ -128,7 +128,7 @@ def parse_template(text: str, name: str = "the template") -> list[Line]:
 
 def _parse_line(number: int, rest: str) -> Line:
     if rest[0] not in "UuBb*":
-        raise ValueError(f"a line starts with U, B, * or #, as in U00:%x[0,0]; not {rest[:40]!r}")
+        raise InputError(f"a line starts with U, B, * or #, as in U00:%x[0,0]; not {rest[:40]!r}")
     line, position = Line(number, [], []), 0
     while True:
         start = rest.find("%", position)
@@ -138,7 +138,7 @@ def _parse_line(number: int, rest: str) -> Line:
             return line
         match = _MACRO.match(rest, start)
         if not match or (match[1] in "xX") != (match[5] is None):
-            raise ValueError(
+            raise InputError(
                 f"{rest[start : start + 40]!r} is not a macro. Write %x[row,column], "
                 '%t[row,column,"pattern"] or %m[row,column,"pattern"].'
             )

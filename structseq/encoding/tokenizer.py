@@ -12,6 +12,7 @@ import numpy as np
 import regex
 
 from structseq._util.checks import suggest
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.document import Document
 
 # Scripts in which no space ends a word; in Korean, none comes between a name and its particle.
@@ -46,12 +47,14 @@ class Tokenizer:
 
     def __init__(self, rule: str) -> None:
         if not isinstance(rule, str):
-            raise TypeError(f"tokenizer must be a name or a regular expression, not {rule!r:.60}")
+            raise InputTypeError(
+                f"tokenizer must be a name or a regular expression, not {rule!r:.60}"
+            )
         self.rule = rule
         if rule in PATTERNS:
             self._pattern = regex.compile(PATTERNS[rule], regex.VERSION1)
         elif regex.fullmatch(r"[\w -]*", rule):  # as a pattern, it would match only itself
-            raise ValueError(
+            raise InputError(
                 f"there is no tokenizer called {rule!r}. {suggest(rule, PATTERNS)} "
                 r"Or give a regular expression that matches a token, such as \w+|\S."
             )
@@ -59,7 +62,7 @@ class Tokenizer:
             try:
                 self._pattern = regex.compile(rule)
             except regex.error as error:
-                raise ValueError(
+                raise InputError(
                     f"the tokenizer {rule!r} is not a regular expression: {error}"
                 ) from None
 

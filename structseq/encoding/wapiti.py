@@ -3,6 +3,7 @@
 import re
 
 from structseq._ext.attributes import Matcher
+from structseq._util.errors import InputError
 
 MAX_PATTERN_CHARACTERS = 200
 _ITEM = re.compile(r"(\\.|[^\\*?])([*?]?)")
@@ -14,11 +15,11 @@ class Pattern:
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_PATTERN_CHARACTERS:
-            raise ValueError(f"a pattern is longer than the limit of {MAX_PATTERN_CHARACTERS}")
+            raise InputError(f"a pattern is longer than the limit of {MAX_PATTERN_CHARACTERS}")
         body = text.removeprefix("^")
         items = _ITEM.findall(body)
         if "".join(map("".join, items)) != body:
-            raise ValueError(f"the pattern {text!r} has a *, ? or \\ that applies to nothing")
+            raise InputError(f"the pattern {text!r} has a *, ? or \\ that applies to nothing")
         at_end = items[-1:] == [("$", "")]
         if at_end:
             items.pop()

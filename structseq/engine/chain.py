@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from structseq import _ext
 from structseq._util.checks import check_memory
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.seeds import Seed
 from structseq.data.sequences import Ragged
 from structseq.engine.inference import BestPaths, Inference, check_possible
@@ -57,7 +58,7 @@ class Chain:
     ) -> None:
         unary = _as_scores("unary", unary)
         if unary.ndim != 2 or unary.shape[1] == 0:
-            raise ValueError(f"unary must have the shape (tokens, states), not {unary.shape}")
+            raise InputError(f"unary must have the shape (tokens, states), not {unary.shape}")
         n_tokens, n_states = unary.shape
         matrix = (n_states, n_states)
         edges = _as_scores("edges", edges, shapes=[matrix, (n_tokens, *matrix)])
@@ -178,10 +179,10 @@ def _as_scores(name: str, values: ArrayLike, shapes: Sequence[tuple[int, ...]] =
     scores = np.ascontiguousarray(values, dtype=np.float64)
     if shapes and scores.shape not in shapes:
         wanted = " or ".join(map(str, shapes))
-        raise ValueError(f"{name} must have the shape {wanted}, not {scores.shape}")
+        raise InputError(f"{name} must have the shape {wanted}, not {scores.shape}")
     if not scores.max(initial=0.0) < np.inf:  # a NaN fails this too
         where = np.argwhere(~(scores < np.inf))[0].tolist()
-        raise ValueError(f"{name}{where} is {scores[*where]}; a score must be finite or -inf")
+        raise InputError(f"{name}{where} is {scores[*where]}; a score must be finite or -inf")
     return scores
 
 
@@ -190,10 +191,10 @@ def _batch_of(lengths: ArrayLike | None, n_tokens: int) -> Ragged:
         return Ragged.of_lengths([n_tokens])
     sizes = np.asarray(lengths)
     if sizes.ndim != 1 or (sizes.size and sizes.dtype.kind not in "iu"):
-        raise TypeError("lengths must be a list of integers, one for each sequence")
+        raise InputTypeError("lengths must be a list of integers, one for each sequence")
     if (sizes < 0).any():
-        raise ValueError(f"lengths cannot be negative; got {sizes.min()}")
+        raise InputError(f"lengths cannot be negative; got {sizes.min()}")
     total = sum(sizes.tolist())  # Python's integers cannot overflow
     if total != n_tokens:
-        raise ValueError(f"lengths add up to {total}, but unary has {n_tokens} rows")
+        raise InputError(f"lengths add up to {total}, but unary has {n_tokens} rows")
     return Ragged.of_lengths(sizes.tolist())

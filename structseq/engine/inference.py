@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from structseq._util.checks import check_integer, check_memory
+from structseq._util.errors import InputError
 from structseq._util.parallel import map_threads
 from structseq.data.sequences import Ragged
 
@@ -171,4 +172,4 @@ def check_possible(scores: np.ndarray, first: int = 0) -> None:
     if not all(map(math.isfinite, scores.tolist())):  # quicker than NumPy for one sequence
         bad = int(np.argmin(np.isfinite(scores)))
         cause = "every path is forbidden" if scores[bad] < 0 else "the scores overflow"
-        raise ValueError(f"sequence {first + bad} has no labelling: {cause}")
+        raise InputError(f"sequence {first + bad} has no labelling: {cause}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from structseq._util.checks import check_choice, check_integer
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq._util.text import notify
@@ -55,7 +56,7 @@ def run_experiment(
         report: Whether to write `report.html`.
     """
     if jobs is not None and scheduler is not None:
-        raise ValueError("give either jobs or a scheduler: a cluster has its own workers.")
+        raise InputError("give either jobs or a scheduler: a cluster has its own workers.")
     thread_count(jobs)
     plan = make_plan(file, models, data, repeats, keep)
     store = Store(output_folder(file, out))
@@ -85,7 +86,7 @@ def make_plan(
     """Check the options, find the file, and plan its trials."""
     for name, values in ("models", models), ("data", data), ("keep", keep):
         if isinstance(values, str):
-            raise TypeError(f"{name} must be a list, such as [{values!r}]")
+            raise InputTypeError(f"{name} must be a list, such as [{values!r}]")
     for kind in keep:
         check_choice("keep", kind, KEEPABLE)
     if repeats is not None:

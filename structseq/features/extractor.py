@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, ClassVar, Self
 
+from structseq._util.errors import InputError
 from structseq.encoding.extraction import Attributes, ColumnExtraction, Columns, as_columns
 from structseq.estimator import Estimator
 from structseq.storage import NewerFormatError
@@ -41,7 +42,7 @@ class Extractor(Estimator):
         sequences = filter(None, as_columns(X, None))
         first = next(sequences, None)
         if first is None:
-            raise ValueError("X has no tokens. Is it a generator that was already used?")
+            raise InputError("X has no tokens. Is it a generator that was already used?")
         self._learn(len(first), chain([first], sequences))
         self.n_columns_, self.version_ = len(first), self._kind.latest_version
         self.__dict__.pop("_fillers_", None)

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer, check_number
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq.encoding.encoder import iterate
 from structseq.estimator import Estimator
@@ -62,7 +63,7 @@ class Pretrained(Estimator):
         self._check_parameters()
         words, n_columns = words_in(iterate(X), None)
         if n_columns is None:
-            raise ValueError("X has no tokens. Is it a generator that was already used?")
+            raise InputError("X has no tokens. Is it a generator that was already used?")
         from structseq.neural.transformer.reader import open_reader
 
         name = lasting_name(self.name)
@@ -115,14 +116,14 @@ class Pretrained(Estimator):
             for layer in self.layers:
                 check_integer("each of the layers", layer, low=-1000, high=1000)
         elif not (isinstance(self.layers, str) and self.layers == "auto"):
-            raise ValueError(
+            raise InputError(
                 f"layers must be 'auto' or a list such as [6, 10], not {self.layers!r}"
             )
         if not self._leaves_scale_open:
             check_number("scale", self.scale, low=1e-6, high=1e6)
         check_choice("precision", self.precision, PRECISIONS)
         if not isinstance(self.cache, str | os.PathLike | None):
-            raise TypeError(f"cache must be a folder or None, not {self.cache!r}")
+            raise InputTypeError(f"cache must be a folder or None, not {self.cache!r}")
 
 
 def _moments(arrays: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

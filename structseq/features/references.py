@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from structseq._util.checks import check_choice
+from structseq._util.errors import InputError
 from structseq.encoding.extraction import Columns
 from structseq.encoding.references import STYLES, ReferenceAttributes, repeated_words
 from structseq.features.extractor import Extractor
@@ -36,7 +37,7 @@ class ReferenceFeatures(Extractor):
 
     def _learn(self, n_columns: int, sequences: Iterator[Columns]) -> None:
         if n_columns != 1:
-            raise ValueError("ReferenceFeatures takes tokens of one column; try WordFeatures")
+            raise InputError("ReferenceFeatures takes tokens of one column; try WordFeatures")
         if self.style == "slides":
             self.vocabulary_ = repeated_words(word for (words,) in sequences for word in words)
 

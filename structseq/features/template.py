@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
+from structseq._util.errors import InputTypeError
 from structseq._util.files import PathLike
 from structseq.encoding.extraction import Columns
 from structseq.encoding.template import (
@@ -74,7 +75,7 @@ class Template(Extractor):
 
     def _lines(self) -> list[Line]:
         if not isinstance(self.text, str):
-            raise TypeError("text must be a template's text; Template.from_file reads a file")
+            raise InputTypeError("text must be a template's text; Template.from_file reads a file")
         return parse_template(self.text)
 
     def _check_parameters(self) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from structseq._util.checks import check_integer
+from structseq._util.errors import InputError
 from structseq.data.labels import Label
 from structseq.model.chain.constraints import Constraints, check_constraints, forbidden_pairs
 
@@ -21,12 +22,12 @@ def read_constraints(
     check_constraints(constraints)
     if label_names is None:
         if isinstance(constraints, str):
-            raise ValueError(
+            raise InputError(
                 f"constraints={constraints!r} needs label_names, such as ['O', 'B-PER', 'I-PER']"
             )
         return forbidden_pairs(constraints, range(n_labels))
     if len(label_names) != n_labels or len(set(label_names)) != n_labels:
-        raise ValueError(
+        raise InputError(
             f"label_names must hold {n_labels} different names; got {label_names!r:.100}"
         )
     return forbidden_pairs(constraints, list(label_names))
@@ -34,7 +35,7 @@ def read_constraints(
 
 def check_scores(shape: Shape, n_labels: int) -> None:
     if len(shape) != 3 or shape[2] not in (None, n_labels):
-        raise ValueError(
+        raise InputError(
             f"scores must have the shape (batch, time, {n_labels}), not {tuple(shape)}"
         )
 
@@ -43,7 +44,7 @@ def check_positions(name: str, shape: Shape, scores_shape: Shape) -> None:
     """Refuse labels or a mask without one entry for each position of the scores."""
     wanted = tuple(scores_shape[:2])
     if len(shape) != 2 or not all(map(_may_be_equal, shape, wanted)):
-        raise ValueError(f"{name} must have the shape (batch, time) = {wanted}, not {tuple(shape)}")
+        raise InputError(f"{name} must have the shape (batch, time) = {wanted}, not {tuple(shape)}")
 
 
 def _may_be_equal(size: int | None, other: int | None) -> bool:

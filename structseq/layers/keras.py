@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from structseq._util.errors import InputError, MissingExtraError
 from structseq.data.labels import Label
 from structseq.layers.arguments import (
     UNKNOWN,
@@ -20,7 +21,7 @@ try:
     import keras
     from keras import ops
 except ImportError as error:
-    raise ImportError(
+    raise MissingExtraError(
         f"This layer needs Keras and one of its back ends ({error}). "
         "Install them with: pip install 'structseq[keras]' tensorflow"
     ) from error
@@ -183,7 +184,7 @@ class CRFModel(keras.Model):
         losses = -self.crf.log_likelihood(y_pred["scores"], y, mask)
         if sample_weight is not None:
             if len(sample_weight.shape) != 1:
-                raise ValueError("sample_weight needs one number for each sequence")
+                raise InputError("sample_weight needs one number for each sequence")
             losses = losses * ops.cast(sample_weight, losses.dtype)
         return ops.mean(losses) + sum(ops.cast(ops.sum(each), losses.dtype) for each in self.losses)
 

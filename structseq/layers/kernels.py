@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.data.sequences import Ragged
 from structseq.engine.chain import Chain
 from structseq.engine.inference import check_possible
@@ -37,7 +38,7 @@ class KernelChains:
         self.unary = scores[mask].astype(np.float64)
         if not self.unary.max(initial=0.0) < np.inf:  # a NaN fails this too
             where = np.argwhere(mask[..., None] & ~(scores < np.inf))[0].tolist()
-            raise ValueError(f"scores{where} is {scores[*where]}; a score must be finite or -inf")
+            raise InputError(f"scores{where} is {scores[*where]}; a score must be finite or -inf")
 
     def decode(self) -> np.ndarray:
         labels = np.full(self.mask.shape, UNKNOWN, np.int64)
@@ -81,7 +82,7 @@ class KernelChains:
         wrong = self.mask & (labels != UNKNOWN) & ((labels < 0) | (labels >= n_labels))
         if wrong.any():
             where = np.argwhere(wrong)[0].tolist()
-            raise ValueError(
+            raise InputError(
                 f"labels{where} is {labels[*where]}; a label must be from 0 to {n_labels - 1}, "
                 f"or {UNKNOWN} if it is unknown"
             )

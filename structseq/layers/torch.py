@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from structseq._util.errors import InputTypeError, MissingExtraError
 from structseq.data.labels import Label
 from structseq.layers.arguments import Constraints, check_positions, check_scores, read_constraints
 from structseq.layers.kernels import KernelChains
@@ -12,7 +13,7 @@ try:
     import torch
     from torch import Tensor
 except ImportError as error:
-    raise ImportError(
+    raise MissingExtraError(
         f"This layer needs PyTorch ({error}). Install it with: pip install 'structseq[torch]'"
     ) from error
 
@@ -70,7 +71,7 @@ class CRFLayer(torch.nn.Module):
         labels = torch.as_tensor(labels, device=scores.device)
         check_positions("labels", labels.shape, scores.shape)
         if labels.is_floating_point() or labels.dtype == torch.bool:
-            raise TypeError(f"labels must be integers, not {labels.dtype}")
+            raise InputTypeError(f"labels must be integers, not {labels.dtype}")
         labels = labels.long()
         if not self._runs_kernels(scores):
             return inputs.on_device().log_likelihood(labels)
@@ -103,7 +104,7 @@ class CRFLayer(torch.nn.Module):
 
     def _inputs(self, scores: Tensor, mask: Tensor | None) -> "_Inputs":
         if not isinstance(scores, Tensor):
-            raise TypeError(f"scores must be a tensor, not {type(scores).__name__}")
+            raise InputTypeError(f"scores must be a tensor, not {type(scores).__name__}")
         check_scores(scores.shape, self.n_labels)
         if mask is None:
             mask = scores.new_ones(scores.shape[:2], dtype=torch.bool)

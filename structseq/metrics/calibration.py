@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from structseq._util.errors import InputError
+
 N_BANDS = 10
 
 
@@ -36,12 +38,12 @@ def calibration(confidences: ArrayLike, right: ArrayLike) -> Calibration:
     """Compare each answer's confidence, from 0 to 1, with whether it was right."""
     confidences, right = np.asarray(confidences, float), np.asarray(right, bool)
     if confidences.ndim != 1 or confidences.shape != right.shape:
-        raise ValueError(
+        raise InputError(
             "confidences and right must be flat and equally long; "
             f"their shapes are {confidences.shape} and {right.shape}"
         )
     if not ((confidences >= 0) & (confidences <= 1)).all():
-        raise ValueError("confidences must be from 0 to 1")
+        raise InputError("confidences must be from 0 to 1")
     band = np.minimum(confidences * N_BANDS, N_BANDS - 1).astype(int)
     sums = [np.bincount(band, values, N_BANDS) for values in (None, confidences, right)]
     return from_bands(np.column_stack(sums))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from structseq._util.errors import InputError
 from structseq.data.document import DoubtfulSpan, GivenSpan, TextSpan
 from structseq.metrics.tagging import Score, score_counts
 
@@ -58,7 +59,7 @@ def _key(span: Sequence[Any]) -> GivenSpan:
 def _pairs(true_spans: SpanLists, predicted_spans: SpanLists) -> Iterator[tuple[list, list]]:
     true, predicted = list(map(list, true_spans)), list(map(list, predicted_spans))
     if len(true) != len(predicted):
-        raise ValueError(
+        raise InputError(
             f"there are true spans for {len(true)} texts, and predicted ones for {len(predicted)}"
         )
     return zip(true, predicted, strict=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.symbols import Symbol
 
 _DEPTH = 5
@@ -57,7 +58,7 @@ def edit_similarity(
         for truth, guess in zip(truths, guesses, strict=True)
     ]
     if not scores:
-        raise ValueError("there are no sequences to score")
+        raise InputError("there are no sequences to score")
     return math.fsum(scores) / len(scores)
 
 
@@ -79,7 +80,7 @@ def as_target(target: AnyTarget) -> Target:
         target = Target(_gain(sorted(probabilities.values(), reverse=True)), probabilities)
     in_range = all(0 <= p <= 1 + 1e-6 for p in target.probabilities.values())
     if not (in_range and 0 < target.ideal < math.inf):
-        raise ValueError("a target needs probabilities from 0 to 1, and a best gain above 0")
+        raise InputError("a target needs probabilities from 0 to 1, and a best gain above 0")
     return target
 
 
@@ -108,11 +109,11 @@ def _pairs(
 ) -> list[tuple[Target, Sequence[Symbol]]]:
     targets, rankings = list(targets), list(rankings)
     if len(targets) != len(rankings) or not targets:
-        raise ValueError(
+        raise InputError(
             f"got {len(targets)} targets and {len(rankings)} rankings; "
             "give one of each for every prefix, and at least one prefix"
         )
     for ranking in rankings:
         if isinstance(ranking, str) or not isinstance(ranking, Iterable):
-            raise TypeError(f"a ranking is a list of symbols, best first, not {ranking!r}")
+            raise InputTypeError(f"a ranking is a list of symbols, best first, not {ranking!r}")
     return list(zip(map(as_target, targets), rankings, strict=True))

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.labels import Labellings
 
 Pairs = list[list[tuple[Any, Any]]]
@@ -129,7 +130,7 @@ def align(y_true: Labellings, y_pred: Labellings) -> Pairs:
     """`pair_up`, for whole labellings, in which there must be something to score."""
     pairs = pair_up(y_true, y_pred)
     if all(truth is None for sequence in pairs for truth, _ in sequence):
-        raise ValueError("there is nothing to score: y_true has no labelled token")
+        raise InputError("there is nothing to score: y_true has no labelled token")
     return pairs
 
 
@@ -154,7 +155,7 @@ def _as_lists(name: str, labellings: Labellings) -> list[list[Any]]:
     lists = []
     for labels in labellings:
         if isinstance(labels, str) or not isinstance(labels, Iterable):
-            raise TypeError(
+            raise InputTypeError(
                 f"{name} must hold a list of labels for each sequence, as in [['A', 'B'], ['A']]; "
                 f"it holds {labels!r}"
             )
@@ -164,7 +165,7 @@ def _as_lists(name: str, labellings: Labellings) -> list[list[Any]]:
 
 def _check_lengths(problem: str, truth: Sized, guess: Sized) -> None:
     if len(truth) != len(guess):
-        raise ValueError(f"{problem}: {len(truth)} in y_true and {len(guess)} in y_pred")
+        raise InputError(f"{problem}: {len(truth)} in y_true and {len(guess)} in y_pred")
 
 
 def _count(y_true: Labellings, y_pred: Labellings) -> TokenCounts:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
@@ -70,7 +71,7 @@ class AveragedModel(Stored):
 
     def check(self, n_attributes: int) -> None:
         if not self.draws or any(draw.classes != self.classes for draw in self.draws):
-            raise ValueError("its draws do not share their labels")
+            raise InputError("its draws do not share their labels")
         for draw in self.draws:
             draw.check(n_attributes)
 
@@ -123,7 +124,7 @@ class FittedBayesianTagger(FittedTagger):
     def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
         """The log of each sequence's mean p(y | x)."""
         if not self.model.is_exact:
-            raise ValueError("this model must be sampled, so its likelihood is not known")
+            raise InputError("this model must be sampled, so its likelihood is not known")
         rows = self.encoder.encode(X)
         targets = encode_labels(flatten(y, rows.batch), self.model.classes)
         return self.model.log_likelihood(rows, targets, self.n_jobs)

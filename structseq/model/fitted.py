@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer
+from structseq._util.errors import InputError
 from structseq._util.parallel import map_threads
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows
@@ -83,7 +84,7 @@ class FittedTagger(Stored):
         targets = encode_labels(entries, self.model.classes)
         if len(unknown := targets.unknown):
             where = rows.batch.locate(unknown[0])
-            raise ValueError(f"fixed, {where}: the model has no label {entries[unknown[0]]!r}")
+            raise InputError(f"fixed, {where}: the model has no label {entries[unknown[0]]!r}")
         return targets
 
     def _check(self) -> None:
@@ -131,7 +132,7 @@ class FittedExactTagger(FittedTagger):
         labels, length = list(iterate(labels, "labels")), rows.batch.n_tokens
         n_after = length - start - len(labels)
         if n_after < 0:
-            raise ValueError(f"{len(labels)} labels from {start} do not fit in {length} tokens")
+            raise InputError(f"{len(labels)} labels from {start} do not fit in {length} tokens")
         entries = flatten([[None] * start + labels + [None] * n_after], rows.batch, "labels")
         targets = encode_labels(entries, self.model.classes)
         return float(np.exp(self.model.log_likelihood(rows, targets, self.n_jobs)[0]))
@@ -146,7 +147,7 @@ class FittedSummedTagger(FittedExactTagger):
     def _check(self) -> None:
         super()._check()
         if not self.model.is_exact:
-            raise ValueError("its label features cannot be summed out")
+            raise InputError("its label features cannot be summed out")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

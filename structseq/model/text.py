@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.document import Document, TextSpan
 from structseq.data.rows import Rows
 from structseq.encoding.known import KnownSpans
@@ -123,9 +124,9 @@ class FittedSpanTagger(Stored):
     def _check(self) -> None:
         Tokenizer(self.tokenizer)
         if not isinstance(self.tagger, FittedTagger):
-            raise ValueError("it has no tagger of tokens")
+            raise InputError("it has no tagger of tokens")
         if not np.isfinite([self.bonus, self.slope, self.intercept]).all():
-            raise ValueError("its calibration is not finite")
+            raise InputError("its calibration is not finite")
 
 
 def tokens_of(document: Document, known: KnownSpans | None) -> list[Any]:
@@ -138,11 +139,13 @@ def tokens_of(document: Document, known: KnownSpans | None) -> list[Any]:
 
 def as_texts(texts: Any) -> list[str]:
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
-        raise TypeError(f"texts is {texts!r:.40}. Give a list of strings; for one, write [text].")
+        raise InputTypeError(
+            f"texts is {texts!r:.40}. Give a list of strings; for one, write [text]."
+        )
     texts = list(texts)
     for number, text in enumerate(texts):
         if not isinstance(text, str):
-            raise TypeError(f"text {number} is {text!r:.40}, and not a string")
+            raise InputTypeError(f"text {number} is {text!r:.40}, and not a string")
     return texts
 
 

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.cases import Case, seconds
 from structseq.data.corpus import MISSING, Corpus, Scale
 from structseq.predictors.drift import gain_from_recency
@@ -103,14 +104,14 @@ def learn_attributes(cases: list[Case], corpus: Corpus) -> list[Attribute]:
     """An attribute for each name that has a value in some event. Its values decide its kind."""
     names = attribute_names(cases)
     if len(names) > MOST_ATTRIBUTES:
-        raise ValueError(
+        raise InputError(
             f"the events have {len(names):,} attributes, and the limit is {MOST_ATTRIBUTES:,}. "
             "Write a category as a value, as in {'page': 'home'}, and not as a name."
         )
     attributes = []
     for name in names:
         if not isinstance(name, str):
-            raise TypeError(f"an attribute's name must be a string, not {name!r:.40}")
+            raise InputTypeError(f"an attribute's name must be a string, not {name!r:.40}")
     for name in sorted(names):
         values = _values(cases, name)
         present = [value for value in values if value is not None]
@@ -182,7 +183,7 @@ def _as_category(value: Any) -> str:
     if isinstance(value, float) and value.is_integer():  # as pandas stores integers beside NaN
         return str(int(value))
     if isinstance(value, list | tuple | set | dict | np.ndarray):
-        raise TypeError(
+        raise InputTypeError(
             f"an attribute's value must be a string, a number or a time, not {value!r:.40}"
         )
     return str(value)
@@ -191,7 +192,7 @@ def _as_category(value: Any) -> str:
 def _as_number(value: Any) -> float:
     number = float(value)
     if math.isinf(number):
-        raise ValueError("it is infinite")
+        raise InputError("it is infinite")
     return number
 
 
@@ -215,7 +216,7 @@ def _converted(
             converted.append(None if value is None else convert(value))
         except (ValueError, TypeError, OverflowError) as error:
             sequence = np.searchsorted(corpus.ends, position)
-            raise ValueError(
+            raise InputError(
                 f"attributes[{sequence}][{corpus.depths[position]}][{name!r}] is {value!r:.40}, "
                 f"but must be {kind}. Use None where a value is missing."
             ) from error

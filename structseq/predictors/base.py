@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from structseq._util.checks import check_integer, check_memory, check_number
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed, check_seed, draw_seed
 from structseq.data.cases import Case, check_cases, is_symbol_type
@@ -130,7 +131,7 @@ class Predictor(Estimator):
         # A new peak is equally likely to take any of the n + 1 places among the n known ones.
         n_above = math.floor(rate * (len(peaks) + 1) + 1e-9)
         if n_above == 0:
-            raise ValueError(
+            raise InputError(
                 f"a false-alarm rate of {rate:g} needs {math.ceil(1 / rate - 1):,} held-out normal "
                 f"sequences, and there are {len(peaks):,}. Give more of them (normal=, or "
                 "--normal FILE), or a higher rate."
@@ -191,26 +192,26 @@ class Predictor(Estimator):
         if self.alphabet is None:
             return []
         if not isinstance(self.alphabet, Iterable) or isinstance(self.alphabet, Iterator):
-            raise TypeError(
+            raise InputTypeError(
                 f"alphabet must be a list of symbols, such as range(20), not {self.alphabet!r}"
             )
         if isinstance(self.alphabet, range):
             check_memory(200 * len(self.alphabet), "this alphabet", "Leave it out.")
         symbols = [each for each in self.alphabet if each is not END and each is not UNKNOWN]
         if not all(is_symbol_type(type(symbol)) for symbol in symbols):
-            raise TypeError("alphabet must hold only strings and integers")
+            raise InputTypeError("alphabet must hold only strings and integers")
         return symbols
 
     def _fit(self, sequences: Sequences, y: None, checkpoint: PathLike | None) -> Self:
         if y is not None:
-            raise TypeError(
+            raise InputTypeError(
                 f"{type(self).__name__} learns from the sequences alone, and takes no y"
             )
         self._check_parameters()
         cases = as_cases(sequences, "sequences")
         seen = {*chain.from_iterable(cases), *self._declared_symbols()} - {UNKNOWN}
         if not cases or not seen:
-            raise ValueError("there is nothing to learn from: no sequences, or only empty ones")
+            raise InputError("there is nothing to learn from: no sequences, or only empty ones")
         with self._fitting():
             integers = sorted(int(symbol) for symbol in seen if isinstance(symbol, Integral))
             strings = sorted(str(symbol) for symbol in seen if isinstance(symbol, str))
@@ -249,7 +250,7 @@ class Predictor(Estimator):
     def _encode_some(self, sequences: Sequences) -> Corpus:
         corpus = self._encode(sequences, "sequences")
         if not len(corpus):
-            raise ValueError("there are no sequences to score")
+            raise InputError("there are no sequences to score")
         return corpus
 
     def _decode(self, codes: list[int]) -> list[Symbol]:
@@ -304,7 +305,7 @@ def as_cases(sequences: Any, name: str, attributes: Any = None) -> list[Case]:
     if is_frame(sequences) and Header(list(map(str, sequences.columns)), name).usual("sequence"):
         sequences = cases_of_frame(sequences, LogLayout())
     elif is_frame(sequences):
-        raise TypeError(
+        raise InputTypeError(
             f"{name} is a frame without pm4py's column names. Name its columns with "
             "structseq.formats.read_event_log(frame, sequence=..., symbol=..., time=...)."
         )

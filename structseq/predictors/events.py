@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from structseq._util.errors import InputTypeError
 from structseq._util.files import PathLike
 from structseq.data.cases import Event
 from structseq.data.symbols import Symbol
@@ -71,7 +72,9 @@ class EventPredictor(Predictor):
         if normal is not None:
             normal = as_cases(normal, "normal", attributes)
         elif attributes is not None:
-            raise TypeError("attributes are those of the sequences in normal, which is not given")
+            raise InputTypeError(
+                "attributes are those of the sequences in normal, which is not given"
+            )
         return super().alarm_threshold(rate, normal)
 
     def _uses_attributes(self) -> bool:

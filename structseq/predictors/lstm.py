@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer, check_memory
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
 from structseq.data.corpus import Corpus, Parts, Reader, Scale
@@ -152,7 +153,7 @@ class LSTMPredictor(ResumablePredictor):
         design, weights = Design(**state.pop("design")), state.pop("weights")
         design = replace(design, scales=tuple(map(Scale._make, design.scales)))
         if design.multiplications > 2 * sum(each.size for each in weights):
-            raise ValueError("the network is larger than its weights")
+            raise InputError("the network is larger than its weights")
         self._inference = Inference(Network(design, state["dropout_"]))
         self.network_.set_weights(weights)
         super()._set_state(state)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import clone
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
 from structseq.data.corpus import Corpus, Parts, Reader
@@ -63,9 +64,11 @@ class MixturePredictor(ResumablePredictor):
         if not isinstance(self.predictors, list | tuple) or not all(
             isinstance(each, Predictor) for each in self.predictors
         ):
-            raise TypeError(f"predictors must be a list, {example}, not {self.predictors!r:.80}")
+            raise InputTypeError(
+                f"predictors must be a list, {example}, not {self.predictors!r:.80}"
+            )
         if not self.predictors:
-            raise ValueError(f"predictors must hold at least one predictor, {example}")
+            raise InputError(f"predictors must hold at least one predictor, {example}")
         return self.predictors
 
     def _check_parameters(self) -> None:

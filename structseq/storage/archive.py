@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike, atomic_write
 from structseq.storage.records import NewerFormatError, Record, is_flat
 
@@ -59,7 +60,7 @@ def _read_archive(file: BinaryIO) -> Record:
         else:
             record = reader.decode(index["model"])
         if not isinstance(record, Record) or not isinstance(record.fields.get("state"), dict):
-            raise ValueError("it holds no model")
+            raise InputError("it holds no model")
         return record
 
 
@@ -71,11 +72,11 @@ def reporting_damage(path: PathLike) -> Iterator[None]:
     except ImportError:
         raise
     except NewerFormatError as error:
-        raise ValueError(
+        raise InputError(
             f"{path} has {error}, from a newer structseq than this one. Upgrade structseq."
         ) from None
     except Exception as error:  # damage can show as almost any error of zipfile or NumPy
-        raise ValueError(
+        raise InputError(
             f"{path} is damaged or is not a structseq model ({error}). "
             "Restore the file or train the model again."
         ) from error
@@ -126,7 +127,7 @@ class _Writer:
             return {"same": self._numbers[id(value)]}
         kind = type(value)
         if not hasattr(kind, "_to_fields") or not kind.__module__.startswith("structseq."):
-            raise TypeError(
+            raise InputTypeError(
                 f"a {kind.__name__} cannot be saved in a model file, which holds only data and "
                 "structseq's own classes. Use pickle for a model with parts of your own."
             )
@@ -167,18 +168,18 @@ class _Reader:
                 return self._records[contents]
             case _ if kind in _COLLECTIONS:
                 return _COLLECTIONS[kind](self.decode(contents))
-        raise ValueError(f"unknown entry {kind!r}")
+        raise InputError(f"unknown entry {kind!r}")
 
     def array(self, member: str, dtype: str, shape: list[int]) -> np.ndarray:
         if np.dtype(dtype).kind not in _NUMERIC:
-            raise ValueError(f"it has an array of {dtype!r}")
+            raise InputError(f"it has an array of {dtype!r}")
         return np.frombuffer(self.take(member), dtype).reshape(shape).copy()
 
     def take(self, name: str) -> bytes:
         # Each member is read once, so memory stays in proportion to the file.
         member = self._unread.pop(name)
         if member.compress_type != zipfile.ZIP_STORED:
-            raise ValueError("it has been compressed")
+            raise InputError("it has been compressed")
         return self._archive.read(member)
 
     def _by_name(self, values: dict[str, Any]) -> dict[str, Any]:

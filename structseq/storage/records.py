@@ -4,10 +4,12 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from structseq._util.errors import InputError
+
 Fields = dict[str, Any]
 
 
-class NewerFormatError(ValueError):
+class NewerFormatError(InputError):
     """The file is whole, but only a later release can read it."""
 
 

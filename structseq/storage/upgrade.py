@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.storage.records import Fields, Record, is_flat
 
 _EXTRACTIONS = {
@@ -43,7 +44,7 @@ def read_format_1(value: Any, read_array: Callable[[str, str, list[int]], np.nda
             return set(items)
         case "frozenset", items:
             return frozenset(items)
-    raise ValueError(f"unknown entry {kind!r}")
+    raise InputError(f"unknown entry {kind!r}")
 
 
 def _estimator(name: str, parameters: Fields, state: Fields) -> Record:

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from structseq import metrics
 from structseq._util.checks import suggest
+from structseq._util.errors import InputError
 from structseq._util.parallel import thread_count
 from structseq._util.seeds import Seed, check_seed
 from structseq.data.labels import Label, Labellings
@@ -85,7 +86,7 @@ class Tagger(Holder[Fitted]):
             for name in parameters:
                 if name.startswith("features__"):
                     valid = [each for each, _, _ in listed_parameters(features)]
-                    raise ValueError(f"there is no argument {name!r}. {suggest(name, valid)}")
+                    raise InputError(f"there is no argument {name!r}. {suggest(name, valid)}")
         return super().set_params(**parameters)
 
     @property

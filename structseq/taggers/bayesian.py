@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from structseq._util.checks import check_choice, check_integer, check_memory
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.encoder import Encoder, Sequences
@@ -157,12 +158,14 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         super()._check_parameters()
         tagger = self._given_tagger()
         if not isinstance(tagger, ChainTagger | HiddenTagger | RBMCRF):
-            raise TypeError(f"tagger must be one such as CRF(), and not neural; not {tagger!r:.60}")
+            raise InputTypeError(
+                f"tagger must be one such as CRF(), and not neural; not {tagger!r:.60}"
+            )
         tagger._check_parameters()
         check_integer("n_draws", self.n_draws, high=_MOST_DRAWS)
         check_choice("calibrate", self.calibrate, ("auto", True, False))
         is_refitted = isinstance(tagger, RBMCRF) or _samples(tagger)
         if is_refitted and self.calibrate is True:
-            raise ValueError(f"the draws of this {type(tagger).__name__} cannot be calibrated")
+            raise InputError(f"the draws of this {type(tagger).__name__} cannot be calibrated")
         if not tagger.c2 and not getattr(tagger, "c1", 0):
-            raise ValueError("a posterior needs a prior. Give the tagger a c2 above 0.")
+            raise InputError("a posterior needs a prior. Give the tagger a c2 above 0.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer
+from structseq._util.errors import InputError
 from structseq.data.labels import Label
 from structseq.model.chain.label_parts import PartStates, shared_parts
 from structseq.model.chain.model import ChainModel
@@ -30,7 +31,7 @@ class _RandomField(OnlineTagger):
         check_integer("order", self.order, high=2)
         check_choice("label_parts", self.label_parts, (True, False))
         if len(extensions := self._extensions()) > 1:
-            raise ValueError(f"{' and '.join(extensions)} cannot be combined. Choose one.")
+            raise InputError(f"{' and '.join(extensions)} cannot be combined. Choose one.")
         super()._check_parameters()
 
     def _extensions(self) -> list[str]:
@@ -44,7 +45,7 @@ class _RandomField(OnlineTagger):
 
     def _rule(self) -> Rule:
         if self.order == 2 or self.label_parts:
-            raise ValueError(
+            raise InputError(
                 f"{self._extensions()[0]} needs all the data at once. Call fit with 'lbfgs'."
             )
         return super()._rule()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.encoding.encoder import Extraction, Sequences, UsersExtraction
 from structseq.encoding.joined import JoinedExtraction
 
@@ -28,10 +29,10 @@ def extractors_in(features: Any) -> list[Any]:
 def check_features(features: Any) -> None:
     extractors = extractors_in(features)
     if features is not None and not extractors:
-        raise ValueError("features is empty. Give None if the tokens are attributes already.")
+        raise InputError("features is empty. Give None if the tokens are attributes already.")
     for extractor in extractors:
         if isinstance(extractor, type) or not hasattr(extractor, "transform"):
-            raise TypeError(
+            raise InputTypeError(
                 "features must be an extractor such as WordFeatures(), or a list of them, "
                 f"not {features!r:.60}"
             )

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Self
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.estimator import Estimator
 from structseq.model.product.experts import check_window
 from structseq.training.product.groups import Group
@@ -46,9 +47,9 @@ class LabelFeatures(Estimator):
             if layer.above is None:
                 return
             if not isinstance(layer.above, LabelFeatures):
-                raise TypeError(f"above must be a LabelFeatures, not {layer.above!r:.60}")
+                raise InputTypeError(f"above must be a LabelFeatures, not {layer.above!r:.60}")
             layer = layer.above
-        raise ValueError(f"a group of label features has at most {_MOST_LAYERS} layers")
+        raise InputError(f"a group of label features has at most {_MOST_LAYERS} layers")
 
     def _observed(self) -> Collection[int]:
         return () if self.observation_offsets is None else self.observation_offsets

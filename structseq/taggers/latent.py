@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from structseq._util.checks import check_integer
+from structseq._util.errors import InputError
 from structseq.model.chain.model import ChainModel
 from structseq.taggers.base import Features
 from structseq.taggers.hidden import HiddenTagger
@@ -53,7 +54,7 @@ class _OneChain(HiddenTagger):
             self._chosen("n_states")
             return
         if not self.n_states:
-            raise ValueError("n_states is empty. Give numbers to choose from, such as [2, 4, 8].")
+            raise InputError("n_states is empty. Give numbers to choose from, such as [2, 4, 8].")
         for n_states in self.n_states:  # type: ignore[union-attr]
             check_integer("each of n_states", n_states, high=_MOST_STATES)
 

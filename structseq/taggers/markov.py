@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from structseq._util.checks import check_choice, check_integer, check_number, check_validation_pair
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
 from structseq.data.labels import Label, Labellings
@@ -123,7 +124,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         self._check_parameters()
         if X_val is not None and y_val is not None and has_open_scale(self.features):
             if checkpoint is not None:
-                raise ValueError("a search for the scale has no checkpoint. Set the scale.")
+                raise InputError("a search for the scale has no checkpoint. Set the scale.")
             self.__dict__.update(Tuning(self, X, y, sample_weight, X_val, y_val).best_state())
             return self
         earlier = self._fitted if self.warm_start and "_fitted" in vars(self) else None

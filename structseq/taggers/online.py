@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq._util.seeds import draw_seed
 from structseq.data.labels import Label, Labellings, flatten, labels_in
 from structseq.data.sequences import Ragged
@@ -57,7 +58,7 @@ class OnlineTagger(ChainTagger):
         """
         self._check_parameters()
         if self.class_weight == "balanced":
-            raise ValueError("class_weight='balanced' needs all the data at once. Give a dict.")
+            raise InputError("class_weight='balanced' needs all the data at once. Give a dict.")
         trainer = self._online_trainer()
         earlier = self._tagger() if "_fitted" in vars(self) else None
         features, data = self._read_more(X, y, sample_weight, earlier, classes)
@@ -90,14 +91,14 @@ class OnlineTagger(ChainTagger):
 
     def _rule(self) -> Rule:
         if self.c1:
-            raise ValueError("c1 needs all the data at once. Set c1=0, or call fit with 'lbfgs'.")
+            raise InputError("c1 needs all the data at once. Set c1=0, or call fit with 'lbfgs'.")
         if self.optimizer == PERCEPTRON:
             return Rule(PERCEPTRON)
         if self.optimizer == PA:
             return Rule(PA, limit=1 / self.c2 if self.c2 else math.inf)
         if self.optimizer == AROW:
             if not self.c2:
-                raise ValueError("optimizer='arow' needs a c2 above 0")
+                raise InputError("optimizer='arow' needs a c2 above 0")
             return Rule(AROW, damping=self.c2)
         return Rule(SGD, c2=self.c2, averages=False)
 
@@ -165,5 +166,5 @@ class OnlineTagger(ChainTagger):
             # These weights have paid their penalty, and a small batch must not charge it again.
             return start._replace(occurrences=np.full(len(start.weights), np.inf))
         if {np.shape(value) for value in fields.values()} != {start.weights.shape, ()}:
-            raise ValueError("the state that partial_fit saved does not fit the model")
+            raise InputError("the state that partial_fit saved does not fit the model")
         return Memory(**fields)

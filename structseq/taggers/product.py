@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sklearn.utils.metaestimators import available_if
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedSampledTagger, prune
 from structseq.model.product.experts import ChainExpert, Expert
@@ -130,16 +131,18 @@ class ProductTagger(HiddenTagger):
         if not isinstance(experts, list | tuple) or not all(
             isinstance(expert, HRF | LabelFeatures) for expert in experts
         ):
-            raise TypeError(f"experts must be a list of HRF and LabelFeatures, not {experts!r:.60}")
+            raise InputTypeError(
+                f"experts must be a list of HRF and LabelFeatures, not {experts!r:.60}"
+            )
         if not experts:
-            raise ValueError("experts is empty. Give at least one, such as [HRF(n_states=2)].")
+            raise InputError("experts is empty. Give at least one, such as [HRF(n_states=2)].")
         usual = HRF().get_params()
         for expert in experts:
             expert._check_parameters()
             if not isinstance(expert, HRF):
                 continue
             if not isinstance(expert.n_states, Integral):
-                raise ValueError("give each HRF of a product its size, as in HRF(n_states=2)")
+                raise InputError("give each HRF of a product its size, as in HRF(n_states=2)")
             for name in usual.keys() - {"n_states", "n_jobs", "random_state"}:
                 if getattr(expert, name) != usual[name]:
-                    raise ValueError(f"give {name} to the ProductTagger, and not to its experts")
+                    raise InputError(f"give {name} to the ProductTagger, and not to its experts")

@@ -10,6 +10,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 
 from structseq._util.checks import check_choice, check_integer, check_number, check_validation_pair
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.progress import progress
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
@@ -281,25 +282,27 @@ class RBMCRF(Tagger[Any]):
         super()._check_parameters()
         groups, base = self._given_groups(), self._base()
         if isinstance(groups, str):
-            raise ValueError(
+            raise InputError(
                 f"groups must be 'induce' or a list of LabelFeatures, not {groups!r:.60}"
             )
         if not isinstance(groups, list | tuple) or not all(
             isinstance(group, LabelFeatures) for group in groups
         ):
-            raise TypeError(f"groups must be a list of LabelFeatures, not {groups!r:.60}")
+            raise InputTypeError(f"groups must be a list of LabelFeatures, not {groups!r:.60}")
         if not groups and not self._induces:
-            raise ValueError("groups is empty. Give at least one, such as [LabelFeatures()].")
+            raise InputError("groups is empty. Give at least one, such as [LabelFeatures()].")
         if not isinstance(base, LogisticRegression | ICRF | CRF):
-            raise TypeError(f"base must be a LogisticRegression, ICRF or CRF, not {base!r:.60}")
+            raise InputTypeError(
+                f"base must be a LogisticRegression, ICRF or CRF, not {base!r:.60}"
+            )
         for part in base, *groups:
             part._check_parameters()
         check_choice("base_training", self.base_training, ("pretrain", "joint"))
         has_margin = base.margin or base.class_weight
         if self.base_training == "joint" and (self._frozen or base.c1 or has_margin):
-            raise ValueError("a base that is frozen, or has c1 or a margin, needs 'pretrain'")
+            raise InputError("a base that is frozen, or has c1 or a margin, needs 'pretrain'")
         if self.base_training == "joint" and isinstance(base, ICRF | CRF) and base._extensions():
-            raise ValueError(f"a base with {base._extensions()[0]} needs 'pretrain'")
+            raise InputError(f"a base with {base._extensions()[0]} needs 'pretrain'")
         check_number("c2", self.c2, high=1e100)
         check_number("learning_rate", self.learning_rate, high=100)
         check_integer("cd_steps", self.cd_steps, high=10**9)

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 
 from structseq._util.checks import check_choice, check_number, check_validation_pair
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.document import OUTSIDE, MisfitWarning, TextSpan
 from structseq.data.findings import Findings
 from structseq.encoding.tokenizer import Tokenizer
@@ -97,7 +98,7 @@ class SpanTagger(Holder[FittedSpanTagger]):
         tokenizer, findings = Tokenizer(self.tokenizer), Findings()
         examples = examples_of(texts, spans, tokenizer, findings)
         if not have_spans(examples):
-            raise ValueError("there is no span to learn from: none was given, or none has a token")
+            raise InputError("there is no span to learn from: none was given, or none has a token")
         for message in findings.messages():
             warnings.warn(message, MisfitWarning, stacklevel=2)
         validation = [] if X_val is None else examples_of(X_val, y_val, tokenizer, Findings())
@@ -133,7 +134,7 @@ class SpanTagger(Holder[FittedSpanTagger]):
         if self.bonus != "auto":
             check_number("bonus", self.bonus, low=-100, high=100)
         if self.tagger is not None and not isinstance(self.tagger, Tagger):
-            raise TypeError(f"tagger must be a tagger such as ICRF(), not {self.tagger!r:.60}")
+            raise InputTypeError(f"tagger must be a tagger such as ICRF(), not {self.tagger!r:.60}")
 
     def _new_tagger(self) -> Any:
         tagger = ICRF(**TEXT_SETTINGS) if self.tagger is None else clone(self.tagger)

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike, atomic_write, needing_room
 from structseq._util.text import notify
 
@@ -35,7 +36,7 @@ class Checkpoint:
         self._folder = Path(folder)
         self._settings = {name: _as_text(value) for name, value in settings.items()}
         if self._folder.exists() and not self._folder.is_dir():
-            raise ValueError(f"the checkpoint {folder} is a file. Name a folder.")
+            raise InputError(f"the checkpoint {folder} is a file. Name a folder.")
         self._folder.mkdir(parents=True, exist_ok=True)
         self._earlier = self._read_manifest()
         if self._earlier is None and any(self._folder.glob(_EVALUATIONS)):
@@ -77,7 +78,7 @@ class Checkpoint:
         except FileNotFoundError:
             return None
         except (ValueError, TypeError, KeyError):
-            raise ValueError(
+            raise InputError(
                 f"{self._folder / _MANIFEST} is damaged, or is not structseq's. Delete the "
                 "checkpoint, or name another folder."
             ) from None
@@ -91,7 +92,7 @@ class Checkpoint:
                 )
 
     def _refusal(self, how: str) -> ValueError:
-        return ValueError(
+        return InputError(
             f"the checkpoint {self._folder} was made {how}. Delete it, or name another folder."
         )
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.data.labels import Targets
 from structseq.data.rows import Rows
 from structseq.training.corpus.pieces import Origin
@@ -69,7 +70,7 @@ def split(data: TrainingSet, seed: int) -> tuple[TrainingSet, Sample]:
     """The sequences to train on, and those to hold out."""
     order = shuffled_sequences(data, np.random.default_rng(seed))
     if not can_split(data):
-        raise ValueError(
+        raise InputError(
             f"choosing on held-out data needs {_LEAST_SEQUENCES} sequences or more, and there are "
             f"{len(order)}. Give the settings yourself."
         )

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.document import OUTSIDE, Document, DoubtfulSpan, GivenSpan
 from structseq.data.findings import Findings
 from structseq.encoding.known import KnownSpans
@@ -87,14 +88,14 @@ def _cut(example: Example) -> list[Example]:
 
 def checked_spans(texts: list[str], spans: Any) -> list[list[GivenSpan]]:
     if isinstance(spans, str | Mapping) or not isinstance(spans, Iterable):
-        raise TypeError(f"spans is {spans!r:.40}. {_SHAPE}")
+        raise InputTypeError(f"spans is {spans!r:.40}. {_SHAPE}")
     spans = list(spans)
     if len(spans) != len(texts):
-        raise ValueError(f"there are {len(texts)} texts and {len(spans)} lists of spans. {_SHAPE}")
+        raise InputError(f"there are {len(texts)} texts and {len(spans)} lists of spans. {_SHAPE}")
     checked = []
     for number, (text, own) in enumerate(zip(texts, spans, strict=True)):
         if isinstance(own, str | Mapping) or not isinstance(own, Iterable):
-            raise TypeError(f"spans[{number}] is {own!r:.40}. {_SHAPE}")
+            raise InputTypeError(f"spans[{number}] is {own!r:.40}. {_SHAPE}")
         checked.append([_checked_span(span, len(text), number) for span in own])
     return checked
 
@@ -103,9 +104,9 @@ def _checked_span(span: Any, length: int, number: int) -> GivenSpan:
     match span:
         case [Integral() as start, Integral() as end, str() as label, *_] if label.strip():
             if not 0 <= int(start) < int(end) <= length:
-                raise ValueError(
+                raise InputError(
                     f"text {number} has {length} characters, and a span from {start} to {end}. "
                     "A span's end must come after its start, and both lie in the text."
                 )
             return span if isinstance(span, DoubtfulSpan) else (int(start), int(end), str(label))
-    raise TypeError(f"text {number} has the span {span!r:.60}. {_SHAPE}")
+    raise InputTypeError(f"text {number} has the span {span!r:.60}. {_SHAPE}")

@@ -7,6 +7,7 @@ all of these modules, so they import estimators inside the methods that need the
 import argparse
 from typing import Any
 
+from structseq._util.errors import InputError
 from structseq.commands.kinds.base import Kind
 from structseq.commands.kinds.events import Events
 from structseq.commands.kinds.spans import TextSpans
@@ -39,7 +40,7 @@ def choose_kind(source: Source, args: argparse.Namespace, model: Any) -> Kind:
         if kind.recognises(source, model):
             _refuse_other_options(kind, source, args)
             return kind
-    raise ValueError(f"{source.name} is a folder. Name a file in it.")
+    raise InputError(f"{source.name} is a folder. Name a file in it.")
 
 
 def _refuse_other_options(kind: Kind, source: Source, args: argparse.Namespace) -> None:
@@ -47,7 +48,7 @@ def _refuse_other_options(kind: Kind, source: Source, args: argparse.Namespace) 
         for option in other.options:
             value = getattr(args, option, None)
             if value is not None and value is not False and option not in kind.options:
-                raise ValueError(
+                raise InputError(
                     f"--{option.replace('_', '-')} is for {other.description}, and {source.name} "
                     f"is read as {kind.description}"
                 )

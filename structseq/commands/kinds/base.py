@@ -4,6 +4,7 @@ import argparse
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
+from structseq._util.errors import InputError
 from structseq.commands.summary import Summary
 from structseq.formats.io.source import Source
 
@@ -57,4 +58,4 @@ class Kind(ABC):
 
     def tag(self, source: Source, model: Any) -> None:
         """Write the file to standard output with the model's labels."""
-        raise ValueError(f"{source.name} is read as {self.description}, which cannot be tagged")
+        raise InputError(f"{source.name} is read as {self.description}, which cannot be tagged")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError
 from structseq.commands.kinds.base import Kind
 from structseq.commands.logs import LOG_OPTIONS, add_log_options, holds_log, open_log_for, remember
 from structseq.commands.sequences import log_batches
@@ -74,7 +74,7 @@ class Events(Kind):
         if self.args.before is not None:
             cases, _ = split_by_time(cases, self.args.before)
             if not cases:
-                raise ValueError(f"no case of {source.name} starts so early. Move --before.")
+                raise InputError(f"no case of {source.name} starts so early. Move --before.")
         return log, cases
 
 

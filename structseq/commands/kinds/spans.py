@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from structseq._util.errors import InputError
 from structseq._util.files import atomic_write
 from structseq._util.text import notify
 from structseq.commands import defaults, pretrained
@@ -125,9 +126,9 @@ class TextSpans(Kind):
     def tag(self, source: Source, model: Any) -> None:
         args = self.args
         if args.nbest or args.keep_labels:
-            raise ValueError("--nbest and --keep-labels are for tokens, and not for spans")
+            raise InputError("--nbest and --keep-labels are for tokens, and not for spans")
         if (args.to == "brat") != bool(args.out):
-            raise ValueError(
+            raise InputError(
                 "--to brat and --out FOLDER go together. All else is printed: save it with > FILE."
             )
         reading = self._files.new_reading(texts_only=True)
@@ -149,10 +150,10 @@ class TextSpans(Kind):
         tokenizer = self.args.tokenizer
         if _finds_spans(model):
             if tokenizer not in (None, model.tokenizer):
-                raise ValueError(f"this model has its own tokenizer, {model.tokenizer!r}")
+                raise InputError(f"this model has its own tokenizer, {model.tokenizer!r}")
             return model
         if model.extraction is None or getattr(model.extraction, "n_columns", 1) not in (1, None):
-            raise ValueError("this model takes columns or attributes, so it cannot read raw text")
+            raise InputError("this model takes columns or attributes, so it cannot read raw text")
         usual = "whitespace" if marks_fields(model) else "compounds"
         return FittedSpanTagger(tagger=model, tokenizer=tokenizer or usual)
 
@@ -172,7 +173,7 @@ def _tagged(
 def _new_folder(name: str) -> Path:
     folder = Path(name)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise ValueError(f"{name} exists. Name a new folder, so that no annotation is overwritten.")
+        raise InputError(f"{name} exists. Name a new folder, so that no annotation is overwritten.")
     folder.mkdir(exist_ok=True)
     return folder
 

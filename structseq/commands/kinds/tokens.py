@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any
 
 from structseq._util.dask import connect
+from structseq._util.errors import InputError
 from structseq.catalog import find_class
 from structseq.commands import defaults, pretrained
 from structseq.commands.inputs import as_model_values, open_data
@@ -116,7 +117,7 @@ class LabelledTokens(Kind):
         apply_settings(pretrained.with_encoder(model, args), args.set)
         for option, argument in ("validation", "X_val"), ("checkpoint", "checkpoint"):
             if getattr(args, option) and argument not in signature(model.fit).parameters:
-                raise ValueError(f"{type(model).__name__} takes no --{option}")
+                raise InputError(f"{type(model).__name__} takes no --{option}")
         return model
 
     def _fit_arguments(self, files: TrainingFiles, data: Labelled) -> dict[str, Any]:

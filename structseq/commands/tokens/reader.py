@@ -78,5 +78,5 @@ def _check_fits(name: str, source: Source, model: Any, trained: Layout, n_inputs
         raise FormatError(
             f"{source.name} has words alone, and the model takes {n_inputs} columns. To tag "
             "plain text, train on the words alone with --columns. If the file does have a token "
-            "a line, give --format conll."
+            "a line, give --format=conll."
         )

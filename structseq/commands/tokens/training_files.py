@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.commands.inputs import open_data
 from structseq.commands.options import reading_options
 from structseq.commands.tokens.intake import File, Intake, Manner, drop_columns, picked, take_in
@@ -47,7 +48,7 @@ class TrainingFiles:
         """Take in further files. The workers of a cluster parse them, if there is one."""
         for path in paths:
             if os.path.isdir(path):
-                raise ValueError(f"{path} is a folder. Name the files in it, as in {path}/*")
+                raise InputError(f"{path} is a folder. Name the files in it, as in {path}/*")
         files = list(map(self._file, paths))
         if scheduler is not None and files and all(files):
             self._add_through_workers(list(filter(None, files)), scheduler)

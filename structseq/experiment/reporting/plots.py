@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from structseq._util.checks import check_choice
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.text import printable
 from structseq.experiment.reporting.results import Results
 from structseq.experiment.reporting.tables import heading, scores
@@ -57,7 +58,7 @@ def plot_sweep(results: Results, model: str, data: str | None = None) -> Figure:
     data = _data_set(results, data)
     sweeps = {sweep["model"]: sweep for sweep in results["sweeps"] if sweep["data"] == data}
     if model not in sweeps:
-        raise ValueError(f"{model!r} has no sweep. Rows with one: {', '.join(sweeps) or 'none'}.")
+        raise InputError(f"{model!r} has no sweep. Rows with one: {', '.join(sweeps) or 'none'}.")
     sweep, points = sweeps[model], sweeps[model]["points"]
     figure, axes = _figure(3)
     scale, marks = 100 if results["task"] != "prediction" else 1, {}
@@ -80,7 +81,7 @@ def plot_sweep(results: Results, model: str, data: str | None = None) -> Figure:
 def plot_learning_curves(*models: Any) -> Figure:
     """The training objective at each step, and beside it any score on validation data."""
     if not models:
-        raise TypeError("give one or more fitted models or trials")
+        raise InputTypeError("give one or more fitted models or trials")
     histories = [_picture(model, "history", "learning curve") for model in models]
     names = {"objective": "Training objective", "validation": "Validation"}
     shown = [key for key in names if any(key in step for each in histories for step in each)]
@@ -107,7 +108,7 @@ def plot_confusion(labels: Sequence[Any], counts: Any) -> Figure:
     """
     counts = np.asarray(counts)
     if counts.shape != (len(labels), len(labels)) or not len(labels):
-        raise ValueError(f"counts must be square, a row for each label; got shape {counts.shape}")
+        raise InputError(f"counts must be square, a row for each label; got shape {counts.shape}")
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MAX_LABELS])
     counts, shares = counts[np.ix_(shown, shown)], shares[np.ix_(shown, shown)]
@@ -197,7 +198,7 @@ def _picture(model: Any, key: str, what: str) -> Any:
     pictures = model if isinstance(model, Mapping) else illustrate(model)
     if key not in pictures:
         kind = "trial" if isinstance(model, Mapping) else type(model).__name__
-        raise ValueError(f"this {kind} has no {what}")
+        raise InputError(f"this {kind} has no {what}")
     return pictures[key]
 
 

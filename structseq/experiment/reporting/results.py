@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import structseq
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq.experiment.reporting.statistics import best, estimate, p_value, total, worst_runs
@@ -44,11 +45,11 @@ def read_results(path: PathLike) -> Results:
             return results
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise ValueError(
+        raise InputError(
             f"{path} is damaged or is not the results of an experiment ({cause}). "
             "Run the experiment again: stored trials are not repeated."
         ) from None
-    raise ValueError(
+    raise InputError(
         f"{path} has format version {version}, from a newer structseq; "
         f"this one reads up to version {FORMAT_VERSION}. Upgrade structseq."
     )

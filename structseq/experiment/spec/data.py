@@ -8,6 +8,7 @@ from typing import Any
 
 from structseq import formats
 from structseq._util.checks import suggest
+from structseq._util.errors import InputError
 from structseq.data.cases import split_by_time
 from structseq.data.symbols import END
 from structseq.datasets import Split
@@ -61,7 +62,7 @@ def check_data(experiment: Experiment, yaml_file: YamlFile) -> dict[str, Origin]
         if name := given.pop("name", None):
             with yaml_file.at(*location):
                 if name not in NAMED:
-                    raise ValueError(
+                    raise InputError(
                         f"there is no data set called {name!r}. {suggest(name, NAMED)} "
                         "For your own files, write {train: FILE}."
                     )
@@ -100,7 +101,7 @@ class DataSet:
         """A model's settings, with those that depend on the data filled in."""
         if settings["type"] == "Ceiling":
             if self.origin.name not in POSTERIORS:
-                raise ValueError(f"a ceiling is known only for {', '.join(POSTERIORS)}.")
+                raise InputError(f"a ceiling is known only for {', '.join(POSTERIORS)}.")
             return settings | {"problem": self.origin.name}
         takes_features = "features" in parameters_of(class_named(settings["type"]))
         if self._extractor and takes_features and not _names_features(settings):
@@ -124,7 +125,7 @@ class DataSet:
         whole = self._whole(Split(*training, [], []))
         n_test = max(1, round(files.test_size * whole.n_train))
         if n_test >= whole.n_train:
-            raise ValueError(f"{whole.n_train} sequences leave none to train on after the split.")
+            raise InputError(f"{whole.n_train} sequences leave none to train on after the split.")
         if self._logs and not files.folds:  # a log is tested on its latest cases
             earlier, later = split_by_time(training[0], 1 - n_test / whole.n_train)
             yield from [self._whole(Split(earlier, None, later, None))] * n_repeats
@@ -143,12 +144,12 @@ class DataSet:
         X, y = self._file("test" if files.test else "prefixes")
         ours, theirs = self._shape(X_train), self._shape(X)
         if theirs and ours != theirs:
-            raise ValueError(f"the training file has {ours} and the test file has {theirs}.")
+            raise InputError(f"the training file has {ours} and the test file has {theirs}.")
         if files.test:
             return self._task.as_test(X, y)
         targets = formats.read_targets(self._path("targets"), encoding=files.encoding)
         if len(targets) != len(X):
-            raise ValueError(f"there are {len(X):,} prefixes and {len(targets):,} targets.")
+            raise InputError(f"there are {len(X):,} prefixes and {len(targets):,} targets.")
         return X, list(map(_with_strings, targets)) if ours == "words" else targets
 
     def _shape(self, X: list[Any]) -> str | None:
@@ -206,7 +207,7 @@ class DataSet:
 
     def _whole(self, split: Split) -> Part:
         if _task_for(split) is not type(self._task):
-            raise ValueError(f"the models are for {self._task.name}, and this data is not.")
+            raise InputError(f"the models are for {self._task.name}, and this data is not.")
         test = split[2:] if split.X_test else split[:2]
         self.metrics |= dict.fromkeys(self._task.metrics_for(*test))
         self._extractor = EXTRACTORS[usual_features(split.X_train, split.y_train, self._format)]

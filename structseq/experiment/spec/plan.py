@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from structseq._util.checks import check_number, suggest
+from structseq._util.errors import InputError
 from structseq._util.parallel import thread_count
 from structseq.catalog import MODELS
 from structseq.experiment.spec.data import DataSet, check_data
@@ -110,7 +111,7 @@ class Plan:
             if name in self.models
         }
         if not self._repeats:
-            raise ValueError("--models names only published rows, so there is nothing to run.")
+            raise InputError("--models names only published rows, so there is nothing to run.")
         origins = {name: origins[name] for name in _chosen("--data", data, origins)}
         self._check_size(sum(origin.runs_per_repeat for origin in origins.values()))
         self.datasets: dict[str, DataSet] = {}
@@ -130,7 +131,7 @@ class Plan:
     def _check_model(self, name: str, row: Row) -> _Model:
         with self.yaml_file.at("models", name):
             if row.type is None:
-                raise ValueError("a row needs a type, unless it has only published figures.")
+                raise InputError("a row needs a type, unless it has only published figures.")
             kind = class_named(row.type)
             if kind.__name__ not in (*MODELS, "Ceiling"):
                 raise Mistake(f"{row.type} is not a model. {suggest(row.type, MODELS)}", "type")
@@ -191,7 +192,7 @@ class Plan:
             with self.yaml_file.at("models", name, "published", metric):
                 self.task.check_metric(metric)
                 if not isinstance(value, dict) and len(datasets) > 1:
-                    raise ValueError(f"say which data set: {{{next(iter(datasets))}: {value}}}.")
+                    raise InputError(f"say which data set: {{{next(iter(datasets))}: {value}}}.")
                 by_data = value if isinstance(value, dict) else dict.fromkeys(datasets, value)
                 for data, figure in by_data.items():
                     _check_names([data], datasets, "data set")
@@ -289,14 +290,14 @@ def _check_extractor(value: Any, *location: str) -> None:
 def _check_names(names: Sequence[str], valid: Collection[str], what: str) -> None:
     for index, name in enumerate(names):
         if name not in valid:
-            raise ValueError(f"there is no {what} called {name!r}. {suggest(name, valid)}")
+            raise InputError(f"there is no {what} called {name!r}. {suggest(name, valid)}")
         if name in names[:index]:
-            raise ValueError(f"{name!r} is given twice.")
+            raise InputError(f"{name!r} is given twice.")
 
 
 def _chosen(option: str, names: Sequence[str] | None, valid: Collection[str]) -> list[str]:
     """The names that an option picks, in the file's order."""
     for name in names or ():
         if name not in valid:
-            raise ValueError(f"{option}: the file has no {name!r}. {suggest(name, valid)}")
+            raise InputError(f"{option}: the file has no {name!r}. {suggest(name, valid)}")
     return [name for name in valid if not names or name in names]

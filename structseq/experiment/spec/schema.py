@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from structseq._util.checks import suggest
+from structseq._util.errors import InputError
 from structseq.experiment.spec.yaml_file import YamlFile
 
 FORMAT_VERSION = 1
@@ -72,9 +73,9 @@ class Files(_Section):
     def _one_way_to_test(self) -> Self:
         ways = [way for way in ("test", "prefixes", "test_size", "folds") if self._has(way)]
         if len(ways) > 1:
-            raise ValueError(f"give only one of {' and '.join(ways)}")
+            raise InputError(f"give only one of {' and '.join(ways)}")
         if self._has("prefixes") != self._has("targets"):
-            raise ValueError("give both prefixes and targets")
+            raise InputError("give both prefixes and targets")
         return self
 
     def _has(self, key: str) -> bool:

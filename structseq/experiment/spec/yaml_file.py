@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 import yaml
 
+from structseq._util.errors import InputError
 from structseq.experiment.trials.mistake import Mistake
 
 MAX_BYTES = 2**20
@@ -72,9 +73,9 @@ class YamlFile:
             if "'\\t'" in cause:
                 cause = "YAML does not allow a tab here. Use spaces"
             line = f", line {mark.line + 1}" if mark else ""
-            raise ValueError(f"{path}{line}: {cause}.") from None
+            raise InputError(f"{path}{line}: {cause}.") from None
         except yaml.YAMLError as error:
-            raise ValueError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
+            raise InputError(f"{path} is not YAML: {str(error).splitlines()[0]}.") from None
         self.contents = None if root is None else self._value(root, ())
 
     def error(self, location: Location, message: str) -> ValueError:
@@ -84,7 +85,7 @@ class YamlFile:
             known = known[:-1]
         line = f", line {self._lines[known]}" if known else ""
         keys = ".".join(map(str, location[:6]))
-        return ValueError(f"{self.path}{line}: {keys + ': ' if keys else ''}{message}")
+        return InputError(f"{self.path}{line}: {keys + ': ' if keys else ''}{message}")
 
     @contextmanager
     def at(self, *location: str | int) -> Iterator[None]:
@@ -173,9 +174,9 @@ def read_text(path: Path) -> str:
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+        raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None
+        raise InputError(f"{path}, line {line}: this is not UTF-8. Save it as UTF-8.") from None

@@ -1,7 +1,9 @@
 """The error for a bad value in an experiment file."""
 
+from structseq._util.errors import InputError
 
-class Mistake(ValueError):
+
+class Mistake(InputError):
     """A bad value, some keys further in than the part of the file that is being checked."""
 
     def __init__(self, message: str, *location: str | int) -> None:

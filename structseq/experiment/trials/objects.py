@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from structseq._util.checks import suggest
+from structseq._util.errors import InputError
 from structseq.catalog import find_class
 from structseq.experiment.trials.ceiling import Ceiling
 from structseq.experiment.trials.mistake import Mistake
@@ -103,4 +104,4 @@ def _replaced(part: Any, path: list[str], value: Any) -> Any:
         return part | {key: _replaced(part.get(key), rest, value)}
     if isinstance(part, list) and key.isdecimal() and (index := int(key)) < len(part):
         return [*part[:index], _replaced(part[index], rest, value), *part[index + 1 :]]
-    raise ValueError(f"{key} is not among the row's settings. Write out the object that it is in.")
+    raise InputError(f"{key} is not among the row's settings. Write out the object that it is in.")

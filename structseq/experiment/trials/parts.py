@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.data.cases import Case
 from structseq.data.symbols import END
 from structseq.datasets import Split
@@ -55,7 +56,7 @@ class Part(NamedTuple):
     def folds(self, seed: int, n_folds: int) -> list["Part"]:
         """Cross-validation inside the training sequences."""
         if n_folds > self.n_train:
-            raise ValueError(f"{self.n_train} training sequences cannot make {n_folds} folds.")
+            raise InputError(f"{self.n_train} training sequences cannot make {n_folds} folds.")
         ends = [fold * self.n_train // n_folds for fold in range(n_folds + 1)]
         return [self.hold_out(seed, ends[fold], ends[fold + 1]) for fold in range(n_folds)]
 

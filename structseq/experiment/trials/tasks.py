@@ -12,6 +12,7 @@ import numpy as np
 
 from structseq import metrics
 from structseq._util.checks import suggest
+from structseq._util.errors import InputError
 from structseq.data.symbols import END
 from structseq.experiment.trials.illustrations import illustrate
 from structseq.experiment.trials.spans import describe_spans
@@ -47,7 +48,7 @@ class Task(ABC):
         """Refuse a column that no data for this task can have."""
         valid = (*self.metrics, *self.breakdowns, "seconds")
         if without_argument(metric) not in map(without_argument, valid):
-            raise ValueError(f"{metric!r} is not a metric of {self.name}. {suggest(metric, valid)}")
+            raise InputError(f"{metric!r} is not a metric of {self.name}. {suggest(metric, valid)}")
 
     @abstractmethod
     def metrics_for(self, X: Any, y: Any) -> list[str]:

@@ -186,7 +186,7 @@ def _label_column(table: Table, free: list[int], options: Options, warnings: lis
         if len(free) > 2 and most(cells[last], FILLERS.__contains__):
             raise FormatError(
                 f"the last column of {name} is mostly empty. Say which has the labels with "
-                f"--label (label= in Python); the last is {last}."
+                f"--label; the last is {last}."
             )
     return last
 
@@ -202,7 +202,7 @@ def _doubt(table: Table, positions: list[int]) -> FormatError:
     places = " or in ".join(describe_field(table, (position,)) for position in positions)
     return FormatError(
         f"the labels of {table.source.name} may be in {places}. Choose with --label, as in "
-        f"--label {positions[0]} (label= in Python)."
+        f"--label={positions[0]}."
     )
 
 
@@ -248,7 +248,7 @@ def _refuse_ungrouped(table: Table, options: Options) -> None:
     if all(re.search("[0-9]|^$", cell) for cell in first) and _comes_in_runs(first):
         raise FormatError(
             f"{table.source.name} has no blank rows, and {describe_field(table, (0,))} seems to "
-            "name its sequences. If so, give --sequence 0 (sequence= in Python); if not, name "
+            "name its sequences. If so, give --sequence=0; if not, name "
             "the input with --columns. In an event log, also name the activity with --symbol."
         )
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError, InputTypeError
 from structseq.data.tags import are_chunk_tags
 from structseq.formats.detect.headers import are_column_names
 from structseq.formats.io.source import Source
@@ -82,10 +82,10 @@ def split_on_blanks(line: str) -> list[str]:
 def parse_separator(separator: str) -> str:
     """The character that a value of `--separator` stands for."""
     if not isinstance(separator, str):
-        raise TypeError(f"separator must be a string, not {separator!r}")
+        raise InputTypeError(f"separator must be a string, not {separator!r}")
     character = _NAMED_SEPARATORS.get(separator.lower(), separator)
     if len(character) != 1 or character in '"\r\n\0':
-        raise ValueError(f"the separator must be tab, space or one character, not {separator!r}")
+        raise InputError(f"the separator must be tab, space or one character, not {separator!r}")
     return character
 
 
@@ -150,7 +150,7 @@ def _settle(source: Source, rows: list[str], character: str) -> str:
         return character
     raise FormatError(
         f"the columns of {source.name} may be separated by spaces or by {character!r}. "
-        f"Give --separator space or --separator '{character}' (separator= in Python)."
+        f"Give --separator=space or --separator='{character}'."
     )
 
 

@@ -208,7 +208,7 @@ def _moved(roles: Roles, places: dict[int, int]) -> Roles:
 def _mismatch(table: Table, trained: Layout, n_inputs: int, labelled: bool) -> FormatError:
     width = trained.get("width", n_inputs + 1)
     without = "" if labelled else f" or {width - 1} without"
-    text = "" if labelled else " If it is plain text, give --format text."
+    text = "" if labelled else " If it is plain text, give --format=text."
     return FormatError(
         f"{table.source.name} has {table.width} column(s), and the model expects {width} with the "
         f"label{without}, of which it takes {n_inputs}. Choose them with --columns and --label."

@@ -62,8 +62,8 @@ def refuse_sentences_as_tokens(reader: Conll, labels: Collection[Any]) -> None:
     if any(most(cells_under(table, position), _is_sentence) for position in positions):
         raise FormatError(
             f"{table.source.name} seems to have a whole sentence where a token should be. Put a "
-            "sentence on each line, with spaces between its tokens, and give --format text; or, "
-            "if these are tokens, give --format conll."
+            "sentence on each line, with spaces between its tokens, and give --format=text; or, "
+            "if these are tokens, give --format=conll."
         )
 
 
@@ -121,12 +121,12 @@ def _is_unlabelled_table(table: Table, trained: Layout, n_inputs: int) -> bool:
         if is_numbered or (has_codes and _has_letters(columns[-1])):
             return True
         if repeats and table.has_blank_rows and _has_long_blocks(table):
-            raise _doubt(table, "--format conll")
+            raise _doubt(table, "--format=conll")
     if table.width in widths and has_codes:
         if trained["width"] > 2:
             return True
         if len(table.sample) > 2 and _has_letters(columns[-1]):
-            raise _doubt(table, "--format conll")
+            raise _doubt(table, "--format=conll")
     return False
 
 
@@ -142,6 +142,6 @@ def _has_long_blocks(table: Table) -> bool:
 
 def _doubt(table: Table, option: str) -> FormatError:
     return FormatError(
-        f"{table.source.name} may have a sentence on each line, or a token. Give --format text "
+        f"{table.source.name} may have a sentence on each line, or a token. Give --format=text "
         f"for sentences, or {option} for tokens."
     )

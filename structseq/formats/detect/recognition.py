@@ -106,7 +106,7 @@ def _are_attributes(source: Source, rows: list[str]) -> bool:
         return True
     raise FormatError(
         f"{source.name} may have its labels first, before CRFsuite's attributes, or last. "
-        "Give --format crfsuite or --format conll (format= in Python)."
+        "Give --format=crfsuite or --format=conll."
     )
 
 

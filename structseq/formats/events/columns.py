@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from structseq._util.checks import suggest
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputTypeError
 from structseq.formats.detect.headers import columns_called, plain_name
 from structseq.formats.events.times import check_time_format
 from structseq.formats.tokens.base import Column
@@ -44,7 +44,7 @@ class LogLayout:
     def __post_init__(self) -> None:
         check_time_format(self.time_format)
         if isinstance(self.columns, str | int):
-            raise TypeError(f"columns must be a list of columns, not {self.columns!r}")
+            raise InputTypeError(f"columns must be a list of columns, not {self.columns!r}")
 
     @property
     def names(self) -> list[Any]:
@@ -139,7 +139,7 @@ class Header:
         if column is None:
             raise FormatError(
                 f"which column of {self._log_name} holds the {_HOLDS[role]}? Name it with "
-                f"--{role} ({role}= in Python). The columns are: {', '.join(self.names[:50])}."
+                f"--{role}. The columns are: {', '.join(self.names[:50])}."
             )
         return self.name(column)
 

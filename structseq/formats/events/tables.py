@@ -67,7 +67,7 @@ class TableLog(EventLog):
         if self.layout.time is None and (time := self._header.usual("time")) and not trained:
             self.warnings.append(
                 f"{source.name}: events are taken in the order of their rows. To order them by "
-                f"{time!r}, and to learn from the times, give --time (time= in Python)."
+                f"{time!r}, and to learn from the times, give --time."
             )
         self._times = TimeColumn(self.layout.time_format)
         self._readers: dict[str, Callable[[str], Any]] = {}  # of the attributes, once settled

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 
+from structseq._util.errors import InputError
+
 DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 
 _MOST_CHARACTERS = 100
@@ -36,7 +38,7 @@ class AmbiguousTimes(Exception):
 
 def check_time_format(time_format: str | None) -> None:
     if time_format not in (None, DAY_FIRST, MONTH_FIRST) and "%" not in str(time_format):
-        raise ValueError(
+        raise InputError(
             f"the time format must be {DAY_FIRST}, {MONTH_FIRST} or a pattern such as "
             f"'%d/%b/%Y:%H:%M:%S', not {time_format!r}"
         )
@@ -145,7 +147,7 @@ def _order_of_dates(cells: list[tuple[int, str]]) -> str | None:
         raise AmbiguousTimes(
             line,
             f"{text!r} may have the day or the month first, and no date settles it. Give "
-            f"--time-format {DAY_FIRST} or --time-format {MONTH_FIRST} (time_format= in Python).",
+            f"--time-format={DAY_FIRST} or --time-format={MONTH_FIRST}.",
         )
     return None
 

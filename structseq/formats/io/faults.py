@@ -8,7 +8,7 @@ MAX_SKIPPED_SHARE = 0.25
 def report_fault(message: str, skipped: list[str] | None) -> None:
     """Raise the error of one record, or note it in `skipped` if that is given."""
     if skipped is None:
-        remedy = "Mend it, or skip such records with --skip-bad (skip_bad=True)."
+        remedy = "Mend it, or skip such records with --skip-bad=True."
         raise FormatError(f"{message}. {remedy}") from None
     skipped.append(message)
 

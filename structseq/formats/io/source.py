@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain
 from typing import Any, TextIO, TypeVar
 
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError
 from structseq._util.files import PathLike
 from structseq.formats.io.faults import report_fault
 from structseq.formats.io.workbook import is_workbook, workbook_lines
@@ -166,7 +166,7 @@ def _as_text(file: Any, start: bytes, name: str, encoding: str | None) -> TextIO
     try:
         return io.TextIOWrapper(file, encoding, newline="")
     except LookupError:
-        raise ValueError(
+        raise InputError(
             f"there is no text encoding called {encoding!r}; try utf-8, cp1252 or utf-16"
         ) from None
 
@@ -194,8 +194,8 @@ def _lines(file: TextIO, start: bytes, name: str, n_characters: int) -> Iterator
             raise FormatError(f"{name} is a binary file, and not text.") from None
         raise FormatError(
             f"{name} is not {file.encoding.removesuffix('-sig')} text "
-            f"({getattr(error, 'reason', error)}). Name its encoding with --encoding "
-            "(encoding= in Python), for example cp1252 or utf-16."
+            f"({getattr(error, 'reason', error)}). Name its encoding with --encoding, "
+            "for example cp1252 or utf-16."
         ) from None
 
 

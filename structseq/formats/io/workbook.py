@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, BinaryIO
 
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError, MissingExtraError
 
 MAX_ROWS = 1_048_576  # Excel's own limit
 # Sheets unpack to 10 or 20 times their size. Far more than that is a ZIP bomb.
@@ -42,7 +42,7 @@ def workbook_lines(file: BinaryIO, name: str) -> Iterator[str]:
         results = _Results(file, name, sheets.index(sheet))
         for number, cells in enumerate(sheet.iter_rows(), 1):
             if number > MAX_ROWS:
-                raise ValueError(f"it has more than {MAX_ROWS:,} rows")
+                raise InputError(f"it has more than {MAX_ROWS:,} rows")
             if any(cell.data_type == "f" for cell in cells):
                 cells = results.of_row(number, cells)
             yield "\t".join(_cell_text(cell.value) for cell in cells)
@@ -81,7 +81,7 @@ def _visible_sheets(file: BinaryIO, name: str, data_only: bool) -> list[Any]:
     try:
         import openpyxl
     except ImportError:
-        raise ImportError(
+        raise MissingExtraError(
             f"{name} is a workbook, which needs openpyxl: pip install 'structseq[xlsx]'"
         ) from None
     with warnings.catch_warnings():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError
 from structseq.data.document import TextSpan
 from structseq.data.findings import Oddity
 from structseq.formats.io.source import open_source
@@ -81,7 +81,7 @@ def whole_text(path: Path, encoding: str | None) -> str:
     except (UnicodeError, LookupError) as error:
         raise FormatError(
             f"{path} cannot be read as {encoding or 'UTF-8'} ({error}). Name its encoding with "
-            "--encoding (encoding= in Python), for example cp1252 or utf-16."
+            "--encoding, for example cp1252 or utf-16."
         ) from None
 
 
@@ -101,7 +101,7 @@ def _type_name(label: str, labels: dict[str, str]) -> str:
     """A label without white space, which brat does not allow. `labels` keeps the names given."""
     name = re.sub(r"\s", "_", label)
     if labels.setdefault(name, label) != label:
-        raise ValueError(f"in brat, the labels {labels[name]!r} and {label!r} would both be {name}")
+        raise InputError(f"in brat, the labels {labels[name]!r} and {label!r} would both be {name}")
     return name
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from structseq._util.checks import check_choice
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError
 from structseq._util.files import PathLike
 from structseq.data.document import GivenSpan
 from structseq.formats.io.faults import check_skipped
@@ -105,7 +105,7 @@ def read_entries(source: Source, format: str, reading: SpanReading) -> Iterator[
 def collect(entries: Iterable[Entry], format: str, name: str, reading: SpanReading) -> Annotated:
     """Check every entry's offsets, and gather them."""
     if format in ("brat", "pubtator") and (reading.text_key or reading.spans_key):
-        raise ValueError(f"the {format} format has no keys to choose from")
+        raise InputError(f"the {format} format has no keys to choose from")
     data = Annotated([], [], format, [], reading.skipped)
     for entry in entries:
         try:
@@ -125,7 +125,7 @@ def collect(entries: Iterable[Entry], format: str, name: str, reading: SpanReadi
         raise FormatError(
             f"{name}: {n_misquoted:,} of {n_spans:,} spans disagree with their quoted text, as in "
             f"{reading.findings.first_place(MISQUOTED)}. Were the texts changed after they were "
-            "annotated, or is --encoding (encoding= in Python) wrong?"
+            "annotated, or is --encoding wrong?"
         )
     return data
 

@@ -24,7 +24,7 @@ def read_column(
     if column is None:
         raise FormatError(
             f"{source.name} is read as a table. Name the column of its texts with --columns, or "
-            "give --format text if each line is a text."
+            "give --format=text if each line is a text."
         )
     table = open_table(source, Options(format=format, columns=[column]))
     table.has_comments = False  # a text may begin with #, as "#14 High St" does

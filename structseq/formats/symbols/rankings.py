@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike, atomic_write
 from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.formats.io.source import open_source
@@ -47,16 +48,16 @@ def write_targets(path: PathLike, targets: Iterable[AnyTarget]) -> None:
 
 def ranking_line(ranking: Iterable[Symbol]) -> str:
     if not (line := " ".join(map(_symbol_text, ranking))):
-        raise ValueError("a ranking needs at least one symbol")
+        raise InputError("a ranking needs at least one symbol")
     return line
 
 
 def _target(cells: list[str]) -> Target:
     if len(cells) < 3 or len(cells) % 2 == 0:
-        raise ValueError("a symbol or a probability is missing")
+        raise InputError("a symbol or a probability is missing")
     probabilities = dict(zip(map(_symbol, cells[1::2]), map(float, cells[2::2]), strict=True))
     if len(probabilities) != len(cells) // 2:
-        raise ValueError("a symbol is there twice")
+        raise InputError("a symbol is there twice")
     return as_target(Target(float(cells[0]), probabilities))
 
 
@@ -76,7 +77,7 @@ def _symbol_text(symbol: Symbol) -> str:
         return _END
     text = str(symbol)
     if symbol is UNKNOWN or text == _END or text.split() != [text] or "\0" in text:
-        raise ValueError(
+        raise InputError(
             f"the symbol {symbol!r} cannot be written: white space separates symbols, and -1 is "
             "the end. Rename it."
         )

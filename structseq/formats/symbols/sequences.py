@@ -11,6 +11,7 @@ from numbers import Integral
 from typing import Any
 
 from structseq._util.checks import check_choice, check_integer
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike, atomic_write
 from structseq.formats.io.source import Source, open_source
 from structseq.formats.tokens.base import MAX_SEQUENCE_TOKENS, head, most, too_long
@@ -53,7 +54,7 @@ def write_spice(
     for number, row in enumerate(rows):
         for symbol in row:
             if isinstance(symbol, bool) or not isinstance(symbol, Integral) or symbol < 0:
-                raise ValueError(
+                raise InputError(
                     f"sequence {number} holds {symbol!r}, and SPiCe's symbols are integers from 0"
                 )
     needed = 1 + max((max(row) for row in rows if row), default=-1)
@@ -95,7 +96,7 @@ def _spice(source: Source, skipped: list[str] | None) -> Iterator[list[int]]:
         raise source.error(
             first,
             "a SPiCe file opens with two numbers: of sequences and of symbols. Add that line, or "
-            "use --format symbols if the lines do not open with their length.",
+            "use --format=symbols if the lines do not open with their length.",
         )
     announced, found = int(header.split()[0]), 0
     for number, line in rows:

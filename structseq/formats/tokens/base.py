@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError, InputTypeError
 from structseq.formats.io.source import Source
 
 MAX_SEQUENCE_TOKENS = 2_000_000
@@ -42,10 +42,10 @@ class Options:
     def __post_init__(self) -> None:
         for name, items in ("columns", self.columns), ("label_names", self.label_names):
             if items is not None and (isinstance(items, str | int) or not len(items)):
-                raise TypeError(f"{name} must be a list of one or more, not {items!r}")
+                raise InputTypeError(f"{name} must be a list of one or more, not {items!r}")
         names = self.label_names
         if names is not None and ("" in names or len(set(names)) < len(names)):
-            raise ValueError(f"the names of labels must differ, and none may be empty: {names!r}")
+            raise InputError(f"the names of labels must differ, and none may be empty: {names!r}")
 
 
 @dataclass(slots=True)
@@ -128,7 +128,7 @@ class Format(ABC):
     def __init__(self, options: Options, labelled: bool = True) -> None:
         for option in ("columns", "label", "separator", "sequence"):
             if getattr(options, option) is not None and option not in self.takes:
-                raise ValueError(
+                raise InputError(
                     f"--{option} does not apply to the {self.name} format. "
                     "If that is the wrong format, give --format."
                 )

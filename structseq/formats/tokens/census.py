@@ -79,10 +79,10 @@ class Census:
             return None
         if isinstance(self.reader, Conll):
             last = self.reader.layout()["label"]
-            remedy = f"Say which column has the labels: --label 0 is the first, --label {last} this"
+            remedy = f"Say which column has the labels: --label 0 is the first, --label={last} this"
         elif has_columns:
             remedy = (
-                f"Say where the labels are, even if here: --label {self.reader.layout()['label']}"
+                f"Say where the labels are, even if here: --label={self.reader.layout()['label']}"
             )
         else:
             remedy = f"Give --format, even if {self.reader.name} is right"

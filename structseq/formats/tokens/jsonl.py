@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputTypeError
 from structseq.formats.detect.headers import plain_name, role_of
 from structseq.formats.io.source import Source
 from structseq.formats.io.strict_json import StrictDecoder, input_under, refuse_lone_surrogates
@@ -57,7 +57,7 @@ class JsonLines(Format):
             elif names and self.labelled:
                 raise FormatError(
                     f"the labels of {source.name} may be under {' or '.join(map(repr, names))}. "
-                    f"Choose with --label, as in --label {names[-1]} (label= in Python)."
+                    f"Choose with --label, as in --label={names[-1]}."
                 )
         if self._output in self._inputs:
             raise FormatError(f"the key {self._output!r} cannot be both input and label")
@@ -75,7 +75,7 @@ class JsonLines(Format):
         if self._inputs[0] not in entry and isinstance(entry.get("text"), str):
             raise BadRecord(
                 f"there is no key {self._inputs[0]!r}, but there is raw text, which read_spans "
-                "and --format spans read"
+                "and --format=spans read"
             )
         columns = [_list_under(entry, key) for key in self._inputs]
         length = len(columns[0])
@@ -208,4 +208,4 @@ def _plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
-    raise TypeError(f"JSON cannot hold {value!r:.80}")
+    raise InputTypeError(f"JSON cannot hold {value!r:.80}")

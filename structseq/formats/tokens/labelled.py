@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from structseq._util.errors import FormatError
+from structseq._util.errors import FormatError, InputError
 from structseq._util.files import PathLike, atomic_write
 from structseq.formats.detect.recognition import make_format, open_reader
 from structseq.formats.io.faults import check_skipped
@@ -155,7 +155,7 @@ def write_labelled(path: PathLike, X: Sequences, y: Sequences, format: str) -> N
     writer = make_format(format, Options())
     X, y = list(X), list(y)
     if len(X) != len(y):
-        raise ValueError(f"X has {len(X)} sequences and y has {len(y)}")
+        raise InputError(f"X has {len(X)} sequences and y has {len(y)}")
     with atomic_write(path) as file:
         file.write(_as_text(writer.opening()).encode())
         for number, (tokens, labels) in enumerate(zip(X, y, strict=True)):
@@ -164,7 +164,7 @@ def write_labelled(path: PathLike, X: Sequences, y: Sequences, format: str) -> N
                 if number == len(X) - 1:
                     writer.check_written()
             except BadRecord as fault:
-                raise ValueError(
+                raise InputError(
                     f"sequence {number} cannot be written as {format}: {fault.problem}"
                 ) from None
             if number == 0 and text.startswith("\ufeff"):

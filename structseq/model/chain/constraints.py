@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from structseq._util.checks import check_choice, suggest
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.labels import Label, Targets
 from structseq.data.schemes import SCHEMES
 from structseq.data.sequences import Ragged
@@ -21,7 +22,7 @@ def check_constraints(constraints: Any) -> None:
         isinstance(constraints, list | tuple | set | frozenset)
         and all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in constraints)
     ):
-        raise TypeError(
+        raise InputTypeError(
             "constraints must be a scheme such as 'bio' or a list of forbidden (previous, current) "
             f"pairs, with None for the start or the end; got {constraints!r:.60}"
         )
@@ -36,7 +37,7 @@ def forbidden_pairs(constraints: Constraints, classes: Sequence[Label]) -> np.nd
         for label in pair:
             if label not in index:
                 advice = suggest(label, classes)
-                raise ValueError(f"constraints name {label!r}, which is not a label. {advice}")
+                raise InputError(f"constraints name {label!r}, which is not a label. {advice}")
         forbidden[index[pair[0]], index[pair[1]]] = True
     return forbidden
 
@@ -63,7 +64,7 @@ def check_obeyed(
         step = f"{names[current[token]]} at the end"
     else:
         return
-    raise ValueError(
+    raise InputError(
         f"{batch.locate(token)}: the constraints forbid {step}. Correct the labels, name their "
         "scheme (bio, iob1, ioe2, ioe1 or bioes), or train without the constraints."
     )
@@ -76,7 +77,7 @@ def _broken_spans(name: str, classes: Sequence[Label]) -> np.ndarray:
     except ValueError:
         tags = []
     if not tags or any(tag.role not in scheme.roles for tag in tags):
-        raise ValueError(
+        raise InputError(
             f"constraints={name!r} needs tags such as I-NP with the roles "
             f"{', '.join(scheme.roles)}; the labels are {list(classes)!r:.100}. The schemes are "
             f"{', '.join(SCHEMES)}."

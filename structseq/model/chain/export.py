@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike, atomic_write
 from structseq.encoding.encoder import Encoder
 from structseq.model.chain.model import ChainModel
@@ -23,11 +24,11 @@ class Marker(NamedTuple):
 def export(path: PathLike, encoder: Encoder, model: ChainModel, marker: Marker | None) -> None:
     """Write a file for CRFsuite itself."""
     if marker is not None and not isinstance(marker.name, str):
-        raise TypeError(f"bias is the name of an attribute, not {marker.name!r:.40}")
+        raise InputTypeError(f"bias is the name of an attribute, not {marker.name!r:.40}")
     contents = as_suite_file(encoder, model, marker)
     for name in contents.labels + contents.attributes:
         if "\0" in name:
-            raise ValueError(f"CRFsuite ends a name at a NUL, so it cannot express {name!r:.60}")
+            raise InputError(f"CRFsuite ends a name at a NUL, so it cannot express {name!r:.60}")
     with atomic_write(path) as file:
         file.write(contents.to_bytes())
 
@@ -43,7 +44,7 @@ def as_suite_file(encoder: Encoder, model: ChainModel, marker: Marker | None = N
     _check_expressible(model, constants, marker)
     labels = list(map(str, model.classes))
     if len(set(labels)) < len(labels):
-        raise ValueError("CRFsuite's labels are text, and two of these would be the same")
+        raise InputError("CRFsuite's labels are text, and two of these would be the same")
     names = encoder.names()
     if names is None:
         names = list(map(str, range(encoder.n_columns)))
@@ -82,7 +83,7 @@ def _check_expressible(model: ChainModel, constants: np.ndarray, marker: Marker 
             "and give that attribute to every token that CRFsuite tags)"
         )
     if faults:
-        raise ValueError(f"CRFsuite cannot express {'; nor '.join(faults)}.")
+        raise InputError(f"CRFsuite cannot express {'; nor '.join(faults)}.")
 
 
 def _added(weights: Weights, source: int, row: np.ndarray) -> Weights:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.data.labels import Label, Targets
 from structseq.data.sequences import Ragged
 from structseq.model.chain.spaces import N_TOKEN_CONSTANTS, TOKENS, LabelStates, Uses
@@ -56,7 +57,7 @@ class PartStates(LabelStates):
         if (parts.dtype, parts.shape[1:]) != (np.int64, (self.n_labels,)) or (
             (parts < NONE) | (parts >= parts.size)
         ).any():
-            raise ValueError("the parts of its labels are not valid")
+            raise InputError("the parts of its labels are not valid")
 
 
 def has_parts(label: str) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self, get_args
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.data.labels import Label, Targets
 from structseq.data.rows import Rows
 from structseq.engine.inference import Inference
@@ -93,9 +94,9 @@ class ChainModel(Stored):
 
     def check(self, n_attributes: int) -> None:
         if not 0 < len(self.classes) == self.space.n_labels:
-            raise ValueError("its labels do not fit its chain")
+            raise InputError("its labels do not fit its chain")
         if self.normalisation not in get_args(Normalisation) or self.n_dense < 0:
-            raise ValueError("its chain is of no known kind")
+            raise InputError("its chain is of no known kind")
         check_terms(self.terms, self.space.shapes, n_attributes)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.data.labels import Targets
 from structseq.data.sequences import Ragged
 from structseq.model.chain.model import ChainModel
@@ -132,7 +133,7 @@ class PairStates(LabelStates):
             or (np.diff(pairs, prepend=-1) <= 0).any()
             or (pairs >= self.n_labels**2).any()
         ):
-            raise ValueError("its pairs of labels are not valid")
+            raise InputError("its pairs of labels are not valid")
         self.check_size()
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.data.labels import Targets
 from structseq.data.sequences import Ragged
 from structseq.model.chain.terms import Shape, check_size
@@ -133,7 +134,7 @@ class LabelStates(StateSpace):
 
     def _check(self) -> None:
         if self.forbidden is not None and self.forbidden.shape != (self.n_labels + 1,) * 2:
-            raise ValueError("its constraints do not fit its labels")
+            raise InputError("its constraints do not fit its labels")
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,7 +251,7 @@ class HiddenStates(StateSpace):
 
     def _check(self) -> None:
         if min(self.chains) < 1:
-            raise ValueError("its hidden states are not valid")
+            raise InputError("its hidden states are not valid")
         self.check_size()
 
 

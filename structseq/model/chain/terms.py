@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from structseq._util.checks import check_memory
+from structseq._util.errors import InputError
 from structseq.storage import Stored
 
 if TYPE_CHECKING:
@@ -135,14 +136,14 @@ class Term(Stored):
             or (self.indptr.ndim, self.values.ndim) != (1, 1)
             or self.columns.shape != self.values.shape
         ):
-            raise ValueError("its weights have the wrong shape")
+            raise InputError("its weights have the wrong shape")
         ends = self.indptr[0], self.indptr[-1]
         if ends != (0, len(self.values)) or (self.indptr[1:] < self.indptr[:-1]).any():
-            raise ValueError("the rows of its weights are out of order")
+            raise InputError("the rows of its weights are out of order")
         if not ((self.columns >= 0) & (self.columns < self.n_columns)).all():
-            raise ValueError("some of its weights are in no column")
+            raise InputError("some of its weights are in no column")
         if not np.isfinite(self.values).all():
-            raise ValueError("some of its weights are not finite")
+            raise InputError("some of its weights are not finite")
 
 
 Terms = Mapping[str, Term]  # by name; a flat vector of their weights follows this order
@@ -175,7 +176,7 @@ def weighted_attributes(terms: Terms, n_attributes: int) -> np.ndarray:
 def check_terms(terms: Terms, shapes: Mapping[str, Shape], n_attributes: int) -> None:
     """Refuse stored terms that the kernels, which check no index, could not use safely."""
     if list(terms) != list(shapes):
-        raise ValueError(f"its weights are not those of {', '.join(shapes)}")
+        raise InputError(f"its weights are not those of {', '.join(shapes)}")
     for name, term in terms.items():
         term.check(shapes[name], n_attributes)
 
@@ -184,4 +185,4 @@ def check_size(n_weights: float, remedy: str = SHRINK) -> None:
     """Refuse a model that cannot be trained in this machine's memory, or indexed by the kernel."""
     check_memory(BYTES_A_WEIGHT * n_weights, f"Training {n_weights:,} weights", remedy)
     if n_weights >= 2**31:
-        raise ValueError(f"{n_weights:,} weights are more than the limit of 2**31. {remedy}")
+        raise InputError(f"{n_weights:,} weights are more than the limit of 2**31. {remedy}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from structseq._util.checks import check_integer, check_memory
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.labels import Targets
 from structseq.data.rows import Rows
 from structseq.model.chain.layout import Layout
@@ -111,7 +112,7 @@ class Features(Expert):
         )
         check_terms(self.terms, shapes, n_attributes)
         if len(self.terms[LABELS].values) != shapes[LABELS].n_constants * self.n_features:
-            raise ValueError("its label features lack weights")
+            raise InputError("its label features lack weights")
 
     def _arguments(
         self, rows: Rows, weights: np.ndarray, units: np.ndarray | None
@@ -178,7 +179,7 @@ class CollapsedExpert(FeatureExpert):
     def check(self, n_attributes: int) -> None:
         super().check(n_attributes)
         if len(self.offsets) > 1:
-            raise ValueError("its collapsed label features are too wide")
+            raise InputError("its collapsed label features are too wide")
 
 
 @dataclass(frozen=True, eq=False)
@@ -254,14 +255,16 @@ def check_window(n_features: Any, offsets: Any, observation_offsets: Any) -> Non
     check_integer("n_features", n_features)
     _check_offsets("offsets", offsets)
     if not len(offsets):
-        raise ValueError("offsets is empty. Give at least one, as in offsets=range(5).")
+        raise InputError("offsets is empty. Give at least one, as in offsets=range(5).")
     _check_offsets("observation_offsets", observation_offsets)
 
 
 def _check_offsets(name: str, offsets: Any) -> None:
     if not isinstance(offsets, list | tuple | range | np.ndarray):
-        raise TypeError(f"{name} must be a list of integers, such as range(5), not {offsets!r:.40}")
+        raise InputTypeError(
+            f"{name} must be a list of integers, such as range(5), not {offsets!r:.40}"
+        )
     for offset in offsets:
         check_integer(f"each of {name}", offset, low=-MAX_OFFSET, high=MAX_OFFSET)
     if len(set(offsets)) < len(offsets):
-        raise ValueError(f"{name}={offsets!r:.60} has a repeat. Give each offset once.")
+        raise InputError(f"{name}={offsets!r:.60} has a repeat. Give each offset once.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from structseq._util.checks import check_integer
+from structseq._util.errors import InputError
 from structseq.data.labels import Label, Targets
 from structseq.data.rows import Rows
 from structseq.engine.inference import Inference, check_possible
@@ -103,15 +104,15 @@ class ProductModel(Stored):
         base, n_labels = self.base, len(self.classes)
         base.check(n_attributes)
         if base.normalisation == "local":
-            raise ValueError("its base is of the wrong kind")
+            raise InputError("its base is of the wrong kind")
         for before, expert in zip((None, *self.experts), self.experts, strict=False):
             if expert.n_labels != n_labels:
-                raise ValueError("its experts do not fit its labels")
+                raise InputError("its experts do not fit its labels")
             expert.check(n_attributes)
             if isinstance(expert, SummedExpert) and expert.span > base.space.reach:
-                raise ValueError("its summed label features are too wide for its base")
+                raise InputError("its summed label features are too wide for its base")
             if isinstance(expert, UpperExpert) and not expert.fits_above(before):
-                raise ValueError("its layers of features do not fit each other")
+                raise InputError("its layers of features do not fit each other")
 
 
 @dataclass(frozen=True)

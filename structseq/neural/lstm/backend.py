@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from structseq._util.errors import MissingExtraError
 from structseq.neural.lstm.design import Inputs
 
 
@@ -32,7 +33,7 @@ try:
 
             tensorflow.config.list_physical_devices()  # it complains here if there is no GPU
 except ImportError as error:
-    raise ImportError(
+    raise MissingExtraError(
         f"LSTMs need Keras and TensorFlow ({error}). "
         "Install them with: pip install 'structseq[lstm]'"
     ) from error

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike, atomic_write
 from structseq._util.progress import progress
 from structseq.data.corpus import Parts, background
@@ -127,7 +128,7 @@ class Training:
                 text, *arrays, held_out = archive.values()
             history = json.loads(text.item())
             if [x.shape for x in arrays] != [tuple(x.shape) for x in variables + self._best]:
-                raise ValueError("its arrays have other shapes")
+                raise InputError("its arrays have other shapes")
         except Exception as error:  # damage can show as almost any error of zipfile or NumPy
             warnings.warn(f"{path} is damaged ({error}); training starts again", stacklevel=2)
             return

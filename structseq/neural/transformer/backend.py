@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from structseq._util.errors import InputError, MissingExtraError
+
 try:
     import torch
     import torch.utils.checkpoint
@@ -10,7 +12,7 @@ try:
     from safetensors import SafetensorError
     from tokenizers import Tokenizer
 except ImportError as error:
-    raise ImportError(
+    raise MissingExtraError(
         f"Pretrained encoders need PyTorch and transformers ({error}). "
         "Install them with: pip install 'structseq[transformers]'"
     ) from error
@@ -25,7 +27,7 @@ def choose_device(device: str | None) -> torch.device:
     try:
         return torch.empty(0, device=device).device
     except (RuntimeError, AssertionError) as error:  # the latter from a build without CUDA
-        raise ValueError(f"device={device!r} cannot be used here: {error}") from error
+        raise InputError(f"device={device!r} cannot be used here: {error}") from error
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from structseq._util.errors import InputError
+
 Vectors = dict[bytes, bytes]  # from the digest of a sequence and its encoder, to its vectors
 
 _LEAST_BYTES = 2**26
@@ -64,6 +66,6 @@ class FolderCache:
                 database.execute("CREATE TABLE IF NOT EXISTS vectors (key PRIMARY KEY, data)")
                 yield database
         except sqlite3.Error as error:
-            raise ValueError(
+            raise InputError(
                 f"cannot use the cache {self._path}: {error}. Delete it, or name another folder."
             ) from error

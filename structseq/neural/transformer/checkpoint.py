@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq._util.files import PathLike, atomic_write
 from structseq.neural.transformer.backend import torch
 from structseq.training.trainer import History
@@ -67,7 +68,7 @@ class Checkpoint:
                     group, name = key.split("/")
                     groups.setdefault(group, {})[name] = torch.from_numpy(arrays[key])
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise ValueError(f"{self.path} is damaged. Delete it, to start again.") from error
+            raise InputError(f"{self.path} is damaged. Delete it, to start again.") from error
         network.load_state_dict(groups.pop("weights"), strict=False)
         state = Progress(**counters, best_weights=groups.pop("best"))
         moments = {int(number): tensors for number, tensors in groups.items()}

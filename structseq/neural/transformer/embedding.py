@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq.encoding.encoder import Sequences
 from structseq.encoding.extraction import as_columns
@@ -22,7 +23,7 @@ USUAL_SCALE = 3.0
 
 def check_encoder_name(name: object) -> None:
     if not isinstance(name, str | os.PathLike) or not os.fspath(name):
-        raise TypeError(
+        raise InputTypeError(
             f"name must be a folder, or a name such as 'FacebookAI/roberta-base'; got {name!r:.60}"
         )
 
@@ -70,12 +71,12 @@ class FrozenEmbedding(Stored):
         try:
             reader = open_reader(self.name, self.layers, self.precision, self.device)
         except ValueError as error:
-            raise ValueError(
+            raise InputError(
                 f"{error}\nThis model needs that encoder. A copy of its folder will do, inside the "
                 "folder that STRUCTSEQ_ENCODERS names."
             ) from error
         if reader.fingerprint != self.fingerprint:
-            raise ValueError(
+            raise InputError(
                 f"the encoder {self.name!r} differs from the one that this model was trained on: "
                 f"the fingerprint of its weights is {reader.fingerprint[:12]}, and was "
                 f"{self.fingerprint[:12]}. Restore the encoder, or train the model again."
@@ -93,9 +94,9 @@ class FrozenEmbedding(Stored):
         for layer in self.layers:
             check_integer("a layer", layer, low=0)
         if not (isinstance(self.name, str) and isinstance(self.fingerprint, str)):
-            raise ValueError("it does not name its encoder")
+            raise InputError("it does not name its encoder")
         if self.mean.ndim != 1 or self.mean.shape != self.gain.shape or self.cache is not None:
-            raise ValueError("its embedding is not valid")
+            raise InputError("its embedding is not valid")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq._util.progress import progress
 from structseq.data.labels import Label
 from structseq.layers.torch import CRFLayer
@@ -189,7 +190,7 @@ class FineTuning:
             loss = network(examples)
         (loss / self.batch_tokens).backward()
         if not torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0).isfinite():
-            raise ValueError("the gradient is no longer finite. Use a lower learning_rate.")
+            raise InputError("the gradient is no longer finite. Use a lower learning_rate.")
         optimizer.step()
         optimizer.zero_grad()
         return loss.item()

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from structseq._util.errors import InputError
 from structseq.neural.transformer.backend import (
     SafetensorError,
     Tokenizer,
@@ -38,7 +39,7 @@ def open_encoder(name: str) -> Opened:
         with quietly():
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
             if config.is_encoder_decoder:
-                raise ValueError("it has a decoder too; choose one like BERT or RoBERTa")
+                raise InputError("it has a decoder too; choose one like BERT or RoBERTa")
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             model = _model_of(name, config, use_safetensors=True)
         return Opened(model, _splitter_of(tokenizer, config))
@@ -48,7 +49,7 @@ def open_encoder(name: str) -> Opened:
         else:
             remedy = "No folder has that name. Check the spelling, and that the hub can be reached."
         reason = str(error).strip().partition("\n")[0].rstrip(".")
-        raise ValueError(f"cannot load the encoder {name!r}: {reason}. {remedy}") from error
+        raise InputError(f"cannot load the encoder {name!r}: {reason}. {remedy}") from error
 
 
 def pack(encoder: Opened) -> PackedNetwork:
@@ -74,7 +75,7 @@ def unpack(packed: PackedNetwork) -> Opened:
         tokenizer = Tokenizer.from_str(packed.tokenizer)
         return Opened(model, Splitter(tokenizer, packed.window, packed.padding, packed.unknown))
     except Exception as error:  # tokenizers raises no narrower class
-        raise ValueError(
+        raise InputError(
             f"transformers {transformers.__version__} cannot build the encoder that this model "
             f"holds: {error}"
         ) from error
@@ -90,7 +91,7 @@ def _model_of(
     _drop_pooler(model)
     missing = sorted(set(report["missing_keys"]) & set(model.state_dict()))
     if missing:  # transformers has filled them with random numbers
-        raise ValueError(f"its file lacks {len(missing)} arrays, such as {missing[0]}")
+        raise InputError(f"its file lacks {len(missing)} arrays, such as {missing[0]}")
     return model.eval()
 
 
@@ -117,9 +118,9 @@ def _splitter_of(
     tokenizer: transformers.PreTrainedTokenizerBase, config: transformers.PretrainedConfig
 ) -> Splitter:
     if not tokenizer.is_fast:
-        raise ValueError("its tokenizer has no form that the tokenizers library can run")
+        raise InputError("its tokenizer has no form that the tokenizers library can run")
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # made up, for want of its files
-        raise ValueError("its tokenizer has no vocabulary")
+        raise InputError("its tokenizer has no vocabulary")
     positions = getattr(config, "max_position_embeddings", _LONGEST_WINDOW)
     window = tokenizer.model_max_length
     if positions <= 0:  # XLNet's way to say that there is no limit

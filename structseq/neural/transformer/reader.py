@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq._util.progress import progress
 from structseq.neural.transformer import loading
 from structseq.neural.transformer.backend import choose_device, torch
@@ -61,7 +62,7 @@ class Reader:
     def _compute(self, words_of: dict[bytes, Sequence[str]]) -> Vectors:
         arrays = self.network.arrays(list(words_of.values()))
         if not all(np.abs(array).max(initial=0) <= np.finfo("f2").max for array in arrays):
-            raise ValueError("the encoder's vectors are NaN or beyond 65,504. Choose other layers.")
+            raise InputError("the encoder's vectors are NaN or beyond 65,504. Choose other layers.")
         halves = [array.astype("<f2").tobytes() for array in arrays]
         return dict(zip(words_of, halves, strict=True))
 
@@ -109,7 +110,7 @@ def _choose_layers(layers: tuple[int, ...] | None, depth: int) -> tuple[int, ...
         # The last layers are bent to the task of pretraining, and say less about each token.
         return tuple(sorted({depth // 2, round(depth * 5 / 6)}))
     if not all(-depth - 1 <= layer <= depth for layer in layers):
-        raise ValueError(f"the encoder has the layers 0 to {depth}; got layers={list(layers)}")
+        raise InputError(f"the encoder has the layers 0 to {depth}; got layers={list(layers)}")
     return tuple(layer % (depth + 1) for layer in layers)
 
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from structseq._util.errors import InputError
+
 WORD = np.dtype("<u4")
 
 
@@ -16,7 +18,7 @@ class Chunk:
 
     def require(self, condition: bool | np.bool_) -> None:
         if not condition:
-            raise ValueError(f"its {self.title} are damaged")
+            raise InputError(f"its {self.title} are damaged")
 
     def array(self, offset: int, count: int, dtype: np.dtype = WORD) -> np.ndarray:
         """So many values in a row."""

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.storage.archive import CRFSUITE_MAGIC as MAGIC
 from structseq.storage.crfsuite.chunk import WORD, Chunk, new_chunk, run_offsets, words
 from structseq.storage.crfsuite.names import read_names, write_names
@@ -43,14 +44,14 @@ class Header(NamedTuple):
     @classmethod
     def read(cls, file: bytes) -> Self:
         if not file.startswith(MAGIC):
-            raise ValueError("it does not start as a CRFsuite model does")
+            raise InputError("it does not start as a CRFsuite model does")
         if len(file) < _HEADER.size:
-            raise ValueError("it ends within its header")
+            raise InputError("it ends within its header")
         header = cls(*_HEADER.unpack_from(file))
         if (header.type, header.version) != (_KIND, _VERSION):
-            raise ValueError(f"it has the unknown type {header.type!r}, version {header.version}")
+            raise InputError(f"it has the unknown type {header.type!r}, version {header.version}")
         if header.size != len(file):
-            raise ValueError(f"it has {len(file):,} bytes, and should have {header.size:,}")
+            raise InputError(f"it has {len(file):,} bytes, and should have {header.size:,}")
         return header
 
 
@@ -112,7 +113,7 @@ class SuiteFile(NamedTuple):
         offsets.append(len(body))
         body += _lists(b"AFRF", len(body), states.sources, len(self.attributes))
         if len(body) >= 2**32:
-            raise ValueError("the model needs more than 4 GiB, the limit of CRFsuite's files")
+            raise InputError("the model needs more than 4 GiB, the limit of CRFsuite's files")
         counts = 0, k, len(self.attributes)
         _HEADER.pack_into(body, 0, MAGIC, len(body), _KIND, _VERSION, *counts, *offsets)
         return bytes(body)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.storage.crfsuite.file import SuiteFile
 from structseq.storage.records import Record
 
@@ -12,7 +13,7 @@ _N_TOKEN_CONSTANTS = 3  # the rows of the bias, the start and the end, which CRF
 def as_record(file: SuiteFile) -> Record:
     k, states, transitions = len(file.labels), file.states, file.transitions
     if not 0 < k <= _MAX_LABELS:
-        raise ValueError(f"it has {k:,} labels, and must have 1 to {_MAX_LABELS:,}")
+        raise InputError(f"it has {k:,} labels, and must have 1 to {_MAX_LABELS:,}")
     token_rows = np.arange(-_N_TOKEN_CONSTANTS, len(file.attributes) + 1)
     tokens = {
         "indptr": np.searchsorted(states.sources, token_rows).astype(np.int32),

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from structseq._util.errors import InputError
 from structseq._util.parallel import one_blas_thread
 from structseq.data.rows import Rows
 from structseq.engine.inference import Inference
@@ -157,7 +158,7 @@ class Evaluator:
                 self._gradients.append(kernel.gradient)
         if half == Half.CLAMPED and np.isinf(losses).any():
             with bound.origin.numbering():
-                raise ValueError(
+                raise InputError(
                     f"sequence {np.argmax(np.isinf(losses))} has no labelling that obeys the "
                     "constraints. Correct the labels, or train without the constraints."
                 )

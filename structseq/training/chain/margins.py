@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from structseq._util.checks import check_choice, check_number, suggest
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.labels import Label, Targets
 from structseq.model.chain.spaces import TOKENS, LabelStates
 from structseq.training.corpus.seen import TermUses, count_columns
@@ -27,7 +28,7 @@ def check_class_weight(class_weight: Any) -> None:
         for label, weight in class_weight.items():
             check_number(f"class_weight[{label!r}]", weight, low=1e-100, high=1e100)
     elif class_weight is not None:
-        raise TypeError(
+        raise InputTypeError(
             f"class_weight must be 'balanced' or a dict of weights, not {class_weight!r:.60}"
         )
 
@@ -55,7 +56,7 @@ def _check_labels(class_weight: Mapping[Label, float], classes: tuple[Label, ...
     """As in scikit-learn: a fold may lack a label, but one that is misspelt leaves another out."""
     unknown = [label for label in class_weight if label not in classes]
     if unknown and not all(label in class_weight for label in classes):
-        raise ValueError(
+        raise InputError(
             f"class_weight names {unknown[0]!r}, which is not among the labels. If the data may "
             f"lack it, give a weight for every label. {suggest(unknown[0], classes)}"
         )

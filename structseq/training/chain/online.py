@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.chain.model import ChainModel
@@ -109,5 +110,5 @@ def _one_pass(
     loss = sum(learning.learn(part, n_passes) for part in np.array_split(order, n_calls))
     loss += learning.penalty()
     if not math.isfinite(loss):
-        raise ValueError(f"the loss became {loss}. Scale the largest features or weights down.")
+        raise InputError(f"the loss became {loss}. Scale the largest features or weights down.")
     return loss

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from structseq._util.checks import suggest
+from structseq._util.errors import InputError, InputTypeError
 from structseq.training.corpus.survey import Survey
 
 # Left to choose, the edges take the commonest attributes, within these limits.
@@ -21,11 +22,11 @@ def check_edge_features(choice: Any) -> None:
     if isinstance(choice, str):
         if choice not in ("auto", "all"):
             advice = suggest(choice, ["auto", "all"])
-            raise ValueError(f"edge_features={choice!r} is not valid. {advice} Or give a list.")
+            raise InputError(f"edge_features={choice!r} is not valid. {advice} Or give a list.")
     elif not isinstance(choice, list | tuple | range | set | frozenset | np.ndarray) or not all(
         isinstance(each, str | int | np.integer) and not isinstance(each, bool) for each in choice
     ):
-        raise TypeError(
+        raise InputTypeError(
             "edge_features must be 'auto', 'all', or a list of names, patterns such as 'pos*', or "
             f"column numbers; got {choice!r:.60}"
         )
@@ -44,7 +45,7 @@ def edge_attributes(choice: Any, survey: Survey, n_columns: int, extractor: obje
         for pattern in choice:
             found = matching(survey, [pattern])
             if not found.any():
-                raise ValueError(f"edge_features has {pattern!r}, which matches no attribute")
+                raise InputError(f"edge_features has {pattern!r}, which matches no attribute")
             chosen |= found
     return chosen
 

@@ -18,6 +18,7 @@ from uuid import uuid4
 
 from structseq import __version__
 from structseq._util.dask import announce_waiting, connect, connected, large_tasks_allowed
+from structseq._util.errors import InputError
 from structseq.training.corpus import pieces
 from structseq.training.corpus.pieces import CorpusPart, Piece, cut
 from structseq.training.corpus.shards import Item, Result, Shards
@@ -130,11 +131,11 @@ class Cluster:
         for worker, version in versions.items():
             if version != __version__:
                 has = f"structseq {version}" if isinstance(version, str) else "no structseq"
-                raise ValueError(f"the worker {worker} has {has}. Install {__version__} on it.")
+                raise InputError(f"the worker {worker} has {has}. Install {__version__} on it.")
         self._kernels |= self._ask(workers, "structseq._ext:kernels.__name__")
         names = sorted({str(name).rpartition(".")[2] for name in self._kernels.values()})
         if len(names) > 1:
-            raise ValueError(
+            raise InputError(
                 f"the workers use different instruction sets ({', '.join(names)}). Start them all "
                 "with STRUCTSEQ_SIMD set to one that they share, such as portable."
             )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structseq._ext.attributes import Vocabulary, name_hashes
+from structseq._util.errors import InputError, InputTypeError
 from structseq._util.spill import Spill
 from structseq.encoding.encoder import Encoder
 from structseq.training.corpus.drafts import Names, Tally, with_vocabulary
@@ -101,12 +102,12 @@ class VocabularyMerger:
             self._first, self._numbered = tally, np.zeros((3, tally.n_numbered))
         with tally.origin.numbering():
             if (tally.names is None) != (self._first.names is None):
-                raise TypeError(
+                raise InputTypeError(
                     "from sequence 0 on, X changes between lists of tokens and arrays. Give every "
                     "sequence in the same form."
                 )
             if tally.n_numbered != self._first.n_numbered:
-                raise ValueError(
+                raise InputError(
                     f"from sequence 0 on, X has {tally.n_numbered} features, not "
                     f"{self._first.n_numbered}"
                 )

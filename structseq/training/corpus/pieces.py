@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from operator import length_hint
 from typing import Any, NamedTuple
 
+from structseq._util.errors import InputError, UserError
 from structseq.data.labels import Labellings, check_labellings
 from structseq.data.streams import Pair, stream_behind
 from structseq.encoding.encoder import Sequences, iterate
@@ -33,7 +34,7 @@ class Origin(NamedTuple):
             message, found = _SEQUENCE_NUMBER.subn(
                 lambda number: str(self.first + int(number[0])), str(error), count=1
             )
-            if found and type(error) in (TypeError, ValueError):
+            if found and isinstance(error, UserError):
                 error.args = (message if self.file is None else f"{self.file}, {message}",)
             raise
 
@@ -81,7 +82,7 @@ def _paired(X: Sequences, y: Labellings) -> Iterator[Pair]:
             more = number + 1 + sum(1 for _ in pairs)
             in_X, in_y = (number, more) if tokens is _MISSING else (more, number)
             advice = "" if number else ". Is one a generator that was already used?"
-            raise ValueError(f"X has {in_X} sequences and y has {in_y}{advice}")
+            raise InputError(f"X has {in_X} sequences and y has {in_y}{advice}")
         yield tokens, labels
 
 

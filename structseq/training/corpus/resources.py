@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
+from structseq._util.errors import InputError, InputTypeError
 from structseq.model.chain.terms import BYTES_A_WEIGHT, SHRINK, check_size
 from structseq.training.checkpoint import Checkpoint
 
@@ -23,7 +24,7 @@ class Resources:
     def of(cls, max_memory: Any, scheduler: Any) -> Self:
         """From a tagger's arguments, which are checked."""
         if scheduler is not None and not isinstance(scheduler, str):
-            raise TypeError(
+            raise InputTypeError(
                 f"scheduler must be an address such as 'tcp://host:8786', not {scheduler!r:.60}"
             )
         return cls(None if max_memory is None else _bytes(max_memory), scheduler)
@@ -37,7 +38,7 @@ class Resources:
         needed = BYTES_A_WEIGHT * n_weights
         if self.max_memory is not None and needed > self.max_memory:
             bound = "at least " if at_least else ""
-            raise ValueError(
+            raise InputError(
                 f"the model has {bound}{n_weights:,} weights. With the optimiser's history they "
                 f"need {bound}{_as_text(needed)}, and max_memory is "
                 f"{_as_text(self.max_memory)}. {remedy} Or raise max_memory."
@@ -47,7 +48,7 @@ class Resources:
     def check_names(self, n_bytes: int) -> None:
         """Refuse a vocabulary that does not fit."""
         if self.max_memory is not None and n_bytes > self.max_memory:
-            raise ValueError(
+            raise InputError(
                 f"the attributes' names need more than max_memory, which is "
                 f"{_as_text(self.max_memory)}. Use a higher min_count, or raise max_memory."
             )
@@ -56,16 +57,16 @@ class Resources:
 def _bytes(size: Any) -> int:
     message = f"max_memory must be a size such as '500MB' or '4GiB', or bytes; got {size!r:.40}"
     if isinstance(size, bool) or not isinstance(size, str | Real):
-        raise TypeError(message)
+        raise InputTypeError(message)
     if isinstance(size, str):
         match = _SIZE.fullmatch(size)
         if match is None:
-            raise ValueError(message)
+            raise InputError(message)
         number, prefix, binary = match.groups()
         power = "KMGT".index(prefix.upper()) + 1 if prefix else 0
         size = float(number) * (1024 if binary else 1000) ** power
     if not 1 <= size < 2**63:  # true for NaN
-        raise ValueError(message)
+        raise InputError(message)
     return int(size)
 
 

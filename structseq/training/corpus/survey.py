@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from structseq._ext.attributes import MAX_VALUE, Vocabulary
+from structseq._util.errors import InputError
 from structseq.data.labels import Entry, Label, Labellings, Targets, in_order, labels_in
 from structseq.data.rows import Rows
 from structseq.encoding.encoder import Encoder, ExtractingEncoder, Sequences
@@ -116,12 +117,12 @@ class TrainingSet:
     def _whole(self) -> Shard:
         """The corpus as one shard, for a trainer that takes its sequences in any order."""
         if not isinstance(self.shards, InMemory):
-            raise ValueError(
+            raise InputError(
                 "this way of training needs the corpus in memory. Leave out max_memory and "
                 "scheduler, or train by L-BFGS."
             )
         if self.resources.checkpoint is not None:
-            raise ValueError("only training by L-BFGS can have a checkpoint")
+            raise InputError("only training by L-BFGS can have a checkpoint")
         (shard,) = self.shards.items
         return shard
 
@@ -237,7 +238,7 @@ class _Surveyor:
     def classes(self, known: Sequence[Label], sort: bool) -> list[Label]:
         labels = labels_in(self._entries)
         if not labels:
-            raise ValueError("y has no labels: every token is None")
+            raise InputError("y has no labels: every token is None")
         classes = list(dict.fromkeys([*known, *labels]))
         return in_order(classes) if sort else classes
 
@@ -274,21 +275,21 @@ def _coarse(sums: np.ndarray) -> np.ndarray:
 
 def _check_tokens(n_tokens: int) -> None:
     if not n_tokens:
-        raise ValueError("X has no tokens. Is it a generator that was already used?")
+        raise InputError("X has no tokens. Is it a generator that was already used?")
 
 
 def _check_weights(weights: np.ndarray, n_sequences: int, empty: np.ndarray) -> None:
     if weights.shape != (n_sequences,):
-        raise ValueError(
+        raise InputError(
             f"sample_weight needs a number for each of the {n_sequences} sequences; "
             f"its shape is {weights.shape}"
         )
     valid = (weights >= 0) & (weights <= _LARGEST_WEIGHT)  # false for NaN
     if not valid.all():
         number = np.flatnonzero(~valid)[0]
-        raise ValueError(f"sample_weight[{number}] is {weights[number]}; it must be 0 to 1e100")
+        raise InputError(f"sample_weight[{number}] is {weights[number]}; it must be 0 to 1e100")
     if not np.delete(weights, empty).any():
-        raise ValueError("every sample_weight is 0, which leaves nothing to learn from")
+        raise InputError("every sample_weight is 0, which leaves nothing to learn from")
 
 
 def _for_each_weight(terms: Terms, of_attributes: np.ndarray, of_constants: float) -> np.ndarray:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.model.chain.terms import flat_values, with_values
 from structseq.model.product.experts import Expert, SummedExpert
 from structseq.model.product.model import ProductModel, Sweeps
@@ -153,7 +154,7 @@ class Stages:
 def check_complete(data: TrainingSet) -> None:
     if not data.targets.complete:
         token = int(np.argmax(data.targets.codes >= len(data.survey.classes)))
-        raise ValueError(
+        raise InputError(
             f"{data.rows.batch.locate(token)} needs exactly one label, known to the model: "
             "contrastive divergence starts from the true labels. For partial labels use a CRF, an "
             "HRF, or groups that span one or two labels."
