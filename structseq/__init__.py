@@ -10,6 +10,9 @@ from structseq.catalog import TOP_LEVEL
 
 __version__ = "2.0.0"
 __all__ = [  # noqa: RUF022 (in the order of the manual)
+    "train",
+    "evaluate",
+    "tag",
     "LogisticRegression",
     "MEMM",
     "IMEMM",
@@ -56,6 +59,7 @@ if TYPE_CHECKING:
     from structseq.taggers.rbm import RBMCRF
     from structseq.taggers.spans import SpanTagger
     from structseq.taggers.transformer import TransformerCRF
+    from structseq.tasks.api import evaluate, tag, train
 
 
 def __getattr__(name: str) -> Any:

@@ -80,6 +80,10 @@ PARTS = {
     "NumberAttribute": "structseq.predictors.attributes",
     "TimeAttribute": "structseq.predictors.attributes",
     "Forest": "structseq.predictors.trees",
+    "Schema": "structseq.schema",
+    "LogSchema": "structseq.schema.events",
+    "SpanSchema": "structseq.schema.spans",
+    "TokenSchema": "structseq.schema.tokens",
 }
 
 STORED = {**CLASSES, **PARTS, "Frozen": "structseq.estimator"}
@@ -90,6 +94,9 @@ TOP_LEVEL = {
     "Chain": "structseq.engine.chain",
     "TextSpan": "structseq.data.document",
     "load": "structseq.catalog",
+    "train": "structseq.tasks.api",
+    "evaluate": "structseq.tasks.api",
+    "tag": "structseq.tasks.api",
     "END": "structseq.predictors",
     "UNKNOWN": "structseq.predictors",
 }

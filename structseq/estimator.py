@@ -14,10 +14,13 @@ from structseq import storage
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError
 from structseq._util.files import PathLike
+from structseq.schema import Schema, TaskName
 
 
 class Estimator(BaseEstimator):
     """An estimator that is saved as its parameters and its fitted state."""
+
+    task: ClassVar[TaskName]  # of a model; extractors have none
 
     _unpicklable: ClassVar[tuple[str, ...]] = ()  # attributes that `_set_state` makes again
 
@@ -27,6 +30,17 @@ class Estimator(BaseEstimator):
         A failure leaves an earlier file of that name intact.
         """
         storage.write(path, self)
+
+    def _check_parameters(self) -> None:
+        """Refuse a bad argument."""
+
+    def _keep_schema(self, schema: Schema | None) -> None:
+        """Remember how the training data was read."""
+        raise NotImplementedError
+
+    def _fitted_model(self) -> Any:
+        """The part that predicts."""
+        raise NotImplementedError
 
     def _get_state(self) -> dict[str, Any]:
         """What `fit` has learnt, as values that a file can hold."""

@@ -22,13 +22,13 @@ import openpyxl
 
 with atheris.instrument_imports(include=["structseq"]):
     from samples import INPUTS, NAMED, WORDS
+    from structseq.commands.inputs import open_data
+    from structseq.commands.kinds.spans import TextSpans
+    from structseq.commands.kinds.tokens import LabelledTokens
 
     from structseq import CRF, formats, load
     from structseq.catalog import CLASSES, find_class
     from structseq.commands import check, tag
-    from structseq.commands.inputs import open_data
-    from structseq.commands.kinds.spans import TextSpans
-    from structseq.commands.kinds.tokens import LabelledTokens
     from structseq.compat.pycrfsuite import Tagger
     from structseq.features import Template, WordFeatures
 

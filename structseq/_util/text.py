@@ -17,3 +17,8 @@ def printable(text: object) -> str:
 def notify(message: str) -> None:
     """Write a message to standard error."""
     print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
+
+
+def count(number: int, noun: str) -> str:
+    """Such as "1 token" or "1,024 tokens"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -4,12 +4,10 @@ import argparse
 import json
 
 from structseq._util.text import printable
-from structseq.commands.destinations import check_standard_output
-from structseq.commands.inputs import open_data
-from structseq.commands.kinds import add_kind_options, choose_kind
-from structseq.commands.output import print_table, report_skipped
-from structseq.commands.settings import model_class_named
-from structseq.commands.summary import Summary
+from structseq.commands.options import add_options_for_any_data, options_of
+from structseq.commands.output import check_standard_output, print_table
+from structseq.tasks import pipeline
+from structseq.tasks.summary import Summary
 
 _LABELS_SHOWN = 50
 _TOKENS_SHOWN = 25
@@ -21,15 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a file, or - for standard input")
     add("--json", action="store_true", help="print one object")
     add("--model", metavar="NAME", help="read the file as for training this model")
-    add_kind_options(parser, "check")
+    add_options_for_any_data(parser, split="before")
 
 
 def execute(args: argparse.Namespace) -> int:
     check_standard_output([args.data])
-    model_class = model_class_named(args.model)
-    with open_data(args.data, args) as source:
-        summary = choose_kind(source, args, model_class).check(source)
-    report_skipped(summary.skipped)
+    summary = pipeline.check(args.data, options_of(args))
+    summary.findings.report_skipped()
     if args.json:
         _print_json(summary)
     else:
@@ -44,7 +40,7 @@ def _print_json(summary: Summary) -> None:
         "tokens": summary.tokens,
         "unlabelled": summary.unlabelled,
         "labels": {str(label): n for label, n in summary.labels.most_common()},
-        "warnings": summary.warnings,
+        "warnings": summary.findings.messages(),
     }
     print(json.dumps(facts))
 
@@ -63,7 +59,7 @@ def _print_text(summary: Summary) -> None:
         rows = [list(map(_short, row)) for row in summary.first[:_TOKENS_SHOWN]]
         print("The first sequence" + (" begins:" if len(summary.first) > _TOKENS_SHOWN else ":"))
         print_table([], rows, n_left=len(rows[0]))
-    for warning in summary.warnings:
+    for warning in summary.findings.messages():
         print(f"Warning: {printable(warning)}")
 
 

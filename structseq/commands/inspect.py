@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from structseq._util.checks import check_integer
-from structseq.commands.inputs import load_model
+from structseq.catalog import load
 from structseq.commands.output import print_table
 from structseq.taggers.proposals import PROPOSAL_COLUMNS, proposal_rows
+from structseq.tasks.inputs import trained_model
 
 _FACTS = {
     "n_iter_": "iterations",
@@ -31,14 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     check_integer("--top", args.top, low=0)
-    model = load_model(args.model, whole=True)
+    schema = trained_model(args.model).schema
+    model = load(args.model)
     facts: list[tuple[str, object]] = [("model", type(model).__name__)]
     facts += [
         (name, " ".join(repr(value).split()))
         for name, value in model.get_params(deep=False).items()
     ]
-    if layout := getattr(model, "input_", None):
-        facts.append(("trained on", layout["format"]))
+    if schema is not None:
+        facts.append(("trained on", schema.format))
     for name, title in {"classes_": "labels", "symbols_": "symbols"}.items():
         if len(items := getattr(model, name, [])):
             more = " ..." if len(items) > _ITEMS_SHOWN else ""
@@ -53,7 +55,7 @@ def execute(args: argparse.Namespace) -> int:
     print_table([], facts, n_left=2)
     if proposals := getattr(model, "proposals_", None):
         print_table(PROPOSAL_COLUMNS, proposal_rows(proposals), n_left=1)
-    tagger = model.tagger_ if hasattr(model, "tokenizer") else model  # as inside a SpanTagger
+    tagger = model.tagger_ if model.task == "spans" else model
     if args.top and hasattr(tagger, "coef_"):
         _print_weights(tagger, args.top)
     return 0

@@ -2,14 +2,18 @@
 
 import argparse
 import io
+import logging
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from structseq import __version__
+from structseq._util.errors import DataWarning, UserError, spelling_flags
 from structseq._util.text import notify
 from structseq.commands import check, evaluate, inspect, predict, run, score, tag, train
+from structseq.tasks.summary import log
 
 _COMMANDS = {
     "check": check,
@@ -29,10 +33,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with spelling_flags(), _notifying():
+        return _execute(args)
+
+
+def _execute(args: argparse.Namespace) -> int:
     try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: notify(f"Warning: {message}")
-            status = _COMMANDS[args.command].execute(args)
+        status = _COMMANDS[args.command].execute(args)
         sys.stdout.flush()
         return status
     except BrokenPipeError:  # as in `structseq tag ... | head`
@@ -41,9 +48,32 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         notify("Interrupted.")
         return _INTERRUPTED
-    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+    except (UserError, OSError, MemoryError) as error:
         notify(f"structseq {args.command}: {_explain(error)}")
         return _MISTAKE
+
+
+class _Notifier(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notify(record.getMessage())
+
+
+@contextmanager
+def _notifying() -> Iterator[None]:
+    """Send the library's news and warnings to standard error, as plain lines."""
+    handler, level = _Notifier(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False  # some libraries give the root logger a handler
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", DataWarning)
+            warnings.showwarning = lambda message, *_: notify(f"Warning: {message}")
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = True
 
 
 def _parser() -> argparse.ArgumentParser:

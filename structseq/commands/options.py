@@ -1,16 +1,39 @@
-"""The options that say how a file is to be read."""
+"""The flags that several commands share, and the way from flags to the tasks' `Options`."""
 
 import argparse
 import re
+from contextlib import suppress
+from datetime import datetime
+from fractions import Fraction
 
-from structseq.formats.tokens.base import Column, Options
+from structseq.formats.options import Column
+from structseq.schema import TaskName
+from structseq.tasks.options import Options
+from structseq.tasks.registry import TASKS
+
+TAGGING: tuple[TaskName, ...] = ("spans", "tokens")
+PREDICTION: tuple[TaskName, ...] = ("symbols", "events")
+
+_TOKENIZER = "words, whitespace, characters, or a regular expression that matches a token"
+
+
+def options_of(args: argparse.Namespace) -> Options:
+    names = Options.names_for(args.command)
+    return Options(**{name: value for name, value in vars(args).items() if name in names})
 
 
 def add_file_options(
-    parser: argparse.ArgumentParser, formats: list[str], labels: bool = True
+    parser: argparse.ArgumentParser, tasks: tuple[TaskName, ...] = (), *more_formats: str
 ) -> None:
+    """The flags for reading the files of these tasks, or by default of any."""
+    formats = [name for task in tasks or TASKS for name in TASKS[task].formats]
     add = parser.add_argument_group("reading the file").add_argument
-    add("--format", choices=formats, type=str.lower, help="by default, recognised from the file")
+    add(
+        "--format",
+        choices=list(dict.fromkeys([*formats, *more_formats])),
+        type=str.lower,
+        help="by default, recognised from the file",
+    )
     add("--encoding", metavar="E", help="such as cp1252 or utf-16 (default: UTF-8)")
     add("--skip-bad", action="store_true", help="leave out faulty records, and count them")
     add(
@@ -21,27 +44,56 @@ def add_file_options(
     )
     add("--separator", metavar="S", help="between columns: tab, space, or one character")
     add("--sequence", type=_column, metavar="C", help="the column that groups rows")
-    if labels:
-        add("--label", type=_column, metavar="C", help="the labels' column; also misc.KEY or A+B")
-        add(
-            "--label-names",
-            type=lambda text: [name.strip() for name in text.split(",")],
-            metavar="A,B",
-            help="names for the labels 0, 1, 2 and so on",
-        )
 
 
-def reading_options(args: argparse.Namespace) -> Options:
-    """What the command line says about a file of labelled tokens."""
-    return Options(
-        format=args.format,
-        columns=args.columns,
-        label=args.label,
-        separator=args.separator,
-        sequence=args.sequence,
-        label_names=args.label_names,
+def add_label_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("labels").add_argument
+    add("--label", type=_column, metavar="C", help="the labels' column; also misc.KEY or A+B")
+    add(
+        "--label-names",
+        type=lambda text: [name.strip() for name in text.split(",")],
+        metavar="A,B",
+        help="names for the labels 0, 1, 2 and so on",
     )
+
+
+def add_text_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("raw text").add_argument
+    add("--tokenizer", metavar="T", help=_TOKENIZER)
+
+
+def add_log_options(parser: argparse.ArgumentParser, split: str) -> None:
+    """`split` is "before" or "after": the side of a date from which the command takes cases."""
+    add = parser.add_argument_group("event logs, whose cases --sequence names").add_argument
+    add("--symbol", metavar="C", help="the column of the activity; A+B joins two")
+    add("--time", metavar="C", help="the column of the time; DATE+TIME joins two")
+    add("--time-format", metavar="F", help="day-first, month-first, or a pattern for strptime")
+    add(
+        f"--{split}",
+        type=_share_or_date,
+        metavar="WHEN",
+        help=f"take only the cases that start {split} a date, or a share of the cases, as 2/3",
+    )
+
+
+def add_options_for_any_data(parser: argparse.ArgumentParser, split: str) -> None:
+    add_file_options(parser)
+    add_label_options(parser)
+    add_text_options(parser)
+    add_log_options(parser, split)
 
 
 def _column(text: str) -> Column:
     return int(text) if re.fullmatch(r"-?[0-9]+", text.strip()) else text.strip()
+
+
+def _share_or_date(text: str) -> float | datetime:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    with suppress(ValueError, ZeroDivisionError):
+        share = float(Fraction(text)) if "/" in text else float(text)
+        if 0 < share < 1:
+            return share
+    raise argparse.ArgumentTypeError(
+        f"write a share of the cases, as in 2/3 or 0.8, or a date, as in 2024-01-31, not {text!r}"
+    )

@@ -1,31 +1,19 @@
 """What the commands print."""
 
+import os
+import stat
+import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-from structseq._util.text import notify, printable
-from structseq.metrics.calibration import N_BANDS, Calibration
-from structseq.metrics.tagging import Score
-
-_SKIPS_SHOWN = 5
+from structseq._util.errors import InputError
+from structseq._util.text import printable
 
 
-def report_skipped(skipped: list[str] | None) -> None:
-    if skipped:
-        notify(f"Skipped {count(len(skipped), 'faulty record')}:")
-        for message in skipped[:_SKIPS_SHOWN]:
-            notify(f"  {message}")
-        if len(skipped) > _SKIPS_SHOWN:
-            notify(f"  and {len(skipped) - _SKIPS_SHOWN:,} more")
-
-
-def report_warnings(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        notify(f"Warning: {warning}")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def print_as_it_comes(pieces: Iterable[str]) -> None:
+    """Whoever writes the input may be waiting for each piece."""
+    for piece in pieces:
+        sys.stdout.write(piece)
+        sys.stdout.flush()
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], n_left: int = 1) -> None:
@@ -43,19 +31,16 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], n_left:
     print()
 
 
-def print_scores(title: str, scores: dict[Any, Score]) -> None:
-    rows = [
-        (name, f"{score.precision:.4f}", f"{score.recall:.4f}", f"{score.f1:.4f}", score.support)
-        for name, score in scores.items()
-    ]
-    print_table([title, "precision", "recall", "f1", "support"], rows)
-
-
-def print_calibration(found: Calibration, answers: str) -> None:
-    rows = []
-    for band, (count, claimed, right) in enumerate(found.bands):
-        if count:
-            limits = f"{band / N_BANDS:.1f} to {(band + 1) / N_BANDS:.1f}"
-            rows.append((limits, int(count), f"{claimed / count:.4f}", f"{right / count:.4f}"))
-    if rows:
-        print_table(["confidence", answers, "mean", "share right"], rows)
+def check_standard_output(inputs: Iterable[str | None]) -> None:
+    """Refuse `tag FILE >> FILE`, which would read its own output until the disk is full."""
+    try:
+        output = os.fstat(sys.stdout.fileno())
+    except (OSError, ValueError):  # not a file at all, as in a notebook
+        return
+    if not stat.S_ISREG(output.st_mode):
+        return
+    for name in filter(None, inputs):
+        status = os.fstat(0) if name == "-" else os.stat(name)
+        if os.path.samestat(output, status):
+            what = "standard input" if name == "-" else name
+            raise InputError(f"the output goes to the same file as {what}. Write to another file.")

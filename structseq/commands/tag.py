@@ -5,13 +5,16 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from structseq._util.checks import check_integer
-from structseq._util.errors import InputError
-from structseq.commands.destinations import check_standard_output
-from structseq.commands.inputs import load_model, open_data
-from structseq.commands.kinds import add_kind_options, choose_kind
-
-MAX_NBEST = 10_000
+from structseq.commands.options import (
+    TAGGING,
+    add_file_options,
+    add_label_options,
+    add_text_options,
+    options_of,
+)
+from structseq.commands.output import check_standard_output, print_as_it_comes
+from structseq.tasks import pipeline
+from structseq.tasks.options import TOOLS
 
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
@@ -24,19 +27,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either = parser.add_mutually_exclusive_group().add_argument
     either("--nbest", type=int, metavar="N", help="write the N likeliest labellings")
     either("--keep-labels", action="store_true", help="keep the file's labels, and fill the gaps")
-    add_kind_options(parser, "tag")
+    add("--spans", action="store_true", help="write each text's spans as a line of JSON")
+    add("--to", choices=TOOLS, help="write the spans for this tool instead")
+    add("--out", metavar="FOLDER", help="the new folder that --to brat fills")
+    add_file_options(parser, TAGGING, "text", "document")
+    add_label_options(parser)
+    add_text_options(parser)
 
 
 def execute(args: argparse.Namespace) -> int:
     check_standard_output([args.model, args.data])
-    if args.nbest is not None:
-        check_integer("--nbest", args.nbest, high=MAX_NBEST)
-    model = load_model(args.model, "predict")
-    if args.nbest is not None and not hasattr(model, "predict_nbest"):
-        raise InputError(f"the model in {args.model} has no n-best. Use --confidence.")
-    with open_data(args.data, args, answering=True) as source, _seldom_collecting():
-        choose_kind(source, args, model).tag(source, model)
-    return 0
+    options = options_of(args)
+    with pipeline.answering(args.model, args.data, options, "tag") as (task, model, source):
+        with _seldom_collecting():
+            print_as_it_comes(task.write(model, source, options))
+        return 0
 
 
 @contextmanager

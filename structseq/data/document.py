@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structseq.data.findings import Oddity
+from structseq.data.findings import WarningKind
 
 OUTSIDE = "O"
 
 GivenSpan = tuple[int, int, str]  # start, end and label
 
-CUTS_TOKEN = Oddity(
+CUTS_TOKEN = WarningKind(
     "Spans that cut a token",
     "Training widens them to whole tokens, and scores count them as missed. "
     "A finer tokenizer may fit them",
 )
-LOOSE_END = Oddity(
+LOOSE_END = WarningKind(
     "Spans that start or end between tokens, as on a space",
     "Training trims them, and scores count them as missed",
 )
-NO_TOKEN = Oddity(
+NO_TOKEN = WarningKind(
     "Spans that hold no token", "Training leaves them out, and scores count them as missed"
 )
-OVERLAPS = Oddity(
+OVERLAPS = WarningKind(
     "Spans that overlap a longer or earlier one",
     "Training leaves them out, and scores count them as missed",
 )
@@ -65,7 +65,7 @@ class Alignment(NamedTuple):
     """A tag for each token, and the number and fault of each span that they do not give back."""
 
     tags: list[str | None]
-    misfits: list[tuple[int, Oddity]]
+    misfits: list[tuple[int, WarningKind]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -54,7 +54,7 @@ class Judge:
 
 def marks_fields(tagger: FittedTagger) -> bool:
     """Whether the labels are fields, as of references, and not kinds of token."""
-    if (tagger.input_layout or {}).get("format") in FIELD_FORMATS:
+    if tagger.schema is not None and tagger.schema.format in FIELD_FORMATS:
         return True
     space = getattr(tagger.model, "space", None)
     return isinstance(space, FieldStates) or isinstance(tagger.extraction, ReferenceAttributes)

@@ -3,11 +3,11 @@
 The estimators pass their queries on to these, and `runtime.load` returns one.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from structseq.model.chain.explanation import Explanation, explain
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.pairs import pair_marginals
 from structseq.model.protocols import Model, Posterior
+from structseq.schema import Schema, TaskName
 from structseq.storage import Stored
 
 if TYPE_CHECKING:  # a process that only tags with a chain starts sooner without them
@@ -34,12 +35,14 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedTagger(Stored):
-    """All that prediction needs. `input_layout` is what a command knew of the training file."""
+    """All that prediction needs. `schema` says how the training file was read."""
+
+    task: ClassVar[TaskName] = "tokens"
 
     encoder: Encoder
     model: Model
     n_jobs: int | None = -1
-    input_layout: Mapping[str, Any] | None = None
+    schema: Schema | None = None
 
     @property
     def classes_(self) -> list[Label]:

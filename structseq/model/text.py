@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby, pairwise
 from operator import add, itemgetter
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from structseq.encoding.tokenizer import Tokenizer
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedTagger
 from structseq.model.runs import Marking
+from structseq.schema import Schema, TaskName
 from structseq.storage import Stored
 
 # A long text is tagged in windows, so that memory is bounded. Neighbours share some tokens, and
@@ -46,13 +47,15 @@ class FittedSpanTagger(Stored):
     `bonus`, has the confidence sigmoid(slope * log_odds(p) + intercept).
     """
 
+    task: ClassVar[TaskName] = "spans"
+
     tagger: FittedTagger
     tokenizer: str
     known: KnownSpans | None = None
     bonus: float = 0.0
     slope: float = 1.0
     intercept: float = 0.0
-    input_layout: Mapping[str, Any] | None = None
+    schema: Schema | None = None
 
     @property
     def classes_(self) -> list[str]:

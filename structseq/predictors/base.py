@@ -29,6 +29,7 @@ from structseq.predictors.attributes import (
 )
 from structseq.predictors.review import BLOCK_CELLS, Review, review_corpus, scores_of_reviews
 from structseq.predictors.search import BeamSearch, draw
+from structseq.schema import Schema
 
 Sequences = Iterable[Iterable[Symbol]]
 
@@ -45,6 +46,8 @@ class Predictor(Estimator):
     """
 
     # A subclass works on codes, and supplies `_learn`, `_next`, `_log_probabilities` and `_reader`.
+
+    task = "symbols"
 
     alphabet: Iterable[Symbol] | None
     random_state: Seed
@@ -287,6 +290,17 @@ class Predictor(Estimator):
             guesses = search.run(self._reader, run, positions)
             total += edit_similarity(rests, guesses) * len(positions)
         return total / len(corpus.codes)
+
+    @property
+    def schema(self) -> Schema | None:
+        return vars(self).get("schema_")
+
+    def _keep_schema(self, schema: Schema | None) -> None:
+        self.schema_ = schema
+
+    def _fitted_model(self) -> Self:
+        self._require("symbols_")
+        return self
 
     def _get_state(self) -> dict[str, Any]:
         state = super()._get_state()

@@ -17,9 +17,10 @@ import numpy as np
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike, atomic_write
 from structseq.storage.records import NewerFormatError, Record, is_flat
+from structseq.storage.upgrade.format2 import upgrade_format_2
 
 CRFSUITE_MAGIC = b"lCRF"  # how a file of CRFsuite's begins
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _INDEX = "model.json"
 _COLLECTIONS: dict[str, type[Any]] = {"tuple": tuple, "set": set, "frozenset": frozenset}
@@ -54,14 +55,14 @@ def _read_archive(file: BinaryIO) -> Record:
         if version > FORMAT_VERSION:
             raise NewerFormatError(f"format version {version}")
         if version == 1:
-            from structseq.storage.upgrade import read_format_1
+            from structseq.storage.upgrade.format1 import read_format_1
 
             record = read_format_1(index["model"], reader.array)
         else:
             record = reader.decode(index["model"])
         if not isinstance(record, Record) or not isinstance(record.fields.get("state"), dict):
             raise InputError("it holds no model")
-        return record
+        return upgrade_format_2(record) if version <= 2 else record
 
 
 @contextmanager

@@ -47,6 +47,8 @@ class Features(NamedTuple):
 class Tagger(Holder[Fitted]):
     """A model of p(y | x), where y has a label for each token of x."""
 
+    task = "tokens"
+
     features: Any
     n_jobs: int | None
     random_state: Seed

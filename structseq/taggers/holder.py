@@ -1,10 +1,11 @@
 """What `SpanTagger` shares with the taggers of tokens: all that predicts is one frozen part."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from structseq.estimator import Estimator
+from structseq.schema import Schema
 
 if TYPE_CHECKING:
     from structseq.model.fitted import FittedTagger
@@ -21,14 +22,16 @@ class Holder(Estimator, Generic[Held]):
     @property
     def input_(self) -> Mapping[str, Any]:
         """The format and any columns of the training file, if `structseq train` made the model."""
-        layout = self._tagger().input_layout
-        if layout is None:
+        schema = self._tagger().schema
+        if schema is None:
             raise AttributeError("this model was not trained from a file")
-        return layout
+        return asdict(schema)
 
-    @input_.setter
-    def input_(self, layout: Mapping[str, Any]) -> None:
-        self._fitted = replace(self._tagger(), input_layout=layout)
+    def _keep_schema(self, schema: Schema | None) -> None:
+        self._fitted = replace(self._tagger(), schema=schema)
+
+    def _fitted_model(self) -> Held:
+        return self._tagger()
 
     def _tagger(self) -> Held:
         self._require("_fitted")

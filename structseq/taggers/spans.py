@@ -67,6 +67,8 @@ class SpanTagger(Holder[FittedSpanTagger]):
         tagger_: The trained tagger of tokens.
     """
 
+    task = "spans"
+
     def __init__(
         self,
         tagger: Any = None,

@@ -7,12 +7,13 @@ answers is the share of them that are right.
 
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
 from sklearn.base import clone
 
+from structseq.data.examples import Examples
 from structseq.data.labels import encode_labels, flatten
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.terms import flat_values
@@ -25,22 +26,6 @@ _LOG_RANGE = np.log([0.25, 64])  # of the temperature
 _ENOUGH_ANSWERS = 1000  # their share that is right is then known to about a point
 _ROUGH_TOLERANCE = 1e-3
 _MOST_TOKENS = 75_000  # from which the folds are cut, so that a large corpus pays little
-
-
-class Examples(NamedTuple):
-    """Sequences, their labels, and perhaps their weights."""
-
-    X: list[Any]
-    y: list[Any]
-    sample_weight: Any = None
-
-    def at(self, numbers: list[int]) -> "Examples":
-        weights = self.sample_weight
-        return Examples(
-            X=[self.X[number] for number in numbers],
-            y=[self.y[number] for number in numbers],
-            sample_weight=None if weights is None else [weights[number] for number in numbers],
-        )
 
 
 def can_calibrate(tagger: Any) -> bool:
@@ -63,7 +48,7 @@ class _Trial:
         self._fitted = fitted = tagger._tagger()
         self._judge = Judge(fitted)
         self._rows = rows = fitted.encoder.encode(held_out.X)
-        self._truth = encode_labels(flatten(held_out.y, rows.batch), fitted.classes_)
+        self._truth = encode_labels(flatten(held_out.y or (), rows.batch), fitted.classes_)
         self._labels = fitted.posterior(rows).best()
         self.right = self.answers(1.0).right
         self.size = len(self.right)
@@ -79,14 +64,15 @@ def _cross_validation(tagger: ChainTagger, data: Examples) -> list[_Trial]:
         rough = clone(tagger).set_params(tol=max(tagger.tol, _ROUGH_TOLERANCE))
         rough.set_params(max_memory=None, scheduler=None)  # a fold is small
         try:
-            rough.fit(*data.at(fold.training))
+            training = data.take(fold.training)
+            rough.fit(training.X, training.y, training.weights)
         except ValueError:  # the fold lacks what the whole has, such as a label of the constraints
             return None
-        rough.input_ = tagger._tagger().input_layout  # which says whether labels are fields
-        return _Trial(rough, data.at(fold.held_out))
+        rough._keep_schema(tagger._tagger().schema)  # which says whether labels are fields
+        return _Trial(rough, data.take(fold.held_out))
 
     most_tokens = _MOST_TOKENS * MANY_LABELS // max(len(tagger.classes_), MANY_LABELS)
-    return cross_validate(try_fold, list(map(len, data.y)), most_tokens, _ENOUGH_ANSWERS)
+    return cross_validate(try_fold, list(map(len, data.y or ())), most_tokens, _ENOUGH_ANSWERS)
 
 
 def _temperature(trials: list[_Trial]) -> float:

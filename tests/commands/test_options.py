@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 import pytest
 
 from structseq import CRF, load
-from structseq.commands.tokens import scoring
 from structseq.features import WordFeatures
 from structseq.formats import read_labelled
+from structseq.tasks.tokens import scoring
 
 NAMES = "Ada B-PER\nLovelace I-PER\nleft O\nLondon B-LOC\n\nIvo B-PER\nleft O\nOakmere B-LOC\n\n"
 WITH_POS = "Ada NNP B-PER\nleft VBD O\nLondon NNP B-LOC\n\nIvo NNP B-PER\nstayed VBD O\n\n"

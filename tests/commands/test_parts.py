@@ -57,7 +57,6 @@ def test_a_part_without_weights_counts_once(run):
         ("a wide --out wide", "would overwrite"),
         ("a --out m --set max_memory=lots", "max_memory must be a size"),
         ("a --out m --model RBMCRF --checkpoint c", "takes no --checkpoint"),
-        ("symbols symbols --out m --model ngram", "must be in one file"),
     ],
 )
 def test_mistakes(run, line, message):

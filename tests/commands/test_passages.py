@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from structseq._ext.cells import PlainRows
-from structseq.commands.tokens import writing
 from structseq.formats import read_labelled
 from structseq.formats.io import source, table
 from structseq.formats.tokens import base, conllu
+from structseq.tasks.tokens import writing
 
 SENTENCES = [
     [("Ivo", "N", "B-PER"), ("left", "V", "O"), ("#", "S", "O"), ("Öland", "N", "B-LOC")],

@@ -139,7 +139,7 @@ def test_one_date_or_an_option_settles_the_order_of_day_and_month(read):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["01/01/2020", "01/02/2020"], "line 3: .* day or the month first.* --time-format"),
+        (["01/01/2020", "01/02/2020"], "line 3: .* day or the month first.* time_format="),
         (["13/01/2020", "14/01/2020", "01/15/2020"], "line 4: .* format day-first"),
         (["2020-01-01", "2020-02-30"], "line 3: '2020-02-30' is not a date"),
         (["2020-01-01", "2020-13-01"], "line 3: '2020-13-01' is not a date"),

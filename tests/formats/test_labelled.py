@@ -146,7 +146,7 @@ def test_a_fault_names_its_line_and_can_be_skipped(file, format, line, fault, me
     lines = text.split("\n")
     lines[line - 1] = fault
     path = file("\n".join(lines))
-    with pytest.raises(FormatError, match=f"data.txt, line {line}: .*{message}.*--skip-bad"):
+    with pytest.raises(FormatError, match=f"data.txt, line {line}: .*{message}.*skip_bad=True"):
         read_labelled(path)
     data = read_labelled(path, skip_bad=True)
     assert (data.X, len(data.skipped)) == (X[1:], 1)
@@ -155,7 +155,7 @@ def test_a_fault_names_its_line_and_can_be_skipped(file, format, line, fault, me
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_other_encodings_must_be_named(file, encoding):
     path = file("Zoë B-PER\n", encoding)
-    with pytest.raises(FormatError, match=r"data\.txt .* --encoding"):
+    with pytest.raises(FormatError, match=r"data\.txt .* encoding="):
         read_labelled(path)
     assert read_labelled(path, encoding=encoding).X == [["Zoë"]]
 

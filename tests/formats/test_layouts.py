@@ -69,10 +69,10 @@ def test_layouts_that_show_what_they_are(read, layout):
 @pytest.mark.parametrize(
     ("text", "advice", "options"),
     [
-        (laid_out("{n}\t{w}\t{y}\t{inner}"), "--label 2", {"label": 2}),
+        (laid_out("{n}\t{w}\t{y}\t{inner}"), "label=2", {"label": 2}),
         (
             laid_out("{s} {w} {y}", "Satz,Wort,Klasse\n", "", "", ","),
-            "--sequence 0",
+            "sequence=0",
             {"sequence": 0},
         ),
     ],
@@ -86,7 +86,7 @@ def test_doubt_names_the_option_that_settles_it(read, text, advice, options):
 
 def test_rows_of_whole_sentences_are_refused_until_named(read):
     text = "text,label\nthe mill closed at last,sad\nwe went to the sea,glad\n"
-    with pytest.raises(FormatError, match=r"whole sentence in each row.*--columns"):
+    with pytest.raises(FormatError, match=r"whole sentence in each row.*columns="):
         read(text)
     assert read(text, columns=["text"]).y == [["sad", "glad"]]
 

@@ -152,7 +152,7 @@ def test_a_brat_folder_keeps_its_line_ends(tmp_path):
         ({"text": "Ivo", "label": [[0, 1.5, "PER"]]}, "whole number"),
         ({"text": "Ivo", "label": [[0, 3, None]]}, "must be a name"),
         ({"text": "Ivo", "spans": [{"start": 0, "label": "PER"}]}, "no 'end'"),
-        ({"text": "Ivo", "spans": [[0, 3, "A"]], "ents": [[0, 3, "B"]]}, "choose with --label"),
+        ({"text": "Ivo", "spans": [[0, 3, "A"]], "ents": [[0, 3, "B"]]}, "choose with label="),
         (task(annotation(SPANS)) | {"data": {"text": "/data/upload/1/0f3a-letter.txt"}}, "address"),
         ({"body": "Ivo"}, "no key 'text'"),
         ('{"text": "Ivo"', "JSON is faulty"),

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from structseq._util.errors import FormatError, InputError
 from structseq.data.document import TextSpan
-from structseq.data.findings import Oddity
+from structseq.data.findings import WarningKind
 from structseq.formats.io.source import open_source
 from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading
 
-_NO_ANNOTATIONS = Oddity("Texts without an .ann file", "They are left out")
+_NO_ANNOTATIONS = WarningKind("Texts without an .ann file", "They are left out")
 
 _TEXT_BOUND = re.compile(
     r"T\S*\s+(?P<label>\S+)\s+(?P<pieces>\d{1,18}\s+\d{1,18}(?: *; *\d{1,18}\s+\d{1,18})*)"

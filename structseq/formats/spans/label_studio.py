@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from structseq.data.document import TextSpan
-from structseq.data.findings import Oddity
+from structseq.data.findings import WarningKind
 from structseq.formats.spans.entry import BadEntry, Entry, SpanReading
 from structseq.formats.spans.records import parse_span, text_under
 
-_NOT_ANNOTATED = Oddity("Tasks that were skipped or not annotated", "They are left out")
-_SEVERAL = Oddity(
+_NOT_ANNOTATED = WarningKind("Tasks that were skipped or not annotated", "They are left out")
+_SEVERAL = WarningKind(
     "Tasks with several annotations", "The one marked as ground truth is read, or else the last"
 )
-_PREDICTED = Oddity(
+_PREDICTED = WarningKind(
     "Tasks whose predictions are read", "No task of the file has an annotation to read instead"
 )
-_OTHER_TYPE = Oddity('Regions whose type is not "labels"', "They are left out")
+_OTHER_TYPE = WarningKind('Regions whose type is not "labels"', "They are left out")
 
 _ADDRESS = re.compile(r"(/data/|[a-z][\w-]*://)\S+")
 

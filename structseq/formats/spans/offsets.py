@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from structseq.data.document import DoubtfulSpan, GivenSpan
-from structseq.data.findings import Findings, Oddity
+from structseq.data.findings import Findings, WarningKind
 from structseq.formats.spans.entry import Annotation, BadEntry, Entry
 
 _UNLABELLED = "Training leaves their tokens unlabelled, and scores count them as missed"
-DISCONTINUOUS = Oddity("Discontinuous spans", _UNLABELLED)
-MISQUOTED = Oddity("Spans that disagree with their quoted text", _UNLABELLED)
-REPEATED = Oddity("Spans that repeat another", "Each is read once")
+DISCONTINUOUS = WarningKind("Discontinuous spans", _UNLABELLED)
+MISQUOTED = WarningKind("Spans that disagree with their quoted text", _UNLABELLED)
+REPEATED = WarningKind("Spans that repeat another", "Each is read once")
 
 
 class _Unit(NamedTuple):
@@ -87,7 +87,7 @@ def _in_characters(entry: Entry, findings: Findings) -> list[Annotation]:
         if converted and all(_agrees(text, annotation) for annotation in converted):
             things = f"Texts whose offsets were counted {unit.name}"
             rule = "The quoted text shows it, and they are converted to characters"
-            findings.add(Oddity(things, rule), entry.place)
+            findings.add(WarningKind(things, rule), entry.place)
             return converted
     return entry.annotations
 
@@ -102,7 +102,7 @@ def _unquoted_in_characters(entry: Entry, findings: Findings) -> list[Annotation
         return entry.annotations
     things = f"Texts whose offsets were counted {_UTF16.name}"
     rule = "Only so do their spans hold whole words, and they are converted to characters"
-    findings.add(Oddity(things, rule), entry.place)
+    findings.add(WarningKind(things, rule), entry.place)
     return converted
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from structseq.data.document import TextSpan
-from structseq.data.findings import Oddity
+from structseq.data.findings import WarningKind
 from structseq.formats.io.strict_json import input_under
 from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading, as_offset
 
@@ -22,13 +22,13 @@ _START_KEYS = "start_char", "start_offset", "start"
 _END_KEYS = "end_char", "end_offset", "end"
 _LABEL_KEYS = "label", "labels", "type"
 
-_NOT_ACCEPTED = Oddity("Texts whose answer is not accept", "They are left out")
-_REJECTED_SPAN = Oddity("Spans whose answer is not accept", "They are left out")
-_YES_OR_NO = Oddity(
+_NOT_ACCEPTED = WarningKind("Texts whose answer is not accept", "They are left out")
+_REJECTED_SPAN = WarningKind("Spans whose answer is not accept", "They are left out")
+_YES_OR_NO = WarningKind(
     "Texts of which Prodigy asked only yes or no, as in ner.teach",
     "Any span that it did not ask about is read as none; review them with ner.correct",
 )
-_NO_KEY = Oddity("Texts without a list of spans", "They are read as having none")
+_NO_KEY = WarningKind("Texts without a list of spans", "They are read as having none")
 
 
 def parse_record(value: Any, place: str, reading: SpanReading) -> Entry | None:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from structseq._util.errors import FormatError, InputError, InputTypeError
+from structseq.data.findings import BadRecord
 from structseq.formats.io.source import Source
 
 MAX_SEQUENCE_TOKENS = 2_000_000
@@ -99,14 +100,6 @@ class Tagging:
     confidences: list[float] | None = None
     rank: int | None = None
     probability: float | None = None
-
-
-class BadRecord(Exception):
-    """What is wrong with a record, and in which of its lines."""
-
-    def __init__(self, problem: str, row: int = 0) -> None:
-        self.problem = problem
-        self.row = row
 
 
 class Format(ABC):

@@ -1,6 +1,5 @@
 """One file of labelled tokens, as it is read here or by a worker of a cluster."""
 
-import argparse
 import sys
 from array import array
 from collections.abc import Iterable, Iterator
@@ -8,15 +7,18 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from structseq._util.errors import FormatError
-from structseq.commands.summary import Summary
+from structseq.data.findings import Findings
 from structseq.data.packed import PackedSequences
 from structseq.data.streams import Pair
 from structseq.formats.detect.layout import reader_like
 from structseq.formats.detect.recognition import open_reader
 from structseq.formats.io.source import Source, open_source
-from structseq.formats.tokens.base import Format, Layout, Options, Record, pick
+from structseq.formats.tokens import base
+from structseq.formats.tokens.base import Format, Layout, Record, pick
 from structseq.formats.tokens.conll import Conll
 from structseq.formats.tokens.labelled import Reading
+from structseq.tasks.options import Options
+from structseq.tasks.summary import Summary
 
 _TOKENS_SHOWN = 1_000
 
@@ -25,7 +27,7 @@ _TOKENS_SHOWN = 1_000
 class Manner:
     """How to read a file: as the options say, and otherwise as any first file was read."""
 
-    options: Options
+    options: base.Options
     skip_bad: bool
     first_layout: Layout | None = None
     first_labels: tuple[Any, ...] = ()
@@ -109,14 +111,14 @@ def constant_columns(reading: Reading) -> set[tuple[int, str]]:
 
 
 def drop_columns(
-    reader: Format, constants: set[tuple[int, str]], args: argparse.Namespace
+    reader: Format, constants: set[tuple[int, str]], options: Options
 ) -> list[int] | None:
     """Fillers such as `-X-` say nothing, and a model that took them could not tag text.
 
     Returns the positions that are kept, or None if all are.
     """
-    is_chosen = args.columns or getattr(args, "template", None)
-    are_attributes = getattr(args, "features", None) == "none"  # and then one is a bias
+    is_chosen = options.columns or options.template
+    are_attributes = options.features == "none"  # and then one is a bias
     if is_chosen or are_attributes or not constants or not isinstance(reader, Conll):
         return None
     kept = [n for n in range(len(reader.roles.inputs)) if n not in dict(constants)]
@@ -134,6 +136,10 @@ def summarise(reading: Reading) -> Summary:
     census, first = reading.census, reading.census.first
     assert first is not None
     shown = zip(first.tokens[:_TOKENS_SHOWN], first.labels, strict=False)
+    findings = Findings()
+    findings.skipped += reading.skipped
+    for warning in census.warnings():
+        findings.warn(warning)
     return Summary(
         name=census.name,
         format=reading.reader.name,
@@ -141,8 +147,7 @@ def summarise(reading: Reading) -> Summary:
         tokens=census.n_tokens,
         unlabelled=census.n_unlabelled,
         labels=census.labels,
-        warnings=census.warnings(),
-        skipped=reading.skipped,
+        findings=findings,
         layout=reading.reader.describe(),
         first=[(_as_text(token), "(none)" if label is None else label) for token, label in shown],
     )

@@ -1,48 +1,76 @@
 """Writing a file of tokens back with a tagger's labels, a batch at a time."""
 
-import argparse
 import math
-import sys
+from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
 
-from structseq.commands.inputs import as_model_values
-from structseq.commands.output import report_skipped, report_warnings
+from structseq.data.findings import Findings
 from structseq.data.tags import FIELD_FORMATS
 from structseq.formats.detect.layout import GAPS
 from structseq.formats.io.source import Source
 from structseq.formats.tokens.base import Format, Record, Tagging
 from structseq.formats.tokens.text import PlainReferences
 from structseq.model.confidence import field_confidences
+from structseq.tasks.inputs import as_model_values
+from structseq.tasks.options import Options
 
 _BATCH_TOKENS = 2**16  # enough to share among threads
 _BATCH_CELLS = 2**21  # of tokens times labels
 
 
-def write_tagged(model: Any, reader: Format, source: Source, args: argparse.Namespace) -> None:
-    skipped: list[str] | None = [] if args.skip_bad else None
-    reader.prepare_to_annotate(model.classes_, args.confidence)
-    n_copies = args.nbest or 1
-    in_fields = reader.name in FIELD_FORMATS or isinstance(reader, PlainReferences)
-    limit = min(_BATCH_TOKENS, _BATCH_CELLS // len(model.classes_) + 1)
-    if not args.skip_bad and not args.nbest:  # these deal with one sequence at a time
-        reader.passage_lines = limit
+def tagged_text(model: Any, reader: Format, source: Source, options: Options) -> Iterator[str]:
+    """The file's own lines, with the labels in them."""
+    reader.prepare_to_annotate(model.classes_, options.confidence)
+    if not options.skip_bad and not options.nbest:  # these deal with one sequence at a time
+        reader.passage_lines = _batch_size(model)
     has_begun = False
-    records = reader.records(source, skipped)
-    for batch in source.batches(records, lambda record: record.size() * n_copies, limit):
+    for batch in _tagged(model, reader, source, options):
         lines = [] if has_begun else reader.opening()
         has_begun = True
+        for record, taggings in batch:
+            lines += _annotate(reader, record, taggings) if taggings else record.lines
+        yield _as_text(lines)
+    yield _as_text(reader.closing() if has_begun else reader.opening() + reader.closing())
+
+
+def tagged_records(
+    model: Any, reader: Format, source: Source, options: Options
+) -> Iterator[list[dict[str, Any]]]:
+    """A record for each labelling of each sequence, as in JSON Lines."""
+    for batch in _tagged(model, reader, source, options):
+        yield [_as_record(record, tagging) for record, taggings in batch for tagging in taggings]
+
+
+def _as_record(record: Record, tagging: Tagging) -> dict[str, Any]:
+    entry: dict[str, Any] = {"tokens": record.tokens, "labels": tagging.labels}
+    if tagging.confidences:
+        entry["confidences"] = [round(value, 4) for value in tagging.confidences]
+    if tagging.rank is not None:
+        entry |= {"rank": tagging.rank, "probability": tagging.probability}
+    return entry
+
+
+def _tagged(
+    model: Any, reader: Format, source: Source, options: Options
+) -> Iterator[list[tuple[Record, list[Tagging]]]]:
+    findings, n_copies = Findings(options.skip_bad), options.nbest or 1
+    in_fields = reader.name in FIELD_FORMATS or isinstance(reader, PlainReferences)
+    records = reader.records(source, findings.skipped if options.skip_bad else None)
+    for batch in source.batches(records, lambda each: each.size() * n_copies, _batch_size(model)):
         filled = [record for record in batch if record.tokens]
-        fixed = _kept_labels(model, source, filled) if args.keep_labels else None
-        taggings = iter(_tag(model, filled, fixed, args, in_fields))
-        for record in batch:
-            lines += _annotate(reader, record, next(taggings)) if record.tokens else record.lines
-        _write(lines)
-    _write(reader.closing() if has_begun else reader.opening() + reader.closing())
-    report_skipped(skipped)
-    report_warnings(reader.warnings)
+        fixed = _kept_labels(model, source, filled) if options.keep_labels else None
+        taggings = iter(_tag(model, filled, fixed, options, in_fields))
+        yield [(record, next(taggings) if record.tokens else []) for record in batch]
+    for warning in reader.warnings:
+        findings.warn(warning)
+    findings.report()
+
+
+def _batch_size(model: Any) -> int:
+    return min(_BATCH_TOKENS, _BATCH_CELLS // len(model.classes_) + 1)
 
 
 def _kept_labels(model: Any, source: Source, records: list[Record]) -> list[list[Any]]:
@@ -65,7 +93,7 @@ def _tag(
     model: Any,
     records: list[Record],
     fixed: list[list[Any]] | None,
-    args: argparse.Namespace,
+    options: Options,
     in_fields: bool,
 ) -> list[list[Tagging]]:
     """The labellings to write for each record."""
@@ -74,22 +102,22 @@ def _tag(
     X = _sequences(records, [record.tokens for record in records])
     if fixed is not None:
         fixed = _sequences(records, fixed)
-    if args.nbest:
+    if options.nbest:
         taggings = [
             [
                 Tagging(labels, rank=rank, probability=math.exp(log_p))
                 for rank, (labels, log_p) in enumerate(best)
             ]
-            for best in model.predict_nbest(X, args.nbest)
+            for best in model.predict_nbest(X, options.nbest)
         ]
     else:
         predicted = chain.from_iterable(model.predict(X, fixed=fixed))
         taggings = [[Tagging(list(islice(predicted, len(record.tokens))))] for record in records]
-    if args.confidence and in_fields:
+    if options.confidence and in_fields:
         for choices, tokens, kept in zip(taggings, X, fixed or repeat(None), strict=False):
             for tagging in choices:
                 tagging.confidences = field_confidences(model, tokens, tagging.labels, kept)
-    elif args.confidence:
+    elif options.confidence:
         _add_confidences(taggings, model.predict_marginals(X, fixed=fixed), model.classes_)
     return taggings
 
@@ -121,7 +149,5 @@ def _annotate(reader: Format, record: Record, taggings: list[Tagging]) -> list[s
     return lines
 
 
-def _write(lines: list[str]) -> None:
-    if lines:
-        sys.stdout.write("\n".join(lines) + "\n")
-        sys.stdout.flush()
+def _as_text(lines: list[str]) -> str:
+    return "\n".join(lines) + "\n" if lines else ""

@@ -1,17 +1,16 @@
-"""What `structseq train` picks when it is not told."""
+"""The tagger of tokens that `train` picks when it is not told."""
 
-import argparse
 from collections.abc import Collection
-from inspect import signature
 from typing import Any
 
-from structseq._util.errors import InputError
-from structseq._util.text import notify
 from structseq.catalog import find_class
-from structseq.commands.settings import Setting
+from structseq.data.examples import Examples
 from structseq.formats import Labelled
 from structseq.formats.tokens.base import most
 from structseq.formats.usual import EXTRACTORS, usual_features
+from structseq.tasks.options import Options
+from structseq.tasks.settings import with_accepted
+from structseq.tasks.summary import log
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "WordFeatures": {"c2": 1.0, "margin": 1.0},
@@ -34,7 +33,7 @@ def extractor(name: str | None, data: Labelled) -> Any:
 
 
 def tagger(
-    kind: Any, features: Any, data: Labelled, labels: Collection[Any], given: list[Setting]
+    kind: Any, features: Any, data: Labelled, labels: Collection[Any], given: Collection[str]
 ) -> Any:
     """A tagger of this class, or of the one that suits the data, before the `given` settings."""
     settings = {"features": features, "random_state": 0}
@@ -42,41 +41,20 @@ def tagger(
     if kind is None:
         name, changes = _usual_model(features, data, labels, given)
         kind, settings = find_class(name), settings | changes
-    return _with_accepted(kind, **settings)
+    return with_accepted(kind, **settings)
 
 
-def span_tagger(kind: Any, args: argparse.Namespace) -> Any:
-    """A `SpanTagger` around a tagger of this class, or around the one that suits text."""
-    from structseq.taggers.spans import TEXT_SETTINGS, SpanTagger
-
-    if args.features == "none":
-        raise InputError("raw text needs features; leave --features out")
-    if args.template:
-        features = find_class("Template").from_file(args.template, args.encoding)
-    else:
-        features = find_class(EXTRACTORS.get(args.features) or "TextFeatures")()
-    if kind in (None, SpanTagger):
-        kind = find_class(_model_for_template(features) if args.template else "ICRF")
-    inner = _with_accepted(kind, features=features, random_state=0, **TEXT_SETTINGS)
-    calibrate = False if args.no_calibration else "auto"
-    return SpanTagger(inner, args.tokenizer or "words", calibrate=calibrate)
-
-
-def calibrate(model: Any, args: argparse.Namespace, data: Labelled, given: dict[str, Any]) -> None:
-    """Calibrate the default tagger, or any with a margin. `given` is what else `fit` got."""
+def calibrate(model: Any, data: Examples, validation: Examples | None, options: Options) -> None:
+    """Calibrate the default tagger, or any with a margin."""
     from structseq.taggers import temperature
 
-    is_wanted = args.model is None or getattr(model, "margin", 0) > 0
-    if is_wanted and not args.no_calibration and temperature.can_calibrate(model):
-        training = temperature.Examples(data.X, data.y, given.get("sample_weight"))
-        validation = None
-        if "X_val" in given:
-            validation = temperature.Examples(given["X_val"], given["y_val"])
-        temperature.calibrate(model, training, validation)
+    is_wanted = options.model is None or model.get_params().get("margin", 0) > 0
+    if is_wanted and not options.no_calibration and temperature.can_calibrate(model):
+        temperature.calibrate(model, data, validation)
 
 
 def _usual_model(
-    features: Any, data: Labelled, labels: Collection[Any], given: list[Setting]
+    features: Any, data: Labelled, labels: Collection[Any], given: Collection[str]
 ) -> tuple[str, dict[str, Any]]:
     """The most accurate model that trains in about a minute, and any settings of its own."""
     from structseq.features import ReferenceFeatures, Template, WordFeatures
@@ -84,14 +62,14 @@ def _usual_model(
     from structseq.training.chain.support import MANY_LABELS
 
     if isinstance(features, Template):
-        return _model_for_template(features), {}
+        return model_for_template(features), {}
     if isinstance(features, ReferenceFeatures):
         work = sum(map(len, data.y)) * len(labels) ** 2
         if work <= _MOST_FOR_EDGE_FEATURES:
             return "CRF", {}
         return "ICRF", {"tol": 1e-3, "field_states": work <= _MOST_FOR_FIELDS}
     usual = "ICRF" if features is None else "CRF"  # attributes get CRFsuite's model
-    has_chosen = any(setting.name in _STRUCTURE for setting in given)
+    has_chosen = any(name in _STRUCTURE for name in given)
     if has_chosen or len(labels) <= _MOST_WITH_EDGE_FEATURES:
         return usual, {}
     changes: dict[str, Any] = {}
@@ -101,17 +79,12 @@ def _usual_model(
         if features is not None:  # each label has few examples, and spelling tells the most
             changes["features"] = WordFeatures(window=1, affix_length=6)
     if changes or usual != "ICRF":
-        notify(f"With {len(labels):,} labels, the default is a quicker model than usual.")
+        log.info("With %s labels, the default is a quicker model than usual.", f"{len(labels):,}")
     return "ICRF", changes
 
 
-def _model_for_template(template: Any) -> str:
+def model_for_template(template: Any) -> str:
     """The model that CRF++ or Wapiti would train."""
     if template.edge_patterns():
         return "CRF"
     return "ICRF" if template._has_edges() else "LogisticRegression"
-
-
-def _with_accepted(kind: Any, **settings: Any) -> Any:
-    accepted = signature(kind).parameters
-    return kind(**{name: value for name, value in settings.items() if name in accepted})

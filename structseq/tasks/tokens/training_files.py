@@ -1,6 +1,5 @@
 """The files that a tagger is trained on, as one corpus that is never held as Python objects."""
 
-import argparse
 import os
 from collections import Counter
 from collections.abc import Iterable
@@ -12,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.commands.inputs import open_data
-from structseq.commands.options import reading_options
-from structseq.commands.tokens.intake import File, Intake, Manner, drop_columns, picked, take_in
 from structseq.data.packed import PackedSequences
 from structseq.data.streams import LabelledStream
 from structseq.formats.detect.layout import layout_of
 from structseq.formats.tokens.base import Record
 from structseq.formats.tokens.labelled import Labelled, Reading
+from structseq.tasks.inputs import Data, open_data
+from structseq.tasks.options import Options
+from structseq.tasks.tokens.intake import File, Intake, Manner, drop_columns, picked, take_in
+from structseq.tasks.tokens.reader import reading_options
 
 
 class TrainingFiles:
@@ -32,19 +32,19 @@ class TrainingFiles:
         fillers: After `finish`, the positions within a token of the columns that were dropped.
     """
 
-    def __init__(self, args: argparse.Namespace, first: Reading, records: Iterable[Record]) -> None:
+    def __init__(self, options: Options, first: Reading, records: Iterable[Record]) -> None:
         self.reader = first.reader
-        self.manner = Manner(reading_options(args), args.skip_bad)
+        self.manner = Manner(reading_options(options), options.skip_bad)
         self.labels = Counter[Any]()
         self.fillers: tuple[int, ...] = ()
-        self._args = args
+        self._options = options
         self._X, self._y = PackedSequences(), PackedSequences()
         self._intakes: list[Intake] = []
         self._files: list[File | None] = []  # None for what cannot be read twice
         self._note(self._file(first.source.path or "-"), take_in(first, records, self._X, self._y))
         self._follow_first()
 
-    def add(self, paths: list[str], scheduler: str | None) -> None:
+    def add(self, paths: list[Data], scheduler: str | None) -> None:
         """Take in further files. The workers of a cluster parse them, if there is one."""
         for path in paths:
             if os.path.isdir(path):
@@ -54,14 +54,14 @@ class TrainingFiles:
             self._add_through_workers(list(filter(None, files)), scheduler)
             return
         for path, file in zip(paths, files, strict=True):
-            with open_data(path, self._args) as source:
+            with open_data(path, self._options) as source:
                 reading = self.manner.reading(source)
                 self._note(file, take_in(reading, reading, self._X, self._y))
 
     def finish(self) -> Labelled:
         """All the sequences, without the columns that say nothing. Add no file after this."""
         constants = set.intersection(*(each.constants for each in self._intakes))
-        columns = drop_columns(self.reader, constants, self._args)
+        columns = drop_columns(self.reader, constants, self._options)
         if columns is not None:
             self.fillers = tuple(sorted(position for position, _ in constants))
             self._X.convert = partial(picked, columns)
@@ -86,10 +86,11 @@ class TrainingFiles:
                 self._y.extend(y)
                 self._note(file, intake)
 
-    def _file(self, path: str) -> File | None:
+    def _file(self, data: Data) -> File | None:
+        path = os.fspath(data) if isinstance(data, str | os.PathLike) else "-"
         if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
             return None
-        return File(path, os.path.abspath(path), self._args.encoding, self.manner)
+        return File(path, os.path.abspath(path), self._options.encoding, self.manner)
 
     def _note(self, file: File | None, intake: Intake) -> None:
         intake.summary.announce()

@@ -1,12 +1,15 @@
-"""What a command says of a file that it has read."""
+"""What is said of a file that has been read."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from structseq._util.text import notify
-from structseq.commands.output import count, report_skipped, report_warnings
+from structseq._util.text import count
+from structseq.data.findings import Findings
+
+log = logging.getLogger("structseq")  # news of the work, which the command prints
 
 
 @dataclass
@@ -19,8 +22,7 @@ class Summary:
     tokens: int = 0
     unlabelled: int = 0
     labels: Counter[Any] = field(default_factory=Counter)
-    warnings: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
     layout: dict[str, str] = field(default_factory=dict)  # such as {"label": "column 2"}
     first: list[Sequence[object]] = field(default_factory=list)  # the first sequence, as rows
     token_noun: str = "token"
@@ -37,6 +39,5 @@ class Summary:
         return f"Read {self.name} as {self.format}: {', '.join(sizes)}."
 
     def announce(self) -> None:
-        notify(self.one_line())
-        report_skipped(self.skipped)
-        report_warnings(self.warnings)
+        log.info("%s", self.one_line())
+        self.findings.report()

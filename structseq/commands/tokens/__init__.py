@@ -1,1 +1,0 @@
-"""The work behind `kinds.tokens`: files of labelled tokens to train on, score and tag."""

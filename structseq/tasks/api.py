@@ -1,0 +1,56 @@
+"""The commands `train`, `evaluate` and `tag` as functions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from structseq._util.errors import InputError
+from structseq.tasks import pipeline
+from structseq.tasks.base import Record
+from structseq.tasks.inputs import Data
+from structseq.tasks.options import Options
+
+
+def train(data: Data | list[Data], **options: Any) -> Any:
+    """Train the model that `structseq train` would, and return it.
+
+    Args:
+        data: A file, a pattern such as "parts/*.conll", or a list of them. A pandas frame or a
+            list of records can stand for any file.
+        **options: The command's flags, such as `label="ner"`, `columns=["word", "pos"]`,
+            `validation="dev.conll"`, `model="CRF"` or `set={"c2": 0.1}`. `model` may also be an
+            estimator, which is copied. With `out`, the model is saved too.
+    """
+    return pipeline.train(data, Options.for_command("train", options))
+
+
+def evaluate(model: Any, data: Data, **options: Any) -> dict[str, float]:
+    """The scores by name, as `structseq evaluate --json` prints them.
+
+    Args:
+        model: A trained model, or its file.
+        data: A file with the true answers, a pandas frame, or a list of records.
+        **options: The command's flags, such as `strict=True` or `errors="mistakes.html"`.
+    """
+    return pipeline.evaluate(model, data, Options.for_command("evaluate", options)).scores
+
+
+def tag(model: Any, data: Data, **options: Any) -> Iterator[Record]:
+    """An iterator over the records that `structseq tag` writes, which reads as it goes.
+
+    A text gives `{"text": ..., "spans": [...]}`. A sequence of tokens gives its line of JSON
+    Lines, `{"tokens": [...], "labels": [...]}`, whatever the format of its file.
+
+    Args:
+        model: A trained tagger, or its file.
+        data: A file, a pandas frame, a list of records, or a list of texts.
+        **options: The command's flags, such as `spans=True` or `confidence=True`.
+    """
+    if options.get("out") is not None:
+        raise InputError("tag returns records. To write a folder, use the command `structseq tag`.")
+    return _records(model, data, Options.for_command("tag", options))
+
+
+def _records(given: Any, data: Data, options: Options) -> Iterator[Record]:
+    with pipeline.answering(given, data, options, "tag") as (task, model, source):
+        for records in task.annotate(model, source, options):
+            yield from records

@@ -1,0 +1,76 @@
+"""The data and the models that the tasks are given."""
+
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from structseq import catalog, runtime, storage
+from structseq._util.errors import InputError, InputTypeError
+from structseq.formats.io.source import Source, open_source
+from structseq.formats.options import ReadOptions
+
+Data = Any  # a file or folder, "-" for standard input, a pandas frame, or a list of records
+
+
+def as_inputs(data: Data | list[Data]) -> list[Data]:
+    """Each file, frame or list of records. A name such as `parts/*.conll` gives its matches."""
+    is_several = isinstance(data, list | tuple) and data and not isinstance(data[0], dict | tuple)
+    inputs = []
+    for each in data if is_several else [data]:
+        if not isinstance(each, str) or os.path.lexists(each) or glob.escape(each) == each:
+            inputs.append(each)
+        elif matches := sorted(glob.glob(each, recursive=True)):
+            inputs += matches
+        else:
+            raise InputError(f"no file matches {each}. Check the pattern.")
+    if sum(isinstance(each, str) and each == "-" for each in inputs) > 1:
+        raise InputError("standard input can be read only once")
+    return inputs
+
+
+@contextmanager
+def open_data(data: Data, options: ReadOptions, answering: bool = False) -> Iterator[Source]:
+    """Open a file, or standard input for "-". A folder is a source without lines.
+
+    With `answering`, answers are written as it is read, so the writer of a pipe may wait for them.
+    """
+    path = os.fspath(data)
+    if os.path.isdir(path):
+        yield Source([], path, path)
+        return
+    with open_source(None if path == "-" else path, options.encoding) as source:
+        source.interactive = answering and source.pipe is not None
+        yield source
+
+
+def trained_model(model: Any) -> Any:
+    """The part that predicts, of a trained estimator or of a model's file."""
+    if isinstance(model, str | os.PathLike):
+        record = storage.read(model)
+        if not record.fields["state"] or record.kind not in {*catalog.MODELS, "SuiteCRF"}:
+            raise InputError(f"{model} holds an untrained {record.kind}. Save one after fit.")
+        # A tagger's fitted part loads far more quickly than its estimator.
+        return catalog.build(runtime.fitted_part(record) or record, model)
+    if isinstance(model, storage.Stored):  # as `runtime.load` gives it
+        return model
+    from structseq.estimator import Estimator
+
+    if not isinstance(model, Estimator):
+        raise InputTypeError(f"model must be a trained model or its file, not {model!r:.60}")
+    return model._fitted_model()
+
+
+def as_model_values(sequences: Any, known: Any) -> list[list[Any]]:
+    """Labels or symbols as the model has them: a file cannot tell 1 from "1"."""
+    by_text = {str(value): value for value in known if isinstance(value, str | int)}
+    by_text |= {value: value for value in known if isinstance(value, str)}
+    known = set(known)
+
+    def convert(value: Any) -> Any:
+        if isinstance(value, set):
+            return set(map(convert, value))
+        return value if value is None or value in known else by_text.get(str(value), value)
+
+    return [list(map(convert, sequence)) for sequence in sequences]

@@ -1,0 +1,90 @@
+"""The options of the tasks. Each is a flag of the commands, and a keyword in Python."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, Self
+
+from structseq._util.checks import check_choice, check_integer, suggest
+from structseq._util.errors import InputError, InputTypeError
+from structseq._util.files import PathLike
+from structseq.formats.options import ReadOptions
+from structseq.formats.usual import EXTRACTORS
+
+MAX_NBEST = 10_000
+TOOLS = "label-studio", "brat"
+
+
+def _option(default: Any, *commands: str) -> Any:
+    return field(default=default, metadata={"commands": commands})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(ReadOptions):
+    """How files are read, and what is done with them. The commands' help describes each."""
+
+    out: PathLike | None = _option(None, "train", "tag")
+    model: Any = _option(None, "train", "check")  # a name, a class or an estimator
+    set: Mapping[str, Any] | None = _option(None, "train")
+    features: str | None = _option(None, "train")
+    template: PathLike | None = _option(None, "train")
+    encoder: str | None = _option(None, "train")
+    fine_tune: bool = _option(False, "train")
+    validation: Any = _option(None, "train")
+    no_calibration: bool = _option(False, "train")
+    scheduler: str | None = _option(None, "train")
+    checkpoint: PathLike | None = _option(None, "train")
+
+    strict: bool = _option(False, "evaluate")
+    errors: PathLike | None = _option(None, "evaluate")
+    targets: PathLike | None = _option(None, "evaluate")
+    completions: bool | None = _option(None, "evaluate")
+
+    confidence: bool = _option(False, "tag")
+    nbest: int | None = _option(None, "tag")
+    keep_labels: bool = _option(False, "tag")
+    spans: bool = _option(False, "tag")
+    to: str | None = _option(None, "tag")
+
+    before: float | datetime | None = _option(None, "train", "check")
+    after: float | datetime | None = _option(None, "evaluate", "predict", "score")
+    top: int = _option(5, "predict")
+    complete: bool = _option(False, "predict")
+    false_alarms: float | None = _option(None, "score")
+    normal: Any = _option(None, "score")
+    unfinished: bool = _option(False, "score")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("--top", self.top)
+        if self.set is not None and not isinstance(self.set, Mapping):
+            raise InputTypeError(f"set must be a dict, such as {{'c2': 0.1}}, not {self.set!r:.60}")
+        if self.features is not None:
+            check_choice("features", self.features, EXTRACTORS)
+        if self.features and self.template:
+            raise InputError("give --features or --template, and not both")
+        if self.to is not None:
+            check_choice("to", self.to, TOOLS)
+        if self.nbest is not None:
+            check_integer("--nbest", self.nbest, high=MAX_NBEST)
+        if self.nbest and self.keep_labels:
+            raise InputError("give --nbest or --keep-labels, and not both")
+
+    @classmethod
+    def names_for(cls, command: str) -> list[str]:
+        """The options of one command. Those for reading a file belong to all."""
+        return [
+            each.name for each in fields(cls) if command in each.metadata.get("commands", [command])
+        ]
+
+    @classmethod
+    def for_command(cls, command: str, keywords: Mapping[str, Any]) -> Self:
+        valid = cls.names_for(command)
+        for name in keywords:
+            if name not in valid:
+                raise InputTypeError(f"{command} has no option {name!r}. {suggest(name, valid)}")
+        return cls(**keywords)
+
+    def given(self) -> list[str]:
+        """The names of the options that do not have their defaults."""
+        return [each.name for each in fields(self) if getattr(self, each.name) is not each.default]

@@ -1,0 +1,96 @@
+"""Each command's work, from its inputs to its result. The task of the data does each step."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from structseq._util.errors import InputError
+from structseq.formats.io.source import Source
+from structseq.tasks import pretrained
+from structseq.tasks.base import Evaluation, Model, Task
+from structseq.tasks.destinations import check_destination
+from structseq.tasks.inputs import Data, as_inputs, open_data, trained_model
+from structseq.tasks.options import Options
+from structseq.tasks.prediction import check_alarm_options
+from structseq.tasks.registry import choose_task, task_for_model
+from structseq.tasks.settings import check_setting_names, model_class
+from structseq.tasks.summary import Summary, log
+
+if TYPE_CHECKING:
+    from structseq.estimator import Estimator
+
+
+def check(data: Data, options: Options) -> Summary:
+    """How `train` would read some data."""
+    kind = model_class(options)
+    with open_data(data, options) as source:
+        return choose_task(source, options, kind and kind.task).check(source, options)
+
+
+def train(data: Data | list[Data], options: Options) -> "Estimator":
+    """A trained model, which is also saved if `options.out` names a file."""
+    first, *more = inputs = as_inputs(data)
+    if options.out is not None:
+        check_destination(options.out, [*inputs, options.template, options.validation])
+    kind = model_class(options)
+    check_setting_names(options, kind)
+    with open_data(first, options) as source:
+        task = choose_task(source, options, kind and kind.task)
+        training = task.read_training(source, more, options)
+    model = task.default_model(training, options)
+    validation = None
+    if options.validation is not None:
+        with open_data(options.validation, options) as source:
+            validation = task.read(source, options, training.schema)
+            validation.collect()
+        validation.findings.report()
+    log.info("Training %s", " ".join(repr(model).split()))
+    task.fit(model, training, validation, options)
+    pretrained.announce_choice(model)
+    if options.out is not None:
+        model.save(options.out)
+    return model
+
+
+def evaluate(given: Any, data: Data, options: Options) -> Evaluation:
+    """The scores of a model, or of a model's file, on labelled data."""
+    if options.errors is not None:
+        check_destination(options.errors, [given, data])
+    model = trained_model(given)
+    with open_data(data, options) as source:
+        task = task_for_model(model, source, options)
+        test = task.read(source, options, task.hint(model))
+        evaluation = task.evaluate(model, test, options)
+    test.findings.report()
+    return evaluation
+
+
+@contextmanager
+def answering(
+    given: Any, data: Data, options: Options, command: str
+) -> Iterator[tuple[Task, Model, Source]]:
+    """What "tag", "predict" or "score" works with, while the data is open."""
+    model = trained_model(given)
+    is_predictor = model.task == "symbols"
+    if is_predictor == (command == "tag"):
+        kind, other = ("predictor", "predict") if is_predictor else ("tagger", "tag")
+        raise InputError(f"the model is a {kind}, which goes with `structseq {other}`")
+    with open_data(data, options, answering=True) as source:
+        yield task_for_model(model, source, options), model, source
+
+
+def alarm_threshold(model: Model, options: Options) -> float | None:
+    """The surprisal above which `score` flags a sequence; None if it is to flag none."""
+    check_alarm_options(options)
+    if options.false_alarms is None:
+        return None
+    if options.normal is None:
+        return model.alarm_threshold(options.false_alarms)
+    whole_file = replace(options, after=None)
+    with open_data(options.normal, whole_file) as source:
+        task = task_for_model(model, source, whole_file)
+        normal = task.read(source, whole_file, task.hint(model))
+        cases = normal.collect().X
+    normal.findings.report()
+    return model.alarm_threshold(options.false_alarms, cases)

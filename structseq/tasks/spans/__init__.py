@@ -1,0 +1,1 @@
+"""Raw text with spans of characters."""
