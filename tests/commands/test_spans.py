@@ -76,7 +76,7 @@ def test_one_of_several_files_may_have_no_spans(run):
     empty = '{"text": "It rained.", "label": []}\n'
     assert "1 sequence" in run("train export empty --out model", export=EXPORT, empty=empty).err
     assert "has no spans" in run("train empty --out model", status=2).err
-    assert "no span to learn from" in run("train empty empty --out model", status=2).err
+    assert "has no spans" in run("train empty empty --out model", status=2).err
 
 
 def test_inspect_shows_the_bonus_and_the_weights(trained):
