@@ -55,6 +55,9 @@ def add_label_options(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="names for the labels 0, 1, 2 and so on",
     )
+    add("--empty-label", metavar="LABEL", help="what an empty label stands for, such as O")
+    add("--outside", metavar="LABEL", help="the label that marks no span, if it is not O")
+    add("--map", metavar="A=X,B=X", help="rename or merge labels as they are read")
 
 
 def add_text_options(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ writes L and U for E and S, and BMES writes M for I.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from structseq._util.errors import InputError
@@ -58,6 +58,18 @@ def intended_tag(label: Any) -> str | None:
         return "O"
     match = _MISSPELT_TAG.fullmatch(label)
     return f"{match[1].upper()}-{match[2]}" if match else None
+
+
+def rename_label(label: str, names: Mapping[str, str]) -> str:
+    """A label under `--map`. A name is that of a whole label, or of a chunk tag's type.
+
+    With `{"per": "PER", "MISC": "O"}`, `per` is `PER`, `B-per` is `B-PER`, and `I-MISC` is `O`.
+    """
+    if label in names:
+        return names[label]
+    if is_chunk_tag(label) and (new := names.get(label[2:])):
+        return new if new == "O" else label[:2] + new
+    return label
 
 
 def parse_tags(labels: Iterable[Any]) -> dict[str, Tag]:

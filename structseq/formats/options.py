@@ -1,6 +1,6 @@
 """What a user can say about how a file is to be read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from structseq._util.errors import InputError, InputTypeError
@@ -22,6 +22,9 @@ class ReadOptions:
     # Labels
     label: Column | None = None
     label_names: Sequence[str] | None = None
+    empty_label: str | None = None
+    outside: str | None = None
+    map: Mapping[str, str] | None = None  # or as in the command: "A=X,B=X"
 
     # Raw text
     tokenizer: str | None = None
@@ -38,3 +41,23 @@ class ReadOptions:
         names = self.label_names
         if names is not None and ("" in names or len(set(names)) < len(names)):
             raise InputError(f"the names of labels must differ, and none may be empty: {names!r}")
+        for name, label in ("--empty-label", self.empty_label), ("--outside", self.outside):
+            if label is not None and not (isinstance(label, str) and label):
+                raise InputTypeError(f"{name} must be a label, such as 'O', not {label!r:.60}")
+        if self.map is not None:
+            object.__setattr__(self, "map", _parse_map(self.map))
+
+
+def _parse_map(given: object) -> dict[str, str]:
+    if isinstance(given, str):  # a label may have = in it, as Case=Nom has
+        pairs = [tuple(map(str.strip, pair.rsplit("=", 1))) for pair in given.split(",")]
+    elif isinstance(given, Mapping):
+        pairs = [(str(old), str(new)) for old, new in given.items()]
+    else:
+        raise InputTypeError(f"--map must be a dict, such as {{'per': 'PER'}}, not {given!r:.60}")
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise InputError(f"--map takes pairs of an old and a new label, as in A=X,B=X: {given!r}")
+    names = {pair[0]: pair[1] for pair in pairs}
+    if len(names) < len(set(pairs)):
+        raise InputError(f"--map gives one label two new names: {given!r}")
+    return names

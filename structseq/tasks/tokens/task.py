@@ -47,7 +47,7 @@ class TokenTask(Task):
     description = "labelled tokens"
     formats = tuple(FORMATS)
     options = (
-        *("columns", "label", "separator", "sequence", "label_names"),
+        *("columns", "label", "separator", "sequence", "label_names", "empty_label", "outside"),
         *("template", "features", "validation", "strict", "checkpoint"),
         *pretrained.OPTIONS,
     )
