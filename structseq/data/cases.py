@@ -52,10 +52,7 @@ def split_by_time(cases: Sequence[Case], at: float | datetime) -> tuple[list[Cas
         at: The share of the cases to count as earlier, or the time from which they are later.
             With a share, cases that have no times are taken to be in order already.
     """
-    untimed = [case for case in cases if case.start is None and len(case)]
-    if untimed and (isinstance(at, datetime) or any(case.start for case in cases)):
-        raise InputError(f"case {untimed[0].name!r} has no time, so it cannot be placed")
-    ordered = sorted(cases, key=_start)
+    ordered = [cases[number] for number in order_in_time(cases, isinstance(at, datetime))]
     if isinstance(at, datetime):
         n_earlier = sum(_start(case) < seconds(at) for case in ordered)
     elif 0 < at < 1:
@@ -63,6 +60,14 @@ def split_by_time(cases: Sequence[Case], at: float | datetime) -> tuple[list[Cas
     else:
         raise InputError(f"a split is at a share between 0 and 1, or at a time, not at {at!r}")
     return ordered[:n_earlier], ordered[n_earlier:]
+
+
+def order_in_time(cases: Sequence[Case], needs_times: bool = False) -> list[int]:
+    """The cases' numbers, earliest first. If none has a time, they are taken to be in order."""
+    untimed = [case for case in cases if case.start is None and len(case)]
+    if untimed and (needs_times or any(case.start for case in cases)):
+        raise InputError(f"case {untimed[0].name!r} has no time, so it cannot be placed")
+    return sorted(range(len(cases)), key=lambda number: _start(cases[number]))
 
 
 def seconds(time: datetime) -> float:
