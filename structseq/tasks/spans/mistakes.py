@@ -1,11 +1,11 @@
-"""The page of `evaluate --errors`: true and predicted spans in their text, worst first."""
+"""True and predicted spans in their text, for `evaluate --errors` and an experiment's report."""
 
 import heapq
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from structseq._util.pages import render_page
 from structseq._util.text import printable
@@ -31,8 +31,11 @@ class Piece(NamedTuple):
     """A stretch of text inside the same marks, and the marks that end with it."""
 
     text: str
-    kinds: list[str]
+    inside: list[Mark]
     closes: list[Mark]
+
+    def label(self, *kinds: str) -> str | None:
+        return next((mark.label for mark in self.inside if mark.kind in kinds), None)
 
 
 class Mistakes:
@@ -81,6 +84,25 @@ class Mistakes:
         )
 
 
+def first_mistake(
+    text: str, true: Sequence[GivenSpan], predicted: Sequence[TextSpan]
+) -> dict[str, Any] | None:
+    """The first passage with a mistake, if any, in pieces that a report shows as it does tokens."""
+    marks = _marks(true, predicted)
+    passage = next(_passages(text, marks, _stretches(text, marks)), None)
+    if passage is None:
+        return None
+    pieces = [piece for piece in passage if piece.text.strip()]
+    return {
+        "tokens": [" ".join(piece.text.split()) for piece in pieces],
+        "predicted": [piece.label("right", "wrong") or "" for piece in pieces],
+        "corrections": [
+            piece.label("missed") or (piece.label("wrong") and "no span") for piece in pieces
+        ],
+        "cut": [False, False],  # a passage has its own dots
+    }
+
+
 def _marks(true: Sequence[GivenSpan], predicted: Sequence[TextSpan]) -> list[Mark]:
     right = attainable(true) & {span[:3] for span in predicted}
     marks = [Mark(*span, "missed") for span in true if span not in right]
@@ -114,9 +136,8 @@ def _passages(
         pieces = [Piece("… ", [], [])] if start else []
         for left, right in pairwise(sorted({start, *cuts, end})):
             inside = [mark for mark in near if mark.start <= left < mark.end]
-            kinds = sorted({mark.kind for mark in inside})
             closes = [mark for mark in inside if mark.end == right]
-            pieces.append(Piece(_shown(text[left:right]), kinds, closes))
+            pieces.append(Piece(_shown(text[left:right]), inside, closes))
         if end < len(text):
             pieces.append(Piece(" …", [], []))
         yield pieces
