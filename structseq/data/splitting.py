@@ -18,6 +18,7 @@ from structseq.data.examples import Examples
 from structseq.data.sequences import bounds_of
 
 _BLOCKS = 20  # of neighbours, of which a large corpus gives its folds the start of each
+_ENDLESS_REPEATS = 50  # of each of a handful of sequences: new data will be the same ones again
 
 Shuffle = int | np.random.Generator  # a seed, or a generator to draw the order from
 
@@ -84,6 +85,9 @@ class Splitter:
         Neighbours are held out together, since they often come from one document, as new text does
         not. There are fewer folds if there are fewer units, and none if there is only one.
         """
+        n_examples, n_distinct = len(self.copies), len(np.unique(self.copies))
+        if n_distinct < min(n_folds, n_examples / _ENDLESS_REPEATS):
+            return self.of_keys(range(n_examples)).folds_of_neighbours(n_folds, share)
         if self.n_units < 2:
             return []
         blocks = np.array_split(np.arange(self.n_units), min(_BLOCKS, self.n_units))

@@ -13,6 +13,7 @@ from structseq._util.checks import check_choice, check_number, check_validation_
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.document import OUTSIDE, MisfitWarning, TextSpan
 from structseq.data.findings import Findings
+from structseq.data.splitting import Fold, Splitter
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.features.extractor import Extractor
 from structseq.features.text import TextFeatures
@@ -20,10 +21,8 @@ from structseq.metrics.offsets import SpanLists, judge, offset_score
 from structseq.model.text import FittedSpanTagger, as_texts, log_odds, tokens_of
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
-from structseq.taggers.cross_validation import Fold, cross_validate
 from structseq.taggers.holder import Holder
 from structseq.taggers.markov import ChainTagger
-from structseq.training.platt import platt_scaling
 from structseq.training.span_examples import (
     Example,
     checked_spans,
@@ -31,6 +30,9 @@ from structseq.training.span_examples import (
     have_spans,
     with_known_spans,
 )
+from structseq.tuning.bias import choose_bias
+from structseq.tuning.folds import cross_validate
+from structseq.tuning.platt import platt_scaling
 
 # For any tagger that has these arguments, when it is not told otherwise.
 TEXT_SETTINGS: dict[str, Any] = {"c2": 0.2, "margin": 1.0, "tol": 1e-3}
@@ -38,7 +40,6 @@ TEXT_SETTINGS: dict[str, Any] = {"c2": 0.2, "margin": 1.0, "tol": 1e-3}
 _MOST_TOKENS = 200_000  # from which the folds are cut
 _BONUSES = np.arange(-1, 6)
 _ENOUGH_SPANS = 2000  # held out, after which no further fold is trained
-_FEWEST_SPANS = 50  # held out, to choose a bonus by
 
 
 class SpanTagger(Holder[FittedSpanTagger]):
@@ -178,8 +179,9 @@ class SpanTagger(Holder[FittedSpanTagger]):
             _, fitted = self._train(training)
             return _Trial(fitted, [examples[number] for number in fold.held_out])
 
-        lengths = [len(each.tags) for each in examples]
-        return cross_validate(try_fold, lengths, _MOST_TOKENS, _ENOUGH_SPANS)
+        splitter = Splitter.of_keys(each.document.text for each in examples)
+        share = _MOST_TOKENS / sum(len(each.tags) for each in examples)
+        return cross_validate(try_fold, splitter, share, _ENOUGH_SPANS)
 
 
 class _Trial:
@@ -201,12 +203,11 @@ def _pooled(trials: list[_Trial], bonus: float) -> tuple[SpanLists, list[list[Te
 
 
 def _best_bonus(trials: list[_Trial]) -> float:
-    """The peak of the held-out F1, once that is smoothed. Among equals, the nearest to 0."""
-    if sum(trial.size for trial in trials) < _FEWEST_SPANS:
-        return 0.0
-    scores = [offset_score(*_pooled(trials, bonus)).f1 for bonus in _BONUSES.tolist()]
-    smoothed = np.convolve(np.pad(scores, 1, mode="edge"), [1, 4, 1], mode="valid")
-    return float(_BONUSES[np.lexsort([np.abs(_BONUSES), -smoothed])[0]])
+    def f1(bonus: float) -> float:
+        return offset_score(*_pooled(trials, bonus)).f1
+
+    n_spans = sum(trial.size for trial in trials)
+    return choose_bias(float, f1, _BONUSES.tolist(), n_spans).bias if n_spans else 0.0
 
 
 def _calibrated(fitted: FittedSpanTagger, trials: list[_Trial]) -> FittedSpanTagger:

@@ -15,12 +15,13 @@ from sklearn.base import clone
 
 from structseq.data.examples import Examples
 from structseq.data.labels import encode_labels, flatten
+from structseq.data.splitting import Fold, Splitter
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.terms import flat_values
 from structseq.model.confidence import Answers, Judge
-from structseq.taggers.cross_validation import Fold, cross_validate
 from structseq.taggers.markov import ChainTagger
 from structseq.training.chain.support import MANY_LABELS
+from structseq.tuning.folds import cross_validate
 
 _LOG_RANGE = np.log([0.25, 64])  # of the temperature
 _ENOUGH_ANSWERS = 1000  # their share that is right is then known to about a point
@@ -72,7 +73,8 @@ def _cross_validation(tagger: ChainTagger, data: Examples) -> list[_Trial]:
         return _Trial(rough, data.take(fold.held_out))
 
     most_tokens = _MOST_TOKENS * MANY_LABELS // max(len(tagger.classes_), MANY_LABELS)
-    return cross_validate(try_fold, list(map(len, data.y or ())), most_tokens, _ENOUGH_ANSWERS)
+    share = most_tokens / sum(map(len, data.y or ()))
+    return cross_validate(try_fold, Splitter.of(data), share, _ENOUGH_ANSWERS)
 
 
 def _temperature(trials: list[_Trial]) -> float:

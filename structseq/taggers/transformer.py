@@ -26,9 +26,9 @@ from structseq.neural.transformer.embedding import (
     words_in,
 )
 from structseq.taggers.base import Features
-from structseq.taggers.bias import Judged, checked_answers, with_best_bias
 from structseq.taggers.exact import ExactTagger
 from structseq.training.corpus.survey import TrainingSet, learn_training_set
+from structseq.tuning.bias import Judged, checked_answers, with_best_bias
 
 if TYPE_CHECKING:
     from structseq.neural.transformer.fine_tuning import FineTuning, TaggingNetwork

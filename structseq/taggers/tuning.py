@@ -16,8 +16,8 @@ from structseq.encoding.encoder import Sequences, iterate
 from structseq.model.chain.spaces import TOKENS
 from structseq.model.fitted import FittedChainTagger
 from structseq.neural.transformer.embedding import USUAL_SCALE
-from structseq.taggers.bias import Judged, checked_answers, with_best_bias
 from structseq.taggers.feature_list import extractors_in
+from structseq.tuning.bias import Judged, checked_answers, with_best_bias
 
 if TYPE_CHECKING:
     from structseq.taggers.markov import ChainTagger
