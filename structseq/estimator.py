@@ -1,7 +1,5 @@
 """The base of every public class: scikit-learn's conventions, saving and pickling."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -84,17 +82,6 @@ class Estimator(BaseEstimator):
             return None
         check_integer(name, value, low, high)
         return int(value)
-
-    @contextmanager
-    def _fitting(self) -> Iterator[None]:
-        """Put the earlier attributes back if the block fails or is interrupted."""
-        earlier = dict(vars(self))
-        try:
-            yield
-        except BaseException:
-            self.__dict__.clear()
-            self.__dict__.update(earlier)
-            raise
 
 
 @dataclass(frozen=True)

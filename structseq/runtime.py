@@ -1,4 +1,4 @@
-"""Predicting with a saved tagger, in a process that imports neither SciPy nor scikit-learn."""
+"""Predicting with a saved model, without scikit-learn. A tagger needs no SciPy either."""
 
 from typing import Any
 
@@ -10,16 +10,17 @@ __all__ = ["load"]
 
 
 def load(path: PathLike) -> Any:
-    """Read a tagger's file, for predicting alone.
+    """Read a model's file, for predicting alone.
 
-    The result has the tagger's `classes_`, `attributes_` and methods for predicting, and no `fit`.
-    It never changes, so threads can share it. A damaged or foreign file raises `ValueError`.
+    The result has the model's methods for predicting, with a tagger's `classes_` and `attributes_`
+    or a predictor's `symbols_`, and no `fit`. It never changes, so threads can share it.
+    A damaged or foreign file raises `ValueError`.
     """
     record = storage.read(path)
     fitted = fitted_part(record)
     if fitted is None:
         raise InputError(
-            f"{path} holds a {record.kind} that is not a trained tagger. Use structseq.load."
+            f"{path} holds a {record.kind} that is not a trained model. Use structseq.load."
         )
     return catalog.build(fitted, path)
 

@@ -1,6 +1,6 @@
 """Sequences of symbols as one flat array of codes."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -106,6 +106,11 @@ class Corpus:
         firsts = self.starts[opens_a_run]
         stops = np.append(firsts, len(self.codes))[1:]
         return [self.at(slice(first, stop)) for first, stop in zip(firsts, stops, strict=True)]
+
+    def blocks(self, n_sequences: int) -> Iterator["Corpus"]:
+        """The corpus in order, so many sequences at a time."""
+        for first in range(0, len(self), n_sequences):
+            yield self.take(np.arange(first, min(first + n_sequences, len(self))))
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """Cut an array with an entry for each position into one for each sequence."""

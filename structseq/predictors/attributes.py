@@ -7,7 +7,7 @@ in, and the ranges hold equally many training values, so neither units nor outli
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from numbers import Real
@@ -125,12 +125,12 @@ def attribute_names(cases: Iterable[Case]) -> set[str]:
     return {name for case in cases for event in case.attributes or () for name in event}
 
 
-def scales_of(attributes: list[Attribute]) -> tuple[Scale, ...]:
+def scales_of(attributes: Sequence[Attribute]) -> tuple[Scale, ...]:
     """The scale of each column of levels."""
     return tuple(scale for attribute in attributes for scale in attribute.scales)
 
 
-def with_levels(corpus: Corpus, cases: list[Case], attributes: list[Attribute]) -> Corpus:
+def with_levels(corpus: Corpus, cases: list[Case], attributes: Sequence[Attribute]) -> Corpus:
     """The corpus of these cases, with the levels of their attributes."""
     scales = scales_of(attributes)
     levels = np.empty((len(corpus.codes), len(scales)), np.uint8)

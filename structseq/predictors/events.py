@@ -9,7 +9,8 @@ from structseq._util.errors import InputTypeError
 from structseq._util.files import PathLike
 from structseq.data.cases import Event
 from structseq.data.symbols import Symbol
-from structseq.predictors.base import MAX_LENGTH, Predictor, Sequences, as_cases
+from structseq.predictors.base import Predictor
+from structseq.predictors.fitted import MAX_LENGTH, Sequences, as_cases
 
 Attributes = Iterable[Iterable[Event]] | None
 

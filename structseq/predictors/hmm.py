@@ -11,10 +11,12 @@ from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq._util.progress import progress
 from structseq._util.seeds import Seed
-from structseq.data.corpus import Corpus, Parts, Reader
+from structseq.data.corpus import Parts
 from structseq.data.symbols import Symbol
 from structseq.predictors.base import Predictor
-from structseq.predictors.baum_welch import HMM, BaumWelch, Counts, Winner
+from structseq.predictors.models.base import Learnt
+from structseq.predictors.models.hmm import HMM
+from structseq.predictors.training.baum_welch import BaumWelch, Counts, Winner
 
 _SIZES = 2, 4, 8, 16, 32, 64, 128
 _PATIENCE = 2  # sizes tried beyond the best
@@ -39,8 +41,6 @@ class HMMPredictor(Predictor):
     Attributes:
         symbols_: The known symbols, then UNKNOWN and END.
         n_states_: The number of states.
-        start_: Each state's probability at the start.
-        transitions_: Probabilities, with a row for each state, as `emissions_` has.
         stop_reason_: Why EM stopped at that size: "converged" when the held-out loss no longer
             fell, or "budget" when its fixed amount of arithmetic was spent.
         size_reason_: Why there are no more states: "given", "validation" when more did not
@@ -64,6 +64,21 @@ class HMMPredictor(Predictor):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
+    @property
+    def start_(self) -> np.ndarray:
+        """Each state's probability at the start."""
+        return self._model(HMM).start
+
+    @property
+    def transitions_(self) -> np.ndarray:
+        """p(next state | state), with a row for each state."""
+        return self._model(HMM).transitions
+
+    @property
+    def emissions_(self) -> np.ndarray:
+        """p(symbol | state), with a row for each state."""
+        return self._model(HMM).emissions
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         self._chosen("n_states")
@@ -85,14 +100,14 @@ class HMMPredictor(Predictor):
             sizes.insert(0, math.ceil(sizes[0] / 2))
         return sizes
 
-    def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
+    def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> Learnt:
         trainer = BaumWelch(parts, np.random.default_rng(seed), self.n_jobs)
-        self.history_: list[dict[str, Any]] = []
+        history: list[dict[str, Any]] = []
         best_loss, misses = np.inf, 0
         for winner in self._grown(trainer):
             loss = trainer.held_out_loss(winner.counts)
             n_states = len(winner.counts.start)
-            self.history_.append(
+            history.append(
                 {"n_states": n_states, "validation": loss, "stop_reason": winner.stop_reason}
             )
             if loss < best_loss - _LEAST_GAIN or self.n_states != "auto":
@@ -101,16 +116,16 @@ class HMMPredictor(Predictor):
                 misses += 1
                 if misses == _PATIENCE:
                     break
-        if self.n_states != "auto":
-            self.size_reason_ = "given"
-        else:
-            self.size_reason_ = "validation" if misses else "limit"
-        self.stop_reason_ = best.stop_reason
+        size_reason = "validation" if misses else "limit"
         held_out = trainer.estimate(best.counts).log_probabilities(parts.held_out)
         hmm = trainer.finish(best.counts)
-        self.start_, self.transitions_, self.emissions_ = hmm.start, hmm.transitions, hmm.emissions
-        self.n_states_ = len(self.start_)
-        return held_out
+        facts = {
+            "n_states_": len(hmm.start),
+            "stop_reason_": best.stop_reason,
+            "size_reason_": size_reason if self.n_states == "auto" else "given",
+            "history_": history,
+        }
+        return Learnt(hmm, held_out, facts)
 
     def _grown(self, trainer: BaumWelch) -> Iterator[Winner]:
         """The best model found of each size."""
@@ -125,16 +140,3 @@ class HMMPredictor(Predictor):
                 winner = trainer.race(starts)
                 advance(f"{size} states")
                 yield winner
-
-    @property
-    def _hmm(self) -> HMM:
-        return HMM(self.start_, self.transitions_, self.emissions_)
-
-    def _next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
-        return self._hmm.next(corpus, positions)
-
-    def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
-        return self._hmm.log_probabilities(corpus)
-
-    def _reader(self, n_rows: int) -> Reader:
-        return self._hmm.reader(n_rows)

@@ -1,25 +1,22 @@
 """Shibata and Heinz's LSTMs."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer, check_memory
-from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
-from structseq.data.corpus import Corpus, Parts, Reader, Scale
+from structseq.data.corpus import Corpus, Parts
 from structseq.data.symbols import Symbol
 from structseq.encoding.piecewise import MAX_K, check_piecewise_size
 from structseq.neural.lstm.design import ARCHITECTURES, EMBEDDING, Design, Dropout
 from structseq.neural.lstm.recipes import DefaultRecipe, PaperRecipe, Recipe
 from structseq.predictors.events import ResumablePredictor
-
-if TYPE_CHECKING:
-    from structseq.neural.lstm.inference import Inference
+from structseq.predictors.models.base import Learnt
+from structseq.predictors.models.network import NetworkModel
 
 _RECIPES: dict[str, type[Recipe]] = {"default": DefaultRecipe, "paper": PaperRecipe}
 _BYTES_A_WEIGHT = 32  # itself, its gradient, the optimiser's moments, and copies of them
@@ -49,9 +46,6 @@ class LSTMPredictor(ResumablePredictor):
             held-out loss (`validation`) in nats a symbol.
     """
 
-    _inference: "Inference"
-    _unpicklable = ("_inference",)
-
     def __init__(
         self,
         architecture: str = "sp2",
@@ -74,7 +68,12 @@ class LSTMPredictor(ResumablePredictor):
     @property
     def network_(self) -> Any:
         """The Keras model."""
-        return self._inference.network.model
+        return self._model(NetworkModel).inference.network.model
+
+    @property
+    def dropout_(self) -> Dropout:
+        """The rates of dropout."""
+        return self._model(NetworkModel).dropout
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -93,15 +92,14 @@ class LSTMPredictor(ResumablePredictor):
     def _check_size(self, parts: Parts) -> None:
         self._choose_recipe(parts)
 
-    def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
+    def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> Learnt:
         from structseq.neural.lstm.training import Training
 
         recipe = self._choose_recipe(parts)
         training = Training(recipe, parts, seed)
         training.run(checkpoint)
-        self._inference, self.history_ = training.inference, training.history
-        self.size_, self.dropout_ = recipe.design.size, recipe.dropout
-        return training.held_out
+        facts = {"size_": recipe.design.size, "history_": training.history}
+        return Learnt(NetworkModel(training.inference, recipe.dropout), training.held_out, facts)
 
     def _choose_recipe(self, parts: Parts) -> Recipe:
         """The recipe for this data, or an error if its network cannot fit in memory."""
@@ -125,35 +123,3 @@ class LSTMPredictor(ResumablePredictor):
             "Use a smaller size, k or alphabet.",
         )
         return recipe
-
-    def _next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
-        return self._inference.next(corpus, positions)
-
-    def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
-        return self._inference.log_probabilities(corpus)
-
-    def _reader(self, n_rows: int) -> Reader:
-        return self._inference.reader(n_rows)
-
-    def _get_state(self) -> dict[str, Any]:
-        state = super()._get_state()
-        if state:
-            state["dropout_"] = self.dropout_._asdict()
-            state["design"] = vars(self._inference.design)
-            state["weights"] = self.network_.get_weights()
-        return state
-
-    def _set_state(self, state: dict[str, Any]) -> None:
-        if not state:
-            return
-        from structseq.neural.lstm.inference import Inference
-        from structseq.neural.lstm.networks import Network
-
-        state = {**state, "dropout_": Dropout(**state["dropout_"])}
-        design, weights = Design(**state.pop("design")), state.pop("weights")
-        design = replace(design, scales=tuple(map(Scale._make, design.scales)))
-        if design.multiplications > 2 * sum(each.size for each in weights):
-            raise InputError("the network is larger than its weights")
-        self._inference = Inference(Network(design, state["dropout_"]))
-        self.network_.set_weights(weights)
-        super()._set_state(state)

@@ -4,19 +4,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 from sklearn.base import clone
 
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
-from structseq.data.corpus import Corpus, Parts, Reader
+from structseq.data.corpus import Parts
 from structseq.data.symbols import Symbol
 from structseq.predictors.base import Predictor
 from structseq.predictors.boosted import BoostedPredictor
 from structseq.predictors.events import ResumablePredictor
+from structseq.predictors.fitted import FittedPredictor
 from structseq.predictors.hmm import HMMPredictor
 from structseq.predictors.lstm import LSTMPredictor
+from structseq.predictors.models.base import Learnt
+from structseq.predictors.models.mixture import MixtureModel
 from structseq.predictors.ngram import NGramPredictor
 
 _MOST_ITERATIONS = 2000
@@ -55,9 +57,9 @@ class MixturePredictor(ResumablePredictor):
         self.alphabet = alphabet
         self.random_state = random_state
 
-    def _members(self) -> Sequence[Predictor]:
+    def _members(self, has_attributes: bool = False) -> Sequence[Predictor]:
         if self.predictors is None:
-            if self._attributes:
+            if has_attributes:
                 return [NGramPredictor(), BoostedPredictor(), LSTMPredictor()]
             return [NGramPredictor(), HMMPredictor(), LSTMPredictor(), LSTMPredictor("combined")]
         example = "such as [NGramPredictor(), HMMPredictor()]"
@@ -84,42 +86,37 @@ class MixturePredictor(ResumablePredictor):
         return any(member._uses_attributes() for member in self._members())
 
     def _check_size(self, parts: Parts) -> None:
-        for member in self._members():
+        for member in self._members(bool(parts.whole.scales)):
             member._check_size(parts)
 
-    def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> np.ndarray:
-        self.predictors_ = [clone(member) for member in self._members()]
-        scores = []
+    def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> Learnt:
+        members = [clone(member) for member in self._members(bool(parts.whole.scales))]
+        learnt = []
         used: set[tuple[type, int]] = set()
-        for member in self.predictors_:
-            member.symbols_ = self.symbols_
-            member.event_attributes_ = self._attributes if member._uses_attributes() else []
+        for member in members:
             own_seed = seed + member._seed(checkpoint)
             while (type(member), own_seed) in used:
                 own_seed += 1
             used.add((type(member), own_seed))
-            scores.append(member._learn(parts, own_seed, checkpoint))
-        self.held_out_losses_ = -np.mean(scores, axis=1)
-        self.weights_ = _best_weights(np.array(scores))
-        return self._mix_logs(scores)
+            learnt.append(member._learn(parts, own_seed, checkpoint))
+        scores = [each.held_out for each in learnt]
+        model = MixtureModel(tuple(each.model for each in learnt), _best_weights(np.array(scores)))
+        facts = {
+            "weights_": model.weights,
+            "held_out_losses_": -np.mean(scores, axis=1),
+            "members": list(zip(members, learnt, strict=True)),
+        }
+        return Learnt(model, model.mix_logs(scores), facts)
 
-    def _next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
-        return self._mix([member._next(corpus, positions) for member in self.predictors_])
-
-    def _log_probabilities(self, corpus: Corpus) -> np.ndarray:
-        return self._mix_logs([member._log_probabilities(corpus) for member in self.predictors_])
-
-    def _reader(self, n_rows: int) -> Reader:
-        readers = [member._reader(n_rows) for member in self.predictors_]
-        step = yield self._mix([next(reader) for reader in readers])
-        while True:
-            step = yield self._mix([reader.send(step) for reader in readers])
-
-    def _mix(self, probabilities: list[np.ndarray]) -> np.ndarray:
-        return np.tensordot(self.weights_, probabilities, axes=1)
-
-    def _mix_logs(self, logs: list[np.ndarray]) -> np.ndarray:
-        return logsumexp(logs, b=self.weights_[:, None], axis=0)
+    def _adopt(self, fitted: FittedPredictor, facts: dict[str, Any]) -> None:
+        """Each member becomes a trained predictor too, over the same symbols."""
+        facts = dict(facts)
+        members = facts.pop("members")
+        for member, learnt in members:
+            attributes = fitted.attributes if member._uses_attributes() else ()
+            own = FittedPredictor(symbols=fitted.symbols, attributes=attributes, model=learnt.model)
+            member._adopt(own, learnt.facts)
+        super()._adopt(fitted, facts | {"predictors_": [member for member, _ in members]})
 
 
 def _best_weights(logs: np.ndarray) -> np.ndarray:

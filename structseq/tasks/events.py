@@ -55,7 +55,7 @@ class EventTask(PredictionTask):
         from structseq.predictors.attributes import NumberAttribute, TimeAttribute
 
         hint = super().hint(model)
-        attributes = getattr(model, "event_attributes_", [])
+        attributes = model.attributes
         if isinstance(hint, LogSchema) or not attributes:
             return hint
         # A model that was fitted in Python knows only the names of its attributes.

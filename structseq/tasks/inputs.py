@@ -49,10 +49,9 @@ def trained_model(model: Any) -> Any:
     """The part that predicts, of a trained estimator or of a model's file."""
     if isinstance(model, str | os.PathLike):
         record = storage.read(model)
-        if not record.fields["state"] or record.kind not in {*catalog.MODELS, "SuiteCRF"}:
+        if (fitted := runtime.fitted_part(record)) is None:
             raise InputError(f"{model} holds an untrained {record.kind}. Save one after fit.")
-        # A tagger's fitted part loads far more quickly than its estimator.
-        return catalog.build(runtime.fitted_part(record) or record, model)
+        return catalog.build(fitted, model)  # far more quickly than its estimator would load
     if isinstance(model, storage.Stored):  # as `runtime.load` gives it
         return model
     from structseq.estimator import Estimator

@@ -44,7 +44,7 @@ class PredictionTask(Task):
     ) -> Iterator[list[Record]]:
         """How surprising each event is. A sequence with one above the threshold is flagged."""
         for cases in self.cases(model, source, options):
-            reviews = zip(cases, model._review(cases), strict=True)
+            reviews = zip(cases, model.review(cases), strict=True)
             yield [_surprisals(*pair, threshold, options.unfinished) for pair in reviews]
 
     def cases(self, model: Model, source: Source, options: Options) -> Iterator[list[Case]]:

@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 from structseq import BoostedPredictor, LSTMPredictor, MixturePredictor, NGramPredictor, load
-from structseq.predictors.base import as_cases
+from structseq.predictors.fitted import as_cases
 
 PREDICTORS = {
     "boosted": BoostedPredictor(60),
@@ -48,7 +48,7 @@ def model(request):
 
 def test_it_learns_from_categories_numbers_and_times(model):
     sequences, attributes = claims(200, 1)
-    reviews = model._review(as_cases(sequences, "sequences", attributes))
+    reviews = model._fitted.review(as_cases(sequences, "sequences", attributes))
     ranks = np.array([review.ranks for review in reviews])
     assert (ranks == 1).mean(axis=0).min() > 0.9  # the symbols alone give a half
 

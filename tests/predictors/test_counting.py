@@ -65,7 +65,7 @@ def test_an_hmm_says_why_it_stopped(monkeypatch):
     sequences = [["a", "b"] * (1 + n % 3) for n in range(60)]
     model = HMMPredictor(2).fit(sequences)
     assert (model.stop_reason_, model.size_reason_) == ("converged", "given")
-    monkeypatch.setattr("structseq.predictors.baum_welch._WORK", 0)
+    monkeypatch.setattr("structseq.predictors.training.baum_welch._WORK", 0)
     monkeypatch.setattr("structseq.predictors.hmm._SIZES", (1, 2))
     model = HMMPredictor().fit(sequences)
     assert (model.stop_reason_, model.size_reason_) == ("budget", "limit")

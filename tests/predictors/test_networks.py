@@ -47,7 +47,7 @@ def corpus_of(model, sequences):
 
 
 def outputs(model, sequences, pad=int):
-    pieces = Pieces(corpus_of(model, sequences), model._inference.design, 100)
+    pieces = Pieces(corpus_of(model, sequences), model._fitted.model.inference.design, 100)
     inputs, targets, real = pieces.batch(np.arange(len(sequences)), pad)
     return to_numpy(model.network_(inputs)), inputs, targets, real
 
@@ -71,7 +71,7 @@ def test_padding_and_batching_change_neither_loss_nor_prediction(model):
     sequences = [list("[x]"), [], ["(", *"x" * 70, ")"], list("()")]
     expected = [model.log_likelihood([sequence])[0] for sequence in sequences]
     np.testing.assert_allclose(model.log_likelihood(sequences), expected, rtol=1e-4)
-    scores = model._inference.network.scores
+    scores = model._fitted.model.inference.network.scores
     for pad in int, lambda size: size + 3:
         _, inputs, targets, real = outputs(model, sequences, pad)
         loss = scores.compute_loss(None, targets, scores(inputs), real)
@@ -80,7 +80,7 @@ def test_padding_and_batching_change_neither_loss_nor_prediction(model):
 
 def test_the_two_bigram_branches_are_one_layer(model):
     recurrent = [layer for layer in model.network_.layers if isinstance(layer, FusedLSTM)]
-    runs = model._inference.network.state_names
+    runs = model._fitted.model.inference.network.state_names
     if model.architecture in ("bigram", "combined"):
         assert sorted(layer.name for layer in recurrent) == ["bigram_lstm", "lstm_1", "lstm_2"]
         assert {"even_h", "odd_h"} < set(runs)

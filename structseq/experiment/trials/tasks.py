@@ -143,7 +143,7 @@ class Prediction(Task):
 
     def test(self, model: Any, X: Any, y: Any) -> tuple[list[Any], dict[str, float]]:
         if y is None:
-            scores, reviews = model._evaluate(X, self.completions)
+            scores, reviews = model._fitted_model().scores_and_reviews(X, self.completions)
             expected = [review.expected for review in reviews]
             return expected, scores | {"top1_accuracy": scores["accuracy"]}
         rankings = model.rank(X)

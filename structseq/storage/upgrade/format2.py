@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from structseq.storage.records import Record, is_flat
+from structseq.storage.records import Fields, Record, is_flat
 
 
 def upgrade_format_2(root: Record) -> Record:
@@ -52,6 +52,50 @@ def _log_schema(predictor: Record) -> None:
         state["schema_"] = Record("LogSchema", {"format": layout.pop("format"), "layout": layout})
 
 
+def _fitted_predictor(predictor: Record) -> None:
+    """What predicts moves out of the estimator's state, into a frozen part."""
+    state = predictor.fields["state"]
+    if not state:
+        return
+    symbols, attributes = state.pop("symbols_"), state.pop("event_attributes_", [])
+    fields = {
+        "symbols": tuple(symbols),
+        "attributes": tuple(attributes),
+        "model": _code_model(predictor.kind, state, len(symbols) + 2, attributes),
+        "schema": state.pop("schema_", None),
+    }
+    if "held_out_peaks_" in state:
+        fields["held_out_peaks"] = state.pop("held_out_peaks_")
+    state["fitted"] = Record("FittedPredictor", fields)
+
+
+def _code_model(kind: str, state: Fields, n_codes: int, attributes: list[Record]) -> Record:
+    if kind == "NGramPredictor":
+        tables = tuple(Record("NGramTable", table) for table in state.pop("tables_"))
+        fields = {"tables": tables, "discounts": state["discounts_"], "n_codes": n_codes}
+        return Record("NGramModel", fields)
+    if kind == "HMMPredictor":
+        names = "start", "transitions", "emissions"
+        return Record("HMM", {name: state.pop(f"{name}_") for name in names})
+    if kind == "BoostedPredictor":
+        fields = {name: state.pop(f"{name}_") for name in ("commonest", "log_bigrams", "forest")}
+        scales = tuple(scale for attribute in attributes for scale in _scales(attribute))
+        return Record("BoostedModel", fields | {"scales": scales})
+    if kind == "LSTMPredictor":
+        fields = {"design": state.pop("design"), "weights": state.pop("weights")}
+        return Record("NetworkModel", fields | {"dropout": state.pop("dropout_")})
+    members = [each.fields["state"]["fitted"].fields["model"] for each in state["predictors_"]]
+    return Record("MixtureModel", {"members": tuple(members), "weights": state["weights_"]})
+
+
+def _scales(attribute: Record) -> list[tuple[int, bool]]:
+    """For each of its columns, the number of levels and whether they are ordered."""
+    if attribute.kind == "CategoryAttribute":
+        return [(len(attribute.fields["known"]), False)]
+    edges = attribute.fields["edges"]
+    return [(len(each) + 1, True) for each in (edges if isinstance(edges, list) else [edges])]
+
+
 # For each class of format 2, what is done to its records, in order.
 _STEPS: dict[str, list[Callable[[Record], None]]] = {
     "FittedChainTagger": [_token_schema],
@@ -62,9 +106,9 @@ _STEPS: dict[str, list[Callable[[Record], None]]] = {
     #
     "FittedSpanTagger": [_span_schema],
     #
-    "NGramPredictor": [_log_schema],
-    "HMMPredictor": [_log_schema],
-    "BoostedPredictor": [_log_schema],
-    "LSTMPredictor": [_log_schema],
-    "MixturePredictor": [_log_schema],
+    "NGramPredictor": [_log_schema, _fitted_predictor],
+    "HMMPredictor": [_log_schema, _fitted_predictor],
+    "BoostedPredictor": [_log_schema, _fitted_predictor],
+    "LSTMPredictor": [_log_schema, _fitted_predictor],
+    "MixturePredictor": [_log_schema, _fitted_predictor],
 }

@@ -1,14 +1,13 @@
-"""An HMM's predictions, and the EM that trains it."""
+"""The EM that trains an HMM."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csc_array
 
-from structseq.data.corpus import Corpus, Parts, Reader, background, find
-from structseq.engine.chain import Chain
+from structseq.data.corpus import Corpus, Parts, background
+from structseq.predictors.models.hmm import HMM
 
 _BATCH = 4096  # positions behind one update, at first
 _RUN = 2**15  # positions given to the chain engine at once
@@ -18,61 +17,6 @@ _STATE_COST = 64
 _PRIOR = 0.1  # counts added to each row
 _NOISE = 0.5
 _LEAST_GAIN = 1e-4  # in nats a symbol
-
-
-class HMM(NamedTuple):
-    """Probabilities. A belief is the distribution of the state that emits the next code."""
-
-    start: np.ndarray
-    transitions: np.ndarray
-    emissions: np.ndarray
-
-    def chain(self, corpus: Corpus, n_jobs: int | None) -> Chain:
-        """The chain whose Z, for each sequence, is its probability."""
-        unary = np.log(self.emissions.T)[corpus.codes]
-        unary[corpus.starts] += np.log(self.start)
-        return Chain(unary, np.log(self.transitions), corpus.lengths, n_jobs=n_jobs)
-
-    def next(self, corpus: Corpus, wanted: np.ndarray) -> np.ndarray:
-        """The distribution over codes at some ascending positions."""
-        kept = np.empty((len(wanted), len(self.start)))
-        for positions, beliefs in self._filter(corpus):
-            found, places = find(wanted, positions)
-            kept[places] = beliefs[found]
-        return kept @ self.emissions
-
-    def log_probabilities(self, corpus: Corpus) -> np.ndarray:
-        """The log-probability of the code at each position."""
-        probabilities = np.empty(len(corpus.codes))
-        first = 0
-        for run in corpus.runs(8 * _RUN):
-            for positions, beliefs in self._filter(run):
-                joint = beliefs * self.emissions.T[run.codes[positions]]
-                probabilities[first + positions] = joint.sum(axis=1)
-            first += len(run.codes)
-        return np.log(probabilities)
-
-    def reader(self, n_rows: int) -> Reader:
-        """Read sequences side by side, one code at a time."""
-        beliefs = np.tile(self.start, (n_rows, 1))
-        while True:
-            step = yield beliefs @ self.emissions
-            beliefs = self._update(beliefs[step.rows], step.codes)
-
-    def _filter(self, corpus: Corpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """At each time, the positions and the beliefs of the sequences that have not ended."""
-        positions = corpus.starts
-        beliefs = np.tile(self.start, (len(positions), 1))
-        while len(positions):
-            yield positions, beliefs
-            codes = corpus.codes[positions]
-            going_on = codes != corpus.end
-            positions = positions[going_on] + 1
-            beliefs = self._update(beliefs[going_on], codes[going_on])
-
-    def _update(self, beliefs: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        joint = beliefs * self.emissions.T[codes]
-        return (joint / joint.sum(axis=1, keepdims=True)) @ self.transitions
 
 
 class Counts(NamedTuple):
@@ -182,7 +126,9 @@ class BaumWelch:
 
     def _expect(self, hmm: HMM, corpus: Corpus) -> Counts:
         """The E step."""
-        start, transitions, emissions = map(np.zeros_like, hmm)
+        start, transitions, emissions = map(
+            np.zeros_like, (hmm.start, hmm.transitions, hmm.emissions)
+        )
         for run in corpus.runs(_RUN):
             _, marginals, pairs = hmm.chain(run, self.n_jobs).expectations()
             n = len(run.codes)

@@ -1,18 +1,14 @@
-"""Gradient-boosted trees that classify rows of levels.
+"""Growing gradient-boosted trees that classify rows of levels.
 
 A tree adds a whole vector of scores at each leaf, so one tree serves all classes. Its splits are
 chosen on a few random projections of the gradient (Iosipoi and Vakhrushev's SketchBoost), so
 their cost does not grow with the number of classes.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
-
 import numpy as np
-from scipy.sparse import csc_array, csr_array
 
 from structseq.data.corpus import Scale
-from structseq.storage import Stored
+from structseq.predictors.models.forest import Tests, indicators, reach
 
 DEPTH = 6
 _L2 = 3.0  # on the scores of a leaf
@@ -22,64 +18,9 @@ _SKETCH = 7  # projections of the gradient
 _ROW_SHARE = 0.6  # that a tree's splits are chosen on
 _MOST_ROWS = 40_000
 _COLUMN_SHARE = 0.5
-_BLOCK_CELLS = 2**16  # of (rows, trees), so that a block stays in the cache
 
 
-class Tests(NamedTuple):
-    """A row goes right at a node if its level in `column` is from `low` to `high`.
-
-    Trees are full: node n has the children 2n + 1 and 2n + 2. A node that should not split has
-    a test that every row passes.
-    """
-
-    column: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Forest(Stored):
-    """The fields of each tree's `Tests`, as (trees, nodes), and its (trees, leaves, classes)."""
-
-    column: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    leaves: np.ndarray
-
-    @classmethod
-    def of(cls, tests: list[Tests], leaves: list[np.ndarray]) -> Self:
-        column, low, high = map(np.stack, zip(*tests, strict=True))
-        return cls(column, low, high, np.stack(leaves))
-
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        """The sum of the leaves that each row reaches: (rows, classes)."""
-        n_trees, n_leaves, n_classes = self.leaves.shape
-        tests = Tests(self.column, self.low, self.high)
-        leaves = self.leaves.reshape(-1, n_classes)
-        scores = np.empty((len(rows), n_classes))
-        n_rows = max(1, _BLOCK_CELLS // n_trees)
-        for first in range(0, len(rows), n_rows):
-            reached = reach(tests, rows[first : first + n_rows]) + n_leaves * np.arange(n_trees)
-            scores[first : first + n_rows] = _indicators(reached, len(leaves)) @ leaves
-        return scores
-
-
-def reach(tests: Tests, rows: np.ndarray) -> np.ndarray:
-    """The leaf at which each row arrives in each tree: (rows, trees)."""
-    column, low, high = map(np.atleast_2d, tests)
-    n_trees, n_nodes = column.shape
-    tree_starts = n_nodes * np.arange(n_trees)
-    row_starts = rows.shape[1] * np.arange(len(rows))[:, None]
-    nodes = np.zeros((len(rows), n_trees), np.intp)
-    for _ in range(n_nodes.bit_length()):
-        places = nodes + tree_starts
-        levels = rows.take(row_starts + column.take(places))
-        goes_right = (low.take(places) <= levels) & (levels <= high.take(places))
-        nodes = 2 * nodes + 1 + goes_right
-    return nodes - n_nodes
-
-
-class Examples:
+class ScoredRows:
     """Rows with their classes, and the scores that the trees so far give them."""
 
     def __init__(self, rows: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> None:
@@ -106,7 +47,7 @@ class Examples:
     ) -> np.ndarray:
         """Add a tree whose leaves take a share of Newton's step, and return them."""
         reached = reach(tests, self.rows)
-        members = _indicators(reached, len(tests.column) + 1).T
+        members = indicators(reached, len(tests.column) + 1).T
         step = -(members @ gradient) / (members @ curvature + _L2)
         leaves = rate * np.clip(step, -_LARGEST_STEP, _LARGEST_STEP)
         self.scores += leaves[reached[:, 0]]
@@ -146,7 +87,7 @@ class Grower:
         nodes = np.zeros(len(rows), np.int32)  # numbered within their level
         for depth in range(DEPTH):
             n_nodes = 2**depth
-            members = _indicators(cells * n_nodes + nodes[:, None], n_cells * n_nodes).T
+            members = indicators(cells * n_nodes + nodes[:, None], n_cells * n_nodes).T
             histograms = (members @ statistics).reshape(n_cells, n_nodes, -1)
             below = np.zeros((n_cells + 1, *histograms.shape[1:]))
             np.cumsum(histograms, axis=0, out=below[1:])
@@ -195,11 +136,3 @@ def _gains(passing: np.ndarray, total: np.ndarray) -> np.ndarray:
     gains = gain(passing) + gain(failing) - gain(total)
     gains[np.minimum(passing[..., -1], failing[..., -1]) < _LEAST_CURVATURE] = 0
     return gains
-
-
-def _indicators(places: np.ndarray, width: int) -> csr_array | csc_array:
-    """A matrix of `width` columns with ones, in each row, at that row of `places`."""
-    n_rows, per_row = places.shape
-    ones = np.ones(places.size, np.float32)
-    row_starts = per_row * np.arange(n_rows + 1, dtype=places.dtype)
-    return csr_array((ones, places.ravel(), row_starts), shape=(n_rows, width))

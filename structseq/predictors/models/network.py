@@ -1,0 +1,51 @@
+"""A trained LSTM. Only making or loading one imports Keras."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from structseq._util.errors import InputError
+from structseq.data.corpus import Corpus, Reader, Scale
+from structseq.neural.lstm.design import Design, Dropout
+from structseq.predictors.models.base import CodeModel
+
+if TYPE_CHECKING:
+    from structseq.neural.lstm.inference import Inference
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkModel(CodeModel):
+    """A file holds the network's design and its weights, from which it is built again."""
+
+    inference: "Inference"
+    dropout: Dropout
+
+    def next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
+        return self.inference.next(corpus, positions)
+
+    def log_probabilities(self, corpus: Corpus) -> np.ndarray:
+        return self.inference.log_probabilities(corpus)
+
+    def reader(self, n_rows: int) -> Reader:
+        return self.inference.reader(n_rows)
+
+    def _to_fields(self) -> dict[str, Any]:
+        return {
+            "design": vars(self.inference.design),
+            "dropout": self.dropout._asdict(),
+            "weights": self.inference.network.model.get_weights(),
+        }
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Self:
+        from structseq.neural.lstm.inference import Inference
+        from structseq.neural.lstm.networks import Network
+
+        design, dropout = Design(**fields["design"]), Dropout(**fields["dropout"])
+        design = replace(design, scales=tuple(map(Scale._make, design.scales)))
+        if design.multiplications > 2 * sum(each.size for each in fields["weights"]):
+            raise InputError("the network is larger than its weights")
+        network = Network(design, dropout)
+        network.model.set_weights(fields["weights"])
+        return cls(Inference(network), dropout)
