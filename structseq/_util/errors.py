@@ -2,10 +2,10 @@
 
 A message writes an option as a flag, with any value after `=`. Each caller reads its own spelling:
 
-    written            in the command     in Python
-    --label            --label            label=
-    --format=conll     --format=conll     format='conll'
-    --skip-bad=True    --skip-bad         skip_bad=True
+    written            in the command     in Python          in an experiment file
+    --label            --label            label=             label
+    --format=conll     --format=conll     format='conll'     format: conll
+    --skip-bad=True    --skip-bad         skip_bad=True      skip_bad: true
 """
 
 import re
@@ -13,9 +13,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Literal
 
 _OPTION = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?:=('[^']*'|\S*\w))?")
-_in_command = ContextVar("in_command", default=False)
+_style = ContextVar("style", default="keywords")
 
 
 class UserError(Exception):
@@ -50,23 +51,29 @@ def warn_of_data(message: str) -> None:
 
 
 @contextmanager
-def spelling_flags(as_flags: bool = True) -> Iterator[None]:
-    """Inside this block, messages name a command's flags and not Python's keywords."""
-    token = _in_command.set(as_flags)
+def spelling(style: Literal["flags", "keywords", "keys"]) -> Iterator[None]:
+    """Inside this block, messages name a command's flags, Python's keywords or a file's keys."""
+    token = _style.set(style)
     try:
         yield
     finally:
-        _in_command.reset(token)
+        _style.reset(token)
 
 
 def spell_options(message: str) -> str:
     """The message, with its options as the caller would type them."""
-    return _OPTION.sub(_as_flag if _in_command.get() else _as_keyword, message)
+    spellers = {"flags": _as_flag, "keywords": _as_keyword, "keys": _as_key}
+    return _OPTION.sub(spellers[_style.get()], message)
 
 
 def _as_flag(option: re.Match[str]) -> str:
     name, value = option.groups()
     return f"--{name}" if value in (None, "True") else f"--{name} {value}"
+
+
+def _as_key(option: re.Match[str]) -> str:
+    name, value = option[1].replace("-", "_"), option[2]
+    return name if value is None else f"{name}: {'true' if value == 'True' else value}"
 
 
 def _as_keyword(option: re.Match[str]) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from structseq import __version__
-from structseq._util.errors import DataWarning, UserError, spelling_flags
+from structseq._util.errors import DataWarning, UserError, spelling
 from structseq._util.text import notify
 from structseq.commands import check, evaluate, inspect, predict, run, score, tag, train
 from structseq.tasks.summary import log
@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    with spelling_flags(), _notifying():
+    with spelling("flags"), _notifying():
         return _execute(args)
 
 

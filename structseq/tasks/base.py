@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from inspect import signature
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from structseq._util.errors import InputError
 from structseq.data.examples import concatenate
@@ -25,6 +25,14 @@ Model = Any  # the part of a trained estimator that predicts; each task knows it
 Record = dict[str, Any]
 
 
+class Prediction(NamedTuple):
+    """One input, with its truth and the model's answer as they were scored."""
+
+    input: Any
+    truth: Any  # None for a whole sequence of symbols, whose answer is a `Review`
+    answer: Any
+
+
 @dataclass
 class Evaluation:
     """A model's scores by name, and the detail behind them.
@@ -32,12 +40,14 @@ class Evaluation:
     Attributes:
         tables: Under a title such as "label", the score of each label.
         answers: What the calibration counts, such as "spans".
+        predictions: One for each example. Without `keep_predictions`, a task may leave them out.
     """
 
     scores: dict[str, float]
     tables: dict[str, dict[Any, Score]] = field(default_factory=dict)
     calibration: Calibration | None = None
     answers: str = ""
+    predictions: list[Prediction] = field(default_factory=list)
 
 
 class Task(ABC):

@@ -18,7 +18,7 @@ from structseq.schema import Schema, TaskName
 from structseq.schema.events import LogSchema
 from structseq.tasks.base import Evaluation, Model
 from structseq.tasks.options import Options
-from structseq.tasks.prediction import PredictionTask, all_cases, as_examples
+from structseq.tasks.prediction import PredictionTask, all_cases, as_examples, score_every_prefix
 from structseq.tasks.settings import apply_settings, given_model, model_class, settings_of
 from structseq.tasks.summary import Summary
 
@@ -142,7 +142,7 @@ class EventTask(PredictionTask):
     def evaluate(self, model: Model, data: Dataset, options: Options) -> Evaluation:
         if not (cases := all_cases(data)):
             raise FormatError(f"{data.name} has no cases to score")
-        return Evaluation(model.evaluate(cases, completions=options.completions is not False))
+        return score_every_prefix(model, cases, completions=options.completions is not False)
 
 
 def _refuse_implausible(name: str, layout: LogLayout, cases: list[Case]) -> None:

@@ -39,6 +39,7 @@ class Options(ReadOptions):
     errors: PathLike | None = _option(None, "evaluate")
     targets: PathLike | None = _option(None, "evaluate")
     completions: bool | None = _option(None, "evaluate")
+    keep_predictions: bool = _option(False)  # for experiments; no command has it
 
     confidence: bool = _option(False, "tag")
     nbest: int | None = _option(None, "tag")

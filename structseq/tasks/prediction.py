@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.formats.dataset import Dataset
 from structseq.formats.io.source import Source
 from structseq.schema import Schema
-from structseq.tasks.base import Model, Record, Task
+from structseq.tasks.base import Evaluation, Model, Prediction, Record, Task
 from structseq.tasks.inputs import as_model_values
 from structseq.tasks.options import Options
 
@@ -53,6 +53,11 @@ class PredictionTask(Task):
         for examples in data:
             yield list(examples.X)
         data.findings.report()
+
+
+def score_every_prefix(model: Model, cases: list[Case], completions: bool) -> Evaluation:
+    scores, reviews = model.scores_and_reviews(cases, completions)
+    return Evaluation(scores, predictions=list(map(Prediction, cases, repeat(None), reviews)))
 
 
 def check_alarm_options(options: Options) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from structseq import metrics
 from structseq._util.errors import FormatError
+from structseq._util.files import PathLike
 from structseq.data.cases import Case
 from structseq.data.findings import Findings
 from structseq.formats.dataset import Dataset
@@ -20,11 +21,12 @@ from structseq.formats.symbols.sequences import (
     stream_sequences,
 )
 from structseq.formats.tokens.base import HEAD_ROWS, head
+from structseq.metrics.ranking import Target
 from structseq.schema import Schema, TaskName
-from structseq.tasks.base import Evaluation, Model
+from structseq.tasks.base import Evaluation, Model, Prediction
 from structseq.tasks.inputs import as_model_values
 from structseq.tasks.options import Options
-from structseq.tasks.prediction import PredictionTask, all_cases, as_examples
+from structseq.tasks.prediction import PredictionTask, all_cases, as_examples, score_every_prefix
 from structseq.tasks.settings import apply_settings, given_model, model_class, settings_of
 from structseq.tasks.summary import Summary
 
@@ -80,19 +82,19 @@ class SymbolTask(PredictionTask):
         return apply_settings(model, settings_of(options))
 
     def evaluate(self, model: Model, data: Dataset, options: Options) -> Evaluation:
-        cases = _some_cases(data)
-        if not options.targets:
-            return Evaluation(model.evaluate(cases, completions=bool(options.completions)))
-        targets = read_targets(options.targets, encoding=options.encoding)
-        if len(targets) == len(cases) + 1 and not options.skip_bad:
-            targets.pop()  # one of SPiCe's own files has a target too many
+        """Prefixes are scored against their targets: those of `--targets`, or the data's `y`."""
+        cases, targets = _some_cases(data), data.collect().y
+        if options.targets:
+            targets = targets_for(len(cases), options.targets, options)
+        if targets is None:
+            return score_every_prefix(model, cases, completions=bool(options.completions))
         written = {symbol for target in targets for symbol in target.probabilities}
         rankings = as_model_values(model.rank(cases), written)
         scores = {
             "ndcg5": metrics.ndcg5(targets, rankings),
             "top1_accuracy": metrics.top1_accuracy(targets, rankings),
         }
-        return Evaluation(scores)
+        return Evaluation(scores, predictions=list(map(Prediction, cases, targets, rankings)))
 
     def write(self, model: Model, source: Source, options: Options) -> Iterator[str]:
         """SPiCe's rankings, which have no place for a completion."""
@@ -102,6 +104,15 @@ class SymbolTask(PredictionTask):
         for prefixes in self.cases(model, source, options):
             rankings = model.rank(prefixes, k=options.top)
             yield "".join(ranking_line(ranking) + "\n" for ranking in rankings)
+
+
+def targets_for(n_prefixes: int, path: PathLike, options: Options) -> list[Target]:
+    targets = read_targets(path, encoding=options.encoding)
+    if len(targets) == n_prefixes + 1 and not options.skip_bad:
+        targets.pop()  # one of SPiCe's own files has a target too many
+    if len(targets) != n_prefixes:
+        raise FormatError(f"{path} has {len(targets):,} targets, for {n_prefixes:,} prefixes.")
+    return targets
 
 
 def _some_cases(data: Dataset) -> list[Case]:

@@ -26,7 +26,7 @@ from structseq.metrics.offsets import judge, offset_score, offset_type_scores, s
 from structseq.schema import Schema, TaskName
 from structseq.schema.spans import SpanSchema
 from structseq.tasks import pretrained
-from structseq.tasks.base import Evaluation, Model, Record, Task
+from structseq.tasks.base import Evaluation, Model, Prediction, Record, Task
 from structseq.tasks.options import Options
 from structseq.tasks.settings import (
     apply_settings,
@@ -136,7 +136,8 @@ class SpanTask(Task):
             _write_mistakes(options.errors, data.name, examples, predicted)
         table = offset_type_scores(true, predicted) | {"all spans": offset_score(true, predicted)}
         scores = span_scores(true, predicted) | honesty.scores()
-        return Evaluation(scores, {"span": table}, honesty, "spans")
+        kept = list(map(Prediction, examples.X, true, predicted))
+        return Evaluation(scores, {"span": table}, honesty, "spans", kept)
 
     def annotate(self, model: Model, source: Source, options: Options) -> Iterator[list[Record]]:
         for batch in _tagged(model, source, options):

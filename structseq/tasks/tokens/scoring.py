@@ -10,17 +10,20 @@ from structseq.metrics.calibration import N_BANDS, calibration, from_bands
 from structseq.metrics.summary import Tally
 from structseq.metrics.tagging import pair_up
 from structseq.model.confidence import Judge, predict_and_judge
-from structseq.tasks.base import Evaluation
+from structseq.tasks.base import Evaluation, Prediction
 from structseq.tasks.options import Options
 
 
 def score_tagger(model: Any, data: Dataset, options: Options) -> Evaluation:
     tally, bands, in_file = Tally(), np.zeros((N_BANDS, 3)), set[Any]()
+    kept: list[Prediction] = []
     for batch in data:
         truth = batch.y or ()
         predicted, answers = predict_and_judge(model, batch.X, truth)
         pairs = pair_up(truth, predicted)
         tally.add(pairs)
+        if options.keep_predictions:
+            kept += map(Prediction, batch.X, truth, predicted)
         in_file.update(label for labels in truth for label in labels if not isinstance(label, set))
         bands += calibration(*answers).bands
     _warn_of_labels(model, data, in_file, tally)
@@ -34,7 +37,7 @@ def score_tagger(model: Any, data: Dataset, options: Options) -> Evaluation:
         tables["span"] = tally.spans.type_scores(options.strict) | total
     honesty = from_bands(bands)
     scores = tally.scores(options.strict) | honesty.scores()
-    return Evaluation(scores, tables, honesty, Judge(model).noun)
+    return Evaluation(scores, tables, honesty, Judge(model).noun, kept)
 
 
 def _warn_of_labels(model: Any, data: Dataset, in_file: set[Any], tally: Tally) -> None:
