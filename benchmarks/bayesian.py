@@ -37,7 +37,7 @@ def loss_of(tagger, X, y):
 
 def tempered_loss(tagger, temperature, X, y):
     fitted = tagger._tagger()
-    posterior = tempered(fitted.model, temperature).posterior(fitted.encoder.encode(X))
+    posterior = tempered(fitted.model, temperature).posterior(fitted.vectorizer.encode(X))
     return log_loss(tagger.classes_, [posterior.marginals()], y)
 
 

@@ -79,7 +79,7 @@ def split(model, state):
     }
     tokens = terms[TOKENS]
     halved = (tokens.rows == BIAS) & (parent[tokens.columns] == state)
-    terms[TOKENS] = tokens.holding(tokens.values - np.log(2) * halved)
+    terms[TOKENS] = tokens.with_values(tokens.values - np.log(2) * halved)
     return replace(model, space=HiddenStates(k, (n + 1,)), terms=terms)
 
 

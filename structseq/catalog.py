@@ -43,9 +43,9 @@ CLASSES = {
 
 # The parts of fitted models, which only a model file can name. None of them needs scikit-learn.
 PARTS = {
-    "AttributeEncoder": "structseq.encoding.attributes",
-    "ExtractingEncoder": "structseq.encoding.encoder",
-    "JoinedEncoder": "structseq.encoding.joined",
+    "AttributeVectorizer": "structseq.encoding.attributes",
+    "ExtractingVectorizer": "structseq.encoding.vectorizer",
+    "JoinedVectorizer": "structseq.encoding.joined",
     "JoinedExtraction": "structseq.encoding.joined",
     "PackedNetwork": "structseq.neural.transformer.embedding",
     "TunedEmbedding": "structseq.neural.transformer.embedding",

@@ -1,4 +1,4 @@
-"""The encoder of tokens that are attributes already: dicts, lists of names, or rows of an array."""
+"""The vectorizer of tokens that are attributes already: dicts, lists of names, or arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +9,12 @@ import numpy as np
 from structseq._ext.attributes import MAX_VALUE, Names, RowBuilder, Vocabulary, describe_bad_value
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError, InputTypeError
+from structseq.data.containers import is_sparse_matrix, iterate
 from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
-from structseq.encoding.encoder import Encoder, Learnt, Sequences, is_sparse_matrix, iterate
 from structseq.encoding.extraction import Extracted
-from structseq.encoding.joined import JoinedEncoder, SideBySide
+from structseq.encoding.joined import JoinedVectorizer, SideBySide
+from structseq.encoding.vectorizer import Learnt, Sequences, Vectorizer
 from structseq.storage import Stored
 
 _DENSE_COLUMNS = 16  # narrower arrays gain nothing from BLAS
@@ -21,7 +22,7 @@ _SAMPLED_ARRAYS = 100  # enough to tell whether a batch is mostly zeros
 
 
 @dataclass(frozen=True, eq=False)
-class AttributeEncoder(Stored):
+class AttributeVectorizer(Stored):
     """It takes named attributes if it has a `vocabulary`, and arrays if it has a `width`.
 
     With neither, it has learnt nothing yet, and the first sequence that it meets decides.
@@ -46,23 +47,23 @@ class AttributeEncoder(Stored):
 
     def learn(self, X: Sequences) -> Learnt:
         if isinstance(X, SideBySide):
-            return JoinedEncoder(numbered=self, inner=self).learn(X)
+            return JoinedVectorizer(numbered=self, inner=self).learn(X)
         copy = None if self.vocabulary is None else Vocabulary(*self.vocabulary.arrays())
         collector = _Collector(copy, self.width, grow=True)
         rows = collector.rows_of(X)
-        return Learnt(AttributeEncoder(collector.vocabulary, collector.width), rows)
+        return Learnt(AttributeVectorizer(collector.vocabulary, collector.width), rows)
 
-    def keeping(self, kept: np.ndarray) -> Encoder:
+    def select_attributes(self, kept: np.ndarray) -> Vectorizer:
         if self.vocabulary is None:
             return self
         text, ends = self.vocabulary.arrays()
         lengths = np.diff(ends, prepend=0)
         vocabulary = Vocabulary(text[np.repeat(kept, lengths)], np.cumsum(lengths[kept]))
-        return AttributeEncoder(vocabulary)
+        return AttributeVectorizer(vocabulary)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A file never holds one that has learnt nothing, but a worker may be sent one."""
-        return AttributeEncoder, (self.vocabulary, self.width)
+        return AttributeVectorizer, (self.vocabulary, self.width)
 
     def _to_fields(self) -> dict[str, Any]:
         if self.vocabulary is None:

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, TypeVar
 from structseq._ext.attributes import ColumnReader, Field, Names
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError, InputTypeError
-from structseq.encoding.encoder import RAW_SHAPE, Sequences
+from structseq.encoding.vectorizer import RAW_SHAPE, Sequences
 from structseq.storage import NewerFormatError, Stored
 
 Columns = Sequence[Sequence[str]]  # one sequence on its side: columns[c][t]
@@ -61,7 +61,7 @@ class ColumnExtraction(Stored):
 
 
 class Extracted(Iterator[Attributes]):
-    """The attributes of each sequence in turn. An encoder can take its `batches` instead."""
+    """The attributes of each sequence in turn. A vectorizer can take its `batches` instead."""
 
     def __init__(self, batches: Iterator[Names]) -> None:
         self.batches = batches

@@ -9,7 +9,7 @@ import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.rows import Rows, SparseRows
-from structseq.encoding.encoder import Encoder, Extraction, Learnt, Sequences
+from structseq.encoding.vectorizer import Extraction, Learnt, Sequences, Vectorizer
 from structseq.storage import Stored
 
 
@@ -49,11 +49,11 @@ class JoinedExtraction(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class JoinedEncoder(Stored):
-    """The encoder of a `SideBySide`. The arrays' columns come first, as `vector:0` and so on."""
+class JoinedVectorizer(Stored):
+    """The vectorizer of a `SideBySide`. The arrays' columns come first, as `vector:0` and so on."""
 
-    numbered: Encoder
-    inner: Encoder  # of the named attributes
+    numbered: Vectorizer
+    inner: Vectorizer  # of the named attributes
 
     @property
     def n_columns(self) -> int:
@@ -77,11 +77,11 @@ class JoinedEncoder(Stored):
     def learn(self, X: Sequences) -> Learnt:
         X = _checked(X)
         numbered, named = self.numbered.learn(X.arrays), self.inner.learn(X.named)
-        encoder = JoinedEncoder(numbered.encoder, named.encoder)
-        return Learnt(encoder, _joined_rows(numbered.rows, named.rows))
+        vectorizer = JoinedVectorizer(numbered.vectorizer, named.vectorizer)
+        return Learnt(vectorizer, _joined_rows(numbered.rows, named.rows))
 
-    def keeping(self, kept: np.ndarray) -> Encoder:
-        return replace(self, inner=self.inner.keeping(kept[self.n_numbered :]))
+    def select_attributes(self, kept: np.ndarray) -> Vectorizer:
+        return replace(self, inner=self.inner.select_attributes(kept[self.n_numbered :]))
 
 
 def _checked(X: Sequences) -> SideBySide:

@@ -11,7 +11,7 @@ import numpy as np
 from structseq._util.checks import check_choice, check_integer, check_number
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
-from structseq.encoding.encoder import iterate
+from structseq.data.containers import iterate
 from structseq.estimator import Estimator
 from structseq.neural.transformer.embedding import (
     PRECISIONS,

@@ -11,7 +11,7 @@ from structseq._util.errors import InputError
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
-from structseq.encoding.encoder import Sequences
+from structseq.encoding.vectorizer import Sequences
 from structseq.engine.chain import Chain
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedTagger
@@ -66,8 +66,8 @@ class AveragedModel(Stored):
     def weighted_attributes(self, n_attributes: int) -> np.ndarray:
         return np.any([draw.weighted_attributes(n_attributes) for draw in self.draws], axis=0)
 
-    def keeping(self, kept: np.ndarray) -> Self:
-        return replace(self, draws=tuple(draw.keeping(kept) for draw in self.draws))
+    def select_attributes(self, kept: np.ndarray) -> Self:
+        return replace(self, draws=tuple(draw.select_attributes(kept) for draw in self.draws))
 
     def check(self, n_attributes: int) -> None:
         if not self.draws or any(draw.classes != self.classes for draw in self.draws):
@@ -125,13 +125,13 @@ class FittedBayesianTagger(FittedTagger):
         """The log of each sequence's mean p(y | x)."""
         if not self.model.is_exact:
             raise InputError("this model must be sampled, so its likelihood is not known")
-        rows = self.encoder.encode(X)
+        rows = self.vectorizer.encode(X)
         targets = encode_labels(flatten(y, rows.batch), self.model.classes)
         return self.model.log_likelihood(rows, targets, self.n_jobs)
 
     def predict_uncertainty(self, X: Sequences) -> list[Uncertainty]:
         """For each sequence, its tokens' `noise` and `ignorance`."""
-        rows = self.encoder.encode(X)
+        rows = self.vectorizer.encode(X)
         found = self.model.posterior(rows, None, self.n_jobs).uncertainty()
         noise, ignorance = rows.batch.split(found.noise), rows.batch.split(found.ignorance)
         return list(map(Uncertainty, noise, ignorance))

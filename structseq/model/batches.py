@@ -7,17 +7,17 @@ that a call needs no longer grows with its batch.
 from typing import Any
 
 from structseq.data.sequences import Ragged
-from structseq.encoding.attributes import AttributeEncoder
-from structseq.encoding.encoder import Encoder, ExtractingEncoder, Sequences
+from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.extraction import ColumnExtraction
+from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences, Vectorizer
 
 PART_TOKENS = 2**14
 _MOST_STATES = 64  # with more, decoding is nearly all the work, and it has threads of its own
 
 
-def cut_into_parts(X: Sequences, encoder: Encoder, n_states: int) -> list[list[Any]] | None:
+def cut_into_parts(X: Sequences, vectorizer: Vectorizer, n_states: int) -> list[list[Any]] | None:
     """Runs of whole sequences, of about equal size; None if X is better tagged whole."""
-    if type(X) is not list or len(X) < 2 or n_states > _MOST_STATES or not _is_compiled(encoder):
+    if type(X) is not list or len(X) < 2 or n_states > _MOST_STATES or not _is_compiled(vectorizer):
         return None
     if set(map(type, X)) != {list}:
         return None
@@ -28,8 +28,10 @@ def cut_into_parts(X: Sequences, encoder: Encoder, n_states: int) -> list[list[A
     return [X[start:stop] for start, stop in batch.blocks(batch.n_tokens // n_parts + 1)]
 
 
-def _is_compiled(encoder: Encoder) -> bool:
+def _is_compiled(vectorizer: Vectorizer) -> bool:
     """Whether it names attributes, with code that threads may share."""
-    if isinstance(encoder, ExtractingEncoder):
-        return isinstance(encoder.extraction, ColumnExtraction) and _is_compiled(encoder.inner)
-    return isinstance(encoder, AttributeEncoder) and encoder.vocabulary is not None
+    if isinstance(vectorizer, ExtractingVectorizer):
+        return isinstance(vectorizer.extraction, ColumnExtraction) and _is_compiled(
+            vectorizer.inner
+        )
+    return isinstance(vectorizer, AttributeVectorizer) and vectorizer.vocabulary is not None

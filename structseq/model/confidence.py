@@ -7,8 +7,8 @@ import numpy as np
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.sequences import Ragged
 from structseq.data.tags import FIELD_FORMATS
-from structseq.encoding.encoder import Sequences
 from structseq.encoding.references import ReferenceAttributes
+from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.spaces import FieldStates
 from structseq.model.fitted import FittedTagger
 from structseq.model.protocols import Posterior
@@ -64,7 +64,7 @@ def predict_and_judge(
     tagger: FittedTagger, X: Sequences, y: Labellings
 ) -> tuple[list[list[Label]], Answers]:
     """What `predict` gives, and its answers beside `y`."""
-    rows = tagger.encoder.encode(X)
+    rows = tagger.vectorizer.encode(X)
     posterior = tagger.posterior(rows)
     labels = tagger._decode(posterior)
     truth = encode_labels(flatten(y, rows.batch), tagger.classes_)
@@ -76,7 +76,7 @@ def field_confidences(
     tagger: FittedTagger, tokens: list[Any], labels: list[Label], fixed: list[Any] | None
 ) -> list[float]:
     """For each token of one labelling, the probability of its whole run of one label."""
-    rows = tagger.encoder.encode([tokens])
+    rows = tagger.vectorizer.encode([tokens])
     posterior = tagger.posterior(rows, tagger._targets(fixed and [fixed], rows))
     codes = encode_labels(labels, tagger.classes_).codes
     marking = Marking(range(len(tagger.classes_)))  # as numbers, none is a chunk tag or outside

@@ -1,4 +1,4 @@
-"""Fitted taggers: an encoder and a model, with the methods that take and give users' values.
+"""Fitted taggers: a vectorizer and a model, with the methods that take and give users' values.
 
 The estimators pass their queries on to these, and `runtime.load` returns one.
 """
@@ -14,9 +14,10 @@ import numpy as np
 from structseq._util.checks import check_choice, check_integer
 from structseq._util.errors import InputError
 from structseq._util.parallel import map_threads
+from structseq.data.containers import iterate
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows
-from structseq.encoding.encoder import Encoder, ExtractingEncoder, Extraction, Sequences, iterate
+from structseq.encoding.vectorizer import ExtractingVectorizer, Extraction, Sequences, Vectorizer
 from structseq.model.batches import cut_into_parts
 from structseq.model.chain.explanation import Explanation, explain
 from structseq.model.chain.model import ChainModel
@@ -39,7 +40,7 @@ class FittedTagger(Stored):
 
     task: ClassVar[TaskName] = "tokens"
 
-    encoder: Encoder
+    vectorizer: Vectorizer
     model: Model
     n_jobs: int | None = -1
     schema: Schema | None = None
@@ -52,22 +53,26 @@ class FittedTagger(Stored):
     @property
     def attributes_(self) -> list[str] | None:
         """The names of the attributes that have weights; None if the model takes arrays."""
-        return self.encoder.names()
+        return self.vectorizer.names()
 
     @property
     def extraction(self) -> Extraction | None:
         """What turns raw tokens into attributes; None if tokens must be attributes already."""
-        return self.encoder.extraction if isinstance(self.encoder, ExtractingEncoder) else None
+        return (
+            self.vectorizer.extraction
+            if isinstance(self.vectorizer, ExtractingVectorizer)
+            else None
+        )
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
         """A list of labels for each sequence, which keeps to any that are `fixed`."""
-        rows = self.encoder.encode(X)
+        rows = self.vectorizer.encode(X)
         codes = self._decode(self.posterior(rows, self._targets(fixed, rows)))
         return rows.batch.split(self._labels(codes))
 
     def predict_marginals(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """p(y_t | x) as a (length, labels) array for each sequence."""
-        rows = self.encoder.encode(X)
+        rows = self.vectorizer.encode(X)
         return rows.batch.split(self.posterior(rows, self._targets(fixed, rows)).marginals())
 
     def posterior(self, rows: Rows, fixed: Targets | None = None) -> Posterior:
@@ -91,7 +96,7 @@ class FittedTagger(Stored):
         return targets
 
     def _check(self) -> None:
-        self.model.check(self.encoder.n_columns)
+        self.model.check(self.vectorizer.n_columns)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -112,7 +117,7 @@ class FittedExactTagger(FittedTagger):
     model: ChainModel
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
-        parts = cut_into_parts(X, self.encoder, self.model.space.n_states)
+        parts = cut_into_parts(X, self.vectorizer, self.model.space.n_states)
         if parts and fixed is None:
             # An error counts sequences from the start of its part, so the whole batch repeats it.
             with suppress(TypeError, ValueError):
@@ -124,13 +129,13 @@ class FittedExactTagger(FittedTagger):
 
     def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
         """log p(y | x) of each sequence."""
-        rows = self.encoder.encode(X)
+        rows = self.vectorizer.encode(X)
         targets = encode_labels(flatten(y, rows.batch), self.model.classes)
         return self.model.log_likelihood(rows, targets, self.n_jobs)
 
     def span_probability(self, sequence: Any, start: int, labels: Iterable[Any]) -> float:
         """The probability that the tokens from `start` on have these labels."""
-        rows = self.encoder.encode([sequence])
+        rows = self.vectorizer.encode([sequence])
         check_integer("start", start, low=0)
         labels, length = list(iterate(labels, "labels")), rows.batch.n_tokens
         n_after = length - start - len(labels)
@@ -161,7 +166,7 @@ class FittedChainTagger(FittedExactTagger):
         self, X: Sequences, n: int = 5, *, fixed: Labellings | None = None
     ) -> list[list[tuple[list[Label], float]]]:
         """For each sequence, its `n` likeliest `(labels, log_probability)`, best first."""
-        rows = self.encoder.encode(X)
+        rows = self.vectorizer.encode(X)
         found = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs).nbest(n)
         return [[(self._labels(codes), log_p) for codes, log_p in each] for each in found]
 
@@ -169,14 +174,14 @@ class FittedChainTagger(FittedExactTagger):
         self, X: Sequences, *, fixed: Labellings | None = None
     ) -> list[np.ndarray]:
         """p(y_t, y_{t+1} | x) as a (length - 1, labels, labels) array for each sequence."""
-        rows = self.encoder.encode(X)
+        rows = self.vectorizer.encode(X)
         return pair_marginals(self.model, rows, self._targets(fixed, rows), self.n_jobs)
 
     def explain(self, sequence: Any, position: int) -> Explanation:
         """Why the token at `position` gets its label, and not the next best."""
-        rows = self.encoder.encode([sequence])
+        rows = self.vectorizer.encode([sequence])
         check_integer("position", position, low=0, high=rows.batch.n_tokens - 1)
-        return explain(self.model, self.encoder, rows, position)
+        return explain(self.model, self.vectorizer, rows, position)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -187,7 +192,7 @@ class FittedHiddenTagger(FittedExactTagger):
 
     def predict_states(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """The hidden states on each sequence's best joint path."""
-        rows = self.encoder.encode(X)
+        rows = self.vectorizer.encode(X)
         posterior = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs)
         return rows.batch.split(posterior.over_hidden_states().viterbi().states)
 
@@ -195,7 +200,7 @@ class FittedHiddenTagger(FittedExactTagger):
         self, X: Sequences, *, fixed: Labellings | None = None
     ) -> list[Any]:
         """p(h_t | x) as a (length, states) array for each sequence."""
-        rows = self.encoder.encode(X)
+        rows = self.vectorizer.encode(X)
         posterior = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs)
         return rows.batch.split(posterior.over_hidden_states().marginals(self.model.space.n_states))
 
@@ -206,10 +211,10 @@ class FittedHiddenTagger(FittedExactTagger):
         return posterior.best()
 
 
-def prune(encoder: Encoder, model: AnyModel) -> tuple[Encoder, AnyModel]:
+def prune(vectorizer: Vectorizer, model: AnyModel) -> tuple[Vectorizer, AnyModel]:
     """The same tagger, without the named attributes whose weights are all 0."""
-    kept = model.weighted_attributes(encoder.n_columns)
-    kept[: encoder.n_numbered] = True
+    kept = model.weighted_attributes(vectorizer.n_columns)
+    kept[: vectorizer.n_numbered] = True
     if kept.all():
-        return encoder, model
-    return encoder.keeping(kept), model.keeping(kept)
+        return vectorizer, model
+    return vectorizer.select_attributes(kept), model.select_attributes(kept)

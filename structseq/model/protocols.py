@@ -32,7 +32,7 @@ class Model(Protocol):
     def weighted_attributes(self, n_attributes: int) -> np.ndarray:
         """A mask of the attributes that have a weight other than 0."""
 
-    def keeping(self, kept: np.ndarray) -> Self:
+    def select_attributes(self, kept: np.ndarray) -> Self:
         """The model with only the attributes that this mask marks, in the same order."""
 
     def check(self, n_attributes: int) -> None:

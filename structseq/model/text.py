@@ -103,7 +103,7 @@ class FittedSpanTagger(Stored):
             yield number, _Tagged(window, spans)
 
     def _encode(self, windows: list[Document]) -> Rows:
-        return self.tagger.encoder.encode([tokens_of(window, self.known) for window in windows])
+        return self.tagger.vectorizer.encode([tokens_of(window, self.known) for window in windows])
 
     def _spans(self, windows: list[Document], rows: Rows) -> Iterator[list[TextSpan]]:
         tagger, marking = self._with_bonus, self._marking

@@ -12,14 +12,14 @@ from structseq._util.checks import suggest
 from structseq._util.errors import InputError
 from structseq._util.parallel import thread_count
 from structseq._util.seeds import Seed, check_seed
+from structseq.data.containers import iterate
 from structseq.data.labels import Label, Labellings
-from structseq.encoding.encoder import (
+from structseq.encoding.vectorizer import (
     RAW_SHAPE,
-    Encoder,
-    ExtractingEncoder,
+    ExtractingVectorizer,
     Extraction,
     Sequences,
-    iterate,
+    Vectorizer,
 )
 from structseq.features.extractor import Extractor
 from structseq.model.fitted import FittedTagger
@@ -37,11 +37,11 @@ class Features(NamedTuple):
     extractor: Any
     extraction: Extraction | None
 
-    def before(self, encoder: Encoder) -> Encoder:
-        """The encoder of raw tokens, given one of their attributes."""
+    def before(self, vectorizer: Vectorizer) -> Vectorizer:
+        """The vectorizer of raw tokens, given one of their attributes."""
         if self.extraction is None:
-            return encoder
-        return ExtractingEncoder(self.extraction, encoder)
+            return vectorizer
+        return ExtractingVectorizer(self.extraction, vectorizer)
 
 
 class Tagger(Holder[Fitted]):
@@ -139,8 +139,8 @@ class Tagger(Holder[Fitted]):
 
     def _accept_fillers(self, fillers: tuple[int, ...]) -> None:
         """Also take tokens that still have these columns, which were left out of training."""
-        fitted, encoder = self._fitted, self._fitted.encoder
-        if isinstance(self.features_, Extractor) and isinstance(encoder, ExtractingEncoder):
+        fitted, vectorizer = self._fitted, self._fitted.vectorizer
+        if isinstance(self.features_, Extractor) and isinstance(vectorizer, ExtractingVectorizer):
             self.features_._fillers_ = fillers
-            encoder = replace(encoder, extraction=self.features_._extraction())
-            self._fitted = replace(fitted, encoder=encoder)
+            vectorizer = replace(vectorizer, extraction=self.features_._extraction())
+            self._fitted = replace(fitted, vectorizer=vectorizer)

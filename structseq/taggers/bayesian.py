@@ -11,7 +11,7 @@ from structseq._util.checks import check_choice, check_integer, check_memory
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
-from structseq.encoding.encoder import Encoder, Sequences
+from structseq.encoding.vectorizer import Sequences, Vectorizer
 from structseq.model.averaged import AveragedModel, FittedBayesianTagger, Uncertainty
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.terms import flat_values
@@ -87,15 +87,15 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         tagger = clone(self._given_tagger()).set_params(n_jobs=self.n_jobs)
         seed, calibration = draw_seed(self.random_state), Calibration()
         if isinstance(tagger, RBMCRF):
-            model, encoder = self._draw_products(tagger, X, y, sample_weight, seed)
+            model, vectorizer = self._draw_products(tagger, X, y, sample_weight, seed)
         else:
             inner_features, data = tagger._read(X, y, sample_weight)
             with data:
                 model, calibration = self._draw_chains(tagger, data, inner_features, seed)
-            encoder = data.survey.encoder
-        encoder, model = prune(encoder, model)
+            vectorizer = data.survey.vectorizer
+        vectorizer, model = prune(vectorizer, model)
         fitted = FittedBayesianTagger(
-            encoder=features.before(encoder), model=model, n_jobs=self.n_jobs
+            vectorizer=features.before(vectorizer), model=model, n_jobs=self.n_jobs
         )
         self._adopt(
             fitted, features, spread_=calibration.spread, temperature_=calibration.temperature
@@ -143,13 +143,13 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
 
     def _draw_products(
         self, tagger: RBMCRF, X: Sequences, y: Labellings, sample_weight: Any, seed: int
-    ) -> tuple[AveragedModel, Encoder]:
+    ) -> tuple[AveragedModel, Vectorizer]:
         job = tagger._prepare(X, y, sample_weight)
         draws = bootstrap_draws(
             lambda data: tagger._train(job, data)[0].model, job.data, self.n_draws, seed
         )
-        encoder = job.features.before(job.data.survey.encoder)
-        return AveragedModel(draws, tagger._sweeps()), encoder
+        vectorizer = job.features.before(job.data.survey.vectorizer)
+        return AveragedModel(draws, tagger._sweeps()), vectorizer
 
     def _given_tagger(self) -> Any:
         return CRF() if self.tagger is None else self.tagger

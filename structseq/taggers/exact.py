@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from structseq._util.files import PathLike
 from structseq.data.labels import Labellings
-from structseq.encoding.encoder import Sequences
+from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedExactTagger
 from structseq.taggers.base import Tagger

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import clone
 
 from structseq._util.errors import InputError, InputTypeError
-from structseq.encoding.encoder import Extraction, Sequences, UsersExtraction
 from structseq.encoding.joined import JoinedExtraction
+from structseq.encoding.vectorizer import Extraction, Sequences, UsersExtraction
 
 
 class FeatureList(list[Any]):

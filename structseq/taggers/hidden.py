@@ -9,8 +9,8 @@ from structseq._util.checks import check_choice, check_integer, check_number
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
-from structseq.encoding.attributes import AttributeEncoder
-from structseq.encoding.encoder import Sequences
+from structseq.encoding.attributes import AttributeVectorizer
+from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.scoring import Normalisation
 from structseq.model.chain.spaces import HiddenStates
@@ -117,18 +117,18 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
         self, X: Sequences, y: Labellings, sample_weight: Any
     ) -> tuple[Features, TrainingSet]:
         features, X = self._fit_features(X)
-        encoder = features.before(AttributeEncoder())
+        vectorizer = features.before(AttributeVectorizer())
         return features, learn_training_set(
-            encoder, X, y, sample_weight, resources=self._resources(), min_count=self.min_count
+            vectorizer, X, y, sample_weight, resources=self._resources(), min_count=self.min_count
         )
 
     def _learn(
         self, data: TrainingSet, features: Features, seed: int
     ) -> tuple[FittedHiddenTagger, Trained[ChainModel]]:
         model, trained = self._train(data, features, seed)
-        encoder, model = prune(data.survey.encoder, model.without_zeros())
+        vectorizer, model = prune(data.survey.vectorizer, model.without_zeros())
         fitted = FittedHiddenTagger(
-            encoder=encoder, model=model, n_jobs=self.n_jobs, decoding=self.decoding
+            vectorizer=vectorizer, model=model, n_jobs=self.n_jobs, decoding=self.decoding
         )
         return fitted, trained
 

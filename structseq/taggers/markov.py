@@ -12,8 +12,8 @@ from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
 from structseq.data.labels import Label, Labellings
-from structseq.encoding.attributes import AttributeEncoder
-from structseq.encoding.encoder import ExtractingEncoder, Sequences
+from structseq.encoding.attributes import AttributeVectorizer
+from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences
 from structseq.model.chain.constraints import Constraints, check_constraints, forbidden_pairs
 from structseq.model.chain.explanation import Explanation
 from structseq.model.chain.export import EVERY, Marker, export
@@ -142,8 +142,8 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
 
     def _keep(self, trained: Trained[ChainModel], data: TrainingSet, features: Features) -> Self:
         """Take on the result of a fit."""
-        encoder, model = prune(data.survey.encoder, trained.model.without_zeros())
-        fitted = FittedChainTagger(encoder=encoder, model=model, n_jobs=self.n_jobs)
+        vectorizer, model = prune(data.survey.vectorizer, trained.model.without_zeros())
+        fitted = FittedChainTagger(vectorizer=vectorizer, model=model, n_jobs=self.n_jobs)
         self._adopt(fitted, features, _marker_=find_marker(data), **self._report(trained))
         return self
 
@@ -171,7 +171,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         training, or every first token, or every last.
         """
         marker = vars(self).get("_marker_") if bias is None else (bias, EVERY)
-        export(path, self._tagger().encoder, self._tagger().model, marker and Marker(*marker))
+        export(path, self._tagger().vectorizer, self._tagger().model, marker and Marker(*marker))
 
     @property
     def coef_(self) -> csr_array:
@@ -209,13 +209,13 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
     ) -> tuple[Features, TrainingSet]:
         """Fit any extractor, and encode the data. What `earlier` knows keeps its columns."""
         features, X = self._fit_features(X)
-        known = AttributeEncoder() if earlier is None else earlier.encoder
-        if isinstance(known, ExtractingEncoder):
+        known = AttributeVectorizer() if earlier is None else earlier.vectorizer
+        if isinstance(known, ExtractingVectorizer):
             known = known.inner
         classes = () if earlier is None else earlier.model.classes
-        encoder = features.before(known)
+        vectorizer = features.before(known)
         data = learn_training_set(
-            encoder,
+            vectorizer,
             X,
             y,
             sample_weight,

@@ -10,10 +10,11 @@ import numpy as np
 
 from structseq._util.errors import InputError
 from structseq._util.seeds import draw_seed
+from structseq.data.containers import iterate
 from structseq.data.labels import Label, Labellings, flatten, labels_in
 from structseq.data.sequences import Ragged
-from structseq.encoding.attributes import AttributeEncoder
-from structseq.encoding.encoder import Sequences, iterate
+from structseq.encoding.attributes import AttributeVectorizer
+from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.export import Marker
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedChainTagger
@@ -66,7 +67,7 @@ class OnlineTagger(ChainTagger):
         if earlier is None:
             memory, marker = Memory.at_start(model, trainer.rule), find_marker(data)
         else:
-            model = covering(model, earlier.model, data.survey.encoder.n_columns)
+            model = covering(model, earlier.model, data.survey.vectorizer.n_columns)
             memory = self._memory(earlier.model, trainer.rule)
             memory = memory.grown(origins(model, earlier.model), trainer.rule)
             marker = vars(self).get("_marker_")
@@ -75,7 +76,7 @@ class OnlineTagger(ChainTagger):
 
         trained, memory = trainer.resume(model, data, memory)
         # Weights of 0 stay in the model, since the memory has an entry for each.
-        parts: dict[str, Any] = {"encoder": data.survey.encoder, "model": trained.model}
+        parts: dict[str, Any] = {"vectorizer": data.survey.vectorizer, "model": trained.model}
         if earlier is None:
             fitted = FittedChainTagger(**parts, n_jobs=self.n_jobs)
         else:
@@ -145,11 +146,11 @@ class OnlineTagger(ChainTagger):
         labels = labels_in(flatten([named], Ragged.of_lengths([len(named)]), "classes"))
         if earlier is None:
             features, X = self._fit_features(X)
-            encoder = features.before(AttributeEncoder())
+            vectorizer = features.before(AttributeVectorizer())
         else:
-            features, encoder = Features(self.features_, earlier.extraction), earlier.encoder
+            features, vectorizer = Features(self.features_, earlier.extraction), earlier.vectorizer
             labels = [*earlier.model.classes, *labels]
-        data = learn_training_set(encoder, X, y, sample_weight, labels, self._sorts_classes)
+        data = learn_training_set(vectorizer, X, y, sample_weight, labels, self._sorts_classes)
         return features, data
 
     def _model_for_batch(self, data: TrainingSet, features: Features) -> ChainModel:

@@ -98,9 +98,9 @@ class ProductTagger(HiddenTagger):
         if not self._divide().sampled:
             return super()._learn(data, features, seed)
         product, trained = self._train(data, features, seed)
-        encoder, product = prune(data.survey.encoder, product)
+        vectorizer, product = prune(data.survey.vectorizer, product)
         fitted = FittedSampledTagger(
-            encoder=encoder, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
+            vectorizer=vectorizer, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
         )
         return fitted, trained
 

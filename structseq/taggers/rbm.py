@@ -14,7 +14,7 @@ from structseq._util.errors import InputError, InputTypeError
 from structseq._util.progress import progress
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
-from structseq.encoding.encoder import Encoder, Sequences
+from structseq.encoding.vectorizer import Sequences, Vectorizer
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import (
     FittedChainTagger,
@@ -129,17 +129,21 @@ class RBMCRF(Tagger[Any]):
         self._check_parameters()
         job = self._prepare(X, y, sample_weight, X_val, y_val)
         trained, report = self._train(job, job.data)
-        encoder, product = job.data.survey.encoder, trained.model
+        vectorizer, product = job.data.survey.vectorizer, trained.model
         if not self._frozen:
-            encoder, product = prune(encoder, replace(product, base=product.base.without_zeros()))
-            fitted_base = FittedChainTagger(encoder=encoder, model=product.base, n_jobs=self.n_jobs)
+            vectorizer, product = prune(
+                vectorizer, replace(product, base=product.base.without_zeros())
+            )
+            fitted_base = FittedChainTagger(
+                vectorizer=vectorizer, model=product.base, n_jobs=self.n_jobs
+            )
             job.base._adopt(fitted_base, job.base_features, **report)
         if self._induces:
             groups = list(map(LabelFeatures._of_group, job.design.groups))
         else:
             groups = clone(list(self._given_groups()))
         self._adopt(
-            self._new_fitted(job.features.before(encoder), product),
+            self._new_fitted(job.features.before(vectorizer), product),
             job.features,
             base_=job.base,
             groups_=groups,
@@ -196,7 +200,7 @@ class RBMCRF(Tagger[Any]):
             X = features.extraction.extract(X)
         if self._frozen:  # which keeps its attributes and labels
             fitted = self._base()._tagger()
-            data = encode_training_set(fitted.encoder, X, y, sample_weight, fitted.model.classes)
+            data = encode_training_set(fitted.vectorizer, X, y, sample_weight, fitted.model.classes)
             return features, self._base(), Features(None, None), data
         base: ChainTagger = clone(self._base()).set_params(n_jobs=self.n_jobs)
         return features, base, *base._read(X, y, sample_weight)
@@ -244,12 +248,12 @@ class RBMCRF(Tagger[Any]):
         )
 
     def _new_fitted(
-        self, encoder: Encoder, product: ProductModel
+        self, vectorizer: Vectorizer, product: ProductModel
     ) -> FittedSummedTagger | FittedSampledTagger:
         if product.is_exact:
-            return FittedSummedTagger(encoder=encoder, model=product, n_jobs=self.n_jobs)
+            return FittedSummedTagger(vectorizer=vectorizer, model=product, n_jobs=self.n_jobs)
         return FittedSampledTagger(
-            encoder=encoder, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
+            vectorizer=vectorizer, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
         )
 
     @property

@@ -48,7 +48,7 @@ class _Trial:
     def __init__(self, tagger: ChainTagger, held_out: Examples) -> None:
         self._fitted = fitted = tagger._tagger()
         self._judge = Judge(fitted)
-        self._rows = rows = fitted.encoder.encode(held_out.X)
+        self._rows = rows = fitted.vectorizer.encode(held_out.X)
         self._truth = encode_labels(flatten(held_out.y or (), rows.batch), fitted.classes_)
         self._labels = fitted.posterior(rows).best()
         self.right = self.answers(1.0).right
@@ -94,4 +94,4 @@ def _temperature(trials: list[_Trial]) -> float:
 
 
 def tempered(model: ChainModel, temperature: float) -> ChainModel:
-    return model.holding(flat_values(model.terms) / temperature)
+    return model.with_values(flat_values(model.terms) / temperature)

@@ -9,9 +9,10 @@ from structseq._util.checks import check_choice, check_integer, check_number, ch
 from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq._util.seeds import Seed, draw_seed
+from structseq.data.containers import iterate
 from structseq.data.labels import Label, Labellings
-from structseq.encoding.attributes import AttributeEncoder
-from structseq.encoding.encoder import ExtractingEncoder, Sequences, iterate
+from structseq.encoding.attributes import AttributeVectorizer
+from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences
 from structseq.model.chain.constraints import (
     Constraints,
     check_constraints,
@@ -41,7 +42,7 @@ class _HeldOut(NamedTuple):
 
     def judge(self, network: "TaggingNetwork") -> Judged:
         vectors = network.tokens.arrays(self.words)
-        rows = AttributeEncoder(width=network.tokens.width).encode(vectors)
+        rows = AttributeVectorizer(width=network.tokens.width).encode(vectors)
         return with_best_bias(network.chain_model(), rows, self.y)
 
 
@@ -131,8 +132,8 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
             n_columns=n_columns,
             device=self.device,
         )
-        vectors = ExtractingEncoder(embedding, AttributeEncoder(width=model.n_dense))
-        fitted = FittedChainTagger(encoder=vectors, model=model, n_jobs=self.n_jobs)
+        vectors = ExtractingVectorizer(embedding, AttributeVectorizer(width=model.n_dense))
+        fitted = FittedChainTagger(vectorizer=vectors, model=model, n_jobs=self.n_jobs)
         self._adopt(fitted, Features(None, None), **self._report(replace(trained, model=model)))
         return self
 
@@ -161,7 +162,7 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
     def _read_labels(self, words: list[list[str]], y: Labellings, weights: Any) -> TrainingSet:
         """The checked labels and weights, on tokens that have no attributes."""
         bare_tokens: list[list[list[str]]] = [[[] for _ in sequence] for sequence in words]
-        data = learn_training_set(AttributeEncoder(), bare_tokens, y, weights)
+        data = learn_training_set(AttributeVectorizer(), bare_tokens, y, weights)
         if self.constraints is not None:
             forbidden = forbidden_pairs(self.constraints, data.survey.classes)
             check_obeyed(forbidden, data.targets, data.rows.batch, data.survey.classes)

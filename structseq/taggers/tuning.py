@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from structseq.data.containers import iterate
 from structseq.data.labels import Labellings
-from structseq.encoding.encoder import Sequences, iterate
+from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.spaces import TOKENS
 from structseq.model.fitted import FittedChainTagger
 from structseq.neural.transformer.embedding import USUAL_SCALE
@@ -93,7 +94,7 @@ class Tuning:
         tagger.fit(self._X, self._y, self._sample_weight)
 
         fitted = tagger._fitted
-        judged = with_best_bias(fitted.model, fitted.encoder.encode(self._X_val), self._y_val)
+        judged = with_best_bias(fitted.model, fitted.vectorizer.encode(self._X_val), self._y_val)
         self._records.append({"c2": c2, "scale": scale, "bias": judged.bias, "score": judged.score})
         return _Trial(c2, scale, tagger, judged)
 
@@ -107,5 +108,5 @@ def _rescaled(fitted: FittedChainTagger, factor: float) -> FittedChainTagger:
     model, term = fitted.model, fitted.model.terms[TOKENS]
     attributes = term.rows - term.n_constants
     is_dense = (attributes >= 0) & (attributes < model.n_dense)
-    term = term.holding(np.where(is_dense, factor * term.values, term.values))
+    term = term.with_values(np.where(is_dense, factor * term.values, term.values))
     return replace(fitted, model=replace(model, terms={**model.terms, TOKENS: term}))

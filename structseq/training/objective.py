@@ -112,7 +112,7 @@ class Objective:
         return x
 
     def model_at(self, x: np.ndarray) -> ChainModel:
-        return self.model.holding(self.unmixed(x) * self.scales)
+        return self.model.with_values(self.unmixed(x) * self.scales)
 
     def total(self, x: np.ndarray) -> float:
         """The whole loss at x."""

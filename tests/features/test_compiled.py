@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from structseq.encoding import extraction
-from structseq.encoding.attributes import AttributeEncoder
-from structseq.encoding.encoder import ExtractingEncoder
+from structseq.encoding.attributes import AttributeVectorizer
+from structseq.encoding.vectorizer import ExtractingVectorizer
 from structseq.features import ReferenceFeatures, Template, WordFeatures
 
 # Characters of one to four bytes, some of which change their length when folded or normalised.
@@ -78,14 +78,14 @@ def assert_same_rows(a, b):
 @each_extractor
 @given(BATCHES, BATCHES, st.sampled_from([1, 4, 1000]))
 def test_raw_tokens_are_encoded_as_their_names_are(extractor, X, other, batch_tokens):
-    of_names = AttributeEncoder().learn(extractor.transform(X))
+    of_names = AttributeVectorizer().learn(extractor.transform(X))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(extraction, "_BATCH_TOKENS", batch_tokens)
-        of_tokens = ExtractingEncoder(extractor._extraction(), AttributeEncoder()).learn(X)
-        other_rows = of_tokens.encoder.encode(other)
-    assert of_tokens.encoder.names() == of_names.encoder.names()
+        of_tokens = ExtractingVectorizer(extractor._extraction(), AttributeVectorizer()).learn(X)
+        other_rows = of_tokens.vectorizer.encode(other)
+    assert of_tokens.vectorizer.names() == of_names.vectorizer.names()
     assert_same_rows(of_tokens.rows, of_names.rows)
-    assert_same_rows(other_rows, of_names.encoder.encode(extractor.transform(other)))
+    assert_same_rows(other_rows, of_names.vectorizer.encode(extractor.transform(other)))
 
 
 def test_more_pairs_of_words_than_a_rule_remembers():
@@ -95,12 +95,16 @@ def test_more_pairs_of_words_than_a_rule_remembers():
 
 
 @each_extractor
-def test_threads_share_an_encoder(extractor):
+def test_threads_share_a_vectorizer(extractor):
     X = [[f"{chr(0x400 + n)}{n % 7}.", f"w{n}", "(May)"] for n in range(300)]
-    encoder = ExtractingEncoder(extractor._extraction(), AttributeEncoder()).learn(X[::2]).encoder
+    vectorizer = (
+        ExtractingVectorizer(extractor._extraction(), AttributeVectorizer())
+        .learn(X[::2])
+        .vectorizer
+    )
     with ThreadPoolExecutor(4) as pool:
-        for rows in pool.map(encoder.encode, [X] * 8):
-            assert_same_rows(rows, encoder.encode(X))
+        for rows in pool.map(vectorizer.encode, [X] * 8):
+            assert_same_rows(rows, vectorizer.encode(X))
 
 
 def test_only_so_many_short_words_are_remembered(monkeypatch):

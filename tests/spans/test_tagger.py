@@ -135,7 +135,7 @@ def test_a_spans_probability_is_the_sum_over_the_labellings_that_have_it(tagger,
         for a, b in sorted(spans_of(best)):
             has = [y[a:b] == tuple(best[a:b]) and (a, b) in spans_of(y) for y in everything]
             expected.append(chances[has].sum())
-    rows, marking = fitted.encoder.encode(X[:3]), Marking(fitted.classes_)
+    rows, marking = fitted.vectorizer.encode(X[:3]), Marking(fitted.classes_)
     posterior = fitted.posterior(rows)
     best = posterior.best()
     found = marking.probabilities(posterior, best, marking.runs(best, rows.batch), rows.batch)

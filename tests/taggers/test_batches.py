@@ -25,7 +25,7 @@ def small_parts(monkeypatch):
 @pytest.mark.parametrize(("features", "X"), [(WordFeatures(), WORDS), (None, DICTS)])
 def test_the_labels_are_those_of_each_sequence_alone(kind, features, X, n_jobs):
     model = kind(features=features, max_iter=5, random_state=0, n_jobs=n_jobs).fit(X, LABELS)
-    assert len(batches.cut_into_parts(X, model._fitted.encoder, 3)) > 4
+    assert len(batches.cut_into_parts(X, model._fitted.vectorizer, 3)) > 4
     assert model.predict(X) == [model.predict([sequence])[0] for sequence in X]
 
 

@@ -59,7 +59,7 @@ def shake(model, size=1.0):
     """Give the experts random weights, and return them."""
     expert = expert_of(model)
     weights = np.random.default_rng(0).normal(0, size, len(expert.layout.slots))
-    change_model(model, experts=(expert.holding(with_values(expert.terms, weights)),), seed=0)
+    change_model(model, experts=(expert.with_terms(with_values(expert.terms, weights)),), seed=0)
     return weights
 
 
@@ -99,8 +99,14 @@ def test_contrastive_divergence_approaches_the_gradient(model):
         lambda w: -log_softmax(base_logs(base) + feature_scores(w, base.attributes_))[truth],
         weights,
     )
-    encoder, scorer, expert = base._fitted.encoder, base._fitted.model.scorer, expert_of(model)
-    data = encode_training_set(encoder, [TOKENS] * n, [LABELLINGS[truth]] * n, None, base.classes_)
+    vectorizer, scorer, expert = (
+        base._fitted.vectorizer,
+        base._fitted.model.scorer,
+        expert_of(model),
+    )
+    data = encode_training_set(
+        vectorizer, [TOKENS] * n, [LABELLINGS[truth]] * n, None, base.classes_
+    )
     problem, errors = scorer.problem(data.rows, data.targets), []
     for n_steps in 1, 30:
         sampler = BoundProduct(scorer, problem, data.rows, [expert], [expert.weights]).sampler(1, 1)

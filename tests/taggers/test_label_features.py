@@ -38,7 +38,7 @@ def shaken(tagger, size, seed=0):
     """The tagger, with random weights in its experts."""
     rng, model = np.random.default_rng(seed), tagger._fitted.model
     experts = tuple(
-        each.holding(with_values(each.terms, rng.normal(0, size, len(flat_values(each.terms)))))
+        each.with_terms(with_values(each.terms, rng.normal(0, size, len(flat_values(each.terms)))))
         for each in model.experts
     )
     tagger._fitted = replace(tagger._fitted, model=replace(model, experts=experts))
@@ -120,7 +120,7 @@ def mean_field_counts(tagger, tokens, labels):
 
     def gradient(expert, score):
         return numerical_gradient(
-            lambda values: score(expert.holding(with_values(expert.terms, values))),
+            lambda values: score(expert.with_terms(with_values(expert.terms, values))),
             flat_values(expert.terms),
         )
 
@@ -135,7 +135,7 @@ def marginals_of(logs, length):
 
 
 def encoded(tagger, X, y):
-    return encode_training_set(tagger._fitted.encoder, X, y, None, tagger.classes_)
+    return encode_training_set(tagger._fitted.vectorizer, X, y, None, tagger.classes_)
 
 
 @pytest.fixture(

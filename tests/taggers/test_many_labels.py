@@ -54,10 +54,10 @@ def test_sparse_edges_equal_the_whole_matrix(spread, constrained, order, monkeyp
     weights = np.random.default_rng(1).normal(0, spread, len(flat_values(model.terms)))
 
     monkeypatch.setattr(edges, "sparse_cost", lambda n_edges, n_states: 0)
-    sparse = answers(model.holding(weights), data)
+    sparse = answers(model.with_values(weights), data)
     assert model.scorer.listed is not None
     monkeypatch.setattr(scoring, "listed_edges", lambda *arguments: None)
-    for name, expected in answers(model.holding(weights), data).items():
+    for name, expected in answers(model.with_values(weights), data).items():
         np.testing.assert_allclose(sparse[name], expected, rtol=1e-9, atol=1e-8, err_msg=name)
 
 

@@ -26,7 +26,7 @@ def objective_at_random_weights(tagger, loss):
     features, data = tagger._read(X, Y, None)
     model = tagger._new_model(data, features)
     weights = np.random.default_rng(0).normal(0, 0.3, len(flat_values(model.terms)))
-    return Objective(model.holding(weights), data, loss)
+    return Objective(model.with_values(weights), data, loss)
 
 
 @pytest.mark.parametrize("name", GLOBAL)

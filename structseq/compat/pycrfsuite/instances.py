@@ -9,8 +9,8 @@ from structseq._ext.attributes import RowBuilder, Vocabulary
 from structseq.compat.pycrfsuite.items import as_labels, as_tokens
 from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged, bounds_of
-from structseq.encoding.attributes import AttributeEncoder, named_rows
-from structseq.encoding.encoder import Encoder
+from structseq.encoding.attributes import AttributeVectorizer, named_rows
+from structseq.encoding.vectorizer import Vectorizer
 
 
 class Instances:
@@ -42,9 +42,9 @@ class Instances:
         held = [number for number in numbers if self.groups[number] == group >= 0]
         return sorted(set(numbers).difference(held)), held
 
-    def encoder(self) -> Encoder:
+    def vectorizer(self) -> Vectorizer:
         self._finish_part()  # a builder adds its last names only then
-        return AttributeEncoder(self._vocabulary)
+        return AttributeVectorizer(self._vocabulary)
 
     def rows(self, numbers: list[int]) -> Rows:
         """The rows of the sequences with these rising numbers."""

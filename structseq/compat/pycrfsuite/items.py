@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import Any
 
 from structseq._ext.attributes import RowBuilder, Vocabulary
+from structseq.data.containers import iterate
 from structseq.data.rows import SparseRows
-from structseq.encoding.encoder import iterate
 
 
 class ItemSequence:
@@ -45,7 +45,7 @@ class ItemSequence:
 
 
 def as_tokens(xseq: Iterable[Any]) -> list[Any]:
-    """A list of tokens that an encoder takes. CRFsuite also takes the names in a view of a dict."""
+    """A list of tokens for a vectorizer. CRFsuite also takes the names in a view of a dict."""
     if isinstance(xseq, ItemSequence):
         return xseq._tokens
     return [

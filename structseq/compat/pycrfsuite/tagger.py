@@ -122,7 +122,7 @@ class _Model:
 
     def contents(self) -> bytes:
         """The bytes of its CRFsuite file."""
-        return self._file or as_suite_file(self.fitted.encoder, self.fitted.model).to_bytes()
+        return self._file or as_suite_file(self.fitted.vectorizer, self.fitted.model).to_bytes()
 
     def number(self, label: Any) -> int:
         number = self._numbers.get(label)
@@ -139,7 +139,7 @@ class _Sequence:
 
     def __init__(self, fitted: FittedExactTagger, xseq: Iterable[Any]) -> None:
         self._fitted = fitted
-        self.rows = fitted.encoder.encode([as_tokens(xseq)])
+        self.rows = fitted.vectorizer.encode([as_tokens(xseq)])
 
     def best(self) -> list[Any]:
         return self._fitted._labels(self._fitted._decode(self._fitted.posterior(self.rows)))

@@ -54,7 +54,7 @@ class Run:
     def train(self, data: TrainingSet, holdout: Holdout | None) -> Trained[ChainModel]:
         self.tagger._check_parameters()
         model = self.tagger._new_model(data, NO_FEATURES)
-        self._totals = _n_weights(model), data.survey.encoder.n_columns
+        self._totals = _n_weights(model), data.survey.vectorizer.n_columns
         self.log.prepared(self._values, _n_weights(model))
         held_out = None
         if holdout is not None:
@@ -80,14 +80,14 @@ def train_to_file(run: Run, instances: Instances, group: int, path: str) -> None
     if held and not kept:
         raise ValueError(f"every sequence is in the holdout group {group}")
     if kept:
-        encoder, labels = instances.encoder(), instances.labels
+        vectorizer, labels = instances.vectorizer(), instances.labels
         data = training_set_of(
-            encoder, instances.rows(kept), [labels[n] for n in kept], None, (), False
+            vectorizer, instances.rows(kept), [labels[n] for n in kept], None, (), False
         )
         holdout = None
         if held:
             holdout = Holdout.of(instances.rows(held), [labels[n] for n in held], data)
-        plain, model = prune(encoder, run.train(data, holdout).model.without_zeros())
+        plain, model = prune(vectorizer, run.train(data, holdout).model.without_zeros())
         contents = as_suite_file(plain, model)
     else:
         run.skip_training()

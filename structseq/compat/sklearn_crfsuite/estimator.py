@@ -15,8 +15,9 @@ from structseq.compat.pycrfsuite import BaseTrainer, Tagger
 from structseq.compat.pycrfsuite.training import NO_FEATURES, Holdout
 from structseq.compat.sklearn_crfsuite._fileresource import FileResource
 from structseq.compat.sklearn_crfsuite.trainer import LinePerIterationTrainer
+from structseq.data.containers import iterate
 from structseq.data.labels import Label, Labellings
-from structseq.encoding.encoder import Sequences, iterate
+from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.export import as_suite_file
 from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import SuiteFile, as_record
@@ -228,11 +229,11 @@ class CRF(BaseEstimator):
         _, data = model._read(X, y, None)
         holdout = None
         if X_dev is not None:
-            holdout = Holdout.of(data.survey.encoder.encode(X_dev), y_dev, data)
+            holdout = Holdout.of(data.survey.vectorizer.encode(X_dev), y_dev, data)
         fitted = model._keep(run.train(data, holdout), data, NO_FEATURES)._tagger()
         if self.model_filename is not None:
             _write(self.model_filename, model)
-        run.stored(fitted.model, fitted.encoder.n_columns)
+        run.stored(fitted.model, fitted.vectorizer.n_columns)
         return model
 
     def _fit_through(
@@ -254,12 +255,12 @@ class CRF(BaseEstimator):
 
 def _contents(model: SuiteCRF) -> bytes:
     fitted = model._tagger()
-    return as_suite_file(fitted.encoder, fitted.model).to_bytes()
+    return as_suite_file(fitted.vectorizer, fitted.model).to_bytes()
 
 
 def _write(path: PathLike, model: SuiteCRF) -> None:
     """In CRFsuite's format, unless that would turn arrays or integer labels into text."""
-    if model._tagger().encoder.n_numbered or not all(isinstance(c, str) for c in model.classes_):
+    if model._tagger().vectorizer.n_numbered or not all(isinstance(c, str) for c in model.classes_):
         model.save(path)
         return
     with atomic_write(path) as file:

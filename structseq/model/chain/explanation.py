@@ -8,7 +8,7 @@ import numpy as np
 
 from structseq.data.labels import Entry, Label, Targets, encode_labels
 from structseq.data.rows import Rows
-from structseq.encoding.encoder import Encoder
+from structseq.encoding.vectorizer import Vectorizer
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.spaces import BIAS, EDGES, END, START, Uses
 
@@ -40,7 +40,7 @@ class _Feature(NamedTuple):
     value: float
 
 
-def explain(model: ChainModel, encoder: Encoder, rows: Rows, position: int) -> Explanation:
+def explain(model: ChainModel, vectorizer: Vectorizer, rows: Rows, position: int) -> Explanation:
     """Explain the label at a position of the one sequence in `rows`."""
     classes = model.classes
     best = model.posterior(rows).best()
@@ -55,7 +55,7 @@ def explain(model: ChainModel, encoder: Encoder, rows: Rows, position: int) -> E
     single_labels = np.eye(len(classes), dtype=bool)
     ours, theirs = (Targets(codes.astype(np.int32), single_labels) for codes in (best, rival))
     log_odds = float((model.log_likelihood(rows, ours) - model.log_likelihood(rows, theirs))[0])
-    totals = _differences(model, encoder, rows, ours, theirs)
+    totals = _differences(model, vectorizer, rows, ours, theirs)
     if model.normalisation == "local":
         totals[None, "(normalisers)"] = log_odds - sum(totals.values())
     evidence = [Evidence(t, name, weight) for (t, name), weight in totals.items() if weight]
@@ -64,7 +64,7 @@ def explain(model: ChainModel, encoder: Encoder, rows: Rows, position: int) -> E
 
 
 def _differences(
-    model: ChainModel, encoder: Encoder, rows: Rows, ours: Targets, theirs: Targets
+    model: ChainModel, vectorizer: Vectorizer, rows: Rows, ours: Targets, theirs: Targets
 ) -> dict[tuple[int | None, str | int], float]:
     """For each position and feature, its weight in our labelling less its weight in theirs."""
     totals: dict[tuple[int | None, str | int], float] = defaultdict(float)
@@ -75,7 +75,7 @@ def _differences(
             sign = 1 if (t, column) in our_cells else -1
             features = list(_constants(name, t, rows.batch.n_tokens))
             if term.n_attributes:
-                features += _attributes(encoder, rows, t, first_row=term.n_constants)
+                features += _attributes(vectorizer, rows, t, first_row=term.n_constants)
             for feature in features:
                 totals[t, feature.name] += sign * term.at(feature.row, column) * feature.value
     return totals
@@ -96,10 +96,10 @@ def _constants(term: str, t: int, length: int) -> Iterator[_Feature]:
         yield _Feature("(end)", END, 1.0)
 
 
-def _attributes(encoder: Encoder, rows: Rows, t: int, first_row: int) -> Iterator[_Feature]:
+def _attributes(vectorizer: Vectorizer, rows: Rows, t: int, first_row: int) -> Iterator[_Feature]:
     entries = rows.all_sparse
     here = slice(entries.indptr[t], entries.indptr[t + 1])
     ids = entries.ids[here].tolist()
     values = [1.0] * len(ids) if entries.values is None else entries.values[here].tolist()
-    for name, column, value in zip(encoder.names(ids) or ids, ids, values, strict=True):
+    for name, column, value in zip(vectorizer.names(ids) or ids, ids, values, strict=True):
         yield _Feature(name, first_row + column, value)

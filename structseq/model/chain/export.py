@@ -6,7 +6,7 @@ import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike, atomic_write
-from structseq.encoding.encoder import Encoder
+from structseq.encoding.vectorizer import Vectorizer
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.spaces import BIAS, EDGES, END, START, TOKENS, LabelStates
 from structseq.storage.crfsuite import SuiteFile, Weights
@@ -21,11 +21,13 @@ class Marker(NamedTuple):
     place: str
 
 
-def export(path: PathLike, encoder: Encoder, model: ChainModel, marker: Marker | None) -> None:
+def export(
+    path: PathLike, vectorizer: Vectorizer, model: ChainModel, marker: Marker | None
+) -> None:
     """Write a file for CRFsuite itself."""
     if marker is not None and not isinstance(marker.name, str):
         raise InputTypeError(f"bias is the name of an attribute, not {marker.name!r:.40}")
-    contents = as_suite_file(encoder, model, marker)
+    contents = as_suite_file(vectorizer, model, marker)
     for name in contents.labels + contents.attributes:
         if "\0" in name:
             raise InputError(f"CRFsuite ends a name at a NUL, so it cannot express {name!r:.60}")
@@ -33,7 +35,9 @@ def export(path: PathLike, encoder: Encoder, model: ChainModel, marker: Marker |
         file.write(contents.to_bytes())
 
 
-def as_suite_file(encoder: Encoder, model: ChainModel, marker: Marker | None = None) -> SuiteFile:
+def as_suite_file(
+    vectorizer: Vectorizer, model: ChainModel, marker: Marker | None = None
+) -> SuiteFile:
     """The same p(y | x) for inputs that have the marker. Numbers become text.
 
     Adding u[previous] + v[current] to the transitions, u to the end scores and v to the start
@@ -45,9 +49,9 @@ def as_suite_file(encoder: Encoder, model: ChainModel, marker: Marker | None = N
     labels = list(map(str, model.classes))
     if len(set(labels)) < len(labels):
         raise InputError("CRFsuite's labels are text, and two of these would be the same")
-    names = encoder.names()
+    names = vectorizer.names()
     if names is None:
-        names = list(map(str, range(encoder.n_columns)))
+        names = list(map(str, range(vectorizer.n_columns)))
 
     term = model.terms[TOKENS]
     n_constant_weights = term.indptr[term.n_constants]

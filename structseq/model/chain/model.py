@@ -16,7 +16,7 @@ from structseq.model.chain.spaces import BIAS, EDGES, TOKENS, LabelStates, State
 from structseq.model.chain.terms import (
     Terms,
     check_terms,
-    keeping,
+    select_attributes,
     weighted_attributes,
     with_values,
 )
@@ -70,7 +70,7 @@ class ChainModel(Stored):
         scorer, n = self.scorer, self.space.n_states
         return scorer.layout.rows_in(scorer.weights, EDGES, 1).reshape(n, -1)[:, :n].copy()
 
-    def holding(self, weights: np.ndarray) -> Self:
+    def with_values(self, weights: np.ndarray) -> Self:
         """The model with other weights: a flat vector, in the order of the terms' values."""
         return replace(self, terms=with_values(self.terms, weights))
 
@@ -79,7 +79,7 @@ class ChainModel(Stored):
         term = self.terms[TOKENS]
         raised = (term.rows == BIAS) & np.isin(term.columns, codes)
         return replace(
-            self, terms={**self.terms, TOKENS: term.holding(term.values + bias * raised)}
+            self, terms={**self.terms, TOKENS: term.with_values(term.values + bias * raised)}
         )
 
     def without_zeros(self) -> Self:
@@ -89,8 +89,8 @@ class ChainModel(Stored):
     def weighted_attributes(self, n_attributes: int) -> np.ndarray:
         return weighted_attributes(self.terms, n_attributes)
 
-    def keeping(self, kept: np.ndarray) -> Self:
-        return replace(self, terms=keeping(self.terms, kept))
+    def select_attributes(self, kept: np.ndarray) -> Self:
+        return replace(self, terms=select_attributes(self.terms, kept))
 
     def check(self, n_attributes: int) -> None:
         if not 0 < len(self.classes) == self.space.n_labels:

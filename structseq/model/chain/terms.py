@@ -102,9 +102,9 @@ class Term(Stored):
 
     @cached_property
     def _numbered(self) -> "csr_array":
-        return self.holding(np.arange(1, len(self.values) + 1, dtype=np.int32)).matrix
+        return self.with_values(np.arange(1, len(self.values) + 1, dtype=np.int32)).matrix
 
-    def holding(self, values: np.ndarray) -> Self:
+    def with_values(self, values: np.ndarray) -> Self:
         return replace(self, values=values)
 
     def without_zeros(self) -> Self:
@@ -114,7 +114,7 @@ class Term(Stored):
             self, indptr=n_before[self.indptr], columns=self.columns[kept], values=self.values[kept]
         )
 
-    def keeping(self, kept: np.ndarray) -> Self:
+    def select_attributes(self, kept: np.ndarray) -> Self:
         """The term with rows only for the attributes that this mask marks."""
         if not self.n_attributes:
             return self
@@ -157,11 +157,11 @@ def with_values(terms: Terms, values: np.ndarray) -> Terms:
     """The inverse of `flat_values`."""
     ends = np.cumsum([len(term.values) for term in terms.values()])
     parts = np.split(values, ends[:-1])
-    return {name: terms[name].holding(part) for name, part in zip(terms, parts, strict=True)}
+    return {name: terms[name].with_values(part) for name, part in zip(terms, parts, strict=True)}
 
 
-def keeping(terms: Terms, kept: np.ndarray) -> Terms:
-    return {name: term.keeping(kept) for name, term in terms.items()}
+def select_attributes(terms: Terms, kept: np.ndarray) -> Terms:
+    return {name: term.select_attributes(kept) for name, term in terms.items()}
 
 
 def weighted_attributes(terms: Terms, n_attributes: int) -> np.ndarray:

@@ -60,7 +60,7 @@ class Expert(Stored):
         """Refuse a stored expert that the kernels could not use safely."""
         raise NotImplementedError
 
-    def holding(self, terms: Terms) -> Self:
+    def with_terms(self, terms: Terms) -> Self:
         return replace(self, terms=terms)
 
 

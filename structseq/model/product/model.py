@@ -15,7 +15,7 @@ from structseq.engine.inference import Inference, check_possible
 from structseq.model.chain.model import ChainModel, ChainPosterior, log_likelihood
 from structseq.model.chain.scoring import Problem, Scorer
 from structseq.model.chain.spaces import LabelStates, StateSpace
-from structseq.model.chain.terms import keeping, weighted_attributes
+from structseq.model.chain.terms import select_attributes, weighted_attributes
 from structseq.model.product.experts import Expert, SummedExpert, UpperExpert
 from structseq.storage import Stored
 
@@ -96,9 +96,11 @@ class ProductModel(Stored):
             weighted |= weighted_attributes(expert.terms, n_attributes)
         return weighted
 
-    def keeping(self, kept: np.ndarray) -> Self:
-        experts = tuple(expert.holding(keeping(expert.terms, kept)) for expert in self.experts)
-        return replace(self, base=self.base.keeping(kept), experts=experts)
+    def select_attributes(self, kept: np.ndarray) -> Self:
+        experts = tuple(
+            expert.with_terms(select_attributes(expert.terms, kept)) for expert in self.experts
+        )
+        return replace(self, base=self.base.select_attributes(kept), experts=experts)
 
     def check(self, n_attributes: int) -> None:
         base, n_labels = self.base, len(self.classes)

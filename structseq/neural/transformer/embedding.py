@@ -10,8 +10,8 @@ import numpy as np
 from structseq._util.checks import check_choice, check_integer
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
-from structseq.encoding.encoder import Sequences
 from structseq.encoding.extraction import as_columns
+from structseq.encoding.vectorizer import Sequences
 from structseq.storage import Stored
 
 if TYPE_CHECKING:

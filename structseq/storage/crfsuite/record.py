@@ -35,11 +35,14 @@ def as_record(file: SuiteFile) -> Record:
         "terms": {"tokens": Record("Term", tokens), "edges": Record("Term", edges)},
     }
     names = list(map(str.encode, file.attributes))
-    encoder = {
+    vectorizer = {
         "names": np.frombuffer(b"".join(names), np.uint8),
         "name_ends": np.cumsum(list(map(len, names)), dtype=np.int64),
     }
-    fitted = {"encoder": Record("AttributeEncoder", encoder), "model": Record("ChainModel", model)}
+    fitted = {
+        "vectorizer": Record("AttributeVectorizer", vectorizer),
+        "model": Record("ChainModel", model),
+    }
     state = {
         "classes_": list(file.labels),
         "features_": None,

@@ -29,6 +29,14 @@ def upgrade_format_2(root: Record) -> Record:
 # Taggers of tokens
 
 
+def _vectorizer_field(fitted: Record) -> None:
+    fitted.fields["vectorizer"] = fitted.fields.pop("encoder")
+
+
+def _vectorizer_class(record: Record) -> None:
+    record.kind = record.kind.replace("Encoder", "Vectorizer")
+
+
 def _token_schema(fitted: Record) -> None:
     if layout := fitted.fields.pop("input_layout", None):
         fields = {"format": layout["format"], "layout": layout}
@@ -98,11 +106,14 @@ def _scales(attribute: Record) -> list[tuple[int, bool]]:
 
 # For each class of format 2, what is done to its records, in order.
 _STEPS: dict[str, list[Callable[[Record], None]]] = {
-    "FittedChainTagger": [_token_schema],
-    "FittedHiddenTagger": [_token_schema],
-    "FittedSampledTagger": [_token_schema],
-    "FittedSummedTagger": [_token_schema],
-    "FittedBayesianTagger": [_token_schema],
+    "AttributeEncoder": [_vectorizer_class],
+    "ExtractingEncoder": [_vectorizer_class],
+    "JoinedEncoder": [_vectorizer_class],
+    "FittedChainTagger": [_token_schema, _vectorizer_field],
+    "FittedHiddenTagger": [_token_schema, _vectorizer_field],
+    "FittedSampledTagger": [_token_schema, _vectorizer_field],
+    "FittedSummedTagger": [_token_schema, _vectorizer_field],
+    "FittedBayesianTagger": [_token_schema, _vectorizer_field],
     #
     "FittedSpanTagger": [_span_schema],
     #

@@ -11,7 +11,7 @@ from structseq._util.progress import progress
 from structseq.model.chain.model import ChainModel
 from structseq.training.chain.observed import Observer, figures_of
 from structseq.training.chain.refinement import Stage, minimize_in_stages
-from structseq.training.chain.validation import HeldOut, Journal, Validation
+from structseq.training.chain.validation import EarlyStopping, HeldOut, Validation
 from structseq.training.corpus.survey import TrainingSet
 from structseq.training.objective import Loss, Objective
 from structseq.training.optimize import Step, Stopping
@@ -22,8 +22,8 @@ from structseq.training.trainer import Trained
 class Descent:
     """Minimises the loss by L-BFGS, or by OWL-QN under an L1 penalty.
 
-    `held_out` and `patience` are as in `Journal`. `observe` is told of each iteration, in place of
-    a progress bar.
+    `held_out` and `patience` are as in `EarlyStopping`. `observe` is told of each iteration, in
+    place of a progress bar.
     """
 
     loss: Loss
@@ -36,21 +36,26 @@ class Descent:
     title: str = "Training"  # of the progress bar
 
     def train(self, model: ChainModel, data: TrainingSet) -> Trained[ChainModel]:
-        journal = Journal(self.held_out, self.patience)
+        early_stopping = EarlyStopping(self.held_out, self.patience)
         with progress(self.title) as advance, one_blas_thread():
             objective, minimum = minimize_in_stages(
                 Objective(model, data, self.loss, self.n_jobs),
-                partial(self._new_stage, journal, advance),
+                partial(self._new_stage, early_stopping, advance),
                 self.stopping,
                 self.optimizer,
             )
-        if journal.best is not None:
-            return Trained(journal.best.model, journal.history, journal.best.loss, minimum.reason)
+        if early_stopping.best is not None:
+            return Trained(
+                early_stopping.best.model,
+                early_stopping.history,
+                early_stopping.best.loss,
+                minimum.reason,
+            )
         model = objective.model_at(minimum.x)
-        return Trained(model, journal.history, minimum.value, minimum.reason)
+        return Trained(model, early_stopping.history, minimum.value, minimum.reason)
 
     def _new_stage(
-        self, journal: Journal, advance: Callable[[str], None], objective: Objective
+        self, early_stopping: EarlyStopping, advance: Callable[[str], None], objective: Objective
     ) -> Stage:
         validation = None if self.held_out is None else Validation(objective, self.held_out)
         steps: list[Step] = []  # the latest, until it has been observed
@@ -61,6 +66,6 @@ class Descent:
                 advance(f"loss {loss:,.2f}")
             else:
                 self.observe({"loss": loss, **figures_of(objective, x, steps.pop())}, predicted)
-            return journal.add(loss, predicted, partial(objective.model_at, x))
+            return early_stopping.add(loss, predicted, partial(objective.model_at, x))
 
         return Stage(watch, note_step=None if self.observe is None else steps.append)

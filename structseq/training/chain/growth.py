@@ -16,7 +16,7 @@ NEW = -1  # in place of an earlier weight's number
 
 def starting_from(model: ChainModel, earlier: ChainModel) -> ChainModel:
     """The model, holding the weights that it shares with the earlier one."""
-    return model.holding(carried(flat_values(earlier.terms), origins(model, earlier), 0.0))
+    return model.with_values(carried(flat_values(earlier.terms), origins(model, earlier), 0.0))
 
 
 def covering(model: ChainModel, earlier: ChainModel, n_attributes: int) -> ChainModel:

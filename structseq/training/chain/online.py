@@ -12,7 +12,7 @@ from structseq.model.chain.model import ChainModel
 from structseq.training.chain.learning import SGD, Learning, Memory, Rule, start_learning
 from structseq.training.chain.margins import ClassWeight, code_margins, label_margins
 from structseq.training.chain.observed import Observer
-from structseq.training.chain.validation import HeldOut, Journal
+from structseq.training.chain.validation import EarlyStopping, HeldOut
 from structseq.training.corpus.survey import TrainingSet
 from structseq.training.objective import Loss, Objective
 from structseq.training.optimize import CONVERGED, MAX_ITER, Stopping
@@ -43,11 +43,11 @@ class Online:
     def train(self, model: ChainModel, data: TrainingSet) -> Trained[ChainModel]:
         learning = self._start(model, data, Memory.at_start(model, self.rule))
         rng = np.random.default_rng(self.seed)
-        journal = Journal(self.held_out, self.patience)
-        history, reason = journal.history, None
+        early_stopping = EarlyStopping(self.held_out, self.patience)
+        history, reason = early_stopping.history, None
 
         def so_far() -> ChainModel:
-            return model.holding(learning.result())
+            return model.with_values(learning.result())
 
         with progress(self.title) as advance, one_blas_thread():
             while reason is None and len(history) < self.stopping.max_iter:
@@ -59,12 +59,12 @@ class Online:
                     advance(f"loss {loss:,.2f}")
                 else:
                     self.observe({"loss": loss, "feature_norm": learning.norm()}, predicted)
-                reason = journal.add(loss, predicted, so_far)
+                reason = early_stopping.add(loss, predicted, so_far)
                 if reason is None and self._has_converged(history, data):
                     reason = CONVERGED
         final_loss: float | None
-        if journal.best is not None:
-            final, final_loss = journal.best.model, journal.best.loss
+        if early_stopping.best is not None:
+            final, final_loss = early_stopping.best.model, early_stopping.best.loss
         else:
             final, final_loss = so_far(), history[-1]["objective"] if history else None
         if self.rule.name == SGD:  # the loss of these weights, which no pass has measured
@@ -80,7 +80,9 @@ class Online:
         learning = self._start(model, data, memory)
         rng = np.random.default_rng([self.seed, memory.n_steps])
         loss = _one_pass(learning, model, data, rng, n_passes=0)
-        trained = Trained(model.holding(learning.result()), [{"objective": loss}], loss, MAX_ITER)
+        trained = Trained(
+            model.with_values(learning.result()), [{"objective": loss}], loss, MAX_ITER
+        )
         return trained, learning.memory()
 
     def _start(self, model: ChainModel, data: TrainingSet, memory: Memory) -> Learning:

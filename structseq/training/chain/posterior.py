@@ -36,7 +36,7 @@ class Calibration(NamedTuple):
     def apply(self, mode: ChainModel, draws: tuple[ChainModel, ...]) -> AveragedModel:
         pull = (1 - self.spread) * flat_values(mode.terms)
         weights = (pull + self.spread * flat_values(draw.terms) for draw in draws)
-        return AveragedModel(tuple(mode.holding(each / self.temperature) for each in weights))
+        return AveragedModel(tuple(mode.with_values(each / self.temperature) for each in weights))
 
 
 def posterior_draws(

@@ -52,7 +52,7 @@ def edge_attributes(choice: Any, survey: Survey, n_columns: int, extractor: obje
 
 def matching(survey: Survey, patterns: Sequence[Any]) -> np.ndarray:
     """Those that have one of these numbers or names, or fit one as a pattern or a dict's key."""
-    names = survey.encoder.names()
+    names = survey.vectorizer.names()
     if names is None:
         numbers = [pattern for pattern in patterns if not isinstance(pattern, str)]
         return np.isin(np.arange(len(survey.counts)), numbers)

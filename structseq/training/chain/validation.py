@@ -7,7 +7,7 @@ import numpy as np
 
 from structseq.data.labels import Entry, Labellings, Targets, encode_labels, validation_entries
 from structseq.data.rows import Rows
-from structseq.encoding.encoder import Sequences
+from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.model import ChainModel, ChainPosterior
 from structseq.training.corpus.survey import Survey
 from structseq.training.objective import Objective
@@ -23,7 +23,7 @@ class HeldOut(NamedTuple):
 
     @classmethod
     def encode(cls, X: Sequences, y: Labellings, survey: Survey) -> Self:
-        rows = survey.encoder.encode(X)
+        rows = survey.vectorizer.encode(X)
         return cls.of(rows, validation_entries(y, rows.batch), survey)
 
     @classmethod
@@ -44,7 +44,7 @@ class _Best(NamedTuple):
     iteration: int
 
 
-class Journal:
+class EarlyStopping:
     """The loss of each iteration, and its accuracy on any `held_out` data.
 
     With `patience` too, training stops after so many iterations below the best accuracy.

@@ -9,8 +9,8 @@ import numpy as np
 from structseq._ext.attributes import Vocabulary, column_totals, names_at
 from structseq.data.labels import Entry, Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows, SparseRows
-from structseq.encoding.attributes import AttributeEncoder
-from structseq.encoding.encoder import Encoder, ExtractingEncoder
+from structseq.encoding.attributes import AttributeVectorizer
+from structseq.encoding.vectorizer import ExtractingVectorizer, Vectorizer
 from structseq.training.corpus.pieces import Origin, Piece
 from structseq.training.corpus.shards import Shard
 
@@ -41,7 +41,7 @@ class Tally(NamedTuple):
     totals: np.ndarray  # (3, columns): occurrences, absolute values, squares. One row if all ones
     n_dense: int
     names: Names | None = None  # of the last columns, if the piece has a vocabulary of its own
-    form: Encoder | None = None  # what encoded its attributes, without the names
+    form: Vectorizer | None = None  # what encoded its attributes, without the names
 
     @property
     def all_ones(self) -> bool:
@@ -77,15 +77,17 @@ def draft_of(rows: Rows, y: Labellings, origin: Origin) -> Draft:
     return Draft(rows, np.fromiter(map(code.__getitem__, flat), np.int32, len(flat)), tally)
 
 
-def draft_alone(piece: Piece, blank: Encoder) -> Draft:
-    """Encode a piece with a vocabulary of its own, given an encoder that knows no name."""
+def draft_alone(piece: Piece, blank: Vectorizer) -> Draft:
+    """Encode a piece with a vocabulary of its own, given a vectorizer that knows no name."""
     with piece.origin.numbering():
-        encoder, rows = blank.learn(piece.X)
+        vectorizer, rows = blank.learn(piece.X)
         draft = draft_of(rows, piece.y, piece.origin)
-    vocabulary = innermost(encoder).vocabulary
+    vocabulary = innermost(vectorizer).vocabulary
     tally = draft.tally._replace(
         names=None if vocabulary is None else Names(*vocabulary.arrays()),
-        form=without_names(encoder.inner if isinstance(encoder, ExtractingEncoder) else encoder),
+        form=without_names(
+            vectorizer.inner if isinstance(vectorizer, ExtractingVectorizer) else vectorizer
+        ),
     )
     return draft._replace(tally=tally)
 
@@ -109,20 +111,22 @@ def finish(
     return Shard(rows, targets, weights, tally.origin)
 
 
-def innermost(encoder: Any) -> AttributeEncoder:
-    """The part of an encoder that holds its vocabulary."""
-    return encoder if isinstance(encoder, AttributeEncoder) else innermost(encoder.inner)
+def innermost(vectorizer: Any) -> AttributeVectorizer:
+    """The part of a vectorizer that holds its vocabulary."""
+    return (
+        vectorizer if isinstance(vectorizer, AttributeVectorizer) else innermost(vectorizer.inner)
+    )
 
 
-def with_vocabulary(encoder: Any, vocabulary: Vocabulary) -> Encoder:
-    """The encoder with other names, if its columns have any."""
-    if not isinstance(encoder, AttributeEncoder):
-        return replace(encoder, inner=with_vocabulary(encoder.inner, vocabulary))
-    return encoder if encoder.vocabulary is None else AttributeEncoder(vocabulary)
+def with_vocabulary(vectorizer: Any, vocabulary: Vocabulary) -> Vectorizer:
+    """The vectorizer with other names, if its columns have any."""
+    if not isinstance(vectorizer, AttributeVectorizer):
+        return replace(vectorizer, inner=with_vocabulary(vectorizer.inner, vocabulary))
+    return vectorizer if vectorizer.vocabulary is None else AttributeVectorizer(vocabulary)
 
 
-def without_names(encoder: Encoder) -> Encoder:
-    return with_vocabulary(encoder, Vocabulary())
+def without_names(vectorizer: Vectorizer) -> Vectorizer:
+    return with_vocabulary(vectorizer, Vocabulary())
 
 
 def _totals(rows: Rows) -> np.ndarray:

@@ -43,7 +43,7 @@ def _candidates(data: TrainingSet) -> Iterator[_Candidate]:
     n_sequences = sum(data.shards.map(_n_sequences))
     for place, count in {EVERY: survey.n_tokens, FIRST: n_sequences, LAST: n_sequences}.items():
         columns = np.flatnonzero(survey.counts == count)[:_MOST_CANDIDATES].tolist()
-        for column, name in zip(columns, survey.encoder.names(columns) or (), strict=False):
+        for column, name in zip(columns, survey.vectorizer.names(columns) or (), strict=False):
             yield _Candidate(Marker(name, place), column)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from structseq._ext.attributes import Vocabulary, name_hashes
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.spill import Spill
-from structseq.encoding.encoder import Encoder
+from structseq.encoding.vectorizer import Vectorizer
 from structseq.training.corpus.drafts import Names, Tally, with_vocabulary
 from structseq.training.corpus.resources import Resources
 
@@ -23,7 +23,7 @@ _HIGHER_COUNT = "Use a higher min_count: most attributes are rare."
 class Counted(NamedTuple):
     """The columns of a whole corpus, and their totals as in `Tally`."""
 
-    encoder: Encoder  # of attributes, after any extraction
+    vectorizer: Vectorizer  # of attributes, after any extraction
     totals: np.ndarray
 
 

@@ -8,9 +8,10 @@ from operator import length_hint
 from typing import Any, NamedTuple
 
 from structseq._util.errors import InputError, UserError
+from structseq.data.containers import iterate
 from structseq.data.labels import Labellings, check_labellings
 from structseq.data.streams import Pair, stream_behind
-from structseq.encoding.encoder import Sequences, iterate
+from structseq.encoding.vectorizer import Sequences
 
 # Long beside the cost of opening a shard, and small beside any budget: about 15 MB.
 SHARD_TOKENS = 2**16

@@ -14,7 +14,7 @@ from structseq._ext.attributes import MAX_VALUE, Vocabulary
 from structseq._util.errors import InputError
 from structseq.data.labels import Entry, Label, Labellings, Targets, in_order, labels_in
 from structseq.data.rows import Rows
-from structseq.encoding.encoder import Encoder, ExtractingEncoder, Sequences
+from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences, Vectorizer
 from structseq.model.chain.terms import Terms
 from structseq.training.checkpoint import Checkpoint
 from structseq.training.corpus import pieces
@@ -41,7 +41,7 @@ _LARGEST_WEIGHT = 1e100
 class Survey:
     """What is known of a training set as a whole. The arrays have an entry for each attribute."""
 
-    encoder: Encoder
+    vectorizer: Vectorizer
     classes: tuple[Label, ...]
     n_tokens: int
     counts: np.ndarray  # of its occurrences
@@ -128,7 +128,7 @@ class TrainingSet:
 
 
 def learn_training_set(
-    encoder: Encoder,
+    vectorizer: Vectorizer,
     X: Sequences,
     y: Labellings,
     sample_weight: Any,
@@ -138,17 +138,17 @@ def learn_training_set(
     resources: Resources | None = None,
     min_count: int = 1,
 ) -> TrainingSet:
-    """Encode the data, adding its new attributes to the encoder and its new labels to `classes`.
+    """Encode the data, adding its new attributes to the vectorizer and its new labels to `classes`.
 
     Attributes that occur less than `min_count` times may be left out.
     """
     resources = resources or Resources()
     if resources.in_memory:
-        data = training_set_of(*encoder.learn(X), y, sample_weight, classes, sort_classes)
+        data = training_set_of(*vectorizer.learn(X), y, sample_weight, classes, sort_classes)
         return replace(data, resources=resources)
 
     surveyor = _Surveyor(sample_weight)
-    known, blank = innermost(encoder).vocabulary, without_names(encoder)
+    known, blank = innermost(vectorizer).vocabulary, without_names(vectorizer)
     parts = parts_of(X, y, by_file=sample_weight is None)
     merger = VocabularyMerger(known, min_count, resources)
     with ExitStack() as on_failure, closing(merger):
@@ -164,44 +164,52 @@ def learn_training_set(
             merger.add(tally)
         _check_tokens(surveyor.n_tokens)
         counted = merger.result()
-        if isinstance(encoder, ExtractingEncoder):
-            encoder = replace(encoder, inner=counted.encoder)
+        if isinstance(vectorizer, ExtractingVectorizer):
+            vectorizer = replace(vectorizer, inner=counted.vectorizer)
         else:
-            encoder = counted.encoder
-        survey = surveyor.survey(encoder, surveyor.classes(classes, sort_classes), counted.totals)
-        shards = surveyor.finish(drafts, survey, innermost(encoder).vocabulary)
+            vectorizer = counted.vectorizer
+        survey = surveyor.survey(
+            vectorizer, surveyor.classes(classes, sort_classes), counted.totals
+        )
+        shards = surveyor.finish(drafts, survey, innermost(vectorizer).vocabulary)
         on_failure.pop_all()
     return TrainingSet(survey, shards, resources)
 
 
 def training_set_of(
-    encoder: Encoder,
+    vectorizer: Vectorizer,
     rows: Rows,
     y: Labellings,
     sample_weight: Any,
     classes: Sequence[Label],
     sort_classes: bool,
 ) -> TrainingSet:
-    """As `learn_training_set`, for rows in memory that the encoder has learnt already."""
+    """As `learn_training_set`, for rows in memory that the vectorizer has learnt already."""
     _check_tokens(rows.batch.n_tokens)
     draft, surveyor = draft_of(rows, y, Origin()), _Surveyor(sample_weight)
     surveyor.add(draft.tally)
-    survey = surveyor.survey(encoder, surveyor.classes(classes, sort_classes), draft.tally.totals)
+    survey = surveyor.survey(
+        vectorizer, surveyor.classes(classes, sort_classes), draft.tally.totals
+    )
     return TrainingSet(survey, surveyor.finish(InMemory([draft]), survey))
 
 
 def encode_training_set(
-    encoder: Encoder, X: Sequences, y: Labellings, sample_weight: Any, classes: Sequence[Label]
+    vectorizer: Vectorizer,
+    X: Sequences,
+    y: Labellings,
+    sample_weight: Any,
+    classes: Sequence[Label],
 ) -> TrainingSet:
     """Encode the data with only the attributes and labels that a model has already."""
-    draft, surveyor = draft_of(encoder.encode(X), y, Origin()), _Surveyor(sample_weight)
+    draft, surveyor = draft_of(vectorizer.encode(X), y, Origin()), _Surveyor(sample_weight)
     surveyor.add(draft.tally)
-    survey = surveyor.survey(encoder, classes, draft.tally.totals)
+    survey = surveyor.survey(vectorizer, classes, draft.tally.totals)
     return TrainingSet(survey, surveyor.finish(InMemory([draft]), survey))
 
 
 def _drafts_on_disk(
-    parts: list[CorpusPart], blank: Encoder
+    parts: list[CorpusPart], blank: Vectorizer
 ) -> tuple[Shards[Draft], Iterator[Tally]]:
     """The drafts are made as their tallies are asked for."""
     drafts: OnDisk[Draft] = OnDisk()
@@ -242,12 +250,14 @@ class _Surveyor:
         classes = list(dict.fromkeys([*known, *labels]))
         return in_order(classes) if sort else classes
 
-    def survey(self, encoder: Encoder, classes: Sequence[Label], totals: np.ndarray) -> Survey:
+    def survey(
+        self, vectorizer: Vectorizer, classes: Sequence[Label], totals: np.ndarray
+    ) -> Survey:
         if self.weights is not None:
             _check_weights(self.weights, self.n_sequences, np.concatenate(self._empty))
         counts = totals[0].copy()
         return Survey(
-            encoder=encoder,
+            vectorizer=vectorizer,
             classes=tuple(classes),
             n_tokens=self.n_tokens,
             counts=counts,

@@ -21,10 +21,10 @@ def at_random(expert: Expert, data: TrainingSet, rng: np.random.Generator) -> Ex
     units = data.survey.weight_units(expert.terms)
     terms = with_values(expert.terms, rng.normal(0, _DEVIATION, len(units)) / units)
     if isinstance(expert, CollapsedExpert):
-        terms = {**terms, LABELS: terms[LABELS].holding(_label_codes(expert, rng).ravel())}
+        terms = {**terms, LABELS: terms[LABELS].with_values(_label_codes(expert, rng).ravel())}
     elif isinstance(expert, UpperExpert):
-        terms = {**terms, LABELS: terms[LABELS].holding(_balanced(expert, rng).ravel())}
-    return expert.holding(terms)
+        terms = {**terms, LABELS: terms[LABELS].with_values(_balanced(expert, rng).ravel())}
+    return expert.with_terms(terms)
 
 
 def _label_codes(expert: CollapsedExpert, rng: np.random.Generator) -> np.ndarray:

@@ -172,4 +172,4 @@ def _with_experts(model: ProductModel, more: Iterable[Expert]) -> ProductModel:
 
 
 def _at_zero(expert: Expert) -> Expert:
-    return expert.holding(with_values(expert.terms, np.zeros_like(flat_values(expert.terms))))
+    return expert.with_terms(with_values(expert.terms, np.zeros_like(flat_values(expert.terms))))

@@ -108,9 +108,11 @@ class ProductWeights:
         for part, own in zip(self._parts, self._slices, strict=True):
             some = values[own] / self.units[own]
             if part.number is None:
-                base = base.holding(some)
+                base = base.with_values(some)
             else:
-                experts[part.number] = experts[part.number].holding(with_values(part.terms, some))
+                experts[part.number] = experts[part.number].with_terms(
+                    with_values(part.terms, some)
+                )
         return replace(self.model, base=base, experts=tuple(experts))
 
     def _gradients_of(

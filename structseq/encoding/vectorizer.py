@@ -1,13 +1,12 @@
-"""What an encoder is: the part of a tagger that turns its input into rows of numbers."""
+"""What a vectorizer is: the part of a tagger that turns its input into rows of numbers."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from structseq._ext.attributes import TOKEN_SHAPE
-from structseq._util.errors import InputTypeError
+from structseq.data.containers import iterate
 from structseq.data.rows import Rows
 from structseq.storage import Stored
 
@@ -15,8 +14,8 @@ Sequences = Iterable[Any]  # each a list of tokens, or a (length, features) arra
 RAW_SHAPE = "X must hold a list of tokens for each sequence, as in [['It', 'rains'], ['Oh']]"
 
 
-class Encoder(Protocol):
-    """Gives each attribute a column. An encoder never changes; learning gives a new one."""
+class Vectorizer(Protocol):
+    """Gives each attribute a column. A vectorizer never changes; learning gives a new one."""
 
     @property
     def n_columns(self) -> int: ...
@@ -34,14 +33,14 @@ class Encoder(Protocol):
     def learn(self, X: Sequences) -> "Learnt":
         """Add a column, after those there are, for each attribute that X brings."""
 
-    def keeping(self, kept: np.ndarray) -> "Encoder":
-        """The encoder with only the columns that this mask marks, in the same order."""
+    def select_attributes(self, kept: np.ndarray) -> "Vectorizer":
+        """The vectorizer with only the columns that this mask marks, in the same order."""
 
 
 class Learnt(NamedTuple):
-    """An encoder that knows all the attributes of some sequences, and their rows."""
+    """A vectorizer that knows all the attributes of some sequences, and their rows."""
 
-    encoder: Encoder
+    vectorizer: Vectorizer
     rows: Rows
 
 
@@ -52,11 +51,11 @@ class Extraction(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class ExtractingEncoder(Stored):
-    """An encoder of raw tokens: an extraction, and then an encoder of its attributes."""
+class ExtractingVectorizer(Stored):
+    """A vectorizer of raw tokens: an extraction, and then a vectorizer of its attributes."""
 
     extraction: Extraction
-    inner: Encoder
+    inner: Vectorizer
 
     @property
     def n_columns(self) -> int:
@@ -74,10 +73,10 @@ class ExtractingEncoder(Stored):
 
     def learn(self, X: Sequences) -> Learnt:
         learnt = self.inner.learn(self.extraction.extract(iterate(X, shape=RAW_SHAPE)))
-        return Learnt(replace(self, inner=learnt.encoder), learnt.rows)
+        return Learnt(replace(self, inner=learnt.vectorizer), learnt.rows)
 
-    def keeping(self, kept: np.ndarray) -> Encoder:
-        return replace(self, inner=self.inner.keeping(kept))
+    def select_attributes(self, kept: np.ndarray) -> Vectorizer:
+        return replace(self, inner=self.inner.select_attributes(kept))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,19 +87,3 @@ class UsersExtraction:
 
     def extract(self, X: Sequences) -> Sequences:
         return self.transformer.transform(list(X))
-
-
-def iterate(values: Any, name: str = "X", shape: str = TOKEN_SHAPE) -> Iterable[Any]:
-    """The values, unless they are one token, text or matrix where a list is needed."""
-    if type(values) is list:
-        return values
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
-        raise InputTypeError(f"{name} is {values!r:.40}, which is not a list. {shape}")
-    if not isinstance(values, Iterator) and is_sparse_matrix(values):
-        raise InputTypeError(f"{name} is one matrix. Give a list, with a matrix for each sequence.")
-    return values
-
-
-def is_sparse_matrix(value: Any) -> bool:
-    """As `scipy.sparse.issparse`, which takes longer to import than a short file takes to tag."""
-    return hasattr(value, "tocsr")
