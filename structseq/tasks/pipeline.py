@@ -9,7 +9,7 @@ from structseq._util.errors import InputError
 from structseq.formats.io.source import Source
 from structseq.tasks import pretrained
 from structseq.tasks.base import Evaluation, Model, Task
-from structseq.tasks.destinations import check_destination
+from structseq.tasks.destinations import MISTAKES, MODEL, check_destination
 from structseq.tasks.inputs import Data, as_inputs, open_data, trained_model
 from structseq.tasks.options import Options
 from structseq.tasks.prediction import check_alarm_options
@@ -32,7 +32,8 @@ def train(data: Data | list[Data], options: Options) -> "Estimator":
     """A trained model, which is also saved if `options.out` names a file."""
     first, *more = inputs = as_inputs(data)
     if options.out is not None:
-        check_destination(options.out, [*inputs, options.template, options.validation])
+        read = [*inputs, options.template, options.validation]
+        check_destination("--out", options.out, MODEL, read)
     kind = model_class(options)
     check_setting_names(options, kind)
     with open_data(first, options) as source:
@@ -56,7 +57,7 @@ def train(data: Data | list[Data], options: Options) -> "Estimator":
 def evaluate(given: Any, data: Data, options: Options) -> Evaluation:
     """The scores of a model, or of a model's file, on labelled data."""
     if options.errors is not None:
-        check_destination(options.errors, [given, data])
+        check_destination("--errors", options.errors, MISTAKES, [given, data])
     model = trained_model(given)
     with open_data(data, options) as source:
         task = task_for_model(model, source, options)

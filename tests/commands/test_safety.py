@@ -7,6 +7,7 @@ import stat
 import subprocess
 import sys
 import threading
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -65,14 +66,41 @@ def test_an_input_is_never_written_to(run, line, message):
     assert Path("data").read_text() == NAMES
 
 
+def test_a_model_replaces_only_a_model(run):
+    error = run("train a.conll --out b.conll", status=2, **{"a.conll": NAMES, "b.conll": NAMES}).err
+    assert "not a structseq model" in error and "Read" not in error
+    assert Path("b.conll").read_text() == NAMES
+    with zipfile.ZipFile("book.xlsx", "w") as archive:
+        archive.writestr("[Content_Types].xml", "")
+    run("train a.conll --out book.xlsx", status=2)
+    for c2 in 1, 2:
+        run(f"train a.conll --out model --set c2={c2}")
+    assert load("model").c2 == 2
+
+
+def test_a_page_of_mistakes_replaces_only_such_a_page(run):
+    run("train data --out model", data='{"text": "Ada left", "spans": [[0, 3, "PER"]]}\n' * 3)
+    run("train data --out other")
+    own = {"notes.txt": "keep me", "index.html": "<!DOCTYPE html><title>Mistakes: mine</title>"}
+    for name in *own, "other":
+        error = run(f"evaluate model data --errors {name}", status=2, **own).err
+        assert "not a page of mistakes" in error
+    assert {name: Path(name).read_text() for name in own} == own
+    for _ in range(2):
+        run("evaluate model data --errors page.html")
+    run("train data --out page.html", status=2)
+
+
 def test_a_failed_save_names_the_path_and_keeps_the_file(run, monkeypatch):
     def fail(_):
         raise OSError(28, "No space left on device")
 
+    run("train data --out model", data=NAMES)
+    earlier = Path("model").read_bytes()
     monkeypatch.setattr(os, "fsync", fail)
-    error = run("train data --out model", status=2, data=NAMES, model="earlier").err
+    error = run("train data --out model --set c2=5", status=2).err
     assert "model: No space left" in error
-    assert Path("model").read_text() == "earlier"
+    assert Path("model").read_bytes() == earlier
     assert sorted(os.listdir()) == ["data", "model"]
 
 

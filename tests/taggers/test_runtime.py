@@ -59,11 +59,19 @@ print(sorted({{"scipy", "sklearn", "numpy"}} & set(sys.modules)))
     assert found.decode().strip() == "['numpy']"
 
 
-@pytest.mark.parametrize("model", [ICRF(), NGramPredictor().fit(Y), WordFeatures()], ids=repr)
+@pytest.mark.parametrize("model", [ICRF(), NGramPredictor(), WordFeatures()], ids=repr)
 def test_other_files_are_sent_to_load(model, tmp_path):
     model.save(tmp_path / "model")
-    with pytest.raises(ValueError, match=r"not a trained tagger. Use structseq\.load"):
+    with pytest.raises(ValueError, match=r"not a trained model. Use structseq\.load"):
         runtime.load(tmp_path / "model")
+
+
+def test_a_predictor_opens_without_its_estimator(tmp_path):
+    model = NGramPredictor().fit(Y)
+    model.save(tmp_path / "model")
+    fitted = runtime.load(tmp_path / "model")
+    assert fitted.symbols_ == model.symbols_ and not hasattr(fitted, "fit")
+    np.testing.assert_array_equal(fitted.predict_proba(Y), model.predict_proba(Y))
 
 
 def test_settings_for_predicting_are_saved_as_they_are_now(tmp_path):
@@ -115,7 +123,7 @@ def test_a_newer_extractor_is_refused(load, tmp_path):
 def test_what_two_parts_share_is_stored_once(tmp_path):
     RBMCRF(**QUICK_RBM).fit(X, Y).save(tmp_path / "model")
     index = zipfile.Path(tmp_path / "model", "model.json").read_text()
-    assert json.loads(index)["format"] == 2 and index.count('"ChainModel"') == 1
+    assert json.loads(index)["format"] == FORMAT_VERSION and index.count('"ChainModel"') == 1
 
 
 def test_type_checkers_see_every_public_name():
