@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from by_command import answering
 from promises import answers, keeps, signatures
 from public import missing_layers
 
 from structseq import load
 from structseq.catalog import STORED
+from structseq.commands.main import main
 from structseq.experiment import read_results, run_experiment
 from structseq.experiment.reporting.report import render
 from structseq.storage import FORMAT_VERSION
@@ -18,6 +20,7 @@ from structseq.storage import FORMAT_VERSION
 HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format*"))
 MODELS = sorted(HERE.glob("format*/*.model"))
+BY_COMMAND = sorted(HERE.glob("format*/commands/*.model"))
 
 
 def skip_without_its_extra(path):
@@ -71,6 +74,31 @@ def test_a_stored_model_is_whole_when_saved_again(path, tmp_path):
     assert repr(again) == repr(model) and vars(again).keys() == vars(model).keys()
 
 
+def assert_holds(found, stored):
+    """A later release may add keys to a record, and round a number otherwise."""
+    if isinstance(stored, dict):
+        for key, value in stored.items():
+            assert_holds(found[key], value)
+    elif isinstance(stored, list):
+        for pair in zip(found, stored, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == pytest.approx(stored, abs=2e-4)
+
+
+@pytest.mark.parametrize("path", BY_COMMAND, ids=lambda path: f"{path.parts[-3]}/{path.stem}")
+def test_a_model_that_the_command_stored_answers_its_file_the_same(path, tmp_path, capsys):
+    def parsed(lines):
+        return [json.loads(line) if line.startswith("{") else line for line in lines]
+
+    stored = json.loads((path.parent / "answers.json").read_text())[path.stem]
+    load(path).save(tmp_path / "again")
+    for model in path, tmp_path / "again":
+        assert main(answering(path.stem, model)) == 0
+        found = capsys.readouterr().out.splitlines()[: len(stored)]
+        assert_holds(parsed(found), parsed(stored))
+
+
 def test_an_upgraded_file_keeps_what_the_command_knew():
     model = load(HERE / "format1" / "command.model")
     assert model.input_["layout"] == {"format": "conll", "columns": [0, 1], "label": 2, "width": 3}
@@ -78,7 +106,7 @@ def test_an_upgraded_file_keeps_what_the_command_knew():
 
 
 def test_every_class_is_stored_in_the_current_format():
-    files = (HERE / f"format{FORMAT_VERSION}").glob("*.model")
+    files = (HERE / f"format{FORMAT_VERSION}").rglob("*.model")
     indexes = "".join(zipfile.Path(path, "model.json").read_text() for path in files)
     assert [name for name in STORED if f'"class": "{name}"' not in indexes] == []
 

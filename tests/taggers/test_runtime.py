@@ -15,6 +15,7 @@ import structseq
 from structseq import CRF, ICRF, RBMCRF, LabelFeatures, NGramPredictor, catalog, runtime
 from structseq.encoding.lexicon import LEXICONS
 from structseq.features import ReferenceFeatures, WordFeatures
+from structseq.storage import FORMAT_VERSION
 
 X, Y = labelled()
 STORED = Path(__file__).parents[1] / "stored" / "format1"
