@@ -4,6 +4,8 @@ Two spans *touch* if they are of one type and have no token between them. IOB1 w
 writes E, only where spans touch.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from structseq.data.tags import Tag
@@ -52,3 +54,16 @@ def continues(previous: Tag, current: Tag) -> bool:
 
 def touch(previous: Tag, current: Tag) -> bool:
     return previous.role != "O" and current.role != "O" and previous.type == current.type
+
+
+def fill_gaps(truths: Sequence[Tag | None], guesses: Sequence[Tag]) -> list[Tag]:
+    """The true tags, with one for each unlabelled token.
+
+    A gap between two parts of a span is inside that span. In any other, the guess cannot be wrong.
+    """
+    filled = [truth or guess for truth, guess in zip(truths, guesses, strict=True)]
+    known = [position for position, truth in enumerate(truths) if truth is not None]
+    for before, after in pairwise(known if len(known) < len(truths) else ()):
+        if continues(filled[before], filled[after]):
+            filled[before + 1 : after] = [Tag("I", filled[before].type)] * (after - before - 1)
+    return filled

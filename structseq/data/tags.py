@@ -1,11 +1,12 @@
 """Chunk tags, such as `B-NP`: a role in a span, and the span's type.
 
 A token Begins a span, is Inside it, Ends it, is a Single-token span, or is Outside any. BILOU
-writes L and U for E and S, and BMES writes M for I.
+writes L and U for E and S, and BMES writes M for I. `B_NP`, `NP-B` and `NP_B` are `B-NP` too.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from structseq._util.errors import InputError
@@ -13,8 +14,13 @@ from structseq._util.errors import InputError
 # The formats in which a span is a field: a run of one label, with no tag for its beginning.
 FIELD_FORMATS = ("references", "xml")
 
-_CHUNK_TAG = re.compile(r"O|[BIESLUM](-.+)?", re.DOTALL)
+BARE_TYPE = "span"  # what a span is called when its tags are B, I and O alone
+
+_ROLE_FIRST = re.compile(r"(?P<role>[BIESLUM])(?:[-_](?P<type>.+))?", re.DOTALL)
+_ROLE_LAST = re.compile(r"(?P<type>.{2,})[-_](?P<role>[BIESLUM])", re.DOTALL)
+_CHUNK_TAG = re.compile(r"O|[BIESLUM](?:[-_].+)?|.{2,}[-_][BIESLUM]", re.DOTALL)
 _MISSPELT_TAG = re.compile(r"([BIESLUM])(?:-|_|\u2010|\u2013| - |- | -)(\S.*)", re.IGNORECASE)
+_OUTSIDE_NAME = re.compile(r"o|others?|out(side)?|none|nil", re.IGNORECASE)
 _ROLE_NAMES = {"L": "E", "U": "S", "M": "I"}
 
 
@@ -33,9 +39,11 @@ def is_chunk_tag(label: Any) -> bool:
 def are_chunk_tags(labels: Iterable[Any]) -> bool:
     """Whether every label is `O` or like `B-X`, and at least one marks a span."""
     distinct = set(labels) - {None}
-    if "M" in distinct and not {"B", "E"} <= distinct:  # sizes, say, and not BMES
+    if not all(map(is_chunk_tag, distinct)):
         return False
-    return all(map(is_chunk_tag, distinct)) and bool(distinct - {"O"})
+    roles = {_parts(label)["role"] for label in distinct - {"O"}}
+    are_sizes = "M" in roles and not {"B", "E"} <= roles  # S, M and L, and not BMES
+    return bool(roles) and not are_sizes
 
 
 def stray_labels(labels: Iterable[Any]) -> list[Any]:
@@ -45,7 +53,7 @@ def stray_labels(labels: Iterable[Any]) -> list[Any]:
     others = [label for label in distinct if label not in tags]
     n_unrelated = sum(intended_tag(label) is None for label in others)
     # Bare letters such as E and S are labels of other kinds too, as of parts of speech.
-    are_typed = any(len(tag) > 2 for tag in tags)
+    are_typed = any(tag.role in "BI" and tag.type for tag in parse_tags(tags).values())
     are_bare = {"B", "I"} <= tags and not n_unrelated
     return others if (are_typed and n_unrelated <= len(tags)) or are_bare else []
 
@@ -67,8 +75,9 @@ def rename_label(label: str, names: Mapping[str, str]) -> str:
     """
     if label in names:
         return names[label]
-    if is_chunk_tag(label) and (new := names.get(label[2:])):
-        return new if new == "O" else label[:2] + new
+    if is_chunk_tag(label) and label != "O" and (new := names.get(_parts(label)["type"])):
+        start, stop = _parts(label).span("type")
+        return new if new == "O" else label[:start] + new + label[stop:]
     return label
 
 
@@ -81,5 +90,38 @@ def parse_tags(labels: Iterable[Any]) -> dict[str, Tag]:
                 f"span scores need chunk tags such as B-NP, I-NP and O, and {label!r} is not one. "
                 "Score other labels by accuracy or macro_f1."
             )
-        tags[label] = Tag(_ROLE_NAMES.get(label[0], label[0]), label[2:])
+        role, kind = ("O", "") if label == "O" else _parts(label).group("role", "type")
+        tags[label] = Tag(_ROLE_NAMES.get(role, role), kind or "")
     return tags
+
+
+def are_chunks(labels: Collection[Any]) -> bool:
+    """Whether the labels are chunk tags, but for a few strays at most."""
+    return are_chunk_tags(labels) or bool(stray_labels(labels))
+
+
+def tags_of(labels: Collection[Any], outside: Any = None) -> dict[Any, Tag]:
+    """How each label marks spans.
+
+    With an `outside` label, the others are plain types such as `PER`, and a span is a run of one.
+    Without, they are chunk tags, and whatever is not one marks no span.
+    """
+    if outside is None:
+        return dict.fromkeys(labels, OUTSIDE) | parse_tags(filter(is_chunk_tag, labels))
+    return {label: OUTSIDE if label == outside else Tag("I", str(label)) for label in labels}
+
+
+def find_outside(counts: Counter[Any]) -> str | None:
+    """Among plain types, the label that marks no span: the commonest, if it has such a name."""
+    if len(counts) < 2 or are_chunks(counts):
+        return None
+    most = max(counts.values())
+    named = [each for each in counts if isinstance(each, str) and _OUTSIDE_NAME.fullmatch(each)]
+    # O is the pronoun in some sets of parts of speech, where it is never near the commonest.
+    return next((label for label in named if counts[label] >= 0.75 * most), None)
+
+
+def _parts(tag: str) -> re.Match[str]:
+    match = _ROLE_FIRST.fullmatch(tag) or _ROLE_LAST.fullmatch(tag)
+    assert match is not None
+    return match

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from structseq.data.schemes import SCHEMES, Scheme, continues, touch
-from structseq.data.tags import OUTSIDE, Tag, is_chunk_tag, parse_tags
+from structseq.data.schemes import SCHEMES, Scheme, continues, fill_gaps, touch
+from structseq.data.tags import OUTSIDE, Tag, find_outside, parse_tags, tags_of
 from structseq.metrics.tagging import Labellings, Pairs, Score, align, score_counts
 
 _SHARE_OF_SLIPS = 0.01  # of the true spans, that may break the scheme that they are in
@@ -38,24 +38,25 @@ class SpanCounts:
     """Counts to which batches of sequences are added. A label that is no chunk tag marks no span.
 
     Only all the true tags together show their scheme, so spans are counted by how they are marked.
+    With an `outside` label, the labels are plain types, and a span is a run of one.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, outside: Any = None) -> None:
+        self._outside = outside
         self._tags: dict[Any, Tag] = {}
         self._true = Counter[tuple[str, _Marking]]()
         self._predicted = Counter[tuple[str, _Marking]]()
         self._right = Counter[tuple[str, _Marking, _Marking]]()
 
     def add(self, pairs: Pairs) -> None:
-        labelled = [
-            [("O", "O") if truth is None else (truth, guess) for truth, guess in sequence]
-            for sequence in pairs
-        ]
-        labels = {label for sequence in labelled for pair in sequence for label in pair}
-        self._tags |= dict.fromkeys(labels, OUTSIDE) | parse_tags(filter(is_chunk_tag, labels))
-        for sequence in labelled:
-            true = _marked_spans([self._tags[truth] for truth, _ in sequence])
-            predicted = _marked_spans([self._tags[guess] for _, guess in sequence])
+        labels = {label for sequence in pairs for pair in sequence for label in pair} - {None}
+        tags = tags_of(labels, self._outside)
+        self._tags |= tags
+        for sequence in pairs:
+            guesses = [tags[guess] for _, guess in sequence]
+            truths = [tags.get(truth) for truth, _ in sequence]
+            true = _spans_with_labels(fill_gaps(truths, guesses), truths)
+            predicted = _spans_with_labels(guesses, truths)
             self._true.update((span.type, marking) for span, marking in true.items())
             self._predicted.update((span.type, marking) for span, marking in predicted.items())
             self._right.update(
@@ -108,7 +109,7 @@ def span_f1(y_true: Labellings, y_pred: Labellings, *, strict: bool = False) -> 
 
     By default spans are read as conlleval reads them. With `strict`, a span counts only if it is
     marked as the scheme of the true tags would mark it: BIO, IOB1, IOE2, IOE1, or BIOES, of which
-    BILOU and BMES are other spellings.
+    BILOU and BMES are other spellings. Plain types, such as `PER` and `O`, mark a span by a run.
     """
     return span_score(y_true, y_pred, strict=strict).f1
 
@@ -123,6 +124,14 @@ def span_type_scores(
 ) -> dict[str, Score]:
     """A `Score` for each type of span, counted as in `span_f1`."""
     return _count(y_true, y_pred).type_scores(strict)
+
+
+def _spans_with_labels(tags: list[Tag], truths: list[Tag | None]) -> dict[Span, _Marking]:
+    """The spans, but for those of which no token has a true label."""
+    found = _marked_spans(tags)
+    if None not in truths:
+        return found
+    return {span: marking for span, marking in found.items() if any(truths[span.start : span.stop])}
 
 
 def _marked_spans(tags: list[Tag]) -> dict[Span, _Marking]:
@@ -141,8 +150,10 @@ def _marked_spans(tags: list[Tag]) -> dict[Span, _Marking]:
 
 def _count(y_true: Labellings, y_pred: Labellings) -> SpanCounts:
     pairs = align(y_true, y_pred)
-    scored = (pair for sequence in pairs for pair in sequence if pair[0] is not None)
-    parse_tags(label for pair in scored for label in pair)  # refuses any other label
-    counts = SpanCounts()
+    scored = [pair for sequence in pairs for pair in sequence if pair[0] is not None]
+    outside = find_outside(Counter(truth for truth, _ in scored))
+    if outside is None:
+        parse_tags(label for pair in scored for label in pair)  # refuses any other label
+    counts = SpanCounts(outside)
     counts.add(pairs)
     return counts

@@ -1,32 +1,37 @@
 """Every tagging metric at once."""
 
 import warnings
+from collections import Counter
 
-from structseq.data.tags import are_chunk_tags, is_chunk_tag, stray_labels
+from structseq.data.tags import are_chunks, find_outside, is_chunk_tag, stray_labels
 from structseq.metrics.chunks import SpanCounts
 from structseq.metrics.tagging import Labellings, Pairs, TokenCounts, align
 
 
 class Tally:
-    """The counts behind all the scores. Its memory does not grow with the sequences added."""
+    """The counts behind all the scores. Its memory does not grow with the sequences added.
 
-    def __init__(self) -> None:
+    With an `outside` label, the others are plain types of spans.
+    """
+
+    def __init__(self, outside: object = None) -> None:
+        self.outside = outside
         self.tokens = TokenCounts()
-        self.spans = SpanCounts()
+        self.spans = SpanCounts(outside)
 
     def add(self, pairs: Pairs) -> None:
         self.tokens.add(pairs)
-        if any(map(is_chunk_tag, self.tokens.labels())):
+        if self.outside is not None or any(map(is_chunk_tag, self.tokens.labels())):
             self.spans.add(pairs)
 
     @property
     def strays(self) -> list[object]:
         """The few labels that are not chunk tags, where the others are."""
-        return stray_labels(self.tokens.labels())
+        return stray_labels(self.tokens.labels()) if self.outside is None else []
 
     @property
     def has_spans(self) -> bool:
-        return are_chunk_tags(self.tokens.labels()) or bool(self.strays)
+        return self.outside is not None or are_chunks(self.tokens.labels())
 
     def scores(self, strict: bool = False) -> dict[str, float]:
         scores = {
@@ -41,12 +46,14 @@ class Tally:
 
 
 def tagging_scores(y_true: Labellings, y_pred: Labellings) -> dict[str, float]:
-    """Each metric that applies, by name: `span_f1` is there only for chunk tags.
+    """Each metric that applies, by name: `span_f1` is there only for labels that mark spans.
 
     A stray label among chunk tags, such as `0` for `O`, marks no span and gives a warning.
     """
-    tally = Tally()
-    tally.add(align(y_true, y_pred))
+    pairs = align(y_true, y_pred)
+    true = Counter(truth for sequence in pairs for truth, _ in sequence if truth is not None)
+    tally = Tally(find_outside(true))
+    tally.add(pairs)
     if tally.strays:
         message = f"among chunk tags, these labels mark no span: {tally.strays!r:.200}"
         warnings.warn(message, stacklevel=2)

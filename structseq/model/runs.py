@@ -13,7 +13,7 @@ from structseq import _ext
 from structseq.data.labels import Label
 from structseq.data.schemes import continues
 from structseq.data.sequences import Ragged, bounds_of, ranges
-from structseq.data.tags import OUTSIDE, Tag, are_chunk_tags, is_chunk_tag, parse_tags, stray_labels
+from structseq.data.tags import BARE_TYPE, OUTSIDE, Tag, are_chunks, tags_of
 from structseq.model.chain.model import ChainPosterior
 from structseq.model.protocols import Posterior
 
@@ -42,26 +42,19 @@ class _Stretches(NamedTuple):
     allowed: np.ndarray
 
 
-def are_chunks(classes: Sequence[Label]) -> bool:
-    """Whether the labels are chunk tags, but for a few strays at most."""
-    return are_chunk_tags(classes) or bool(stray_labels(classes))
-
-
 class Marking:
     """How some labels mark spans. Labels are their places in `classes`.
+
+    Unless they are chunk tags, each but `outside` is the type of a span.
 
     Attributes:
         types: The type of the span that each label is part of; None outside any.
         continues: [previous, current] is true if the two tokens are in one span.
     """
 
-    def __init__(self, classes: Sequence[Label]) -> None:
-        if are_chunks(classes):
-            known = parse_tags(filter(is_chunk_tag, classes))
-            tags = [known.get(str(label), OUTSIDE) for label in classes]
-        else:
-            tags = [OUTSIDE if label == "O" else Tag("I", str(label)) for label in classes]
-        self.types = [None if tag == OUTSIDE else tag.type for tag in tags]
+    def __init__(self, classes: Sequence[Label], outside: Label = "O") -> None:
+        tags = list(tags_of(classes, None if are_chunks(classes) else outside).values())
+        self.types = [None if tag == OUTSIDE else tag.type or BARE_TYPE for tag in tags]
         self.continues = _continuations(tuple(tags))
 
     def opens(self, labels: np.ndarray, batch: Ragged) -> np.ndarray:

@@ -12,4 +12,5 @@ class TokenSchema(Schema):
     n_inputs: int = 0
     n_fillers: int = 0
     takes_attributes: bool = False
+    outside: str | None = None
     has_fields: bool = False
