@@ -1,17 +1,44 @@
 """What the layers of both frameworks accept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from structseq._util.checks import check_integer
-from structseq._util.errors import InputError
+from structseq._util.errors import InputError, InputTypeError
 from structseq.data.labels import Label
 from structseq.model.chain.constraints import Constraints, check_constraints, forbidden_pairs
 
 UNKNOWN = -100  # as a label, any label; as an answer, a masked position
 
 Shape = Sequence[int | None]  # None is a size that is not known until the graph runs
+LabelNames = Iterable[Label] | Mapping[Any, Any]
+
+
+def names_in_order(label_names: LabelNames | None) -> list[Label] | None:
+    """The name of label 0, of label 1, and so on. A dict may go from names to numbers, or back."""
+    if label_names is None:
+        return None
+    if isinstance(label_names, str | Set):
+        raise InputTypeError(
+            "label_names must say which label has which number: give a list, or a dict such as "
+            f"label2id, and not {label_names!r:.60}"
+        )
+    if not isinstance(label_names, Mapping):
+        return list(label_names)
+    if all(isinstance(number, Integral) for number in label_names.values()):
+        by_number = {str(number): name for name, number in label_names.items()}
+    else:  # in JSON, the numbers are strings
+        by_number = {str(number): name for number, name in label_names.items()}
+    numbers = list(map(str, range(len(label_names))))
+    if by_number.keys() != set(numbers):
+        raise InputError(
+            f"label_names must number the labels from 0 to {len(numbers) - 1}; "
+            f"got {label_names!r:.100}"
+        )
+    return [by_number[number] for number in numbers]
 
 
 def read_constraints(

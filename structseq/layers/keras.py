@@ -1,17 +1,18 @@
 """A CRF layer for Keras 3, on any of its back ends, and a model that trains through it."""
 
-from collections.abc import Sequence
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from structseq._util.errors import InputError, MissingExtraError
-from structseq.data.labels import Label
 from structseq.layers.arguments import (
     UNKNOWN,
     Constraints,
+    LabelNames,
     check_positions,
     check_scores,
+    names_in_order,
     read_constraints,
 )
 from structseq.layers.kernels import KernelChains, Likelihood
@@ -30,14 +31,17 @@ from structseq.layers import keras_host
 
 __all__ = ["CRFLayer", "CRFModel"]
 
+_ACCURACIES = "accuracy", "acc", "sparse_categorical_accuracy"
+
 
 @keras.saving.register_keras_serializable(package="structseq")
 class CRFLayer(keras.layers.Layer):
     """A linear-chain CRF over the scores that a network gives to each position's labels.
 
     Its model, arguments and methods are those of `structseq.layers.torch.CRFLayer`. A method that
-    is given no mask uses the one that Keras carries with the scores. Calling the layer gives
-    `log_likelihood` if there are labels, and otherwise `marginals`.
+    is given no mask uses the one that Keras carries with the scores. If they carry none, it masks
+    the positions at which every score is `-inf`. Calling the layer gives `log_likelihood` if there
+    are labels, and otherwise `marginals`.
     """
 
     def __init__(
@@ -45,18 +49,18 @@ class CRFLayer(keras.layers.Layer):
         n_labels: int,
         *,
         constraints: Constraints = None,
-        label_names: Sequence[Label] | None = None,
+        label_names: LabelNames | None = None,
         use_kernels: bool = True,
         **kwargs: Any,
     ) -> None:
         # Sums along a sequence need more than half precision, so nothing is cast down.
         super().__init__(**{"autocast": False, **kwargs})
-        self.forbidden = read_constraints(n_labels, constraints, label_names)
+        self.label_names = names_in_order(label_names)
+        self.forbidden = read_constraints(n_labels, constraints, self.label_names)
         self.n_labels, self.use_kernels = int(n_labels), use_kernels
         if constraints is not None and not isinstance(constraints, str):
             constraints = [(previous, current) for previous, current in constraints]
         self.constraints = constraints
-        self.label_names = None if label_names is None else list(label_names)
         self.transitions = self._add_zeros("transitions", (self.n_labels, self.n_labels))
         self.start = self._add_zeros("start", (self.n_labels,))
         self.end = self._add_zeros("end", (self.n_labels,))
@@ -64,9 +68,14 @@ class CRFLayer(keras.layers.Layer):
         if self._runs_kernels and keras.backend.backend() == "tensorflow":
             self.supports_jit = False  # XLA cannot call back into Python there
 
-    def log_likelihood(self, scores: Tensor, labels: Tensor, mask: Tensor = None) -> Tensor:
-        """log p(labels) of each sequence, summed over every label where one is -100."""
-        return self(scores, labels=_as_tensor(labels), mask=_as_tensor(mask))
+    def log_likelihood(
+        self, scores: Tensor, labels: Tensor, mask: Tensor = None, training: bool | None = None
+    ) -> Tensor:
+        """log p(labels) of each sequence, summed over every label where one is -100.
+
+        In a compiled loop of your own, `training=True` lets it call the kernels.
+        """
+        return self(scores, labels=_as_tensor(labels), mask=_as_tensor(mask), training=training)
 
     def decode(self, scores: Tensor, mask: Tensor = None) -> Tensor:
         """The likeliest labels of each sequence, with -100 at masked positions."""
@@ -83,17 +92,22 @@ class CRFLayer(keras.layers.Layer):
         mask: Tensor = None,
         scores_mask: Tensor = None,  # where Keras puts the mask when there are several tensors
         decode: bool = False,
+        training: bool | None = None,
     ) -> Tensor:
         inputs = self._inputs(scores, scores_mask if mask is None else mask)
+        present = inputs[-1]
+        # A graph that does not train may be on its way to a server, which has no Python to call.
+        may_call_us = training or not keras_host.is_in_graph(inputs[0])
+        runs_kernels = self._runs_kernels and may_call_us
+        if decode and runs_kernels:
+            return _with_mask(_decode_by_kernels(inputs), present)
         if decode:
-            if self._runs_kernels:
-                return _decode_by_kernels(inputs)
-            return ops.cast(_on_device(inputs).decode(), "int32")
-        if labels is None:
-            return _on_device(inputs).marginals()  # the kernels have no gradient for these
+            return _with_mask(ops.cast(_on_device(inputs).decode(), "int32"), present)
+        if labels is None:  # the kernels have no gradient for these
+            return _with_mask(_on_device(inputs).marginals(), present)
         check_positions("labels", labels.shape, scores.shape)
         labels = ops.cast(labels, "int32")  # fit() turns some integer arrays into floats
-        if self._runs_kernels:
+        if runs_kernels:
             return _log_likelihood_by_kernels(inputs, labels)
         return _on_device(inputs).log_likelihood(labels)
 
@@ -104,6 +118,7 @@ class CRFLayer(keras.layers.Layer):
         mask: Tensor = None,
         scores_mask: Tensor = None,
         decode: bool = False,
+        training: bool | None = None,
     ) -> keras.KerasTensor:
         check_scores(scores.shape, self.n_labels)
         if decode:
@@ -111,8 +126,8 @@ class CRFLayer(keras.layers.Layer):
         shape = scores.shape if labels is None else scores.shape[:1]
         return keras.KerasTensor(shape, self._working_dtype(scores))
 
-    def compute_mask(self, scores: Tensor, previous_mask: Tensor) -> Tensor:
-        return previous_mask
+    def compute_mask(self, scores: Tensor, previous_mask: Tensor) -> None:
+        """None, since a likelihood has no positions. `call` masks the results that have some."""
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
@@ -137,7 +152,7 @@ class CRFLayer(keras.layers.Layer):
         """Scores, transitions, start, end and mask, as both kinds of chains take them."""
         check_scores(scores.shape, self.n_labels)
         if mask is None:
-            mask = ops.ones_like(scores[:, :, 0])
+            mask = ops.any(ops.not_equal(scores, -np.inf), axis=2)
         check_positions("mask", mask.shape, scores.shape)
         dtype = self._working_dtype(scores)
         barriers = np.where(self.forbidden, -np.inf, 0).astype(dtype)
@@ -155,7 +170,8 @@ class CRFModel(keras.Model):
     """A network and a `CRFLayer`, which `fit(x, labels)` trains together by likelihood.
 
     Compile it without a loss. It reports the accuracy on the known labels, and its output is a
-    dict of `"labels"`, as from `decode`, and the network's `"scores"`.
+    dict of `"labels"`, as from `decode`, the `"mask"`, and the network's `"scores"`, which are
+    `-inf` where masked. Further metrics get the true and the decoded labels of the known tokens.
 
     Args:
         network: Maps inputs to scores of shape `(batch, time, labels)`, with any mask.
@@ -167,9 +183,32 @@ class CRFModel(keras.Model):
         self.network, self.crf = network, crf
         self.accuracy = keras.metrics.Accuracy()
 
-    def call(self, inputs: Any, training: bool = False) -> dict[str, Tensor]:
+    def call(self, inputs: Any, training: bool | None = None) -> dict[str, Tensor]:
         scores = self.network(inputs, training=training)
-        return {"labels": self.crf.decode(scores), "scores": scores}
+        mask = ReadMask()(scores)
+        return {
+            "labels": self.crf(scores, mask=mask, decode=True),
+            "mask": mask,
+            "scores": ops.where(mask[..., None], scores, ops.zeros_like(scores) - np.inf),
+        }
+
+    def compile(self, *arguments: Any, **keywords: Any) -> None:
+        """As in Keras. The accuracy is reported whether or not `metrics` names it."""
+        given = signature(super().compile).bind(*arguments, **keywords).arguments
+        if given.get("loss") is not None:
+            raise InputError("a CRFModel's loss is its likelihood. Compile it without a loss.")
+        for name in {"metrics", "weighted_metrics"} & given.keys():
+            metrics = keras.tree.flatten(given[name] or [])
+            given[name] = [each for each in metrics if not _is_accuracy(each)] or None
+        super().compile(**given)
+
+    def fit(self, *arguments: Any, **keywords: Any) -> Any:
+        """As in Keras, but without `class_weight`."""
+        return _without_class_weight(super().fit, *arguments, **keywords)
+
+    def train_on_batch(self, *arguments: Any, **keywords: Any) -> Any:
+        """As in Keras, but without `class_weight`."""
+        return _without_class_weight(super().train_on_batch, *arguments, **keywords)
 
     def compute_loss(
         self,
@@ -180,8 +219,7 @@ class CRFModel(keras.Model):
         training: bool = True,
     ) -> Tensor:
         """The mean over sequences of -log p(y), plus the network's own penalties."""
-        mask = ops.not_equal(y_pred["labels"], UNKNOWN)
-        losses = -self.crf.log_likelihood(y_pred["scores"], y, mask)
+        losses = -self.crf.log_likelihood(y_pred["scores"], y, y_pred["mask"], training)
         if sample_weight is not None:
             if len(sample_weight.shape) != 1:
                 raise InputError("sample_weight needs one number for each sequence")
@@ -192,9 +230,9 @@ class CRFModel(keras.Model):
         self, x: Any, y: Tensor, y_pred: Any, sample_weight: Tensor = None
     ) -> dict[str, Tensor]:
         labels = y_pred["labels"]
-        known = ops.logical_and(ops.not_equal(labels, UNKNOWN), ops.not_equal(y, UNKNOWN))
+        known = ops.logical_and(y_pred["mask"], ops.not_equal(y, UNKNOWN))
         self.accuracy.update_state(y, labels, sample_weight=known)
-        return super().compute_metrics(x, y, labels, sample_weight)
+        return super().compute_metrics(x, y, _with_mask(labels, known), sample_weight)
 
     def get_config(self) -> dict[str, Any]:
         parts = {"network": self.network, "crf": self.crf}
@@ -203,6 +241,43 @@ class CRFModel(keras.Model):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "CRFModel":
         return cls(**keras.saving.deserialize_keras_object(config))
+
+
+class ReadMask(keras.layers.Layer):
+    """The mask that Keras carries with some scores, as a tensor. Only a layer is told of it."""
+
+    def call(self, scores: Tensor, mask: Tensor = None) -> Tensor:
+        return ops.cast(ops.ones_like(scores[:, :, 0]) if mask is None else mask, "bool")
+
+    def compute_mask(self, scores: Tensor, previous_mask: Tensor) -> None:
+        return None
+
+
+class SetMask(keras.layers.Layer):
+    def call(self, values_and_mask: list[Tensor]) -> Tensor:
+        return ops.copy(values_and_mask[0])
+
+    def compute_mask(self, values_and_mask: list[Tensor], previous_mask: Any) -> Tensor:
+        return values_and_mask[1]
+
+
+def _with_mask(values: Tensor, mask: Tensor) -> Tensor:
+    return SetMask(autocast=False)([values, mask])
+
+
+def _is_accuracy(metric: Any) -> bool:
+    name = metric.name if isinstance(metric, keras.Metric) else metric
+    return name in _ACCURACIES or isinstance(metric, keras.metrics.SparseCategoricalAccuracy)
+
+
+def _without_class_weight(method: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Keras would take a sequence's labels for one row of probabilities, and weigh by position."""
+    if signature(method).bind(*arguments, **keywords).arguments.get("class_weight") is not None:
+        raise InputError(
+            "class_weight has no meaning for the likelihood of a whole sequence. Give "
+            "sample_weight, with a number for each sequence, or add a bias to a label's scores."
+        )
+    return method(*arguments, **keywords)
 
 
 def _as_tensor(values: Any) -> Tensor:

@@ -26,6 +26,20 @@ def computes_on_cpu() -> bool:
     return False
 
 
+def is_in_graph(tensor: Tensor) -> bool:
+    """Whether the tensor is being traced, and so has no value yet."""
+    backend = keras.backend.backend()
+    if backend == "tensorflow":
+        import tensorflow as tf
+
+        return not tf.executing_eagerly()
+    if backend == "jax":
+        import jax
+
+        return isinstance(tensor, jax.core.Tracer)
+    return False
+
+
 def call(
     function: Callable[..., Sequence[np.ndarray]], inputs: Sequence[Tensor], like: Sequence[Tensor]
 ) -> list[Tensor]:
@@ -36,18 +50,17 @@ def call(
         return list(function(*map(np.asarray, tensors)))
 
     backend = keras.backend.backend()
-    if backend == "tensorflow":
+    is_traced = any(map(is_in_graph, inputs))
+    if is_traced and backend == "tensorflow":
         import tensorflow as tf
 
-        if not tf.executing_eagerly():
-            dtypes = [each.dtype for each in like]
-            results = tf.nest.flatten(tf.numpy_function(on_arrays, inputs, dtypes, stateful=False))
-            return list(map(tf.ensure_shape, results, [each.shape for each in like]))
-    if backend == "jax":
+        dtypes = [each.dtype for each in like]
+        results = tf.nest.flatten(tf.numpy_function(on_arrays, inputs, dtypes, stateful=False))
+        return list(map(tf.ensure_shape, results, [each.shape for each in like]))
+    if is_traced and backend == "jax":
         import jax
 
-        if any(isinstance(tensor, jax.core.Tracer) for tensor in inputs):
-            shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in like]
-            return jax.pure_callback(on_arrays, shapes, *inputs, vmap_method="sequential")
+        shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in like]
+        return jax.pure_callback(on_arrays, shapes, *inputs, vmap_method="sequential")
     arrays = map(keras.ops.convert_to_numpy, inputs)
     return [keras.ops.convert_to_tensor(result) for result in function(*arrays)]

@@ -1,5 +1,6 @@
 """The Keras layer's checks. A process has one back end, so test_keras.py runs this for each."""
 
+from pathlib import Path
 from unittest import mock
 
 import keras
@@ -104,6 +105,52 @@ def check_implicit_masks_reach_the_likelihood():
     assert_allclose(model.predict_on_batch([TOKENS, TAGS]), expected, rtol=1e-5)
 
 
+def lookup_model(use_kernels=True):
+    """Its scores and transitions give the labels DECODED."""
+    embedding = keras.layers.Embedding(4, 3, mask_zero=True)
+    network = keras.Sequential([keras.Input((None,), dtype="int32"), embedding])
+    embedding.set_weights([np.array([[0, 0, 0], [0, 5, 0], [1, 0, 2], [5, 0, 0]])])
+    numbers = {"I-X": 2, "O": 0, "B-X": 1}
+    layer = CRFLayer(3, constraints="bio", label_names=numbers, use_kernels=use_kernels)
+    return CRFModel(network, layer)
+
+
+def check_padding_counts_nowhere():
+    model = lookup_model()
+    mistakes = keras.metrics.MeanMetricWrapper(ops.not_equal, name="mistakes")
+    model.compile(metrics=["accuracy", mistakes])
+    logs = model.test_on_batch(TOKENS, TAGS, return_dict=True)
+    assert (logs["accuracy"], logs["mistakes"]) == (1, 0)
+
+    scores = model.predict_on_batch(TOKENS)["scores"]
+    unpadded = array(model.crf.marginals(scores[1:2, :3]))
+    assert_allclose(array(model.crf.marginals(scores))[1], [*unpadded[0], *np.zeros((2, 3))], 1e-5)
+
+    tokens, labels = keras.Input((None,), dtype="int32"), keras.Input((None,), dtype="int32")
+    own = keras.Model([tokens, labels], model.crf.log_likelihood(model.network(tokens), labels))
+    own.compile(loss=lambda _, log_p: -log_p)
+    assert_allclose(own.test_on_batch([TOKENS, TAGS], np.zeros(4)), logs["loss"], rtol=1e-5)
+    for train in model.fit, model.train_on_batch:
+        with assert_raises_regex(ValueError, "class_weight has no meaning"):
+            train(TOKENS, TAGS, class_weight={1: 5.0})
+
+
+def check_broken_weights_break_the_loss():
+    model = lookup_model(use_kernels=False)
+    model.network.set_weights([np.full((4, 3), np.nan)])
+    assert np.isnan(array(model.compute_loss(TOKENS, ops.array(TAGS), model(TOKENS))))
+
+
+def check_serving(folder):
+    import tensorflow as tf
+
+    model = lookup_model()
+    model(TOKENS)
+    model.export(folder, input_signature=[keras.InputSpec("int32", (None, None))], verbose=False)
+    assert b"PyFunc" not in Path(folder, "saved_model.pb").read_bytes()  # a call into this process
+    assert_array_equal(tf.saved_model.load(folder).serve(TOKENS)["labels"], DECODED)
+
+
 def check_learning_under_mixed_precision(path):
     keras.utils.set_random_seed(0)
     keras.mixed_precision.set_global_policy("mixed_float16")
@@ -134,6 +181,10 @@ def run_all(path_to_save, *paths_to_open):
         check_gradients_match_finite_differences(use_kernels=False)
     if keras.backend.backend() == "torch":
         check_nothing_is_copied_from_another_device()
+    if keras.backend.backend() == "tensorflow":
+        check_serving(path_to_save + ".served")
+    check_padding_counts_nowhere()
+    check_broken_weights_break_the_loss()
     check_plain_calls()
     check_implicit_masks_reach_the_likelihood()
     check_learning_under_mixed_precision(path_to_save)

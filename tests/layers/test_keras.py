@@ -28,7 +28,7 @@ def test_the_layer_on_each_back_end(backend, folder):
     """Each process also opens the model that the one before it saved."""
     if not (find_spec("keras") and find_spec(backend)):
         pytest.skip(f"needs Keras and {backend}")
-    earlier = sorted(folder.iterdir())[:1]
+    earlier = sorted(folder.glob("*.keras"))[:1]
     hidden = {"jax", "tensorflow", "matplotlib", "pandas", "sklearn"} - {backend}
     settings = {
         "KERAS_BACKEND": backend,

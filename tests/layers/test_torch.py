@@ -155,6 +155,90 @@ def test_a_saved_layer_keeps_its_constraints():
     assert_array_equal(decoded, enumerate_answers(case, True).decode)
 
 
+def built_without_values(layer):
+    with torch.device("meta"):
+        return CRFLayer(3, constraints="bio", label_names=NAMES)
+
+
+def assigned(layer):
+    copy = built_without_values(layer)
+    copy.load_state_dict(layer.state_dict(), assign=True)
+    return copy
+
+
+def filled(layer):
+    copy = built_without_values(layer).double().to_empty(device="cpu")
+    copy.load_state_dict(layer.state_dict())
+    return copy
+
+
+def averaged(layer):
+    average = torch.optim.swa_utils.AveragedModel(layer, use_buffers=True)
+    for _ in range(2):
+        average.update_parameters(layer)
+    return average.module
+
+
+@pytest.mark.parametrize("copy", [assigned, filled, averaged, lambda x: x.type(torch.float64)])
+def test_copies_keep_their_constraints(copy):
+    case = random_case()
+    found = copy(layer_for(case, True))(torch.tensor(case.scores), labels, mask)
+    assert_allclose(found.detach(), enumerate_answers(case, True).log_likelihood)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        {"B-X": 1, "I-X": 2, "O": 0},
+        {2: "I-X", 1: "B-X", 0: "O"},
+        {"2": "I-X", "0": "O", "1": "B-X"},
+    ],
+)
+def test_a_dict_of_names_is_read_by_its_numbers(names):
+    found = CRFLayer(3, constraints="bio", label_names=names).forbidden
+    assert found.nonzero().tolist() == [[0, 2], [3, 2]]
+
+
+class AllQueries(torch.nn.Module):
+    def __init__(self, layer):
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, scores, path):
+        return self.layer(scores, path), self.layer(scores), self.layer.decode(scores)
+
+
+def batch_of(length):
+    generator = torch.Generator().manual_seed(length)
+    scores = torch.randn(2, length, 3, generator=generator, dtype=torch.float64)
+    return scores.requires_grad_(), torch.randint(2, (2, length), generator=generator)
+
+
+@pytest.mark.parametrize("use_kernels", [True, False])
+def test_one_compilation_serves_every_length(use_kernels):
+    network = AllQueries(layer_for(random_case(), use_kernels))
+    torch.compiler.reset()
+    compiled = torch.compile(network, dynamic=True, fullgraph=True, backend="aot_eager")
+
+    def results(function, scores, path):
+        log_p, marginals, decoded = function(scores, path)
+        total = log_p @ log_p + marginals.square().sum()
+        return total, decoded, torch.autograd.grad(total, [scores, *network.parameters()])
+
+    results(compiled, *batch_of(5))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        torch.testing.assert_close(*(results(each, *batch_of(9)) for each in (compiled, network)))
+
+
+def test_an_exported_layer_takes_any_length_or_else_needs_only_pytorch():
+    network, time = AllQueries(layer_for(random_case(), True)), {1: torch.export.Dim("time")}
+    any_length = torch.export.export(network, batch_of(5), dynamic_shapes=(time, time))
+    torch.testing.assert_close(any_length.module()(*batch_of(9)), network(*batch_of(9)))
+    fixed = torch.export.export(network, batch_of(1))
+    assert "structseq" not in str(fixed.graph)
+    torch.testing.assert_close(fixed.module()(*batch_of(1)), network(*batch_of(1)))
+
+
 def test_bad_values_raise_in_the_kernels_and_give_nan_elsewhere():
     scores, path = torch.zeros(3, 2, 3), torch.tensor([[0, 3], [0, 0], [0, 0]])
     with pytest.raises(ValueError, match=r"labels\[0, 1\] is 3; a label must be from 0 to 2"):
@@ -175,6 +259,8 @@ def test_bad_values_raise_in_the_kernels_and_give_nan_elsewhere():
         (lambda: CRFLayer(0), "at least 1"),
         (lambda: CRFLayer(3, constraints="bio"), "needs label_names"),
         (lambda: CRFLayer(2, label_names=NAMES), "2 different names"),
+        (lambda: CRFLayer(3, label_names=set(NAMES)), "which label has which number"),
+        (lambda: CRFLayer(2, label_names={"O": 1, "X": 2}), "from 0 to 1"),
         (lambda: CRFLayer(3, constraints=[(0, 3)]), "not a label"),
         (lambda: CRFLayer(3).decode(torch.zeros(4, 3)), r"\(batch, time, 3\), not \(4, 3\)"),
         (lambda: CRFLayer(3).decode(torch.zeros(4, 6, 3), mask), r"\(4, 6\), not \(6, 4\)"),
