@@ -1,5 +1,6 @@
 """The base of every public class: scikit-learn's conventions, saving and pickling."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -12,6 +13,7 @@ from structseq import storage
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError
 from structseq._util.files import PathLike
+from structseq._util.seeds import draw_seed
 from structseq.schema import Schema, TaskName
 
 
@@ -52,6 +54,8 @@ class Estimator(BaseEstimator):
         for name, value in parameters.items():
             if isinstance(value, FrozenEstimator):
                 parameters[name] = Frozen(value.estimator)
+            elif isinstance(value, np.random.Generator | np.random.RandomState):
+                parameters[name] = draw_seed(deepcopy(value))  # the seed of the next fit
         return {"parameters": parameters, "state": self._get_state()}
 
     @classmethod

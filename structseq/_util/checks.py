@@ -21,9 +21,11 @@ def suggest(name: object, valid: Collection[Any]) -> str:
     return f"{guess}Choose from: {', '.join(map(str, valid))}."
 
 
-def check_choice(name: str, value: object, valid: Collection[Any]) -> None:
+def check_choice(name: str, value: Any, valid: Collection[Any]) -> None:
     """Refuse a value that is not one of `valid`."""
-    if not any(isinstance(value, type(each)) and value == each for each in valid):
+    is_numpy_scalar = type(value).__module__ == "numpy" and value.shape == ()
+    plain = value.item() if is_numpy_scalar else value
+    if not any(isinstance(plain, type(each)) and plain == each for each in valid):
         raise InputError(f"{name}={value!r} is not valid. {suggest(value, valid)}")
 
 

@@ -1,6 +1,6 @@
 """Labels as codes. A code stands for one label, a choice of labels, or any label."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from structseq._util.checks import check_memory
 from structseq._util.errors import InputError, InputTypeError
+from structseq.data.containers import as_list, iterate
 from structseq.data.sequences import Ragged
 
 Label = str | int
@@ -42,23 +43,29 @@ class Targets(NamedTuple):
         return tokens, labels
 
 
-def check_labellings(y: Any, name: str = "y") -> None:
-    if isinstance(y, str | bytes | Mapping) or not isinstance(y, Iterable):
-        raise InputTypeError(f"{name} is {y!r:.40}. {_SHAPE}")
+def iterate_labellings(y: Any, name: str = "y") -> Iterable[Any]:
+    return iterate(y, name, _SHAPE)
+
+
+def label_lists(y: Any, name: str = "y") -> list[list[Any]]:
+    """A list of entries for each sequence. The entries themselves are not checked."""
+    lists = []
+    for number, labels in enumerate(iterate_labellings(y, name)):
+        if isinstance(labels, Set):
+            raise InputTypeError(f"{name}[{number}] is a set, which has no order. {_SHAPE}")
+        lists.append(
+            labels if type(labels) is list else as_list(labels, f"{name}[{number}]", _SHAPE)
+        )
+    return lists
 
 
 def flatten(y: Any, batch: Ragged, name: str = "y") -> list[Entry]:
     """One entry for each token of the batch, after checking that y has the batch's shape."""
-    check_labellings(y, name)
-    sequences = list(y)
+    sequences = label_lists(y, name)
     if len(sequences) != len(batch):
         raise InputError(f"X has {len(batch)} sequences and {name} has {len(sequences)}")
     flat: list[Any] = []
     for number, (labels, length) in enumerate(zip(sequences, batch.lengths.tolist(), strict=True)):
-        if type(labels) is not list:
-            if isinstance(labels, str | bytes | Mapping | Set) or not isinstance(labels, Iterable):
-                raise InputTypeError(f"{name}[{number}] is {labels!r:.40}. {_SHAPE}")
-            labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
         if len(labels) != length:
             raise InputError(
                 f"sequence {number} has {length} tokens in X and {len(labels)} labels in {name}"

@@ -9,7 +9,7 @@ import numpy as np
 from structseq._ext.attributes import MAX_VALUE, Names, RowBuilder, Vocabulary, describe_bad_value
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError, InputTypeError
-from structseq.data.containers import is_sparse_matrix, iterate
+from structseq.data.containers import is_sparse_matrix, iterate, tokens_in
 from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.encoding.extraction import Extracted
@@ -100,10 +100,10 @@ class _Collector:
     def _add(self, sequence: Any, number: int) -> int:
         """Take in one sequence, and return its length."""
         if type(sequence) is not list:
-            if is_sparse_matrix(sequence) or _is_numeric(sequence):
-                self._add_array(sequence, number)
-                return sequence.shape[0]
-            sequence = list(iterate(sequence, f"sequence {number}"))
+            sequence = tokens_in(sequence, number, named=True)
+        if type(sequence) is not list:
+            self._add_array(sequence, number)
+            return sequence.shape[0]
         if not sequence:
             return 0
         if self.width is not None:
@@ -176,10 +176,6 @@ def _stacked(matrices: list[Any]) -> SparseRows:
     stacked.check_format()  # the kernels check no index
     entries = SparseRows(stacked.indptr, stacked.indices, stacked.data).entries()
     return SparseRows.of_entries(stacked.shape[0], *entries)
-
-
-def _is_numeric(sequence: Any) -> bool:
-    return isinstance(sequence, np.ndarray) and sequence.dtype.kind in "biuf" and sequence.size > 0
 
 
 def _check_values(array: Any, number: int) -> None:

@@ -5,7 +5,7 @@ which it derives others, such as the suffixes or the previous token's value. It 
 at a time, which `Names` they make. All of that is compiled, and makes no Python string.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -14,6 +14,7 @@ from typing import Any, ClassVar, TypeVar
 from structseq._ext.attributes import ColumnReader, Field, Names
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError, InputTypeError
+from structseq.data.containers import iterate, tokens_in
 from structseq.encoding.vectorizer import RAW_SHAPE, Sequences
 from structseq.storage import NewerFormatError, Stored
 
@@ -91,9 +92,9 @@ def _batches(
     X: Sequences, n_columns: int | None, fillers: tuple[int, ...] = ()
 ) -> Iterator[ColumnReader]:
     batch = ColumnReader()
-    for number, tokens in enumerate(X):
+    for number, tokens in enumerate(iterate(X, shape=RAW_SHAPE)):
         if type(tokens) is not list:
-            tokens = _as_list(tokens, number)
+            tokens = list(tokens_in(tokens, number, named=False, shape=RAW_SHAPE))
         if not batch.add(tokens, n_columns or 0):
             if fillers and n_columns:
                 tokens = [_without_fillers(token, fillers, n_columns) for token in tokens]
@@ -104,12 +105,6 @@ def _batches(
             yield batch
             batch = ColumnReader()
     yield batch
-
-
-def _as_list(tokens: Any, number: int) -> list[Any]:
-    if isinstance(tokens, str | bytes | Mapping) or not isinstance(tokens, Iterable):
-        raise InputTypeError(f"{RAW_SHAPE}; sequence {number} is {tokens!r:.60}")
-    return list(tokens)
 
 
 def _without_fillers(token: Any, fillers: tuple[int, ...], n_columns: int) -> Any:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
+from structseq.data.containers import as_list
 from structseq.data.symbols import Symbol
 
 _DEPTH = 5
@@ -107,7 +108,8 @@ def _edit_distance(first: Sequence[Symbol], second: Sequence[Symbol]) -> int:
 def _pairs(
     targets: Iterable[AnyTarget], rankings: Iterable[Sequence[Symbol]]
 ) -> list[tuple[Target, Sequence[Symbol]]]:
-    targets, rankings = list(targets), list(rankings)
+    targets = as_list(targets, "targets", "Give a target for each prefix.")
+    rankings = as_list(rankings, "rankings", "Give a list of symbols for each prefix.")
     if len(targets) != len(rankings) or not targets:
         raise InputError(
             f"got {len(targets)} targets and {len(rankings)} rankings; "

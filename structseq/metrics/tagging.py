@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq._util.errors import InputError, InputTypeError
-from structseq.data.labels import Labellings
+from structseq._util.errors import InputError
+from structseq.data.labels import Labellings, label_lists
 
 Pairs = list[list[tuple[Any, Any]]]
 
@@ -136,7 +136,7 @@ def align(y_true: Labellings, y_pred: Labellings) -> Pairs:
 
 def pair_up(y_true: Labellings, y_pred: Labellings) -> Pairs:
     """Each token's (true, predicted) labels, with every choice of true labels settled."""
-    truths, guesses = _as_lists("y_true", y_true), _as_lists("y_pred", y_pred)
+    truths, guesses = label_lists(y_true, "y_true"), label_lists(y_pred, "y_pred")
     _check_lengths("y_true and y_pred differ in their number of sequences", truths, guesses)
     pairs = []
     for number, (truth, guess) in enumerate(zip(truths, guesses, strict=True)):
@@ -149,18 +149,6 @@ def _settle(truth: Any, guess: Any) -> Any:
     if not isinstance(truth, set | frozenset):
         return truth
     return guess if guess in truth else min(truth, key=str, default=None)
-
-
-def _as_lists(name: str, labellings: Labellings) -> list[list[Any]]:
-    lists = []
-    for labels in labellings:
-        if isinstance(labels, str) or not isinstance(labels, Iterable):
-            raise InputTypeError(
-                f"{name} must hold a list of labels for each sequence, as in [['A', 'B'], ['A']]; "
-                f"it holds {labels!r}"
-            )
-        lists.append(labels.tolist() if isinstance(labels, np.ndarray) else list(labels))
-    return lists
 
 
 def _check_lengths(problem: str, truth: Sized, guess: Sized) -> None:

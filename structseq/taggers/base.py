@@ -25,7 +25,7 @@ from structseq.features.extractor import Extractor
 from structseq.model.fitted import FittedTagger
 from structseq.taggers.feature_list import check_features, fit_extractors, listed_parameters
 from structseq.taggers.holder import Holder
-from structseq.taggers.predictions import for_the_caller
+from structseq.taggers.predictions import Predictions
 from structseq.training.corpus.resources import Resources
 
 Fitted = TypeVar("Fitted", bound=FittedTagger)
@@ -60,7 +60,7 @@ class Tagger(Holder[Fitted]):
 
         `fixed` has the shape of `y`: a label or a set of labels to keep to, or None for any.
         """
-        return for_the_caller(self._tagger().predict(X, fixed=fixed))
+        return Predictions(self._tagger().predict(X, fixed=fixed))
 
     def predict_marginals(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """p(y_t | x) as a (length, labels) array for each sequence. Columns follow `classes_`."""

@@ -10,22 +10,29 @@ import hashlib
 import json
 import math
 import re
-import zipfile
 from collections.abc import Callable, Mapping, Set
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from structseq._util.errors import InputError
 from structseq._util.files import PathLike, atomic_write, needing_room
+from structseq._util.sealed import read_sealed, write_sealed
 from structseq._util.text import notify
 
 Evaluation = tuple[float, np.ndarray]  # a loss and its gradient
 
 _MANIFEST = "checkpoint.json"
-_EVALUATIONS = "evaluation-*.npz"
+_EVALUATIONS = "evaluation-*.bin"
 _SAME_LOSS = 1e-12  # processors differ by less, and one label in a billion by more
+
+
+@runtime_checkable
+class Configurable(Protocol):
+    """An estimator in scikit-learn's sense."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]: ...
 
 
 class Checkpoint:
@@ -38,37 +45,37 @@ class Checkpoint:
         if self._folder.exists() and not self._folder.is_dir():
             raise InputError(f"the checkpoint {folder} is a file. Name a folder.")
         self._folder.mkdir(parents=True, exist_ok=True)
-        self._earlier = self._read_manifest()
-        if self._earlier is None and any(self._folder.glob(_EVALUATIONS)):
+        self._manifest = self._read_manifest()
+        if self._manifest is None and any(self._folder.glob(_EVALUATIONS)):
             raise self._refusal(f"by a fit whose {_MANIFEST} is gone")
-        if self._earlier is not None:
-            self._check_settings(self._earlier["settings"])
+        if self._manifest is not None:
+            self._check_settings(self._manifest["settings"])
 
     def open(self, probe: float) -> None:
         """Start or resume. `probe` is the loss at fixed random weights: a digest of the data."""
-        if self._earlier is None:
-            manifest = {"settings": self._settings, "probe": probe}
+        if self._manifest is None:
+            self._manifest = {"settings": self._settings, "probe": probe}
             with atomic_write(self._folder / _MANIFEST) as file:
-                file.write(json.dumps(manifest, indent=1).encode())
-        elif not math.isclose(probe, self._earlier["probe"], rel_tol=_SAME_LOSS):
+                file.write(json.dumps(self._manifest, indent=1).encode())
+        elif not math.isclose(probe, self._manifest["probe"], rel_tol=_SAME_LOSS):
             raise self._refusal("from other data")
         elif n_done := len(list(self._folder.glob(_EVALUATIONS))):
             notify(f"Resuming from {self._folder}, which holds {n_done:,} passes over the data.")
 
-    def recall(self, key: list[np.ndarray], evaluate: Callable[[], Evaluation]) -> Evaluation:
-        """The evaluation that was stored under this key, or else a new one, which is stored."""
-        digest = hashlib.sha256()
-        for array in key:
+    def recall(self, point: list[np.ndarray], evaluate: Callable[[], Evaluation]) -> Evaluation:
+        """What this fit stored for this point, or else a new one, which it stores."""
+        digest = hashlib.sha256(json.dumps(self._manifest).encode())
+        for array in point:
             digest.update(np.ascontiguousarray(array).data)
-        path = self._folder / _EVALUATIONS.replace("*", digest.hexdigest()[:32])
-        try:
-            with path.open("rb") as archive, np.load(archive) as stored:
-                return float(stored["loss"]), stored["gradient"]
-        except (FileNotFoundError, zipfile.BadZipFile, EOFError, KeyError, ValueError):
-            loss, gradient = evaluate()  # a damaged file costs no more than a missing one
+        key = digest.hexdigest()[:32]
+        path = self._folder / _EVALUATIONS.replace("*", key)
+        if (stored := read_sealed(path, key)) is not None:
+            numbers = np.frombuffer(stored, "<f8")
+            return float(numbers[0]), numbers[1:].astype(np.float64)
+        loss, gradient = evaluate()
         remedy = "move it to a larger disk. The same command then goes on from there"
-        with needing_room(f"the checkpoint {self._folder}", remedy), atomic_write(path) as file:
-            np.savez(file, loss=loss, gradient=gradient)
+        with needing_room(f"the checkpoint {self._folder}", remedy):
+            write_sealed(path, key, np.append(loss, gradient).astype("<f8", copy=False).data)
         return loss, gradient
 
     def _read_manifest(self) -> dict[str, Any] | None:
@@ -99,7 +106,7 @@ class Checkpoint:
 
 def _as_text(setting: Any) -> str:
     """The same in every process. An estimator's own arguments are settings beside it."""
-    if hasattr(setting, "get_params"):
+    if isinstance(setting, Configurable):
         return type(setting).__name__
     if isinstance(setting, Set):
         return repr(sorted(map(repr, setting)))

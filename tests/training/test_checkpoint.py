@@ -7,6 +7,7 @@ import pytest
 from samples import EXACT, labelled, trained_bits
 
 from structseq import CRF, ICRF
+from structseq._util import sealed
 from structseq.training.chain.likelihood import Likelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -76,13 +77,23 @@ def test_another_fit_is_refused(model, data, message, tmp_path):
 
 def test_damaged_evaluations_are_made_again(tmp_path):
     whole = ICRF(max_iter=5).fit(X, Y, checkpoint=tmp_path)
-    files = sorted(tmp_path.glob("*.npz"))
-    for path, place in zip(files, (0, 40, 450), strict=False):
+    files = sorted(tmp_path.glob("*.bin"))
+    for path, place in zip(files, (0, 20, 64), strict=False):
         path.write_bytes(path.read_bytes()[:place])
     flipped = bytearray(files[3].read_bytes())
-    flipped[450] ^= 1
+    flipped[64] ^= 1
     files[3].write_bytes(flipped)
+    files[4].write_bytes(files[5].read_bytes())
     assert trained_bits(ICRF(max_iter=5).fit(X, Y, checkpoint=tmp_path)) == trained_bits(whole)
+
+
+def test_evaluations_of_other_data_are_not_believed(tmp_path):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    whole = ICRF(max_iter=5).fit(X, Y, checkpoint=ours)
+    ICRF(max_iter=5).fit(X + X, Y + Y, checkpoint=theirs)
+    for path in theirs.glob("*.bin"):
+        path.replace(ours / path.name)
+    assert trained_bits(ICRF(max_iter=5).fit(X, Y, checkpoint=ours)) == trained_bits(whole)
 
 
 def test_a_full_disk_is_named_and_loses_nothing(tmp_path, monkeypatch):
@@ -90,7 +101,7 @@ def test_a_full_disk_is_named_and_loses_nothing(tmp_path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(np, "savez", fail)
+        patch.setattr(sealed, "_digest", fail)
         with pytest.raises(OSError, match=r"^there is no room for the checkpoint"):
             ICRF().fit(X, Y, checkpoint=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["checkpoint.json"]

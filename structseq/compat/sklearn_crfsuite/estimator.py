@@ -21,7 +21,7 @@ from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.export import as_suite_file
 from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import SuiteFile, as_record
-from structseq.taggers.predictions import for_the_caller
+from structseq.taggers.predictions import Predictions
 from structseq.taggers.suite import SuiteCRF
 from structseq.training.chain.margins import ClassWeight
 
@@ -125,7 +125,7 @@ class CRF(BaseEstimator):
             [dict(zip(model.classes_, row, strict=True)) for row in marginals.tolist()]
             for marginals in model.predict_marginals(X)
         ]
-        return for_the_caller(by_label)
+        return Predictions(by_label)
 
     def predict_marginals_single(self, xseq: Any) -> list[dict[Label, float]]:
         """For each token of one sequence, a dict from label to probability."""

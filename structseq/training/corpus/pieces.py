@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from structseq._util.errors import InputError, UserError
 from structseq.data.containers import iterate
-from structseq.data.labels import Labellings, check_labellings
+from structseq.data.labels import Labellings, iterate_labellings
 from structseq.data.streams import Pair, stream_behind
 from structseq.encoding.vectorizer import Sequences
 
@@ -76,7 +76,7 @@ def cut(part: CorpusPart, size: int) -> Iterator[Piece]:
 def _paired(X: Sequences, y: Labellings) -> Iterator[Pair]:
     """Each sequence with its labels."""
     X = iterate(X)
-    check_labellings(y)
+    y = iterate_labellings(y)
     pairs = zip_longest(X, y, fillvalue=_MISSING)
     for number, (tokens, labels) in enumerate(pairs):
         if tokens is _MISSING or labels is _MISSING:
