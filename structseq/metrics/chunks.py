@@ -1,10 +1,11 @@
 """Scores counted on the spans that chunk tags mark, in any of the schemes of `data.schemes`."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from structseq.data.schemes import SCHEMES, Scheme, continues, fill_gaps, touch
+from structseq.data.runs import find_runs
+from structseq.data.schemes import SCHEMES, Scheme, fill_gaps, touch
 from structseq.data.tags import OUTSIDE, Tag, find_outside, parse_tags, tags_of
 from structseq.metrics.tagging import Labellings, Pairs, Score, align, score_counts
 
@@ -52,11 +53,10 @@ class SpanCounts:
         labels = {label for sequence in pairs for pair in sequence for label in pair} - {None}
         tags = tags_of(labels, self._outside)
         self._tags |= tags
-        for sequence in pairs:
-            guesses = [tags[guess] for _, guess in sequence]
-            truths = [tags.get(truth) for truth, _ in sequence]
-            true = _spans_with_labels(fill_gaps(truths, guesses), truths)
-            predicted = _spans_with_labels(guesses, truths)
+        guesses = [[tags[guess] for _, guess in sequence] for sequence in pairs]
+        truths = [[tags.get(truth) for truth, _ in sequence] for sequence in pairs]
+        all_true = _spans_with_labels(list(map(fill_gaps, truths, guesses)), truths)
+        for true, predicted in zip(all_true, _spans_with_labels(guesses, truths), strict=True):
             self._true.update((span.type, marking) for span, marking in true.items())
             self._predicted.update((span.type, marking) for span, marking in predicted.items())
             self._right.update(
@@ -101,7 +101,7 @@ def spans(labels: Iterable[str]) -> list[Span]:
     """The spans in one sequence of chunk tags. As in conlleval, a stray `I-X` opens one."""
     labels = list(labels)
     tags = parse_tags(labels)
-    return list(_marked_spans([tags[label] for label in labels]))
+    return list(*_marked_spans([[tags[label] for label in labels]]))
 
 
 def span_f1(y_true: Labellings, y_pred: Labellings, *, strict: bool = False) -> float:
@@ -126,26 +126,22 @@ def span_type_scores(
     return _count(y_true, y_pred).type_scores(strict)
 
 
-def _spans_with_labels(tags: list[Tag], truths: list[Tag | None]) -> dict[Span, _Marking]:
-    """The spans, but for those of which no token has a true label."""
-    found = _marked_spans(tags)
-    if None not in truths:
-        return found
-    return {span: marking for span, marking in found.items() if any(truths[span.start : span.stop])}
+def _spans_with_labels(
+    sequences: list[list[Tag]], truths: list[list[Tag | None]]
+) -> Iterator[dict[Span, _Marking]]:
+    """Each sequence's spans, but for those of which no token has a true label."""
+    for found, truth in zip(_marked_spans(sequences), truths, strict=True):
+        yield {span: each for span, each in found.items() if any(truth[span.start : span.stop])}
 
 
-def _marked_spans(tags: list[Tag]) -> dict[Span, _Marking]:
-    found = {}
-    start, previous, touches_previous = 0, OUTSIDE, False
-    for position, tag in enumerate([*tags, OUTSIDE]):
-        if not continues(previous, tag):
-            touching = touch(previous, tag)
-            if previous.role != "O":
-                marking = _Marking(tags[start].role, previous.role, touches_previous, touching)
-                found[Span(previous.type, start, position)] = marking
-            start, touches_previous = position, touching
-        previous = tag
-    return found
+def _marked_spans(sequences: list[list[Tag]]) -> Iterator[dict[Span, _Marking]]:
+    for tags, runs in zip(sequences, find_runs(sequences), strict=True):
+        found, padded = {}, [*tags, OUTSIDE]  # so that O comes both before and after them
+        for start, stop in runs:
+            first, last = tags[start], tags[stop - 1]
+            touches = touch(padded[start - 1], first), touch(last, padded[stop])
+            found[Span(last.type, start, stop)] = _Marking(first.role, last.role, *touches)
+        yield found
 
 
 def _count(y_true: Labellings, y_pred: Labellings) -> SpanCounts:

@@ -4,33 +4,20 @@ With chunk tags a span is as in conlleval. With other labels it is a run of one 
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from structseq import _ext
 from structseq.data.labels import Label
-from structseq.data.schemes import continues
+from structseq.data.runs import Runs, TagSet
 from structseq.data.sequences import Ragged, bounds_of, ranges
-from structseq.data.tags import BARE_TYPE, OUTSIDE, Tag, are_chunks, tags_of
+from structseq.data.tags import BARE_TYPE, OUTSIDE, are_chunks, tags_of
 from structseq.model.chain.model import ChainPosterior
 from structseq.model.protocols import Posterior
 
 if TYPE_CHECKING:
     from structseq._ext.portable import ModelBatch
-
-
-class Runs(NamedTuple):
-    """The spans of a batch, in order. Span k is the tokens `firsts[k]` to `stops[k] - 1`."""
-
-    firsts: np.ndarray
-    stops: np.ndarray
-
-    def all(self, holds: np.ndarray) -> np.ndarray:
-        """For each span, whether something holds of all its tokens."""
-        n_failures = np.concatenate([[0], np.cumsum(~holds)])
-        return n_failures[self.firsts] == n_failures[self.stops]
 
 
 class _Stretches(NamedTuple):
@@ -42,35 +29,19 @@ class _Stretches(NamedTuple):
     allowed: np.ndarray
 
 
-class Marking:
+class Marking(TagSet):
     """How some labels mark spans. Labels are their places in `classes`.
 
     Unless they are chunk tags, each but `outside` is the type of a span.
 
     Attributes:
         types: The type of the span that each label is part of; None outside any.
-        continues: [previous, current] is true if the two tokens are in one span.
     """
 
     def __init__(self, classes: Sequence[Label], outside: Label = "O") -> None:
         tags = list(tags_of(classes, None if are_chunks(classes) else outside).values())
         self.types = [None if tag == OUTSIDE else tag.type or BARE_TYPE for tag in tags]
-        self.continues = _continuations(tuple(tags))
-
-    def opens(self, labels: np.ndarray, batch: Ragged) -> np.ndarray:
-        """For each token and the end, whether no span goes on into it.
-
-        The label after the last stands for any other.
-        """
-        opens = np.ones(batch.n_tokens + 1, bool)
-        opens[1:-1] = ~np.pad(self.continues, (0, 1))[labels[:-1], labels[1:]]
-        opens[batch.offsets] = True
-        return opens
-
-    def runs(self, labels: np.ndarray, batch: Ragged) -> Runs:
-        cuts = np.flatnonzero(self.opens(labels, batch))
-        kept = np.array([kind is not None for kind in self.types])[labels[cuts[:-1]]]
-        return Runs(cuts[:-1][kept], cuts[1:][kept])
+        super().__init__(tags)
 
     def probabilities(
         self, posterior: Posterior, labels: np.ndarray, runs: Runs, batch: Ragged
@@ -104,11 +75,6 @@ class Marking:
         codes[offsets[:-1][has_before]] = n + labels[runs.firsts[has_before]]
         codes[offsets[1:][has_after] - 1] = 2 * n + labels[runs.stops[has_after] - 1]
         return _Stretches(firsts.astype(np.int64), offsets, codes, allowed)
-
-
-@lru_cache(4)
-def _continuations(tags: tuple[Tag, ...]) -> np.ndarray:
-    return np.array([[continues(previous, current) for current in tags] for previous in tags])
 
 
 def _in_chain(posterior: ChainPosterior, stretches: _Stretches, batch: Ragged) -> np.ndarray:

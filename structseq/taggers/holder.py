@@ -9,7 +9,7 @@ from structseq.schema import Schema
 
 if TYPE_CHECKING:
     from structseq.model.fitted import FittedTagger
-    from structseq.model.text import FittedSpanTagger
+    from structseq.spans.model import FittedSpanTagger
 
 Held = TypeVar("Held", bound="FittedTagger | FittedSpanTagger")
 

@@ -6,40 +6,30 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any, Self
 
-import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
-from structseq._util.checks import check_choice, check_number, check_validation_pair
-from structseq._util.errors import InputError, InputTypeError
+from structseq._util.checks import check_choice, check_validation_pair
+from structseq._util.errors import InputError, InputTypeError, warn_of_data
 from structseq.data.document import OUTSIDE, MisfitWarning, TextSpan
 from structseq.data.findings import Findings
-from structseq.data.splitting import Fold, Splitter
+from structseq.data.spans import as_texts, checked_spans
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.features.extractor import Extractor
 from structseq.features.text import TextFeatures
-from structseq.metrics.offsets import SpanLists, judge, offset_score
-from structseq.model.text import FittedSpanTagger, as_texts, log_odds, tokens_of
+from structseq.metrics.offsets import offset_score
+from structseq.spans.chain import ChainFinder, tokens_in
+from structseq.spans.examples import Example, cross_blank_lines, examples_of, have_spans
+from structseq.spans.inputs import bare_inputs, marked_inputs, without_rare_attributes
+from structseq.spans.model import FittedSpanTagger, check_bonus
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
 from structseq.taggers.holder import Holder
 from structseq.taggers.markov import ChainTagger
-from structseq.training.span_examples import (
-    Example,
-    checked_spans,
-    examples_of,
-    have_spans,
-    with_known_spans,
-)
-from structseq.tuning.bias import choose_bias
-from structseq.tuning.folds import cross_validate
-from structseq.tuning.platt import platt_scaling
+from structseq.taggers.predictions import for_the_caller
+from structseq.tuning.spans import Trial, calibrated, fold_trials, with_best_bonus
 
 # For any tagger that has these arguments, when it is not told otherwise.
 TEXT_SETTINGS: dict[str, Any] = {"c2": 0.2, "margin": 1.0, "tol": 1e-3}
-
-_MOST_TOKENS = 200_000  # from which the folds are cut
-_BONUSES = np.arange(-1, 6)
-_ENOUGH_SPANS = 2000  # held out, after which no further fold is trained
 
 
 class SpanTagger(Holder[FittedSpanTagger]):
@@ -55,7 +45,8 @@ class SpanTagger(Holder[FittedSpanTagger]):
             as each character of a script without spaces. "compounds" keeps "IL-2" and "3.5"
             whole. Or "whitespace", "characters", or a regular expression that matches a token.
         bonus: Added to the score of every span, so more finds more spans, at lower precision.
-            "auto" takes the one with the best held-out F1. It acts on `CRF` and `ICRF`.
+            "auto" takes the one with the best held-out F1. It acts on `CRF` and `ICRF`. It can be
+            set on a trained model too, and then changes no span's confidence.
         calibrate: Whether to correct the confidences by how often held-out spans are right. That
             changes no span.
 
@@ -85,21 +76,22 @@ class SpanTagger(Holder[FittedSpanTagger]):
 
     def fit(
         self,
-        texts: Iterable[str],
-        spans: SpanLists,
+        X: Iterable[str],
+        y: Iterable[Any],
         *,
         X_val: Iterable[str] | None = None,
-        y_val: SpanLists | None = None,
+        y_val: Iterable[Any] | None = None,
     ) -> Self:
-        """Learn from texts, and for each a list of `(start, end, label)`.
+        """Learn from texts, and for each a list of its spans, or None if it is not annotated.
 
-        Spans that do not fit the tokens give a warning with their count and the rule for them.
-        Validation texts and their spans go to the tagger too, if it takes any.
+        A span is `(start, end, label)`, or a dict with those keys. Spans that do not fit the tokens
+        give a warning with their count and the rule for them. Validation texts and their spans go
+        to the tagger too, if it takes any.
         """
         check_validation_pair(X_val, y_val)
         self._check_parameters()
         tokenizer, findings = Tokenizer(self.tokenizer), Findings()
-        examples = examples_of(texts, spans, tokenizer, findings)
+        examples = examples_of(X, y, tokenizer, findings)
         if not have_spans(examples):
             raise InputError("there is no span to learn from: none was given, or none has a token")
         for message in findings.messages():
@@ -107,113 +99,119 @@ class SpanTagger(Holder[FittedSpanTagger]):
         validation = [] if X_val is None else examples_of(X_val, y_val, tokenizer, Findings())
 
         tagger, fitted = self._train(examples, validation)
-        chooses_bonus = self.bonus == "auto" and fitted.takes_bonus
-        trials = []
-        if validation:
-            trials = [_Trial(fitted, validation)]
-        elif self.calibrate is True or ((chooses_bonus or self.calibrate) and _is_quick(tagger)):
-            trials = self._cross_validation(examples)
-        if chooses_bonus and (validation or _is_quick(tagger)):
-            fitted = replace(fitted, bonus=_best_bonus(trials))
-        if self.calibrate and trials:
-            fitted = _calibrated(fitted, trials)
-        self.__dict__.update(
-            _fitted=fitted, tagger_=tagger, classes_=fitted.classes_, bonus_=fitted.bonus
-        )
+        fitted = self._tuned(fitted, examples, validation, _is_quick(tagger))
+        self.__dict__.update(_fitted=fitted, tagger_=tagger, classes_=fitted.classes_)
         return self
 
     def predict(self, texts: Iterable[str]) -> list[list[TextSpan]]:
         """For each text, its spans in order. They never overlap."""
-        return self._tagger().predict(texts)
+        return for_the_caller(self._tagger().predict(texts))
 
-    def score(self, texts: Iterable[str], spans: SpanLists) -> float:
-        """The F1 of exact `(start, end, label)`, against all the given spans."""
-        texts = as_texts(texts)
-        return offset_score(checked_spans(texts, spans), self.predict(texts)).f1
+    def score(self, X: Iterable[str], y: Iterable[Any]) -> float:
+        """The F1 of exact `(start, end, label)`, on the texts that are annotated."""
+        texts = as_texts(X)
+        true = {n: own for n, own in enumerate(checked_spans(texts, y)) if own is not None}
+        return offset_score(true.values(), self.predict([texts[n] for n in true])).f1
+
+    @property
+    def bonus_(self) -> float:
+        return self._tagger().bonus
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The arguments. The tagger's have names such as `tagger__c2`, the default one's too."""
+        parameters = super().get_params(deep)
+        if deep and self.tagger is None:
+            own = _default_tagger().get_params()
+            parameters |= {f"tagger__{name}": value for name, value in own.items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change arguments, by the names that `get_params` gives."""
+        is_default = parameters.get("tagger", self.tagger) is None
+        if is_default and any(name.startswith("tagger__") for name in parameters):
+            parameters["tagger"] = _default_tagger()
+        return super().set_params(**parameters)
+
+    def _tagger(self) -> FittedSpanTagger:
+        """The fitted model, with the bonus as it is now."""
+        fitted = super()._tagger()
+        bonus = fitted.fitted_bonus if self.bonus == "auto" else self.bonus
+        return fitted if bonus == fitted.bonus else fitted.with_bonus(bonus)  # type: ignore[arg-type]
 
     def _check_parameters(self) -> None:
         Tokenizer(self.tokenizer)
         check_choice("calibrate", self.calibrate, ("auto", True, False))
         if self.bonus != "auto":
-            check_number("bonus", self.bonus, low=-100, high=100)
+            check_bonus(self.bonus)
         if self.tagger is not None and not isinstance(self.tagger, Tagger):
             raise InputTypeError(f"tagger must be a tagger such as ICRF(), not {self.tagger!r:.60}")
 
     def _new_tagger(self) -> Any:
-        tagger = ICRF(**TEXT_SETTINGS) if self.tagger is None else clone(self.tagger)
+        """An untrained tagger of tokens, which leaves all tuning to this estimator."""
+        tagger = _default_tagger() if self.tagger is None else clone(self.tagger)
         parameters = tagger.get_params()
         features = [value for name, value in parameters.items() if name.endswith("features")]
-        if "features" in parameters and not any(hasattr(each, "transform") for each in features):
+        if "features" in parameters and not any(map(_is_extractor, features)):
             tagger.features = tagger.features or TextFeatures()
-        if parameters.get("constraints", "") is None:
+        if parameters.get("constraints", "") in (None, "auto"):
             tagger.constraints = "bioes"
-        return tagger
+        return tagger.set_params(**{name: False for name in parameters if name == "calibrate"})
 
     def _train(
         self, examples: list[Example], validation: Sequence[Example] = ()
     ) -> tuple[Any, FittedSpanTagger]:
-        tagger, y = self._new_tagger(), [each.tags for each in examples]
-        if _has_text_features(tagger):
-            known, X = with_known_spans(examples)
-        else:
-            known, X = None, [tokens_of(each.document, None) for each in examples]
-        if not any(tag and tag[0] in "OS" for tags in y for tag in tags):
+        tagger = self._new_tagger()
+        min_count = tagger.get_params().get("min_count", 1)
+        has_marks = _has_text_features(tagger)
+        inputs = marked_inputs(examples, min_count) if has_marks else bare_inputs(examples)
+        X, y, known = inputs.X, inputs.y, inputs.known
+        if not any(tag == OUTSIDE or str(tag).startswith("S-") for tags in y for tag in tags):
             # Without this, a text of one token would have no labelling.
-            X.append(tokens_of(Tokenizer("words").split("."), known))
-            y.append([OUTSIDE])
+            X, y = X + tokens_in([Tokenizer("words").split(".")], known), [*y, [OUTSIDE]]
         arguments: dict[str, Any] = {}
         if validation and "X_val" in signature(tagger.fit).parameters:
-            arguments["X_val"] = [tokens_of(each.document, known) for each in validation]
+            arguments["X_val"] = tokens_in([each.document for each in validation], known)
             arguments["y_val"] = [each.tags for each in validation]
         tagger.fit(X, y, **arguments)
-        bonus = 0.0 if self.bonus == "auto" else float(self.bonus)
-        return tagger, FittedSpanTagger(
-            tagger=tagger._tagger(), tokenizer=self.tokenizer, known=known, bonus=bonus
+        if min_count > 1:
+            tagger._fitted = without_rare_attributes(tagger._fitted, inputs, min_count)
+        finder = ChainFinder(
+            tagger=tagger._tagger(), known=known, crosses_blank_lines=cross_blank_lines(examples)
         )
+        return tagger, FittedSpanTagger(finder=finder, tokenizer=self.tokenizer)
 
-    def _cross_validation(self, examples: list[Example]) -> list["_Trial"]:
-        def try_fold(fold: Fold) -> _Trial | None:
-            training = [examples[number] for number in fold.training]
-            if not have_spans(training):
-                return None
-            _, fitted = self._train(training)
-            return _Trial(fitted, [examples[number] for number in fold.held_out])
-
-        splitter = Splitter.of_keys(each.document.text for each in examples)
-        share = _MOST_TOKENS / sum(len(each.tags) for each in examples)
-        return cross_validate(try_fold, splitter, share, _ENOUGH_SPANS)
-
-
-class _Trial:
-    """A tagger, and examples that it was not trained on."""
-
-    def __init__(self, fitted: FittedSpanTagger, examples: list[Example]) -> None:
-        self.spans = [each.spans for each in examples]
-        self.size = sum(map(len, self.spans))
-        self._fitted, self._documents = fitted, [each.document for each in examples]
-        self._rows = fitted._encode(self._documents)
-
-    def predict(self, bonus: float) -> list[list[TextSpan]]:
-        return list(replace(self._fitted, bonus=bonus)._spans(self._documents, self._rows))
-
-
-def _pooled(trials: list[_Trial], bonus: float) -> tuple[SpanLists, list[list[TextSpan]]]:
-    true = [spans for trial in trials for spans in trial.spans]
-    return true, [spans for trial in trials for spans in trial.predict(bonus)]
+    def _tuned(
+        self,
+        fitted: FittedSpanTagger,
+        examples: list[Example],
+        validation: list[Example],
+        is_quick: bool,
+    ) -> FittedSpanTagger:
+        """The model with its bonus and its calibration, both from the same held-out texts."""
+        if self.bonus != "auto":
+            fitted = replace(fitted, fitted_bonus=float(self.bonus))
+            if self.bonus and not fitted.finder.takes_bonus:
+                warn_of_data("bonus acts on a CRF or an ICRF, and does nothing to this tagger.")
+        may_hold_out = is_quick or bool(validation)
+        chooses_bonus = self.bonus == "auto" and fitted.finder.takes_bonus and may_hold_out
+        calibrates = may_hold_out if self.calibrate == "auto" else self.calibrate
+        if not (chooses_bonus or calibrates):
+            return fitted
+        if validation:
+            trials = [Trial(fitted, validation)]
+        else:
+            trials = fold_trials(lambda training: self._train(training)[1], examples)
+        if chooses_bonus:
+            fitted = with_best_bonus(fitted, trials)
+        return calibrated(fitted, trials) if calibrates and trials else fitted
 
 
-def _best_bonus(trials: list[_Trial]) -> float:
-    def f1(bonus: float) -> float:
-        return offset_score(*_pooled(trials, bonus)).f1
-
-    n_spans = sum(trial.size for trial in trials)
-    return choose_bias(float, f1, _BONUSES.tolist(), n_spans).bias if n_spans else 0.0
+def _default_tagger() -> ICRF:
+    return ICRF(features=TextFeatures(), **TEXT_SETTINGS)
 
 
-def _calibrated(fitted: FittedSpanTagger, trials: list[_Trial]) -> FittedSpanTagger:
-    confidences, right = judge(*_pooled(trials, fitted.bonus))
-    slope, intercept = platt_scaling(log_odds(np.array(confidences)), np.array(right))
-    return replace(fitted, slope=slope, intercept=intercept)
+def _is_extractor(value: Any) -> bool:
+    return isinstance(value, BaseEstimator)
 
 
 def _has_text_features(tagger: Any) -> bool:

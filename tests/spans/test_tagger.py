@@ -20,9 +20,10 @@ from structseq.data.document import DoubtfulSpan
 from structseq.data.findings import Findings
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.features import WordFeatures
-from structseq.model import text as windows
 from structseq.model.runs import Marking
-from structseq.training.span_examples import examples_of, with_known_spans
+from structseq.spans import windows
+from structseq.spans.examples import examples_of
+from structseq.spans.inputs import marked_inputs
 
 NAMES = ["Nora Quill", "Ivo", "Zoe\u0308 O'Dell", "Tam Lin-Oak"]
 PLACES = ["Oakmere", "Port Sorrel", "東京"]
@@ -179,7 +180,7 @@ def test_spans_that_do_not_fit_are_reported_and_count_as_missed():
     with pytest.warns(UserWarning) as caught:
         fitted = SpanTagger().fit([text] * 3, [spans] * 3)
     messages = " ".join(str(each.message) for each in caught)
-    assert "cut a token: 3 (text 0, 'Oak'" in messages and "earlier one: 3" in messages
+    assert "cut a token: 1 (text 0, 'Oak'" in messages and "earlier one: 1" in messages
     (found,) = offsets(fitted.predict([text]))
     assert found[:2] == [(0, 10, "PER"), (16, 23, "LOC")]
     assert fitted.score([text], [spans]) == pytest.approx(2 / (len(found) + 4))
@@ -226,9 +227,9 @@ def test_a_bonus_finds_spans_that_are_less_likely_than_not():
 
 
 def test_training_texts_are_not_looked_up_in_their_own_spans():
-    texts, spans = ["Port Sorrel", "port sorrel", "Ivo"], [[(0, 11, "L")], [], [(0, 3, "P")]]
-    known, X = with_known_spans(examples_of(texts, spans, Tokenizer("words"), Findings()))
-    assert [[mark for _, mark in tokens] for tokens in X] == [["", ""], ["B2 L", "E2 L"], [""]]
+    texts, spans = ["Port Sorrel", "port sorrel!", "Ivo"], [[(0, 11, "L")], [], [(0, 3, "P")]]
+    X, _, _, known = marked_inputs(examples_of(texts, spans, Tokenizer("words"), Findings()))
+    assert [[mark for _, mark in tokens] for tokens in X] == [["", ""], ["B2 L", "E2 L", ""], [""]]
     assert known.marks(["ivo", "Port", "IVO"]) == ["S P", "", ""]
 
 

@@ -51,6 +51,18 @@ def _span_schema(fitted: Record) -> None:
         fitted.fields["schema"] = Record("SpanSchema", {"format": layout["format"]})
 
 
+def _chain_finder(fitted: Record) -> None:
+    """The tagger moves into a finder, for which a blank line was like any other space."""
+    fields = fitted.fields
+    parts = {name: fields.pop(name) for name in ("tagger", "known")}
+    fields["finder"] = Record("ChainFinder", parts | {"crosses_blank_lines": True})
+    fields["fitted_bonus"] = fields.pop("bonus")
+
+
+def _bonus_in_fitted(estimator: Record) -> None:
+    estimator.fields["state"].pop("bonus_", None)
+
+
 # Predictors
 
 
@@ -115,7 +127,8 @@ _STEPS: dict[str, list[Callable[[Record], None]]] = {
     "FittedSummedTagger": [_token_schema, _vectorizer_field],
     "FittedBayesianTagger": [_token_schema, _vectorizer_field],
     #
-    "FittedSpanTagger": [_span_schema],
+    "FittedSpanTagger": [_span_schema, _chain_finder],
+    "SpanTagger": [_bonus_in_fitted],
     #
     "NGramPredictor": [_log_schema, _fitted_predictor],
     "HMMPredictor": [_log_schema, _fitted_predictor],

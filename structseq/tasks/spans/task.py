@@ -177,7 +177,7 @@ def _default_tagger(options: Options) -> Any:
 def _finder(model: Model, options: Options) -> Any:
     """The model as a finder of spans. One that was trained on tokens gets a tokeniser."""
     from structseq.model.confidence import marks_fields
-    from structseq.model.text import FittedSpanTagger
+    from structseq.spans.model import FittedSpanTagger
 
     if model.task == "spans":
         if options.tokenizer not in (None, model.tokenizer):
@@ -186,7 +186,7 @@ def _finder(model: Model, options: Options) -> Any:
     if model.extraction is None or getattr(model.extraction, "n_columns", 1) not in (1, None):
         raise InputError("this model takes columns or attributes, so it cannot read raw text")
     usual = "whitespace" if marks_fields(model) else "compounds"
-    return FittedSpanTagger(tagger=model, tokenizer=options.tokenizer or usual)
+    return FittedSpanTagger.around(model, options.tokenizer or usual)
 
 
 def _tagged(

@@ -1,0 +1,69 @@
+"""Texts and their true spans, as users give them."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+from structseq._util.errors import InputError, InputTypeError
+from structseq.data.document import DoubtfulSpan, GivenSpan
+
+_SHAPE = "Give a list of (start, end, label) for each text, as in [[(0, 3, 'PER')], []]."
+
+
+def as_texts(texts: Any) -> list[str]:
+    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+        raise InputTypeError(
+            f"texts is {texts!r:.40}. Give a list of strings; for one, write [text]."
+        )
+    texts = list(texts)
+    for number, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputTypeError(f"text {number} is {text!r:.40}, and not a string")
+    return texts
+
+
+def checked_spans(texts: list[str], spans: Any) -> list[list[GivenSpan] | None]:
+    """Each text's spans as trimmed tuples, or None if it is not annotated.
+
+    A span is `(start, end, label)`, or a dict with those keys.
+    """
+    if isinstance(spans, str | Mapping) or not isinstance(spans, Iterable):
+        raise InputTypeError(f"spans is {spans!r:.40}. {_SHAPE}")
+    spans = list(spans)
+    if len(spans) != len(texts):
+        raise InputError(f"there are {len(texts)} texts and {len(spans)} lists of spans. {_SHAPE}")
+    checked: list[list[GivenSpan] | None] = []
+    for number, (text, own) in enumerate(zip(texts, spans, strict=True)):
+        if own is None:
+            checked.append(None)
+        elif isinstance(own, str | Mapping) or not isinstance(own, Iterable):
+            raise InputTypeError(f"spans[{number}] is {own!r:.40}. {_SHAPE}")
+        else:
+            checked.append([trim(text, _checked_span(span, len(text), number)) for span in own])
+    return checked
+
+
+def trim(text: str, span: GivenSpan) -> GivenSpan:
+    """The span without white space at its ends, unless it holds nothing else."""
+    start, end, label = span
+    marked = text[start:end]
+    if not marked.strip():
+        return span
+    trimmed = end - len(marked.lstrip()), start + len(marked.rstrip()), label
+    return DoubtfulSpan(*trimmed) if isinstance(span, DoubtfulSpan) else trimmed
+
+
+def _checked_span(span: Any, length: int, number: int) -> GivenSpan:
+    match span:
+        case [Integral() as start, Integral() as end, str() as label, *_] | {
+            "start": Integral() as start,
+            "end": Integral() as end,
+            "label": str() as label,
+        } if label.strip():
+            if not 0 <= int(start) < int(end) <= length:
+                raise InputError(
+                    f"text {number} has {length} characters, and a span from {start} to {end}. "
+                    "A span's end must come after its start, and both lie in the text."
+                )
+            return span if isinstance(span, DoubtfulSpan) else (int(start), int(end), str(label))
+    raise InputTypeError(f"text {number} has the span {span!r:.60}. {_SHAPE}")

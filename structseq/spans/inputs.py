@@ -1,0 +1,95 @@
+"""What the tagger inside a span model is trained on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from structseq.data.runs import find_runs
+from structseq.data.tags import tags_of
+from structseq.encoding.known import KnownSpans
+from structseq.model.fitted import FittedTagger
+from structseq.spans.chain import tokens_in
+from structseq.spans.examples import Example, splitter_of
+
+_N_BLOCKS = 10
+
+Fitted = TypeVar("Fitted", bound=FittedTagger)
+Phrase = tuple[list[str], str]  # the words of a span, and its label
+
+
+class TrainingInputs(NamedTuple):
+    """`units` has the splitter's unit of each sequence: its text, as a rule."""
+
+    X: list[list[Any]]
+    y: list[list[Any]]
+    units: list[int]
+    known: KnownSpans | None
+
+
+def bare_inputs(examples: Sequence[Example]) -> TrainingInputs:
+    X = tokens_in([each.document for each in examples], None)
+    return TrainingInputs(
+        X, [each.tags for each in examples], splitter_of(examples).units.tolist(), None
+    )
+
+
+def marked_inputs(examples: Sequence[Example], min_count: int = 1) -> TrainingInputs:
+    """For `TextFeatures`: spaced tokens, marked by a word list of the examples' own spans.
+
+    Every span is in the list of them all, so a tagger would learn to trust that alone. Instead each
+    block of examples is looked up in the list of the other blocks, as new text will be.
+    """
+    splitter = splitter_of(examples)
+    blocks = splitter.units * _N_BLOCKS // splitter.n_units
+    spans = _common(_tagged_spans(examples), splitter.units, min_count)
+    inputs = TrainingInputs([], [], [], KnownSpans.of(chain.from_iterable(spans)))
+    for block in np.unique(blocks):
+        others = np.flatnonzero(~np.isin(splitter.copies, splitter.copies[blocks == block]))
+        known = KnownSpans.of(span for number in others for span in spans[number])
+        own = np.flatnonzero(blocks == block).tolist()
+        inputs.X.extend(tokens_in([examples[number].document for number in own], known))
+        inputs.y.extend(examples[number].tags for number in own)
+        inputs.units.extend(splitter.units[own].tolist())
+    return inputs
+
+
+def without_rare_attributes(tagger: Fitted, inputs: TrainingInputs, min_count: int) -> Fitted:
+    """The tagger with only the attributes of at least `min_count` texts.
+
+    A tagger counts tokens, and one mention of "Ivo-Quill" gives its attribute to three of them.
+    """
+    vectorizer, n_units = tagger.vectorizer, max(inputs.units) + 1
+    rows = vectorizer.encode(inputs.X)
+    if rows.sparse is None:
+        return tagger
+    tokens, columns, _ = rows.sparse.entries()
+    units = np.repeat(inputs.units, rows.batch.lengths)[tokens]
+    pairs = np.unique(columns.astype(np.int64) * n_units + units)
+    kept = np.bincount(pairs // n_units, minlength=vectorizer.n_columns) >= min_count
+    kept[: vectorizer.n_numbered] = True
+    model = tagger.model.select_attributes(kept)
+    return replace(tagger, vectorizer=vectorizer.select_attributes(kept), model=model)
+
+
+def _tagged_spans(examples: Sequence[Example]) -> list[list[Phrase]]:
+    meanings = tags_of(set(chain.from_iterable(each.tags for each in examples)))
+    sequences = [list(map(meanings.__getitem__, each.tags)) for each in examples]
+    return [
+        [(example.document.part(first, stop).words(), tags[first].type) for first, stop in runs]
+        for example, tags, runs in zip(examples, sequences, find_runs(sequences), strict=True)
+    ]
+
+
+def _common(spans: list[list[Phrase]], units: np.ndarray, min_count: int) -> list[list[Phrase]]:
+    """Only the phrases that are spans in at least `min_count` units."""
+
+    def key(phrase: Phrase) -> str:
+        return " ".join(phrase[0]).casefold()
+
+    seen = {(key(phrase), unit) for own, unit in zip(spans, units, strict=True) for phrase in own}
+    counts = Counter(phrase for phrase, _ in seen)
+    return [[phrase for phrase in own if counts[key(phrase)] >= min_count] for own in spans]

@@ -1,0 +1,114 @@
+"""Texts as batches of windows, so that memory is bounded; and the windows' spans joined again."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from structseq.data.document import Document, TextSpan
+from structseq.data.sequences import Ragged
+from structseq.encoding.tokenizer import Tokenizer
+
+WINDOW = 2000  # tokens
+OVERLAP = 200  # that neighbouring windows share
+_MARGIN = OVERLAP // 4  # at a window's cut ends, where it lacks the context to be trusted
+_BATCH_TOKENS = 20_000
+
+_LINE_END = r"(?:\r*+\n|[\r\x85\u2028])"
+BLANK_LINE = re.compile(rf"{_LINE_END}[^\S\r\n]*+{_LINE_END}|\u2029")
+
+
+class Windows:
+    """A batch of documents. Their tokens are numbered straight through, as in `batch`."""
+
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self.documents = documents
+        self.texts = [each.text for each in documents]
+        self.batch = Ragged.of_lengths(list(map(len, documents)))
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each token starts in its own text."""
+        return np.concatenate([each.starts for each in self.documents])
+
+    @cached_property
+    def stops(self) -> np.ndarray:
+        return np.concatenate([each.stops for each in self.documents])
+
+    @cached_property
+    def paragraphs(self) -> Ragged:
+        """The same tokens, cut at blank lines too."""
+        cuts = [
+            offset + document.starts.searchsorted(blank.end())
+            for offset, document in zip(self.batch.offsets.tolist(), self.documents, strict=False)
+            if len(document)
+            for blank in BLANK_LINE.finditer(document.text, document.stops[0], document.starts[-1])
+        ]
+        return Ragged(np.union1d(self.batch.offsets, cuts)) if cuts else self.batch
+
+
+def batches(texts: Iterable[str], tokenizer: Tokenizer) -> Iterator[tuple[list[int], Windows]]:
+    """Every window, with the number of its text. A text without tokens has an empty one."""
+    numbers, documents, size = [], [], 0
+    for number, text in enumerate(texts):
+        for window in tokenizer.windows(text, WINDOW, OVERLAP):
+            numbers.append(number)
+            documents.append(window)
+            size += len(window) + 1
+            if size >= _BATCH_TOKENS:
+                yield numbers, Windows(documents)
+                numbers, documents, size = [], [], 0
+    if documents:
+        yield numbers, Windows(documents)
+
+
+def join_spans(parts: Iterable[tuple[Document, list[TextSpan]]], disjoint: bool) -> list[TextSpan]:
+    """The spans of one text, from those of its windows, each in order of their starts.
+
+    Two windows meet at a seam, and a span is taken from the one on whose side it starts. If it
+    runs into that window's margin, the next window says where it ends.
+    """
+    parts = iter(parts)
+    _, pending = next(parts)
+    settled: list[TextSpan] = []
+    for window, later in parts:
+        places = window.starts[_MARGIN : OVERLAP - _MARGIN]
+        seam = _seam(places, pending + later)
+        settled += [span for span in pending if span.end <= seam]
+        crossing = [
+            _extended(span, later, seam, window.text) if span.end > places[-1] else span
+            for span in pending
+            if span.start < seam < span.end
+        ]
+        free = max(span.end for span in crossing) if disjoint and crossing else seam
+        distinct = {span[:3]: span for span in crossing}
+        pending = [*distinct.values(), *(span for span in later if span.start >= free)]
+    return sorted(settled + pending, key=in_order) if settled else pending
+
+
+def in_order(span: TextSpan) -> tuple[int, int, str]:
+    """By their starts, and an outer span before those inside it."""
+    return span.start, -span.end, span.label
+
+
+def own_tokens(number: int, n_windows: int) -> slice:
+    """The tokens that one of a text's windows speaks for: up to the middle of each overlap."""
+    return slice(OVERLAP // 2 if number else 0, -OVERLAP // 2 if number < n_windows - 1 else None)
+
+
+def _seam(places: np.ndarray, spans: list[TextSpan]) -> int:
+    """Of the places inside the fewest spans, the nearest to the middle."""
+    n_started = np.searchsorted(sorted(span.start for span in spans), places, side="left")
+    n_ended = np.searchsorted(sorted(span.end for span in spans), places, side="right")
+    distances = np.abs(np.arange(len(places)) - len(places) // 2)
+    return places.item(np.lexsort([distances, n_started - n_ended])[0])
+
+
+def _extended(span: TextSpan, later: list[TextSpan], seam: int, text: str) -> TextSpan:
+    rests = [each for each in later if each.label == span.label and each.start <= seam < each.end]
+    if not rests:
+        return span
+    rest = max(rests, key=lambda each: (each.end >= span.end, each.confidence))
+    confidence = min(span.confidence, rest.confidence)
+    return TextSpan(span.start, rest.end, span.label, text[span.start : rest.end], confidence)

@@ -1,0 +1,67 @@
+"""The bonus and the calibration of a span model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from structseq.data.document import TextSpan
+from structseq.data.splitting import Fold
+from structseq.metrics.offsets import SpanLists, judge, offset_score
+from structseq.spans.examples import Example, have_spans, splitter_of
+from structseq.spans.model import FittedSpanTagger, log_odds
+from structseq.spans.windows import Windows
+from structseq.tuning.bias import choose_bias
+from structseq.tuning.folds import cross_validate
+from structseq.tuning.platt import platt_scaling
+
+_MOST_TOKENS = 200_000  # from which the folds are cut
+_ENOUGH_SPANS = 2000  # held out, after which no further fold is trained
+_BONUSES = np.arange(-1.0, 6).tolist()
+
+
+class Trial:
+    """A model, and examples that it was not trained on."""
+
+    def __init__(self, fitted: FittedSpanTagger, examples: list[Example]) -> None:
+        self.fitted, self.examples = fitted, examples
+        self.size = sum(len(each.spans) for each in examples)
+        self._windows = Windows([each.document for each in examples])
+        self._posterior = fitted.finder.posterior(self._windows)
+
+    def predict(self, bonus: float) -> list[list[TextSpan]]:
+        return self.fitted.text_spans(self._windows, self._posterior.best(bonus, bonus))
+
+
+def fold_trials(
+    train: Callable[[list[Example]], FittedSpanTagger], examples: list[Example]
+) -> list[Trial]:
+    def try_fold(fold: Fold) -> Trial | None:
+        training = [examples[number] for number in fold.training]
+        if not have_spans(training):
+            return None
+        return Trial(train(training), [examples[number] for number in fold.held_out])
+
+    share = _MOST_TOKENS / sum(len(each.tags) for each in examples)
+    return cross_validate(try_fold, splitter_of(examples), share, _ENOUGH_SPANS)
+
+
+def with_best_bonus(fitted: FittedSpanTagger, trials: list[Trial]) -> FittedSpanTagger:
+    def f1(bonus: float) -> float:
+        return offset_score(*_pooled(trials, bonus)).f1
+
+    n_spans = sum(trial.size for trial in trials)
+    if not n_spans:
+        return fitted
+    return replace(fitted, fitted_bonus=choose_bias(float, f1, _BONUSES, n_spans).bias)
+
+
+def calibrated(fitted: FittedSpanTagger, trials: list[Trial]) -> FittedSpanTagger:
+    confidences, right = judge(*_pooled(trials, fitted.bonus))
+    slope, intercept = platt_scaling(log_odds(np.array(confidences)), np.array(right))
+    return replace(fitted, slope=slope, intercept=intercept)
+
+
+def _pooled(trials: list[Trial], bonus: float) -> tuple[SpanLists, list[list[TextSpan]]]:
+    true = [example.spans for trial in trials for example in trial.examples]
+    return true, [spans for trial in trials for spans in trial.predict(bonus)]
