@@ -1,21 +1,18 @@
 """Texts and their true spans, as users give them."""
 
-from collections.abc import Iterable, Mapping
+import math
 from numbers import Integral
 from typing import Any
 
 from structseq._util.errors import InputError, InputTypeError
+from structseq.data.containers import as_list
 from structseq.data.document import DoubtfulSpan, GivenSpan
 
 _SHAPE = "Give a list of (start, end, label) for each text, as in [[(0, 3, 'PER')], []]."
 
 
 def as_texts(texts: Any) -> list[str]:
-    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
-        raise InputTypeError(
-            f"texts is {texts!r:.40}. Give a list of strings; for one, write [text]."
-        )
-    texts = list(texts)
+    texts = as_list(texts, "texts", "Give a list of strings; for one, write [text].")
     for number, text in enumerate(texts):
         if not isinstance(text, str):
             raise InputTypeError(f"text {number} is {text!r:.40}, and not a string")
@@ -27,18 +24,15 @@ def checked_spans(texts: list[str], spans: Any) -> list[list[GivenSpan] | None]:
 
     A span is `(start, end, label)`, or a dict with those keys.
     """
-    if isinstance(spans, str | Mapping) or not isinstance(spans, Iterable):
-        raise InputTypeError(f"spans is {spans!r:.40}. {_SHAPE}")
-    spans = list(spans)
+    spans = as_list(spans, "spans", _SHAPE)
     if len(spans) != len(texts):
         raise InputError(f"there are {len(texts)} texts and {len(spans)} lists of spans. {_SHAPE}")
     checked: list[list[GivenSpan] | None] = []
     for number, (text, own) in enumerate(zip(texts, spans, strict=True)):
-        if own is None:
+        if own is None or (isinstance(own, float) and math.isnan(own)):  # a frame's empty cell
             checked.append(None)
-        elif isinstance(own, str | Mapping) or not isinstance(own, Iterable):
-            raise InputTypeError(f"spans[{number}] is {own!r:.40}. {_SHAPE}")
         else:
+            own = as_list(own, f"spans[{number}]", _SHAPE)
             checked.append([trim(text, _checked_span(span, len(text), number)) for span in own])
     return checked
 

@@ -25,7 +25,7 @@ from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
 from structseq.taggers.holder import Holder
 from structseq.taggers.markov import ChainTagger
-from structseq.taggers.predictions import for_the_caller
+from structseq.taggers.predictions import Predictions
 from structseq.tuning.spans import Trial, calibrated, fold_trials, with_best_bonus
 
 # For any tagger that has these arguments, when it is not told otherwise.
@@ -105,7 +105,7 @@ class SpanTagger(Holder[FittedSpanTagger]):
 
     def predict(self, texts: Iterable[str]) -> list[list[TextSpan]]:
         """For each text, its spans in order. They never overlap."""
-        return for_the_caller(self._tagger().predict(texts))
+        return Predictions(self._tagger().predict(texts))
 
     def score(self, X: Iterable[str], y: Iterable[Any]) -> float:
         """The F1 of exact `(start, end, label)`, on the texts that are annotated."""
