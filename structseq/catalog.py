@@ -89,6 +89,8 @@ PARTS = {
     "NGramModel": "structseq.predictors.models.ngram",
     "NGramTable": "structseq.predictors.models.ngram",
     "Schema": "structseq.schema",
+    "Dialect": "structseq.schema.dialect",
+    "TableLayout": "structseq.schema.dialect",
     "LogSchema": "structseq.schema.events",
     "SpanSchema": "structseq.schema.spans",
     "TokenSchema": "structseq.schema.tokens",

@@ -49,14 +49,13 @@ cdef class PlainRows:
         """
         cdef list rows = [], others = [], columns = [[] for _ in positions]
         cdef index k, position
-        cdef str line
         if self.width and not all([0 <= position < self.width for position in positions]):
             raise IndexError(f"{positions} are not all among {self.width} columns")
         for row, line in enumerate(lines):
-            if self.cut(line):
+            if type(line) is str and self.cut(line):  # a subclass carries its own cells
                 rows.append(row)
                 for k, position in enumerate(positions):
-                    cell = line[self.starts[position]:self.starts[position + 1] - 1]
+                    cell = (<str>line)[self.starts[position]:self.starts[position + 1] - 1]
                     (<list>columns[k]).append(cell)
             elif line and (cells := cells_of(row)) is not None:
                 others.append(len(rows))
@@ -83,6 +82,9 @@ cdef class PlainRows:
                 self.starts[n_ended] = place + 1
             elif character < 128 and self.is_doubtful[<index>character]:
                 return False
+            elif character == " " and (place == self.starts[n_ended] or place + 1 == len(line)
+                                       or line[place + 1] == self.separator):
+                return False  # at the edge of a cell
             elif self.numbered and n_ended == 0 and not "0" <= character <= "9":
                 return False
         self.starts[n_ended + 1] = len(line) + 1

@@ -1,6 +1,7 @@
 """The commands `train`, `evaluate` and `tag` as functions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from structseq._util.errors import InputError
@@ -52,5 +53,7 @@ def tag(model: Any, data: Data, **options: Any) -> Iterator[Record]:
 
 def _records(given: Any, data: Data, options: Options) -> Iterator[Record]:
     with pipeline.answering(given, data, options, "tag") as (task, model, source):
+        if source.format == "text" and options.format is None:
+            options = replace(options, format="text")
         for records in task.annotate(model, source, options):
             yield from records

@@ -2,21 +2,27 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from structseq import catalog, runtime, storage
 from structseq._util.errors import InputError, InputTypeError
+from structseq.data.containers import is_frame
 from structseq.formats.io.source import Source, open_source
 from structseq.formats.options import ReadOptions
 
-Data = Any  # a file or folder, "-" for standard input, a pandas frame, or a list of records
+Data = (
+    Any  # a file or folder, "-" for standard input, a pandas frame, or a list of records or texts
+)
+
+_NAME_OF_FILE = re.compile(r"\w[.][A-Za-z]\w{1,7}$|^-$")
 
 
 def as_inputs(data: Data | list[Data]) -> list[Data]:
-    """Each file, frame or list of records. A name such as `parts/*.conll` gives its matches."""
-    is_several = isinstance(data, list | tuple) and data and not isinstance(data[0], dict | tuple)
+    """Each file, frame or list. A name such as `parts/*.conll` gives its matches."""
+    is_several = isinstance(data, list | tuple) and data and _are_inputs(data)
     inputs = []
     for each in data if is_several else [data]:
         if not isinstance(each, str) or os.path.lexists(each) or glob.escape(each) == each:
@@ -30,17 +36,32 @@ def as_inputs(data: Data | list[Data]) -> list[Data]:
     return inputs
 
 
+def _are_inputs(items: list[Any] | tuple[Any, ...]) -> bool:
+    """Whether a list holds files, frames and lists of records, and is not itself the data."""
+    first = items[0]
+    if all(isinstance(item, str) for item in items):  # sequences of symbols, or names
+        is_name = (os.path.lexists(item) or _NAME_OF_FILE.search(item) for item in items)
+        return any(is_name) or not any(" " in item for item in items)
+    if isinstance(first, list):
+        return bool(first) and isinstance(first[0], dict)
+    return isinstance(first, str | os.PathLike) or is_frame(first)
+
+
 @contextmanager
 def open_data(data: Data, options: ReadOptions, answering: bool = False) -> Iterator[Source]:
-    """Open a file, or standard input for "-". A folder is a source without lines.
+    """Open a file, a frame, a list, or standard input for "-". A folder is a source without lines.
 
     With `answering`, answers are written as it is read, so the writer of a pipe may wait for them.
     """
-    path = os.fspath(data)
-    if os.path.isdir(path):
-        yield Source([], path, path)
-        return
-    with open_source(None if path == "-" else path, options.encoding) as source:
+    if data is None:
+        raise InputTypeError("the data must be a file's name, a pandas frame or a list, not None")
+    if isinstance(data, str | os.PathLike):
+        data = os.fspath(data)
+        if os.path.isdir(data):
+            yield Source([], data, data)
+            return
+        data = None if data == "-" else data
+    with open_source(data, options.encoding) as source:
         source.interactive = answering and source.pipe is not None
         yield source
 

@@ -4,7 +4,6 @@ import pytest
 
 from structseq import formats
 from structseq.formats import FormatError, read_labelled
-from structseq.formats.io import source
 from structseq.formats.tokens import base
 
 WORDS = [["Zoë", "#", "東京"], ["Ça", "va"]]
@@ -165,7 +164,7 @@ def test_limits(file, monkeypatch):
     assert read_labelled(file(CONLL)).X == WORDS
     with pytest.raises(FormatError, match=r"line 1: .* limit of 3 tokens"):
         read_labelled(file("a O\n" + CONLL))
-    monkeypatch.setattr(source, "MAX_LINE_CHARACTERS", 8)
+    monkeypatch.setattr("structseq.formats.io.decoding.MAX_LINE_CHARACTERS", 8)
     with pytest.raises(FormatError, match=r"line 1: .* limit of 8 characters"):
         read_labelled(file(CONLL))
 

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from structseq.data.findings import Findings
 from structseq.formats import FormatError
 from structseq.formats.io.markup import XmlFile
 from structseq.formats.io.source import open_source
@@ -106,28 +107,22 @@ def test_a_workbook_that_is_a_bomb_or_damaged(path):
 
 
 @pytest.mark.parametrize(
-    ("data", "cause"),
-    [
-        (bz2.compress(b"a O\n"), "bzip2"),
-        (lzma.compress(b"a O\n"), "xz"),
-        (b"PK\x03\x04\x14\0", "ZIP"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x10", "binary"),
-    ],
+    "data",
+    [bz2.compress(b"a O\n"), lzma.compress(b"a O\n"), b"PK\x03\x04\x14\0", b"\x89PNG\r\n\x1a\n"],
 )
-def test_what_is_not_text_gets_no_advice_on_encodings(path, data, cause):
+def test_what_is_not_text_is_refused(path, data):
     path.write_bytes(data)
-    with pytest.raises(FormatError, match=cause) as error:
+    with pytest.raises(FormatError, match=r"not utf-8 text .* unpack an archive"):
         read(path)
-    assert "--encoding" not in str(error.value)
 
 
 def test_a_cell_over_several_lines_keeps_the_line_numbers(path):
     path.write_text('case,activity\n1,"a\n\nb"\n1,c\n2,d\n2,e\n2,f,g\n')
-    skipped = []
+    findings = Findings(skip_bad=True)
     with open_source(path) as source:
-        rows = list(Table(source).rows(skipped))
+        rows = list(Table(source).rows(findings))
     assert rows[:2] == [(2, ["1", "a\n\nb"]), (5, ["1", "c"])]
-    assert skipped == [f"{path}, line 8: this row has 3 columns, others 2"]
+    assert findings.skipped == [f"{path}, line 8: this row has 3 columns, others 2"]
     path.write_text('case,activity\n1,a\n1,"b\n1,c\n')
     with pytest.raises(FormatError, match="line 3: a quote opens here"):
         read(path)

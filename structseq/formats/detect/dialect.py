@@ -1,82 +1,29 @@
-"""How a table's lines are cut into cells, judged from its first rows."""
+"""Finding a table's separator from its first rows, and its quoting from all of them."""
 
-import csv
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 from structseq._util.errors import FormatError, InputError, InputTypeError
+from structseq.data.findings import BadRecord
 from structseq.data.tags import are_chunk_tags
 from structseq.formats.detect.headers import are_column_names
-from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import BadRecord, most
-
-MAX_COLUMNS = 100_000
-TAB = "\t"
-BLANKS = " "  # any run of spaces and tabs
+from structseq.formats.io.decoding import split_lines
+from structseq.formats.io.rows import SHEET_DIALECT
+from structseq.formats.io.source import Source, most
+from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, Dialect, split_on_blanks  # noqa: F401
 
 _NAMED_SEPARATORS = {"tab": TAB, "\\t": TAB, "space": BLANKS}
 _USUAL_CHARACTERS = ";,|"  # `;` comes first, as a file that has it may have decimal commas too
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
-_NEEDS_QUOTES = re.compile(r'".*[",;].*"')
+# Between tabs: cells without quotes, and cells that spreadsheets and pandas would have quoted.
+_CELL = r'(?:"[^",;\t\n]*+(?:""|[,;\t\n])(?:[^"]|"")*+"|[^"\t\n]*+)'
+_ONLY_NEEDED_QUOTES = re.compile(rf"(?:{_CELL}\t)*+{_CELL}")
+_MAX_CELL_LINES = 1_000
 
-
-@dataclass(frozen=True)
-class Dialect:
-    """What separates cells, and whether they may stand in quotes as in CSV."""
-
-    separator: str
-    quoted: bool = False
-
-    @property
-    def is_csv(self) -> bool:
-        """Whether the separator is a character that can be seen."""
-        return self.separator not in (TAB, BLANKS)
-
-    def split(self, line: str) -> list[str]:
-        """The cells as they stand, with any empty ones and any spaces around them."""
-        if len(line) > MAX_COLUMNS and self._count_separators(line) > MAX_COLUMNS:
-            raise BadRecord(f"this row has more than the limit of {MAX_COLUMNS:,} columns")
-        if self.quoted and '"' in line:
-            try:
-                return self._unquote(line)
-            except csv.Error as error:
-                if self.is_csv:
-                    raise BadRecord(
-                        f'the quotes of this row are wrong ({error}); a lone " is written """"'
-                    ) from None
-        if self.separator == BLANKS:
-            return split_on_blanks(line)
-        return line.split(self.separator)
-
-    def filled(self, line: str) -> list[str]:
-        """The cells that hold something, or none if the line cannot be split."""
-        try:
-            cells = self.split(line)
-        except BadRecord:
-            return []
-        return [text for cell in cells if (text := cell.strip(" "))]
-
-    def quote(self, cell: str) -> str:
-        """A cell as it must be written."""
-        if self.quoted and ('"' in cell or self.separator in cell):
-            return '"' + cell.replace('"', '""') + '"'
-        return cell
-
-    def _unquote(self, line: str) -> list[str]:
-        line = line.strip(" \t") if self.separator == BLANKS else line.rstrip(" ")
-        rows = csv.reader([line], delimiter=self.separator, skipinitialspace=True, strict=True)
-        return next(rows)
-
-    def _count_separators(self, line: str) -> int:
-        if self.separator == BLANKS:
-            return line.count(" ") + line.count("\t")
-        return line.count(self.separator)
-
-
-def split_on_blanks(line: str) -> list[str]:
-    # Not `split()`: a no-break or ideographic space can be a token, or part of one.
-    return list(filter(None, line.replace("\t", " ").split(" ")))
+_quoting_of: WeakKeyDictionary[Source, bool] = WeakKeyDictionary()  # so a file is searched once
 
 
 def parse_separator(separator: str) -> str:
@@ -91,12 +38,60 @@ def parse_separator(separator: str) -> str:
 
 def find_dialect(source: Source, rows: list[str], separator: str | None = None) -> Dialect:
     """The dialect of a file whose first rows, comments aside, are these."""
-    if source.is_workbook:
-        return Dialect(TAB, quoted=True)
+    if source.is_typed:
+        return SHEET_DIALECT
     separator = _find_separator(source, rows) if separator is None else parse_separator(separator)
     if separator not in (TAB, BLANKS):
         return Dialect(separator, quoted=True)
-    return Dialect(separator, quoted=_are_quoted(rows, separator))
+    if most(rows, lambda row: _is_wrapped(row.strip(" \t"), separator)):
+        return Dialect(separator, quoted=True)
+    return Dialect(separator, quoted=separator == TAB and _has_needed_quotes(source))
+
+
+def take_quoted_row(line: str, following: Iterator[str]) -> tuple[list[str], bool]:
+    """The lines of a row between tabs that has a quote, and whether its quotes wrap cells.
+
+    Spreadsheets and pandas quote only the cells that need it. In CoNLL, a quote is text.
+    """
+    lines, n_quotes = [line], line.count('"')
+    if n_quotes % 2 and '"' not in line.rstrip("\r\n").split(TAB)[:-1]:  # not a token of its own
+        is_open = _ONLY_NEEDED_QUOTES.fullmatch(line.rstrip("\r\n") + '\n"')
+        while is_open and n_quotes % 2 and len(lines) < _MAX_CELL_LINES:
+            if (more := next(following, None)) is None:
+                break
+            lines.append(more)
+            n_quotes += more.count('"')
+        # If each line is a whole row, the quotes are those of `"Good` and `morning"`.
+        if len({each.count(TAB) for each in lines if TAB in each or each.strip()}) == 1:
+            return lines, False
+    row = "\n".join(each.rstrip("\r\n") for each in lines)
+    return lines, bool(_ONLY_NEEDED_QUOTES.fullmatch(row))
+
+
+def _has_needed_quotes(source: Source) -> bool:
+    """Whether a file has quotes, all of which wrap cells. A pipe's are judged as they come."""
+    if not source.can_reread:
+        return False
+    if source not in _quoting_of:
+        _quoting_of[source] = False
+        # A fault is reported when the file is read, in its turn.
+        with suppress(FormatError), source.reopen() as again:
+            lines = _lines_near_quotes(again)
+            for line in lines:
+                if '"' in line and not line.startswith("# "):
+                    _quoting_of[source] = take_quoted_row(line, lines)[1]
+                    if not _quoting_of[source]:
+                        break
+    return _quoting_of[source]
+
+
+def _lines_near_quotes(source: Source) -> Iterator[str]:
+    """The lines of the chunks that have a quote, or that come while one is open."""
+    n_quotes = 0
+    for chunk in source.chunks():
+        if n_quotes % 2 or '"' in chunk:
+            n_quotes += chunk.count('"')
+            yield from split_lines(chunk)
 
 
 def _find_separator(source: Source, rows: list[str]) -> str:
@@ -164,20 +159,6 @@ def _spaces_separate_too(rows: list[str]) -> bool:
     if any(" " in cells[-1] for cells in by_tabs):
         return are_chunk_tags(cells[-1] for cells in by_blanks)
     return all(len(cells) <= 2 for cells in by_tabs)
-
-
-def _are_quoted(rows: list[str], separator: str) -> bool:
-    """Whether quotes wrap cells. In CoNLL they are text, and often a token of their own."""
-    plain = Dialect(separator)
-    if most(rows, lambda row: _is_wrapped(row.strip(" \t"), separator)):
-        return True
-    marked = [cell for row in rows if '"' in row for cell in plain.filled(row) if '"' in cell]
-    # Spreadsheets and pandas quote only the cells that need it.
-    return (
-        separator == TAB
-        and bool(marked)
-        and all(_QUOTED_CELL.fullmatch(cell) and _NEEDS_QUOTES.match(cell) for cell in marked)
-    )
 
 
 def _is_wrapped(row: str, separator: str) -> bool:

@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import NoReturn
 from xml.parsers import expat
 
-from structseq.formats.io.source import Source
+from structseq._util.errors import UserError
+from structseq.formats.io.source import Source, TextSource
 
 MAX_DEPTH = 50
 MAX_RECORD_ELEMENTS = 500_000
@@ -70,36 +71,35 @@ class XmlFile:
                 self._refuse(f"a tag is longer than the limit of {MAX_TAG_CHARACTERS:,} characters")
             yield from self._finished
             self._finished = []
-        self._feed("", is_last=True)
+        self._feed(b"", is_last=True)
         yield from self._finished
 
-    def _pieces(self) -> Iterator[str]:
-        lines: list[str] = []
-        size, has_begun = 0, False
-        for line in self.source:
+    def _pieces(self) -> Iterator[str | bytes]:
+        """The file's own bytes, for expat to decode as they declare, unless the user has said."""
+        source, has_begun = self.source, False
+        as_bytes = isinstance(source, TextSource) and source.encoding is None
+        for chunk in source.undecoded_chunks() if as_bytes else source.chunks():  # type: ignore
             if not has_begun:
-                line = line.lstrip()
-                if not line:
-                    self._n_blank_lines += 1
-                    continue
-                has_begun = True
-            lines.append(line)
-            size += len(line) + 1
-            if size >= _PIECE_CHARACTERS:
-                text = "\n".join(lines) + "\n"
-                for start in range(0, len(text), _PIECE_CHARACTERS):
-                    yield text[start : start + _PIECE_CHARACTERS]
-                lines, size = [], 0
-        yield "\n".join(lines)
+                self._n_blank_lines += chunk.count("\n", 0, len(chunk) - len(chunk.lstrip()))
+                chunk = chunk.lstrip()
+                has_begun = bool(chunk)
+            for start in range(0, len(chunk), _PIECE_CHARACTERS):
+                piece = chunk[start : start + _PIECE_CHARACTERS]
+                yield piece.encode(errors="surrogateescape") if as_bytes else piece
 
-    def _feed(self, text: str, is_last: bool) -> None:
+    def _feed(self, piece: str | bytes, is_last: bool) -> None:
         try:
-            self._parser.Parse(text, is_last)
+            self._parser.Parse(piece, is_last)
+        except UserError:
+            raise
+        except (ValueError, LookupError):
+            self._refuse("the XML declares an encoding that must be named with --encoding.")
         except expat.ExpatError as error:
             problem = f"this is not well-formed XML ({expat.ErrorString(error.code)})"
             raise self.source.error(
                 error.lineno + self._n_blank_lines,
-                f"{problem}. Every tag must be closed, and in text & is written &amp; and < &lt;.",
+                f"{problem}. Every tag must be closed, and in text & is written &amp; and < &lt;. "
+                "A file that is not in the encoding that it declares needs --encoding.",
             ) from None
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:

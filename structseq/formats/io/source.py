@@ -1,68 +1,99 @@
-"""The lines of a file, with errors that say where."""
+"""A file, a pandas frame or a list as lines that can be looked at before they are read."""
 
-import gzip
 import io
 import os
 import re
 import select
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from itertools import chain
-from typing import Any, TextIO, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property, partial
+from itertools import chain, islice
+from typing import Any, TypeVar
 
-from structseq._util.errors import FormatError, InputError
+from structseq._util.errors import FormatError, InputTypeError
 from structseq._util.files import PathLike
+from structseq.data.containers import is_frame
+from structseq.formats.io import decoding, rows
 from structseq.formats.io.faults import report_fault
-from structseq.formats.io.workbook import is_workbook, workbook_lines
+from structseq.formats.io.workbook import is_workbook, workbook_rows
 
-MAX_LINE_CHARACTERS = 50_000_000
+MAX_SEQUENCE_TOKENS = 2_000_000
+DOCUMENT_MARK = "-DOCSTART-"
+HEAD_ROWS = 300
 
+_HEAD_LINES = 10_000
+_HEAD_CHARACTERS = 1_000_000
 _BATCH_SIZE = 5_000
-_CHUNK_CHARACTERS = 2**15
 _PAUSE_SECONDS = 0.05
-_START_BYTES = 512
-_GZIP_MAGIC = b"\x1f\x8b"
-_UNPACK = "Unpack it first: only gzip is read as it is."
-_NOT_TEXT = {
-    rb"PK\x03\x04": f"a ZIP archive, such as a model or a document, and not text. {_UNPACK}",
-    rb"BZh[1-9]1AY&SY": f"compressed with bzip2. {_UNPACK}",
-    rb"\xfd7zXZ\x00": f"compressed with xz. {_UNPACK}",
-    rb"\x28\xb5\x2f\xfd": f"compressed with Zstandard. {_UNPACK}",
-    rb"\x1f\x8b": "compressed twice. Unpack it first.",
-    rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\x00 ][0 ]": f"an archive of files. {_UNPACK}",
-    rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save it as .xlsx or as CSV.",
-    rb"PAR1\x15|ARROW1\x00": "a Parquet or Arrow file. Export it as JSON Lines or as CSV.",
-    rb"%PDF-\d": "a PDF file, and not text.",
-}
-_CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19]")
-_DECLARED_ENCODING = re.compile(rb"""<\?xml[^>]*\sencoding=["'](?!(?i:utf))([\w-]+)["']""")
+_DESCRIPTORS = "/dev/stdin", "/dev/fd/"  # opening one again may share its position
+_TWO_NUMBERS = re.compile(r"\s*[0-9]+\s+[0-9]+\s*")
 
 Item = TypeVar("Item")
 
 
 class Source:
-    """An open file, read once from start to end. Lines come without their line ends.
+    """Lines without their ends, to be read once from start to end.
 
     Attributes:
-        path: None for standard input. To read a file again, open its path again.
-        is_workbook: The lines are the rows of a sheet, as quoted cells between tabs.
+        path: None unless it is a file with a name.
+        format: None for lines of text; "text" if each line is surely one whole text; and else
+            "xlsx", "parquet", "frame" or "records", whose lines are `ParsedLine`s.
+        header: The names of the columns, if they are known without detection.
+        types: Those of the columns with known names, as `Records` has them.
+        is_sheet: The lines are rows of plain values. With lists in them they are JSON Lines.
         interactive: Whoever writes the input may wait for an answer before writing more.
+        pipe: The file descriptor, if the lines come down a pipe.
     """
 
     def __init__(self, lines: Iterable[str], name: str, path: str | None = None) -> None:
         self.name = name
         self.path = path
-        self.is_workbook = False
+        self.format: str | None = None
+        self.header: list[str] | None = None
+        self.types: dict[str, str] = {}
+        self.is_sheet = False
         self.interactive = False
-        self.pipe: int | None = None  # the file descriptor, if the lines come down a pipe
+        self.pipe: int | None = None
         self.is_all_peeked = False
+        self._open_again: Callable[[], AbstractContextManager[Source]] | None = None
         self._was_waiting = False
         self._unread = iter(lines)
         self._peeked: list[str] = []
 
     def __iter__(self) -> Iterator[str]:
         return chain(self._peeked, self._unread)
+
+    def peek(self) -> Iterator[str]:
+        """The lines from the first on, kept so that iterating gives them again."""
+        yield from self._peeked.copy()
+        for line in self._unread:
+            self._peeked.append(line)
+            yield line
+        self.is_all_peeked = True
+
+    def chunks(self) -> Iterator[str]:
+        """In place of iterating: the text with its line ends, some whole lines at a time."""
+        return (line + "\n" for line in self)
+
+    def text(self) -> str:
+        return "".join(self.chunks())
+
+    @property
+    def can_reread(self) -> bool:
+        return self._open_again is not None
+
+    def reopen(self) -> AbstractContextManager["Source"]:
+        """The same data from its start, if `can_reread`. Reading that leaves this as it is."""
+        assert self._open_again is not None
+        return self._open_again()
+
+    @property
+    def is_workbook(self) -> bool:
+        return self.is_sheet
+
+    @property
+    def is_typed(self) -> bool:
+        return self.format not in (None, "text")
 
     @property
     def is_folder(self) -> bool:
@@ -72,14 +103,6 @@ class Source:
     def suffix(self) -> str:
         """The end of the file's name, in lower case: ".csv" for `log.CSV.gz`."""
         return os.path.splitext((self.path or "").lower().removesuffix(".gz"))[1]
-
-    def peek(self) -> Iterator[str]:
-        """The lines from the first on, kept so that iterating gives them again."""
-        yield from self._peeked.copy()
-        for line in self._unread:
-            self._peeked.append(line)
-            yield line
-        self.is_all_peeked = True
 
     def is_waiting(self) -> bool:
         """Whether the writer of an interactive pipe has paused, now or at an earlier call."""
@@ -108,8 +131,15 @@ class Source:
         if batch:
             yield batch
 
+    def place(self, line: int) -> str:
+        """Where a line is, as the user would look for it. Python counts from 0."""
+        if self.format in (None, "xlsx"):
+            return f"{self.name}, line {line}"
+        index = max(0, line - 1 - self.is_sheet)  # the first line of a sheet is its header
+        return f"{self.name}, {'item' if self.format in ('records', 'text') else 'row'} {index}"
+
     def error(self, line: int, problem: str) -> FormatError:
-        return FormatError(f"{self.name}, line {line}: {problem}")
+        return FormatError(f"{self.place(line)}: {problem}")
 
     def fault(self, line: int, problem: str, skipped: list[str] | None) -> None:
         report_fault(str(self.error(line, problem)), skipped)
@@ -121,97 +151,167 @@ class Source:
         return bool(readable)
 
 
+class TextSource(Source):
+    """A file of text. What the base class holds as lines, this holds as chunks."""
+
+    def __init__(
+        self, chunks: Iterable[str], name: str, path: str | None, encoding: str | None
+    ) -> None:
+        super().__init__(chunks, name, path)
+        self.encoding = encoding
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(lines for _, lines in self._split(self.undecoded_chunks()))
+
+    def peek(self) -> Iterator[str]:
+        for _, lines in self._split(super().peek(), is_checked=not self._declares_encoding):
+            yield from lines
+
+    def chunks(self) -> Iterator[str]:
+        return (chunk for chunk, _ in self._split(self.undecoded_chunks()))
+
+    def undecoded_chunks(self) -> Iterator[str]:
+        """Chunks in which the bytes that are not UTF-8 stand as "surrogateescape" has them."""
+        return super().__iter__()
+
+    @cached_property
+    def _declares_encoding(self) -> bool:
+        """XML is decoded by its parser, so it can be looked at whatever its encoding."""
+        return next(super().peek(), "").startswith("<?xml")
+
+    def _split(
+        self, chunks: Iterator[str], is_checked: bool = True
+    ) -> Iterator[tuple[str, list[str]]]:
+        n_before, limit = 0, decoding.MAX_LINE_CHARACTERS
+        for chunk in chunks:
+            if is_checked:
+                decoding.check_decoded(chunk, self.name, n_before)
+            lines = decoding.split_lines(chunk)
+            for number, line in enumerate(lines if len(chunk) > limit else (), n_before + 1):
+                if len(line) > limit:
+                    problem = f"the line is longer than the limit of {limit:,} characters"
+                    raise self.error(number, problem)
+            n_before += len(lines)
+            yield chunk, lines
+
+
 @contextmanager
-def open_source(path: PathLike | None, encoding: str | None = None) -> Iterator[Source]:
-    """Open text, gzipped text or an .xlsx workbook. `None` is standard input."""
-    path = None if path is None else os.fspath(path)
-    name = "standard input" if path is None else path
-    with ExitStack() as stack:
-        raw = stack.enter_context(open(0 if path is None else path, "rb", closefd=path is not None))
-        file: Any = raw
-        if raw.peek(2).startswith(_GZIP_MAGIC):
-            file = stack.enter_context(gzip.GzipFile(fileobj=raw))
-        with _unpacking(name):
-            start = file.peek(_START_BYTES)[:_START_BYTES]
-            holds_workbook = raw.seekable() and is_workbook(file, start)
-        if holds_workbook:
-            source = Source(workbook_lines(file, name), name, path)
-            source.is_workbook = True
-        else:
-            text = stack.enter_context(_as_text(file, start, name, encoding))
-            # The writer of a pipe may be waiting for an answer, so that is read line by line.
-            chunks = _lines(text, start, name, _CHUNK_CHARACTERS if raw.seekable() else 0)
-            source = Source(chain.from_iterable(chunks), name, path)
-        if not raw.seekable():
-            source.pipe = raw.fileno()
+def open_source(data: Any, encoding: str | None = None) -> Iterator[Source]:
+    """Open text, gzipped text, a workbook or a Parquet file; or a pandas frame, or a list.
+
+    `None` is standard input.
+    """
+    if data is None or isinstance(data, str | os.PathLike):
+        path = None if data is None else os.fspath(data)
+        with open(0 if path is None else path, "rb", closefd=path is not None) as file:
+            source = _of_file(file, path, encoding)
+            if path is not None and file.seekable() and not path.startswith(_DESCRIPTORS):
+                source._open_again = partial(open_source, path, encoding)
+            yield source
+    else:
+        data = data if is_frame(data) else _as_list(data)
+        source = _in_memory(data)
+        source._open_again = partial(open_source, data)
         yield source
 
 
-@contextmanager
-def _unpacking(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise FormatError(f"{name} is a damaged or incomplete gzip file ({error}).") from None
+def read_text(path: PathLike, encoding: str | None = None) -> str:
+    """All of a file, with its line ends as they are."""
+    with open_source(path, encoding) as source:
+        return source.text()
 
 
-def _as_text(file: Any, start: bytes, name: str, encoding: str | None) -> TextIO:
-    for magic, what in _NOT_TEXT.items():
-        if re.match(magic, start):
-            raise FormatError(f"{name} is {what}")
-    if encoding is None and (declared := _DECLARED_ENCODING.match(start)):
-        encoding = declared[1].decode()
-    if encoding is None or encoding.lower() in ("utf-8", "utf8", "utf_8"):
-        encoding = "utf-8-sig"
-    try:
-        return io.TextIOWrapper(file, encoding, newline="")
-    except LookupError:
-        raise InputError(
-            f"there is no text encoding called {encoding!r}; try utf-8, cp1252 or utf-16"
-        ) from None
+def _of_file(file: io.BufferedReader, path: str | None, encoding: str | None) -> Source:
+    name, start = "standard input" if path is None else path, file.peek(5)[:5]
+    if start == b"PAR1\x15" and file.seekable():
+        return _of_records(rows.parquet_records(file, name), "parquet", name, path)
+    if start.startswith(b"PK") and file.seekable() and is_workbook(file):
+        source = Source(map(rows.sheet_line, workbook_rows(file, name)), name, path)
+        source.format, source.is_sheet = "xlsx", True
+        return source
+    content = decoding.unpacked(file, name) if start.startswith(b"\x1f\x8b") else file
+    chunks = decoding.text_chunks(content, name, encoding, by_line=not file.seekable())
+    source = TextSource(chunks, name, path, encoding)
+    source.pipe = None if file.seekable() else file.fileno()
+    return source
 
 
-def _lines(file: TextIO, start: bytes, name: str, n_characters: int) -> Iterator[list[str]]:
-    """Lists of whole lines: so many characters at a time, and the rest of the last line."""
-    n_before, previous = 0, ""
-    try:
-        with _unpacking(name):
-            while chunk := file.read(n_characters) + file.readline(MAX_LINE_CHARACTERS + 2):
-                # CRLF that was written once more in text mode ends in CR CR LF, which is one end.
-                text = chunk.removeprefix("\r\n") if previous.endswith("\r") else chunk
-                previous = chunk
-                if "\r" in text:
-                    text = text.replace("\r\r\n", "\r\n").replace("\r\n", "\n").replace("\r", "\n")
-                lines = text.split("\n")
-                if not lines[-1]:
-                    lines.pop()
-                if "\0" in text or len(text) > MAX_LINE_CHARACTERS:
-                    _check_lines(lines, n_before + 1, name)
-                n_before += len(lines)
-                yield lines
-    except UnicodeError as error:
-        if _is_binary(start):
-            raise FormatError(f"{name} is a binary file, and not text.") from None
-        raise FormatError(
-            f"{name} is not {file.encoding.removesuffix('-sig')} text "
-            f"({getattr(error, 'reason', error)}). Name its encoding with --encoding, "
-            "for example cp1252 or utf-16."
-        ) from None
+def _as_list(data: Any) -> list[Any]:
+    if not isinstance(data, Iterable) or isinstance(data, bytes | dict | io.IOBase):
+        raise InputTypeError(
+            "the data must be a file's name, a pandas frame, or a list of records or of texts, "
+            f"not {data!r:.60}"
+        )
+    return list(data)
 
 
-def _check_lines(lines: list[str], first_number: int, name: str) -> None:
-    for number, line in enumerate(lines, first_number):
-        if "\0" in line:
-            raise UnicodeError(f"line {number} has a NUL character")
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise FormatError(
-                f"{name}, line {number}: the line is longer than the limit of "
-                f"{MAX_LINE_CHARACTERS:,} characters"
-            )
+def _in_memory(data: Any) -> Source:
+    if is_frame(data):
+        return _of_records(rows.frame_records(data), "frame", "the frame")
+    if not all(isinstance(item, str) for item in data):
+        return _of_records(rows.listed_records(data), "records", "the list")
+    source = Source(map(str, data), "the list")
+    source.format = "text"
+    return source
 
 
-def _is_binary(start: bytes) -> bool:
-    """Whether no encoding would help. UTF-16 and UTF-32 have control bytes, yet are text."""
-    if start.startswith((b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")):
+def _of_records(records: rows.Records, format: str, name: str, path: str | None = None) -> Source:
+    source = Source(records.lines(), name, path)
+    source.format, source.is_sheet = format, not records.is_nested
+    source.header, source.types = list(records.types), records.types
+    return source
+
+
+def first_lines(source: Source) -> list[str]:
+    """The start of a file, to judge its layout by. A very long line is cut short.
+
+    If the writer of a pipe is waiting for an answer, it ends with the first sequence.
+    """
+    lines: list[str] = []
+    n_rows, size = 0, 0
+    for line in islice(source.peek(), _HEAD_LINES):
+        if len(line) > _HEAD_CHARACTERS and not source.is_typed:
+            line = line[:_HEAD_CHARACTERS]
+        lines.append(line)
+        if _is_row(line):
+            n_rows += 1
+            size += len(line)
+        if n_rows == HEAD_ROWS or size >= _HEAD_CHARACTERS:
+            break
+        if source.interactive and _may_end_sequence(line, n_rows) and source.is_waiting():
+            break
+    return lines
+
+
+def head(source: Source) -> list[str]:
+    """The first lines that are neither blank nor the mark of a new document."""
+    return list(filter(_is_row, first_lines(source)))
+
+
+def most(rows: Sequence[Item], test: Callable[[Item], object]) -> bool:
+    """Whether at least half of the rows pass, so that a faulty row does not hide the layout."""
+    return bool(rows) and 2 * sum(bool(test(row)) for row in rows) >= len(rows)
+
+
+def too_long(source: Source, line: int) -> FormatError:
+    return source.error(
+        line,
+        f"the sequence that starts here is longer than the limit of {MAX_SEQUENCE_TOKENS:,} "
+        "tokens. Split it into shorter sequences.",
+    )
+
+
+def _is_row(line: str) -> bool:
+    text = line.lstrip()
+    return bool(text) and not text.startswith(DOCUMENT_MARK)
+
+
+def _may_end_sequence(line: str, n_rows: int) -> bool:
+    """Whether this line is the blank one after some rows, or could be a sequence by itself."""
+    if not line.strip():
+        return n_rows > 0
+    if n_rows == 1 and _TWO_NUMBERS.fullmatch(line):  # perhaps the header of a SPiCe file
         return False
-    return bool(_CONTROL_BYTE.search(start)) or b"\0\0\0\0" in start
+    if "\t" in line or line.startswith(("#", DOCUMENT_MARK, "<?")):
+        return False
+    return line.startswith("{") or " " in line.strip()

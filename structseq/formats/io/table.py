@@ -10,20 +10,26 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
-from typing import NamedTuple
+from itertools import dropwhile, islice
+from typing import Any, NamedTuple
 
 from structseq._ext.cells import PlainRows
-from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
+from structseq.data.findings import BadRecord, Findings
 from structseq.data.tags import are_chunk_tags, intended_tag, is_chunk_tag
-from structseq.formats.detect.dialect import BLANKS, MAX_COLUMNS, TAB, find_dialect, split_on_blanks
-from structseq.formats.detect.headers import are_column_names, columns_called, plain_name, role_of
-from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import DOCUMENT_MARK, BadRecord, Column, first_lines, most
+from structseq.formats.detect.dialect import find_dialect
+from structseq.formats.detect.headers import are_column_names, plain_name, role_of
+from structseq.formats.io.columns import find_column
+from structseq.formats.io.quotes import QuotedRows
+from structseq.formats.io.rows import ParsedLine
+from structseq.formats.io.source import DOCUMENT_MARK, Source, first_lines, most
+from structseq.formats.options import Column
+from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, TableLayout, split_on_blanks
 
-MAX_CELL_LINES = 1_000
+# What a spreadsheet shows, and saves, in place of the result of a formula that failed.
+ERROR_VALUES = frozenset(["#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"])
 
+_BATCH_ROWS = 5_000
 _MAX_TITLE_ROWS = 10
 _MANY_SPACED_ROWS = 5
 _METADATA = re.compile(r"#+ ?([\w.:-]+ ){1,3}=( |$)|# (newdoc|newpar|id|sent_id)\b")
@@ -34,7 +40,7 @@ class Row(NamedTuple):
     """The number of a row's first line, and a cell for each column. An empty cell is ""."""
 
     line: int
-    cells: list[str]
+    cells: list[Any]
 
 
 class Block(NamedTuple):
@@ -53,6 +59,8 @@ class Table:
         names: The columns that the caller will ask for. A row with their names is the header.
         expected_header: That of a like file. A row with only names from it is the header too.
         full_width: If any row has so many cells, a row with one fewer has an empty last cell.
+        layout: What was found of this file before, to be followed in place of finding it.
+        exact: The cells are texts: their spaces stay, and no row is a comment.
 
     Attributes:
         header: The columns' names, or None.
@@ -68,16 +76,24 @@ class Table:
         names: Iterable[Column | None] = (),
         expected_header: Sequence[str] | None = None,
         full_width: int | None = None,
+        *,
+        layout: TableLayout | None = None,
+        exact: bool = False,
     ) -> None:
         self.source = source
-        self.has_comments = True
+        self.exact = exact
+        self.has_comments = not exact and source.header is None
         self.warnings: list[str] = []
         lines = first_lines(source)
-        self.dialect = find_dialect(source, _likely_rows(lines), separator)
+        self.dialect = (
+            layout.dialect if layout else find_dialect(source, _likely_rows(lines), separator)
+        )
         numbers, lines = self._whole_lines(lines)
         rows = [row for row in _likely_rows(lines) if not self.is_blank(row)]
-        self._keeps_empty_cells = self.dialect.is_csv or source.is_workbook
-        self.width = self._count_columns(rows)
+        self._keeps_empty_cells = self.dialect.is_csv or source.is_typed
+        self.width = (
+            layout.width if layout else len(source.header or ()) or self._count_columns(rows)
+        )
 
         filled = [cells for cells in map(self.dialect.filled, rows) if cells]
         self._may_end_early = False
@@ -93,50 +109,94 @@ class Table:
         self._expected_names = set(map(plain_name, expected_header or ()))
         self.header: list[str] | None = None
         self.header_line = 0  # the title and the header end with this line
-        self._find_header(numbers, lines, [name for name in names if isinstance(name, str)])
+        if layout:
+            self.header = None if layout.header is None else list(layout.header)
+            self.header_line = layout.header_line
+        elif source.header is None:
+            self._find_header(numbers, lines, [name for name in names if isinstance(name, str)])
+        else:
+            self.header, self.header_line = source.header, int(source.is_sheet)
         under = lines[bisect_right(numbers, self.header_line) :]
         self.sample = list(self._readable_rows(under))
         self.has_blank_rows = self._has_blank_between_rows(under)
 
     def column(self, column: Column) -> int:
         """The position of a column, given by its number or by its name in the header."""
-        if isinstance(column, int) and -self.width <= column < self.width:
-            return column % self.width
-        if isinstance(column, str) and self.header:
-            found = columns_called(column, self.header)
-            if len(found) == 1:
-                return found[0]
-            if found:
-                raise FormatError(
-                    f"{self.source.name} has {len(found)} columns called {column!r}. "
-                    f"Give the number of one: {' or '.join(map(str, found))}."
-                )
-            advice = suggest(column, self.header[:50])
-            raise FormatError(f"{self.source.name} has no column {column!r}. {advice}")
-        if not self.width:
-            raise FormatError(f"{self.source.name} is empty, and so has no column {column!r}")
-        raise FormatError(
-            f"{self.source.name} has no column {column!r}: they are numbered 0 to {self.width - 1}"
-        )
+        return find_column(column, self.names, self.source.name)
 
-    def rows(self, skipped: list[str] | None = None) -> Iterator[Row]:
-        """The rows under the header. Given `skipped`, faults go there and are not raised."""
+    @property
+    def layout(self) -> TableLayout:
+        header = None if self.header is None else tuple(self.header)
+        return TableLayout(self.dialect, self.width, header, self.header_line)
+
+    @property
+    def names(self) -> list[str]:
+        """The header, or for want of one a "" for each column."""
+        return self.header or [""] * self.width
+
+    def rows(self, findings: Findings | list[str] | None = None) -> Iterator[Row]:
+        """The rows under the header, as text. A faulty one goes to `findings`, which may raise."""
+        return (Row(number, cells) for number, _, cells in self._rows(findings))
+
+    def values(self, findings: Findings | None = None) -> Iterator[Row]:
+        """The same rows with the types that their cells have, if any. An empty cell is None."""
+        for number, line, cells in self._rows(findings):
+            given = line.values if isinstance(line, ParsedLine) else ()
+            values: list[Any] = [cell or None for cell in cells]
+            for position, value in enumerate(given[: self.width]):
+                if not isinstance(value, str):
+                    values[position] = value
+            yield Row(number, values)
+
+    def batches(
+        self, positions: list[int], findings: Findings
+    ) -> Iterator[tuple[list[int], dict[int, list[str]]]]:
+        """The line numbers of many rows at a time, and these columns. It is quicker than `rows`.
+
+        A batch ends early when the writer of a pipe may be waiting for an answer.
+        """
+        numbered = dropwhile(lambda each: each[0] <= self.header_line, self.lines())
+        if self.source.interactive:
+            batches = self.source.batches(numbered, lambda _: 0)
+        else:
+            batches = iter(lambda: list(islice(numbered, _BATCH_ROWS)), [])
+
+        def cells_of(index: int) -> list[str] | None:
+            try:
+                return None if self.is_blank(lines[index]) else self.cells(lines[index])
+            except BadRecord as fault:
+                findings.fault(self.source.place(batch[index][0]), fault.problem)
+                return None
+
+        for batch in batches:
+            lines = [line for _, line in batch]
+            rows, _, columns = self._plain_rows.read(lines, positions, cells_of)
+            yield [batch[row][0] for row in rows], columns
+
+    def _rows(self, findings: Any) -> Iterator[tuple[int, str, list[str]]]:
         for number, line in self.lines():
             if number <= self.header_line or self.is_blank(line):
                 continue
             try:
                 cells = self.cells(line)
             except BadRecord as fault:
-                self.source.fault(number, fault.problem, skipped)
+                if isinstance(findings, Findings):
+                    findings.fault(self.source.place(number), fault.problem)
+                else:
+                    self.source.fault(number, fault.problem, findings)
                 continue
             if cells is not None:
-                yield Row(number, cells)
+                yield number, line, cells
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Every line and its number. Those that one quoted cell runs over come as one."""
-        return self._number(self.source)
+        """Every row's raw line, and its number. A quoted cell may make one of several."""
+        if self.source.is_typed or not self._may_have_quotes:
+            return enumerate(self.source, 1)
+        return iter(QuotedRows(self.source, self.source.chunks(), self.dialect, self.exact))
 
     def is_blank(self, line: str) -> bool:
+        if self.exact and self.source.header is not None:  # a record without a text is one still
+            return False
         if not self.dialect.quoted:
             return not line or line.isspace()
         if self.dialect.is_csv:
@@ -148,17 +208,22 @@ class Table:
 
     def cells(self, line: str) -> list[str] | None:
         """The cells of a line that is not blank, or None if it is no row but a remark."""
-        opening = line.lstrip(" \t")[0]
-        if opening == "-" and _is_document_mark(line):
+        opening = line.lstrip(" \t")[:1]
+        if opening == "-" and _is_document_mark(line) and not self.exact:
             return None
         if opening == "#" and self.has_comments and self._is_comment(line):
             return None
-        cells = self.dialect.split(line)
-        if self.dialect.separator != BLANKS and " " in line:
+        cells = self._split(line)
+        if self.source.is_typed and not self.exact:
+            cells = [cell.strip(" \r\n") or cell for cell in cells]
+        elif self.dialect.separator != BLANKS and " " in line and not self.exact:
             cells = [cell.strip(" ") or cell for cell in cells]
         if len(cells) != self.width or "" in cells:
             cells = self._fit(line, cells)
         return None if cells == self.header else cells  # files that were joined repeat it
+
+    def _split(self, line: str) -> list[str]:
+        return line.cells if isinstance(line, ParsedLine) else self.dialect.split(line)
 
     def block(self, lines: list[str], positions: list[int]) -> Block:
         """The rows among these lines, and some columns. A fault gives its index in `lines`."""
@@ -175,7 +240,7 @@ class Table:
     def _plain_rows(self) -> PlainRows:
         """The rows for which `cells` would only split the line."""
         separator = self.dialect.separator
-        doubtful = ' \t"' if self.dialect.quoted else " \t"
+        doubtful = '\t"' if self.dialect.quoted else "\t"
         openings = ["#", DOCUMENT_MARK]
         if self.header:
             openings.append(separator.join(self.header))
@@ -183,12 +248,12 @@ class Table:
 
     def _fit(self, line: str, cells: list[str]) -> list[str]:
         """The cells of a row that has empty ones, too many or too few."""
-        filled = self.dialect.filled(line)
+        filled = [text for cell in cells if (text := cell.strip(" "))]
         if len(filled) == self.width and not self._keeps_empty_cells:
             return filled  # several tabs in a row, to align the columns
         if len(cells) >= self.width and not "".join(cells[self.width :]).strip():
             return cells[: self.width]
-        if len(cells) < self.width and self.source.is_workbook:
+        if len(cells) < self.width and self.source.is_typed:
             return cells + [""] * (self.width - len(cells))
         if not self._keeps_empty_cells and (mended := self._split_otherwise(line)):
             return mended
@@ -252,12 +317,12 @@ class Table:
         table = []
         for row in rows:
             try:
-                table.append(self.dialect.split(row))
+                table.append(self._split(row))
             except BadRecord:
                 continue
         if not table:
             return 0
-        if self.source.is_workbook:
+        if self.source.is_typed:
             return max(map(_width_in_use, table))
         n_cells, n_even = Counter(map(len, table)).most_common(1)[0]
         n_filled, n_even_filled = Counter(map(_count_filled, table)).most_common(1)[0]
@@ -332,34 +397,23 @@ class Table:
 
     def _whole_lines(self, first: list[str]) -> tuple[list[int], list[str]]:
         """The first lines as `lines` gives them, and their numbers."""
+        numbered: Iterable[tuple[int, str]] = enumerate(first, 1)
+        if self._may_have_quotes and not self.source.is_typed:
+            numbered = QuotedRows(
+                self.source, (f"{line}\n" for line in first), self.dialect, self.exact
+            )
         numbers, lines = [], []
         with suppress(FormatError):  # they may stop inside a cell
-            for number, line in self._number(first):
+            for number, line in numbered:
                 numbers.append(number)
                 lines.append(line)
         return numbers, lines
 
-    def _number(self, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-        numbered = enumerate(lines, 1)
-        return self._join_quoted(numbered) if self.dialect.is_csv else numbered
-
-    def _join_quoted(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
-        separator = re.escape(self.dialect.separator)
-        cell = rf'(?: *+"(?:[^"]++|"")*+" *+|(?! *")[^{separator}]*+)'
-        ends_inside_quotes = re.compile(rf'(?:{cell}{separator})*+ *+"(?:[^"]++|"")*+').fullmatch
-        for number, line in lines:
-            if '"' in line and not line.startswith("#") and ends_inside_quotes(line):
-                parts = [line]
-                for _, part in islice(lines, MAX_CELL_LINES):
-                    parts.append(part)
-                    if not ends_inside_quotes('"' + part):
-                        break
-                else:
-                    raise self.source.error(
-                        number, 'a quote opens here and is not closed. A lone " is written """".'
-                    )
-                line = "\n".join(parts)
-            yield number, line
+    @property
+    def _may_have_quotes(self) -> bool:
+        if self.dialect.separator == TAB:
+            return self.dialect.quoted or not self.source.can_reread
+        return self.dialect.is_csv
 
 
 def _likely_rows(lines: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The first table in an .xlsx workbook, as the lines of a table with tabs and quotes."""
+"""The first table in an .xlsx workbook, as rows of values."""
 
 import re
 import warnings
@@ -7,20 +7,18 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, BinaryIO
 
-from structseq._util.errors import FormatError, InputError, MissingExtraError
+from structseq._util.errors import FormatError, InputError, MissingExtraError, warn_of_data
 
 MAX_ROWS = 1_048_576  # Excel's own limit
 # Sheets unpack to 10 or 20 times their size. Far more than that is a ZIP bomb.
 MAX_EXPANSION = 100
 _ALWAYS_UNPACKED = 5 * 2**20
 # openpyxl leaves the escape of a carriage return, and of the like, in the text.
-_ESCAPED_CONTROL = re.compile(r"_x00[01][0-9A-F]_")
+_ESCAPED_CONTROL = re.compile(r"_x00(0[1-9A-F]|1[0-9A-F])_")
 
 
-def is_workbook(file: BinaryIO, start: bytes) -> bool:
-    """Whether a file that opens with these bytes is a workbook. It is left at its start."""
-    if not start.startswith(b"PK\x03\x04"):
-        return False
+def is_workbook(file: BinaryIO) -> bool:
+    """Whether a file is a workbook. It is left at its start."""
     try:
         with zipfile.ZipFile(file) as archive:
             return "xl/workbook.xml" in archive.namelist()
@@ -30,22 +28,21 @@ def is_workbook(file: BinaryIO, start: bytes) -> bool:
         file.seek(0)
 
 
-def workbook_lines(file: BinaryIO, name: str) -> Iterator[str]:
-    """A line for each row, so that a line's number is the row's."""
+def workbook_rows(file: BinaryIO, name: str) -> Iterator[list[Any]]:
+    """The values of every row, empty ones included, so that the rows keep their numbers."""
     _check_expansion(file, name)
     try:
         sheets = _visible_sheets(file, name, data_only=False)
         sheet = next(filter(_holds_table, sheets), sheets[0])
         if len(sheets) > 1:
-            message = f"{name} has {len(sheets)} sheets; only {sheet.title!r} is read"
-            warnings.warn(message, stacklevel=1)
+            warn_of_data(f"{name} has {len(sheets)} sheets; only {sheet.title!r} is read")
         results = _Results(file, name, sheets.index(sheet))
         for number, cells in enumerate(sheet.iter_rows(), 1):
             if number > MAX_ROWS:
                 raise InputError(f"it has more than {MAX_ROWS:,} rows")
             if any(cell.data_type == "f" for cell in cells):
                 cells = results.of_row(number, cells)
-            yield "\t".join(_cell_text(cell.value) for cell in cells)
+            yield [_value(cell.value) for cell in cells]
     except (MemoryError, ImportError, FormatError):
         raise
     except Exception as error:  # openpyxl passes on whatever its own parsers raise
@@ -115,14 +112,7 @@ def _check_expansion(file: BinaryIO, name: str) -> None:
         )
 
 
-def _cell_text(value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, bool):
-        return str(value).upper()  # as the sheet shows it
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    text = _ESCAPED_CONTROL.sub("", str(value)).replace("\r", "").replace("\n", " ")
-    if '"' in text or "\t" in text:
-        return '"' + text.replace('"', '""') + '"'
-    return text
+def _value(value: Any) -> Any:
+    if isinstance(value, str):
+        return _ESCAPED_CONTROL.sub(lambda escape: chr(int(escape[1], 16)), value)
+    return value
