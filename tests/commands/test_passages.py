@@ -6,7 +6,7 @@ import pytest
 
 from structseq._ext.cells import PlainRows
 from structseq.formats import read_labelled
-from structseq.formats.io import source, table
+from structseq.formats.io import table
 from structseq.formats.tokens import base, conllu
 from structseq.tasks.tokens import writing
 
@@ -75,7 +75,7 @@ def test_faults_in_a_passage_are_located(run, monkeypatch):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r", "\r\r\n"])
 @pytest.mark.parametrize("size", range(12))
 def test_lines_do_not_depend_on_where_a_chunk_ends(tmp_path, monkeypatch, end, size):
-    monkeypatch.setattr(source, "_CHUNK_CHARACTERS", size)
+    monkeypatch.setattr("structseq.formats.io.decoding._CHUNK_CHARACTERS", size)
     path = Path(tmp_path, "data")
     path.write_bytes(FILES["spaces"].replace("\n", end).encode())
     assert read_labelled(path).y == [[row[-1] for row in rows] for rows in SENTENCES]
