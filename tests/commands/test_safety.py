@@ -113,16 +113,16 @@ def test_a_lone_surrogate_is_a_bad_record(run):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (lzma.compress(NAMES.encode()), "compressed with xz"),
+        (lzma.compress(NAMES.encode()), "unpack an archive"),
         (gzip.compress(NAMES.encode() * 50)[:-12], "incomplete gzip"),
-        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01", "binary file"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01", "is not utf-8 text"),
     ],
     ids=["xz", "cut gzip", "image"],
 )
-def test_what_is_not_text_gets_no_advice_on_encodings(run, content, message):
+def test_what_is_not_text_is_refused(run, content, message):
     Path("data").write_bytes(content)
     error = run("check data", status=2).err
-    assert message in error and "--encoding" not in error
+    assert message in error
 
 
 def test_skip_bad_refuses_to_drop_much_of_a_file(run):

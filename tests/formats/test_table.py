@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 
 from structseq.data.findings import Findings
 from structseq.formats import FormatError
+from structseq.formats.detect.comments import COMMENT_RULES, comment_rule
 from structseq.formats.io.markup import XmlFile
-from structseq.formats.io.source import open_source
+from structseq.formats.io.source import Source, open_source
 from structseq.formats.io.table import Table
 
 HEADER = ["case", "activity", "note"]
@@ -60,6 +61,14 @@ def read(path, **options):
 def test_a_table_as_people_save_it(path, text):
     path.write_bytes(text.encode())
     assert read(path) == (HEADER, ROWS)
+
+
+@pytest.mark.parametrize("rule", COMMENT_RULES, ids=lambda rule: rule.name)
+def test_each_rule_on_comments_decides_its_example(rule):
+    row, line = rule.example
+    table = Table(Source([row, row, line, row], "example"))
+    assert comment_rule(line, table._shape) is rule
+    assert len(list(table.rows())) == 4 - rule.is_comment
 
 
 def test_gzip_is_known_by_its_content(path):

@@ -48,6 +48,25 @@ def find_dialect(source: Source, rows: list[str], separator: str | None = None) 
     return Dialect(separator, quoted=separator == TAB and _has_needed_quotes(source))
 
 
+def count_columns(source: Source, dialect: Dialect, rows: list[list[str]]) -> int:
+    """The usual number, not counting columns at the right that are always empty."""
+    if not rows or source.is_typed:
+        return max(map(_width_in_use, rows), default=0)
+    n_cells, n_even = Counter(map(len, rows)).most_common(1)[0]
+    filled = Counter(sum(1 for cell in cells if cell.strip(" ")) for cells in rows)
+    n_filled, n_even_filled = filled.most_common(1)[0]
+    if n_even_filled >= n_even and not dialect.is_csv:  # several tabs may align the columns
+        return n_filled
+    return max(_width_in_use(cells) for cells in rows if len(cells) == n_cells)
+
+
+def _width_in_use(cells: list[str]) -> int:
+    width = len(cells)
+    while width and not cells[width - 1].strip(" "):
+        width -= 1
+    return width
+
+
 def take_quoted_row(line: str, following: Iterator[str]) -> tuple[list[str], bool]:
     """The lines of a row between tabs that has a quote, and whether its quotes wrap cells.
 

@@ -70,15 +70,11 @@ class _Counted:
         return data
 
 
-def text_chunks(file: BinaryIO, name: str, encoding: str | None, by_line: bool) -> Iterator[str]:
-    """The text with its line ends. Bytes that are not UTF-8 are left for `check_decoded`.
-
-    Args:
-        by_line: Read no further than each line, since its writer may be waiting for an answer.
-    """
+def as_text(file: BinaryIO, encoding: str | None) -> io.TextIOWrapper:
+    """Line ends stay as they are. Bytes that are not UTF-8 are left for `check_decoded`."""
     is_utf8 = encoding is None or encoding.lower() in ("utf-8", "utf8", "utf_8")
     try:
-        text = io.TextIOWrapper(
+        return io.TextIOWrapper(
             file,
             "utf-8-sig" if is_utf8 else encoding,
             "surrogateescape" if is_utf8 else "strict",
@@ -88,11 +84,11 @@ def text_chunks(file: BinaryIO, name: str, encoding: str | None, by_line: bool) 
         raise InputError(
             f"there is no text encoding called {encoding!r}; try utf-8, cp1252 or utf-16"
         ) from None
-    return _chunks(text, name, encoding, 0 if by_line else _CHUNK_CHARACTERS)
 
 
-def _chunks(text: io.TextIOWrapper, name: str, encoding: str | None, size: int) -> Iterator[str]:
-    n_blank = 0
+def chunks(text: io.TextIOWrapper, name: str, encoding: str | None, by_line: bool) -> Iterator[str]:
+    """With `by_line`, it reads no further than each line, whose writer may await an answer."""
+    size, n_blank = 0 if by_line else _CHUNK_CHARACTERS, 0
     try:
         while chunk := text.read(size) + text.readline(MAX_LINE_CHARACTERS + 2):
             if chunk.endswith("\r"):  # it may be inside CR CR LF

@@ -5,7 +5,7 @@ import os
 import re
 import select
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -203,8 +203,11 @@ def open_source(data: Any, encoding: str | None = None) -> Iterator[Source]:
     """
     if data is None or isinstance(data, str | os.PathLike):
         path = None if data is None else os.fspath(data)
-        with open(0 if path is None else path, "rb", closefd=path is not None) as file:
-            source = _of_file(file, path, encoding)
+        with ExitStack() as stack:
+            file = stack.enter_context(
+                open(0 if path is None else path, "rb", closefd=path is not None)
+            )
+            source = _of_file(file, path, encoding, stack)
             if path is not None and file.seekable() and not path.startswith(_DESCRIPTORS):
                 source._open_again = partial(open_source, path, encoding)
             yield source
@@ -221,7 +224,9 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
         return source.text()
 
 
-def _of_file(file: io.BufferedReader, path: str | None, encoding: str | None) -> Source:
+def _of_file(
+    file: io.BufferedReader, path: str | None, encoding: str | None, stack: ExitStack
+) -> Source:
     name, start = "standard input" if path is None else path, file.peek(5)[:5]
     if start == b"PAR1\x15" and file.seekable():
         return _of_records(rows.parquet_records(file, name), "parquet", name, path)
@@ -230,7 +235,8 @@ def _of_file(file: io.BufferedReader, path: str | None, encoding: str | None) ->
         source.format, source.is_sheet = "xlsx", True
         return source
     content = decoding.unpacked(file, name) if start.startswith(b"\x1f\x8b") else file
-    chunks = decoding.text_chunks(content, name, encoding, by_line=not file.seekable())
+    text = stack.enter_context(decoding.as_text(content, encoding))
+    chunks = decoding.chunks(text, name, encoding, by_line=not file.seekable())
     source = TextSource(chunks, name, path, encoding)
     source.pipe = None if file.seekable() else file.fileno()
     return source

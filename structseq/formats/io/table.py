@@ -4,9 +4,6 @@ A table is some title lines, perhaps a header, and rows, among which there may b
 comments. What the columns mean is left to the caller.
 """
 
-import re
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -16,9 +13,9 @@ from typing import Any, NamedTuple
 from structseq._ext.cells import PlainRows
 from structseq._util.errors import FormatError
 from structseq.data.findings import BadRecord, Findings
-from structseq.data.tags import are_chunk_tags, intended_tag, is_chunk_tag
-from structseq.formats.detect.dialect import find_dialect
-from structseq.formats.detect.headers import are_column_names, plain_name, role_of
+from structseq.formats.detect.comments import RowShape, comment_rule
+from structseq.formats.detect.dialect import count_columns, find_dialect
+from structseq.formats.detect.headers import find_header
 from structseq.formats.io.columns import find_column
 from structseq.formats.io.quotes import QuotedRows
 from structseq.formats.io.rows import ParsedLine
@@ -30,10 +27,7 @@ from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, TableLayout, spli
 ERROR_VALUES = frozenset(["#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"])
 
 _BATCH_ROWS = 5_000
-_MAX_TITLE_ROWS = 10
 _MANY_SPACED_ROWS = 5
-_METADATA = re.compile(r"#+ ?([\w.:-]+ ){1,3}=( |$)|# (newdoc|newpar|id|sent_id)\b")
-_OPENS_WITH_NUMBER = re.compile(r"[-+]?[0-9]")
 
 
 class Row(NamedTuple):
@@ -88,37 +82,39 @@ class Table:
         self.dialect = (
             layout.dialect if layout else find_dialect(source, _likely_rows(lines), separator)
         )
-        numbers, lines = self._whole_lines(lines)
+        numbered = self._whole_lines(lines)
+        lines = [line for _, line in numbered]
         rows = [row for row in _likely_rows(lines) if not self.is_blank(row)]
         self._keeps_empty_cells = self.dialect.is_csv or source.is_typed
-        self.width = (
-            layout.width if layout else len(source.header or ()) or self._count_columns(rows)
-        )
+        self.width = layout.width if layout else len(source.header or ())
+        self.width = self.width or count_columns(source, self.dialect, list(self._split_all(rows)))
 
         filled = [cells for cells in map(self.dialect.filled, rows) if cells]
         self._may_end_early = False
         if full_width in (self.width, self.width + 1) and full_width in map(len, filled):
             self.width, self._may_end_early = full_width, True
-        self._last_cells = {cells[-1] for cells in filled if len(cells) == self.width}
-        self._ends_in_tags = most(filled, lambda cells: is_chunk_tag(cells[-1]))
-        self._is_numbered = bool(filled) and all(cells[0].isdigit() for cells in filled[1:])
+        self._shape = RowShape.of(filled, self.dialect, self.width)
         is_ragged = not most(filled, lambda cells: len(cells) == self.width)
         self._may_be_sentences = is_ragged and self.dialect.separator == BLANKS
         self._n_spaced_rows = sum(TAB not in row and " " in row.strip() for row in rows)
 
-        self._expected_names = set(map(plain_name, expected_header or ()))
         self.header: list[str] | None = None
         self.header_line = 0  # the title and the header end with this line
+        first_rows = list(self._readable_rows(numbered))
+        asked = [name for name in names if isinstance(name, str)]
         if layout:
             self.header = None if layout.header is None else list(layout.header)
             self.header_line = layout.header_line
-        elif source.header is None:
-            self._find_header(numbers, lines, [name for name in names if isinstance(name, str)])
-        else:
+        elif source.header is not None:
             self.header, self.header_line = source.header, int(source.is_sheet)
-        under = lines[bisect_right(numbers, self.header_line) :]
-        self.sample = list(self._readable_rows(under))
-        self.has_blank_rows = self._has_blank_between_rows(under)
+        elif found := find_header(source, self.dialect, first_rows, asked, expected_header or ()):
+            self.header, self.header_line = found.names, found.line
+            self.warnings += filter(None, [found.doubt])
+        self.sample = [
+            cells for line, cells in first_rows if line > self.header_line and cells != self.header
+        ]
+        are_blank = [self.is_blank(line) for number, line in numbered if number > self.header_line]
+        self.has_blank_rows = " " in "".join(" " if each else "x" for each in are_blank).strip()
 
     def column(self, column: Column) -> int:
         """The position of a column, given by its number or by its name in the header."""
@@ -211,7 +207,7 @@ class Table:
         opening = line.lstrip(" \t")[:1]
         if opening == "-" and _is_document_mark(line) and not self.exact:
             return None
-        if opening == "#" and self.has_comments and self._is_comment(line):
+        if opening == "#" and self.has_comments and comment_rule(line, self._shape).is_comment:
             return None
         cells = self._split(line)
         if self.source.is_typed and not self.exact:
@@ -273,7 +269,9 @@ class Table:
         words = split_on_blanks(line)
         if self.dialect.separator == TAB:
             # `New York` may have lost its label, so the last word must be known as one.
-            is_labelled = self._n_spaced_rows >= _MANY_SPACED_ROWS or self._is_label(words[-1])
+            is_labelled = self._n_spaced_rows >= _MANY_SPACED_ROWS or self._shape.is_label(
+                words[-1]
+            )
             if len(words) == self.width and is_labelled:
                 self._n_spaced_rows += 1
                 return words
@@ -281,133 +279,34 @@ class Table:
         cells = [text for cell in line.split(TAB) if (text := cell.strip(" "))]
         if len(cells) == self.width:
             return cells
-        if len(words) == self.width - 1 and line.startswith(" ") and self._is_label(words[-1]):
+        if (
+            len(words) == self.width - 1
+            and line.startswith(" ")
+            and self._shape.is_label(words[-1])
+        ):
             return [" ", *words]  # the token is a space
         return None
 
-    def _is_label(self, cell: str) -> bool:
-        return cell in self._last_cells or is_chunk_tag(cell)
-
-    def _is_comment(self, line: str) -> bool:
-        """`#` and `#hashtag` are tokens too, so a comment is what cannot be a row."""
-        line = line.lstrip(" \t")
-        cells = self.dialect.filled(line)
-        if self._is_numbered and self.width > 2:
-            is_delimited = self.dialect.separator != BLANKS
-            is_row = len(cells) == self.width and (is_delimited or self._is_label(cells[-1]))
-            return not is_row or bool(_METADATA.match(line))
-        if self.dialect.separator != BLANKS and self.dialect.separator in line:
-            if len(cells) == 1:
-                return " " in cells[0]
-            if len(cells) == self.width or self._is_label(cells[-1] if cells else ""):
-                return False
-            return line.startswith("# ")
-        words = split_on_blanks(line[:1000])
-        if _METADATA.match(line):
-            return len(words) != self.width or not self._is_label(words[-1])
-        if len(words) == 1:
-            return self.width > 1 and (line.startswith("###") or not line.strip("#-= \t"))
-        if len(words) == self.width and self.dialect.separator == BLANKS:
-            is_tag = is_chunk_tag(words[-1]) or intended_tag(words[-1]) is not None
-            return words[0] == "#" and self._ends_in_tags and not is_tag
-        return not (len(words) <= self.width + 1 and self._is_label(words[-1]))
-
-    def _count_columns(self, rows: list[str]) -> int:
-        """The usual number, not counting columns at the right that are always empty."""
-        table = []
-        for row in rows:
-            try:
-                table.append(self._split(row))
-            except BadRecord:
-                continue
-        if not table:
-            return 0
-        if self.source.is_typed:
-            return max(map(_width_in_use, table))
-        n_cells, n_even = Counter(map(len, table)).most_common(1)[0]
-        n_filled, n_even_filled = Counter(map(_count_filled, table)).most_common(1)[0]
-        if n_even_filled >= n_even and not self._keeps_empty_cells:
-            return n_filled
-        return max(_width_in_use(cells) for cells in table if len(cells) == n_cells)
-
-    def _find_header(self, numbers: list[int], lines: list[str], names: list[str]) -> None:
-        """The header is the first full row. In CSV and sheets, a title may look like one."""
-        rows = [index for index, line in enumerate(lines) if not self.is_blank(line)]
-        is_first_full_row = True
-        for index in rows[:_MAX_TITLE_ROWS]:
-            number, line = numbers[index], lines[index]
-            cells = [cell.strip() for cell in next(self._readable_rows([line]), [])]
-            if not cells:
-                continue
-            under = list(self._readable_rows(lines[index + 1 :]))
-            is_full = all(cells[1:])  # pandas leaves its index without a name
-            if self._are_names(cells, under, names) or (
-                is_full and is_first_full_row and self._is_unlike(number, cells, under)
-            ):
-                self.header, self.header_line = cells, number
-                return
-            if is_full:
-                is_first_full_row = False
-                if not self._keeps_empty_cells:
-                    return
-
-    def _are_names(self, cells: list[str], under: list[list[str]], names: list[str]) -> bool:
-        """Whether a row has the names that were asked for, or usual ones that are not labels."""
-        if names and set(map(plain_name, names)) <= set(map(plain_name, cells)):
-            return True
-        if len(cells) > 1 and set(map(plain_name, cells)) <= self._expected_names:
-            return True
-        if len(cells) == 1 and self.source.suffix in (".csv", ".tsv", ".xlsx"):
-            return role_of(cells[0]) == "word"
-        is_label = cells[-1] and any(row[-1] == cells[-1] and row != cells for row in under)
-        return are_column_names(cells) and not is_label
-
-    def _is_unlike(self, number: int, cells: list[str], under: list[list[str]]) -> bool:
-        if not self._keeps_empty_cells and not any(map(role_of, cells)):
-            return False  # in CoNLL columns, an odd first label is likelier than a header
-        for name, column in zip(cells, zip(*under, strict=True), strict=False):
-            if name and self._stands_out(name, column):
-                self.warnings.append(
-                    f"{self.source.name}, line {number} is taken for a header, as {name[:40]!r} "
-                    "is unlike the rest of its column."
-                )
-                return True
-        return False
-
-    def _stands_out(self, name: str, column: Sequence[str]) -> bool:
-        values = [value for value in column if value]
-        if len(values) < 3 or is_chunk_tag(name) or intended_tag(name):
-            return False
-        if are_chunk_tags(values) and len(set(values)) > 1:
-            return self.dialect.separator != BLANKS and name not in "_-"
-        are_numbers = all(map(_OPENS_WITH_NUMBER.match, values))
-        return are_numbers and self._keeps_empty_cells and not _OPENS_WITH_NUMBER.match(name)
-
-    def _readable_rows(self, lines: list[str]) -> Iterator[list[str]]:
+    def _split_all(self, lines: list[str]) -> Iterator[list[str]]:
         for line in lines:
-            try:
+            with suppress(BadRecord):
+                yield self._split(line)
+
+    def _readable_rows(self, lines: list[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
+        for number, line in lines:
+            with suppress(BadRecord):
                 if not self.is_blank(line) and (cells := self.cells(line)):
-                    yield cells
-            except BadRecord:
-                continue
+                    yield number, cells
 
-    def _has_blank_between_rows(self, lines: list[str]) -> bool:
-        pattern = "".join(" " if self.is_blank(line) else "x" for line in lines)
-        return " " in pattern.strip()
-
-    def _whole_lines(self, first: list[str]) -> tuple[list[int], list[str]]:
-        """The first lines as `lines` gives them, and their numbers."""
-        numbered: Iterable[tuple[int, str]] = enumerate(first, 1)
-        if self._may_have_quotes and not self.source.is_typed:
-            numbered = QuotedRows(
-                self.source, (f"{line}\n" for line in first), self.dialect, self.exact
-            )
-        numbers, lines = [], []
+    def _whole_lines(self, first: list[str]) -> list[tuple[int, str]]:
+        """The first lines as `lines` gives them."""
+        if self.source.is_typed or not self._may_have_quotes:
+            return list(enumerate(first, 1))
+        numbered: list[tuple[int, str]] = []
         with suppress(FormatError):  # they may stop inside a cell
-            for number, line in numbered:
-                numbers.append(number)
-                lines.append(line)
-        return numbers, lines
+            chunks = (line + "\n" for line in first)
+            numbered += QuotedRows(self.source, chunks, self.dialect, self.exact)
+        return numbered
 
     @property
     def _may_have_quotes(self) -> bool:
@@ -424,14 +323,3 @@ def _likely_rows(lines: list[str]) -> list[str]:
 
 def _is_document_mark(line: str) -> bool:
     return line.lstrip(" \t").startswith(DOCUMENT_MARK)
-
-
-def _count_filled(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell.strip(" "))
-
-
-def _width_in_use(cells: list[str]) -> int:
-    width = len(cells)
-    while width and not cells[width - 1].strip(" "):
-        width -= 1
-    return width

@@ -1,0 +1,108 @@
+"""Telling a comment from a row. `#` and `#hashtag` are tokens, so a comment is what is no row."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from structseq.data.tags import intended_tag, is_chunk_tag
+from structseq.formats.io.source import most
+from structseq.schema.dialect import BLANKS, Dialect, split_on_blanks
+
+_METADATA = re.compile(r"#+ ?([\w.:-]+ ){1,3}=( |$)|# (newdoc|newpar|id|sent_id)\b")
+
+
+@dataclass(frozen=True)
+class RowShape:
+    """What the first rows of a table are like."""
+
+    dialect: Dialect
+    width: int
+    last_cells: frozenset[str]
+    ends_in_tags: bool
+    is_numbered: bool
+
+    @classmethod
+    def of(cls, rows: list[list[str]], dialect: Dialect, width: int) -> Self:
+        """From the filled cells of each row."""
+        return cls(
+            dialect,
+            width,
+            last_cells=frozenset(cells[-1] for cells in rows if len(cells) == width),
+            ends_in_tags=most(rows, lambda cells: is_chunk_tag(cells[-1])),
+            is_numbered=width > 2 and bool(rows) and all(cells[0].isdigit() for cells in rows[1:]),
+        )
+
+    def is_label(self, cell: str) -> bool:
+        return cell in self.last_cells or is_chunk_tag(cell)
+
+
+class Line:
+    """A line that opens with #, beside the rows of its table."""
+
+    def __init__(self, text: str, shape: RowShape) -> None:
+        self.text, self.shape = text.lstrip(" \t"), shape
+        separator = shape.dialect.separator
+        self.is_delimited = separator != BLANKS and separator in self.text
+        by_dialect = self.is_delimited or shape.is_numbered
+        self.cells = shape.dialect.filled(self.text) if by_dialect else split_on_blanks(text[:1000])
+        self.is_full = len(self.cells) == shape.width
+        self.is_labelled = bool(self.cells) and shape.is_label(self.cells[-1])
+        self.is_metadata = bool(_METADATA.match(self.text))
+
+
+class Rule(NamedTuple):
+    """`example` is a row of a table, and then a line of it that this rule decides."""
+
+    name: str
+    example: tuple[str, str]
+    applies: Callable[[Line], object]
+    is_comment: bool
+
+
+def _lacks_a_number(line: Line) -> bool:
+    is_row = line.is_full and (line.is_delimited or line.is_labelled) and not line.is_metadata
+    return line.shape.is_numbered and not is_row
+
+
+def _is_remark_between_separators(line: Line) -> bool:
+    if not line.is_delimited or len(line.cells) == 1:
+        return line.is_delimited and " " in line.cells[0]
+    return line.text.startswith("# ") and not line.is_full and not line.is_labelled
+
+
+def _is_ruler(line: Line) -> bool:
+    is_drawn = line.text.startswith("###") or not line.text.strip("#-= \t")
+    return is_drawn and len(line.cells) == 1 and line.shape.width > 1
+
+
+def _lacks_a_tag(line: Line) -> bool:
+    first, last = line.cells[0], line.cells[-1]
+    return line.is_full and line.shape.ends_in_tags and first == "#" and not intended_tag(last)
+
+
+def _fits(line: Line) -> bool:
+    """With one word too few or too many it is a faulty row, which is then reported."""
+    if line.is_full and line.shape.dialect.separator == BLANKS:
+        return True
+    return len(line.cells) == 1 or (line.is_labelled and len(line.cells) <= line.shape.width + 1)
+
+
+# The first rule that applies decides. Each example is also a test.
+COMMENT_RULES = [
+    Rule("no row among numbered ones", ("1 Ivo O", "# by hand"), _lacks_a_number, True),
+    Rule("a remark with separators", ("Ivo,O", "# a, b, c"), _is_remark_between_separators, True),
+    Rule("cells between separators", ("1,open", "#2,close"), lambda x: x.is_delimited, False),
+    Rule("a labelled token", ("Ivo O", "#hashtag O"), lambda x: x.is_full and x.is_labelled, False),
+    Rule("a key and a value", ("Ivo O", "# sent_id = 3"), lambda x: x.is_metadata, True),
+    Rule("a ruler", ("Ivo O", "#-----"), _is_ruler, True),
+    Rule("a word where a tag belongs", ("Ivo B-PER", "# names"), _lacks_a_tag, True),
+    Rule("the shape of a row", ("dogs NOUN", "# SYM"), _fits, False),
+    Rule("anything else", ("Ivo O", "# made on a Monday"), lambda _: True, True),
+]
+
+
+def comment_rule(text: str, shape: RowShape) -> Rule:
+    """The rule that decides about a line that opens with #."""
+    line = Line(text, shape)
+    return next(rule for rule in COMMENT_RULES if rule.applies(line))
