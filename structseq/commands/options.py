@@ -63,6 +63,17 @@ def add_label_options(parser: argparse.ArgumentParser) -> None:
 def add_text_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("raw text").add_argument
     add("--tokenizer", metavar="T", help=_TOKENIZER)
+    add(
+        "--offsets",
+        metavar="UNIT",
+        help="characters, utf-16 or bytes; or add crlf-as-one, inclusive or from-1 after a comma "
+        "(default: settled from the whole file)",
+    )
+    add(
+        "--unannotated",
+        choices=("skip", "empty"),
+        help="whether texts without spans were never looked at, or have none",
+    )
 
 
 def add_log_options(parser: argparse.ArgumentParser, split: str) -> None:

@@ -76,6 +76,14 @@ class Findings:
         if len(self._places[kind]) < _PLACES_SHOWN:
             self._places[kind].append(place)
 
+    def extend(self, other: "Findings") -> None:
+        """Take in what another pass has met."""
+        self.skipped += other.skipped
+        self.counts += other.counts
+        self._warnings |= other._warnings
+        for kind, places in other._places.items():
+            self._places[kind] = (self._places[kind] + places)[:_PLACES_SHOWN]
+
     def first_place(self, kind: WarningKind) -> str:
         return self._places[kind][0]
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from structseq._util.checks import check_choice
 from structseq._util.errors import InputError, InputTypeError
 
 Column = int | str
@@ -28,6 +29,8 @@ class ReadOptions:
 
     # Raw text
     tokenizer: str | None = None
+    offsets: str | None = None
+    unannotated: str | None = None
 
     # Event logs
     symbol: Column | None = None
@@ -44,6 +47,8 @@ class ReadOptions:
         for name, label in ("--empty-label", self.empty_label), ("--outside", self.outside):
             if label is not None and not (isinstance(label, str) and label):
                 raise InputTypeError(f"{name} must be a label, such as 'O', not {label!r:.60}")
+        if self.unannotated is not None:
+            check_choice("--unannotated", self.unannotated, ("skip", "empty"))
         if self.map is not None:
             object.__setattr__(self, "map", _parse_map(self.map))
 

@@ -74,7 +74,7 @@ def test_a_key_that_the_texts_lack_is_refused(trained):
 
 def test_one_of_several_files_may_have_no_spans(run):
     empty = '{"text": "It rained.", "label": []}\n'
-    assert "1 sequence" in run("train export empty --out model", export=EXPORT, empty=empty).err
+    assert "7 sequences" in run("train export empty --out model", export=EXPORT, empty=empty).err
     assert "has no spans" in run("train empty --out model", status=2).err
     assert "has no spans" in run("train empty empty --out model", status=2).err
 
@@ -91,9 +91,9 @@ def test_evaluate_counts_what_no_token_fits_as_missed(trained):
     assert "share right" in trained("evaluate model gold").out
 
 
-@pytest.mark.filterwarnings("ignore:Tasks whose predictions")
 def test_predictions_are_written_for_correction(trained):
-    Path("tasks").write_text(trained("tag model export --to label-studio").out)
+    tasks = json.loads(trained("tag model export --to label-studio").out)
+    Path("tasks").write_text(json.dumps([t | {"annotations": t["predictions"]} for t in tasks]))
     trained("tag model export --to brat --out folder")
     for path in "tasks", "folder":
         assert list(formats.read_spans(path)) == list(formats.read_spans("export"))

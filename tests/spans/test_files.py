@@ -73,7 +73,7 @@ def test_the_reader_of_tokens_points_to_that_of_spans(read, tmp_path):
 
 def test_only_accepted_answers_are_read(read):
     lines = [{"text": TEXT, "spans": OBJECTS, "answer": each} for each in ("reject", "ignore")]
-    with pytest.warns(UserWarning, match="not accept: 2 .*line 1"):
+    with pytest.warns(UserWarning, match="or discarded: 2 .*line 1"):
         assert list(read(*lines, {"text": "Nobody", "answer": "accept"})) == [["Nobody"], [[]]]
 
 
@@ -97,19 +97,116 @@ def test_other_units_are_recognised_from_the_quoted_text(read, codec, size, name
         assert read({"text": TEXT, "spans": quoted}).spans == [SPANS]
 
 
-def test_without_quotations_only_utf16_is_recognised_and_only_by_whole_words(read):
-    with pytest.warns(UserWarning, match="UTF-16.*whole words"):
-        assert read({"text": TEXT, "label": [[3, 12, "PER"], [18, 25, "LOC"]]}).spans == [SPANS]
-    for kept in (2, 11, "whole"), (4, 10, "cuts either way"):
-        data = read({"text": TEXT, "label": [kept]})
-        assert data.spans == [[kept]] and not data.warnings
-    with pytest.raises(FormatError, match=r"line 1.*outside.*bytes"):
-        read({"text": TEXT, "label": [[5, 15, "PER"], [21, 28, "LOC"]]})
+WORDS = "Zoë 😀\r\nwrote: Åsa Quill left Oakmere 😀 for Port Sorrel today"
+NAMES = [
+    (WORDS.index(n), WORDS.index(n) + len(n), "X") for n in ("Åsa Quill", "Oakmere", "Port Sorrel")
+]
+COUNTS = {
+    "characters": len,
+    "utf-16": lambda text: len(text.encode("utf-16-le")) // 2,
+    "bytes": lambda text: len(text.encode()),
+    "crlf-as-one": lambda text: len(text.replace("\r\n", "\n")),
+    "from-1": lambda text: len(text) + 1,
+}
 
 
-def test_prodigys_yes_or_no_answers_are_reported(read):
+@pytest.mark.filterwarnings("ignore:Files whose offsets")
+@pytest.mark.parametrize("unit", COUNTS)
+@pytest.mark.parametrize("inclusive", [0, 1])
+def test_without_quotations_the_whole_file_shows_how_it_counts(read, unit, inclusive):
+    def record(text, spans):
+        count = COUNTS[unit]
+        return {
+            "text": text,
+            "label": [[count(text[:a]), count(text[:b]) - inclusive, c] for a, b, c in spans],
+        }
+
+    # Alone, the last text would fit any count.
+    spans = [NAMES, [(0, 3, "X"), (9, 12, "X")], [(4, 7, "X")]]
+    lines = list(map(record, [WORDS, "Ivo left Åre again", "😀\r\n昨林小禾去了青川开会"], spans))
+    assert read(*lines).spans == spans
+    assert read(*lines, offsets=unit + ",inclusive" * inclusive).spans == spans
+
+
+def test_names_that_recur_show_the_count_where_words_cannot(read):
+    lines = [
+        {"text": text, "label": [[a, a + 3, "X"]]}
+        for text, a in [("林小禾去了", 0), ("😀林小禾去了", 2)]
+    ]
+    with pytest.raises(FormatError, match=r"offsets='characters'.*offsets='utf-16'"):
+        read(lines[1])
+    with pytest.warns(UserWarning, match="UTF-16"):
+        assert read(*lines).spans[1] == [(1, 4, "X")]
+
+
+def test_a_text_that_counts_otherwise_than_its_file_is_a_fault(read):
+    plain, shifted = (
+        {"text": TEXT, "spans": [{"start": 7 + n, "end": 10 + n, "label": "X", "text": "uil"}]}
+        for n in (0, 1)
+    )
+    with pytest.raises(FormatError, match=r"line 3: .*offsets='utf-16'"):
+        read(plain, plain, shifted)
+
+
+def test_prodigys_yes_or_no_answers_are_left_out(read):
     with pytest.warns(UserWarning, match="only yes or no"):
-        read({"text": TEXT, "spans": OBJECTS[:1], "answer": "accept", "_view_id": "ner"})
+        assert not read(
+            {"text": TEXT, "spans": OBJECTS[:1], "answer": "accept", "_view_id": "ner"}
+        ).texts
+
+
+def test_an_address_is_no_text(read):
+    with pytest.raises(FormatError, match="address"):
+        read(task(annotation(SPANS)) | {"data": {"text": "/data/upload/1/0f3a-letter.txt"}})
+
+
+def test_label_studios_text_is_under_one_key_for_all_tasks(read):
+    done = annotation(SPANS)
+    done["result"][0]["value"]["text"] = "Zoë Quill"
+    tasks = [{"data": {"text": "News", "body": TEXT}, "annotations": [done]}]
+    tasks.append({"data": {"text": "More", "body": "It rained"}, "annotations": [annotation([])]})
+    assert read(tasks).texts == [TEXT, "It rained"]
+
+
+@pytest.mark.filterwarnings("ignore:Texts on which annotators disagree")
+def test_annotators_vote(read):
+    votes = [SPANS, [*SPANS, (12, 16, "ACT")], SPANS[:1]]
+    objects = [[{"start": a, "end": b, "label": c} for a, b, c in each] for each in votes]
+    studio = task(*(annotation(each, completed_by=n) for n, each in enumerate(votes)))
+    prodigy = [
+        {"text": TEXT, "_input_hash": 1, "_annotator_id": f"ner-{n}", "spans": each}
+        for n, each in enumerate(objects)
+    ]
+    nested = {"fields": {"body": TEXT}, "responses": {"ner": [{"value": each} for each in objects]}}
+    flat = {"body": TEXT, "ner.responses": objects, "ner.responses.users": ["a", "b", "c"]}
+    for lines in [[studio]], prodigy, [nested], [flat]:
+        assert list(read(*lines)) == [[TEXT], [SPANS]]
+
+
+def test_prodigys_sessions_for_other_labels_are_passes(read):
+    lines = [
+        {"text": TEXT, "_input_hash": 1, "_session_id": each["label"], "spans": [each]}
+        for each in OBJECTS
+    ]
+    assert read(*lines).spans == [SPANS]
+
+
+def test_webanno_has_stacks_escapes_and_parts_of_tokens(read):
+    (text,), (spans,) = read(
+        "#FORMAT=WebAnno TSV 3.3",
+        "#T_SP=de.tudarmstadt.ukp.dkpro.core.api.lexmorph.type.pos.POS|PosValue",
+        "#T_SP=de.tudarmstadt.ukp.dkpro.core.api.ner.type.NamedEntity|identifier|value",
+        "",
+        "#Text=😀 Oakmere",
+        "#Text=A\\_B anti-Ivo",
+        "1-1\t10-12\t😀\tX\t_\t_\t",
+        "1-2\t13-20\tOakmere\tN\t*[1]|*\tMY\\_ORG[1]|LOC\t",
+        "1-3\t21-24\tA\\_B\tN\t*[1]\tMY\\_ORG[1]\t",
+        "1-4\t25-33\tanti-Ivo\tA\t_\t_\t",
+        "1-4.1\t30-33\tIvo\t_\t*\tPER\t",
+    )
+    found = [(text[a:b], label) for a, b, label in spans]
+    assert found == [("Oakmere", "LOC"), ("Oakmere\nA_B", "MY_ORG"), ("Ivo", "PER")]
 
 
 def test_a_region_of_another_type_is_reported(read):
@@ -135,11 +232,11 @@ def test_a_brat_folder_keeps_its_line_ends(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"Ivo and\r\nNora Quill left")
     lines = "T1\tPER 9 19\tNora Quill\nR1\tKnows Arg1:T1 Arg2:T2\nT2\tPER 0 3;14 19\tIvo Quill\n"
     (tmp_path / "a.ann").write_text(lines + "T3\tACT 20 24\tstay\n")
-    with pytest.warns(UserWarning) as caught:
-        (text,), (spans,) = read_spans(tmp_path)
+    with pytest.warns(UserWarning):
+        (text,), (spans,) = data = read_spans(tmp_path)
     assert [text[a:b] for a, b, _ in spans] == ["Ivo and\r\nNora Quill", "Nora Quill", "left"]
     assert [isinstance(span, DoubtfulSpan) for span in spans] == [True, False, True]
-    discontinuous, misquoted = (str(each.message) for each in caught)
+    discontinuous, misquoted = data.warnings
     assert "a.ann, line 3" in discontinuous and "'left' is quoted as 'stay'" in misquoted
 
 
@@ -153,7 +250,6 @@ def test_a_brat_folder_keeps_its_line_ends(tmp_path):
         ({"text": "Ivo", "label": [[0, 3, None]]}, "must be a name"),
         ({"text": "Ivo", "spans": [{"start": 0, "label": "PER"}]}, "no 'end'"),
         ({"text": "Ivo", "spans": [[0, 3, "A"]], "ents": [[0, 3, "B"]]}, "choose with label="),
-        (task(annotation(SPANS)) | {"data": {"text": "/data/upload/1/0f3a-letter.txt"}}, "address"),
         ({"body": "Ivo"}, "no key 'text'"),
         ('{"text": "Ivo"', "JSON is faulty"),
     ],

@@ -1,68 +1,89 @@
 """brat's standoff format: a folder in which each NAME.txt has its annotations in NAME.ann."""
 
 import re
+import shutil
+import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from structseq._util.errors import FormatError, InputError
-from structseq.data.document import TextSpan
-from structseq.data.findings import WarningKind
-from structseq.formats.io.source import open_source
-from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading
+from structseq._util.files import PathLike
+from structseq.data.findings import BadRecord, Findings, WarningKind
+from structseq.formats.io.json_values import dump_json, load_json
+from structseq.formats.io.source import open_source, read_text
+from structseq.formats.spans.entry import Annotation, Entry, Json, Tagged, as_id, check_span_count
+from structseq.schema.spans import SpanSchema
 
-_NO_ANNOTATIONS = WarningKind("Texts without an .ann file", "They are left out")
+TRIGGERS = "triggers"  # the value of --label that reads the events' triggers, and not the entities
+
+_IS_TRIGGER = WarningKind(
+    "Triggers of events", f"They are left out. To read them instead, give --label={TRIGGERS}"
+)
 
 _TEXT_BOUND = re.compile(
-    r"T\S*\s+(?P<label>\S+)\s+(?P<pieces>\d{1,18}\s+\d{1,18}(?: *; *\d{1,18}\s+\d{1,18})*)"
-    r"(?:\s(?P<quote>.*))?",
+    r"(?P<id>T\S*)\s+(?P<label>\S+)\s+"
+    r"(?P<pieces>\d{1,18}\s+\d{1,18}(?: *; *\d{1,18}\s+\d{1,18})*)(?:\s(?P<quote>.*))?",
     re.DOTALL,
 )
+_EVENT = re.compile(r"E\S*\s+[^\s:]+:(?P<trigger>T\S*)")
 # Relations, events, attributes, normalisations, equivalences and notes.
 _OTHER_KINDS = re.compile(r"[REAMN]\d|[*#]")
 _ON_ONE_LINE = re.compile(r"\S(?:[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*\S)?")
 
+# brat has no place for these two, so they stand where it does not look.
+_FIELDS_SUFFIX = ".fields.json"
+_LABELS_COMMENT = "# The labels that these types stand for: "
+_LONGEST_NAME = 200  # bytes
 
-def read_brat(path: Path, reading: SpanReading) -> Iterator[Entry]:
+
+def read_brat(
+    path: Path, schema: SpanSchema, encoding: str | None, findings: Findings, labelled: bool
+) -> Iterator[Entry]:
     """The documents of a folder and of the folders in it, or the one of an .ann file."""
+    labels = _labels_of_types(path if path.is_dir() else path.parent)
     for stem, name in _documents(path):
         text_file, annotation_file = Path(f"{stem}.txt"), Path(f"{stem}.ann")
         try:
             if not text_file.is_file():
-                raise BadEntry(f"its text, {text_file.name}, is missing")
-            if not reading.texts_only and not annotation_file.is_file():
-                reading.findings.add(_NO_ANNOTATIONS, str(text_file))
-                continue
-            entry = Entry(whole_text(text_file, reading.encoding), str(text_file), name=name)
-            if not reading.texts_only:
-                entry.annotations = list(_annotations(annotation_file, reading.encoding))
+                raise BadRecord(f"its text, {text_file.name}, is missing")
+            fields = _read_object(Path(f"{stem}{_FIELDS_SUFFIX}"))
+            entry = Entry(read_text(text_file, encoding), str(text_file), name=name, fields=fields)
+            entry.id = as_id(fields.get("id"))
+            if labelled and annotation_file.is_file():
+                found = _annotations(annotation_file, schema, encoding, findings)
+                entry.annotations = [a._replace(label=labels.get(a.label, a.label)) for a in found]
             yield entry
-        except BadEntry as fault:
-            reading.fault(fault, str(annotation_file))
+        except BadRecord as fault:
+            findings.fault(fault.place or str(annotation_file), fault.problem)
 
 
-def write_brat(folder: Path, tagged: Iterable[tuple[Entry, list[TextSpan]]]) -> None:
-    """Fill an empty folder with the documents, and with the settings that let brat show them."""
-    labels: dict[str, str] = {}
-    for number, (entry, spans) in enumerate(tagged, 1):
-        lines = []
-        for index, span in enumerate(spans, 1):
-            label = _type_name(span.label, labels)
-            pieces = list(_ON_ONE_LINE.finditer(entry.text, span.start, span.end))
-            offsets = ";".join(f"{piece.start()} {piece.end()}" for piece in pieces)
-            lines.append(f"T{index}\t{label} {offsets}\t{' '.join(p[0] for p in pieces)}\n")
-            lines.append(f"#{index}\tAnnotatorNotes T{index}\tconfidence {span.confidence:.4f}\n")
-        stem = _new_stem(folder, entry.name or f"{number:06}")
-        Path(f"{stem}.txt").write_bytes(entry.text.encode())
-        Path(f"{stem}.ann").write_bytes("".join(lines).encode())
-    sections = ["[entities]", *sorted(labels), "[relations]", "[events]", "[attributes]", ""]
-    (folder / "annotation.conf").write_bytes("\n".join(sections).encode())
+def write_brat(out: PathLike, tagged: Iterable[Tagged]) -> None:
+    """Fill a new folder with the documents, and with the settings that let brat show them."""
+    types: dict[str, str] = {}
+    with _claimed(Path(out)) as folder:
+        for number, (entry, spans, _) in enumerate(tagged, 1):
+            lines = []
+            for index, span in enumerate(spans, 1):
+                pieces = list(_ON_ONE_LINE.finditer(entry.text, span.start, span.end))
+                offsets = ";".join(f"{piece.start()} {piece.end()}" for piece in pieces)
+                quote = " ".join(piece[0] for piece in pieces)
+                lines.append(f"T{index}\t{_type_of(span.label, types)} {offsets}\t{quote}")
+                lines.append(f"#{index}\tAnnotatorNotes T{index}\tconfidence {span.confidence:.4f}")
+            fields = entry.task | entry.fields
+            id = (as_id(fields.get("id")) or f"{number:06}").replace("/", "_")
+            stem = _new_stem(folder, entry.name or id)
+            Path(f"{stem}.txt").write_bytes(entry.text.encode())
+            _write_lines(Path(f"{stem}.ann"), lines)
+            if fields:
+                _write_lines(Path(f"{stem}{_FIELDS_SUFFIX}"), [dump_json(fields)])
+        _write_settings(folder, types)
 
 
 def _documents(path: Path) -> list[tuple[Path, str]]:
     """Each document's path without its suffix, and its name inside the folder."""
     if not path.is_dir():
-        path.stat()  # so that a missing file is reported as one
         return [(path.with_suffix(""), path.stem)]
     files = [file.relative_to(path) for file in path.rglob("*") if file.suffix in (".txt", ".ann")]
     visible = [file for file in files if not any(part.startswith(".") for part in file.parts)]
@@ -74,41 +95,95 @@ def _documents(path: Path) -> list[tuple[Path, str]]:
     return [(path / name, name) for name in names]
 
 
-def whole_text(path: Path, encoding: str | None) -> str:
-    """The file with its line ends as they are, since offsets count them."""
-    try:
-        return path.read_bytes().decode(encoding or "utf-8").removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise FormatError(
-            f"{path} cannot be read as {encoding or 'UTF-8'} ({error}). Name its encoding with "
-            "--encoding, for example cp1252 or utf-16."
-        ) from None
-
-
-def _annotations(path: Path, encoding: str | None) -> Iterator[Annotation]:
+def _annotations(
+    path: Path, schema: SpanSchema, encoding: str | None, findings: Findings
+) -> Iterator[Annotation]:
+    marked, triggers = [], set()
     with open_source(path, encoding) as source:
         for number, line in enumerate(map(str.strip, source), 1):
-            place = f"{source.name}, line {number}"
             if match := _TEXT_BOUND.fullmatch(line):
-                pairs = (piece.split() for piece in match["pieces"].split(";"))
-                pieces = [(int(start), int(end)) for start, end in pairs]
-                yield Annotation(pieces, match["label"], match["quote"], place)
+                marked.append((match, source.place(number)))
+                check_span_count(len(marked))
+            elif event := _EVENT.match(line):
+                triggers.add(event["trigger"])
             elif line and not _OTHER_KINDS.match(line):
-                raise BadEntry("a span is written as T1, a tab, Type 0 4, a tab, its text", place)
+                shape = "a span is written as T1, a tab, Type 0 4, a tab, its text"
+                raise BadRecord(shape, place=source.place(number))
+    for match, place in marked:
+        if (match["id"] in triggers) == (schema.spans_key == TRIGGERS):
+            pairs = (piece.split() for piece in match["pieces"].split(";"))
+            pieces = [(int(start), int(end)) for start, end in pairs]
+            yield Annotation(pieces, match["label"], match["quote"], place)
+        elif match["id"] in triggers:
+            findings.add(_IS_TRIGGER, place)
 
 
-def _type_name(label: str, labels: dict[str, str]) -> str:
-    """A label without white space, which brat does not allow. `labels` keeps the names given."""
-    name = re.sub(r"\s", "_", label)
-    if labels.setdefault(name, label) != label:
-        raise InputError(f"in brat, the labels {labels[name]!r} and {label!r} would both be {name}")
-    return name
+def _read_object(path: Path, prefix: str = "") -> Json:
+    """The JSON object that follows the prefix on a file's first line, if there is one."""
+    line = read_text(path, None).partition("\n")[0] if path.is_file() else ""
+    if not line.startswith(prefix + "{"):
+        return {}
+    try:
+        return load_json(line.removeprefix(prefix))
+    except BadRecord as fault:
+        raise FormatError(f"{path}, line 1: {fault.problem}.") from None
+
+
+def _labels_of_types(folder: Path) -> dict[str, str]:
+    labels = _read_object(folder / "visual.conf", _LABELS_COMMENT)
+    return {name: str(label) for name, label in labels.items()}
+
+
+@contextmanager
+def _claimed(folder: Path) -> Iterator[Path]:
+    """An empty folder that no other writer can take, and that is empty again after a failure."""
+    taken = InputError(f"{folder} exists. Name a new folder, so that no annotation is overwritten.")
+    try:
+        folder.mkdir(exist_ok=True)
+        if any(folder.iterdir()):
+            raise taken
+        (folder / "annotation.conf").touch(exist_ok=False)
+    except FileExistsError:
+        raise taken from None
+    try:
+        yield folder
+    except BaseException:
+        for path in folder.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        raise
+
+
+def _type_of(label: str, types: dict[str, str]) -> str:
+    """A name of the characters that brat allows. `types` keeps the name of each label."""
+    if label not in types:
+        letters = (c for c in unicodedata.normalize("NFKD", label) if not unicodedata.combining(c))
+        spelt = "".join(c if c.isascii() else f"u{ord(c):x}" for c in letters)
+        name = first = re.sub(r"[^A-Za-z0-9_-]|^-", "_", spelt)
+        copies = count(2)
+        while name in types.values():
+            name = f"{first}-{next(copies)}"
+        types[label] = name
+    return types[label]
+
+
+def _write_settings(folder: Path, types: dict[str, str]) -> None:
+    sections = ["[entities]", *sorted(types.values()), "[relations]", "[events]", "[attributes]"]
+    _write_lines(folder / "annotation.conf", sections)
+    if labels := {name: label for label, name in types.items() if name != label}:
+        shown = [f"{name} | {' '.join(labels[name].replace('|', '/').split())}" for name in labels]
+        lines = [_LABELS_COMMENT + dump_json(labels), "[labels]", *shown, "[drawing]"]
+        _write_lines(folder / "visual.conf", lines)
+
+
+def _write_lines(path: Path, lines: list[str]) -> None:
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode())
 
 
 def _new_stem(folder: Path, name: str) -> Path:
     """A path inside the folder that no document has yet, whatever the name holds."""
-    parts = [re.sub(r"^[.]|^$|[\\:\0]", "_", part) for part in name.split("/")]
-    stem = first = folder.joinpath(*parts)
+    parts = [re.sub(r'^[.]|^$|[\\:*?"<>|\0-\x1f]', "_", part) for part in name.split("/")]
+    short = [part.encode()[:_LONGEST_NAME].decode(errors="ignore") for part in parts]
+    stem = first = folder.joinpath(*short)
     copies = count(2)
     while Path(f"{stem}.txt").exists():
         stem = Path(f"{first}-{next(copies)}")

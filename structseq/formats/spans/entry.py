@@ -4,8 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from structseq.data.findings import Findings
-from structseq.formats.io.faults import report_fault
+from structseq.data.document import GivenSpan, TextSpan
+from structseq.data.findings import BadRecord
+
+MAX_SPANS = 200_000  # of one text
+MAX_LAYERS = 100  # how many times over its spans may cover a text
+
+Json = dict[str, Any]
 
 
 class Annotation(NamedTuple):
@@ -19,38 +24,38 @@ class Annotation(NamedTuple):
 
 @dataclass
 class Entry:
-    """A text and its annotations."""
+    """A text, as one annotator marked it.
+
+    Attributes:
+        annotations: None if nobody has annotated the text.
+        spans: The annotations once they are checked, in characters, each with its place.
+        id: What tells the record from others with the same text.
+        is_confirmed: The tool shows that someone looked at the text, even if it has no spans.
+        is_pass: It is one of Prodigy's passes over the text, which add up.
+        name: Of a brat document, a PubTator article or a file.
+        fields: The record's other keys or columns, which are written back.
+        task: The same for what a Label Studio task has beside its data.
+    """
 
     text: str
     place: str
-    annotations: list[Annotation] = field(default_factory=list)
-    name: str | None = None  # of a brat document or a PubTator article
-    fields: dict[str, Any] = field(default_factory=dict)  # what else to keep when writing it back
+    annotations: list[Annotation] | None = None
+    spans: dict[GivenSpan, str] = field(default_factory=dict)
+    id: str | None = None
+    annotator: str | None = None
+    is_confirmed: bool = False
+    is_pass: bool = False
+    name: str | None = None
+    fields: Json = field(default_factory=dict)
+    task: Json = field(default_factory=dict)
 
 
-class BadEntry(Exception):
-    """What is wrong with an entry, and where, if that is known better than the entry's place."""
+class Tagged(NamedTuple):
+    """An entry and what a model found in it. `score` is the probability of that whole labelling."""
 
-    def __init__(self, problem: str, place: str | None = None) -> None:
-        self.problem, self.place = problem, place
-
-
-@dataclass
-class SpanReading:
-    """The options of one reading, and what it has met so far."""
-
-    encoding: str | None = None
-    skip_bad: bool = False
-    text_key: str | None = None
-    spans_key: str | None = None
-    texts_only: bool = False  # annotations are ignored, and no text is left out for lack of them
-    skipped: list[str] = field(default_factory=list)
-    findings: Findings = field(default_factory=Findings)
-
-    def fault(self, fault: BadEntry, place: str) -> None:
-        """Raise the error of one entry, or note it in `skipped`."""
-        message = f"{fault.place or place}: {fault.problem}"
-        report_fault(message, self.skipped if self.skip_bad else None)
+    entry: Entry
+    spans: list[TextSpan]
+    score: float | None = None
 
 
 def as_offset(value: object, place: str) -> int:
@@ -61,4 +66,36 @@ def as_offset(value: object, place: str) -> int:
         return int(value)
     if type(value) is int:
         return value
-    raise BadEntry(f"an offset must be a whole number, not {value!r:.60}", place)
+    raise BadRecord(f"an offset must be a whole number, not {value!r:.60}", place=place)
+
+
+def as_id(value: object) -> str | None:
+    """An id as text, so that 7, 7.0 and "7" are one."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return None if value is None or value == "" else str(value)
+
+
+def check_span_count(n_spans: int) -> None:
+    if n_spans > MAX_SPANS:
+        raise BadRecord(f"the text has more than the limit of {MAX_SPANS:,} spans")
+
+
+def check_coverage(entry: Entry) -> None:
+    """Work on spans grows with their lengths, so these are bounded by that of the text."""
+    pieces = (annotation.pieces for annotation in entry.annotations or ())
+    length = len(entry.text)
+    n_covered = sum(min(length, max(end for _, end in each) - min(each)[0]) for each in pieces)
+    if n_covered > MAX_LAYERS * max(length, 1000):
+        raise BadRecord(f"the spans cover the text more than the limit of {MAX_LAYERS} times over")
+
+
+def with_fields(own: Json, fields: Json) -> Json:
+    """Our keys, and then the user's. One of theirs that is taken, as `text`, is `input_text`."""
+    record = dict(own)
+    for key, value in fields.items():
+        name = key
+        while name in record or (name != key and name in fields):
+            name = f"input_{name}"
+        record[name] = value
+    return record

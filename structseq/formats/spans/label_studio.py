@@ -1,116 +1,123 @@
 """Label Studio's JSON: a list of tasks, each with `data` and a list of `annotations`."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from structseq.data.document import TextSpan
-from structseq.data.findings import WarningKind
-from structseq.formats.spans.entry import BadEntry, Entry, SpanReading
-from structseq.formats.spans.records import parse_span, text_under
+from structseq.data.findings import BadRecord, Findings, WarningKind
+from structseq.formats.io.json_values import dump_json
+from structseq.formats.spans.entry import Entry, Json, Tagged, as_id, with_fields
+from structseq.formats.spans.records import named_fields, objects_under, parse_spans, text_under
+from structseq.schema.spans import SpanSchema
 
-_NOT_ANNOTATED = WarningKind("Tasks that were skipped or not annotated", "They are left out")
-_SEVERAL = WarningKind(
-    "Tasks with several annotations", "The one marked as ground truth is read, or else the last"
-)
-_PREDICTED = WarningKind(
-    "Tasks whose predictions are read", "No task of the file has an annotation to read instead"
+MODEL_VERSION = "structseq"
+
+_OURS = WarningKind(
+    "Tasks with structseq's own predictions, which nobody has checked",
+    "They are left out. Correct them in Label Studio, and export its annotations",
 )
 _OTHER_TYPE = WarningKind('Regions whose type is not "labels"', "They are left out")
 
 _ADDRESS = re.compile(r"(/data/|[a-z][\w-]*://)\S+")
 
-Json = dict[str, Any]
 
-
-def is_task(value: Any) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("data"), dict)
-
-
-def has_annotations(task: Any) -> bool:
-    return is_task(task) and bool(task.get("annotations") or task.get("completions"))
-
-
-def parse_task(task: Json, place: str, reading: SpanReading, predictions: bool) -> Entry | None:
-    """The entry of a task, or None if it is to be left out. `predictions` reads those instead."""
-    data = task["data"]
-    if reading.texts_only:
-        key = reading.text_key or _text_key(data, [])
-        return Entry(text_under(data, key), place, fields=data)
-    keys = ["predictions"] if predictions else ["annotations", "completions"]
-    done = [each for key in keys for each in _objects(task, key) if not each.get("was_cancelled")]
-    if not done:
-        reading.findings.add(_NOT_ANNOTATED, place)
-        return None
+def annotations_of(task: Json, predictions: bool = False) -> list[Json]:
+    """What people, or other models than ours, have done with a task."""
     if predictions:
-        reading.findings.add(_PREDICTED, place)
-    elif len(done) > 1:
-        reading.findings.add(_SEVERAL, place)
-    chosen = next((each for each in done if each.get("ground_truth")), done[-1])
-    results = _span_results(chosen, place, reading)
-    entry = Entry(text_under(data, reading.text_key or _text_key(data, results)), place)
-    for result in results:
-        entry.annotations += parse_span(result.get("value"), place)
-    # With valueType="url", an export has the text's address, and its spans quote nothing.
-    if _ADDRESS.fullmatch(entry.text) and any(each.quote is None for each in entry.annotations):
-        raise BadEntry(f"its data holds an address, {entry.text!r:.60}, where the text should be")
-    return entry
+        found = objects_under(task, "predictions")
+        return [each for each in found if each.get("model_version") != MODEL_VERSION][-1:]
+    found = objects_under(task, "annotations") + objects_under(task, "completions")
+    return [each for each in found if not each.get("was_cancelled")]
 
 
-def render_tasks(tagged: Iterable[tuple[Entry, list[TextSpan]]]) -> Iterator[str]:
-    """The lines of a file to import, for the names in Label Studio's template for entities."""
+def labelled_regions(annotation: Json) -> list[Json]:
+    """The results that mark spans of the text; others are choices, relations and the like."""
+    results = objects_under(annotation, "result")
+    return [result for result in results if result.get("type", "labels") == "labels"]
+
+
+def parse_text(task: Json, place: str, schema: SpanSchema) -> Entry:
+    data = _data(task)
+    fields = {key: value for key, value in data.items() if key != schema.text_key}
+    around = {key: task[key] for key in ("id", "meta") if task.get(key) not in (None, {})}
+    return Entry(text_under(data, schema.text_key), place, fields=fields, task=around)
+
+
+def parse_task(task: Json, place: str, schema: SpanSchema, findings: Findings) -> list[Entry]:
+    """An entry for each annotation of a task, or only for the one that is its ground truth."""
+    data = _data(task)
+    text, id = text_under(data, schema.text_key), as_id(data.get("id", task.get("id")))
+    done = annotations_of(task, schema.reads_predictions)
+    done = [each for each in done if each.get("ground_truth")][-1:] or done
+    if not done and _has_our_prediction(task):
+        findings.add(_OURS, place)
+        return []
+    entries = []
+    for number, annotation in enumerate(done):
+        values = [result.get("value") for result in _results(annotation, place, schema, findings)]
+        spans = parse_spans(values, place)
+        # With valueType="url", an export has the text's address, and its spans quote nothing.
+        if _ADDRESS.fullmatch(text) and any(span.quote is None for span in spans):
+            raise BadRecord(f"its data holds an address, {text!r:.60}, where the text should be")
+        who = annotation.get("completed_by", number)
+        annotator = as_id(who.get("email", who.get("id")) if isinstance(who, dict) else who)
+        own_id = id or (place if len(done) > 1 else None)
+        entries.append(Entry(text, place, spans, {}, own_id, annotator, is_confirmed=True))
+    return entries or [Entry(text, place, id=id)]
+
+
+def render_tasks(tagged: Iterable[Tagged], project: SpanSchema) -> Iterator[Json]:
+    """Tasks to import, under the project's own names, or else those of Label Studio's template."""
+    text_key = project.text_key or "text"
+    names = {"from_name": project.spans_key or "label", "to_name": project.to_name or "text"}
+    for entry, spans, score in tagged:
+        results = [names | _result(number, span) for number, span in enumerate(spans, 1)]
+        prediction = {"model_version": MODEL_VERSION, "score": score, "result": results}
+        data = with_fields({text_key: entry.text}, named_fields(entry))
+        yield entry.task | {"data": data, "predictions": [prediction]}
+
+
+def json_list(tasks: Iterable[Json]) -> Iterator[str]:
+    """One list, with a task on each line."""
     yield "["
-    previous = None
-    for entry, spans in tagged:
-        if previous is not None:
-            yield previous + ","
-        prediction = {
-            "model_version": "structseq",
-            # Sorting by this brings the tasks with the most doubtful spans to the top.
-            "score": round(min((span.confidence for span in spans), default=1.0), 4),
-            "result": [_result(number, span) for number, span in enumerate(spans, 1)],
-        }
-        task = {"data": entry.fields | {"text": entry.text}, "predictions": [prediction]}
-        previous = json.dumps(task, ensure_ascii=False)
-    if previous is not None:
-        yield previous
-    yield "]"
+    for number, task in enumerate(tasks):
+        yield (",\n" if number else "\n") + dump_json(task)
+    yield "\n]\n"
 
 
 def _result(number: int, span: TextSpan) -> Json:
     return {
         "id": f"span{number}",
-        "from_name": "label",
-        "to_name": "text",
         "type": "labels",
         "score": round(span.confidence, 4),
         "value": {"start": span.start, "end": span.end, "text": span.text, "labels": [span.label]},
     }
 
 
-def _objects(parent: Json, key: str) -> list[Json]:
-    items = parent.get(key) or []
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise BadEntry(f"{key!r} must be a list of objects, not {items!r:.60}")
-    return items
+def _data(task: Json) -> Json:
+    if not isinstance(data := task.get("data"), dict):
+        raise BadRecord('a task must be like {"data": {"text": "Ada left"}, "annotations": [...]}')
+    return data
 
 
-def _span_results(annotation: Json, place: str, reading: SpanReading) -> list[Json]:
-    """The results that mark spans of the text; others are choices, relations and the like."""
-    results = _objects(annotation, "result")
-    for result in results:
+def _has_our_prediction(task: Json) -> bool:
+    predictions = task.get("predictions")
+    return isinstance(predictions, list) and any(
+        isinstance(each, dict) and each.get("model_version") == MODEL_VERSION
+        for each in predictions
+    )
+
+
+def _results(annotation: Json, place: str, schema: SpanSchema, findings: Findings) -> list[Json]:
+    every, results = objects_under(annotation, "result"), labelled_regions(annotation)
+    for result in every:
         if result.get("type") in ("hypertextlabels", "paragraphlabels"):
-            raise BadEntry(f"the offsets of {result['type']} do not index one plain text")
-    regions = {_region(result) for result in results} - {None}
-    results = [result for result in results if result.get("type", "labels") == "labels"]
-    for _ in regions - set(map(_region, results)):  # a note on a labelled region loses nothing
-        reading.findings.add(_OTHER_TYPE, place)
-    if reading.spans_key is not None:
-        results = [result for result in results if result.get("from_name") == reading.spans_key]
-    if len({str(result.get("to_name")) for result in results}) > 1:
-        raise BadEntry("its spans are in several texts; choose one from_name with --label")
-    return results
+            raise BadRecord(f"the offsets of {result['type']} do not index one plain text")
+    # A note on a labelled region loses nothing.
+    for _ in set(map(_region, every)) - {None, *map(_region, results)}:
+        findings.add(_OTHER_TYPE, place)
+    names = schema.spans_key, *schema.other_keys
+    return [result for result in results if result.get("from_name", names[0]) in names]
 
 
 def _region(result: Json) -> str | None:
@@ -119,11 +126,3 @@ def _region(result: Json) -> str | None:
     if isinstance(value, dict) and "start" in value:
         return f"{value['start']} {value.get('end')}"
     return None
-
-
-def _text_key(data: Json, results: list[Json]) -> str:
-    """The key that the spans name, or the only one with a string, or else "text"."""
-    strings = [key for key, value in data.items() if isinstance(value, str)]
-    if results and results[0].get("to_name") in strings:
-        return results[0]["to_name"]
-    return strings[0] if len(strings) == 1 else "text"

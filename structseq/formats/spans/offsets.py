@@ -1,164 +1,150 @@
-"""Checking annotations against their text, and finding the unit in which offsets were counted."""
+"""Turning a file's annotations into spans whose offsets index the Python string."""
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
+from structseq._util.checks import check_choice
 from structseq.data.document import DoubtfulSpan, GivenSpan
-from structseq.data.findings import Findings, WarningKind
-from structseq.formats.spans.entry import Annotation, BadEntry, Entry
+from structseq.data.findings import BadRecord, Findings, WarningKind
+from structseq.data.spans import trim
+from structseq.formats.spans.entry import Annotation, Entry
+from structseq.schema.spans import SpanSchema
 
 _UNLABELLED = "Training leaves their tokens unlabelled, and scores count them as missed"
 DISCONTINUOUS = WarningKind("Discontinuous spans", _UNLABELLED)
 MISQUOTED = WarningKind("Spans that disagree with their quoted text", _UNLABELLED)
 REPEATED = WarningKind("Spans that repeat another", "Each is read once")
+BLANK = WarningKind("Spans that hold only white space", "They are left out")
+
+# The words of `--offsets`: the field of the schema that each sets, its value, and what it means.
+COUNTINGS: dict[str, tuple[str, Any, str]] = {
+    "characters": ("unit", "characters", "in characters"),
+    "utf-16": ("unit", "utf-16", "in UTF-16 units, as JavaScript and Java count"),
+    "bytes": ("unit", "bytes", "in UTF-8 bytes"),
+    "composed": ("unit", "composed", "with a letter and its accents as one character"),
+    "crlf-as-one": ("line_ends", "crlf-as-one", "with CRLF as one character"),
+    "lf-as-two": ("line_ends", "lf-as-two", "with each line end as two characters (CRLF)"),
+    "from-1": ("origin", 1, "from 1, or after a byte-order mark"),
+    "inclusive": ("inclusive_ends", True, "with each end on the span's last character"),
+}
+
+Pieces = Sequence[tuple[int, int]]
 
 
-class _Unit(NamedTuple):
-    """Another way to count: the width of each code point, and the offset of the first."""
-
-    name: str
-    widths: Callable[[np.ndarray], np.ndarray]
-    origin: int = 0
-
-
-def _without_carriage_returns(codes: np.ndarray) -> np.ndarray:
-    follows_return = np.concatenate([[False], codes[:-1] == ord("\r")])
-    return np.where(follows_return & (codes == ord("\n")), 0, 1)
+def counting_fields(words: str) -> dict[str, Any]:
+    """The schema's fields for a value of `--offsets`, such as "utf-16,crlf-as-one"."""
+    fields = {"unit": "characters", "line_ends": "as-written"}
+    for word in str(words).lower().replace("utf16", "utf-16").split(","):
+        check_choice("--offsets", word.strip(), COUNTINGS)
+        name, value, _ = COUNTINGS[word.strip()]
+        fields[name] = value
+    return fields
 
 
-def _without_accents(codes: np.ndarray) -> np.ndarray:
-    return np.where((codes >= 0x300) & (codes < 0x370), 0, 1)  # Unicode's combining diacritics
+def counting_words(schema: SpanSchema) -> list[str]:
+    """The words of `--offsets` in which a schema departs from Python's way to count."""
+    words = [word for word, (name, value, _) in COUNTINGS.items() if vars(schema)[name] == value]
+    return [word for word in words if word != "characters"]
 
 
-_UTF16 = _Unit("in UTF-16 units, as JavaScript and Java count", lambda codes: 1 + (codes > 0xFFFF))
-_UNITS = (
-    _UTF16,
-    _Unit("in UTF-8 bytes", lambda codes: 1 + np.searchsorted([0x7F, 0x7FF, 0xFFFF], codes)),
-    _Unit("with CRLF as one character", _without_carriage_returns),
-    _Unit("with each line end as two characters (CRLF)", lambda codes: 1 + (codes == ord("\n"))),
-    _Unit("from 1, or after a byte-order mark", np.ones_like, origin=1),
-    _Unit("with a letter and its accents as one character", _without_accents),
-)
-
-
-def checked_spans(entry: Entry, findings: Findings) -> dict[GivenSpan, str]:
-    """An entry's distinct spans, with offsets that index its text, and the place of each."""
-    annotations = _in_characters(entry, findings)
+def in_characters(entry: Entry, schema: SpanSchema) -> list[Pieces | None]:
+    """The pieces of each annotation. None where one is empty, outside, or in half a character."""
+    text, annotations = entry.text, entry.annotations or []
+    positions = _positions(text, schema) if annotations else None
+    length = len(text) if positions is None else len(positions) - 1
+    to_start, to_end = -schema.origin, schema.inclusive_ends - schema.origin
+    converted: list[Pieces | None] = []
     for annotation in annotations:
-        _check_range(entry.text, annotation)
+        pieces = [(start + to_start, end + to_end) for start, end in annotation.pieces]
+        fits = all(0 <= start < end <= length for start, end in pieces)
+        if fits and positions is not None:
+            pieces = [(positions.item(start), positions.item(end)) for start, end in pieces]
+            fits = all(0 <= start < end for start, end in pieces)
+        converted.append(pieces if fits else None)
+    return converted
+
+
+def checked_spans(entry: Entry, schema: SpanSchema, findings: Findings) -> dict[GivenSpan, str]:
+    """An entry's distinct spans, trimmed and in the order of the text, and the place of each."""
     spans: dict[GivenSpan, str] = {}
-    for annotation in annotations:
-        span = _as_span(entry.text, annotation, findings)
-        if span in spans:
+    for annotation, pieces in zip(
+        entry.annotations or (), in_characters(entry, schema), strict=True
+    ):
+        if pieces is None:
+            raise BadRecord(_why_impossible(entry.text, annotation), place=annotation.place)
+        span = trim(entry.text, _as_span(entry.text, annotation, pieces, findings))
+        if entry.text[span[0]].isspace():
+            findings.add(BLANK, annotation.place)
+        elif span in spans:
             findings.add(REPEATED, annotation.place)
         else:
             spans[span] = annotation.place
-    return spans
+    return dict(sorted(spans.items()))
 
 
-def _as_span(text: str, annotation: Annotation, findings: Findings) -> GivenSpan:
-    label = unicodedata.normalize("NFC", annotation.label)
-    pieces = sorted(annotation.pieces)
-    start, end = pieces[0][0], max(end for _, end in pieces)
-    if not _agrees(text, annotation):
-        contrast = f"{_covered(text, annotation)!r:.60} is quoted as {annotation.quote!r:.60}"
+def covered(text: str, pieces: Pieces) -> str:
+    return " ".join(text[start:end] for start, end in pieces)
+
+
+def agrees(text: str, pieces: Pieces, quote: str) -> bool:
+    """Whether the pieces hold what the file quotes for them."""
+    if sum(end - start for start, end in pieces) > 10 * len(quote) + 1000:
+        return False  # without the work of comparing
+    found = covered(text, pieces)
+    return found == quote or _words(found) == _words(quote)
+
+
+def _positions(text: str, schema: SpanSchema) -> np.ndarray | None:
+    """For each offset, the index that it stands for, or -1. None if they are the same."""
+    has_unit = schema.unit not in (None, "characters") and not text.isascii()
+    if not has_unit and (schema.line_ends in (None, "as-written") or "\n" not in text):
+        return None
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    widths = np.ones(len(codes), np.int8)
+    if schema.unit == "utf-16":
+        widths += codes > 0xFFFF
+    elif schema.unit == "bytes":
+        for largest in 0x7F, 0x7FF, 0xFFFF:
+            widths += codes > largest
+    elif schema.unit == "composed":
+        widths -= (codes >= 0x300) & (codes < 0x370)  # Unicode's combining diacritics
+    is_feed, follows_return = codes == ord("\n"), np.append(False, codes[:-1] == ord("\r"))
+    if schema.line_ends == "crlf-as-one":
+        widths -= is_feed & follows_return
+    elif schema.line_ends == "lf-as-two":
+        widths += is_feed & ~follows_return
+    boundaries = np.append(0, np.cumsum(widths, dtype=np.int32))
+    positions = np.full(boundaries[-1] + 1, -1, np.int32)
+    is_last = np.append(widths > 0, True)  # what has no width goes with the character before it
+    positions[boundaries[is_last]] = np.flatnonzero(is_last)
+    return positions
+
+
+def _as_span(text: str, annotation: Annotation, pieces: Pieces, findings: Findings) -> GivenSpan:
+    label, quote = unicodedata.normalize("NFC", annotation.label), annotation.quote
+    start, end = min(pieces)[0], max(end for _, end in pieces)
+    if quote is not None and not agrees(text, pieces, quote):
+        contrast = f"{text[start : min(end, start + 60)]!r} is quoted as {quote!r:.60}"
         findings.add(MISQUOTED, f"{annotation.place}, where {contrast}")
         return DoubtfulSpan(start, end, label)
     # brat cuts a span at each line end, which leaves nothing but white space between its pieces.
-    if any(text[left[1] : right[0]].strip() for left, right in pairwise(pieces)):
+    if any(text[left[1] : right[0]].strip() for left, right in pairwise(sorted(pieces))):
         findings.add(DISCONTINUOUS, annotation.place)
         return DoubtfulSpan(start, end, label)
     return start, end, label
 
 
-def _in_characters(entry: Entry, findings: Findings) -> list[Annotation]:
-    """The annotations, converted from another unit if that makes every quotation right."""
-    text = entry.text
-    if all(annotation.quote is None for annotation in entry.annotations):
-        return _unquoted_in_characters(entry, findings)
-    if all(_agrees(text, annotation) for annotation in entry.annotations):
-        return entry.annotations
-    for unit in _UNITS:
-        converted = _converted(text, entry.annotations, unit)
-        if converted and all(_agrees(text, annotation) for annotation in converted):
-            things = f"Texts whose offsets were counted {unit.name}"
-            rule = "The quoted text shows it, and they are converted to characters"
-            findings.add(WarningKind(things, rule), entry.place)
-            return converted
-    return entry.annotations
-
-
-def _unquoted_in_characters(entry: Entry, findings: Findings) -> list[Annotation]:
-    """doccano quotes nothing, and its JavaScript may count an emoji as two characters."""
-    text = entry.text
-    if all(_is_whole_words(text, annotation) for annotation in entry.annotations):
-        return entry.annotations
-    converted = _converted(text, entry.annotations, _UTF16)
-    if not converted or not all(_is_whole_words(text, annotation) for annotation in converted):
-        return entry.annotations
-    things = f"Texts whose offsets were counted {_UTF16.name}"
-    rule = "Only so do their spans hold whole words, and they are converted to characters"
-    findings.add(WarningKind(things, rule), entry.place)
-    return converted
-
-
-def _is_whole_words(text: str, annotation: Annotation) -> bool:
-    return all(
-        0 <= start < end <= len(text)
-        and not (text[start].isspace() or text[end - 1].isspace())
-        and not (_cuts_word(text, start) or _cuts_word(text, end))
-        for start, end in annotation.pieces
-    )
-
-
-def _cuts_word(text: str, offset: int) -> bool:
-    return 0 < offset < len(text) and text[offset - 1 : offset + 1].isalnum()
-
-
-def _converted(text: str, annotations: list[Annotation], unit: _Unit) -> list[Annotation] | None:
-    """The annotations in characters; None if an offset falls inside a character, or outside."""
-    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
-    boundaries = np.cumsum(np.concatenate([[unit.origin], unit.widths(codes)]), dtype=np.int64)
-    converted = []
-    for annotation in annotations:
-        offsets = [offset for piece in annotation.pieces for offset in piece]
-        if min(offsets) < unit.origin or max(offsets) > boundaries.item(-1):
-            return None
-        positions = np.searchsorted(boundaries, offsets, side="right") - 1
-        if boundaries[positions].tolist() != offsets:
-            return None
-        pieces = [(start, end) for start, end in positions.reshape(-1, 2).tolist()]
-        converted.append(annotation._replace(pieces=pieces))
-    return converted
-
-
-def _check_range(text: str, annotation: Annotation) -> None:
-    for start, end in annotation.pieces:
-        if start >= end:
-            problem = f"the span from {start} to {end} is empty: its end must come after its start"
-            raise BadEntry(problem, annotation.place)
-        if start < 0 or end > len(text):
-            problem = f"the span from {start} to {end} is outside the text's {len(text)} characters"
-            for unit in _UNITS:
-                if _converted(text, [annotation], unit):
-                    problem += f"; it would fit if it was counted {unit.name}"
-                    break
-            raise BadEntry(problem, annotation.place)
-
-
-def _covered(text: str, annotation: Annotation) -> str:
-    return " ".join(text[start:end] for start, end in annotation.pieces)
-
-
-def _agrees(text: str, annotation: Annotation) -> bool:
-    if annotation.quote is None:
-        return True
-    inside = all(0 <= start < end <= len(text) for start, end in annotation.pieces)
-    return inside and _words(_covered(text, annotation)) == _words(annotation.quote)
+def _why_impossible(text: str, annotation: Annotation) -> str:
+    start, end = annotation.pieces[0][0], annotation.pieces[-1][1]
+    if any(start >= end for start, end in annotation.pieces):
+        return f"the span from {start} to {end} is empty: its end must come after its start"
+    if start < 0 or end > len(text):
+        return f"the span from {start} to {end} is outside the text's {len(text)} characters"
+    return f"the span from {start} to {end} does not fit the way in which the file's others count"
 
 
 def _words(text: str) -> list[str]:

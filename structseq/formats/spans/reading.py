@@ -1,26 +1,39 @@
-"""Recognising and reading whole files of text with spans."""
+"""Reading whole files of text with spans: detect, parse, check the offsets, and merge."""
 
 import os
-import warnings
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from structseq._util.checks import check_choice
-from structseq._util.errors import FormatError, InputError
+from structseq._util.errors import FormatError, InputError, warn_of_data
 from structseq._util.files import PathLike
-from structseq.data.document import GivenSpan
-from structseq.formats.io.faults import check_skipped
-from structseq.formats.io.source import Source, open_source
-from structseq.formats.spans.brat import read_brat
-from structseq.formats.spans.entry import BadEntry, Entry, SpanReading
-from structseq.formats.spans.json_file import holds_spans, read_json
-from structseq.formats.spans.offsets import MISQUOTED, checked_spans
-from structseq.formats.spans.pubtator import PASSAGE, read_pubtator
-from structseq.formats.tokens.base import head
+from structseq.data.document import OUTSIDE, DoubtfulSpan, GivenSpan
+from structseq.data.findings import BadRecord, Findings, WarningKind
+from structseq.data.spelling import near_duplicates
+from structseq.formats.detect.offsets import detect_offsets, other_counting
+from structseq.formats.detect.spans import detect_keys, detect_layer, recognise_format
+from structseq.formats.io.source import Source, head, open_source
+from structseq.formats.options import ReadOptions
+from structseq.formats.spans import label_studio, records
+from structseq.formats.spans.brat import TRIGGERS, read_brat
+from structseq.formats.spans.entry import Entry, check_coverage
+from structseq.formats.spans.merging import Readings, majority, readings_by_text
+from structseq.formats.spans.offsets import (
+    COUNTINGS,
+    MISQUOTED,
+    checked_spans,
+    counting_words,
+)
+from structseq.formats.spans.pubtator import read_pubtator
+from structseq.formats.spans.unannotated import annotated, refuse_long_empty_run
+from structseq.formats.spans.webanno import read_webanno
+from structseq.schema.spans import SpanSchema
 
-SPAN_FORMATS = "spans", "label-studio", "pubtator", "brat"
+SPAN_FORMATS = "spans", "label-studio", "pubtator", "brat", "webanno"
 
 _FEW_MISQUOTED = 10
 
@@ -40,11 +53,17 @@ class Annotated:
     format: str
     warnings: list[str]
     skipped: list[str]
-    _text_places: list[str] = field(default_factory=list, init=False, repr=False)
-    _span_places: list[list[str]] = field(default_factory=list, init=False, repr=False)
 
     def __iter__(self) -> Iterator[list[Any]]:
         return iter((self.texts, self.spans))
+
+
+class SpanFile(NamedTuple):
+    """One file's entries, with their spans checked, before any is left out or merged."""
+
+    name: str
+    schema: SpanSchema
+    entries: list[Entry]
 
 
 def read_spans(
@@ -55,87 +74,236 @@ def read_spans(
     skip_bad: bool = False,
     text: str | None = None,
     label: str | None = None,
+    offsets: str | None = None,
+    unannotated: str | None = None,
+    map: Mapping[str, str] | None = None,
 ) -> Annotated:
     """Read texts, and for each a list of `(start, end, label)` whose offsets index the string.
 
     Whatever is left out, converted or doubtful gives a warning that names its line.
 
     Args:
-        format: "spans" (JSON as doccano, Prodigy and spaCy's users write it), "label-studio",
-            "pubtator", or "brat" for a folder or an .ann file. By default, recognised.
+        path: A file, brat's folder, a pandas frame or a list of records.
+        format: "spans" (JSON as doccano, Prodigy, Argilla, Dataturks and spaCy's users write it),
+            "label-studio", "pubtator", "webanno" or "brat". By default, recognised.
         encoding: By default UTF-8, with or without a byte-order mark.
         skip_bad: Leave out faulty texts and list them in `skipped`, rather than raise
             `FormatError`.
         text, label: In JSON, the keys of the text and of its spans, if they are unusual. In Label
             Studio's, the key in `data`, and the `from_name` of the spans to read.
+        offsets: What they count: "characters", "utf-16" or "bytes". By default, detected.
+        unannotated: "skip" if texts without spans were never looked at, or "empty" if they have
+            none.
+        map: A new name for each label that is to be renamed or merged.
     """
     if format is not None:
         check_choice("format", format, SPAN_FORMATS)
-    reading = SpanReading(encoding, skip_bad, text_key=text, spans_key=label)
-    if format == "brat" or (format is None and is_brat(path)):
-        data = collect(read_brat(Path(path), reading), "brat", os.fspath(path), reading)
+    options = ReadOptions(
+        format=format,
+        encoding=encoding,
+        columns=None if text is None else [text],
+        label=label,
+        offsets=offsets,
+        unannotated=unannotated,
+        map=map,
+    )
+    findings = Findings(skip_bad)
+    is_folder = isinstance(path, str | os.PathLike) and os.path.isdir(path)
+    folder = nullcontext(Source([], str(path), str(path)))
+    with folder if is_folder else open_source(path, encoding) as source:
+        file = read_file(source, options, None, findings)
+    entries = majority(merge_files([file], options, findings), findings)
+    for message in findings.messages():
+        warn_of_data(message)
+    texts, spans = [entry.text for entry in entries], [list(entry.spans) for entry in entries]
+    return Annotated(texts, spans, str(file.schema.format), findings.messages(), findings.skipped)
+
+
+def asked_keys(options: ReadOptions) -> SpanSchema:
+    """What the options say of a file's format and keys."""
+    if options.columns and len(options.columns) > 1:
+        raise InputError("for text with spans, --columns names one key: the text's")
+    return SpanSchema(
+        format=options.format,
+        text_key=str(options.columns[0]) if options.columns else None,
+        spans_key=None if options.label is None else str(options.label),
+    )
+
+
+def read_file(
+    source: Source, options: ReadOptions, like: SpanSchema | None, findings: Findings
+) -> SpanFile:
+    """Settle a file's schema from all of it, with `like` as a hint, and read it by that."""
+    asked, own = asked_keys(options), Findings(findings.skip_bad)
+    format = asked.format or recognise_format(source, asked.text_key, asked.spans_key)
+    if format is None and all(row.lstrip().startswith(("{", "[")) for row in head(source)[:1]):
+        format = "spans"  # faulty JSON is best explained by its reader
+    if format in ("spans", "label-studio"):
+        schema, entries = _read_json(source, asked, like, own)
     else:
-        with open_source(path, encoding) as source:
-            format = format or recognise_spans(source, reading) or _assume_json(source)
-            data = collect(read_entries(source, format, reading), format, source.name, reading)
-    for message in data.warnings:
-        warnings.warn(message, stacklevel=2)
-    return data
+        schema, stream = open_other_format(
+            source, replace(asked, format=format), options, like, own
+        )
+        entries = list(stream)
+    entries = list(_within_limits(entries, own))
+    if format == "brat":  # each document is a file, and may have been through another editor
+        checked = [_checked([each], schema, options, None, own) for each in entries]
+        entries = [entry for _, kept in checked for entry in kept]
+    else:
+        schema, entries = _checked(entries, schema, options, like, own)
+    own.check_skipped(source.name, len(entries))
+    _refuse_misquoted(source.name, entries, own)
+    findings.extend(own)
+    renamed = dict(options.map or (like.renamed if like else {}))
+    outside = options.outside or (like.outside if like else None)
+    return SpanFile(source.name, replace(schema, renamed=renamed, outside=outside), entries)
 
 
-def is_brat(path: PathLike) -> bool:
-    return os.path.isdir(path) or Path(path).suffix == ".ann"
+def merge_files(
+    files: Sequence[SpanFile], options: ReadOptions, findings: Findings, known: Iterable[str] = ()
+) -> list[Readings]:
+    """The annotated texts of some files. Their labels are spelt as those that are `known`."""
+    kept = [annotated(file.entries, options.unannotated, findings) for file in files]
+    every = [entry for entries in kept for entry in entries]
+    if options.unannotated is None:
+        refuse_long_empty_run(every)
+    _rename_labels(every, files[0].schema, list(known), findings)
+    return readings_by_text(kept, findings)
 
 
-def recognise_spans(source: Source, reading: SpanReading) -> str | None:
-    """The format of a file with raw text and spans; None for any other file."""
-    rows = head(source)
-    passage = PASSAGE.match(rows[0]) if rows else None
-    if passage and passage[2] == "t" and len(passage[1].split()) == 1 and '"' not in passage[1]:
-        return "pubtator"
-    if not holds_spans(rows, reading.text_key, reading.spans_key):
-        return None
-    return "label-studio" if any('"from_name"' in row for row in rows) else "spans"
-
-
-def read_entries(source: Source, format: str, reading: SpanReading) -> Iterator[Entry]:
-    return (read_pubtator if format == "pubtator" else read_json)(source, reading)
-
-
-def collect(entries: Iterable[Entry], format: str, name: str, reading: SpanReading) -> Annotated:
-    """Check every entry's offsets, and gather them."""
-    if format in ("brat", "pubtator") and (reading.text_key or reading.spans_key):
+def open_other_format(
+    source: Source,
+    asked: SpanSchema,
+    options: ReadOptions,
+    like: SpanSchema | None,
+    findings: Findings,
+    labelled: bool = True,
+) -> tuple[SpanSchema, Iterator[Entry]]:
+    """The schema and the entries of a file whose format is not JSON."""
+    format = asked.format
+    if format not in SPAN_FORMATS:
+        raise FormatError(
+            f"{source.name} does not read as text with spans: JSON, PubTator, WebAnno TSV or a "
+            "brat folder. If it is one of these, give --format."
+        )
+    if (format == "brat") != (source.is_folder or source.suffix == ".ann"):
+        raise InputError(f"{source.name}: brat's format is a folder, and no other format is")
+    if format == "webanno":
+        layer = detect_layer(source, asked.spans_key, like) if labelled else None
+        schema = SpanSchema(
+            format=format, spans_key=layer, unit="characters", line_ends="as-written"
+        )
+        return schema, read_webanno(source, schema, findings)
+    if asked.text_key or asked.spans_key not in (None, TRIGGERS if format == "brat" else None):
         raise InputError(f"the {format} format has no keys to choose from")
-    data = Annotated([], [], format, [], reading.skipped)
+    if format == "pubtator":
+        return asked, read_pubtator(source, findings)
+    if like is not None and like.format == format:
+        asked = replace(asked, spans_key=asked.spans_key or like.spans_key)
+    return asked, read_brat(Path(source.name), asked, options.encoding, findings, labelled)
+
+
+def _read_json(
+    source: Source, asked: SpanSchema, like: SpanSchema | None, findings: Findings
+) -> tuple[SpanSchema, list[Entry]]:
+    placed = [
+        (
+            place,
+            {key: value for key, value in record.items() if key != "tokens"},
+        )  # most of Prodigy's
+        for place, record in records.placed_records(source, findings)
+    ]
+    schema = detect_keys([record for _, record in placed], source.name, asked, like)
+    parse = label_studio.parse_task if schema.tool == "label-studio" else records.parse_record
+    entries = []
+    for place, record in placed:
+        try:
+            entries += parse(record, place, schema, findings)
+        except BadRecord as fault:
+            findings.fault(fault.place or place, fault.problem)
+    if schema.reads_predictions and any(entry.annotations for entry in entries):
+        findings.warn(f"{source.name} has no annotations, so the spans to import are read instead.")
+    return schema, entries
+
+
+def _within_limits(entries: list[Entry], findings: Findings) -> Iterator[Entry]:
     for entry in entries:
         try:
-            places = checked_spans(entry, reading.findings)
-        except BadEntry as fault:
-            reading.fault(fault, entry.place)
-            continue
-        spans = sorted(places)
-        data.texts.append(entry.text)
-        data.spans.append(spans)
-        data._text_places.append(entry.place)
-        data._span_places.append([places[span] for span in spans])
-    check_skipped(name, data.skipped, len(data.texts))
-    data.warnings = reading.findings.messages()
-    n_misquoted, n_spans = reading.findings.counts[MISQUOTED], sum(map(len, data.spans))
+            check_coverage(entry)
+            yield entry
+        except BadRecord as fault:
+            findings.fault(entry.place, fault.problem)
+
+
+def _checked(
+    entries: list[Entry],
+    usual: SpanSchema,
+    options: ReadOptions,
+    like: SpanSchema | None,
+    findings: Findings,
+) -> tuple[SpanSchema, list[Entry]]:
+    """The schema with its offsets settled, and the entries with their spans."""
+    schema = usual
+    if usual.unit is None:
+        schema = detect_offsets(entries, usual, options.offsets, like)
+    if options.offsets is None:
+        for word in set(counting_words(schema)) - set(counting_words(usual)):
+            things = f"Files whose offsets count {COUNTINGS[word][2]}"
+            findings.add(WarningKind(things, "They are converted"), entries[0].place.split(", ")[0])
+    kept = []
+    for entry in entries:
+        try:
+            if other := other_counting(entry, schema):
+                raise BadRecord(
+                    f"this text's quotations fit --offsets={other}, and the file's others do not; "
+                    "texts that count in different ways need files of their own"
+                )
+            entry.spans = checked_spans(entry, schema, findings)
+            kept.append(entry)
+        except BadRecord as fault:
+            findings.fault(fault.place or entry.place, fault.problem)
+    return schema, kept
+
+
+def _refuse_misquoted(name: str, entries: list[Entry], findings: Findings) -> None:
+    n_misquoted, n_spans = findings.counts[MISQUOTED], sum(len(entry.spans) for entry in entries)
     if n_misquoted > max(_FEW_MISQUOTED, n_spans / 2):
         raise FormatError(
             f"{name}: {n_misquoted:,} of {n_spans:,} spans disagree with their quoted text, as in "
-            f"{reading.findings.first_place(MISQUOTED)}. Were the texts changed after they were "
-            "annotated, or is --encoding wrong?"
+            f"{findings.first_place(MISQUOTED)}. Were the texts changed after they were annotated?"
         )
-    return data
 
 
-def _assume_json(source: Source) -> str:
-    """Faulty JSON is best explained by its reader."""
-    rows = head(source)
-    if rows and not rows[0].lstrip().startswith(("{", "[")):
-        raise FormatError(
-            f"{source.name} is neither JSON with spans nor PubTator. Files of tokens are read by "
-            "read_labelled."
+def _rename_labels(
+    entries: list[Entry], schema: SpanSchema, known: list[str], findings: Findings
+) -> None:
+    """Apply `--map` and `--outside`, and give each label its usual spelling."""
+    renamed, counts = schema.renamed, Counter[str]()
+    for entry in entries:
+        counts.update(label for _, _, label in entry.spans)
+    apart = {old for old, new in renamed.items() if old == new}
+    together = Counter({label: n for label, n in counts.items() if label not in apart})
+    usual = [label for label in (*renamed.values(), *known) if label not in apart]
+    slips = near_duplicates(together, usual)
+    respelt = {old: new for old, new in slips.items() if old not in renamed}
+    if respelt:
+        pairs = ", ".join(f"{old!r} as {new!r}" for old, new in list(respelt.items())[:10])
+        first = next(iter(respelt))
+        findings.warn(
+            f"Labels that are spelt in several ways are read as one: {pairs}. To keep one apart, "
+            f"give it a name, as in --map='{first}={first}'."
         )
-    return "spans"
+    names: dict[str, str | None] = {}
+    for label in counts:
+        spelt = respelt.get(label, label)
+        name = renamed.get(spelt, spelt)
+        is_outside = name == schema.outside or (name == OUTSIDE and spelt != OUTSIDE)
+        names[label] = None if is_outside else name
+    if any(label != name for label, name in names.items()):
+        for entry in entries:
+            spans = ((span, names[span[2]], place) for span, place in entry.spans.items())
+            entry.spans = {_relabelled(span, name): place for span, name, place in spans if name}
+
+
+def _relabelled(span: GivenSpan, label: str) -> GivenSpan:
+    return span._replace(label=label) if isinstance(span, DoubtfulSpan) else (*span[:2], label)

@@ -1,130 +1,264 @@
-"""A text and its spans in JSON, as doccano, Prodigy and spaCy's users write them.
+"""A text and its spans as a record of JSON.
 
-{"text": "Ada left", "label": [[0, 3, "PER"]]}
-{"text": "Ada left", "spans": [{"start": 0, "end": 3, "label": "PER"}], "answer": "accept"}
-["Ada left", {"entities": [[0, 3, "PER"]]}]
+doccano     {"text": "Ada left", "label": [[0, 3, "PER"]]}
+Prodigy     {"text": "Ada left", "spans": [{"start": 0, "end": 3, "label": "PER"}], "answer": ...}
+Dataturks   {"content": "Ada left", "annotation": [{"label": ["PER"], "points": [{"start": ...}]}]}
+Argilla 1   {"text": "Ada left", "annotation": [["PER", 0, 3]], "status": "Validated"}
+Argilla 2   {"fields": {"text": "Ada left"}, "responses": {"ner": [{"value": [...], "user_id": 7}]}}
+spaCy       ["Ada left", {"entities": [[0, 3, "PER"]]}]
 """
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from structseq.data.document import TextSpan
-from structseq.data.findings import WarningKind
-from structseq.formats.io.strict_json import input_under
-from structseq.formats.spans.entry import Annotation, BadEntry, Entry, SpanReading, as_offset
+from structseq.data.findings import BadRecord, Findings, WarningKind
+from structseq.formats.io.json_values import json_values, value_under
+from structseq.formats.io.source import Source
+from structseq.formats.spans.entry import (
+    Annotation,
+    Entry,
+    Json,
+    Tagged,
+    as_id,
+    as_offset,
+    check_span_count,
+    with_fields,
+)
+from structseq.schema.spans import SpanSchema
 
-TEXT_KEYS = "text", "data"
-SPAN_KEYS = "spans", "entities", "ents", "label", "labels", "annotations"
+SPAN_KEYS = "spans", "entities", "ents", "label", "labels", "annotations", "annotation"
 
 # Beside spaCy's `start_char`, `start` counts tokens.
 _START_KEYS = "start_char", "start_offset", "start"
 _END_KEYS = "end_char", "end_offset", "end"
 _LABEL_KEYS = "label", "labels", "type"
+_ANNOTATOR_KEYS = "_annotator_id", "_session_id", "annotator", "annotation_agent"
+# What Prodigy adds to a record when it is answered. It would be untrue of a model's spans.
+_PRODIGY_ANSWER = "answer", "_task_hash", "_view_id", "_session_id", "_annotator_id", "_timestamp"
 
-_NOT_ACCEPTED = WarningKind("Texts whose answer is not accept", "They are left out")
+_NOT_ACCEPTED = WarningKind("Texts that were rejected, ignored or discarded", "They are left out")
 _REJECTED_SPAN = WarningKind("Spans whose answer is not accept", "They are left out")
 _YES_OR_NO = WarningKind(
     "Texts of which Prodigy asked only yes or no, as in ner.teach",
-    "Any span that it did not ask about is read as none; review them with ner.correct",
+    "They are left out, since their other spans are unknown; review them with ner.correct",
 )
-_NO_KEY = WarningKind("Texts without a list of spans", "They are read as having none")
 
 
-def parse_record(value: Any, place: str, reading: SpanReading) -> Entry | None:
-    """The entry of one JSON value, or None if it is to be left out."""
-    record = as_record(value)
-    text_key = reading.text_key or next((key for key in TEXT_KEYS if key in record), "text")
-    entry = Entry(text_under(record, text_key), place)
-    entry.fields = {key: record[key] for key in ("id", "meta") if key in record}
-    if reading.texts_only:
-        return entry
-    if record.get("answer", "accept") != "accept":
-        reading.findings.add(_NOT_ACCEPTED, place)
-        return None
-    if record.get("_view_id") == "ner":
-        reading.findings.add(_YES_OR_NO, place)
-    items = _span_items(record, reading.spans_key)
-    if items is None and "answer" not in record:  # Prodigy leaves an empty list out
-        reading.findings.add(_NO_KEY, place)
-    for item in items or ():
-        if isinstance(item, dict) and item.get("answer", "accept") != "accept":
-            reading.findings.add(_REJECTED_SPAN, place)
-        else:
-            entry.annotations += parse_span(item, place)
-    return entry
+def placed_records(source: Source, findings: Findings) -> Iterator[tuple[str, Json]]:
+    """Each record of a file, with its place."""
+    for place, value in json_values(source, findings):
+        items = [(place, value)]
+        if is_wrapper(value):
+            pairs = enumerate(value["annotations"], 1)
+            items = [(f"{place}, text {n}", pair) for n, pair in pairs if pair is not None]
+        for own_place, item in items:
+            try:
+                record = as_record(item)
+                for spans in filter(holds_spans, record.values()):
+                    check_span_count(len(spans))
+                yield own_place, record
+            except BadRecord as fault:
+                findings.fault(own_place, fault.problem)
 
 
-def render_record(entry: Entry, spans: list[TextSpan]) -> str:
-    """The line that `structseq tag --spans` writes."""
-    found = [span._replace(confidence=round(span.confidence, 4))._asdict() for span in spans]
-    record = {"text": entry.text, "spans": found}
-    record |= {key: value for key, value in entry.fields.items() if key not in record}
-    return json.dumps(record, ensure_ascii=False)
+def is_wrapper(value: Any) -> bool:
+    """NER Annotator keeps spaCy's pairs in one object, with null for a text that was skipped."""
+    has_keys = isinstance(value, dict) and value.keys() == {"classes", "annotations"}
+    return has_keys and isinstance(value["annotations"], list)
 
 
-def as_record(value: Any) -> dict[str, Any]:
+def parse_text(record: Json, place: str, schema: SpanSchema) -> Entry:
+    """A record's text, and all else in it but its annotations."""
+    is_gap = record.get(schema.text_key or "", "") is None  # as an empty cell of a table is
+    text = "" if is_gap else _text_of(record, schema)
+    own = {schema.text_key, schema.spans_key, *(_PRODIGY_ANSWER * (schema.tool == "prodigy"))}
+    fields = {
+        key: value
+        for key, value in record.items()
+        if key not in own and not (key in SPAN_KEYS and (value == [] or holds_spans(value)))
+    }
+    return Entry(text, place, fields=fields)
+
+
+def parse_record(record: Json, place: str, schema: SpanSchema, findings: Findings) -> list[Entry]:
+    """An entry for each annotator of a record, or none if it is to be left out."""
+    text, is_prodigy = _text_of(record, schema), schema.tool == "prodigy"
+    entry = Entry(text, place, id=as_id(record.get("id")), is_pass=is_prodigy)
+    if schema.tool == "argilla-2":
+        return list(_responses(record, entry, schema)) or [entry]
+    is_rejected = is_prodigy and record.get("answer", "accept") != "accept"
+    if is_rejected or (schema.tool == "argilla" and record.get("status") == "Discarded"):
+        findings.add(_NOT_ACCEPTED, place)
+        return []
+    if is_prodigy and record.get("_view_id") == "ner":
+        findings.add(_YES_OR_NO, place)
+        return []
+    entry.annotator = next(filter(None, (as_id(record.get(key)) for key in _ANNOTATOR_KEYS)), None)
+    if is_prodigy:
+        entry.id, entry.is_confirmed = as_id(record.get("_input_hash")), "answer" in record
+    elif schema.tool == "argilla":
+        entry.is_confirmed = record.get("status") == "Validated"
+    items = _span_items(record, schema)
+    if items is not None or entry.is_confirmed:  # Prodigy leaves an empty list out
+        entry.annotations = parse_spans(_accepted(items or [], place, findings), place)
+    return [entry]
+
+
+def render_record(tagged: Tagged) -> Json:
+    """The record that `structseq tag --spans` writes."""
+    entry = tagged.entry
+    record = {"text": entry.text, "spans": list(map(_render_span, tagged.spans))}
+    return with_fields(with_fields(record, named_fields(entry)), entry.task)
+
+
+def named_fields(entry: Entry) -> Json:
+    """An entry's fields. Its name, if it has one, is their `id`, or else their `name`."""
+    if entry.name is None or entry.name == as_id(entry.fields.get("id")):
+        return entry.fields
+    return with_fields({"name" if "id" in entry.fields else "id": entry.name}, entry.fields)
+
+
+def as_record(value: Any) -> Json:
     match value:
         case dict():
             return value
         case [str() as text, dict() as annotations]:
             return annotations | {"text": text}
-    raise BadEntry('a record must be like {"text": "Ada left", "spans": [[0, 3, "PER"]]}')
+    raise BadRecord('a record must be like {"text": "Ada left", "spans": [[0, 3, "PER"]]}')
 
 
-def text_under(record: dict[str, Any], key: str) -> str:
-    text = input_under(record, key, BadEntry)
-    if not isinstance(text, str):
-        raise BadEntry(f"{key!r} must be a string, not {text!r:.60}")
+def text_under(record: Json, key: str | None) -> str:
+    if not isinstance(text := value_under(record, key or "text"), str):
+        raise BadRecord(f"{key!r} must be a string, not {text!r:.60}")
     return text
 
 
-def is_span(item: Any) -> bool:
-    """Whether a JSON value is meant for a span, faulty or not."""
-    if isinstance(item, dict):
-        return not item.keys().isdisjoint(_START_KEYS)
-    return isinstance(item, list) and len(item) >= 3 and not isinstance(item[0], str)
+def objects_under(parent: Json, key: str | None) -> list[Json]:
+    items = parent.get(key or "") or []
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise BadRecord(f"{key!r} must be a list of objects, not {items!r:.60}")
+    return items
 
 
-def parse_span(item: Any, place: str) -> Iterator[Annotation]:
+def holds_spans(value: Any) -> bool:
+    """Whether a JSON value is meant for a list of spans, faulty or not."""
+    items = _as_list(value) if isinstance(value, dict) else value
+    match items[0] if items and isinstance(items, list) else None:
+        case {"points": list()}:
+            return True
+        case dict() as item:
+            return not (item.keys().isdisjoint(_START_KEYS) or item.keys().isdisjoint(_LABEL_KEYS))
+        case [int() | float(), int() | float(), str() | int() | None | list(), *_]:
+            return True
+        case [str(), int(), int(), *_]:
+            return True
+    return False
+
+
+def may_be_spans(value: Any) -> bool:
+    """Spans, an empty list, or something faulty. `labels` can also hold a whole text's classes."""
+    if isinstance(value, list):
+        return not any(isinstance(item, str) for item in value)
+    return holds_spans(value) or (isinstance(value, str) and value.startswith(("[[", "[{")))
+
+
+def parse_spans(items: Iterable[Any], place: str) -> list[Annotation]:
+    annotations: list[Annotation] = []
+    for item in items:
+        annotations += _parse_span(item, place)
+        check_span_count(len(annotations))
+    return annotations
+
+
+def _parse_span(item: Any, place: str) -> Iterator[Annotation]:
     """An annotation for each of the item's labels."""
+    quote = None
     match item:
+        case [str() as label, int() as start, int() as end, *_]:
+            pass
         case [start, end, label, *_]:
-            quote = None
+            pass
+        case {"points": list(), "label": label}:
+            points = objects_under(item, "points")
+            yield from parse_spans(({"label": label} | each for each in points), place)
+            return
         case dict():
             start, end = _first(item, "start", _START_KEYS), _first(item, "end", _END_KEYS)
             label = _first(item, "label", _LABEL_KEYS)
             quote = item["text"] if isinstance(item.get("text"), str) else None
         case _:
-            raise BadEntry(f"a span must have a start, an end and a label; it is {item!r:.60}")
+            raise BadRecord(f"a span must have a start, an end and a label; it is {item!r:.60}")
     piece = as_offset(start, place), as_offset(end, place)
-    for each in label if isinstance(label, list) and label else [label]:
+    labels = label if isinstance(label, list) and label else [label]
+    check_span_count(len(labels))
+    for each in labels:
         if type(each) not in (str, int) or not str(each).strip():
-            raise BadEntry(f"a span's label must be a name, not {each!r:.60}")
+            raise BadRecord(f"a span's label must be a name, not {each!r:.60}")
         yield Annotation([piece], str(each).strip(), quote, place)
 
 
-def _first(item: dict[str, Any], name: str, keys: tuple[str, ...]) -> Any:
+def _render_span(span: TextSpan) -> Json:
+    start, end, label, text, confidence = span
+    record = {"start": start, "end": end, "label": label, "text": text}
+    return record | {"confidence": round(confidence, 4)}
+
+
+def _text_of(record: Json, schema: SpanSchema) -> str:
+    is_nested = schema.tool == "argilla-2" and isinstance(record.get("fields"), dict)
+    return text_under(record["fields"] if is_nested else record, schema.text_key)
+
+
+def _responses(record: Json, entry: Entry, schema: SpanSchema) -> Iterator[Entry]:
+    """Argilla 2 keeps each annotator's answer. A flat export has them as lists in step."""
+    if isinstance(record.get("responses"), dict):
+        responses = objects_under(record["responses"], schema.spans_key)
+    else:
+        columns = {"value": "", "user_id": ".users", "status": ".status"}
+        lists = {
+            name: record.get(f"{schema.spans_key}.responses{end}") for name, end in columns.items()
+        }
+        lists = {name: each for name, each in lists.items() if isinstance(each, list)}
+        responses = [
+            dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=False)
+        ]
+    for number, response in enumerate(responses):
+        if response.get("status") not in ("draft", "discarded"):
+            spans = parse_spans(objects_under(response, "value"), entry.place)
+            annotator = as_id(response.get("user_id", number))
+            id = entry.id or entry.place
+            yield Entry(entry.text, entry.place, spans, {}, id, annotator, is_confirmed=True)
+
+
+def _accepted(items: list[Any], place: str, findings: Findings) -> Iterator[Any]:
+    for item in items:
+        if isinstance(item, dict) and item.get("answer") in ("reject", "ignore"):
+            findings.add(_REJECTED_SPAN, place)
+        else:
+            yield item
+
+
+def _first(item: Json, name: str, keys: tuple[str, ...]) -> Any:
     for key in keys:
         if key in item:
             return item[key]
-    raise BadEntry(f"a span has no {name!r}: {item!r:.80}")
+    raise BadRecord(f"a span has no {name!r}: {item!r:.80}")
 
 
-def _span_items(record: dict[str, Any], key: str | None) -> list[Any] | None:
+def _span_items(record: Json, schema: SpanSchema) -> list[Any] | None:
     """The record's list of spans, or None if it has none."""
-    if key is not None:
-        items = _as_list(record.get(key))
-        if items is not None and not isinstance(items, list):
-            raise BadEntry(f"{key!r} must be a list of spans, not {items!r:.60}")
-        return items
-    values = {key: _as_list(record[key]) for key in SPAN_KEYS if record.get(key) is not None}
-    filled = [key for key, items in values.items() if items and _may_be_spans(key, items)]
+    keys = [key for key in (schema.spans_key, *schema.other_keys) if key and key in record]
+    if schema.other_keys:
+        keys = [key for key in keys if may_be_spans(record[key])]
+    filled = [key for key in keys if record[key]]
     if len(filled) > 1:
-        raise BadEntry(f"both {filled[0]!r} and {filled[1]!r} hold spans; choose with --label")
-    if filled:
-        return _span_items(record, filled[0])
-    return [] if values else None
+        choices = " or ".join(f"--label={key}" for key in filled)
+        raise BadRecord(f"several keys hold spans; choose with {choices}")
+    key = next(iter(filled or keys), "")
+    items = _as_list(record.get(key))
+    if items is not None and not isinstance(items, list):
+        raise BadRecord(f"{key!r} must be a list of spans, not {items!r:.60}")
+    return items
 
 
 def _as_list(value: Any) -> Any:
@@ -132,12 +266,3 @@ def _as_list(value: Any) -> Any:
     if isinstance(value, dict) and all(isinstance(group, list) for group in value.values()):
         return [item for group in value.values() for item in group]
     return value
-
-
-def _may_be_spans(key: str, items: Any) -> bool:
-    """`label` and `labels` can also hold the classes of the whole text, which are names."""
-    if key not in ("label", "labels"):
-        return True
-    if isinstance(items, list):
-        return not all(isinstance(item, str) for item in items)
-    return isinstance(items, dict) or str(items).startswith("[")

@@ -7,9 +7,11 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
+from structseq._util.files import PathLike, atomic_write
 from structseq._util.pages import render_page
 from structseq._util.text import printable
 from structseq.data.document import GivenSpan, TextSpan
+from structseq.data.examples import Examples
 from structseq.metrics.offsets import attainable
 
 MAX_TEXTS = 300
@@ -82,6 +84,16 @@ class Mistakes:
             n_texts=self._n_texts,
             n_faulty=self._n_faulty,
         )
+
+
+def write_mistakes(
+    path: PathLike, title: str, examples: Examples, predicted: Sequence[Sequence[TextSpan]]
+) -> None:
+    mistakes = Mistakes()
+    for each in zip(examples.places or (), examples.X, examples.y or (), predicted, strict=True):
+        mistakes.add(*each)
+    with atomic_write(path) as file:
+        file.write(mistakes.render(title).encode())
 
 
 def first_mistake(

@@ -1,0 +1,81 @@
+"""Finding the spans of a stream of texts, and writing them for people and for their tools."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from structseq._util.errors import InputError
+from structseq.formats.io.json_values import dump_json
+from structseq.formats.spans.brat import write_brat
+from structseq.formats.spans.entry import Entry, Tagged
+from structseq.formats.spans.label_studio import json_list, render_tasks
+from structseq.formats.spans.records import render_record
+from structseq.schema.spans import SpanSchema
+from structseq.tasks.base import Model, Record
+from structseq.tasks.options import Options
+
+if TYPE_CHECKING:
+    from structseq.spans.model import FittedSpanTagger
+
+
+def span_model(model: Model, options: Options) -> "FittedSpanTagger":
+    """The model as a finder of spans. One that was trained on tokens gets a tokeniser."""
+    from structseq.model.confidence import marks_fields
+    from structseq.spans.model import FittedSpanTagger
+
+    if model.task == "spans":
+        if options.tokenizer not in (None, model.tokenizer):
+            raise InputError(f"this model has its own tokenizer, {model.tokenizer!r}")
+        return model
+    if model.extraction is None or getattr(model.extraction, "n_columns", 1) not in (1, None):
+        raise InputError("this model takes columns or attributes, so it cannot read raw text")
+    usual = "whitespace" if marks_fields(model) else "compounds"
+    return FittedSpanTagger.around(model, options.tokenizer or usual)
+
+
+def span_hint(schema: object) -> SpanSchema | None:
+    """A model's schema, unless it was trained on tokens or in Python."""
+    return schema if isinstance(schema, SpanSchema) else None
+
+
+def tag_entries(model: "FittedSpanTagger", entries: list[Entry], options: Options) -> list[Tagged]:
+    texts = [entry.text for entry in entries]
+    found = model.predict(texts)
+    if options.to != "label-studio":
+        return list(map(Tagged, entries, found))
+    chances = (math.exp(each.log_probability) for each in model.token_marginals(texts))
+    return list(map(Tagged, entries, found, (float(f"{min(p, 1):.4g}") for p in chances)))
+
+
+def project_names(texts: SpanSchema, trained: SpanSchema | None) -> SpanSchema:
+    """The names in the user's Label Studio project, as far as these two files show them."""
+    project = SpanSchema(format="label-studio")
+    for schema in trained, texts:
+        if schema is not None and schema.tool == "label-studio":
+            project = replace(schema if schema.spans_key else project, text_key=schema.text_key)
+    return project
+
+
+def as_records(tagged: list[Tagged], project: SpanSchema, options: Options) -> list[Record]:
+    if options.to == "label-studio":
+        return list(render_tasks(tagged, project))
+    return list(map(render_record, tagged))
+
+
+def as_output(
+    batches: Iterable[list[Tagged]], project: SpanSchema, options: Options
+) -> Iterator[str]:
+    """What the command prints, in the form that `--to` names. brat's goes to a folder instead."""
+    if (options.to == "brat") != bool(options.out):
+        raise InputError(
+            "--to=brat and --out go together. All else is printed: save it with > FILE."
+        )
+    if options.out:
+        write_brat(options.out, chain.from_iterable(batches))
+    elif options.to == "label-studio":
+        yield from json_list(render_tasks(chain.from_iterable(batches), project))
+    else:
+        for batch in batches:
+            yield "".join(dump_json(render_record(each)) + "\n" for each in batch)
