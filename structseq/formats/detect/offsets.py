@@ -230,9 +230,10 @@ def _differences(first: list[_Placed], second: list[_Placed]) -> list[tuple[_Pla
 
 
 def _is_better(first: list[_Placed], second: list[_Placed]) -> bool:
-    """A sign test: the first fits better more than twice as often as it fits worse."""
+    """A sign test: the first fits better over twice as often as worse, or by more quotations."""
     moved = _differences(first, second)
-    return sum(a.fit > b.fit for a, b in moved) > 2 * sum(a.fit < b.fit for a, b in moved)
+    odds = 1 if any(Fit.QUOTED in (a.fit, b.fit) for a, b in moved) else 2
+    return sum(a.fit > b.fit for a, b in moved) > odds * sum(a.fit < b.fit for a, b in moved)
 
 
 def _is_quoted(entry: Entry) -> bool:
