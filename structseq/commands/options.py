@@ -81,7 +81,17 @@ def add_log_options(parser: argparse.ArgumentParser, split: str) -> None:
     add = parser.add_argument_group("event logs, whose cases --sequence names").add_argument
     add("--symbol", metavar="C", help="the column of the activity; A+B joins two")
     add("--time", metavar="C", help="the column of the time; DATE+TIME joins two")
-    add("--time-format", metavar="F", help="day-first, month-first, or a pattern for strptime")
+    add(
+        "--time-format",
+        metavar="F",
+        help="day-first, month-first, year-first, or a pattern for strptime",
+    )
+    add("--time-zone", metavar="NAME", help="the zone of times that are written without one")
+    add("--decimal", metavar="MARK", help="the decimal mark, . or , if no number shows it")
+    add("--closed", metavar="C", help="the column that says whether a case has ended")
+    add("--ends", metavar="A,B", help="the activities with which a case can end")
+    add("--as-of", metavar="TIME", help="when the log was exported (default: at its last event)")
+    add("--outcome", metavar="C", help="the column of each case's outcome, which is then learnt")
     add(
         f"--{split}",
         type=_share_or_date,

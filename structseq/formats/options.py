@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from structseq._util.checks import check_choice
 from structseq._util.errors import InputError, InputTypeError
@@ -36,6 +37,12 @@ class ReadOptions:
     symbol: Column | None = None
     time: Column | None = None
     time_format: str | None = None
+    time_zone: str | None = None
+    decimal: str | None = None
+    closed: Column | None = None
+    ends: Sequence[str] | None = None  # or as in the command: "A,B"
+    as_of: datetime | str | None = None
+    outcome: Column | None = None
 
     def __post_init__(self) -> None:
         for name, items in ("columns", self.columns), ("label_names", self.label_names):
@@ -49,8 +56,29 @@ class ReadOptions:
                 raise InputTypeError(f"{name} must be a label, such as 'O', not {label!r:.60}")
         if self.unannotated is not None:
             check_choice("--unannotated", self.unannotated, ("skip", "empty"))
+        self._check_log_options()
         if self.map is not None:
             object.__setattr__(self, "map", _parse_map(self.map))
+
+    def _check_log_options(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal must be '.' or ',', not {self.decimal!r:.60}")
+        if self.closed is not None and self.ends is not None:
+            raise InputError("give --closed or --ends, and not both")
+        if isinstance(self.ends, str):
+            object.__setattr__(self, "ends", self.ends.split(","))
+        if self.as_of is not None:
+            object.__setattr__(self, "as_of", as_datetime("--as-of", self.as_of))
+
+
+def as_datetime(name: str, given: object) -> datetime:
+    """A time or a date, or its text."""
+    try:
+        return given if isinstance(given, datetime) else datetime.fromisoformat(str(given))
+    except ValueError:
+        raise InputError(
+            f"{name} takes a time such as 2024-01-31T14:30, not {given!r:.60}"
+        ) from None
 
 
 def _parse_map(given: object) -> dict[str, str]:

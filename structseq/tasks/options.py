@@ -8,7 +8,7 @@ from typing import Any, Self
 from structseq._util.checks import check_choice, check_integer, suggest
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
-from structseq.formats.options import ReadOptions
+from structseq.formats.options import ReadOptions, as_datetime
 from structseq.formats.usual import EXTRACTORS
 
 MAX_NBEST = 10_000
@@ -51,13 +51,19 @@ class Options(ReadOptions):
     after: float | datetime | None = _option(None, "evaluate", "predict", "score")
     top: int = _option(5, "predict")
     complete: bool = _option(False, "predict")
+    samples: int = _option(0, "predict")
     false_alarms: float | None = _option(None, "score")
     normal: Any = _option(None, "score")
     unfinished: bool = _option(False, "score")
+    live: bool = _option(False, "score")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("--top", self.top)
+        check_integer("--samples", self.samples, low=0, high=MAX_NBEST)
+        for name, when in ("before", self.before), ("after", self.after):
+            if when is not None and not isinstance(when, int | float):
+                object.__setattr__(self, name, as_datetime(f"--{name}", when))
         if self.set is not None and not isinstance(self.set, Mapping):
             raise InputTypeError(f"set must be a dict, such as {{'c2': 0.1}}, not {self.set!r:.60}")
         if self.features is not None:
