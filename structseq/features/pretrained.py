@@ -17,10 +17,9 @@ from structseq.neural.transformer.embedding import (
     PRECISIONS,
     USUAL_SCALE,
     FrozenEmbedding,
-    check_encoder_name,
-    lasting_name,
     words_in,
 )
+from structseq.neural.transformer.sources import as_parameters, check_source, locate
 
 _SAMPLED_TOKENS = 50_000  # enough for each column's mean and deviation
 _LEAST_DEVIATION = 1e-4  # a column that varies less holds only rounding errors
@@ -35,6 +34,7 @@ class Pretrained(Estimator):
 
     Args:
         name: The encoder's name on the Hugging Face hub, or its folder.
+        revision: A branch, tag or commit on the hub. None is the latest. The model keeps the commit.
         layers: The layers whose outputs stand side by side; 0 is the input, and -1 the last.
             "auto" takes those a half and five sixths of the way up.
         scale: The typical length of a vector. The longer it is, the less a tagger's penalty
@@ -47,11 +47,12 @@ class Pretrained(Estimator):
     Attributes:
         layers_: The layers in use.
         scale_: The scale in use.
-        fingerprint_: A digest of the encoder's weights and vocabulary.
+        fingerprint_: A digest of the encoder's weights and tokenizer.
     """
 
     name: PathLike
     _: KW_ONLY
+    revision: str | None = None
     layers: Sequence[int] | str = "auto"
     scale: float | str = "auto"
     precision: str = "float32"
@@ -66,17 +67,19 @@ class Pretrained(Estimator):
             raise InputError("X has no tokens. Is it a generator that was already used?")
         from structseq.neural.transformer.reader import open_reader
 
-        name = lasting_name(self.name)
+        source = locate(self.name, self.revision)
         layers = None if isinstance(self.layers, str) else tuple(map(int, self.layers))
         cache = None if self.cache is None else os.fspath(self.cache)
-        reader = open_reader(name, layers, self.precision, self.device)
+        reader = open_reader(source, layers, self.precision, self.device)
         stride = math.ceil(sum(map(len, words)) / _SAMPLED_TOKENS)
         mean, deviation = _moments(reader.read(list(filter(None, words))[::stride], cache))
 
         scale = USUAL_SCALE if self._leaves_scale_open else float(self.scale)
         deviation[deviation < _LEAST_DEVIATION] = np.inf
         self.embedding_ = FrozenEmbedding(
-            name=name,
+            name=source.name,
+            revision=source.commit,
+            by_offsets=True,
             fingerprint=reader.fingerprint,
             layers=reader.layers,
             precision=self.precision,
@@ -110,8 +113,12 @@ class Pretrained(Estimator):
         self._require("embedding_")
         return self.embedding_
 
+    def _to_fields(self) -> dict[str, Any]:
+        fields = super()._to_fields()
+        return fields | {"parameters": as_parameters(fields["parameters"])}
+
     def _check_parameters(self) -> None:
-        check_encoder_name(self.name)
+        check_source(self.name, self.revision)
         if isinstance(self.layers, list | tuple | range) and self.layers:
             for layer in self.layers:
                 check_integer("each of the layers", layer, low=-1000, high=1000)

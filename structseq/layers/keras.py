@@ -295,6 +295,8 @@ class _Operations:
     def full_like(self, x: Tensor, value: float) -> Tensor:
         return ops.zeros_like(x) + value
 
+    scan = staticmethod(keras_host.scan)
+
 
 def _on_device(inputs: list[Tensor]) -> TensorChains:
     return TensorChains(_Operations(), *inputs, is_parallel=not keras_host.computes_on_cpu())

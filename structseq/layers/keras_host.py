@@ -1,11 +1,11 @@
-"""Calling NumPy code from inside a Keras model, which each back end does in its own way."""
+"""What each of Keras's back ends does in its own way, such as calling NumPy code from a graph."""
 
 from collections.abc import Callable, Sequence
 
 import keras
 import numpy as np
 
-from structseq.layers.recursions import Tensor
+from structseq.layers.recursions import Step, Tensor
 
 
 def computes_on_cpu() -> bool:
@@ -38,6 +38,16 @@ def is_in_graph(tensor: Tensor) -> bool:
 
         return isinstance(tensor, jax.core.Tracer)
     return False
+
+
+def scan(step: Step, first: Tensor, xs: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+    """As `keras.ops.scan`, which under TensorFlow fails on a graph that takes any length."""
+    if keras.backend.backend() != "tensorflow" or xs[0].shape[0] is not None:
+        return keras.ops.scan(step, first, xs)
+    import tensorflow as tf
+
+    states, outputs = tf.scan(lambda last, position: step(last[0], position), xs, (first, first))
+    return tf.concat([first[None], states], 0)[-1], outputs
 
 
 def call(

@@ -20,12 +20,8 @@ from structseq.model.chain.constraints import (
     forbidden_pairs,
 )
 from structseq.model.fitted import FittedChainTagger
-from structseq.neural.transformer.embedding import (
-    TunedEmbedding,
-    check_encoder_name,
-    lasting_name,
-    words_in,
-)
+from structseq.neural.transformer.embedding import TunedEmbedding, words_in
+from structseq.neural.transformer.sources import as_parameters, check_source, locate
 from structseq.taggers.base import Features
 from structseq.taggers.exact import ExactTagger
 from structseq.training.corpus.survey import TrainingSet, learn_training_set
@@ -57,6 +53,7 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
 
     Args:
         name: The encoder's name on the Hugging Face hub, or its folder.
+        revision: A branch, tag or commit on the hub. None is the latest.
         epochs: Passes over the data. "auto" makes about 600 updates, within 3 to 30 passes.
         batch_tokens: About how many tokens each update sees.
         learning_rate: The highest rate of AdamW, for the encoder's weights.
@@ -79,6 +76,7 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
 
     name: PathLike = "FacebookAI/roberta-base"
     _: KW_ONLY
+    revision: str | None = None
     epochs: int | str = "auto"
     batch_tokens: int = 256
     learning_rate: float = 5e-5
@@ -120,7 +118,8 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
 
         device, seed = backend.choose_device(self.device), draw_seed(self.random_state)
         with fine_tuning.own_randomness_and_threads(seed, thread_count(self.n_jobs)):
-            encoder = loading.open_encoder(loading.locate(lasting_name(self.name)))
+            encoder = loading.open_encoder(locate(self.name, self.revision))
+            loading.check_reads_ahead(encoder)
             trainer = self._trainer(encoder, words, data, held_out, checkpoint)
             network = fine_tuning.TaggingNetwork(encoder, data.survey.classes, self.constraints)
             trained = trainer.train(network.to(device), words, data, seed)
@@ -148,9 +147,13 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
         """The edge scores, as [previous, current]; -inf where forbidden."""
         return self._tagger().model.label_transitions()
 
+    def _to_fields(self) -> dict[str, Any]:
+        fields = super()._to_fields()
+        return fields | {"parameters": as_parameters(fields["parameters"])}
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_encoder_name(self.name)
+        check_source(self.name, self.revision)
         self._chosen("epochs", high=10_000)
         check_integer("batch_tokens", self.batch_tokens, high=10**9)
         check_number("learning_rate", self.learning_rate, high=1)

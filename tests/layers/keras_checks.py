@@ -148,7 +148,8 @@ def check_serving(folder):
     model(TOKENS)
     model.export(folder, input_signature=[keras.InputSpec("int32", (None, None))], verbose=False)
     assert b"PyFunc" not in Path(folder, "saved_model.pb").read_bytes()  # a call into this process
-    assert_array_equal(tf.saved_model.load(folder).serve(TOKENS)["labels"], DECODED)
+    served = tf.saved_model.load(folder)
+    assert_array_equal(served.serve(TOKENS)["labels"], DECODED)
 
 
 def check_learning_under_mixed_precision(path):

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from tiny_encoder import FOLDER
 
 from structseq import TransformerCRF, load, metrics, runtime
+from structseq.neural.transformer.sources import locate
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("transformers")
@@ -28,7 +29,7 @@ def test_it_learns_and_its_file_needs_no_encoder(tmp_path):
     model = TransformerCRF(folder, epochs=25, **QUICK).fit(X, y)
     assert model.predict(X) == y and model.objective_ < model.history_[0]["objective"] / 2
     name = "encoder.layer.0.attention.self.query.weight"
-    original = loading.open_encoder(str(folder)).model.state_dict()[name]
+    original = loading.open_encoder(locate(folder)).model.state_dict()[name]
     assert np.abs(weights_of(model)[name] - original.numpy()).max() > 0.01
 
     model.save(tmp_path / "model")
@@ -44,7 +45,7 @@ def test_it_learns_and_its_file_needs_no_encoder(tmp_path):
 def test_the_loss_is_that_of_the_chain_that_predicts_even_for_open_labels():
     torch.manual_seed(0)
     tagging = fine_tuning.TaggingNetwork(
-        loading.open_encoder(str(FOLDER)), tuple("abc"), [("a", "b")]
+        loading.open_encoder(locate(FOLDER)), tuple("abc"), [("a", "b")]
     )
     for weights in tagging.crf.parameters():
         torch.nn.init.normal_(weights)

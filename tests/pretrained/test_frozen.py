@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -12,10 +13,11 @@ from samples import NAMED, TAGGERS, WORDS
 from sklearn.model_selection import GridSearchCV
 from tiny_encoder import FOLDER, WIDTH
 
-from structseq import ICRF, load, metrics, runtime
+from structseq import ICRF, TransformerCRF, load, metrics, runtime
 from structseq.experiment import run_experiment
 from structseq.features import Pretrained, WordFeatures
 from structseq.neural.transformer.cache import MemoryCache
+from structseq.neural.transformer.sources import locate
 from structseq.neural.transformer.windows import cut_windows
 
 torch = pytest.importorskip("torch")
@@ -27,7 +29,7 @@ from structseq.neural.transformer.subwords import Splitter  # noqa: E402
 
 
 def raw_vectors(name, X, layers):
-    return reader.open_reader(str(name), layers, "float32", None).read(X)
+    return reader.open_reader(locate(name), layers, "float32", None).read(X)
 
 
 def by_transformers(name, words, layer, **options):
@@ -62,14 +64,19 @@ def test_an_encoder_from_the_hub_gives_its_own_vectors():
     skip_without_the_hub(name)
     expected = by_transformers(name, words, layer=3)
     assert_allclose(raw_vectors(name, [words], (3,))[0], expected, rtol=1e-3, atol=1e-3)
-    assert Pretrained(name).fit([words]).layers_ == (3, 5)
+    fitted = Pretrained(name).fit([words])
+    commit = fitted.embedding_.revision
+    assert fitted.layers_ == (3, 5) and len(commit) == 40
+    assert Pretrained(name, revision=commit).fit([words]).fingerprint_ == fitted.fingerprint_
 
 
 @pytest.mark.parametrize(
     ("design", "sizes"),
     [
         ("distilbert", {"hidden_dim": 8}),
-        ("gpt2", {}),  # which normalises its last layer
+        ("roberta-prelayernorm", {"intermediate_size": 8}),  # which normalises its last layer
+        ("squeezebert", {"embedding_size": 8, "intermediate_size": 8}),  # which calls its pooler
+        ("layoutlm", {"intermediate_size": 8}),
         ("xlnet", {"d_model": 8, "n_head": 2, "d_head": 4, "d_inner": 8}),  # of any length
     ],
 )
@@ -80,6 +87,82 @@ def test_other_designs_give_their_own_layers(design, sizes, tmp_path):
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     (found,) = raw_vectors(folder, [words], (2,))
     assert_allclose(found, by_transformers(folder, words, 2), atol=3e-3)
+
+
+def test_a_saved_t5_encoder_gives_its_own_layers(tmp_path):
+    sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 3, "num_heads": 2}
+    model = transformers.T5EncoderModel(transformers.T5Config(vocab_size=150, **sizes)).eval()
+    model.save_pretrained(shutil.copytree(FOLDER, tmp_path / "t5"))
+    states = model(torch.tensor([[0, 4, 5, 2]]), output_hidden_states=True).hidden_states
+    (found,) = raw_vectors(tmp_path / "t5", [["left", "a"]], (2,))
+    assert_allclose(found, states[2][0, 1:3].detach(), rtol=1e-3, atol=1e-3)
+    assert len(TransformerCRF(tmp_path / "t5", epochs=1).fit(WORDS, NAMED).predict(WORDS)) == len(
+        WORDS
+    )
+
+
+@pytest.mark.parametrize(
+    ("design", "sizes", "reason"),
+    [
+        ("gpt2", {"n_embd": 8, "n_layer": 1, "n_head": 2}, "ignores all later words"),
+        (
+            "funnel",
+            {"d_model": 8, "d_inner": 8, "block_sizes": [1, 1], "architectures": ["FunnelModel"]},
+            "for every subword",
+        ),
+    ],
+)
+def test_unfit_designs_are_refused_with_the_reason(design, sizes, reason, tmp_path):
+    folder = shutil.copytree(FOLDER, tmp_path / "encoder")
+    config = transformers.AutoConfig.for_model(design, vocab_size=150, **sizes)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    for model in ICRF(features=Pretrained(folder)), TransformerCRF(folder):
+        with pytest.raises(ValueError, match=reason):
+            model.fit(WORDS, NAMED)
+
+
+@pytest.mark.parametrize(
+    ("words", "text", "owners"),
+    [
+        ([" a", "b", " a", "\n北", "京"], "ab a 北京", [0, 1, 2, 3, 3, 4]),  # tokens of raw text
+        (["北", "京", "a", "b"], "北京a b", [0, 0, 1, 2, 3, 3]),
+    ],
+)
+def test_an_encoder_gets_no_invented_spaces(words, text, owners):
+    mark = "\N{LOWER ONE EIGHTH BLOCK}"
+    pieces = ["<unk>", mark, mark + "a", mark + "ab", "a", "b", "北", "京", "北京"]
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram([(p, -1.0) for p in pieces], 0))
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    splitter = Splitter(tokenizer, window=16, padding=0, unknown=0)
+    subwords = splitter.split([words])
+    assert subwords.ids.tolist() == tokenizer.encode(text).ids
+    assert splitter.pad(subwords, subwords.windows).owners.tolist() == owners
+
+
+def test_a_tokenizers_settings_are_part_of_the_encoder(tmp_path):
+    folder = shutil.copytree(FOLDER, tmp_path / "lower")
+    settings = json.loads((folder / "tokenizer.json").read_text())
+    settings["normalizer"]["lowercase"] = True
+    (folder / "tokenizer.json").write_text(json.dumps(settings))
+    cased, lower = (Pretrained(each).fit(WORDS) for each in (FOLDER, folder))
+    assert cased.fingerprint_ != lower.fingerprint_
+    raw_vectors(FOLDER, [["Ada"]], (2,))
+    assert_allclose(*raw_vectors(folder, [["Ada"], ["ada"]], (2,)), atol=3e-3)
+
+
+def test_under_int8_a_text_has_the_same_vectors_in_any_batch():
+    network = reader.open_reader(locate(FOLDER), (3,), "int8", None).network
+    assert_array_equal(network.arrays([["Al"]])[0], network.arrays([["Al"], *WORDS])[0])
+
+
+def test_a_file_holds_no_path_of_this_machine(tmp_path):
+    folder = shutil.copytree(FOLDER, tmp_path / "encoder")
+    frozen = ICRF(features=Pretrained(folder, cache=tmp_path))
+    for model in frozen, TransformerCRF(folder, epochs=1):
+        model.fit(WORDS, NAMED).save(tmp_path / "model")
+        with zipfile.ZipFile(tmp_path / "model") as archive:
+            assert all(tmp_path.name.encode() not in archive.read(n) for n in archive.namelist())
+        assert load(tmp_path / "model").predict(WORDS) == model.predict(WORDS)
 
 
 def test_text_is_never_taken_for_a_marker():

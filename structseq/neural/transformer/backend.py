@@ -1,9 +1,12 @@
 """PyTorch and transformers, whose absence names the extra that brings them."""
 
+import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from structseq._util.errors import InputError, MissingExtraError
+from structseq._util.errors import InputError
+from structseq.neural.transformer.sources import missing_extra
 
 try:
     import torch
@@ -12,12 +15,13 @@ try:
     from safetensors import SafetensorError
     from tokenizers import Tokenizer
 except ImportError as error:
-    raise MissingExtraError(
-        f"Pretrained encoders need PyTorch and transformers ({error}). "
-        "Install them with: pip install 'structseq[transformers]'"
-    ) from error
+    raise missing_extra(error) from error
 
 __all__ = ["SafetensorError", "Tokenizer", "choose_device", "quietly", "torch", "transformers"]
+
+if sys.platform != "win32":
+    # A forked process lacks OpenMP's threads, and would wait for them for ever.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def choose_device(device: str | None) -> torch.device:

@@ -1,6 +1,5 @@
 """The extractions that give each token a vector. PyTorch is imported when the first is needed."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -8,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer
-from structseq._util.errors import InputError, InputTypeError
-from structseq._util.files import PathLike
+from structseq._util.errors import InputError
 from structseq.encoding.extraction import as_columns
 from structseq.encoding.vectorizer import Sequences
+from structseq.neural.transformer.sources import locate, name_for_file
+from structseq.neural.transformer.spacing import words_of
 from structseq.storage import Stored
 
 if TYPE_CHECKING:
@@ -21,24 +21,11 @@ PRECISIONS = "float32", "bfloat16", "int8"
 USUAL_SCALE = 3.0
 
 
-def check_encoder_name(name: object) -> None:
-    if not isinstance(name, str | os.PathLike) or not os.fspath(name):
-        raise InputTypeError(
-            f"name must be a folder, or a name such as 'FacebookAI/roberta-base'; got {name!r:.60}"
-        )
-
-
-def lasting_name(name: PathLike) -> str:
-    """A hub's name as it is, and a folder's in a form that works from any other folder."""
-    folder = os.path.expanduser(name)
-    return os.path.abspath(folder) if os.path.isdir(folder) else os.fspath(name)
-
-
 def words_in(X: Sequences, n_columns: int | None) -> tuple[list[list[str]], int | None]:
-    """The first column of each sequence, and how many columns all the tokens have."""
+    """The words of each sequence, and how many columns all the tokens have."""
     words = []
     for columns in as_columns(X, n_columns):
-        words.append(list(columns[0]) if columns else [])
+        words.append(words_of(columns))
         n_columns = len(columns) or n_columns
     return words, n_columns
 
@@ -47,7 +34,8 @@ def words_in(X: Sequences, n_columns: int | None) -> tuple[list[list[str]], int 
 class FrozenEmbedding(Stored):
     """A token's vector is `(v - mean) * gain`, for the v of an encoder that is kept elsewhere.
 
-    `device` and `cache` belong to the machine at hand, so a file does not hold them.
+    `device` and `cache` belong to the machine at hand, so a file does not hold them. Nor does it
+    hold a folder's path. `revision` is a commit on the hub, and `by_offsets` is as in `Splitter`.
     """
 
     name: str
@@ -57,6 +45,8 @@ class FrozenEmbedding(Stored):
     n_columns: int
     mean: np.ndarray
     gain: np.ndarray
+    revision: str | None = None
+    by_offsets: bool = False
     device: str | None = None
     cache: str | None = None
 
@@ -69,7 +59,8 @@ class FrozenEmbedding(Stored):
         from structseq.neural.transformer.reader import open_reader
 
         try:
-            reader = open_reader(self.name, self.layers, self.precision, self.device)
+            source = locate(self.name, self.revision)
+            reader = open_reader(source, self.layers, self.precision, self.device, self.by_offsets)
         except ValueError as error:
             raise InputError(
                 f"{error}\nThis model needs that encoder. A copy of its folder will do, inside the "
@@ -78,15 +69,19 @@ class FrozenEmbedding(Stored):
         if reader.fingerprint != self.fingerprint:
             raise InputError(
                 f"the encoder {self.name!r} differs from the one that this model was trained on: "
-                f"the fingerprint of its weights is {reader.fingerprint[:12]}, and was "
-                f"{self.fingerprint[:12]}. Restore the encoder, or train the model again."
+                f"the fingerprint of its weights and tokenizer is {reader.fingerprint[:12]}, and "
+                f"was {self.fingerprint[:12]}. Restore the encoder, or train the model again."
             )
         return reader
 
     def _to_fields(self) -> dict[str, Any]:
         fields = super()._to_fields()
         del fields["device"], fields["cache"]
-        return fields
+        return fields | {"name": name_for_file(self.name)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle keeps the path, for workers that share the folder."""
+        return self._from_fields, (super()._to_fields() | {"device": None, "cache": None},)
 
     def _check(self) -> None:
         check_choice("precision", self.precision, PRECISIONS)
@@ -101,7 +96,7 @@ class FrozenEmbedding(Stored):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PackedNetwork(Stored):
-    """An encoder as plain data. The last three fields are those of a `Splitter`."""
+    """An encoder as plain data. The last four fields are those of a `Splitter`."""
 
     config: str  # JSON, as transformers writes it
     weights: dict[str, np.ndarray]
@@ -109,6 +104,7 @@ class PackedNetwork(Stored):
     window: int
     padding: int
     unknown: int
+    by_offsets: bool = False
 
     def _check(self) -> None:
         check_integer("window", self.window, low=4)

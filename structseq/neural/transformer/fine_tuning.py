@@ -160,7 +160,7 @@ class FineTuning:
     ) -> tuple[list[list[int]], set[int]]:
         """The sequences of every update, and the numbers of updates after which an epoch ends."""
         n_tokens = np.array([len(sequence) for sequence in words])
-        n_subwords = network.tokens.splitter.lengths(words)
+        n_subwords = network.tokens.splitter.split(words).lengths
         useful = np.flatnonzero((n_tokens > 0) & (weights > 0))
         rng = np.random.default_rng(seed)
 

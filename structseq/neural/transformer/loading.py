@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-import os
-from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from structseq._util.errors import InputError
 from structseq.neural.transformer.backend import (
@@ -15,9 +15,15 @@ from structseq.neural.transformer.backend import (
     transformers,
 )
 from structseq.neural.transformer.embedding import PackedNetwork
+from structseq.neural.transformer.sources import Source, first_line
 from structseq.neural.transformer.subwords import Splitter
 
 _LONGEST_WINDOW = 512  # attention costs the square of this, and labels seldom need more context
+# Any setting of a tokenizer, such as for case, accents, spaces or scripts, changes these subwords.
+_PROBE = [
+    ["Ivo's", "IL-2", "CAF\u00c9", "cafe\u0301", "\ufb01ne\u00a0\u2460", "12,345.67", "a" * 120],
+    [" Unbelievably", "``", " \u6771\u4eac", "\ud55c\uad6d", " \U0001f600", "x\u200by", " @me"],
+]
 
 
 class Opened(NamedTuple):
@@ -25,31 +31,63 @@ class Opened(NamedTuple):
     splitter: Splitter
 
 
-def locate(name: str) -> str:
-    """The name itself, unless it is no folder and STRUCTSEQ_ENCODERS holds a copy of it."""
-    copies = os.environ.get("STRUCTSEQ_ENCODERS")
-    if copies and not Path(name).is_dir() and Path(copies, Path(name).name).is_dir():
-        return str(Path(copies, Path(name).name))
-    return name
+def open_encoder(source: Source, by_offsets: bool = True, kind: type | None = None) -> Opened:
+    """Neither code that comes with the encoder nor a pickle is ever run.
 
-
-def open_encoder(name: str) -> Opened:
-    """Neither code that comes with the encoder nor a pickle is ever run."""
+    `kind` is a class of transformers that has a head, if the bare encoder is not what is wanted.
+    """
+    name, options = source.name, {"revision": source.commit, "trust_remote_code": False}
     try:
         with quietly():
-            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-            if config.is_encoder_decoder:
-                raise InputError("it has a decoder too; choose one like BERT or RoBERTa")
-            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            model = _model_of(name, config, use_safetensors=True)
-        return Opened(model, _splitter_of(tokenizer, config))
-    except (OSError, ValueError, KeyError, RuntimeError, SafetensorError) as error:
-        if Path(name).is_dir():
-            remedy = "The folder needs config.json, the tokenizer's files and safetensors weights."
-        else:
-            remedy = "No folder has that name. Check the spelling, and that the hub can be reached."
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
-        raise InputError(f"cannot load the encoder {name!r}: {reason}. {remedy}") from error
+            config = transformers.AutoConfig.from_pretrained(name, **options)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+            model = _model_of(name, config, kind, use_safetensors=True, revision=source.commit)
+        encoder = Opened(model, _splitter_of(tokenizer, config, by_offsets))
+        _check_layers(encoder)
+        return encoder
+    except InputError as error:
+        raise InputError(f"cannot use the encoder {name!r}: {error}") from error
+    except (OSError, ValueError, KeyError, RuntimeError, ImportError, SafetensorError) as error:
+        raise InputError(
+            f"cannot load the encoder {name!r}: {first_line(error)}. It needs config.json, the "
+            "tokenizer's files and safetensors weights."
+        ) from error
+
+
+def check_reads_ahead(encoder: Opened) -> None:
+    """Refuse a network whose vector for a word is the same whatever follows that word."""
+    one, other = (_states(encoder, ["a", word])[-1][0] for word in ("1", "b"))
+    place = len(encoder.splitter.opening)
+    if torch.equal(one[place], other[place]):
+        raise InputError(
+            f"{encoder.model.config.name_or_path!r} is a decoder: its vector for a word ignores "
+            "all later words. Choose an encoder, such as FacebookAI/roberta-base."
+        )
+
+
+def _check_layers(encoder: Opened) -> None:
+    try:
+        states = _states(encoder, list("abcdef"))
+    except (TypeError, ValueError, AttributeError, IndexError, RuntimeError) as error:
+        raise InputError(
+            f"it does not run on its tokenizer's subwords alone ({first_line(error)})"
+        ) from error
+    config = encoder.model.config
+    wanted = [(*states[0].shape[:2], config.hidden_size)] * (config.num_hidden_layers + 1)
+    if [each.shape for each in states] != wanted:
+        raise InputError("its layers do not each give one vector for every subword")
+
+
+@torch.no_grad()
+def _states(encoder: Opened, words: list[str]) -> tuple[torch.Tensor, ...]:
+    """Each layer's output for a text of each word's last subword."""
+    splitter = encoder.splitter
+    subwords = splitter.split([[word] for word in words])
+    lasts = subwords.ids[np.cumsum(subwords.lengths) - 1].tolist()
+    ids = torch.tensor([splitter.opening + lasts + splitter.closing], device=encoder.model.device)
+    inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+    with quietly():
+        return encoder.model(**inputs, output_hidden_states=True).hidden_states
 
 
 def pack(encoder: Opened) -> PackedNetwork:
@@ -62,6 +100,7 @@ def pack(encoder: Opened) -> PackedNetwork:
         window=splitter.window,
         padding=splitter.padding,
         unknown=splitter.unknown,
+        by_offsets=splitter.by_offsets,
     )
 
 
@@ -71,9 +110,10 @@ def unpack(packed: PackedNetwork) -> Opened:
         with quietly():
             config = transformers.AutoConfig.for_model(**json.loads(packed.config))
             weights = {name: torch.from_numpy(array) for name, array in packed.weights.items()}
-            model = _model_of(None, config, state_dict=weights)
+            model = _model_of(None, config, None, state_dict=weights)
         tokenizer = Tokenizer.from_str(packed.tokenizer)
-        return Opened(model, Splitter(tokenizer, packed.window, packed.padding, packed.unknown))
+        settings = packed.window, packed.padding, packed.unknown, packed.by_offsets
+        return Opened(model, Splitter(tokenizer, *settings))
     except Exception as error:  # tokenizers raises no narrower class
         raise InputError(
             f"transformers {transformers.__version__} cannot build the encoder that this model "
@@ -82,10 +122,10 @@ def unpack(packed: PackedNetwork) -> Opened:
 
 
 def _model_of(
-    name: str | None, config: transformers.PretrainedConfig, **source: object
+    name: str | None, config: transformers.PretrainedConfig, kind: type | None, **source: object
 ) -> transformers.PreTrainedModel:
     config._attn_implementation = None  # a file could name a kernel to download and run
-    model, report = transformers.MODEL_MAPPING[type(config)].from_pretrained(
+    model, report = (kind or _bare_class(config)).from_pretrained(
         name, config=config, dtype=torch.float32, output_loading_info=True, **source
     )
     _drop_pooler(model)
@@ -95,27 +135,51 @@ def _model_of(
     return model.eval()
 
 
+def _bare_class(config: transformers.PretrainedConfig) -> type:
+    """The network without a head and, in a design such as T5, without its decoder."""
+    if type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING:
+        return transformers.MODEL_FOR_TEXT_ENCODING_MAPPING[type(config)]
+    if config.is_encoder_decoder:
+        raise InputError("it has a decoder too; choose one like BERT or RoBERTa")
+    found = transformers.MODEL_MAPPING[type(config)]
+    return found[0] if isinstance(found, tuple) else found
+
+
 def _drop_pooler(model: transformers.PreTrainedModel) -> None:
     """Remove the head that sums up a whole text, which is unused and often has no weights."""
-    if getattr(model, "pooler", None) is not None:
-        model.pooler = None
+    if getattr(model.base_model, "pooler", None) is not None:
+        model.base_model.pooler = torch.nn.Identity()  # some designs call it even if it is None
 
 
 def fingerprint(encoder: Opened) -> str:
-    """A SHA-256 digest of the weights and the vocabulary.
+    """A SHA-256 digest of the weights, the vocabulary, and what the tokenizer's settings do.
 
-    It ignores the arrays' names and order, which vary between copies and library versions.
+    It ignores the arrays' names and order, and how the settings are written down: those vary
+    between copies and library versions.
     """
+    splitter = encoder.splitter
     digests = [
         hashlib.sha256(weights.detach().contiguous().numpy().data).digest()
         for weights in encoder.model.parameters()
     ]
-    vocabulary = sorted(encoder.splitter.tokenizer.get_vocab().items())
-    return hashlib.sha256(b"".join(sorted(digests)) + json.dumps(vocabulary).encode()).hexdigest()
+    described: list[object] = [*sorted(splitter.tokenizer.get_vocab().items())]
+    if splitter.by_offsets:  # the models of format 2 hold a digest without this
+        subwords = splitter.split(_PROBE).ids.tolist()
+        described.append([subwords, splitter.opening, splitter.closing, splitter.window])
+    return hashlib.sha256(b"".join(sorted(digests)) + json.dumps(described).encode()).hexdigest()
+
+
+def settings_digest(encoder: Opened) -> str:
+    """A digest of every setting as it is written. A cache can afford to be that strict."""
+    config = encoder.model.config.to_dict() | {"_name_or_path": ""}
+    settings = [config, encoder.splitter.tokenizer.to_str(), encoder.splitter.window]
+    return hashlib.sha256(json.dumps(settings, default=str).encode()).hexdigest()
 
 
 def _splitter_of(
-    tokenizer: transformers.PreTrainedTokenizerBase, config: transformers.PretrainedConfig
+    tokenizer: transformers.PreTrainedTokenizerBase,
+    config: transformers.PretrainedConfig,
+    by_offsets: bool,
 ) -> Splitter:
     if not tokenizer.is_fast:
         raise InputError("its tokenizer has no form that the tokenizers library can run")
@@ -129,4 +193,5 @@ def _splitter_of(
         window = positions - 2
     padding = tokenizer.pad_token_id or 0
     unknown = padding if tokenizer.unk_token_id is None else tokenizer.unk_token_id
-    return Splitter(tokenizer.backend_tokenizer, min(window, _LONGEST_WINDOW), padding, unknown)
+    window = min(window, _LONGEST_WINDOW)
+    return Splitter(tokenizer.backend_tokenizer, window, padding, unknown, by_offsets)

@@ -30,6 +30,7 @@ class TokenNetwork(torch.nn.Module):
         super().__init__()
         self.model, self.splitter, self.layers = model, splitter, tuple(layers)
         self.width: int = model.config.hidden_size * len(layers)
+        self.reads_singly = False  # one window at a time
         self._drop_blocks_above(max(*layers, 1))
 
     def forward(self, sequences: Words) -> torch.Tensor:
@@ -45,7 +46,7 @@ class TokenNetwork(torch.nn.Module):
             read = partial(torch.utils.checkpoint.checkpoint, self._read, use_reentrant=False)
 
         sums = torch.zeros(len(subwords.counts), self.width, device=device)
-        for windows in batches_by_length(subwords.windows, budget):
+        for windows in batches_by_length(subwords.windows, 1 if self.reads_singly else budget):
             padded = self.splitter.pad(subwords, windows)
             owners = torch.as_tensor(padded.owners, device=device)
             sums.index_add_(0, owners, read(padded).to(device, sums.dtype))
@@ -94,6 +95,8 @@ def at_precision(network: TokenNetwork, precision: str) -> TokenNetwork:
     if precision == "bfloat16":
         return network.bfloat16()
     if precision == "int8":
+        # A layer's inputs are rounded to steps that suit their whole batch, padding included.
+        network.reads_singly = True
         weights = {torch.nn.Linear: torch.ao.quantization.per_channel_dynamic_qconfig}
         with warnings.catch_warnings(action="ignore"):  # that this may move to another package
             return torch.ao.quantization.quantize_dynamic(network, weights, inplace=True)

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from structseq.neural.transformer.backend import choose_device, torch
 from structseq.neural.transformer.cache import FolderCache, MemoryCache, Vectors
 from structseq.neural.transformer.embedding import PackedNetwork
 from structseq.neural.transformer.network import TokenNetwork, at_precision
+from structseq.neural.transformer.sources import Source, file_stamps
 from structseq.neural.transformer.subwords import Words
 
 _CHUNK_TOKENS = 8192  # read between two saves; enough to find batches of equal lengths
@@ -25,15 +25,29 @@ class Reader:
     """Vectors are rounded to half precision, which halves the caches and costs no accuracy.
 
     Args:
-        network: In evaluation mode, on its device.
-        fingerprint: Of the weights, as they were loaded.
+        encoder: It is changed in place.
+        layers: As in `Pretrained`, with None for "auto".
         precision: The one to compute in.
+        device: Where to.
     """
 
-    def __init__(self, network: TokenNetwork, fingerprint: str, precision: str = "float32") -> None:
-        self.network = at_precision(network, precision)
-        self.fingerprint, self.layers, self.width = fingerprint, network.layers, network.width
-        self._identity = [fingerprint, self.layers, precision]
+    def __init__(
+        self,
+        encoder: loading.Opened,
+        layers: tuple[int, ...] | None,
+        precision: str,
+        device: torch.device,
+    ) -> None:
+        self.fingerprint = loading.fingerprint(encoder)
+        self.layers = _choose_layers(layers, encoder.model.config.num_hidden_layers)
+        self._identity = [
+            self.fingerprint,
+            loading.settings_digest(encoder),
+            self.layers,
+            precision,
+        ]
+        network = TokenNetwork(encoder.model, encoder.splitter, self.layers).to(device)
+        self.network, self.width = at_precision(network, precision), network.width
 
     def read(self, sequences: Words, folder: str | None = None) -> list[np.ndarray]:
         """A read-only `(length, width)` array for each sequence. `folder` is a further cache."""
@@ -68,41 +82,35 @@ class Reader:
 
 
 def open_reader(
-    name: str, layers: tuple[int, ...] | None, precision: str, device: str | None
+    source: Source,
+    layers: tuple[int, ...] | None,
+    precision: str,
+    device: str | None,
+    by_offsets: bool = True,
 ) -> Reader:
     """The reader of a pretrained encoder, which is loaded once for all the models that share it."""
-    name = loading.locate(name)
-    return _open_reader(name, layers, precision, device, _versions_of_files(Path(name)))
+    return _open_reader(source, layers, precision, device, by_offsets, file_stamps(source))
 
 
 def unpack_reader(packed: PackedNetwork, precision: str, device: str | None) -> Reader:
     """The reader of the last layer of an encoder that a model holds."""
-    return _new_reader(loading.unpack(packed), (-1,), precision, choose_device(device))
+    return Reader(loading.unpack(packed), (-1,), precision, choose_device(device))
 
 
 @lru_cache(maxsize=2)
 def _open_reader(
-    name: str, layers: tuple[int, ...] | None, precision: str, device: str | None, _files: object
+    source: Source,
+    layers: tuple[int, ...] | None,
+    precision: str,
+    device: str | None,
+    by_offsets: bool,
+    _stamps: object,
 ) -> Reader:
     target = choose_device("cpu" if precision == "int8" else device)
-    return _new_reader(loading.open_encoder(name), layers, precision, target)
-
-
-def _new_reader(
-    encoder: loading.Opened, layers: tuple[int, ...] | None, precision: str, device: torch.device
-) -> Reader:
-    fingerprint = loading.fingerprint(encoder)
-    layers = _choose_layers(layers, encoder.model.config.num_hidden_layers)
-    network = TokenNetwork(encoder.model, encoder.splitter, layers)
-    return Reader(network.to(device), fingerprint, precision)
-
-
-def _versions_of_files(folder: Path) -> frozenset[tuple[str, int]]:
-    """What changes when a folder's files do, so that they are then loaded again."""
-    if not folder.is_dir():
-        return frozenset()
-    files = filter(Path.is_file, folder.iterdir())
-    return frozenset((file.name, file.stat().st_mtime_ns) for file in files)
+    encoder = loading.open_encoder(source, by_offsets)
+    if by_offsets:  # a model of format 2 may have been trained on a decoder
+        loading.check_reads_ahead(encoder)
+    return Reader(encoder, layers, precision, target)
 
 
 def _choose_layers(layers: tuple[int, ...] | None, depth: int) -> tuple[int, ...]:

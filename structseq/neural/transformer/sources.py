@@ -5,7 +5,7 @@ import os
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from structseq._util.errors import InputError, InputTypeError, MissingExtraError, warn_of_data
 from structseq._util.files import PathLike, atomic_write
@@ -51,6 +51,14 @@ def locate(name: PathLike, revision: str | None = None) -> Source:
     return Source(name, _commit_on_hub(name, revision))
 
 
+def as_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
+    """An estimator's arguments as a file holds them: without the paths of this machine."""
+    stored = parameters | {"name": name_for_file(parameters["name"])}
+    if os.path.isabs(parameters.get("cache") or ""):
+        stored["cache"] = None
+    return stored
+
+
 def fingerprint_of_files(name: PathLike, revision: str | None = None) -> str:
     """A digest that changes with an encoder's weights, its tokenizer's settings or its revision.
 
@@ -68,12 +76,6 @@ def file_stamps(source: Source) -> tuple[tuple[Path, tuple[int, ...]], ...]:
     files = sorted(Path(source.name).iterdir())
     found = {file: file.stat() for file in files if file.suffix in _SUFFIXES and file.is_file()}
     return tuple((file, (s.st_size, s.st_mtime_ns, s.st_ctime_ns)) for file, s in found.items())
-
-
-def lasting_name(name: PathLike) -> str:
-    """A hub's name as it is, and a folder's in a form that works from any other folder."""
-    folder = os.path.expanduser(name)
-    return os.path.abspath(folder) if os.path.isdir(folder) else os.fspath(name)
 
 
 def name_for_file(name: PathLike) -> str:

@@ -1,13 +1,14 @@
 """The subwords of users' tokens, and which token each belongs to."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from structseq.data.sequences import Ragged
+from structseq.data.sequences import Ragged, bounds_of, ranges
 from structseq.neural.transformer.backend import Tokenizer
+from structseq.neural.transformer.spacing import as_written, as_written_apart
 from structseq.neural.transformer.windows import Window, cut_windows
 
 Words = Sequence[Sequence[str]]
@@ -17,54 +18,57 @@ class Subwords(NamedTuple):
     """The subwords of a batch, one after another. Every token has at least one."""
 
     ids: np.ndarray  # (subwords,): places in the encoder's vocabulary
-    owners: np.ndarray  # (subwords,): the number of each one's token
+    firsts: np.ndarray  # (subwords,): the first token that each one covers
+    widths: np.ndarray  # (subwords,): how many tokens it covers
     counts: np.ndarray  # (tokens,): how many subwords each token has
+    lengths: np.ndarray  # (sequences,): how many subwords each sequence has
     windows: list[Window]
 
 
 class Splitter:
-    """Splits each token by itself, so that no subword can straddle two.
+    """Splits a sequence as one text, and gives each token the subwords that overlap it.
 
     Args:
         tokenizer: The encoder's own.
         window: The most subwords that the encoder reads at once, with the markers around them.
         padding: The id that fills a batch.
         unknown: The id for a token that yields no subword, such as a zero-width space.
+        by_offsets: If not, each token is split by itself, as in the models of format 2.
     """
 
-    def __init__(self, tokenizer: Tokenizer, window: int, padding: int, unknown: int) -> None:
-        self.tokenizer, self.window = tokenizer, window
+    def __init__(
+        self, tokenizer: Tokenizer, window: int, padding: int, unknown: int, by_offsets: bool = True
+    ) -> None:
+        self.tokenizer, self.window, self.by_offsets = tokenizer, window, by_offsets
         self.padding, self.unknown = padding, unknown
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text is only text
         added = tokenizer.get_added_tokens_decoder()
-        self._markers = {number for number, token in added.items() if token.special}
+        self._markers = [number for number, token in added.items() if token.special]
         example = tokenizer.encode("a")
         inside = np.flatnonzero(np.equal(example.special_tokens_mask, 0))
         self.opening: list[int] = example.ids[: inside[0]]
         self.closing: list[int] = example.ids[inside[-1] + 1 :]
 
     def split(self, sequences: Words) -> Subwords:
-        tokens = list(chain.from_iterable(map(_as_written, sequences)))
-        ids_of = self._ids_of(list(dict.fromkeys(tokens)))
-        pieces = [ids_of[token] for token in tokens]
-        counts = np.array([len(piece) for piece in pieces], np.int64)
-        ids = np.fromiter(chain.from_iterable(pieces), np.int64)
-
+        if self.by_offsets:
+            texts = list(map(as_written, sequences))
+        else:
+            texts = [[token] for words in sequences for token in as_written_apart(words)]
+        ids, firsts, widths = self._aligned(texts)
         batch = Ragged.of_lengths([len(sequence) for sequence in sequences])
-        bounds = np.concatenate([[0], np.cumsum(counts)])[batch.offsets].tolist()
-        limit = self.window - len(self.opening) - len(self.closing)
-        windows = []
-        for number in range(len(batch)):
-            windows += cut_windows(bounds[number], bounds[number + 1], limit)
-        return Subwords(ids, np.repeat(np.arange(len(tokens)), counts), counts, windows)
 
-    def lengths(self, sequences: Words) -> list[int]:
-        """How many subwords each sequence has."""
-        written = list(map(_as_written, sequences))
-        ids_of = self._ids_of(list(set(chain.from_iterable(written))))
-        return [sum(len(ids_of[word]) for word in words) for words in written]
+        counts = np.bincount(ranges(firsts, widths), minlength=batch.n_tokens)
+        bare = np.flatnonzero(counts == 0)
+        places = np.searchsorted(firsts, bare)
+        ids, firsts = np.insert(ids, places, self.unknown), np.insert(firsts, places, bare)
+        widths, counts = np.insert(widths, places, 1), np.maximum(counts, 1)
+
+        bounds = np.searchsorted(firsts, batch.offsets)
+        limit = self.window - len(self.opening) - len(self.closing)
+        windows = [w for ends in pairwise(bounds.tolist()) for w in cut_windows(*ends, limit)]
+        return Subwords(ids, firsts, widths, counts, np.diff(bounds), windows)
 
     def pad(self, subwords: Subwords, windows: list[Window]) -> "Padded":
         """The encoder's input for some of the windows."""
@@ -78,32 +82,29 @@ class Splitter:
             ids[row, : len(marked)] = marked
             present[row, : len(marked)] = 1
             kept = np.arange(window.keep_from, window.keep_to)
-            places.append(row * width + skip + kept - window.start)
-            owners.append(subwords.owners[kept])
+            widths = subwords.widths[kept]
+            places.append(np.repeat(row * width + skip + kept - window.start, widths))
+            owners.append(ranges(subwords.firsts[kept], widths))
         return Padded(ids, present, np.concatenate(places), np.concatenate(owners))
 
-    def _ids_of(self, words: list[str]) -> dict[str, list[int]]:
+    def _aligned(self, texts: list[list[str]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The `ids`, `firsts` and `widths` of texts that are each the sum of their tokens."""
         # Half a surrogate pair, as in a tweet cut short, has no UTF-8 form and becomes "?".
-        texts = [word.encode(errors="replace").decode() for word in words]
-        encodings = self.tokenizer.encode_batch(texts, add_special_tokens=False)
-        return {
-            word: self._without_markers(encoding.ids) or [self.unknown]
-            for word, encoding in zip(words, encodings, strict=True)
-        }
+        joined = ["".join(tokens).encode(errors="replace").decode() for tokens in texts]
+        encodings = self.tokenizer.encode_batch(joined, add_special_tokens=False)
+        ids = np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int64)
+        # A vocabulary such as XLM-R's finds its marker `</s>` in plain text too.
+        ids[np.isin(ids, self._markers)] = self.unknown
 
-    def _without_markers(self, ids: list[int]) -> list[int]:
-        """A vocabulary such as XLM-R's finds its marker `</s>` in plain text too."""
-        return [self.unknown if number in self._markers else number for number in ids]
-
-
-def _as_written(words: Sequence[str]) -> Sequence[str]:
-    """Each word with any space before it, by which a byte-level vocabulary knows a word's start.
-
-    If the first word brings its own white space, as tokens of raw text can, all are taken to.
-    """
-    if words and words[0][:1].isspace() and not words[0].isspace():
-        return [" " + word.lstrip() if word[:1].isspace() else word for word in words]
-    return [" " + word for word in words]
+        offsets = np.array([pair for each in encodings for pair in each.offsets], np.int64)
+        text_bounds = bounds_of(np.array(list(map(len, joined)), np.int64))
+        text = np.repeat(np.arange(len(texts)), list(map(len, encodings)))
+        starts, stops = offsets.reshape(-1, 2).T + text_bounds[text]
+        starts = np.minimum(starts, text_bounds[text + 1] - 1)  # an empty subword may come last
+        token_stops = np.cumsum(list(map(len, chain.from_iterable(texts))))
+        firsts = np.searchsorted(token_stops, starts, side="right")
+        lasts = np.searchsorted(token_stops, stops - 1, side="right")
+        return ids, firsts, np.maximum(lasts - firsts, 0) + 1
 
 
 class Padded(NamedTuple):
@@ -111,5 +112,5 @@ class Padded(NamedTuple):
 
     ids: np.ndarray  # (windows, width)
     present: np.ndarray  # (windows, width): 0 for padding
-    places: np.ndarray  # of the kept subwords, in the flattened batch
-    owners: np.ndarray  # the token of each kept subword
+    places: np.ndarray  # of the kept subwords in the flattened batch, once for each of their tokens
+    owners: np.ndarray  # the token of each place
