@@ -1,3 +1,6 @@
+import multiprocessing
+import os
+
 """The four networks and the two recipes."""
 
 import sys
@@ -277,3 +280,19 @@ def test_sizes_that_cannot_fit_are_refused():
         LSTMPredictor(k=9, alphabet=range(100)).fit([[0], [1]])
     with pytest.raises(ValueError, match="smaller size"):
         LSTMPredictor(size=10**6).fit([[0], [1]])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_is_refused_at_once_and_does_not_hang():
+    model = LSTMPredictor("simple", size=4, epochs=1).fit(language(20, 0))
+
+    def predict():
+        with pytest.raises(RuntimeError, match="Load the model in each worker"):
+            model.predict([["("]])
+
+    child = multiprocessing.get_context("fork").Process(target=predict)
+    child.start()
+    child.join(30)
+    child.kill()
+    assert child.exitcode == 0

@@ -1,6 +1,7 @@
 import json
 import pickle
 import shutil
+import sqlite3
 import zipfile
 
 import numpy as np
@@ -13,11 +14,12 @@ from samples import NAMED, TAGGERS, WORDS
 from sklearn.model_selection import GridSearchCV
 from tiny_encoder import FOLDER, WIDTH
 
-from structseq import ICRF, TransformerCRF, load, metrics, runtime
+from structseq import ICRF, SpanTagger, TransformerCRF, load, metrics, runtime
 from structseq.experiment import run_experiment
-from structseq.features import Pretrained, WordFeatures
+from structseq.features import Pretrained, TextFeatures, WordFeatures
 from structseq.neural.transformer.cache import MemoryCache
 from structseq.neural.transformer.sources import locate
+from structseq.neural.transformer.spacing import as_written
 from structseq.neural.transformer.windows import cut_windows
 
 torch = pytest.importorskip("torch")
@@ -251,9 +253,40 @@ def test_a_folder_keeps_vectors_for_other_processes(reads, tmp_path, monkeypatch
     assert len(reads) == len(WORDS)
     Pretrained(FOLDER, layers=[0], cache=tmp_path).fit(WORDS)
     assert len(reads) == 2 * len(WORDS)
-    (tmp_path / "vectors.sqlite").write_text("not a database, though long enough for a header")
-    with pytest.raises(ValueError, match="cannot use the cache"):
-        Pretrained(FOLDER, cache=tmp_path).fit(WORDS)
+
+
+@pytest.mark.parametrize("damage", ["rows swapped", "row cut", "no database"])
+def test_a_damaged_cache_is_computed_again(damage, reads, tmp_path, monkeypatch):
+    def vectors():
+        monkeypatch.setattr(reader, "_memory", MemoryCache())
+        return np.vstack(Pretrained(FOLDER, cache=tmp_path).fit_transform([["a"], ["b"]]))
+
+    expected, file = vectors(), tmp_path / "vectors.sqlite"
+    if damage == "no database":
+        file.write_text("not a database, though long enough for a header")
+    else:
+        wrong = "SELECT data FROM vectors" if damage == "rows swapped" else "substr(data, 3)"
+        with sqlite3.connect(file) as database:
+            database.execute(f"UPDATE vectors SET data = ({wrong})")
+        database.close()
+    assert_array_equal(vectors(), expected)
+    reads.clear()
+    assert_array_equal(vectors(), expected)
+    assert reads == []
+
+
+@pytest.mark.parametrize(
+    "tagger",
+    [
+        TransformerCRF(FOLDER, epochs=1),
+        ICRF(features=[WordFeatures(), Pretrained(FOLDER)]),
+        ICRF(features=[TextFeatures(), Pretrained(FOLDER)]),
+    ],
+)
+def test_raw_text_reaches_the_encoder_as_it_was_written(tagger, reads, tmp_path):
+    SpanTagger(tagger).fit(["Ivo's IL-2."], [[(0, 3, "PER")]]).save(tmp_path / "model")
+    runtime.load(tmp_path / "model").predict(["Al's (IL-3)"])
+    assert {"Ivo's IL-2.", "Al's (IL-3)"} <= {"".join(as_written(words)) for words in reads}
 
 
 def test_the_memory_forgets_what_was_used_longest_ago():

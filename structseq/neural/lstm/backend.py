@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,22 @@ except ImportError as error:
         "Install them with: pip install 'structseq[lstm]'"
     ) from error
 
-__all__ = ["forward_step", "keras", "padded_size", "to_numpy", "training_step"]
+__all__ = ["check_process", "forward_step", "keras", "padded_size", "to_numpy", "training_step"]
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()  # a forked child inherits the answer
+
+
+def check_process() -> None:
+    """Refuse work in a forked child, which would wait for ever for the back end's threads."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "an LSTM cannot run in a process that was forked after one was made or loaded. Load "
+            "the model in each worker (gunicorn without --preload), or start the workers with "
+            "multiprocessing's 'spawn' or 'forkserver'."
+        )
 
 
 def training_step(model: keras.Model) -> Callable[[Inputs, np.ndarray, np.ndarray], Any]:
@@ -58,9 +74,15 @@ def training_step(model: keras.Model) -> Callable[[Inputs, np.ndarray, np.ndarra
 
 def forward_step(model: keras.Model) -> Callable[[Inputs], Any]:
     """A function that gives the model's outputs, without dropout."""
-    if keras.backend.backend() != "tensorflow":
-        return model.predict_on_batch
-    return _traced_once(lambda inputs: model(inputs, training=False), model)
+    forward = model.predict_on_batch
+    if keras.backend.backend() == "tensorflow":
+        forward = _traced_once(lambda inputs: model(inputs, training=False), model)
+
+    def step(inputs: Inputs) -> Any:
+        check_process()
+        return forward(inputs)
+
+    return step
 
 
 def padded_size(size: int) -> int:
@@ -72,6 +94,7 @@ def padded_size(size: int) -> int:
 
 def to_numpy(tensor: Any) -> np.ndarray:
     """A copy of a tensor or variable."""
+    check_process()
     return np.array(keras.ops.convert_to_numpy(tensor))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from structseq.neural.lstm.backend import keras
+from structseq.neural.lstm.backend import check_process, keras
 from structseq.neural.lstm.design import Design, Dropout
 from structseq.neural.lstm.fused import FusedLSTM
 
@@ -33,6 +33,7 @@ class Network:
     def __init__(
         self, design: Design, dropout: Dropout, seed: int = 0, like_chainer: bool = False
     ) -> None:
+        check_process()
         self.design = design
         shared = _Layers(design, dropout, seed, like_chainer)
         whole = _Graph(shared, carry_states=False)

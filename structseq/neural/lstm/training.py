@@ -2,17 +2,16 @@
 
 import hashlib
 import json
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from structseq._util.errors import InputError
-from structseq._util.files import PathLike, atomic_write
+from structseq._util.files import PathLike
 from structseq._util.progress import progress
 from structseq.data.corpus import Parts, background
+from structseq.neural.checkpoints import read_arrays, write_arrays
 from structseq.neural.lstm.backend import keras, padded_size, to_numpy, training_step
 from structseq.neural.lstm.batches import Pieces
 from structseq.neural.lstm.inference import Inference
@@ -43,7 +42,7 @@ class Training:
         path = None
         if checkpoint is not None:
             Path(checkpoint).mkdir(parents=True, exist_ok=True)
-            path = Path(checkpoint) / f"lstm-{self._fingerprint()}.npz"
+            path = Path(checkpoint) / f"lstm-{self._fingerprint()}.checkpoint"
             self._restore(path)
         with progress("LSTM batches") as advance:
             while epoch := self.recipe.next_epoch(self.history):
@@ -104,7 +103,8 @@ class Training:
 
     def _fingerprint(self) -> str:
         """A name that only the same fit would give its checkpoint."""
-        digest = hashlib.sha256(repr((self.recipe, self.seed, keras.backend.backend())).encode())
+        settings = self.recipe, self.seed, keras.backend.backend(), keras.__version__
+        digest = hashlib.sha256(repr(settings).encode())
         for part in self.parts:
             digest.update(part.codes.tobytes())
             digest.update(part.levels.tobytes())
@@ -116,23 +116,15 @@ class Training:
     def _save(self, path: Path) -> None:
         text = np.array(json.dumps(self.history))
         variables = [to_numpy(variable) for variable in self._variables()]
-        with atomic_write(path) as file:
-            np.savez(file, text, *variables, *self._best, self.held_out)
+        arrays = [text, *variables, *self._best, self.held_out]
+        write_arrays(path, {str(number): array for number, array in enumerate(arrays)})
 
     def _restore(self, path: Path) -> None:
-        if not path.exists():
+        saved, variables = read_arrays(path), self._variables()
+        if saved is None:
             return
-        variables = self._variables()
-        try:
-            with path.open("rb") as file, np.load(file) as archive:
-                text, *arrays, held_out = archive.values()
-            history = json.loads(text.item())
-            if [x.shape for x in arrays] != [tuple(x.shape) for x in variables + self._best]:
-                raise InputError("its arrays have other shapes")
-        except Exception as error:  # damage can show as almost any error of zipfile or NumPy
-            warnings.warn(f"{path} is damaged ({error}); training starts again", stacklevel=2)
-            return
+        text, *arrays, held_out = saved.values()
         for variable, array in zip(variables, arrays, strict=False):
             variable.assign(array)
-        self.history, self.held_out = history, held_out
+        self.history, self.held_out = json.loads(text.item()), held_out
         self._best = arrays[len(variables) :]

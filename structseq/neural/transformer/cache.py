@@ -3,16 +3,20 @@
 import sqlite3
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection
+from contextlib import closing
 from pathlib import Path
+from typing import TypeVar
 
 from structseq._util.errors import InputError
+from structseq._util.sealed import seal, unseal
 
 Vectors = dict[bytes, bytes]  # from the digest of a sequence and its encoder, to its vectors
+Result = TypeVar("Result")
 
 _LEAST_BYTES = 2**26
 _LOCK_SECONDS = 600
+_SIGNS_OF_DAMAGE = "SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"  # the last, of its schema
 
 
 class MemoryCache:
@@ -42,30 +46,42 @@ class MemoryCache:
 
 
 class FolderCache:
-    """A database in a folder, which processes share and which outlasts them. It only grows."""
+    """A database in a folder, which processes share and which outlasts them. It only grows.
+
+    A damaged row is not found, and a damaged database is started again.
+    """
 
     def __init__(self, folder: str) -> None:
         self._path = Path(folder).expanduser() / "vectors.sqlite"
 
     def find(self, keys: Collection[bytes]) -> Vectors:
-        found: Vectors = {}
-        with self._transaction() as database:
-            for key in keys:
-                found.update(database.execute("SELECT key, data FROM vectors WHERE key = ?", [key]))
-        return found
+        def select(database: sqlite3.Connection) -> Vectors:
+            query = "SELECT CAST(data AS BLOB) FROM vectors WHERE key = ?"
+            rows = ((key, row[0]) for key in keys for row in database.execute(query, [key]))
+            whole = ((key, unseal(key.hex(), stored or b"")) for key, stored in rows)
+            return {key: vectors for key, vectors in whole if vectors is not None}
+
+        return self._run(select)
 
     def keep(self, batch: Vectors) -> None:
-        with self._transaction() as database:
-            database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", batch.items())
+        def insert(database: sqlite3.Connection) -> None:
+            rows = ((key, seal(key.hex(), vectors)) for key, vectors in batch.items())
+            database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        self._run(insert)
+
+    def _run(
+        self, work: Callable[[sqlite3.Connection], Result], may_restart: bool = True
+    ) -> Result:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self._path, _LOCK_SECONDS)) as database, database:
                 database.execute("CREATE TABLE IF NOT EXISTS vectors (key PRIMARY KEY, data)")
-                yield database
+                return work(database)
         except sqlite3.Error as error:
-            raise InputError(
-                f"cannot use the cache {self._path}: {error}. Delete it, or name another folder."
-            ) from error
+            if not (may_restart and error.sqlite_errorname.startswith(_SIGNS_OF_DAMAGE)):
+                raise InputError(
+                    f"cannot use the cache {self._path}: {error}. Name another folder."
+                ) from error
+        self._path.unlink(missing_ok=True)
+        return self._run(work, may_restart=False)

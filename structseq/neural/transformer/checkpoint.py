@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from structseq._util.errors import InputError
-from structseq._util.files import PathLike, atomic_write
+from structseq._util.files import PathLike
+from structseq.neural.checkpoints import read_arrays, write_arrays
 from structseq.neural.transformer.backend import torch
 from structseq.training.trainer import History
 
@@ -36,11 +35,8 @@ class Checkpoint:
 
     def __init__(self, folder: PathLike, run: object) -> None:
         digest = hashlib.sha256(json.dumps(run, default=repr).encode()).hexdigest()
-        self.path = Path(folder).expanduser() / f"fine-tuning-{digest[:16]}.npz"
+        self.path = Path(folder).expanduser() / f"fine-tuning-{digest[:16]}.checkpoint"
         self.path.parent.mkdir(parents=True, exist_ok=True)
-
-    def exists(self) -> bool:
-        return self.path.exists()
 
     def save(
         self, network: torch.nn.Module, optimizer: torch.optim.Optimizer, state: Progress
@@ -56,19 +52,20 @@ class Checkpoint:
             for group, tensors in groups.items()
             for name, tensor in tensors.items()
         }
-        with atomic_write(self.path) as file:
-            np.savez(file, counters=json.dumps(counters), **arrays)  # type: ignore[arg-type]
+        write_arrays(self.path, arrays | {"counters": np.array(json.dumps(counters))})
 
-    def restore(self, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Progress:
+    def restore(
+        self, network: torch.nn.Module, optimizer: torch.optim.Optimizer
+    ) -> Progress | None:
+        """The saved progress, if there is any. The network and the optimiser are changed."""
+        arrays = read_arrays(self.path)
+        if arrays is None:
+            return None
+        counters = json.loads(arrays.pop("counters").item())
         groups: dict[str, Tensors] = {"weights": {}, "best": {}}
-        try:
-            with np.load(self.path, allow_pickle=False) as arrays:
-                counters = json.loads(arrays["counters"].item())
-                for key in set(arrays) - {"counters"}:
-                    group, name = key.split("/")
-                    groups.setdefault(group, {})[name] = torch.from_numpy(arrays[key])
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{self.path} is damaged. Delete it, to start again.") from error
+        for key, array in arrays.items():
+            group, name = key.split("/")
+            groups.setdefault(group, {})[name] = torch.from_numpy(array)
         network.load_state_dict(groups.pop("weights"), strict=False)
         state = Progress(**counters, best_weights=groups.pop("best"))
         moments = {int(number): tensors for number, tensors in groups.items()}

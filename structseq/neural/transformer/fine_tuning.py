@@ -110,8 +110,8 @@ class FineTuning:
     ) -> Trained[ChainModel]:
         """Train the network in place."""
         optimizer, state = self._new_optimizer(network), Progress(seed)
-        if self.checkpoint is not None and self.checkpoint.exists():
-            state = self.checkpoint.restore(network, optimizer)
+        if self.checkpoint is not None:
+            state = self.checkpoint.restore(network, optimizer) or state
         allowed = data.rows.batch.split(data.targets.allowed[data.targets.codes])
         weights = data.sample_weight / data.survey.mean_weight
         batches, epoch_ends = self._plan(network, words, weights, state.seed)

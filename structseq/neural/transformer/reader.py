@@ -56,8 +56,9 @@ class Reader:
         found = _memory.find(words_of)
         on_disk = None if folder is None else FolderCache(folder)
         if on_disk is not None:
-            on_disk.keep(found)
-            found |= on_disk.find(words_of.keys() - found.keys())
+            stored = on_disk.find(words_of)
+            on_disk.keep({key: found[key] for key in found.keys() - stored.keys()})
+            found |= stored
 
         missing = {key: words for key, words in words_of.items() if key not in found}
         with progress("Embedding", sum(map(len, missing.values()))) as advance:
