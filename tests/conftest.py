@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from tiny_encoder import ENCODERS
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 os.environ["STRUCTSEQ_ENCODERS"] = str(ENCODERS)  # a tiny stand-in for roberta-base
+_STATE = tempfile.TemporaryDirectory()  # where saving a model notes its encoder's folder
+os.environ["XDG_STATE_HOME"] = _STATE.name
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,7 @@
-import multiprocessing
-import os
-
 """The four networks and the two recipes."""
 
+import multiprocessing
+import os
 import sys
 import threading
 
@@ -289,7 +288,7 @@ def test_a_forked_child_is_refused_at_once_and_does_not_hang():
 
     def predict():
         with pytest.raises(RuntimeError, match="Load the model in each worker"):
-            model.predict([["("]])
+            model.predict_proba([["("]])
 
     child = multiprocessing.get_context("fork").Process(target=predict)
     child.start()

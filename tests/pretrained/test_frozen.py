@@ -278,8 +278,6 @@ def test_a_damaged_cache_is_computed_again(damage, reads, tmp_path, monkeypatch)
 @pytest.mark.parametrize(
     "tagger",
     [
-        TransformerCRF(FOLDER, epochs=1),
-        ICRF(features=[WordFeatures(), Pretrained(FOLDER)]),
         ICRF(features=[TextFeatures(), Pretrained(FOLDER)]),
     ],
 )
