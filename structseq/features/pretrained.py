@@ -34,7 +34,7 @@ class Pretrained(Estimator):
 
     Args:
         name: The encoder's name on the Hugging Face hub, or its folder.
-        revision: A branch, tag or commit on the hub. None is the latest. The model keeps the commit.
+        revision: A branch, tag or commit on the hub. None is the latest.
         layers: The layers whose outputs stand side by side; 0 is the input, and -1 the last.
             "auto" takes those a half and five sixths of the way up.
         scale: The typical length of a vector. The longer it is, the less a tagger's penalty
