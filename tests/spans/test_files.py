@@ -78,9 +78,9 @@ def test_only_accepted_answers_are_read(read):
 
 
 def test_the_ground_truth_is_chosen_among_annotations(read):
-    with pytest.warns(UserWarning) as caught:
+    with pytest.warns(UserWarning, match="not annotated: 1"):
         data = read([task(annotation(SPANS, ground_truth=True), annotation([])), task()])
-    assert data.spans == [SPANS] and len(caught) == 2
+    assert data.spans == [SPANS]
 
 
 @pytest.mark.parametrize(
