@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where("--jobs", type=int, metavar="N", help="run trials in N processes; -1 is one a core")
     where("--scheduler", metavar="ADDRESS", help="run trials on a Dask cluster")
     several: dict[str, Any] = {"nargs": "+", "action": "extend"}
+    add("--code", metavar="FILE", action="append", help="a Python file of your own row types")
     add("--models", metavar="NAME", help="run only these rows", **several)
     add("--data", metavar="NAME", help="run only these data sets", **several)
     add("--repeats", type=int, metavar="N", help="run at most N repeats")
@@ -34,6 +35,7 @@ def execute(args: argparse.Namespace) -> int:
     results = runner.run_experiment(
         args.file,
         args.out,
+        code=args.code or (),
         jobs=args.jobs,
         scheduler=args.scheduler,
         models=args.models,
@@ -63,7 +65,8 @@ def _list_trials(args: argparse.Namespace) -> int:
     from structseq.experiment import runner
     from structseq.experiment.execution import ledger, store
 
-    plan = runner.make_plan(args.file, args.models, args.data, args.repeats, args.keep or ())
+    chosen = args.models, args.data, args.repeats, args.keep or ()
+    plan = runner.make_plan(args.file, *chosen, code=args.code or ())
     stored = store.Store(runner.output_folder(args.file, args.out))
     trials = ledger.Ledger(plan.runs, stored, args.fresh)
     for line in trials.listing():

@@ -1,8 +1,8 @@
 """A whole experiment: plan it, run what is missing, and write the results."""
 
 import json
-import shutil
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq._util.text import notify
 from structseq.experiment.execution.cluster import Cluster
+from structseq.experiment.execution.folder import check_folder, claim_folder, usual_folder
 from structseq.experiment.execution.ledger import Ledger
 from structseq.experiment.execution.store import KEEPABLE, Store, write_file
 from structseq.experiment.execution.workers import Processes, Serial, Workers
@@ -28,6 +29,8 @@ def run_experiment(
     file: PathLike,
     out: PathLike | None = None,
     *,
+    rows: Mapping[str, Any] | None = None,
+    code: PathLike | Sequence[PathLike] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
     models: Sequence[str] | None = None,
@@ -46,6 +49,9 @@ def run_experiment(
         file: A YAML file, or the name of a bundled experiment such as "quickstart".
         out: The folder for results, by default `results/NAME`. Trials stored there are not run
             again.
+        rows: Rows of your own by name, beside the file's. Each is an estimator, or a dict of a
+            row's keys with one as its "type": `{"type": MyTagger(), "search": {"depth": [1, 2]}}`.
+        code: A Python file, or several, whose classes the experiment file can name as types.
         jobs: How many local processes run trials; -1 is one for each core. They import the main
             module, so a script needs `if __name__ == "__main__":`.
         scheduler: The address of a Dask scheduler, whose workers run the trials instead.
@@ -58,19 +64,19 @@ def run_experiment(
     if jobs is not None and scheduler is not None:
         raise InputError("give either jobs or a scheduler: a cluster has its own workers.")
     thread_count(jobs)
-    plan = make_plan(file, models, data, repeats, keep)
     store = Store(output_folder(file, out))
+    check_folder(store.folder)
+    plan = make_plan(file, models, data, repeats, keep, rows, code)
     with store.locked():
+        claim_folder(store.folder, identity_of(file, store.folder))
         if fresh:
-            shutil.rmtree(store.checkpoints, ignore_errors=True)
+            store.drop_checkpoints()
         ledger = Ledger(plan.runs, store, fresh)
-        for name, dataset in plan.datasets.items():
-            if dataset.skipped:
-                notify(f"{name}: skipped {len(dataset.skipped)}, such as {dataset.skipped[0]}")
         notify(ledger.status())
         if ledger.ready:
             with closing(_workers(store, jobs or plan.experiment.jobs, scheduler)) as workers:
                 ledger.run(workers)
+            plan.rows.have_run()
         results = collect(plan, ledger.records)
         _write(results, store.folder, report)
     return results
@@ -82,6 +88,8 @@ def make_plan(
     data: Sequence[str] | None,
     repeats: int | None,
     keep: Sequence[str],
+    rows: Mapping[str, Any] | None = None,
+    code: PathLike | Sequence[PathLike] = (),
 ) -> Plan:
     """Check the options, find the file, and plan its trials."""
     for name, values in ("models", models), ("data", data), ("keep", keep):
@@ -92,11 +100,24 @@ def make_plan(
     if repeats is not None:
         check_integer("repeats", repeats)
     data = None if data is None else [str(name) for name in data]
-    return Plan(_find(Path(file)), models, data, repeats, keep)
+    if rows is not None and not (isinstance(rows, Mapping) and set(map(type, rows)) <= {str}):
+        raise InputTypeError("rows must be a dict by name, such as {'mine': MyTagger()}")
+    files = list(map(Path, [code] if isinstance(code, str | os.PathLike) else code))
+    return Plan(_find(Path(file)), models, data, repeats, keep, rows, files)
 
 
 def output_folder(file: PathLike, out: PathLike | None) -> Path:
-    return Path("results", Path(file).stem) if out is None else Path(out)
+    if out is not None:
+        return Path(out)
+    return usual_folder(Path(file).stem, identity_of(file, Path("results", Path(file).stem)))
+
+
+def identity_of(file: PathLike, folder: Path) -> str:
+    """Which experiment this is, in a way that survives a move of the whole project."""
+    path = _find(Path(file))
+    if path.resolve().parent in [each.resolve() for each in _BUNDLED]:
+        return path.stem
+    return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
 
 
 def _find(path: Path) -> Path:
@@ -128,7 +149,7 @@ def _write(results: Results, folder: Path, report: bool) -> None:
     write_file(folder / "tables/scores.md", as_markdown(tables).encode())
     write_file(folder / "tables/scores.tex", as_latex(tables).encode())
     if report:
-        from structseq.experiment.reporting.report import render
+        from structseq.experiment.report import render
 
         write_file(folder / "report.html", render(results).encode())
     else:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from structseq.data.tags import find_outside
 from structseq.metrics.chunks import SpanCounts
 from structseq.metrics.offsets import SpanLists, attainable
 from structseq.metrics.tagging import Labellings, align
@@ -73,8 +74,13 @@ class Ratio:
         return numerators, np.bincount(self.classes, self.denominators)
 
 
-def tagging_ratios(y_true: Labellings, y_pred: Labellings, spans: bool = False) -> dict[str, Ratio]:
-    """The scores of `tagging_scores`, and `f1(LABEL)`. With `spans`, the labels are chunk tags."""
+def tagging_ratios(
+    y_true: Labellings, y_pred: Labellings, spans: bool = False, outside: Any = None
+) -> dict[str, Ratio]:
+    """The scores of `tagging_scores`, and `f1(LABEL)`.
+
+    With `spans`, the labels are chunk tags, or plain types beside an `outside` label.
+    """
     aligned = align(y_true, y_pred)
     tokens, by_label = [], []
     for pairs in aligned:
@@ -93,7 +99,9 @@ def tagging_ratios(y_true: Labellings, y_pred: Labellings, spans: bool = False) 
         "instance_accuracy": Ratio.of((n_right == n, n > 0) for n_right, n in tokens),
     }
     if spans:
-        ratios["span_f1"] = Ratio.of(map(_chunk_counts, aligned))
+        if outside is None:
+            outside = find_outside(Counter(t for p in aligned for t, _ in p if t is not None))
+        ratios["span_f1"] = Ratio.of(_chunk_counts(pairs, outside) for pairs in aligned)
     return ratios | _label_ratios(by_label)
 
 
@@ -113,8 +121,8 @@ def offset_ratios(true_spans: SpanLists, predicted_spans: SpanLists) -> dict[str
     } | _label_ratios(by_label)
 
 
-def _chunk_counts(pairs: list[tuple[Any, Any]]) -> Counts:
-    counts = SpanCounts()
+def _chunk_counts(pairs: list[tuple[Any, Any]], outside: Any) -> Counts:
+    counts = SpanCounts(outside)
     counts.add([pairs])
     right, predicted, true = counts._by_type(strict=False)
     return 2 * right.total(), predicted.total() + true.total()

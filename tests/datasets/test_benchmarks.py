@@ -26,7 +26,7 @@ def test_cora_splits(data_home):
 def test_sizes(data_home, name, options, file, sizes):
     if not (data_home / file).exists():
         pytest.skip(f"{file} has not been downloaded")
-    split = NAMED[name](0, **options)
+    split = NAMED[name].load(0, **options)
     assert (len(split.X_train), len(split.X_test)) == sizes
     assert len(split.y_test) == len(split.X_test)
 
@@ -35,7 +35,7 @@ def test_ocr_folds(data_home):
     if not (data_home / "ocr" / "letter.data.gz").exists():
         pytest.skip("the OCR letters have not been downloaded")
     for new_words, n_shared in (False, 55), (True, 0):
-        split = NAMED["ocr"](0, new_words=new_words)
+        split = NAMED["ocr"].load(0, new_words=new_words)
         assert len(split.X_train) + len(split.X_test) == 6877
         assert sum(map(len, split.y_train + split.y_test)) == 52_152
         assert split.X_test[0].shape == (len(split.y_test[0]), 128)

@@ -55,6 +55,10 @@ def test_toy3():
 
 
 def test_named_toys_test_on_fresh_sequences():
-    split = NAMED["toy3"](0, n_train=5, n_test=5)
+    split = NAMED["toy3"].load(0, n_train=5, n_test=5)
     assert not any(tokens in split.X_train for tokens in split.X_test)
-    assert split.X_test == NAMED["toy3"](0, n_test=5).X_test != NAMED["toy3"](1, n_test=5).X_test
+    assert (
+        split.X_test
+        == NAMED["toy3"].load(0, n_test=5).X_test
+        != NAMED["toy3"].load(1, n_test=5).X_test
+    )

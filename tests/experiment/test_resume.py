@@ -129,7 +129,7 @@ def test_a_dry_run_lists_what_is_done_and_runs_nothing(run, trained, capsys):
 def test_a_long_fit_finds_its_checkpoint_again(run, write, monkeypatch):
     found, real_fit = [], structseq.NGramPredictor.fit
 
-    def fit(self, sequences, checkpoint=None):
+    def fit(self, sequences, y=None, checkpoint=None):
         found.append(checkpoint.exists())
         if not found[-1]:
             checkpoint.mkdir(parents=True)
@@ -144,3 +144,35 @@ def test_a_long_fit_finds_its_checkpoint_again(run, write, monkeypatch):
     assert run(text)["summary"]
     assert found == [False, True]
     assert not any(Path("out/checkpoints").iterdir())
+
+
+@pytest.mark.parametrize("name", ["report.html", "results.json", "tables/scores.md", "trials"])
+def test_a_file_of_the_users_is_not_replaced(run, write, trained, name):
+    Path("out").mkdir()
+    path = write("mine", f"out/{name}")
+    with pytest.raises(ValueError, match="Choose another name"):
+        run()
+    assert not trained
+    assert path.read_text() == "mine"
+
+
+def test_a_fresh_run_keeps_the_users_checkpoints_and_replaces_its_own_report(run, write):
+    Path("out").mkdir()
+    path = write("mine", "out/checkpoints/epoch1")
+    for _ in range(2):
+        run(models=["LR"], repeats=1, fresh=True, report=True)
+    assert path.read_text() == "mine"
+
+
+def test_two_experiments_with_one_file_name_get_two_folders(write):
+    text = "{title: %s, data: {name: toy1, n_train: 5}, models: {A: {type: LogisticRegression}}}"
+    for title in "aba":
+        run_experiment(write(text % title, f"{title}/study.yaml"), report=False)
+    assert [read_results(path)["title"] for path in sorted(Path("results").iterdir())] == ["a", "b"]
+
+
+def test_a_record_with_a_changed_digit_is_made_again(run, trained):
+    first = run(models=["LR"])
+    stored()[0].write_text(stored()[0].read_text().replace('"accuracy": 0.', '"accuracy": 0.1'))
+    assert run(models=["LR"])["summary"] == first["summary"]
+    assert len(trained) == 3

@@ -10,14 +10,19 @@ import pytest
 import structseq
 from structseq import formats, metrics
 from structseq.commands.main import main
+from structseq.datasets import Split
 from structseq.datasets.named import NAMED
 from structseq.experiment import read_results
-from structseq.experiment.trials.parts import unpack
 
 
 def trials(results, role="final", **fields):
     fields["role"] = role
     return [t for t in results["trials"] if all(t[key] == fields[key] for key in fields)]
+
+
+def split_of(trial):
+    training, test = (data.collect() for data in trial.part.unpack()[2:4])
+    return Split(training.X, training.y, test.X, test.y)
 
 
 @pytest.fixture
@@ -44,7 +49,7 @@ def test_scores_are_those_of_the_model_fitted_by_hand(run):
     """)
     by_hand = []
     for repeat in range(2):
-        X, y, X_test, y_test = NAMED["toy3"](repeat, n_train=10, n_test=10)
+        X, y, X_test, y_test = NAMED["toy3"].load(repeat, n_train=10, n_test=10)
         guesses = structseq.ICRF(c2=0.5).fit(X, y).predict(X_test)
         wrong, on_r = np.array(guesses) != np.array(y_test), np.array(X_test)[..., 0] == "R"
         f1 = {str(k): s.f1 for k, s in metrics.label_scores(y_test, guesses).items()}["1"]
@@ -60,8 +65,8 @@ def test_scores_are_those_of_the_model_fitted_by_hand(run):
 
 def test_a_search_stays_inside_the_training_part_and_takes_the_best(run, trained):
     results = run(models=["CRF"], repeats=1)
-    whole = NAMED["toy2"](0, n_train=30, n_test=20)
-    *inner, last = (unpack(trial.data, trial.cuts, trial.task) for trial in trained)
+    whole = NAMED["toy2"].load(0, n_train=30, n_test=20)
+    *inner, last = (split_of(trial) for trial in trained)
     assert last == whole
     for fold in inner:
         assert sorted(fold.X_train + fold.X_test) == sorted(whole.X_train)
@@ -77,7 +82,7 @@ def test_a_search_stays_inside_the_training_part_and_takes_the_best(run, trained
 def test_a_sweep_shares_its_trials_with_the_search_and_a_ceiling_is_no_rival(run, trained):
     results = run("""
         data: {name: toy2, n_train: 12, n_test: 100}
-        repeats: 2
+        repeats: 5
         metrics: [accuracy]
         compare: [[Top, M]]
         models:
@@ -85,10 +90,10 @@ def test_a_sweep_shares_its_trials_with_the_search_and_a_ceiling_is_no_rival(run
           Flat: {type: LogisticRegression, c2: 100000}
           Top: {type: Ceiling}
     """)
-    assert len(trained) == 2 * (2 * 3 + 2 + 2)
+    assert len(trained) == 5 * (2 * 3 + 2 + 2)
     stiff, loose = results["sweeps"][0]["points"]
     ours, _, ceiling = results["summary"]
-    assert (stiff["chosen"], loose["chosen"]) == (0, 2)
+    assert (stiff["chosen"], loose["chosen"]) == (0, 5)
     assert loose["test"] == ours["metrics"]["accuracy"]
     assert loose["training"]["mean"] > stiff["training"]["mean"]
     assert (ours["best"], ceiling["best"]) == (["accuracy"], [])
@@ -153,7 +158,7 @@ def test_prefixes_are_scored_against_their_targets(run, language, header):
 
 def test_a_test_file_with_other_columns_is_refused(run, sentences):
     Path("test.conll").write_text("in ADP O\nRome PROPN B-LOC\n")
-    with pytest.raises(ValueError, match=r"training file has 1 input column.* has 2 input column"):
+    with pytest.raises(ValueError, match=r"line 1: data: .*test.conll.* column"):
         run("{data: {train: all.conll, test: test.conll}, models: {M: {type: ICRF}}}")
 
 

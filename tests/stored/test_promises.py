@@ -14,7 +14,7 @@ from structseq import load
 from structseq.catalog import STORED
 from structseq.commands.main import main
 from structseq.experiment import read_results, run_experiment
-from structseq.experiment.reporting.report import render
+from structseq.experiment.report import render
 from structseq.storage import FORMAT_VERSION
 
 HERE = Path(__file__).parent

@@ -94,7 +94,7 @@ class Cluster(Workers):
                 trial = self._queue.popleft()
                 future = self._client.submit(
                     _run_on_worker,
-                    replace(trial, data=replace(trial.data, packed=b"")),
+                    _with_data(trial, b""),
                     self._data_of(trial),
                     hosts[_host(worker)],
                     __version__,
@@ -106,11 +106,11 @@ class Cluster(Workers):
 
     def _data_of(self, trial: Trial) -> Any:
         """As a task, unlike scattered data, it stays with the scheduler and outlives a worker."""
-        digest = trial.data.digest
+        digest = trial.part.data.digest
         if digest not in self._data:
             with large_tasks_allowed():
                 self._data[digest] = self._client.submit(
-                    bytes, trial.data.packed, key=f"data-{digest}"
+                    bytes, trial.part.data.packed, key=f"data-{digest}"
                 )
         return self._data[digest]
 
@@ -125,6 +125,10 @@ def _host(address: str) -> str:
     return address.rpartition(":")[0]
 
 
+def _with_data(trial: Trial, packed: bytes) -> Trial:
+    return replace(trial, part=replace(trial.part, data=replace(trial.part.data, packed=packed)))
+
+
 def _run_on_worker(trial: Trial, packed: bytes, workers_on_host: int, version: str) -> Outcome:
     from distributed import get_worker
 
@@ -135,9 +139,7 @@ def _run_on_worker(trial: Trial, packed: bytes, workers_on_host: int, version: s
     # Beside the worker's own folder, which does not outlive it.
     checkpoints = Path(worker.local_directory).parent / "structseq-checkpoints"
     with _one_trial:
-        outcome = run_trial(
-            replace(trial, data=replace(trial.data, packed=packed)), checkpoints, threads
-        )
+        outcome = run_trial(_with_data(trial, packed), checkpoints, threads)
     if "error" not in outcome.record:
         shutil.rmtree(checkpoints / trial.key, ignore_errors=True)
     return outcome

@@ -4,13 +4,14 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from statistics import fmean
 
 from structseq._util.text import notify
 from structseq.experiment.execution.store import Store
 from structseq.experiment.execution.workers import Workers
-from structseq.experiment.spec.plan import Candidate, Run
+from structseq.experiment.spec.plan import Run
+from structseq.experiment.spec.rows import Candidate
+from structseq.experiment.trials.columns import direction
 from structseq.experiment.trials.trial import Record, Trial
 
 _SECONDS_BETWEEN_NEWS = 5
@@ -28,7 +29,7 @@ class Ledger:
         self._undecided: dict[Run, int] = {}  # how many trials each search waits for
         for run in runs:
             # Fold by fold, so that trials on the same sequences are next to each other.
-            for trial in sorted(run.first_trials(), key=lambda trial: trial.cuts):
+            for trial in sorted(run.first_trials(), key=lambda trial: trial.part.key):
                 self.ready += self._ask(run, trial)
             inner = {trial.key for candidate in run.search for trial in candidate.trials}
             if missing := [key for key in inner if key not in self.records]:
@@ -102,15 +103,15 @@ class Ledger:
         if all(score is None for score in scores):
             return []
         run.chosen = run.search[scores.index(max(s for s in scores if s is not None))]
-        run.trial = replace(run.trial, settings=run.chosen.settings)
+        assert run.chosen.final is not None
+        run.trial = run.chosen.final
         return self._ask(run, run.trial)
 
     def _score(self, candidate: Candidate, metric: str) -> float | None:
-        """The mean over the folds, or None if one of them failed."""
+        """The mean over the folds, of which higher is better; None if one of them failed."""
         folds = [self.records[trial.key] for trial in candidate.trials]
         if any("error" in fold for fold in folds):
             return None
-        # A fold may have no span to find, and so no span score.
-        return fmean(
-            [fold["metrics"][metric] for fold in folds if metric in fold["metrics"]] or [0]
-        )
+        # A fold may lack the label, or have no span to find.
+        scores = [fold["metrics"][metric] for fold in folds if metric in fold["metrics"]]
+        return direction(metric) * fmean(scores or [0])

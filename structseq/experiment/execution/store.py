@@ -1,5 +1,6 @@
 """The output folder: one file for each finished trial, named by the trial's key."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Collection, Iterator
@@ -13,7 +14,6 @@ from structseq._util.text import notify
 from structseq.experiment.trials.trial import Outcome, Record
 
 KEEPABLE = {"models": ".model", "predictions": ".json"}
-_FIELDS = {"metrics", "seconds", "warnings", "files"}
 
 
 class Store:
@@ -41,13 +41,17 @@ class Store:
         finally:
             lock.release()
 
+    def drop_checkpoints(self) -> None:
+        for folder in self.checkpoints.glob("[0-9a-f]" * 24):  # a trial's key
+            shutil.rmtree(folder, ignore_errors=True)
+
     def read(self, key: str, keep: Collection[str] = ()) -> Record | None:
         """A trial's record, or None if it is missing, damaged or lacks a file to keep."""
         try:
             stored = json.loads((self.folder / "trials" / f"{key}.json").read_bytes())
         except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
-        if not isinstance(stored, dict) or stored.get("key") != key or _FIELDS - stored.keys():
+        if not isinstance(stored, dict) or stored.pop("digest", None) != _digest(key, stored):
             return None
         files = {kind: _kept(kind, key) for kind in stored["files"]}
         stored["files"] = {k: name for k, name in files.items() if (self.folder / name).exists()}
@@ -60,7 +64,8 @@ class Store:
             write_file(self.folder / name, outcome.files[kind])
         earlier = self.read(key) or {"files": {}}
         record = {"key": key, **outcome.record, "files": earlier["files"] | files}
-        write_file(self.folder / "trials" / f"{key}.json", json.dumps(record).encode())
+        sealed = record | {"digest": _digest(key, record)}
+        write_file(self.folder / "trials" / f"{key}.json", json.dumps(sealed).encode())
         shutil.rmtree(self.checkpoints / key, ignore_errors=True)
         return record
 
@@ -76,6 +81,11 @@ def write_file(path: Path, contents: bytes) -> None:
             f"cannot write {path}: {error.strerror or error}. What was stored before is intact: "
             "put this right and run the same command again."
         ) from error
+
+
+def _digest(key: str, record: Record) -> str:
+    """It goes inside the record, which so stays a JSON file."""
+    return hashlib.sha256(json.dumps([key, record]).encode()).hexdigest()
 
 
 def _kept(kind: str, key: str) -> str:

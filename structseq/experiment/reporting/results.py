@@ -13,16 +13,26 @@ import structseq
 from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
-from structseq.experiment.reporting.statistics import best, estimate, p_value, total, worst_runs
-from structseq.experiment.trials.tasks import lower_is_better
+from structseq.experiment.reporting.statistics import (
+    Design,
+    Runs,
+    best,
+    difference,
+    estimate,
+    total,
+    worst_runs,
+)
+from structseq.experiment.trials.columns import direction
+from structseq.experiment.trials.trial import influence_in
 
 if TYPE_CHECKING:
     from structseq.experiment.spec.plan import Plan, Run
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Results = dict[str, Any]
 Entry = dict[str, Any]
+Groups = dict[tuple[str, str], list[Entry]]  # trials, by data set and model
 
 _PACKAGES = ("numpy", "scipy", "scikit-learn", "keras", "tensorflow")
 _ILLUSTRATIONS = ("history", "examples", "transitions", "label_features")
@@ -58,11 +68,12 @@ def read_results(path: PathLike) -> Results:
 def collect(plan: "Plan", records: dict[str, Entry]) -> Results:
     """Put a finished plan's records together."""
     experiment, path = plan.experiment, plan.yaml_file.path
-    trials = [entry for run in plan.runs for entry in _entries(run, records, plan.metrics)]
+    trials = [entry for run in plan.runs for entry in _entries(run, records)]
     for finals in final_trials(trials).values():
         if experiment.drop_worst:
+            metric = finals[0]["search_metric"]
             training = {
-                index: trial["training"].get(trial["search_metric"], 0)
+                index: direction(metric) * trial["training"].get(metric, 0)
                 for index, trial in enumerate(finals)
             }
             for index in worst_runs(training, experiment.drop_worst):
@@ -72,14 +83,15 @@ def collect(plan: "Plan", records: dict[str, Entry]) -> Results:
         for trial in finals[1:]:  # one run illustrates each row
             for name in _ILLUSTRATIONS[1:]:
                 trial.pop(name, None)
-    samples = {row: _samples(finals) for row, finals in groups.items()}
-    summary = _summary(plan, samples)
-    return {
+    summary, comparisons = list(_summary(plan, groups)), list(_comparisons(plan, groups))
+    for trial in trials:
+        trial.pop("influences", None)
+    results = {
         "format": FORMAT_VERSION,
         "title": experiment.title or path.stem,
         "description": experiment.description,
         "afterword": experiment.afterword,
-        "task": plan.task.name,
+        "task": plan.columns.kind,
         "metrics": plan.metrics,
         "models": plan.models,
         "data": {name: dataset.description for name, dataset in plan.datasets.items()},
@@ -95,7 +107,7 @@ def collect(plan: "Plan", records: dict[str, Entry]) -> Results:
             for (data, model), finals in groups.items()
         ],
         "sums": _sums(plan, summary),
-        "comparisons": list(_comparisons(plan, samples)),
+        "comparisons": comparisons,
         "sweeps": _sweeps(trials),
         "file": path.name,
         "source": plan.yaml_file.text,
@@ -105,9 +117,10 @@ def collect(plan: "Plan", records: dict[str, Entry]) -> Results:
         "machine": {"platform": platform.platform(), "cores": thread_count(-1)},
         "trials": trials,
     }
+    return json.loads(json.dumps(results))  # as `read_results` gives it
 
 
-def final_trials(trials: list[Entry]) -> dict[tuple[str, str], list[Entry]]:
+def final_trials(trials: list[Entry]) -> Groups:
     """The trials that count in the table, by data set and model."""
     groups = defaultdict(list)
     for trial in trials:
@@ -116,18 +129,12 @@ def final_trials(trials: list[Entry]) -> dict[tuple[str, str], list[Entry]]:
     return dict(groups)
 
 
-def _entries(run: "Run", records: dict[str, Entry], columns: list[str]) -> Iterator[Entry]:
+def _entries(run: "Run", records: dict[str, Entry]) -> Iterator[Entry]:
     def entry(role: str, values: Entry, record: Entry) -> Entry:
         head = {"data": run.data, "model": run.model, "run": run.number, "seed": run.trial.seed}
         head |= {"role": role, "values": values, "search_metric": run.search_metric}
-        body = {name: value for name, value in record.items() if name != "breakdown"}
-        if breakdown := record.get("breakdown"):
-            wanted = [name for name in breakdown if name.startswith("f1(") or name in columns]
-            body["metrics"] = record["metrics"] | {name: breakdown[name] for name in wanted}
-        if role != "final":
-            pooled = "confusion", "calibration"
-            body = {k: v for k, v in body.items() if k not in (*_ILLUSTRATIONS, *pooled)}
-        return head | body
+        left_out = () if role == "final" else (*_ILLUSTRATIONS, "confusion", "calibration")
+        return head | {name: value for name, value in record.items() if name not in left_out}
 
     for role, candidates in ("search", run.search), ("sweep", run.sweep):
         for candidate in candidates:
@@ -140,37 +147,38 @@ def _entries(run: "Run", records: dict[str, Entry], columns: list[str]) -> Itera
         yield entry("final", values, {"settings": run.trial.settings} | records[run.trial.key])
 
 
-def _samples(trials: list[Entry]) -> dict[str, dict[int, float]]:
-    samples: dict[str, dict[int, float]] = defaultdict(dict)
-    for trial in trials:
-        for metric, score in trial["metrics"].items():
-            samples[metric][trial["run"]] = score
-    return dict(samples)
+def _runs(trials: list[Entry], metric: str) -> Runs:
+    scored = {trial["run"]: trial for trial in trials if metric in trial["metrics"]}
+    influences = {run: influence_in(trial, metric) for run, trial in scored.items()}
+    return Runs(
+        {run: trial["metrics"][metric] for run, trial in scored.items()},
+        {run: influence for run, influence in influences.items() if influence is not None},
+    )
 
 
-def _summary(plan: "Plan", samples: dict[tuple[str, str], Entry]) -> list[Entry]:
-    summary = []
+def _design(plan: "Plan", data: str) -> Design:
+    return Design(plan.datasets[data].same_test, plan.datasets[data].overlap)
+
+
+def _summary(plan: "Plan", groups: Groups) -> Iterator[Entry]:
     for data in plan.datasets:
-        rows = {model: samples[data, model] for model in plan.models if (data, model) in samples}
+        rows = {model: groups[data, model] for model in plan.models if (data, model) in groups}
         winners = {}
         for metric in plan.metrics:
-            sign = -1 if lower_is_better(metric) else 1
-            rivals = {
-                model: {run: sign * score for run, score in row[metric].items()}
-                for model, row in rows.items()
-                if metric in row and model not in plan.ceilings
-            }
-            winners[metric] = best(rivals, paired=not plan.experiment.drop_worst)
-        summary += [
-            {
+            rivals = {m: _runs(rows[m], metric) for m in rows if m not in plan.ceilings}
+            rivals = {model: runs for model, runs in rivals.items() if runs.scores}
+            winners[metric] = best(rivals, direction(metric), _design(plan, data))
+        for model, trials in rows.items():
+            samples = defaultdict(list)
+            for trial in trials:
+                for metric, score in trial["metrics"].items():
+                    samples[metric].append(score)
+            yield {
                 "data": data,
                 "model": model,
-                "metrics": {name: estimate([*sample.values()]) for name, sample in row.items()},
+                "metrics": {metric: estimate(sample) for metric, sample in samples.items()},
                 "best": [metric for metric in plan.metrics if model in winners[metric]],
             }
-            for model, row in rows.items()
-        ]
-    return summary
 
 
 def _sums(plan: "Plan", summary: list[Entry]) -> list[Entry]:
@@ -192,20 +200,19 @@ def _sums(plan: "Plan", summary: list[Entry]) -> list[Entry]:
     return sums
 
 
-def _comparisons(plan: "Plan", samples: dict[tuple[str, str], Entry]) -> Iterator[Entry]:
+def _comparisons(plan: "Plan", groups: Groups) -> Iterator[Entry]:
     for data in plan.datasets:
         for model, other in plan.experiment.compare:
-            first, second = samples.get((data, model), {}), samples.get((data, other), {})
             metrics = {}
             for metric in plan.metrics:
-                runs = sorted(first.get(metric, {}).keys() & second.get(metric, {}).keys())
-                if runs:
-                    differences = {run: first[metric][run] - second[metric][run] for run in runs}
-                    metrics[metric] = estimate([*differences.values()]) | {
-                        "runs": runs,
-                        "differences": [*differences.values()],
-                        "p": p_value(differences, dict.fromkeys(runs, 0.0), paired=True),
-                    }
+                first, second = (_runs(groups.get((data, m), []), metric) for m in (model, other))
+                if runs := sorted(first.scores.keys() & second.scores.keys()):
+                    differences = [first.scores[run] - second.scores[run] for run in runs]
+                    entry = estimate(differences) | {"runs": runs, "differences": differences}
+                    entry |= {"p": None, "low": None, "high": None}
+                    if test := difference(first, second, _design(plan, data)):
+                        entry["mean"], entry["low"], entry["high"], entry["p"] = test
+                    metrics[metric] = entry
             if metrics:
                 yield {"data": data, "model": model, "against": other, "metrics": metrics}
 

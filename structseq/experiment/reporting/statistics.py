@@ -2,14 +2,36 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean, stdev
-from typing import Any
+from statistics import fmean, stdev, variance
+from typing import Any, NamedTuple
 
-LEVEL = 0.05
-_ROUNDING = 1e-12  # scores that differ by less are equal
+import numpy as np
+
+from structseq.metrics.resampling import (
+    LEVEL,
+    ROUNDING,
+    Difference,
+    Variance,
+    sampling_variance,
+    t_test,
+)
 
 Estimate = dict[str, Any]
 Sample = Mapping[int, float]  # a score for each run, by the run's number
+
+
+class Runs(NamedTuple):
+    """A row's score in each run, and the influence on it of each of that run's test sequences."""
+
+    scores: Sample
+    influences: Mapping[int, np.ndarray]
+
+
+class Design(NamedTuple):
+    """How the runs' data is related, as a `DataSet` says."""
+
+    same_test: bool
+    overlap: float
 
 
 def estimate(values: Sequence[float]) -> Estimate:
@@ -35,37 +57,53 @@ def worst_runs(sample: Sample, share: float) -> list[int]:
     return sorted(sample, key=lambda run: (sample[run], -run))[:count]
 
 
-def p_value(first: Sample, second: Sample, paired: bool) -> float | None:
-    """A two-sided t-test of equal means: paired by run, or else Welch's. None for single runs."""
-    from scipy import stats
+def difference(first: Runs, second: Runs, design: Design) -> Difference | None:
+    """`first` less `second`. It must stand out from the chance in the runs and in the test data.
 
-    if min(len(first), len(second)) < 2:
-        return None
-    ours = list(first.values())
-    if paired:
-        theirs = [second[run] for run in first]
-        spread = stdev(a - b for a, b in zip(ours, theirs, strict=True))
-    else:
-        theirs = list(second.values())
-        spread = stdev(ours) + stdev(theirs)
-    if spread < _ROUNDING:  # the test would divide by zero
-        return float(abs(fmean(ours) - fmean(theirs)) < _ROUNDING)
-    if paired:
-        return float(stats.ttest_rel(ours, theirs).pvalue)
-    summaries = [(fmean(sample), stdev(sample), len(sample)) for sample in (ours, theirs)]
-    return float(stats.ttest_ind_from_stats(*summaries[0], *summaries[1], equal_var=False).pvalue)
-
-
-def best(samples: Mapping[str, Sample], paired: bool) -> list[str]:
-    """The name with the highest mean, and those that are not significantly below it.
-
-    Single runs cannot be tested. They are never marked, and if one leads, nothing is.
+    None if nothing can be said of one of those.
     """
-    if len(samples) < 2:
+    if not (first.influences and second.influences):
+        return None
+    tests = _on_one_test(first, second) if design.same_test else _on_splits(first, second, design)
+    return max(tests, key=lambda test: (test.p, test.high - test.low), default=None)
+
+
+def _on_one_test(first: Runs, second: Runs) -> list[Difference]:
+    """The runs differ only in their seeds, so more of them say no more about the test data."""
+    mean = fmean(first.scores.values()) - fmean(second.scores.values())
+    ours, theirs = (np.mean([*runs.influences.values()], axis=0) for runs in (first, second))
+    samples = [list(runs.scores.values()) for runs in (first, second)]
+    seeds = [Variance(variance(s) / len(s), len(s) - 1) for s in samples if len(s) > 1]
+    return [t_test(mean, sampling_variance(ours - theirs), *seeds), t_test(mean, *seeds)]
+
+
+def _on_splits(first: Runs, second: Runs, design: Design) -> list[Difference]:
+    """Each run has a split of its own, by which the rows are paired."""
+    runs = sorted(first.scores.keys() & second.scores.keys())
+    if not runs:
         return []
-    top = max(samples.values(), key=lambda sample: fmean(sample.values()))
-    p_values = {
-        name: p_value(top, sample, paired and top.keys() == sample.keys())
-        for name, sample in samples.items()
-    }
-    return [name for name, p in p_values.items() if p is not None and p >= LEVEL]
+    differences, n = [first.scores[run] - second.scores[run] for run in runs], len(runs)
+    pooled = np.concatenate([first.influences[run] - second.influences[run] for run in runs])
+    sequences = sampling_variance(pooled / n)
+    times_tested = max(1, n * design.overlap / (1 + design.overlap))  # of each sequence
+    variances = [sequences._replace(value=sequences.value * times_tested)]
+    if n > 1:  # Nadeau and Bengio's correction for splits that share their sequences
+        variances.append(Variance(variance(differences) * (1 / n + design.overlap), n - 1))
+    return [t_test(fmean(differences), each) for each in variances]
+
+
+def best(rows: Mapping[str, Runs], direction: int, design: Design) -> list[str]:
+    """The rows with the best mean, if that is significantly better than every other row's.
+
+    A single run says nothing of the chance in training, so it shows nothing.
+    """
+    means = {name: direction * fmean(runs.scores.values()) for name, runs in rows.items()}
+    leaders = [name for name, mean in means.items() if max(means.values()) - mean < ROUNDING]
+    if len(leaders) == len(rows) or any(len(runs.scores) < 2 for runs in rows.values()):
+        return []
+    for other in rows.keys() - leaders:
+        for leader in leaders:
+            test = difference(rows[leader], rows[other], design)
+            if test is None or test.p >= LEVEL:
+                return []
+    return leaders

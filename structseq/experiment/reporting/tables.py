@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,8 +13,9 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from structseq._util.text import printable
-from structseq.experiment.reporting.results import Entry, Results
-from structseq.experiment.reporting.statistics import LEVEL, Estimate
+from structseq.experiment.reporting.results import Entry, Results, final_trials
+from structseq.experiment.reporting.statistics import Estimate
+from structseq.metrics.resampling import LEVEL
 
 SUM = "Sum"
 
@@ -22,6 +24,16 @@ _HEADINGS = {
     "span_f1": "Span F1",
     "ndcg5": "NDCG@5",
     "top1_accuracy": "Top-1 accuracy",
+}
+# By the version of the results, whose marks and p-values are stored in them.
+_MARKED = {
+    1: "the best score, and any that is not significantly worse",
+    2: "the best score where it is significantly better than all the others",
+}
+_TESTS = {
+    1: "p is from a two-sided paired t-test.",
+    2: "The 95% interval and the two-sided p allow for the choice of test sequences and, with two "
+    "or more runs, for their seeds and the overlap of their splits.",
 }
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -58,15 +70,13 @@ class Table(NamedTuple):
     columns: list[str]
     rows: list[tuple[str, list[Cell]]]
     note: str
+    marked: str = ""  # what a mark on a score means
 
     def note_with(self, mark: str = "Bold") -> str:
         """The note and, if any score is among the best, what the `mark` on it means."""
         if not any(cell.best for _, cells in self.rows for cell in cells):
             return self.note
-        return (
-            f"{self.note} {mark} marks the best score, and any that is not significantly worse "
-            f"at the {LEVEL:.0%} level."
-        ).lstrip()
+        return f"{self.note} {mark} marks {self.marked}, at the {LEVEL:.0%} level.".lstrip()
 
 
 def heading(metric: str) -> str:
@@ -121,7 +131,8 @@ def score_tables(results: Results) -> list[Table]:
         return Cell(mean, error, published, "best" in entry)
 
     def table(title: str, columns: list[str], rows: list[tuple[str, list[Cell]]]) -> Table:
-        return Table(title, columns, rows, _note(results, [c for _, row in rows for c in row]))
+        note = _note(results, [cell for _, row in rows for cell in row])
+        return Table(title, columns, rows, note, _MARKED[results["format"]])
 
     if len(datasets) == 1:
         rows = [(model, [cell(datasets[0], model, each) for each in metrics]) for model in models]
@@ -155,11 +166,16 @@ def comparison_tables(results: Results) -> Iterator[Table]:
         ]
         means = [Cell(signed(d["mean"], m), signed(d["stderr"], m, "")) for m, d in metrics.items()]
         tests = [Cell("" if d["p"] is None else f"{d['p']:.2g}") for d in metrics.values()]
+        ends = [
+            (end.capitalize(), [Cell(signed(d.get(end), m)) for m, d in metrics.items()])
+            for end in ("low", "high")
+            if any(d.get(end) is not None for d in metrics.values())
+        ]
         yield Table(
             f"{each['model']} minus {each['against']} on {each['data']}",
             ["Run", *map(heading, metrics)],
-            [*rows, ("Mean", means), ("p", tests)],
-            "p is from a two-sided paired t-test.",
+            [*rows, ("Mean", means), *ends, ("p", tests)],
+            _TESTS[results["format"]],
         )
 
 
@@ -177,7 +193,24 @@ def _note(results: Results, cells: list[Cell]) -> str:
         f"The runs with the worst training score are left out, {dropped} in all.": dropped,
         "Published figures are in brackets.": any(cell.published for cell in cells),
     }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+    return " ".join(
+        [*(text for text, applies in sentences.items() if applies), *_features(results)]
+    )
+
+
+def _features(results: Results) -> Iterator[str]:
+    """Which extractor each row had, if any had one."""
+    groups, rows = final_trials(results["trials"]), defaultdict(dict[str, None])
+    for (data, model), trials in groups.items():
+        names = {trial.get("features") for trial in trials}
+        everywhere = {t.get("features") for (_, m), ts in groups.items() if m == model for t in ts}
+        for name in sorted(names, key=str):
+            rows[name][model if names == everywhere else f"{model} on {data}"] = None
+    if len(rows) > 1:
+        uses = [f"{name or 'no extractor'} for {', '.join(each)}" for name, each in rows.items()]
+        yield printable(f"Features: {'; '.join(uses)}.")
+    elif any(rows):
+        yield printable(f"Features: {next(iter(rows))}.")
 
 
 def print_tables(tables: Iterable[Table]) -> None:
@@ -218,7 +251,7 @@ def as_markdown(tables: Iterable[Table]) -> str:
         rows = [[*map(escape, table.columns)], ["---"] * len(table.columns)]
         rows += [[escape(name), *(c.text("**{}**") for c in cells)] for name, cells in table.rows]
         body = [f"| {' | '.join(row)} |" for row in rows]
-        lines += [f"## {escape(table.title)}", "", *body, "", table.note_with(), ""]
+        lines += [f"## {escape(table.title)}", "", *body, "", escape(table.note_with()), ""]
     return "\n".join(lines)
 
 

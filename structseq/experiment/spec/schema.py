@@ -1,6 +1,6 @@
 """What an experiment file may hold."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_type_hints
 
 from pydantic import (
     BaseModel,
@@ -8,12 +8,14 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    create_model,
     model_validator,
 )
 
 from structseq._util.checks import suggest
 from structseq._util.errors import InputError
 from structseq.experiment.spec.yaml_file import YamlFile
+from structseq.tasks.options import Options
 
 FORMAT_VERSION = 1
 MAX_TRIALS = 100_000
@@ -49,7 +51,7 @@ class DataSection(_Section):
 
 
 class Files(_Section):
-    """The user's files."""
+    """The user's files, and how they are split."""
 
     train: Name
     test: Name | None = None
@@ -57,17 +59,6 @@ class Files(_Section):
     targets: Name | None = None
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.2
     folds: Folds | None = None
-    format: str | None = None
-    encoding: str | None = None
-    skip_bad: bool = False
-    columns: list[Any] | None = None
-    label: Any = None
-    separator: str | None = None
-    sequence: Any = None
-    symbol: Any = None
-    time: Any = None
-    time_format: str | None = None
-    label_names: list[str] | None = None
 
     @model_validator(mode="after")
     def _one_way_to_test(self) -> Self:
@@ -80,6 +71,19 @@ class Files(_Section):
 
     def _has(self, key: str) -> bool:
         return key in self.model_fields_set and getattr(self, key) is not None
+
+
+# Its other keys are the options of `structseq check`, which say how a file is read.
+_READING: dict[str, Any] = {
+    name: (hint, getattr(Options(), name))
+    for name, hint in get_type_hints(Options).items()
+    if name in Options.names_for("check") and name != "model"
+}
+FilesAndOptions = create_model("FilesAndOptions", __base__=Files, **_READING)
+
+
+def options_of(files: Files) -> Options:
+    return Options(**{name: value for name, value in files if name in _READING})
 
 
 class Row(_Section):
@@ -104,7 +108,7 @@ class Experiment(_Section):
     data: DataSection | None = None
     datasets: dict[str, DataSection] = {}
     features: dict[str, Any] | list[dict[str, Any]] | None = None
-    models: Annotated[dict[str, Row], Field(min_length=1)]
+    models: dict[str, Row] = {}
     metrics: Names | None = None
     repeats: Repeats = 1
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0

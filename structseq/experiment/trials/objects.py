@@ -1,25 +1,158 @@
 """Settings, which are plain data, and the objects that they describe.
 
-A mapping with a `type` stands for an instance of that class of the catalogue.
+A mapping with a `type` stands for an instance of that class: of the catalogue, or the user's own.
 """
 
+import copy
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import count
 from typing import Any
+
+from sklearn.frozen import FrozenEstimator
 
 from structseq._util.checks import suggest
 from structseq._util.errors import InputError
-from structseq.catalog import find_class
+from structseq.catalog import CLASSES, find_class
+from structseq.estimator import Estimator
 from structseq.experiment.trials.ceiling import Ceiling
 from structseq.experiment.trials.mistake import Mistake
 
 Settings = dict[str, Any]
 
+DEFAULT = "default"  # the type of the model that `train` would make
 
-def class_named(name: object) -> Any:
-    """The class that a `type` names, in any letter case."""
-    return Ceiling if str(name).lower() == "ceiling" else find_class(str(name))
+
+class Types:
+    """What a `type` can name. Among the `own`, an object that is no class stands for itself."""
+
+    def __init__(self, own: Mapping[str, Any]) -> None:
+        self.own = dict(own)
+
+    def spelling(self, name: object) -> str:
+        """The type's name as it is stored. Ours may be written in any letter case."""
+        if isinstance(name, str) and name in self.own:
+            return name
+        names = [*CLASSES, "Ceiling", DEFAULT]
+        for known in names:
+            if known.lower() == str(name).lower():
+                return known
+        raise InputError(
+            f"there is no type called {name!r}. {suggest(name, [*names, *self.own])} "
+            "A class of your own needs --code."
+        )
+
+    def find(self, name: str) -> Any:
+        if name in self.own:
+            return self.own[name]
+        return Ceiling if name == "Ceiling" else find_class(name)
+
+    def parameters(self, name: str) -> Mapping[str, inspect.Parameter]:
+        kind = self.find(name)
+        return parameters_of(kind) if isinstance(kind, type) else {}
+
+    def resolve(self, value: Any) -> Any:
+        """Check the objects in a value, and give each type its spelling."""
+        if isinstance(value, list):
+            return [self._resolve_part(item, index) for index, item in enumerate(value)]
+        if not isinstance(value, dict):
+            return value
+        settings = {key: self._resolve_part(item, key) for key, item in value.items()}
+        if "type" not in settings:
+            return settings
+        name = self.spelling(settings.pop("type"))
+        if name != DEFAULT:  # whose settings can be checked only with the data
+            check_arguments(settings, self.parameters(name), name)
+            instance = self.build({"type": name, **settings}, seed=0)
+            if isinstance(instance, Estimator):
+                instance._check_parameters()
+        return {"type": name, **settings}
+
+    def _resolve_part(self, value: Any, key: str | int) -> Any:
+        try:
+            return self.resolve(value)
+        except Mistake as mistake:
+            raise Mistake(str(mistake), key, *mistake.location) from None
+        except (ValueError, TypeError) as error:
+            raise Mistake(str(error), key) from None
+
+    def build(self, value: Any, seed: int, threads: int | None = None) -> Any:
+        """Construct the objects in a value. Those without a seed of their own get `seed`."""
+        if isinstance(value, list):
+            return [self.build(item, seed, threads) for item in value]
+        if not isinstance(value, dict):
+            return value
+        arguments = {key: self.build(item, seed, threads) for key, item in value.items()}
+        if "type" not in arguments:
+            return arguments
+        kind = self.find(arguments.pop("type"))
+        if isinstance(kind, Given):
+            return copy.deepcopy(kind.value)
+        parameters = parameters_of(kind)
+        if "random_state" in parameters and arguments.get("random_state") is None:
+            arguments["random_state"] = seed
+        if "n_jobs" in parameters and threads is not None:
+            arguments["n_jobs"] = threads
+        return kind(**arguments)
+
+    def describe(self, value: Any) -> Any:
+        """The settings that build an object from Python. What they cannot spell out joins `own`."""
+        if _is_plain(value):
+            return value
+        if type(value) is list:
+            return list(map(self.describe, value))
+        if type(value) is dict and set(map(type, value)) == {str}:
+            return {key: self.describe(item) for key, item in value.items()}
+        if isinstance(value, type | FrozenEstimator) or not hasattr(value, "get_params"):
+            return {"type": self.name_for(Given(value))}
+        parameters = parameters_of(type(value))
+        return {"type": self.name_for(type(value))} | {
+            name: self.describe(argument)
+            for name, argument in value.get_params(deep=False).items()
+            if not (_is_plain(argument) and _is_default(argument, parameters.get(name)))
+        }
+
+    def name_for(self, kind: Any) -> str:
+        """The type that names a class, or a `Given` object, from now on."""
+        plain = kind.name if isinstance(kind, Given) else kind.__name__
+        if plain in CLASSES and find_class(plain) is kind:
+            return plain
+        names = (f"{plain} ({number})" if number > 1 else plain for number in count(1))
+        name = next(n for n in names if n not in CLASSES and self.own.get(n, kind) is kind)
+        self.own[name] = kind
+        return name
+
+
+class Given:
+    """An object from Python that has no settings. Each trial gets a copy."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self.name = value.__name__ if inspect.isroutine(value) else type(value).__name__
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (str, int, bool) or _is_finite(value)
+
+
+def _is_finite(value: Any) -> bool:
+    return type(value) is float and abs(value) < float("inf")
+
+
+def _is_default(value: Any, parameter: inspect.Parameter | None) -> bool:
+    return parameter is not None and repr(value) == repr(parameter.default)
+
+
+def mappings_in(value: Any) -> Iterator[Settings]:
+    """Some settings, and all those inside them."""
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from mappings_in(item)
 
 
 @cache
@@ -42,51 +175,6 @@ def check_arguments(
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in arguments:
             raise Mistake(f"{owner} needs a value for {name}.")
-
-
-def resolve(value: Any) -> Any:
-    """Check the objects in a value, and spell each type as the catalogue does."""
-    if isinstance(value, list):
-        return [_resolve_part(item, index) for index, item in enumerate(value)]
-    if not isinstance(value, dict):
-        return value
-    settings = {key: _resolve_part(item, key) for key, item in value.items()}
-    if "type" not in settings:
-        return settings
-    kind = class_named(settings.pop("type"))
-    check_arguments(settings, parameters_of(kind), kind.__name__)
-    settings = {"type": kind.__name__, **settings}
-    instance = build(settings, seed=0)
-    if hasattr(instance, "_check_parameters"):
-        instance._check_parameters()
-    return settings
-
-
-def _resolve_part(value: Any, key: str | int) -> Any:
-    try:
-        return resolve(value)
-    except Mistake as mistake:
-        raise Mistake(str(mistake), key, *mistake.location) from None
-    except (ValueError, TypeError) as error:
-        raise Mistake(str(error), key) from None
-
-
-def build(value: Any, seed: int, threads: int | None = None) -> Any:
-    """Construct the objects in a value. Those without a seed of their own get `seed`."""
-    if isinstance(value, list):
-        return [build(item, seed, threads) for item in value]
-    if not isinstance(value, dict):
-        return value
-    arguments = {key: build(item, seed, threads) for key, item in value.items()}
-    if "type" not in arguments:
-        return arguments
-    kind = class_named(arguments.pop("type"))
-    parameters = parameters_of(kind)
-    if "random_state" in parameters and arguments.get("random_state") is None:
-        arguments["random_state"] = seed
-    if "n_jobs" in parameters and threads is not None:
-        arguments["n_jobs"] = threads
-    return kind(**arguments)
 
 
 def with_values(settings: Any, values: Settings) -> Any:

@@ -4,97 +4,135 @@ import hashlib
 import json
 import pickle
 import zlib
-from dataclasses import dataclass, field
-from datetime import datetime
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, is_dataclass, replace
+from datetime import date, timedelta
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.data.cases import Case
+from structseq.data.examples import Examples
+from structseq.data.findings import Findings
+from structseq.data.splitting import Fold, Splitter
 from structseq.data.symbols import END
-from structseq.datasets import Split
-from structseq.experiment.trials.tasks import Task
+from structseq.formats.dataset import Dataset
 from structseq.metrics.ranking import Target
+from structseq.schema import TaskName
+from structseq.tasks.options import Options
+
+
+class Contents(NamedTuple):
+    """Data as a task read it, with the options that it was read by."""
+
+    task: TaskName
+    options: Options
+    training: Dataset
+    test: Dataset | None
+    is_generated: bool = False  # so that a repeated sequence is a fair sample, and no copy
+
+    def splitter(self, data: Dataset) -> Splitter:
+        examples = data.collect()
+        return (
+            Splitter.of_keys(range(len(examples))) if self.is_generated else Splitter.of(examples)
+        )
 
 
 @dataclass(frozen=True)
 class Packed:
-    """A split as bytes, known by a digest of its contents. It is never written to disk."""
+    """`Contents` as bytes, known by a digest of what they hold. They are never written to disk."""
 
     digest: str
     packed: bytes = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, split: Split) -> Self:
+    def of(cls, contents: Contents) -> Self:
+        task, options, *parts, _ = contents
+        training, test = (data and holding(data, data.collect()) for data in parts)
+        described: list[Any] = [task, {name: getattr(options, name) for name in options.given()}]
+        for data in filter(None, (training, test)):
+            examples = data.collect()
+            truths = examples.y and list(map(plain_truth, examples.y))
+            described += data.schema, replace(examples, y=truths, places=None)
         # Unlike a pickle, JSON is the same for equal data.
-        digest = hashlib.sha256(json.dumps(plain(split)).encode()).hexdigest()
-        return cls(digest, zlib.compress(pickle.dumps(split), level=1))
-
-
-class Cut(NamedTuple):
-    """Shuffle the training sequences, and hold out those from `start` to `stop` for testing."""
-
-    seed: int
-    start: int
-    stop: int
-
-
-class Part(NamedTuple):
-    """What one trial trains and tests on: a data set after any number of cuts."""
-
-    data: Packed
-    cuts: tuple[Cut, ...]
-    n_train: int
-    n_test: int
-
-    def hold_out(self, seed: int, start: int, stop: int) -> "Part":
-        cuts, n_test = (*self.cuts, Cut(seed, start, stop)), stop - start
-        return Part(self.data, cuts, self.n_train - n_test, n_test)
-
-    def folds(self, seed: int, n_folds: int) -> list["Part"]:
-        """Cross-validation inside the training sequences."""
-        if n_folds > self.n_train:
-            raise InputError(f"{self.n_train} training sequences cannot make {n_folds} folds.")
-        ends = [fold * self.n_train // n_folds for fold in range(n_folds + 1)]
-        return [self.hold_out(seed, ends[fold], ends[fold + 1]) for fold in range(n_folds)]
+        digest = hashlib.sha256(as_json(described).encode()).hexdigest()
+        contents = contents._replace(training=training, test=test)
+        return cls(digest, zlib.compress(pickle.dumps(contents), level=1))
 
 
 @lru_cache(maxsize=2)
-def unpack(data: Packed, cuts: tuple[Cut, ...], task: Task) -> Split:
-    """The sequences of a part. The latest are remembered, as trials come in their order."""
-    if not cuts:
-        return pickle.loads(zlib.decompress(data.packed))
-    whole, (seed, start, stop) = unpack(data, cuts[:-1], task), cuts[-1]
-    order = np.random.RandomState(seed).permutation(len(whole.X_train))
-    held = np.zeros(len(order), dtype=bool)
-    held[order[start:stop]] = True
-    return Split(*select(whole, ~held), *task.as_test(*select(whole, held)))
+def _unpacked(data: Packed) -> Contents:
+    """The latest are remembered, as trials come in their order."""
+    return pickle.loads(zlib.decompress(data.packed))
 
 
-def select(split: Split, chosen: np.ndarray) -> tuple[Any, Any]:
-    """The training sequences where `chosen` is true, and their labels if they have any."""
-    X, y = split.X_train, split.y_train
-    indices = np.flatnonzero(chosen).tolist()
-    return [X[i] for i in indices], None if y is None else [y[i] for i in indices]
+@lru_cache(maxsize=2)
+def _splitter(data: Packed) -> Splitter:
+    contents = _unpacked(data)
+    return contents.splitter(contents.training)
 
 
-def plain(value: Any) -> Any:
-    """Sequences, labels or targets as JSON can write them. The end symbol becomes None."""
-    if isinstance(value, Target):
-        return {"ideal": value.ideal, "probabilities": plain(list(value.probabilities.items()))}
-    if isinstance(value, Case):
-        return {"name": value.name, "symbols": value.symbols, "attributes": plain(value.attributes)}
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, list | tuple):
-        flat = set(map(type, value)) <= {str, int}
-        return value if flat else list(map(plain, value))
-    if isinstance(value, dict):
-        return {name: plain(item) for name, item in value.items()}
+@dataclass(frozen=True, eq=False)
+class Part:
+    """What one trial trains and tests on: a fold of the training data, or else the test data."""
+
+    data: Packed
+    fold: Fold | None = None
+
+    @cached_property
+    def key(self) -> str:
+        return hashlib.sha256(json.dumps([self.data.digest, self.fold]).encode()).hexdigest()
+
+    def unpack(self) -> Contents:
+        contents = _unpacked(self.data)
+        if self.fold is None:
+            return contents
+        examples = contents.training.collect()
+        training, test = (holding(contents.training, examples.take(each)) for each in self.fold)
+        return contents._replace(training=training, test=test)
+
+    def hold_out(self, seed: int, n_test: int) -> "Part":
+        return Part(self.data, _splitter(self.data).hold_out(n_test, seed))
+
+    def folds(self, seed: int, n_folds: int) -> list["Part"]:
+        """Cross-validation inside the training sequences."""
+        splitter = _splitter(self.data)
+        numbers = np.array(self.fold.training) if self.fold else np.arange(len(splitter.units))
+        if n_folds > len(numbers):
+            raise InputError(f"{len(numbers)} training sequences cannot make {n_folds} folds.")
+        return [
+            Part(self.data, Fold(*(numbers[each].tolist() for each in fold)))
+            for fold in splitter.take(numbers).folds(n_folds, seed)
+        ]
+
+
+def holding(data: Dataset, examples: Examples) -> Dataset:
+    """A data set like this one, with these examples and no findings."""
+    return replace(data, batches=[examples], findings=Findings(), for_workers=None)
+
+
+def as_json(value: Any) -> str:
+    """Sequences, labels, targets or a schema. The end symbol is written as null."""
+    return json.dumps(value, default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    if isinstance(value, date | timedelta):
+        return value.isoformat() if isinstance(value, date) else value.total_seconds()
     if isinstance(value, set | frozenset):
-        return sorted(map(plain, value), key=repr)
+        return sorted(value, key=repr)
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return None if value is END else value
+    if isinstance(value, Mapping | Sequence):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    return None if value is END else repr(value)
+
+
+def plain_truth(truth: Any) -> Any:
+    """A target as JSON can write it, since its keys may be any symbols."""
+    if isinstance(truth, Target):
+        return {"ideal": truth.ideal, "probabilities": list(truth.probabilities.items())}
+    return list(truth.items()) if isinstance(truth, dict) else truth

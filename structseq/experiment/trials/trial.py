@@ -1,11 +1,14 @@
 """One model, trained on one part of a data set and scored."""
 
+import base64
 import hashlib
 import json
+import math
 import os
 import tempfile
 import time
 import warnings
+import zlib
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,35 +19,59 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 import structseq
-from structseq.experiment.trials.objects import Settings, build, parameters_of
-from structseq.experiment.trials.parts import Cut, Packed, plain, select, unpack
-from structseq.experiment.trials.tasks import Task
+from structseq.estimator import Estimator
+from structseq.experiment.trials import models
+from structseq.experiment.trials.columns import word_of
+from structseq.experiment.trials.details import describe
+from structseq.experiment.trials.illustrations import illustrate
+from structseq.experiment.trials.objects import Settings, Types, mappings_in
+from structseq.experiment.trials.own_code import OwnCode
+from structseq.experiment.trials.parts import Contents, Part, as_json, holding, plain_truth
+from structseq.formats.dataset import Dataset
+from structseq.metrics.resampling import Ratio
+from structseq.metrics.tagging import pair_up
+from structseq.neural.transformer.sources import fingerprint_of_files
+from structseq.tasks.base import Evaluation, Prediction
+from structseq.tasks.scoring import ratios_of
 
 Record = dict[str, Any]
 
 _TRAINING_SAMPLE = 5000  # sequences behind a training score
+_WITH_ENCODERS = "Pretrained", "TransformerCRF"
 
 
 @dataclass(frozen=True)
 class Trial:
     """Everything that decides a result, and which files to keep beside it."""
 
-    task: Task
-    data: Packed
-    cuts: tuple[Cut, ...]
+    part: Part
     settings: Settings
     seed: int
-    detailed: bool = False  # also record what the report shows
+    code: OwnCode | None = None
+    costly_metrics: tuple[str, ...] = ()
+    detailed: bool = False  # also record what the report and the statistics need
     score_training: bool = False
     keep: tuple[str, ...] = ()
 
     @cached_property
     def key(self) -> str:
         """The name under which the result is stored."""
-        data = self.task.identity, self.data.digest, self.cuts
-        asked = self.settings, self.seed, self.detailed, self.score_training
-        text = json.dumps([structseq.__version__, data, asked], sort_keys=True)
+        model = self.settings, self.code and self.code.digest, _encoders_of(self.settings)
+        asked = self.seed, self.costly_metrics, self.detailed, self.score_training
+        text = json.dumps([structseq.__version__, self.part.key, model, asked], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def _encoders_of(settings: Settings) -> list[str]:
+    """A digest of each pretrained encoder's files, of which the settings hold only the name."""
+    digests = []
+    for each in mappings_in(settings):
+        if each.get("type") in _WITH_ENCODERS:
+            built = Types({}).build({k: each[k] for k in each.keys() & {"type", "name"}}, seed=0)
+            digests.append(fingerprint_of_files(built.name, each.get("revision")))
+        elif each is settings and each["type"] == "default" and each.get("encoder"):
+            digests.append(fingerprint_of_files(each["encoder"]))
+    return digests
 
 
 @dataclass(frozen=True)
@@ -78,33 +105,91 @@ def run_trial(trial: Trial, checkpoints: Path, threads: int | None = None) -> Ou
 
 
 def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Outcome:
-    task = trial.task
-    split = unpack(trial.data, trial.cuts, task)
-    model = build(trial.settings, trial.seed, threads)
-    training = [split.X_train] if split.y_train is None else [split.X_train, split.y_train]
-    # A tagger's checkpoint holds a gradient for each iteration, which is too much for a trial.
-    resumes = split.y_train is None and "checkpoint" in parameters_of(type(model).fit)
-    options = {"checkpoint": checkpoint} if resumes else {}
+    data, types = trial.part.unpack(), Types(trial.code.objects if trial.code else {})
+    assert data.test is not None
+    model = models.make_model(trial.settings, types, data, trial.seed, threads)
     start = time.perf_counter()
-    model.fit(*training, **options)
+    models.fit(model, data, checkpoint)
     record: Record = {"seconds": time.perf_counter() - start}
 
-    predictions, record["metrics"] = task.test(model, split.X_test, split.y_test)
+    evaluation, ratios = _score(trial, model, data, data.test)
+    record["metrics"] = evaluation.scores
     if trial.score_training:
-        stride = -(-len(split.X_train) // _TRAINING_SAMPLE)
-        X, y = task.as_test(*select(split, np.arange(len(split.X_train)) % stride == 0))
-        _, record["training"] = task.test(model, X, y)
+        examples = data.training.collect()
+        sample = examples.take(range(0, len(examples), -(-len(examples) // _TRAINING_SAMPLE)))
+        record["training"] = _score(trial, model, data, holding(data.training, sample))[0].scores
     if trial.detailed:
-        record |= task.describe(model, split.X_test, split.y_test, predictions)
+        record |= describe(data.task, model, evaluation) | illustrate(models.tagger_of(model))
+        record["features"] = models.features_of(model)
+        record["influences"] = _influences(evaluation, ratios, data.splitter(data.test).units)
 
     files = {}
     if "predictions" in trial.keep:
-        kept = {"inputs": split.X_test, "truth": split.y_test, "predictions": predictions}
-        files["predictions"] = json.dumps(plain(kept)).encode()
+        files["predictions"] = _kept(evaluation.predictions)
     if "models" in trial.keep:
+        assert isinstance(model, Estimator)
         files["models"] = _saved(model)
     # Through JSON, so that a new record is the same as one that is read back.
     return Outcome(json.loads(json.dumps(record, default=np.generic.item)), files)
+
+
+def _score(
+    trial: Trial, model: Any, data: Contents, test: Dataset
+) -> tuple[Evaluation, dict[str, Ratio]]:
+    """The task's evaluation, with the scores of labels and tokens added."""
+    completions = "edit_similarity" in trial.costly_metrics
+    evaluation = models.evaluate(model, data, holding(test, test.collect()), completions)
+    ratios = ratios_of(data.task, evaluation)
+    if data.task == "tokens":
+        ratios |= {name: _error_rate(name, evaluation.predictions) for name in trial.costly_metrics}
+    elif "accuracy" in ratios:
+        ratios["top1_accuracy"] = ratios["accuracy"]
+    ratios = {name: r for name, r in ratios.items() if len(r.sequences) or "(" not in name}
+    ratios = {name: ratio for name, ratio in ratios.items() if not math.isnan(ratio.score())}
+    evaluation.scores = {name: ratio.score() for name, ratio in ratios.items()} | evaluation.scores
+    return evaluation, ratios
+
+
+def _error_rate(metric: str, predictions: list[Prediction]) -> Ratio:
+    """`error(TOKEN)`."""
+    X, truths, answers = zip(*predictions, strict=True)
+    counts = []
+    for tokens, pairs in zip(X, pair_up(truths, answers), strict=True):
+        wrong = [
+            truth != guess
+            for token, (truth, guess) in zip(tokens, pairs, strict=True)
+            if truth is not None and f"error({word_of(token)})" == metric
+        ]
+        counts.append((sum(wrong), len(wrong)))
+    return Ratio.of(counts)
+
+
+def _influences(evaluation: Evaluation, ratios: dict[str, Ratio], units: np.ndarray) -> Record:
+    """Each test unit's influence on each score. Few values are distinct, so they pack well."""
+    found = {name: np.bincount(units, ratio.influence()) for name, ratio in ratios.items()}
+    if "perplexity" in evaluation.scores:  # the exponential of the log loss
+        found["perplexity"] = evaluation.scores["perplexity"] * found["log_loss"]
+    return {
+        name: base64.b64encode(zlib.compress(values.astype("<f8").tobytes(), 1)).decode()
+        for name, values in found.items()
+    }
+
+
+def influence_in(record: Record, metric: str) -> np.ndarray | None:
+    """None if the score is no sum over sequences."""
+    packed = record["influences"].get(metric)
+    return (
+        None if packed is None else np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<f8")
+    )
+
+
+def _kept(predictions: list[Prediction]) -> bytes:
+    inputs, truths, answers = zip(*predictions, strict=True)
+    if truths[0] is None:  # whole sequences
+        kept = {"truth": None, "predictions": [review.expected for review in answers]}
+    else:
+        kept = {"truth": list(map(plain_truth, truths)), "predictions": answers}
+    return as_json({"inputs": inputs} | kept).encode()
 
 
 def _saved(model: Any) -> bytes:

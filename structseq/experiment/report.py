@@ -13,7 +13,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from structseq._util.pages import render_page
-from structseq.experiment.reporting import plots
+from structseq.experiment import plots
 from structseq.experiment.reporting.results import Entry, Results, final_trials
 from structseq.experiment.reporting.tables import (
     Cell,
