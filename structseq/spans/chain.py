@@ -9,6 +9,7 @@ import numpy as np
 
 from structseq._util.errors import InputError
 from structseq.data.document import Document
+from structseq.data.labels import Targets
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
 from structseq.encoding.known import KnownSpans
@@ -19,7 +20,7 @@ from structseq.model.protocols import Posterior
 from structseq.model.runs import Marking
 from structseq.model.text import tokens_of
 from structseq.spans.finder import ScoredSpans, TokenScores
-from structseq.spans.windows import Windows
+from structseq.spans.windows import BlankLine, Windows
 from structseq.storage import Stored
 
 _BONUSES_KEPT = 2  # one for the probabilities, and one that a user has set since
@@ -31,7 +32,7 @@ class ChainFinder(Stored):
 
     tagger: FittedTagger
     known: KnownSpans | None = None
-    crosses_blank_lines: bool = False
+    blank_line: BlankLine = "ends text"
 
     overlaps = False
 
@@ -50,10 +51,12 @@ class ChainFinder(Stored):
         return self.tagger.attributes_
 
     def posterior(self, windows: Windows) -> "ChainSpans":
-        rows = self.tagger.vectorizer.encode(tokens_in(windows.documents, self.known))
-        if not self.crosses_blank_lines:
-            rows = _regrouped(rows, windows.paragraphs)
-        return ChainSpans(self, rows, windows.batch)
+        sequences = windows.paragraphs if self.blank_line == "ends text" else windows
+        rows = self.tagger.vectorizer.encode(tokens_in(sequences.documents, self.known))
+        fixed = None
+        if self.blank_line == "ends span" and windows.paragraphs is not windows:
+            fixed = self._closing_before(windows.paragraphs.batch)
+        return ChainSpans(self, rows, fixed, windows.batch)
 
     @cached_property
     def marking(self) -> Marking:
@@ -78,6 +81,14 @@ class ChainFinder(Stored):
             self._with_bonuses[bonus] = tagger
         return tagger
 
+    def _closing_before(self, paragraphs: Ragged) -> Targets:
+        """Any tag at all, except that none at the start of a paragraph continues a span."""
+        n_tags = len(self.marking.types)
+        opening, anything = ~self.marking.continues.any(axis=0), np.ones(n_tags, bool)
+        codes = np.full(paragraphs.n_tokens, n_tags, np.int32)
+        codes[paragraphs.firsts] = n_tags + 1
+        return Targets(codes, np.vstack([np.eye(n_tags, dtype=bool), anything, opening]))
+
     @cached_property
     def _with_bonuses(self) -> dict[float, FittedTagger]:
         return {}
@@ -90,8 +101,10 @@ class ChainFinder(Stored):
 class ChainSpans:
     """The chain's posterior for one batch, as spans. Its sequences are windows or parts of them."""
 
-    def __init__(self, finder: ChainFinder, rows: Rows, windows: Ragged) -> None:
-        self._finder, self._rows, self._windows = finder, rows, windows
+    def __init__(
+        self, finder: ChainFinder, rows: Rows, fixed: Targets | None, windows: Ragged
+    ) -> None:
+        self._finder, self._rows, self._fixed, self._windows = finder, rows, fixed, windows
 
     def best(self, bonus: float, choosing_bonus: float) -> ScoredSpans:
         marking, batch = self._finder.marking, self._rows.batch
@@ -116,16 +129,8 @@ class ChainSpans:
         return TokenScores(inside, entropy, np.minimum(totals, 0.0))
 
     def _posterior(self, bonus: float) -> Posterior:
-        return self._finder.with_bonus(bonus).posterior(self._rows)
+        return self._finder.with_bonus(bonus).posterior(self._rows, self._fixed)
 
 
 def tokens_in(documents: Sequence[Document], known: KnownSpans | None) -> list[list[Any]]:
     return [tokens_of(document, known) for document in documents]
-
-
-def _regrouped(rows: Rows, batch: Ragged) -> Rows:
-    """The same tokens with the same attributes, as the sequences of another batch."""
-    if np.array_equal(batch.offsets, rows.batch.offsets):
-        return rows
-    arrays = None if rows.arrays is None else batch.split(np.concatenate(rows.arrays))
-    return replace(rows, batch=batch, arrays=arrays)

@@ -13,7 +13,7 @@ from structseq.data.spans import as_texts, checked_spans
 from structseq.data.splitting import Splitter
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.spans.sentences import sentence_starts
-from structseq.spans.windows import BLANK_LINE, WINDOW
+from structseq.spans.windows import BLANK_LINE, WINDOW, BlankLine, Windows
 
 _FEW_TEXTS = 5  # below which they are cut up, so that some can be held out
 _LEAST_PIECE = 50  # tokens, of a text that is cut for that reason
@@ -84,13 +84,14 @@ def have_spans(examples: Sequence[Example]) -> bool:
     return any(not set(example.tags) <= {OUTSIDE, None} for example in examples)
 
 
-def cross_blank_lines(examples: Sequence[Example]) -> bool:
-    """Whether some span has a blank line in it."""
-    return any(
-        BLANK_LINE.search(each.document.text, start, end)
-        for each in examples
-        for start, end, _ in each.spans
+def meaning_of_blank_line(examples: Sequence[Example]) -> BlankLine:
+    windows = Windows([each.document for each in examples])
+    if windows.paragraphs is windows:
+        return "ends text"
+    blanks = (
+        BLANK_LINE.search(each.document.text, *span[:2]) for each in examples for span in each.spans
     )
+    return "space" if any(blanks) else "ends span"
 
 
 def _annotations(

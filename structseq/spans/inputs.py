@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from structseq.data.document import OUTSIDE
 from structseq.data.runs import find_runs
 from structseq.data.tags import tags_of
 from structseq.encoding.known import KnownSpans
@@ -16,6 +17,7 @@ from structseq.spans.chain import tokens_in
 from structseq.spans.examples import Example, splitter_of
 
 _N_BLOCKS = 10
+_LEAST_OUTSIDE = 0.5  # of the tokens of prose; with fewer they are fields, whose place matters
 
 Fitted = TypeVar("Fitted", bound=FittedTagger)
 Phrase = tuple[list[str], str]  # the words of a span, and its label
@@ -46,14 +48,15 @@ def marked_inputs(examples: Sequence[Example], min_count: int = 1) -> TrainingIn
     splitter = splitter_of(examples)
     blocks = splitter.units * _N_BLOCKS // splitter.n_units
     spans = _common(_tagged_spans(examples), splitter.units, min_count)
+    pieces = _recut(examples)
     inputs = TrainingInputs([], [], [], KnownSpans.of(chain.from_iterable(spans)))
     for block in np.unique(blocks):
         others = np.flatnonzero(~np.isin(splitter.copies, splitter.copies[blocks == block]))
         known = KnownSpans.of(span for number in others for span in spans[number])
-        own = np.flatnonzero(blocks == block).tolist()
-        inputs.X.extend(tokens_in([examples[number].document for number in own], known))
-        inputs.y.extend(examples[number].tags for number in own)
-        inputs.units.extend(splitter.units[own].tolist())
+        own = [(n, piece) for n in np.flatnonzero(blocks == block) for piece in pieces[n]]
+        inputs.X.extend(tokens_in([piece.document for _, piece in own], known))
+        inputs.y.extend(piece.tags for _, piece in own)
+        inputs.units.extend(splitter.units[number] for number, _ in own)
     return inputs
 
 
@@ -73,6 +76,19 @@ def without_rare_attributes(tagger: Fitted, inputs: TrainingInputs, min_count: i
     kept[: vectorizer.n_numbered] = True
     model = tagger.model.select_attributes(kept)
     return replace(tagger, vectorizer=vectorizer.select_attributes(kept), model=model)
+
+
+def _recut(examples: Sequence[Example]) -> list[list[Example]]:
+    """The pieces of each example. In prose, every other one is cut into its sentences.
+
+    A model that saw only whole texts would count on titles and definitions, which a sentence lacks.
+    """
+    n_outside = sum(each.tags.count(OUTSIDE) for each in examples)
+    is_prose = n_outside >= _LEAST_OUTSIDE * sum(len(each.tags) for each in examples)
+    return [
+        each.cut(each.sentence_starts().tolist()) if is_prose and number % 2 else [each]
+        for number, each in enumerate(examples)
+    ]
 
 
 def _tagged_spans(examples: Sequence[Example]) -> list[list[Phrase]]:

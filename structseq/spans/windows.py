@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +19,10 @@ _BATCH_TOKENS = 20_000
 
 _LINE_END = r"(?:\r*+\n|[\r\x85\u2028])"
 BLANK_LINE = re.compile(rf"{_LINE_END}[^\S\r\n]*+{_LINE_END}|\u2029")
+
+# What a blank line is to a model: the end of a text if training had none, and otherwise the end of
+# any span, unless one ran across it there.
+BlankLine = Literal["ends text", "ends span", "space"]
 
 
 class Windows:
@@ -37,15 +43,10 @@ class Windows:
         return np.concatenate([each.stops for each in self.documents])
 
     @cached_property
-    def paragraphs(self) -> Ragged:
+    def paragraphs(self) -> "Windows":
         """The same tokens, cut at blank lines too."""
-        cuts = [
-            offset + document.starts.searchsorted(blank.end())
-            for offset, document in zip(self.batch.offsets.tolist(), self.documents, strict=False)
-            if len(document)
-            for blank in BLANK_LINE.finditer(document.text, document.stops[0], document.starts[-1])
-        ]
-        return Ragged(np.union1d(self.batch.offsets, cuts)) if cuts else self.batch
+        parts = [part for document in self.documents for part in _paragraphs(document)]
+        return self if len(parts) == len(self.documents) else Windows(parts)
 
 
 def batches(texts: Iterable[str], tokenizer: Tokenizer) -> Iterator[tuple[list[int], Windows]]:
@@ -95,6 +96,16 @@ def in_order(span: TextSpan) -> tuple[int, int, str]:
 def own_tokens(number: int, n_windows: int) -> slice:
     """The tokens that one of a text's windows speaks for: up to the middle of each overlap."""
     return slice(OVERLAP // 2 if number else 0, -OVERLAP // 2 if number < n_windows - 1 else None)
+
+
+def _paragraphs(document: Document) -> list[Document]:
+    if len(document) < 2:
+        return [document]
+    blanks = BLANK_LINE.finditer(document.text, document.stops[0], document.starts[-1])
+    if not (ends := [blank.end() for blank in blanks]):
+        return [document]
+    cuts = np.unique(document.starts.searchsorted(ends)).tolist()
+    return [document.part(first, stop) for first, stop in pairwise([0, *cuts, len(document)])]
 
 
 def _seam(places: np.ndarray, spans: list[TextSpan]) -> int:

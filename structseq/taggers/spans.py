@@ -18,7 +18,7 @@ from structseq.features.extractor import Extractor
 from structseq.features.text import TextFeatures
 from structseq.metrics.offsets import offset_score
 from structseq.spans.chain import ChainFinder, tokens_in
-from structseq.spans.examples import Example, cross_blank_lines, examples_of, have_spans
+from structseq.spans.examples import Example, examples_of, have_spans, meaning_of_blank_line
 from structseq.spans.inputs import bare_inputs, marked_inputs, without_rare_attributes
 from structseq.spans.model import FittedSpanTagger, check_bonus
 from structseq.taggers.base import Tagger
@@ -176,7 +176,7 @@ class SpanTagger(Holder[FittedSpanTagger]):
         if min_count > 1:
             tagger._fitted = without_rare_attributes(tagger._fitted, inputs, min_count)
         finder = ChainFinder(
-            tagger=tagger._tagger(), known=known, crosses_blank_lines=cross_blank_lines(examples)
+            tagger=tagger._tagger(), known=known, blank_line=meaning_of_blank_line(examples)
         )
         return tagger, FittedSpanTagger(finder=finder, tokenizer=self.tokenizer)
 

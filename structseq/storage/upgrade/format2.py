@@ -55,7 +55,7 @@ def _chain_finder(fitted: Record) -> None:
     """The tagger moves into a finder, for which a blank line was like any other space."""
     fields = fitted.fields
     parts = {name: fields.pop(name) for name in ("tagger", "known")}
-    fields["finder"] = Record("ChainFinder", parts | {"crosses_blank_lines": True})
+    fields["finder"] = Record("ChainFinder", parts | {"blank_line": "space"})
     fields["fitted_bonus"] = fields.pop("bonus")
 
 
