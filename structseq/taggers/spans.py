@@ -202,8 +202,8 @@ class SpanTagger(Holder[FittedSpanTagger]):
         else:
             trials = fold_trials(lambda training: self._train(training)[1], examples)
         if chooses_bonus:
-            fitted = with_best_bonus(fitted, trials)
-        return calibrated(fitted, trials) if calibrates and trials else fitted
+            fitted = with_best_bonus(fitted, trials, examples)
+        return calibrated(fitted, trials) if calibrates else fitted
 
 
 def _default_tagger() -> ICRF:

@@ -1,5 +1,6 @@
 """The bonus and the calibration of a span model."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -17,6 +18,7 @@ from structseq.tuning.platt import platt_scaling
 
 _MOST_TOKENS = 200_000  # from which the folds are cut
 _ENOUGH_SPANS = 2000  # held out, after which no further fold is trained
+_MANY_SPANS = 300  # in training, at which the usual bonus is halved
 _BONUSES = np.arange(-1.0, 6).tolist()
 
 
@@ -46,20 +48,30 @@ def fold_trials(
     return cross_validate(try_fold, splitter_of(examples), share, _ENOUGH_SPANS)
 
 
-def with_best_bonus(fitted: FittedSpanTagger, trials: list[Trial]) -> FittedSpanTagger:
+def with_best_bonus(
+    fitted: FittedSpanTagger, trials: list[Trial], examples: list[Example]
+) -> FittedSpanTagger:
     def f1(bonus: float) -> float:
         return offset_score(*_pooled(trials, bonus)).f1
 
-    n_spans = sum(trial.size for trial in trials)
-    if not n_spans:
-        return fitted
-    return replace(fitted, fitted_bonus=choose_bias(float, f1, _BONUSES, n_spans).bias)
+    n_held_out = sum(trial.size for trial in trials)
+    chosen = choose_bias(float, f1, _BONUSES, n_held_out, _usual_bonus(examples))
+    return replace(fitted, fitted_bonus=chosen.bias)
 
 
 def calibrated(fitted: FittedSpanTagger, trials: list[Trial]) -> FittedSpanTagger:
+    """With few trials, or none, a confidence is about what it would be without the bonus."""
     confidences, right = judge(*_pooled(trials, fitted.bonus))
-    slope, intercept = platt_scaling(log_odds(np.array(confidences)), np.array(right))
-    return replace(fitted, slope=slope, intercept=intercept)
+    odds = log_odds(np.array(confidences)) - fitted.bonus
+    slope, intercept = platt_scaling(odds, np.array(right))
+    return replace(fitted, slope=slope, intercept=intercept - slope * fitted.bonus)
+
+
+def _usual_bonus(examples: list[Example]) -> float:
+    """A model that has seen few spans goes by their rarity. This makes up for that."""
+    n_spans = sum(len(each.spans) for each in examples)
+    n_tokens = sum(len(each.tags) for each in examples)
+    return math.log(n_tokens / n_spans) * _MANY_SPANS / (_MANY_SPANS + n_spans)
 
 
 def _pooled(trials: list[Trial], bonus: float) -> tuple[SpanLists, list[list[TextSpan]]]:
