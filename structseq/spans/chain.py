@@ -28,10 +28,11 @@ _BONUSES_KEPT = 2  # one for the probabilities, and one that a user has set sinc
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ChainFinder(Stored):
-    """It has `known` spans if the tagger's features are `TextFeatures`."""
+    """`known` and `with_gaps` say in what form the tagger takes its tokens: see `tokens_in`."""
 
     tagger: FittedTagger
     known: KnownSpans | None = None
+    with_gaps: bool = False
     blank_line: BlankLine = "ends text"
 
     overlaps = False
@@ -52,7 +53,9 @@ class ChainFinder(Stored):
 
     def posterior(self, windows: Windows) -> "ChainSpans":
         sequences = windows.paragraphs if self.blank_line == "ends text" else windows
-        rows = self.tagger.vectorizer.encode(tokens_in(sequences.documents, self.known))
+        rows = self.tagger.vectorizer.encode(
+            tokens_in(sequences.documents, self.known, self.with_gaps)
+        )
         fixed = None
         if self.blank_line == "ends span" and windows.paragraphs is not windows:
             fixed = self._closing_before(windows.paragraphs.batch)
@@ -132,5 +135,10 @@ class ChainSpans:
         return self._finder.with_bonus(bonus).posterior(self._rows, self._fixed)
 
 
-def tokens_in(documents: Sequence[Document], known: KnownSpans | None) -> list[list[Any]]:
+def tokens_in(
+    documents: Sequence[Document], known: KnownSpans | None, with_gaps: bool = False
+) -> list[list[Any]]:
+    """`TextFeatures` gets marks of `known` spans, an encoder the gap before each word."""
+    if known is None and with_gaps:
+        return [list(zip(each.words(), each.gaps(), strict=True)) for each in documents]
     return [tokens_of(document, known) for document in documents]

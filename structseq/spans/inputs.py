@@ -32,8 +32,8 @@ class TrainingInputs(NamedTuple):
     known: KnownSpans | None
 
 
-def bare_inputs(examples: Sequence[Example]) -> TrainingInputs:
-    X = tokens_in([each.document for each in examples], None)
+def bare_inputs(examples: Sequence[Example], with_gaps: bool) -> TrainingInputs:
+    X = tokens_in([each.document for each in examples], None, with_gaps)
     return TrainingInputs(
         X, [each.tags for each in examples], splitter_of(examples).units.tolist(), None
     )

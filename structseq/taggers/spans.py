@@ -6,7 +6,9 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_consistent_length
 
 from structseq._util.checks import check_choice, check_validation_pair
 from structseq._util.errors import InputError, InputTypeError, warn_of_data
@@ -15,17 +17,20 @@ from structseq.data.findings import Findings
 from structseq.data.spans import as_texts, checked_spans
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.features.extractor import Extractor
+from structseq.features.pretrained import Pretrained
 from structseq.features.text import TextFeatures
-from structseq.metrics.offsets import offset_score
+from structseq.metrics.offsets import attainable
 from structseq.spans.chain import ChainFinder, tokens_in
 from structseq.spans.examples import Example, examples_of, have_spans, meaning_of_blank_line
 from structseq.spans.inputs import bare_inputs, marked_inputs, without_rare_attributes
 from structseq.spans.model import FittedSpanTagger, check_bonus
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
+from structseq.taggers.feature_list import extractors_in
 from structseq.taggers.holder import Holder
 from structseq.taggers.markov import ChainTagger
 from structseq.taggers.predictions import Predictions
+from structseq.taggers.transformer import TransformerCRF
 from structseq.tuning.spans import Trial, calibrated, fold_trials, with_best_bonus
 
 # For any tagger that has these arguments, when it is not told otherwise.
@@ -107,11 +112,19 @@ class SpanTagger(Holder[FittedSpanTagger]):
         """For each text, its spans in order. They never overlap."""
         return Predictions(self._tagger().predict(texts))
 
-    def score(self, X: Iterable[str], y: Iterable[Any]) -> float:
+    def score(self, X: Iterable[str], y: Iterable[Any], sample_weight: Any = None) -> float:
         """The F1 of exact `(start, end, label)`, on the texts that are annotated."""
         texts = as_texts(X)
-        true = {n: own for n, own in enumerate(checked_spans(texts, y)) if own is not None}
-        return offset_score(true.values(), self.predict([texts[n] for n in true])).f1
+        weights = np.ones(len(texts)) if sample_weight is None else np.asarray(sample_weight)
+        check_consistent_length(texts, weights)
+        right = counted = 0.0
+        for true, found, weight in zip(
+            checked_spans(texts, y), self.predict(texts), weights, strict=True
+        ):
+            if true is not None:
+                right += weight * len(attainable(true) & attainable(found))
+                counted += weight * (len(set(true)) + len(found))
+        return float(2 * right / counted) if counted else 0.0
 
     @property
     def bonus_(self) -> float:
@@ -162,21 +175,26 @@ class SpanTagger(Holder[FittedSpanTagger]):
     ) -> tuple[Any, FittedSpanTagger]:
         tagger = self._new_tagger()
         min_count = tagger.get_params().get("min_count", 1)
-        has_marks = _has_text_features(tagger)
-        inputs = marked_inputs(examples, min_count) if has_marks else bare_inputs(examples)
+        has_marks, with_gaps = _has_text_features(tagger), _has_encoder(tagger)
+        inputs = (
+            marked_inputs(examples, min_count) if has_marks else bare_inputs(examples, with_gaps)
+        )
         X, y, known = inputs.X, inputs.y, inputs.known
         if not any(tag == OUTSIDE or str(tag).startswith("S-") for tags in y for tag in tags):
             # Without this, a text of one token would have no labelling.
-            X, y = X + tokens_in([Tokenizer("words").split(".")], known), [*y, [OUTSIDE]]
+            X, y = X + tokens_in([Tokenizer("words").split(".")], known, with_gaps), [*y, [OUTSIDE]]
         arguments: dict[str, Any] = {}
         if validation and "X_val" in signature(tagger.fit).parameters:
-            arguments["X_val"] = tokens_in([each.document for each in validation], known)
+            arguments["X_val"] = tokens_in([each.document for each in validation], known, with_gaps)
             arguments["y_val"] = [each.tags for each in validation]
         tagger.fit(X, y, **arguments)
         if min_count > 1:
             tagger._fitted = without_rare_attributes(tagger._fitted, inputs, min_count)
         finder = ChainFinder(
-            tagger=tagger._tagger(), known=known, blank_line=meaning_of_blank_line(examples)
+            tagger=tagger._tagger(),
+            known=known,
+            with_gaps=with_gaps,
+            blank_line=meaning_of_blank_line(examples),
         )
         return tagger, FittedSpanTagger(finder=finder, tokenizer=self.tokenizer)
 
@@ -214,11 +232,21 @@ def _is_extractor(value: Any) -> bool:
     return isinstance(value, BaseEstimator)
 
 
+def _parts(tagger: Any) -> list[Any]:
+    """The tagger, and whatever its arguments hold."""
+    values = [tagger, *tagger.get_params().values()]
+    return values + [item for value in values if isinstance(value, list | tuple) for item in value]
+
+
 def _has_text_features(tagger: Any) -> bool:
-    values = list(tagger.get_params().values())
-    values += [item for value in values if isinstance(value, list | tuple) for item in value]
-    return any(isinstance(value, TextFeatures) for value in values)
+    return any(isinstance(part, TextFeatures) for part in _parts(tagger))
+
+
+def _has_encoder(tagger: Any) -> bool:
+    return any(isinstance(part, Pretrained | TransformerCRF) for part in _parts(tagger))
 
 
 def _is_quick(tagger: Any) -> bool:
-    return isinstance(tagger, ChainTagger) and isinstance(tagger.features, Extractor)
+    if not isinstance(tagger, ChainTagger):
+        return False
+    return all(isinstance(each, Extractor) for each in extractors_in(tagger.features))

@@ -19,6 +19,7 @@ from structseq.tuning.platt import platt_scaling
 _MOST_TOKENS = 200_000  # from which the folds are cut
 _ENOUGH_SPANS = 2000  # held out, after which no further fold is trained
 _MANY_SPANS = 300  # in training, at which the usual bonus is halved
+_FEW_TOKENS = 100  # likewise: from so few, a model has not yet learnt that spans are rare
 _BONUSES = np.arange(-1.0, 6).tolist()
 
 
@@ -71,7 +72,8 @@ def _usual_bonus(examples: list[Example]) -> float:
     """A model that has seen few spans goes by their rarity. This makes up for that."""
     n_spans = sum(len(each.spans) for each in examples)
     n_tokens = sum(len(each.tags) for each in examples)
-    return math.log(n_tokens / n_spans) * _MANY_SPANS / (_MANY_SPANS + n_spans)
+    reluctance = n_tokens / (n_tokens + _FEW_TOKENS) * _MANY_SPANS / (n_spans + _MANY_SPANS)
+    return reluctance * math.log(n_tokens / n_spans)
 
 
 def _pooled(trials: list[Trial], bonus: float) -> tuple[SpanLists, list[list[TextSpan]]]:
