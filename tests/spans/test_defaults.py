@@ -134,7 +134,8 @@ def test_it_works_in_scikit_learns_tools(model):
     fresh = SpanTagger(bonus=0, calibrate=False)
     found = cross_val_predict(fresh, frame[["text"]], frame["spans"], cv=2)
     assert list(found[:20]) == quick(TEXTS[20:], SPANS[20:]).predict(TEXTS[:20])
-    search = GridSearchCV(fresh, {"tagger__c2": [1e6, 0.1]}, cv=2).fit(TEXTS, SPANS)
+    search = GridSearchCV(fresh, {"tagger__c2": [1e6, 0.1]}, cv=2)
+    search.fit(TEXTS, [[(7, 18, "PER")]] * len(TEXTS))
     assert search.best_estimator_.tagger_.c2 == 0.1 and fresh.tagger is None
     with sklearn.config_context(enable_metadata_routing=True):
         assert make_pipeline(fresh).fit(TEXTS, SPANS).score(TEXTS, SPANS) == 1
@@ -160,7 +161,8 @@ def test_windows_are_joined_though_their_spans_overlap():
     assert [span[:3] for span in join_spans([left, right], disjoint=False)] == expected
 
 
-def test_token_marginals_cover_a_long_text_once(model):
+def test_token_marginals_cover_a_long_text_once():
+    model = quick(TEXTS, SPANS)
     text = " ".join(TEXTS * 20)
     (found,) = model._fitted.token_marginals([text])
     assert found.document.words() == Tokenizer("words").split(text).words()
