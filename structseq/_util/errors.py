@@ -16,7 +16,10 @@ from contextvars import ContextVar
 from typing import Literal
 
 _OPTION = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?:=('[^']*'|\S*\w))?")
-_style = ContextVar("style", default="keywords")
+Style = Literal["flags", "keywords", "keys"]
+
+_style = ContextVar[Style]("style", default="keywords")
+_collected = ContextVar[list[str] | None]("collected", default=None)
 
 
 class UserError(Exception):
@@ -47,11 +50,29 @@ class DataWarning(UserWarning):
 
 
 def warn_of_data(message: str) -> None:
-    warnings.warn(spell_options(message), DataWarning, stacklevel=2)
+    if (collected := _collected.get()) is None:
+        warnings.warn(spell_options(message), DataWarning, stacklevel=2)
+    else:
+        collected.append(message)
 
 
 @contextmanager
-def spelling(style: Literal["flags", "keywords", "keys"]) -> Iterator[None]:
+def collecting_warnings() -> Iterator[list[str]]:
+    """Keep this thread's warnings of data, for a worker to send back. Other threads' go on."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
+
+
+def current_style() -> Style:
+    return _style.get()
+
+
+@contextmanager
+def spelling(style: Style) -> Iterator[None]:
     """Inside this block, messages name a command's flags, Python's keywords or a file's keys."""
     token = _style.set(style)
     try:

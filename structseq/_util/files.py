@@ -41,6 +41,12 @@ def needing_room(what: str, remedy: str) -> Iterator[None]:
         raise full from None
 
 
+def remove_drafts(folder: Path) -> None:
+    """Remove what `atomic_write` has left there in processes that were killed."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 32}.part"):
+        draft.unlink(missing_ok=True)
+
+
 def is_stream(path: Path) -> bool:
     """Whether this is a pipe, a device or a socket."""
     return path.exists() and not path.is_file() and not path.is_dir()

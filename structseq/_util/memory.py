@@ -1,14 +1,28 @@
 """How much memory this process may have."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _ASSUMED_MEMORY = 16 * 2**30  # where the system does not say
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _OWN_GROUPS = Path("/proc/self/cgroup")
 _GROUPS = Path("/sys/fs/cgroup")
 _OWN_PAGES = Path("/proc/self/statm")
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """A batch is many lists without cycles, which the garbage collector would search in vain."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def memory_limit() -> int:

@@ -46,6 +46,15 @@ def add_file_options(
     add("--sequence", type=_column, metavar="C", help="the column that groups rows")
 
 
+def add_many_files(parser: argparse.ArgumentParser, help: str) -> None:
+    """The data, and the flags by which there is a file out for each file in."""
+    parser.add_argument("data", metavar="DATA", nargs="+", help=help)
+    add = parser.add_argument_group("many files, such as 'texts/*.parquet'").add_argument
+    add("--out", metavar="FOLDER", help="write there; a second run does only what is missing")
+    add("--jobs", type=int, metavar="N", help="work in N processes; -1 is one a core")
+    add("--scheduler", metavar="ADDRESS", help="work on a Dask cluster that sees the same files")
+
+
 def add_label_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("labels").add_argument
     add("--label", type=_column, metavar="C", help="the labels' column; also misc.KEY or A+B")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from structseq._util.errors import InputError
 from structseq.tasks import pipeline
 from structseq.tasks.base import Record
 from structseq.tasks.inputs import Data
@@ -44,11 +43,14 @@ def tag(model: Any, data: Data, **options: Any) -> Iterator[Record]:
     Args:
         model: A trained tagger, or its file.
         data: A file, a pandas frame, a list of records, or a list of texts.
-        **options: The command's flags, such as `spans=True` or `confidence=True`.
+        **options: The command's flags, such as `spans=True` or `confidence=True`. With `out`, a
+            folder, `data` is a pattern or a list of files, and a file is written at once for each,
+            perhaps on `jobs` processes. The records are then `{"input": ..., "output": ...}`.
     """
-    if options.get("out") is not None:
-        raise InputError("tag returns records. To write a folder, use the command `structseq tag`.")
-    return _records(model, data, Options.for_command("tag", options))
+    given = Options.for_command("tag", options)
+    if given.out is None and given.jobs is None and given.scheduler is None:
+        return _records(model, data, given)
+    return iter(pipeline.answer_files("tag", model, data, given))
 
 
 def _records(given: Any, data: Data, options: Options) -> Iterator[Record]:

@@ -32,7 +32,7 @@ class Options(ReadOptions):
     fine_tune: bool = _option(False, "train")
     validation: Any = _option(None, "train")
     no_calibration: bool = _option(False, "train")
-    scheduler: str | None = _option(None, "train")
+    scheduler: str | None = _option(None, "train", "tag")
     checkpoint: PathLike | None = _option(None, "train")
 
     strict: bool = _option(False, "evaluate")
@@ -43,6 +43,7 @@ class Options(ReadOptions):
 
     confidence: bool = _option(False, "tag")
     nbest: int | None = _option(None, "tag")
+    jobs: int | None = _option(None, "tag")
     keep_labels: bool = _option(False, "tag")
     spans: bool = _option(False, "tag")
     to: str | None = _option(None, "tag")
@@ -72,6 +73,8 @@ class Options(ReadOptions):
             raise InputError("give --features or --template, and not both")
         if self.to is not None:
             check_choice("to", self.to, TOOLS)
+        if self.jobs not in (None, -1):
+            check_integer("--jobs", self.jobs)
         if self.nbest is not None:
             check_integer("--nbest", self.nbest, high=MAX_NBEST)
         if self.nbest and self.keep_labels:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from structseq._util.errors import InputError
 from structseq.formats.io.source import Source
 from structseq.tasks import pretrained
-from structseq.tasks.base import Evaluation, Model, Task
+from structseq.tasks.base import Evaluation, Model, Record, Task
 from structseq.tasks.destinations import MISTAKES, MODEL, check_destination
 from structseq.tasks.inputs import Data, as_inputs, open_data, trained_model
 from structseq.tasks.options import Options
@@ -79,6 +79,14 @@ def answering(
         raise InputError(f"the model is a {kind}, which goes with `structseq {other}`")
     with open_data(data, options, answering=True) as source:
         yield task_for_model(model, source, options), model, source
+
+
+def answer_files(command: str, given: Any, data: Data, options: Options) -> list[Record]:
+    """Write a file into `options.out` for each file, and return the names of each pair."""
+    from structseq.tasks.many_files import jobs, running
+
+    pairs = running.answer_files(jobs.JOBS[command], given, data, options)
+    return [pair._asdict() for pair in pairs]
 
 
 def alarm_threshold(model: Model, options: Options) -> float | None:

@@ -10,16 +10,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Number
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq._util.errors import FormatError, InputTypeError, MissingExtraError
+from structseq._util.errors import FormatError, InputTypeError
 from structseq.schema.dialect import TAB, Dialect
 
 SHEET_DIALECT = Dialect(TAB, quoted=True)
 
-_BATCH_ROWS = 1_000
 _TYPES = (
     ("boolean", (bool, np.bool_)),
     ("number", (Number, timedelta)),
@@ -141,7 +140,7 @@ def frame_records(frame: Any) -> Records:
     """An index with a name is a column too."""
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(level=named)
-    names = _distinct(list(map(str, frame.columns)), "the frame")
+    names = distinct_names(list(map(str, frame.columns)), "the frame")
     types = {}
     for name, (_, column) in zip(names, frame.items(), strict=True):
         values = column.dropna() if column.dtype.kind == "O" else column.dropna().iloc[:1]
@@ -172,35 +171,6 @@ def listed_records(items: Iterable[Any]) -> Records:
     return Records({key: _type_of(values) for key, values in columns.items()}, records)
 
 
-def parquet_records(file: BinaryIO, name: str) -> Records:
-    try:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-    except ImportError:
-        raise MissingExtraError(
-            f"{name} is a Parquet file, which needs pyarrow: pip install 'structseq[parquet]'"
-        ) from None
-
-    def damaged(error: Exception) -> FormatError:
-        return FormatError(f"{name} is a damaged Parquet file ({error!s:.100}).")
-
-    def records() -> Iterator[dict[str, Any]]:
-        try:
-            for batch in table.iter_batches(_BATCH_ROWS, use_threads=False):
-                yield from map(as_python, batch.select(names).to_pylist())
-        except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise damaged(error) from None
-
-    try:
-        table = pq.ParquetFile(file, buffer_size=2**20)
-        # pandas saves an index without a name, which is no part of the data.
-        fields = [each for each in table.schema_arrow if not each.name.startswith("__index_level_")]
-    except (pa.ArrowException, OSError, ValueError) as error:
-        raise damaged(error) from None
-    names = _distinct([each.name for each in fields], name)
-    return Records({each.name: _arrow_type(pa.types, each.type) for each in fields}, records())
-
-
 def _type_of(values: Iterable[Any]) -> str:
     found = {
         next((name for name, classes in _TYPES if issubclass(each, classes)), "text")
@@ -209,20 +179,7 @@ def _type_of(values: Iterable[Any]) -> str:
     return "list" if "list" in found else found.pop() if len(found) == 1 else "text"
 
 
-def _arrow_type(types: Any, arrow: Any) -> str:
-    if types.is_dictionary(arrow):
-        return "category"
-    if types.is_nested(arrow):
-        return "list"
-    if types.is_boolean(arrow):
-        return "boolean"
-    if types.is_timestamp(arrow) or types.is_date(arrow) or types.is_time(arrow):
-        return "time"
-    is_number = types.is_primitive(arrow) or types.is_decimal(arrow)
-    return "number" if is_number and not types.is_null(arrow) else "text"
-
-
-def _distinct(names: list[str], where: str) -> list[str]:
+def distinct_names(names: list[str], where: str) -> list[str]:
     seen = set()
     for name in names:
         if name in seen:

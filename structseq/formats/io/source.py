@@ -15,6 +15,7 @@ from structseq._util.files import PathLike
 from structseq.data.containers import is_frame
 from structseq.formats.io import decoding, rows
 from structseq.formats.io.faults import report_fault
+from structseq.formats.io.parquet import is_parquet, parquet_records
 from structseq.formats.io.workbook import is_workbook, workbook_rows
 
 MAX_SEQUENCE_TOKENS = 2_000_000
@@ -228,8 +229,8 @@ def _of_file(
     file: io.BufferedReader, path: str | None, encoding: str | None, stack: ExitStack
 ) -> Source:
     name, start = "standard input" if path is None else path, file.peek(5)[:5]
-    if start == b"PAR1\x15" and file.seekable():
-        return _of_records(rows.parquet_records(file, name), "parquet", name, path)
+    if is_parquet(start, name) and file.seekable():
+        return _of_records(parquet_records(file, name), "parquet", name, path)
     if start.startswith(b"PK") and file.seekable() and is_workbook(file):
         source = Source(map(rows.sheet_line, workbook_rows(file, name)), name, path)
         source.format, source.is_sheet = "xlsx", True

@@ -1,0 +1,110 @@
+"""Parquet files, a batch of rows at a time. Only this module imports pyarrow."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+from structseq._util.errors import FormatError, MissingExtraError
+from structseq.formats.io.rows import Records, as_python, distinct_names
+
+_BATCH_ROWS = 2_000
+
+
+def is_parquet(start: bytes, name: str) -> bool:
+    """By its first five bytes or by its name. The letters PAR1 alone may be a token."""
+    return start == b"PAR1\x15" or name.lower().endswith(".parquet")
+
+
+def parquet_records(file: BinaryIO, name: str) -> Records:
+    table = _Table(file, name)
+    # pandas saves an index without a name, which is no part of the data.
+    fields = [each for each in table.schema if not each.name.startswith("__index_level_")]
+    names = distinct_names([each.name for each in fields], name)
+
+    def records() -> Iterator[dict[str, Any]]:
+        for batch in table.batches():
+            yield from map(as_python, table.as_list(batch.select(names)))
+
+    return Records({each.name: _type_name(each.type) for each in fields}, records())
+
+
+def rewrite_parquet(
+    path: str,
+    out: BinaryIO,
+    column: str,
+    new_column: str,
+    example: Any,
+    convert: Callable[[list[str]], list[Any]],
+) -> None:
+    """Copy a file, with a column that is made from its texts. A missing text gives a missing value.
+
+    Args:
+        column: That of the texts.
+        new_column: It comes last, unless it takes the place of one.
+        example: A value of the new column. It gives the type, even to a file without rows.
+    """
+    with open(path, "rb") as file:
+        table = _Table(file, path)
+        pa, schema = _pyarrow(path), table.schema
+        field = pa.field(new_column, pa.infer_type([example]))
+        position = schema.get_field_index(new_column)
+        schema = schema.append(field) if position < 0 else schema.set(position, field)
+        with pa.parquet.ParquetWriter(out, schema) as writer:
+            for batch in table.batches():
+                texts = table.as_list(batch.column(column))
+                if wrong := [text for text in texts if not isinstance(text, str | None)]:
+                    raise FormatError(f"{path}: {column!r} must hold texts, not {wrong[0]!r:.60}.")
+                made = iter(convert([text for text in texts if text is not None]))
+                values = [None if text is None else next(made) for text in texts]
+                columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+                columns[new_column] = pa.array(values, field.type)
+                writer.write_batch(pa.record_batch(list(columns.values()), schema=schema))
+
+
+class _Table:
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._name, self._pa = name, _pyarrow(name)
+        with self._reading():
+            self._file = self._pa.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+            self.schema = self._file.schema_arrow
+            self.schema.names  # noqa: B018 (they may not be UTF-8)
+
+    def batches(self) -> Iterator[Any]:
+        with self._reading():
+            yield from self._file.iter_batches(_BATCH_ROWS, use_threads=False)
+
+    def as_list(self, values: Any) -> list[Any]:
+        with self._reading():
+            return values.to_pylist()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (self._pa.ArrowException, OSError, ValueError, OverflowError) as error:
+            raise FormatError(f"{self._name} is a damaged Parquet file ({error!s:.100}).") from None
+
+
+def _pyarrow(name: str) -> Any:
+    try:
+        import pyarrow.parquet
+    except ImportError:
+        raise MissingExtraError(
+            f"{name} is a Parquet file, which needs pyarrow: pip install 'structseq[parquet]'"
+        ) from None
+    return pyarrow
+
+
+def _type_name(arrow: Any) -> str:
+    from pyarrow import types
+
+    if types.is_dictionary(arrow):
+        return "category"
+    if types.is_nested(arrow):
+        return "list"
+    if types.is_boolean(arrow):
+        return "boolean"
+    if types.is_timestamp(arrow) or types.is_date(arrow) or types.is_time(arrow):
+        return "time"
+    is_number = types.is_primitive(arrow) or types.is_decimal(arrow)
+    return "number" if is_number and not types.is_null(arrow) else "text"

@@ -1,0 +1,136 @@
+"""The folder of outputs: their names, and which of them an earlier run has finished."""
+
+import glob
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from structseq._util.errors import InputError, InputTypeError
+from structseq._util.files import PathLike, atomic_write, remove_drafts
+from structseq.tasks.inputs import as_inputs
+
+RECORD = ".structseq.json"
+
+
+class Pair(NamedTuple):
+    input: str
+    output: str
+
+
+class OutputFolder:
+    """It keeps a record of the work that it is for, and of the input behind each output.
+
+    An output appears only once it is whole. So one that exists, and whose input is as recorded,
+    is done; and one that exists without being recorded is somebody else's file.
+
+    Args:
+        fingerprint: Of the model and the options. The answers of two never share a folder.
+    """
+
+    def __init__(self, path: PathLike, fingerprint: str) -> None:
+        self.path, self._fingerprint = Path(path), fingerprint
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{path} is a file, and --out must name a folder")
+        self._inputs: dict[str, Any] = self._read_record()
+
+    def plan(
+        self, data: Any, suffix: Callable[[str], str], reading: list[Any]
+    ) -> tuple[list[Pair], list[Pair]]:
+        """The outputs that are missing, and those that are done. `reading` is how to read."""
+        inputs, root = _files_and_root(data)
+        ours = {os.path.realpath(self.path / name) for name in self._inputs}
+        inputs = [path for path in inputs if os.path.realpath(path) not in ours]
+        if not inputs:
+            raise InputError(f"the files are all outputs in {self.path}. Name their inputs.")
+        named = dict(zip(_output_names(inputs, root, suffix), inputs, strict=True))
+        for name in named:
+            if name not in self._inputs and os.path.lexists(self.path / name):
+                raise InputError(
+                    f"--out would overwrite {self.path / name}, which structseq did not write. "
+                    "Name another folder."
+                )
+        missing, done = [], []
+        for name, path in named.items():
+            output, version = self.path / name, [_version(path), *reading]
+            if self._inputs.get(name) != version:
+                output.unlink(missing_ok=True)
+                self._inputs[name] = version
+            output.parent.mkdir(parents=True, exist_ok=True)
+            (done if output.exists() else missing).append(Pair(path, str(output)))
+        with atomic_write(self.path / RECORD) as file:
+            file.write(json.dumps({"work": self._fingerprint, "inputs": self._inputs}).encode())
+        return missing, done
+
+    def tidy(self) -> None:
+        """Remove what workers that were killed have left."""
+        for folder in {(self.path / name).parent for name in self._inputs}:
+            remove_drafts(folder)
+
+    def _read_record(self) -> dict[str, Any]:
+        try:
+            record = json.loads((self.path / RECORD).read_bytes())
+            work, inputs = record["work"], dict(record["inputs"])
+        except FileNotFoundError:
+            return {}
+        except (ValueError, TypeError, KeyError):
+            raise InputError(f"{self.path / RECORD} is damaged. Name another folder.") from None
+        if work == self._fingerprint:
+            return inputs
+        if any((self.path / name).exists() for name in inputs):
+            raise InputError(
+                f"{self.path} holds the answers of another model, or of other options. Name "
+                "another folder with --out, or delete this one."
+            )
+        return {}
+
+
+def _files_and_root(data: Any) -> tuple[list[str], str]:
+    """The files, and the folder whose subfolders the outputs' follow."""
+    given = list(data) if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(each, str | os.PathLike) and each != "-" for each in given):
+        raise InputTypeError("--out takes files, or a pattern such as 'texts/*.csv'")
+    files: dict[str, str] = {}
+    roots = []
+    for name in map(os.fspath, given):
+        if os.path.isdir(name):
+            raise InputError(f"{name} is a folder. Name the files in it, as in '{name}/*.csv'.")
+        for path in as_inputs(name):
+            os.stat(name if path == name else os.path.dirname(path) or ".")  # a mistyped name
+            if not os.path.isdir(path):
+                files.setdefault(os.path.abspath(path), path)
+        root = os.path.dirname(name)
+        while not os.path.lexists(name) and glob.escape(root) != root and not os.path.isdir(root):
+            root = os.path.dirname(root)
+        roots.append(os.path.abspath(root))
+    if not files:
+        raise InputError(f"no file matches {given[0]}. Check the pattern.")
+    return list(files.values()), os.path.commonpath(roots)
+
+
+def _output_names(inputs: Sequence[str], root: str, suffix: Callable[[str], str]) -> list[str]:
+    """`a.csv` gives `a.jsonl`; or `a.csv.jsonl`, if there is an `a.txt` as well."""
+    names = [os.path.relpath(path, root) for path in inputs]
+    suffixes = list(map(suffix, inputs))
+    stems = (os.path.splitext(name.removesuffix(".gz"))[0] for name in names)
+    short = [stem + its for stem, its in zip(stems, suffixes, strict=True)]
+    counts = Counter(short)
+    outputs = [
+        brief if counts[brief] == 1 or brief == name else name + its
+        for name, brief, its in zip(names, short, suffixes, strict=True)
+    ]
+    for name, count in Counter(outputs).most_common(1):
+        if count > 1:
+            raise InputError(f"two of the files would both be written as {name}. Rename one.")
+    return outputs
+
+
+def _version(path: str) -> list[Any] | None:
+    """What changes when a file is changed or replaced. None if it cannot be found."""
+    try:
+        status = os.stat(path)
+    except OSError:  # its worker will say why
+        return None
+    return [os.path.basename(path), status.st_size, status.st_mtime_ns]
