@@ -51,9 +51,24 @@ class Marking(TagSet):
         That is exact if the model is a chain of labels. For hidden states and for samplers it is
         an upper bound: the probability of the least likely of these tokens.
         """
+        own = labels[ranges(runs.firsts, runs.stops - runs.firsts)]
+        return self.probabilities_of(posterior, runs, own, batch)
+
+    def probabilities_of(
+        self,
+        posterior: Posterior,
+        runs: Runs,
+        own: np.ndarray,
+        batch: Ragged,
+        may_go_on: bool = False,
+    ) -> np.ndarray:
+        """The same for runs that may overlap, whose `own` labels lie end to end.
+
+        With `may_go_on`, it is the probability that a span begins with these labels.
+        """
         if not len(runs.firsts):
             return np.empty(0)
-        stretches = self._stretches(labels, runs, batch)
+        stretches = self._stretches(runs, own, batch, may_go_on)
         if isinstance(posterior, ChainPosterior) and not posterior.space.is_hidden:
             found = _in_chain(posterior, stretches, batch)
         else:
@@ -62,18 +77,23 @@ class Marking(TagSet):
             found = np.minimum.reduceat(each, stretches.offsets[:-1])
         return found.clip(0, 1)
 
-    def _stretches(self, labels: np.ndarray, runs: Runs, batch: Ragged) -> _Stretches:
-        """Each run with its neighbours. Code k + n allows what k does not continue, and code
-        k + 2n what does not continue k."""
+    def _stretches(self, runs: Runs, own: np.ndarray, batch: Ragged, may_go_on: bool) -> _Stretches:
+        """Each run with its neighbours, which may have any label that keeps them out of it.
+
+        Of n labels, code k allows label k, code k + n those that k does not continue, and code
+        k + 2n those that do not continue k.
+        """
         n = len(self.types)
         allowed = np.concatenate([np.eye(n, dtype=bool), ~self.continues.T, ~self.continues])
         has_before = ~np.isin(runs.firsts, batch.offsets)
-        has_after = ~np.isin(runs.stops, batch.offsets)
+        has_after = ~np.isin(runs.stops, batch.offsets) & (not may_go_on)
         firsts, stops = runs.firsts - has_before, runs.stops + has_after
         offsets = bounds_of(stops - firsts)
-        codes = labels[ranges(firsts, stops - firsts)].astype(np.int32)
-        codes[offsets[:-1][has_before]] = n + labels[runs.firsts[has_before]]
-        codes[offsets[1:][has_after] - 1] = 2 * n + labels[runs.stops[has_after] - 1]
+        codes = np.empty(offsets[-1], np.int32)
+        codes[ranges(offsets[:-1] + has_before, runs.stops - runs.firsts)] = own
+        before, after = offsets[:-1][has_before], offsets[1:][has_after] - 1
+        codes[before] = n + codes[before + 1]
+        codes[after] = 2 * n + codes[after - 1]
         return _Stretches(firsts.astype(np.int64), offsets, codes, allowed)
 
 

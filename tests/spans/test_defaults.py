@@ -125,6 +125,10 @@ def test_min_count_prunes_every_stored_word(tmp_path, min_count, is_stored):
     assert (b"zyxw" in stored) == (b"quorn" in stored) == is_stored
 
 
+def mean_confidence(model, texts, _):
+    return np.mean([span.confidence for own in model.predict(texts) for span in own])
+
+
 def test_it_works_in_scikit_learns_tools(model):
     pandas = pytest.importorskip("pandas")
     frame = pandas.DataFrame({"text": TEXTS, "spans": SPANS}, index=range(40, 0, -1))
@@ -134,7 +138,7 @@ def test_it_works_in_scikit_learns_tools(model):
     fresh = SpanTagger(bonus=0, calibrate=False)
     found = cross_val_predict(fresh, frame[["text"]], frame["spans"], cv=2)
     assert list(found[:20]) == quick(TEXTS[20:], SPANS[20:]).predict(TEXTS[:20])
-    search = GridSearchCV(fresh, {"tagger__c2": [1e6, 0.1]}, cv=2)
+    search = GridSearchCV(fresh, {"tagger__c2": [1e6, 0.1]}, cv=2, scoring=mean_confidence)
     search.fit(TEXTS, [[(7, 18, "PER")]] * len(TEXTS))
     assert search.best_estimator_.tagger_.c2 == 0.1 and fresh.tagger is None
     with sklearn.config_context(enable_metadata_routing=True):
