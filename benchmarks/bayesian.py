@@ -14,7 +14,6 @@ from structseq import CRF, BayesianTagger, formats
 from structseq.datasets import load_cora
 from structseq.datasets.cache import fetch
 from structseq.features import ReferenceFeatures
-from structseq.taggers.temperature import tempered
 
 PENALTIES = 0.1, 0.3, 1, 3, 10
 FIRST, MORE = 30, 30  # references that are labelled at the start, and then chosen
@@ -36,8 +35,8 @@ def loss_of(tagger, X, y):
 
 
 def tempered_loss(tagger, temperature, X, y):
-    fitted = tagger._tagger()
-    posterior = tempered(fitted.model, temperature).posterior(fitted.vectorizer.encode(X))
+    fitted = tagger._fitted_model()
+    posterior = fitted.model.with_temperature(temperature).posterior(fitted.vectorizer.encode(X))
     return log_loss(tagger.classes_, [posterior.marginals()], y)
 
 

@@ -1,11 +1,12 @@
 """The base of every public class: scikit-learn's conventions, saving and pickling."""
 
+from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 
@@ -22,6 +23,7 @@ class Estimator(BaseEstimator):
 
     task: ClassVar[TaskName]  # of a model; extractors have none
 
+    _fitted: Any  # of a model: the frozen part that predicts, which `runtime.load` returns
     _unpicklable: ClassVar[tuple[str, ...]] = ()  # attributes that `_set_state` makes again
 
     def save(self, path: PathLike) -> None:
@@ -31,22 +33,42 @@ class Estimator(BaseEstimator):
         """
         storage.write(path, self)
 
+    @property
+    def input_(self) -> Mapping[str, Any]:
+        """The format and any columns of the training file, if `structseq train` made the model."""
+        schema = self._fitted_model().schema
+        if schema is None:
+            raise AttributeError("this model was not trained from a file")
+        return asdict(schema)
+
     def _check_parameters(self) -> None:
         """Refuse a bad argument."""
 
+    def _fitted_model(self) -> Any:
+        self._require("_fitted")
+        return self._fitted
+
     def _keep_schema(self, schema: Schema | None) -> None:
         """Remember how the training data was read."""
-        raise NotImplementedError
+        self._fitted = replace(self._fitted_model(), schema=schema)
 
-    def _fitted_model(self) -> Any:
-        """The part that predicts."""
-        raise NotImplementedError
+    def _untuned(self) -> Self:
+        """An untrained copy for use inside another estimator, a fold or a search.
+
+        It does not correct itself on held-out data: only the outermost estimator does.
+        """
+        return clone(self)
 
     def _get_state(self) -> dict[str, Any]:
         """What `fit` has learnt, as values that a file can hold."""
-        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+        state = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        if "_fitted" in vars(self):
+            state["fitted"] = self._fitted_model()
+        return state
 
     def _set_state(self, state: dict[str, Any]) -> None:
+        if "fitted" in state:
+            self._fitted = state.pop("fitted")
         self.__dict__.update(state)
 
     def _to_fields(self) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def arguments(command, options):
 
 @functools.cache
 def tagger():
-    return CRF(features=WordFeatures(), n_jobs=1).fit(WORDS, NAMED)._tagger()
+    return CRF(features=WordFeatures(), n_jobs=1).fit(WORDS, NAMED)._fitted_model()
 
 
 def tables(path, data):

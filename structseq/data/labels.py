@@ -1,6 +1,7 @@
 """Labels as codes. A code stands for one label, a choice of labels, or any label."""
 
 from collections.abc import Iterable, Sequence, Set
+from itertools import compress
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -33,6 +34,14 @@ class Targets(NamedTuple):
     def unknown(self) -> np.ndarray:
         """The tokens that may have no label, since the model lacks the one they were given."""
         return np.flatnonzero(self.allowed.sum(axis=1)[self.codes] == 0)
+
+    def entries(self, classes: Sequence[Label]) -> list[Entry]:
+        """What each token's code stands for: the inverse of `encode_labels`."""
+        choices = [
+            None if row.all() else frozenset(compress(classes, row))
+            for row in self.allowed[len(classes) :]
+        ]
+        return list(map([*classes, *choices].__getitem__, self.codes.tolist()))
 
     def candidates(self) -> tuple[np.ndarray, np.ndarray]:
         """Tokens, and a label that each may have. Those that may have any are left out."""

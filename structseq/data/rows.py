@@ -1,7 +1,7 @@
 """Sequences of tokens as the rows of one matrix, with a column for each attribute."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -42,6 +42,15 @@ class SparseRows(NamedTuple):
         places = ranges(starts, sizes)
         values = None if self.values is None else self.values[places]
         return SparseRows(bounds_of(sizes), self.ids[places], values)
+
+    @classmethod
+    def joined(cls, parts: Sequence["SparseRows"]) -> "SparseRows":
+        """The rows of these, one after another."""
+        indptr = bounds_of(np.concatenate([np.diff(part.indptr) for part in parts]))
+        ids = np.concatenate([part.ids for part in parts])
+        if all(part.values is None for part in parts):
+            return cls(indptr, ids, None)
+        return cls(indptr, ids, np.concatenate([part.entries()[2] for part in parts]))
 
     def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The token, the attribute and the value of each entry."""
@@ -88,6 +97,12 @@ class Rows:
             mentioned=None if self.mentioned is None else self.mentioned.of_tokens(tokens),
         )
 
+    def cut_at(self, tokens: np.ndarray) -> "Rows":
+        """The same tokens, with a new sequence starting at each of these."""
+        batch = Ragged(np.sort(np.concatenate([self.batch.offsets, tokens])))
+        arrays = self.arrays and batch.split(np.concatenate(self.arrays))
+        return replace(self, batch=batch, arrays=arrays)
+
     def dense(self, start: int, stop: int) -> np.ndarray:
         """The dense block of the sequences from `start` up to `stop`, as (tokens, n_dense)."""
         some = (self.arrays or [])[start:stop]
@@ -97,3 +112,22 @@ class Rows:
         """The whole dense block, a few sequences at a time."""
         for start, stop in self.batch.blocks(_BLOCK_CELLS // self.n_dense + 1):
             yield self.dense(start, stop)
+
+
+def concatenate(parts: Sequence[Rows]) -> Rows:
+    """The sequences of batches that have the same columns, one after another."""
+    if len(parts) == 1:
+        return parts[0]
+    batch = Ragged(bounds_of(np.concatenate([part.batch.lengths for part in parts])))
+    joined = Rows(batch, parts[0].n_columns)
+    if any(part.n_dense != parts[0].n_dense for part in parts):  # some were mostly zeros
+        return replace(joined, sparse=SparseRows.joined([part.all_sparse for part in parts]))
+    if parts[0].n_dense:
+        arrays = [array for part in parts for array in part.arrays or ()]
+        joined = replace(joined, arrays=arrays, n_dense=parts[0].n_dense)
+    if sparse := [part.sparse for part in parts if part.sparse]:
+        joined.sparse = SparseRows.joined(sparse)
+    if any(part.mentioned for part in parts):
+        both = zip(parts, sparse, strict=True)
+        joined.mentioned = SparseRows.joined([part.mentioned or own for part, own in both])
+    return joined

@@ -8,7 +8,11 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from structseq.data.tags import Tag
+
+_ROLES = "BIESO"
 
 
 class Scheme(NamedTuple):
@@ -34,6 +38,18 @@ class Scheme(NamedTuple):
         may_close = previous.role == "O" or self.closes(previous.role, touching)
         may_open = current.role == "O" or self.opens(current.role, touching)
         return may_close and may_open
+
+    def allowed_steps(self, tags: Sequence[Tag]) -> np.ndarray:
+        """`allows` for every pair of these tags, as [previous, current]."""
+        by_roles = np.array(
+            [
+                [[self.allows(Tag(a, ""), Tag(b, other)) for b in _ROLES] for a in _ROLES]
+                for other in ("other", "")
+            ]
+        )
+        roles = np.array([_ROLES.index(tag.role) for tag in tags])
+        _, types = np.unique([tag.type for tag in tags], return_inverse=True)
+        return by_roles[np.equal.outer(types, types).astype(int), roles[:, None], roles]
 
 
 # Where tags fit several schemes equally well, the earliest is taken.

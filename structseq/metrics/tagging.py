@@ -79,9 +79,16 @@ class TokenCounts:
         }
 
 
-def accuracy(y_true: Labellings, y_pred: Labellings) -> float:
-    """The share of all tokens that are labelled right."""
-    return _count(y_true, y_pred).accuracy()
+def accuracy(y_true: Labellings, y_pred: Labellings, *, sample_weight: Any = None) -> float:
+    """The share of all tokens that are labelled right. Any weights are those of the sequences."""
+    if sample_weight is None:
+        return _count(y_true, y_pred).accuracy()
+    pairs = align(y_true, y_pred)
+    weights = np.asarray(sample_weight, float)
+    if weights.shape != (len(pairs),):
+        raise InputError(f"sample_weight needs a number for each of the {len(pairs)} sequences")
+    right = [[truth == guess for truth, guess in each if truth is not None] for each in pairs]
+    return float(weights @ list(map(sum, right)) / (weights @ list(map(len, right))))
 
 
 def mean_accuracy(y_true: Labellings, y_pred: Labellings) -> float:

@@ -1,21 +1,22 @@
 """The average of models that differ only in their weights, which were drawn from a posterior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
+from structseq.data.containers import iterate
+from structseq.data.labels import Label, Targets
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
 from structseq.encoding.vectorizer import Sequences
-from structseq.engine.chain import Chain
+from structseq.model.chain.constraints import best_allowed
 from structseq.model.chain.model import ChainModel
-from structseq.model.fitted import FittedTagger
-from structseq.model.product.model import ProductModel, Sweeps
+from structseq.model.chain.spaces import LabelStates, StateSpace
+from structseq.model.fitted import FittedExactTagger
+from structseq.model.product.model import ProductModel
 from structseq.model.protocols import Posterior
 from structseq.storage import Stored
 
@@ -36,10 +37,9 @@ class Uncertainty(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class AveragedModel(Stored):
-    """p(y | x) is the mean over the `draws`. Any that must sample make so many `sweeps`."""
+    """p(y | x) is the mean over the `draws`."""
 
     draws: tuple[Draw, ...]
-    sweeps: Sweeps = field(default_factory=Sweeps)
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -47,17 +47,18 @@ class AveragedModel(Stored):
 
     @property
     def is_exact(self) -> bool:
-        return all(isinstance(draw, ChainModel) or draw.is_exact for draw in self.draws)
+        return all(draw.is_exact for draw in self.draws)
+
+    @property
+    def space(self) -> StateSpace:
+        return self.draws[0].space
 
     def posterior(
         self, rows: Rows, fixed: Targets | None = None, n_jobs: int | None = None
     ) -> "AveragedPosterior":
-        def posterior_of(draw: Draw) -> Posterior:
-            if isinstance(draw, ProductModel):
-                return draw.posterior(rows, fixed, n_jobs, self.sweeps)
-            return draw.posterior(rows, fixed, n_jobs)
-
-        return AveragedPosterior(self.draws, posterior_of, rows.batch)
+        return AveragedPosterior(
+            self.draws, lambda draw: draw.posterior(rows, fixed, n_jobs), rows.batch
+        )
 
     def log_likelihood(self, rows: Rows, targets: Targets, n_jobs: int | None = None) -> np.ndarray:
         logs = [draw.log_likelihood(rows, targets, n_jobs) for draw in self.draws]
@@ -86,53 +87,54 @@ class AveragedPosterior:
 
     def best(self) -> np.ndarray:
         """Each token's likeliest label, as far as any constraints allow."""
-        forbidden = getattr(self.draws[0].space, "forbidden", None)
-        if forbidden is None:
-            return self.marginals().argmax(axis=1)
-        with np.errstate(divide="ignore"):
-            unary, steps = np.log(self.marginals()), np.where(forbidden, -np.inf, 0)
-        chain = Chain(
-            unary, steps[:-1, :-1], self.batch.lengths, start=steps[-1, :-1], end=steps[:-1, -1]
-        )
-        return chain.viterbi().states
+        space = self.draws[0].space
+        if isinstance(space, LabelStates) and space.forbidden is not None:
+            return best_allowed(self.marginals(), space.forbidden, self.batch)
+        return self.marginals().argmax(axis=1)
 
     def marginals(self) -> np.ndarray:
-        return self._means[0]
-
-    def uncertainty(self) -> Uncertainty:
-        marginals, noise = self._means
-        return Uncertainty(noise, ignorance=np.maximum(_entropy(marginals) - noise, 0))
-
-    @cached_property
-    def _means(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the draws' marginals, and of their entropies."""
         total = np.zeros((self.batch.n_tokens, len(self.draws[0].classes)))
-        entropy = np.zeros(self.batch.n_tokens)
         for draw in self.draws:
+            total += self.posterior_of(draw).marginals()
+        return total / len(self.draws)
+
+    def uncertainty(self, spreads: np.ndarray) -> Uncertainty:
+        """`spreads` has, for each token, the deviation of what unknown weights add to a score.
+
+        Adding e to a token's scores multiplies its marginals by exp(e), so each draw gets an e.
+        """
+        shape = len(self.draws), len(self.draws[0].classes)
+        normal = np.random.RandomState(0).normal(size=shape)  # a stream that NumPy never changes
+        plain, shaken = np.zeros((2, self.batch.n_tokens, shape[1]))
+        entropy = np.zeros(self.batch.n_tokens)
+        for draw, errors in zip(self.draws, normal, strict=True):
             marginals = self.posterior_of(draw).marginals()
-            total += marginals
-            entropy += _entropy(marginals)
-        return total / len(self.draws), entropy / len(self.draws)
+            plain += marginals / len(self.draws)
+            marginals = _shaken(marginals, np.outer(spreads, errors))
+            shaken += marginals / len(self.draws)
+            entropy += _entropy(marginals) / len(self.draws)
+        total = _entropy(plain)
+        ignorance = np.clip(_entropy(shaken) - entropy, 0, total)
+        return Uncertainty(total - ignorance, ignorance)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FittedBayesianTagger(FittedTagger):
-    """A tagger that averages over draws of its weights."""
+class FittedBayesianTagger(FittedExactTagger):
+    """A tagger that averages over draws of its weights.
+
+    Attributes:
+        prior_deviation: That of a weight of which the data says nothing, as for a new word.
+    """
 
     model: AveragedModel
-
-    def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
-        """The log of each sequence's mean p(y | x)."""
-        if not self.model.is_exact:
-            raise InputError("this model must be sampled, so its likelihood is not known")
-        rows = self.vectorizer.encode(X)
-        targets = encode_labels(flatten(y, rows.batch), self.model.classes)
-        return self.model.log_likelihood(rows, targets, self.n_jobs)
+    prior_deviation: float = 0.0
 
     def predict_uncertainty(self, X: Sequences) -> list[Uncertainty]:
         """For each sequence, its tokens' `noise` and `ignorance`."""
+        X = list(iterate(X))
         rows = self.vectorizer.encode(X)
-        found = self.model.posterior(rows, None, self.n_jobs).uncertainty()
+        spreads = self.prior_deviation * np.sqrt(self._new_squares(X, rows))
+        found = self.model.posterior(rows, None, self.n_jobs).uncertainty(spreads)
         noise, ignorance = rows.batch.split(found.noise), rows.batch.split(found.ignorance)
         return list(map(Uncertainty, noise, ignorance))
 
@@ -140,6 +142,20 @@ class FittedBayesianTagger(FittedTagger):
         """The sequences' numbers, from the most total ignorance to the least."""
         totals = [-each.ignorance.sum() for each in self.predict_uncertainty(X)]
         return np.argsort(totals, kind="stable").tolist()
+
+    def _new_squares(self, X: list[Any], rows: Rows) -> np.ndarray:
+        """For each token, the sum of the squared values of its attributes that have no weights."""
+        if self.vectorizer.n_numbered == self.vectorizer.n_columns:
+            return np.zeros(rows.batch.n_tokens)
+        tokens, attributes, values = self.vectorizer.learn(X).rows.all_sparse.entries()
+        is_new = attributes >= self.vectorizer.n_columns
+        return np.bincount(tokens[is_new], values[is_new] ** 2, rows.batch.n_tokens)
+
+
+def _shaken(marginals: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    logs = np.log(marginals, out=np.full_like(marginals, -np.inf), where=marginals > 0) + scores
+    odds = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def _entropy(marginals: np.ndarray) -> np.ndarray:

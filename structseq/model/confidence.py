@@ -77,7 +77,7 @@ def marks_fields(tagger: FittedTagger) -> bool:
     """Whether the labels are fields, as of references, and not kinds of token."""
     if tagger.schema is not None and tagger.schema.format in FIELD_FORMATS:
         return True
-    space = getattr(tagger.model, "space", None)
+    space = tagger.model.space
     return isinstance(space, FieldStates) or isinstance(tagger.extraction, ReferenceAttributes)
 
 

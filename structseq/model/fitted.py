@@ -6,8 +6,9 @@ The estimators pass their queries on to these, and `runtime.load` returns one.
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -19,15 +20,13 @@ from structseq.data.labels import Label, Labellings, Targets, encode_labels, fla
 from structseq.data.rows import Rows
 from structseq.encoding.vectorizer import ExtractingVectorizer, Extraction, Sequences, Vectorizer
 from structseq.model.batches import cut_into_parts
+from structseq.model.chain.constraints import best_allowed, forbidden_pairs, takes_forbidden_step
 from structseq.model.chain.explanation import Explanation, explain
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.pairs import pair_marginals
-from structseq.model.protocols import Model, Posterior
+from structseq.model.protocols import ExactModel, Model, Posterior
 from structseq.schema import Schema, TaskName
 from structseq.storage import Stored
-
-if TYPE_CHECKING:  # a process that only tags with a chain starts sooner without them
-    from structseq.model.product.model import ProductModel, Sweeps
 
 DECODINGS = "viterbi", "marginal"
 
@@ -36,7 +35,13 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedTagger(Stored):
-    """All that prediction needs. `schema` says how the training file was read."""
+    """All that prediction needs.
+
+    Attributes:
+        schema: How the training file was read.
+        scheme: That of the chunk tags, for a model that cannot forbid steps itself. A labelling
+            that breaks it is replaced by the likeliest that does not.
+    """
 
     task: ClassVar[TaskName] = "tokens"
 
@@ -44,6 +49,7 @@ class FittedTagger(Stored):
     model: Model
     n_jobs: int | None = -1
     schema: Schema | None = None
+    scheme: str | None = None
 
     @property
     def classes_(self) -> list[Label]:
@@ -80,7 +86,21 @@ class FittedTagger(Stored):
         return self.model.posterior(rows, fixed, self.n_jobs)
 
     def _decode(self, posterior: Posterior) -> np.ndarray:
+        labels, batch = self._best(posterior), posterior.batch
+        if self.scheme is None:
+            return labels
+        broken = np.flatnonzero(takes_forbidden_step(labels, self._forbidden, batch))
+        if len(broken):
+            tokens = batch.tokens_of(np.unique(batch.sequence_of(broken)))
+            labels[tokens] = best_allowed(posterior.marginals(), self._forbidden, batch)[tokens]
+        return labels
+
+    def _best(self, posterior: Posterior) -> np.ndarray:
         return posterior.best()
+
+    @cached_property
+    def _forbidden(self) -> np.ndarray:
+        return forbidden_pairs(self.scheme, self.model.classes)
 
     def _labels(self, codes: np.ndarray) -> list[Label]:
         return list(map(self.model.classes.__getitem__, codes.tolist()))
@@ -100,21 +120,10 @@ class FittedTagger(Stored):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FittedSampledTagger(FittedTagger):
-    """A tagger whose marginals are estimated by so many `sweeps` of a Gibbs sampler."""
-
-    model: "ProductModel"
-    sweeps: "Sweeps"
-
-    def posterior(self, rows: Rows, fixed: Targets | None = None) -> Posterior:
-        return self.model.posterior(rows, fixed, self.n_jobs, self.sweeps)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FittedExactTagger(FittedTagger):
-    """A tagger that is one chain, and so knows the probability of a labelling."""
+    """A tagger that knows the probability of a labelling."""
 
-    model: ChainModel
+    model: ExactModel
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
         parts = cut_into_parts(X, self.vectorizer, self.model.space.n_states)
@@ -147,20 +156,17 @@ class FittedExactTagger(FittedTagger):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FittedSummedTagger(FittedExactTagger):
-    """A tagger whose label features are all summed out, which leaves one chain."""
-
-    model: "ProductModel"  # type: ignore[assignment]
-
-    def _check(self) -> None:
-        super()._check()
-        if not self.model.is_exact:
-            raise InputError("its label features cannot be summed out")
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
 class FittedChainTagger(FittedExactTagger):
     """A tagger in which each labelling is one path."""
+
+    model: ChainModel
+
+    def keeping_to(self, scheme: str | None) -> Self:
+        """The tagger that gives no probability to labellings that break this scheme of tags."""
+        if scheme is None:
+            return self
+        forbidden = forbidden_pairs(scheme, self.model.classes)
+        return replace(self, model=self.model.with_forbidden(forbidden))
 
     def predict_nbest(
         self, X: Sequences, n: int = 5, *, fixed: Labellings | None = None
@@ -188,6 +194,7 @@ class FittedChainTagger(FittedExactTagger):
 class FittedHiddenTagger(FittedExactTagger):
     """A tagger whose hidden states emit the labels."""
 
+    model: ChainModel
     decoding: str = "viterbi"
 
     def predict_states(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
@@ -204,17 +211,23 @@ class FittedHiddenTagger(FittedExactTagger):
         posterior = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs)
         return rows.batch.split(posterior.over_hidden_states().marginals(self.model.space.n_states))
 
-    def _decode(self, posterior: Posterior) -> np.ndarray:
+    def _best(self, posterior: Posterior) -> np.ndarray:
         check_choice("decoding", self.decoding, DECODINGS)
         if self.decoding == "marginal":
             return posterior.marginals().argmax(axis=1)
         return posterior.best()
 
 
+def used_attributes(vectorizer: Vectorizer, model: Model) -> np.ndarray:
+    """A mask of the attributes that have a weight other than 0, or have only a number."""
+    used = model.weighted_attributes(vectorizer.n_columns)
+    used[: vectorizer.n_numbered] = True
+    return used
+
+
 def prune(vectorizer: Vectorizer, model: AnyModel) -> tuple[Vectorizer, AnyModel]:
-    """The same tagger, without the named attributes whose weights are all 0."""
-    kept = model.weighted_attributes(vectorizer.n_columns)
-    kept[: vectorizer.n_numbered] = True
+    """The same tagger, with only the attributes that it uses."""
+    kept = used_attributes(vectorizer, model)
     if kept.all():
         return vectorizer, model
     return vectorizer.select_attributes(kept), model.select_attributes(kept)

@@ -6,10 +6,15 @@ import numpy as np
 
 from structseq.data.labels import Label, Targets
 from structseq.data.rows import Rows
+from structseq.data.sequences import Ragged
+from structseq.model.chain.spaces import StateSpace
 
 
 class Posterior(Protocol):
     """p(y | x) for the sequences of one batch. Labels are their places in the model's classes."""
+
+    @property
+    def batch(self) -> Ragged: ...
 
     def best(self) -> np.ndarray:
         """A label for each token."""
@@ -24,6 +29,13 @@ class Model(Protocol):
     @property
     def classes(self) -> tuple[Label, ...]: ...
 
+    @property
+    def space(self) -> StateSpace: ...
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it knows the probability of a labelling, and need not sample."""
+
     def posterior(
         self, rows: Rows, fixed: Targets | None = None, n_jobs: int | None = None
     ) -> Posterior:
@@ -37,3 +49,8 @@ class Model(Protocol):
 
     def check(self, n_attributes: int) -> None:
         """Refuse a stored model that the kernels, which check no index, could not use safely."""
+
+
+class ExactModel(Model, Protocol):
+    def log_likelihood(self, rows: Rows, targets: Targets, n_jobs: int | None = None) -> np.ndarray:
+        """log p(y | x) of each sequence."""

@@ -1,50 +1,42 @@
 """What every tagger shares, whether its probabilities are exact or sampled."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import tee
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
-from sklearn.base import clone
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.metaestimators import available_if
 
 from structseq import metrics
 from structseq._util.checks import suggest
 from structseq._util.errors import InputError
+from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq._util.seeds import Seed, check_seed
-from structseq.data.containers import iterate
 from structseq.data.labels import Label, Labellings
-from structseq.encoding.vectorizer import (
-    RAW_SHAPE,
-    ExtractingVectorizer,
-    Extraction,
-    Sequences,
-    Vectorizer,
-)
+from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences
+from structseq.estimator import Estimator
 from structseq.features.extractor import Extractor
-from structseq.model.fitted import FittedTagger
-from structseq.taggers.feature_list import check_features, fit_extractors, listed_parameters
-from structseq.taggers.holder import Holder
+from structseq.model.chain.model import ChainModel
+from structseq.model.fitted import FittedExactTagger, FittedTagger
+from structseq.taggers.features import Features, check_features, fit_features, listed_parameters
 from structseq.taggers.predictions import Predictions
+from structseq.training.checkpoint import Checkpoint
 from structseq.training.corpus.resources import Resources
+from structseq.training.optimize import MAX_ITER
+from structseq.training.trainer import History, Trained
 
 Fitted = TypeVar("Fitted", bound=FittedTagger)
 
 
-class Features(NamedTuple):
-    """A tagger's `features`, fitted. Both fields are None if it has none."""
-
-    extractor: Any
-    extraction: Extraction | None
-
-    def before(self, vectorizer: Vectorizer) -> Vectorizer:
-        """The vectorizer of raw tokens, given one of their attributes."""
-        if self.extraction is None:
-            return vectorizer
-        return ExtractingVectorizer(self.extraction, vectorizer)
+def is_exact(tagger: "Tagger[Any]") -> bool:
+    """Whether it knows the probability of a labelling, or may once it is trained."""
+    return tagger._fitted.model.is_exact if "_fitted" in vars(tagger) else tagger._may_be_exact()
 
 
-class Tagger(Holder[Fitted]):
+class Tagger(Estimator, Generic[Fitted]):
     """A model of p(y | x), where y has a label for each token of x."""
 
     task = "tokens"
@@ -54,21 +46,39 @@ class Tagger(Holder[Fitted]):
     random_state: Seed
     classes_: list[Label]
     features_: Any
+    history_: History
+    objective_: float
+    n_iter_: int
+    stop_reason_: str
+    _fitted: Fitted
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
         """A list of labels for each sequence.
 
         `fixed` has the shape of `y`: a label or a set of labels to keep to, or None for any.
         """
-        return Predictions(self._tagger().predict(X, fixed=fixed))
+        return Predictions(self._fitted_model().predict(X, fixed=fixed))
 
     def predict_marginals(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """p(y_t | x) as a (length, labels) array for each sequence. Columns follow `classes_`."""
-        return self._tagger().predict_marginals(X, fixed=fixed)
+        return Predictions(self._fitted_model().predict_marginals(X, fixed=fixed))
 
-    def score(self, X: Sequences, y: Labellings) -> float:
-        """The share of the labelled tokens that `predict` gets right."""
-        return metrics.accuracy(y, self.predict(X))
+    @available_if(is_exact)
+    def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
+        """log p(y | x) of each sequence, summed over whatever a None or a set leaves open."""
+        return self._exact_model().log_likelihood(X, y)
+
+    @available_if(is_exact)
+    def span_probability(self, sequence: Any, start: int, labels: Iterable[Any]) -> float:
+        """The probability that the tokens from `start` on have these labels, all together."""
+        return self._exact_model().span_probability(sequence, start, labels)
+
+    def score(self, X: Sequences, y: Labellings, sample_weight: Any = None) -> float:
+        """The share of the labelled tokens that `predict` gets right.
+
+        `sample_weight` has a number for each sequence, by which its tokens count.
+        """
+        return metrics.accuracy(y, self.predict(X), sample_weight=sample_weight)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The arguments. Those of extractors in a list have names such as `features__1__scale`."""
@@ -94,48 +104,65 @@ class Tagger(Holder[Fitted]):
     @property
     def attributes_(self) -> list[str] | None:
         """The names of the attributes that have weights; None if X held arrays."""
-        return self._tagger().attributes_
+        return self._fitted_model().attributes_
 
-    def _tagger(self) -> Fitted:
-        """The fitted tagger, with the settings for predicting as they are now."""
-        fitted, settings = super()._tagger(), self._prediction_settings()
-        if any(getattr(fitted, name) != value for name, value in settings.items()):
-            return replace(fitted, **settings)
+    def _fitted_model(self) -> Fitted:
+        return self._with_settings(super()._fitted_model())
+
+    def _exact_model(self) -> FittedExactTagger:
+        fitted = self._fitted_model()
+        assert isinstance(fitted, FittedExactTagger)
         return fitted
 
-    def _prediction_settings(self) -> dict[str, Any]:
-        """The fields of the fitted tagger that `set_params` can change after `fit`."""
-        return {"n_jobs": self.n_jobs}
+    def _with_settings(self, fitted: Fitted) -> Fitted:
+        """With the arguments that `set_params` can change after `fit`, as they are now."""
+        return fitted if fitted.n_jobs == self.n_jobs else replace(fitted, n_jobs=self.n_jobs)
+
+    def _may_be_exact(self) -> bool:
+        return True
 
     def _check_parameters(self) -> None:
         thread_count(self.n_jobs)
         check_seed(self.random_state)
         check_features(self.features)
+        self._resources()
 
     def _resources(self) -> Resources:
         return Resources()
 
+    def _checkpoint(self, folder: PathLike | None) -> Checkpoint | None:
+        if folder is None:
+            return None
+        settings = {"model": self, **self.get_params()}
+        for name in "max_memory", "scheduler", "n_jobs":  # these leave the model as it is
+            settings.pop(name, None)
+        return Checkpoint(folder, settings)
+
     def _fit_features(self, X: Sequences) -> tuple[Features, Sequences]:
-        """Fit a copy of any extractor. X is returned too, as it may have been a generator."""
-        if self.features is None:
-            return Features(None, None), X
-        X = iterate(X, shape=RAW_SHAPE)
-        if hasattr(self.features, "_fit_lazily"):
-            start, X = tee(X) if isinstance(X, Iterator) else (X, X)
-            extractor = clone(self.features)
-            extractor._fit_lazily(start)
-            return Features(extractor, extractor._extraction()), X
-        if isinstance(X, Iterator) or self._resources().in_memory:
-            X = list(X)
-        return Features(*fit_extractors(self.features, X)), X
+        return fit_features(self.features, X, self._resources().in_memory)
+
+    def _report(self, trained: Trained[ChainModel], warns: bool = True) -> dict[str, Any]:
+        """The attributes that say how training went. Warns if it was cut short."""
+        n_iter = len(trained.history)
+        if warns and trained.stop_reason == MAX_ITER:
+            warnings.warn(
+                f"{type(self).__name__} stopped at the limit of {n_iter} iterations, before it "
+                "converged. Raise the limit, or the penalty.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return {
+            "history_": trained.history,
+            "stop_reason_": trained.stop_reason,
+            "objective_": trained.objective,
+            "n_iter_": n_iter,
+        }
 
     def _adopt(self, fitted: Fitted, features: Features, **attributes: Any) -> None:
         """Take on the result of a fit in one step, so that Ctrl-C cannot leave half of it."""
-        self.__dict__.update(
-            _fitted=fitted, classes_=fitted.classes_, features_=features.extractor, **attributes
-        )
-        for name in {"tuning_", "temperature_"} - attributes.keys():  # of an earlier fit
-            self.__dict__.pop(name, None)
+        kept = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        learnt = {"_fitted": fitted, "classes_": fitted.classes_, "features_": features.extractor}
+        self.__dict__ = kept | learnt | attributes
 
     def _accept_fillers(self, fillers: tuple[int, ...]) -> None:
         """Also take tokens that still have these columns, which were left out of training."""

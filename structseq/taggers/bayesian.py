@@ -4,24 +4,24 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils.metaestimators import available_if
 
 from structseq._util.checks import check_choice, check_integer, check_memory
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
-from structseq.encoding.vectorizer import Sequences, Vectorizer
+from structseq.encoding.vectorizer import Sequences
 from structseq.model.averaged import AveragedModel, FittedBayesianTagger, Uncertainty
+from structseq.model.chain.constraints import AUTO
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.terms import flat_values
 from structseq.model.fitted import prune
-from structseq.taggers.base import Features, Tagger
+from structseq.taggers.base import Tagger
 from structseq.taggers.crf import CRF
+from structseq.taggers.features import Features
 from structseq.taggers.hidden import HiddenTagger
 from structseq.taggers.markov import ChainTagger
 from structseq.taggers.product import ProductTagger
-from structseq.taggers.rbm import RBMCRF
+from structseq.taggers.rbm import RBMCRF, Job
 from structseq.training.chain.posterior import (
     Calibration,
     bootstrap_draws,
@@ -29,19 +29,28 @@ from structseq.training.chain.posterior import (
     posterior_draws,
 )
 from structseq.training.corpus.survey import TrainingSet
+from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.held_out import can_split
 from structseq.training.objective import Loss
+from structseq.tuning.class_weights import label_weights, weighted
 
 _MOST_DRAWS = 10**6
 _BYTES_A_WEIGHT = 32  # in a draw and in its layout for the kernels
 
 
-def _may_be_exact(tagger: "BayesianTagger") -> bool:
-    return "_fitted" not in vars(tagger) or tagger._fitted.model.is_exact
-
-
 def _samples(tagger: Any) -> bool:
     return isinstance(tagger, ProductTagger) and bool(tagger._divide().sampled)
+
+
+def _scheme(chain: ChainTagger | HiddenTagger, data: TrainingSet) -> str | None:
+    return (
+        find_scheme(data) if isinstance(chain, HiddenTagger) or chain.constraints == AUTO else None
+    )
+
+
+def _prior_deviation(chain: ChainTagger | HiddenTagger) -> float:
+    """Of a weight with the density exp(-c1 |w| - c2 w^2). It is exact if either is 0."""
+    return float(1 / np.sqrt(2 * chain.c2 + chain.c1**2 / 2 or 1))
 
 
 @dataclass(eq=False, repr=False)
@@ -49,9 +58,8 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
     """p(y | x) is the mean of p(y | x, w) over draws of w from p(w | data).
 
     The posterior is proportional to prod p(y | x, w) exp(-c1 sum|w| - c2 sum(w^2)). A tagger that
-    is one chain is sampled by Langevin dynamics, in which its `margin` and `class_weight` play no
-    part. An `RBMCRF`, or a `ProductTagger` that samples,
-    is fitted once for each draw, to randomly weighted sequences.
+    is one chain is sampled by Langevin dynamics, in which its `margin` plays no part. An `RBMCRF`,
+    or a `ProductTagger` that samples, is fitted once for each draw, to randomly weighted sequences.
 
     Args:
         tagger: Any tagger of this library that is not neural; by default `CRF()`.
@@ -84,39 +92,41 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         features, X = self._fit_features(X)
         if features.extraction is not None:
             X = features.extraction.extract(X)
-        tagger = clone(self._given_tagger()).set_params(n_jobs=self.n_jobs)
+        tagger = self._given_tagger()._untuned().set_params(n_jobs=self.n_jobs)
         seed, calibration = draw_seed(self.random_state), Calibration()
         if isinstance(tagger, RBMCRF):
-            model, vectorizer = self._draw_products(tagger, X, y, sample_weight, seed)
+            job = tagger._prepare(X, y, sample_weight)
+            data, chain = job.data, job.base
+            model = self._draw_products(tagger, job, seed)
+            vectorizer, scheme = job.features.before(data.survey.vectorizer), _scheme(chain, data)
         else:
-            inner_features, data = tagger._read(X, y, sample_weight)
+            chain, (inner_features, data) = tagger, tagger._read(X, y, sample_weight)
             with data:
                 model, calibration = self._draw_chains(tagger, data, inner_features, seed)
-            vectorizer = data.survey.vectorizer
+                vectorizer, scheme = data.survey.vectorizer, _scheme(chain, data)
         vectorizer, model = prune(vectorizer, model)
         fitted = FittedBayesianTagger(
-            vectorizer=features.before(vectorizer), model=model, n_jobs=self.n_jobs
+            vectorizer=features.before(vectorizer),
+            model=model,
+            n_jobs=self.n_jobs,
+            scheme=scheme,
+            prior_deviation=_prior_deviation(chain) * calibration.spread / calibration.temperature,
         )
         self._adopt(
             fitted, features, spread_=calibration.spread, temperature_=calibration.temperature
         )
         return self
 
-    @available_if(_may_be_exact)
-    def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
-        """log p(y | x) of each sequence, if the tagger has it."""
-        return self._tagger().log_likelihood(X, y)
-
     def predict_uncertainty(self, X: Sequences) -> list[Uncertainty]:
         """For each sequence, two arrays that split each token's entropy.
 
         More training data would remove the `ignorance`, but not the `noise`.
         """
-        return self._tagger().predict_uncertainty(X)
+        return self._fitted_model().predict_uncertainty(X)
 
     def rank_for_labelling(self, X: Sequences) -> list[int]:
         """The numbers of the sequences, with those first whose labels would teach the most."""
-        return self._tagger().rank_for_labelling(X)
+        return self._fitted_model().rank_for_labelling(X)
 
     def _draw_chains(
         self, tagger: Any, data: TrainingSet, features: Features, seed: int
@@ -128,7 +138,7 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
 
         if _samples(tagger):
             draws = bootstrap_draws(train, data, self.n_draws, seed)
-            return AveragedModel(draws, tagger._sweeps()), Calibration()
+            return AveragedModel(draws), Calibration()
         mode: ChainModel = train(data)
         n_weights, loss = len(flat_values(mode.terms)), Loss(tagger.c1, tagger.c2)
         what = f"{self.n_draws:,} draws of {n_weights:,} weights"
@@ -139,17 +149,17 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         if calibrates:
             calibration = choose_calibration(train, data, loss, seed, self.n_jobs)
         draws = posterior_draws(mode, data, loss, self.n_draws, seed, self.n_jobs)
-        return calibration.apply(mode, draws), calibration
+        draws = calibration.apply(mode, draws)
+        if isinstance(tagger, ChainTagger):
+            weights = label_weights(tagger.class_weight, data)
+            draws = tuple(weighted(draw, weights) for draw in draws)
+        return AveragedModel(draws), calibration
 
-    def _draw_products(
-        self, tagger: RBMCRF, X: Sequences, y: Labellings, sample_weight: Any, seed: int
-    ) -> tuple[AveragedModel, Vectorizer]:
-        job = tagger._prepare(X, y, sample_weight)
-        draws = bootstrap_draws(
-            lambda data: tagger._train(job, data)[0].model, job.data, self.n_draws, seed
-        )
-        vectorizer = job.features.before(job.data.survey.vectorizer)
-        return AveragedModel(draws, tagger._sweeps()), vectorizer
+    def _draw_products(self, tagger: RBMCRF, job: Job, seed: int) -> AveragedModel:
+        def train(data: TrainingSet) -> Any:
+            return tagger._train(job, data)[0].model
+
+        return AveragedModel(bootstrap_draws(train, job.data, self.n_draws, seed))
 
     def _given_tagger(self) -> Any:
         return CRF() if self.tagger is None else self.tagger
@@ -165,7 +175,7 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         check_integer("n_draws", self.n_draws, high=_MOST_DRAWS)
         check_choice("calibrate", self.calibrate, ("auto", True, False))
         is_refitted = isinstance(tagger, RBMCRF) or _samples(tagger)
-        if is_refitted and self.calibrate is True:
+        if is_refitted and self.calibrate and self.calibrate != "auto":
             raise InputError(f"the draws of this {type(tagger).__name__} cannot be calibrated")
-        if not tagger.c2 and not getattr(tagger, "c1", 0):
+        if not tagger.c2 and (isinstance(tagger, RBMCRF) or not tagger.c1):
             raise InputError("a posterior needs a prior. Give the tagger a c2 above 0.")

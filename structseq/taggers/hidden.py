@@ -1,6 +1,6 @@
 """What the models with hidden chains share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,12 +15,14 @@ from structseq.model.chain.model import ChainModel
 from structseq.model.chain.scoring import Normalisation
 from structseq.model.chain.spaces import HiddenStates
 from structseq.model.fitted import DECODINGS, FittedHiddenTagger, prune
-from structseq.taggers.base import Features
-from structseq.taggers.exact import ExactTagger
+from structseq.taggers.base import Tagger
+from structseq.taggers.features import Features
 from structseq.training.chain.race import SOLVERS, Race
 from structseq.training.chain.selection import check_edge_features, edge_attributes
 from structseq.training.chain.support import hidden_terms
+from structseq.training.corpus.resources import Resources
 from structseq.training.corpus.survey import TrainingSet, learn_training_set
+from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.objective import Loss
 from structseq.training.optimize import OPTIMIZERS, Stopping
 from structseq.training.trainer import Trained
@@ -29,7 +31,7 @@ _MOST_STARTS = 10_000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class HiddenTagger(ExactTagger[FittedHiddenTagger]):
+class HiddenTagger(Tagger[FittedHiddenTagger]):
     """The arguments and attributes of `IOHMM`, `HRF` and `ProductTagger`.
 
     Args:
@@ -85,18 +87,19 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
         features, data = self._read(X, y, sample_weight)
         with data.with_checkpoint(resumable) as data:
             fitted, trained = self._learn(data, features, draw_seed(self.random_state))
+            fitted = replace(fitted, scheme=find_scheme(data))
         self._adopt(fitted, features, **self._report(trained))
         return self
 
     def predict_states(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """The hidden states on each sequence's best joint path."""
-        return self._tagger().predict_states(X, fixed=fixed)
+        return self._fitted_model().predict_states(X, fixed=fixed)
 
     def predict_state_marginals(
         self, X: Sequences, *, fixed: Labellings | None = None
     ) -> list[Any]:
         """p(h_t | x) as a (length, states) array for each sequence."""
-        return self._tagger().predict_state_marginals(X, fixed=fixed)
+        return self._fitted_model().predict_state_marginals(X, fixed=fixed)
 
     @property
     def transitions_(self) -> np.ndarray:
@@ -108,10 +111,15 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
         raise NotImplementedError
 
     def _exact_chain(self) -> ChainModel:
-        return self._tagger().model
+        return self._fitted_model().model
 
-    def _prediction_settings(self) -> dict[str, Any]:
-        return {"n_jobs": self.n_jobs, "decoding": self.decoding}
+    def _with_settings(self, fitted: FittedHiddenTagger) -> FittedHiddenTagger:
+        if fitted.decoding != self.decoding:
+            fitted = replace(fitted, decoding=self.decoding)
+        return super()._with_settings(fitted)
+
+    def _resources(self) -> Resources:
+        return Resources.of(self.max_memory, self.scheduler)
 
     def _read(
         self, X: Sequences, y: Labellings, sample_weight: Any
@@ -148,7 +156,7 @@ class HiddenTagger(ExactTagger[FittedHiddenTagger]):
         space.check_size()
         on_tokens = survey.counts >= self.min_count
         on_edges = edge_attributes(
-            self.edge_features, survey, space.n_states**2, features.extractor
+            self.edge_features, survey, space.n_states**2, features.wiring().on_edges
         )
         terms = hidden_terms(space, data, on_tokens, on_tokens & on_edges)
         return ChainModel(survey.classes, space, terms, self._normalisation, survey.n_dense)

@@ -7,7 +7,7 @@ from typing import Any
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError
 from structseq.model.chain.model import ChainModel
-from structseq.taggers.base import Features
+from structseq.taggers.features import Features
 from structseq.taggers.hidden import HiddenTagger
 from structseq.training.corpus.survey import TrainingSet
 from structseq.training.held_out import split

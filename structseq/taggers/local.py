@@ -9,11 +9,14 @@ from typing import Any
 from structseq.taggers.markov import ChainTagger
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LogisticRegression(ChainTagger):
     """Labels each token by itself.
 
     p(y | x) = prod_t softmax_{y_t}(w[y_t] . x_t)
     """
+
+    calibrate: bool | str = "auto"
 
     _normalisation = "independent"
 
@@ -40,6 +43,3 @@ class MEMM(ChainTagger):
     edge_features: Any = "auto"
 
     _normalisation = "local"
-
-    def _edge_choice(self) -> Any:
-        return self.edge_features

@@ -1,58 +1,78 @@
 """Chains whose states are the labels. Their loss is convex, so there is one optimum to find."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from scipy.sparse import csr_array
+from sklearn.utils.metaestimators import available_if
 
 from structseq._util.checks import check_choice, check_integer, check_number, check_validation_pair
 from structseq._util.errors import InputError
 from structseq._util.files import PathLike
-from structseq._util.seeds import Seed
+from structseq._util.seeds import Seed, draw_seed
+from structseq.data.containers import as_list
 from structseq.data.labels import Label, Labellings
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences
-from structseq.model.chain.constraints import Constraints, check_constraints, forbidden_pairs
+from structseq.model.chain.constraints import AUTO, Constraints, check_constraints
 from structseq.model.chain.explanation import Explanation
 from structseq.model.chain.export import EVERY, Marker, export
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.scoring import Normalisation
-from structseq.model.chain.spaces import BIAS, EDGES, TOKENS, LabelStates
-from structseq.model.chain.terms import Terms
+from structseq.model.chain.spaces import TOKENS
 from structseq.model.fitted import FittedChainTagger, prune
-from structseq.taggers.base import Features
-from structseq.taggers.exact import ExactTagger
-from structseq.taggers.tuning import Tuning, has_open_scale
+from structseq.schema import Schema
+from structseq.taggers.base import Tagger
+from structseq.taggers.features import Features
+from structseq.taggers.online import learn_more, rough_counts
+from structseq.taggers.scale_search import ScaleSearch, has_open_scale
 from structseq.training.chain.descent import Descent
+from structseq.training.chain.design import ChainDesign
 from structseq.training.chain.growth import starting_from
-from structseq.training.chain.margins import ClassWeight, check_class_weight
-from structseq.training.chain.selection import check_edge_features, edge_attributes, matching
-from structseq.training.chain.support import labelled_term, worthwhile_transitions
+from structseq.training.chain.learning import AROW, PA, PERCEPTRON, RULES, SGD, Rule
+from structseq.training.chain.online import Online
+from structseq.training.chain.selection import check_edge_features
 from structseq.training.chain.validation import HeldOut
 from structseq.training.corpus.markers import find_marker
-from structseq.training.corpus.seen import TermUses, check_labels
+from structseq.training.corpus.resources import Resources
 from structseq.training.corpus.survey import TrainingSet, learn_training_set
+from structseq.training.corpus.tag_scheme import best_scheme, count_misfits
 from structseq.training.objective import Loss
 from structseq.training.optimize import OPTIMIZERS, Stopping
-from structseq.training.trainer import Trained, Trainer
+from structseq.training.trainer import Trained
+from structseq.tuning.class_weights import ClassWeight, check_class_weight, label_weights
+from structseq.tuning.correction import Correction
+from structseq.tuning.temperature import ENOUGH_VALIDATION, Trial, best_temperature, trials_on_folds
 
+_ROUGH_TOLERANCE = 1e-3  # of the fits by which a tagger calibrates itself
 _LARGEST_EPSILON = 1e-3  # a gradient that is this small beside the weights ends any fit
 
 
+def _learns_online(tagger: "ChainTagger") -> bool:
+    return tagger._normalisation == "global"
+
+
 @dataclass(kw_only=True, eq=False, repr=False)
-class ChainTagger(ExactTagger[FittedChainTagger]):
+class ChainTagger(Tagger[FittedChainTagger]):
     """The arguments and attributes of `LogisticRegression`, `MEMM`, `IMEMM`, `CRF` and `ICRF`.
 
     Args:
         c1, c2: The loss is sum(-log p) + c1 * sum|w| + c2 * sum(w^2), over all weights.
         margin: In training, each wrong label's score is raised by this much (a softmax margin).
-        class_weight: A dict from label to weight, or "balanced" for 1 / frequency. Missing a label
-            adds the log of its weight, over the least weight, to the margin.
-        constraints: A scheme of chunk tags ("bio", "iob1", "ioe2", "ioe1", "bioes", "bilou" or
-            "bmes"), or forbidden (previous, current) pairs of labels, in which None is the start
-            or the end.
+        calibrate: Divide the weights by a temperature, so that on held-out sequences the mean
+            confidence is the share of right answers. That changes no label. "auto" does so if
+            there is a `margin`. It takes validation data, or else up to five quick fits. `MEMM`
+            and `IMEMM` cannot be calibrated in this way.
+        class_weight: A dict from label to weight, or "balanced" for 1 / frequency. A labelling's
+            probability is multiplied by the weight of each token's label.
+        constraints: "auto" keeps predictions to the scheme of chunk tags that the training labels
+            follow, if any. None allows all. Or, to hold in training too: a scheme ("bio", "iob1",
+            "ioe2", "ioe1", "bioes", "bilou" or "bmes"), or forbidden (previous, current) pairs of
+            labels, in which None is the start or the end.
         features: An extractor, such as `WordFeatures()`, that turns raw tokens into attributes.
         min_count: Attributes that occur less often get no weights.
         all_pairs: Whether an attribute has a weight for every label, or only for those that it
@@ -60,10 +80,14 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
             Unless it is True, a model of over 100 labels has only the transitions that were seen.
         optimizer: "lbfgs", which is OWL-QN if `c1 > 0`, or SciPy's own "L-BFGS-B". `CRF` and
             `ICRF` can also learn a sequence at a time, by "perceptron", "pa", "arow" or "sgd".
+            Then an iteration is a pass, and the first three keep the mean of the weights over all
+            steps; `c2` has no effect on "perceptron", limits the steps of "pa" to `1 / c2`, and
+            damps those of "arow".
         max_iter, tol: Stop after so many iterations, or when ten of them lower the loss by less
             than this share.
-        patience: With validation data, stop after so many iterations below the best accuracy,
-            and keep the best weights. None only records the accuracy.
+        patience: Early stopping: with validation data, stop after so many iterations below the
+            best accuracy. The best weights are kept if the last are clearly worse. None only
+            records the accuracy.
         warm_start: Start from the last fit's weights. New attributes and labels are added.
         max_memory: A size such as "500MB" for the weights, the optimiser and the attributes'
             names. The corpus is then kept on disk, and X and y may be any iterables that can be
@@ -79,6 +103,8 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         objective_: The final loss, after `n_iter_` iterations.
         stop_reason_: "converged", "max_iter", "validation" or "line search".
         history_: The `objective`, and any `validation` accuracy, after each iteration.
+        temperature_: What the weights were divided by, if the model was calibrated.
+        scheme_: The scheme that `constraints="auto"` found, or None.
         tuning_: With `Pretrained` features and validation data, the `c2`, `scale`, `bias` and
             `score` of each trial, best first.
     """
@@ -87,7 +113,7 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
     c2: float = 1.0
     margin: float = 0.0
     class_weight: ClassWeight = None
-    constraints: Constraints = None
+    constraints: Constraints = AUTO
     features: Any = None
     min_count: int = 1
     all_pairs: bool | str = "auto"
@@ -103,7 +129,10 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
 
     _normalisation: ClassVar[Normalisation] = "global"
     _sorts_classes: ClassVar[bool] = True
-    _optimizers: ClassVar[tuple[str, ...]] = OPTIMIZERS
+
+    # Only some subclasses take these as arguments.
+    calibrate, edge_features = cast(Any, False), cast(Any, None)
+    field_states, order, label_parts = False, 1, False
 
     def fit(
         self,
@@ -113,21 +142,29 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
         *,
         X_val: Sequences | None = None,
         y_val: Labellings | None = None,
+        groups: Iterable[Hashable] | None = None,
         checkpoint: PathLike | None = None,
+        schema: Schema | None = None,
     ) -> Self:
         """Learn from sequences and their labels. None is an unlabelled token; a set, a choice.
 
-        `sample_weight` has a number for each sequence. A failure leaves the model as it was.
-        `checkpoint` is a folder from which a killed fit goes on, when it is run again.
+        A failure leaves the model as it was.
+
+        Args:
+            sample_weight: A number for each sequence.
+            groups: Each sequence's document, which calibration then keeps in one fold.
+            checkpoint: A folder from which a killed fit goes on, when it is run again.
+            schema: How a file was read, which `structseq.train` passes on.
         """
         check_validation_pair(X_val, y_val)
         self._check_parameters()
         if X_val is not None and y_val is not None and has_open_scale(self.features):
             if checkpoint is not None:
                 raise InputError("a search for the scale has no checkpoint. Set the scale.")
-            self.__dict__.update(Tuning(self, X, y, sample_weight, X_val, y_val).best_state())
+            ScaleSearch(self, X, y, sample_weight, X_val, y_val).fit(schema)
             return self
-        earlier = self._fitted if self.warm_start and "_fitted" in vars(self) else None
+        documents = None if groups is None else as_list(groups, "groups", "Name each document.")
+        earlier = self._as_trained() if self.warm_start and "_fitted" in vars(self) else None
         resumable = self._checkpoint(checkpoint)
         features, data = self._read(X, y, sample_weight, earlier)
         with data.with_checkpoint(resumable) as data:
@@ -138,51 +175,67 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
             if X_val is not None and y_val is not None:
                 held_out = HeldOut.encode(X_val, y_val, data.survey)
             trained = self._trainer(held_out).train(model, data)
-            return self._keep(trained, data, features)
+            return self._keep(trained, data, features, schema, held_out, documents)
 
-    def _keep(self, trained: Trained[ChainModel], data: TrainingSet, features: Features) -> Self:
-        """Take on the result of a fit."""
-        vectorizer, model = prune(data.survey.vectorizer, trained.model.without_zeros())
-        fitted = FittedChainTagger(vectorizer=vectorizer, model=model, n_jobs=self.n_jobs)
-        self._adopt(fitted, features, _marker_=find_marker(data), **self._report(trained))
+    @available_if(_learns_online)
+    def partial_fit(
+        self,
+        X: Sequences,
+        y: Labellings,
+        sample_weight: Any = None,
+        *,
+        classes: Iterable[Label] | None = None,
+    ) -> Self:
+        """Make one pass over more sequences. Their new attributes and labels are added.
+
+        It goes on from the last `fit` or `partial_fit`, also after `save` and `load`. An optimizer
+        that needs all the data at once gives way to "sgd". `classes` names labels still to come.
+        """
+        self._check_parameters()
+        learn_more(self, X, y, sample_weight, classes)
         return self
 
     def predict_nbest(
         self, X: Sequences, n: int = 5, *, fixed: Labellings | None = None
     ) -> list[list[tuple[list[Label], float]]]:
         """For each sequence, its `n` likeliest `(labels, log_probability)`, best first."""
-        return self._tagger().predict_nbest(X, n, fixed=fixed)
+        return self._fitted_model().predict_nbest(X, n, fixed=fixed)
 
     def predict_pair_marginals(
         self, X: Sequences, *, fixed: Labellings | None = None
     ) -> list[np.ndarray]:
         """p(y_t, y_{t+1} | x) as a (length - 1, labels, labels) array for each sequence."""
-        return self._tagger().predict_pair_marginals(X, fixed=fixed)
+        return self._fitted_model().predict_pair_marginals(X, fixed=fixed)
 
     def explain(self, sequence: Any, position: int) -> Explanation:
         """Why the token at `position` gets its label, and not the next best."""
-        return self._tagger().explain(sequence, position)
+        return self._fitted_model().explain(sequence, position)
 
     def to_crfsuite(self, path: PathLike, *, bias: str | None = None) -> None:
         """Write a file from which CRFsuite gives the same probabilities, or raise `ValueError`.
 
         CRFsuite has no bias, start or end weights, so an attribute must carry them. `bias` names
-        one that you give to every token. By default it is a flag that marked every token in
-        training, or every first token, or every last.
+        one that you give to every token. By default it is the flag `bias`, `BOS` or `EOS`, if in
+        training it marked every token, or every first one, or every last.
         """
         marker = vars(self).get("_marker_") if bias is None else (bias, EVERY)
-        export(path, self._tagger().vectorizer, self._tagger().model, marker and Marker(*marker))
+        export(
+            path,
+            self._fitted_model().vectorizer,
+            self._fitted_model().model,
+            marker and Marker(*marker),
+        )
 
     @property
     def coef_(self) -> csr_array:
         """The token weights, as a sparse (attributes, labels) matrix."""
-        term = self._tagger().model.terms[TOKENS]
+        term = self._fitted_model().model.terms[TOKENS]
         return term.matrix[term.n_constants :, : len(self.classes_)]
 
     @property
     def transitions_(self) -> np.ndarray:
         """The shared edge scores, as [previous, current]; -inf where forbidden."""
-        return self._tagger().model.label_transitions()
+        return self._fitted_model().model.label_transitions()
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -190,15 +243,45 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
             check_number(name, getattr(self, name), high=1e100)
         check_number("margin", self.margin, high=1e6)
         check_class_weight(self.class_weight)
-        check_constraints(self.constraints)
+        if self.constraints != AUTO:
+            check_constraints(self.constraints)
         check_integer("min_count", self.min_count)
         check_choice("all_pairs", self.all_pairs, ("auto", True, False))
-        check_choice("optimizer", self.optimizer, self._optimizers)
+        check_choice("optimizer", self.optimizer, OPTIMIZERS + RULES * _learns_online(self))
         check_integer("max_iter", self.max_iter)
         if self.patience is not None:
             check_integer("patience", self.patience)
         check_choice("warm_start", self.warm_start, (True, False))
-        check_edge_features(self._edge_choice())
+        check_edge_features(self.edge_features)
+        check_choice("calibrate", self.calibrate, ("auto", True, False))
+        check_choice("field_states", self.field_states, (True, False))
+        check_integer("order", self.order, high=2)
+        check_choice("label_parts", self.label_parts, (True, False))
+        if len(extensions := self._extensions()) > 1:
+            raise InputError(f"{' and '.join(extensions)} cannot be combined. Choose one.")
+        if self.optimizer in RULES:
+            self._rule()
+
+    def _extensions(self) -> list[str]:
+        """The arguments that make this more than a plain chain of labels."""
+        are_set = {
+            "field_states=True": self.field_states,
+            "order=2": self.order == 2,
+            "label_parts=True": self.label_parts,
+        }
+        return [argument for argument, is_set in are_set.items() if is_set]
+
+    def _set_state(self, state: dict[str, Any]) -> None:
+        if np.max(state.get("_counts_", 0), initial=0) > 64:
+            raise InputError("its attributes' counts are not valid")
+        super()._set_state(state)
+
+    def _untuned(self) -> Self:
+        untuned = super()._untuned()
+        return untuned.set_params(calibrate=False) if self.calibrate else untuned
+
+    def _resources(self) -> Resources:
+        return Resources.of(self.max_memory, self.scheduler)
 
     def _read(
         self,
@@ -228,49 +311,25 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
 
     def _new_model(self, data: TrainingSet, features: Features) -> ChainModel:
         """The model for this data, with every weight 0."""
-        classes, forbidden, normalisation = data.survey.classes, None, self._normalisation
-        self._new_space(classes, None).check_size()
-        if self.constraints is not None:
-            forbidden = forbidden_pairs(self.constraints, classes)
-            check_labels(data, forbidden)
-            if normalisation == "independent":  # constraints tie neighbouring labels together
-                normalisation = "global"
-        space = self._new_space(classes, forbidden)
-        terms = self._new_terms(space, data, features)
-        return ChainModel(classes, space, terms, normalisation, data.survey.n_dense)
+        design = ChainDesign(
+            normalisation=self._normalisation,
+            constraints=self.constraints,
+            min_count=self.min_count,
+            all_pairs=self.all_pairs,
+            edge_features=self.edge_features,
+            field_states=self.field_states,
+            order=self.order,
+            label_parts=self.label_parts,
+            wiring=features.wiring(),
+        )
+        return design.new_model(data)
 
-    def _new_space(self, classes: Sequence[Label], forbidden: np.ndarray | None) -> LabelStates:
-        return LabelStates(len(classes), forbidden)
-
-    def _edge_choice(self) -> Any:
-        """The argument `edge_features`, in a class that has it."""
-        return None
-
-    def _new_terms(self, space: LabelStates, data: TrainingSet, features: Features) -> Terms:
-        survey, extractor = data.survey, features.extractor
-        on_tokens = survey.counts >= self.min_count
-        n_pairs = space.shapes[EDGES].n_columns
-        on_edges = on_tokens & edge_attributes(self._edge_choice(), survey, n_pairs, extractor)
-        if hasattr(extractor, "token_patterns"):
-            on_tokens &= matching(survey, extractor.token_patterns())
-
-        has_edges = self._normalisation != "independent"
-        if hasattr(extractor, "_has_edges") and not extractor._has_edges():
-            has_edges = False  # a template without a B line
-        constants = {name: np.full(shape, has_edges) for name, shape in space.shapes.items()}
-        constants[TOKENS][BIAS] = True  # the start and end scores count among the edges
-        if self._normalisation == "global" and self.all_pairs is not True and not on_edges.any():
-            constants[EDGES] &= worthwhile_transitions(data)
-        uses = {name: TermUses(space, name) for name in constants}
-        # The larger term first, so that a refusal comes before any work.
-        edges = labelled_term(data, constants[EDGES], on_edges, uses[EDGES], self.all_pairs)
-        tokens = labelled_term(data, constants[TOKENS], on_tokens, uses[TOKENS], self.all_pairs)
-        return {TOKENS: tokens, EDGES: edges}
-
-    def _trainer(self, held_out: HeldOut | None = None) -> Trainer[ChainModel]:
+    def _trainer(self, held_out: HeldOut | None = None) -> Descent | Online:
+        if self.optimizer in RULES:
+            return self._online_trainer(held_out)
         return Descent(
-            loss=Loss(self.c1, self.c2, self.margin, self.class_weight),
-            stopping=self._stopping(),
+            loss=Loss(self.c1, self.c2, self.margin),
+            stopping=self._stopping(epsilon=min(self.tol, _LARGEST_EPSILON)),
             optimizer=self.optimizer,
             held_out=held_out,
             patience=self.patience,
@@ -278,5 +337,94 @@ class ChainTagger(ExactTagger[FittedChainTagger]):
             title=type(self).__name__,
         )
 
-    def _stopping(self) -> Stopping:
-        return Stopping(self.max_iter, self.tol, epsilon=min(self.tol, _LARGEST_EPSILON))
+    def _online_trainer(self, held_out: HeldOut | None = None) -> Online:
+        return Online(
+            rule=self._rule(),
+            stopping=self._stopping(epsilon=0.0),
+            seed=draw_seed(self.random_state),
+            margin=self.margin,
+            held_out=held_out,
+            patience=self.patience,
+            n_jobs=self.n_jobs,
+            title=type(self).__name__,
+        )
+
+    def _stopping(self, epsilon: float) -> Stopping:
+        return Stopping(self.max_iter, self.tol, epsilon=epsilon)
+
+    def _rule(self) -> Rule:
+        if self.order == 2 or self.label_parts:
+            raise InputError(
+                f"{self._extensions()[0]} needs all the data at once. Call fit with 'lbfgs'."
+            )
+        if self.c1:
+            raise InputError("c1 needs all the data at once. Set c1=0, or call fit with 'lbfgs'.")
+        if self.optimizer == PERCEPTRON:
+            return Rule(PERCEPTRON)
+        if self.optimizer == PA:
+            return Rule(PA, limit=1 / self.c2 if self.c2 else math.inf)
+        if self.optimizer == AROW:
+            if not self.c2:
+                raise InputError("optimizer='arow' needs a c2 above 0")
+            return Rule(AROW, damping=self.c2)
+        return Rule(SGD, c2=self.c2, averages=False)
+
+    def _keep(
+        self,
+        trained: Trained[ChainModel],
+        data: TrainingSet,
+        features: Features,
+        schema: Schema | None = None,
+        held_out: HeldOut | None = None,
+        groups: Sequence[Hashable] | None = None,
+    ) -> Self:
+        """Take on the result of training, corrected for its scheme, its margin and its classes."""
+        survey, misfits = data.survey, self._count_misfits(data)
+        scheme = best_scheme(survey.classes, misfits) if misfits else None
+        # A number of passes is the usual way to stop an online optimizer.
+        learnt = self._report(trained, warns=self.optimizer not in RULES)
+
+        def finished(model: ChainModel) -> FittedChainTagger:
+            fitted = FittedChainTagger(
+                vectorizer=survey.vectorizer, model=model, n_jobs=self.n_jobs, schema=schema
+            )
+            return fitted.keeping_to(scheme)
+
+        def train_roughly(fold: TrainingSet) -> FittedChainTagger:
+            rough = copy(self)
+            rough.tol = max(self.tol, _ROUGH_TOLERANCE)
+            return finished(rough._trainer().train(rough._new_model(fold, features), fold).model)
+
+        fitted = finished(trained.model.without_zeros())
+        temperature = None
+        if self._calibrates():
+            trials = [Trial(fitted, held_out.rows, held_out.targets)] if held_out else []
+            if sum(trial.size for trial in trials) < ENOUGH_VALIDATION:
+                trials += trials_on_folds(train_roughly, data, groups, self.min_count)
+            temperature = best_temperature(trials, self.margin)
+        correction = Correction(temperature, label_weights(self.class_weight, data))
+        if _learns_online(self):
+            learnt["_counts_"] = rough_counts(survey, fitted.model)
+        vectorizer, model = prune(survey.vectorizer, correction.apply(fitted.model))
+        fitted = replace(fitted, vectorizer=vectorizer, model=model)
+        learnt |= correction.attributes()
+        self._adopt(
+            fitted,
+            features,
+            scheme_=scheme,
+            _misfits_=misfits,
+            _marker_=find_marker(data),
+            **learnt,
+        )
+        return self
+
+    def _count_misfits(self, data: TrainingSet) -> dict[str, int]:
+        return count_misfits(data) if self.constraints == AUTO else {}
+
+    def _calibrates(self) -> bool:
+        return self.margin > 0 if self.calibrate == "auto" else bool(self.calibrate)
+
+    def _as_trained(self) -> FittedChainTagger:
+        """The fitted tagger before its temperature and class weights, to learn on from."""
+        fitted = self._fitted_model()
+        return replace(fitted, model=Correction.of(self).undo(fitted.model))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -10,10 +10,11 @@ from sklearn.utils.metaestimators import available_if
 
 from structseq._util.errors import InputError, InputTypeError
 from structseq.model.chain.model import ChainModel
-from structseq.model.fitted import FittedSampledTagger, prune
+from structseq.model.fitted import FittedTagger, prune
 from structseq.model.product.experts import ChainExpert, Expert
 from structseq.model.product.model import ProductModel, Sweeps
-from structseq.taggers.base import Features
+from structseq.taggers.base import is_exact
+from structseq.taggers.features import Features
 from structseq.taggers.hidden import HiddenTagger
 from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.latent import HRF
@@ -28,12 +29,6 @@ MAX_JOINT_STATES = 64
 class _Division(NamedTuple):
     exact: list[int]  # the sizes of the chains that are exact together
     sampled: list[HRF | LabelFeatures]
-
-
-def _is_exact(tagger: "ProductTagger") -> bool:
-    if "_fitted" in vars(tagger):
-        return not isinstance(tagger._fitted, FittedSampledTagger)
-    return not tagger._divide().sampled
 
 
 @dataclass(eq=False, repr=False)
@@ -58,10 +53,8 @@ class ProductTagger(HiddenTagger):
     burn_in: int = Sweeps.burn_in
     n_sweeps: int = Sweeps.n_sweeps
 
-    log_likelihood = available_if(_is_exact)(HiddenTagger.log_likelihood)
-    span_probability = available_if(_is_exact)(HiddenTagger.span_probability)
-    predict_states = available_if(_is_exact)(HiddenTagger.predict_states)
-    predict_state_marginals = available_if(_is_exact)(HiddenTagger.predict_state_marginals)
+    predict_states = available_if(is_exact)(HiddenTagger.predict_states)
+    predict_state_marginals = available_if(is_exact)(HiddenTagger.predict_state_marginals)
 
     def _experts(self) -> Sequence[HRF | LabelFeatures]:
         return [HRF(2), HRF(2)] if self.experts is None else self.experts
@@ -81,16 +74,21 @@ class ProductTagger(HiddenTagger):
         return tuple(self._divide().exact or [1])
 
     def _exact_chain(self) -> ChainModel:
-        model = self._tagger().model
+        model = self._fitted_model().model
         return model.base if isinstance(model, ProductModel) else model
 
     def _sweeps(self) -> Sweeps:
         return Sweeps(self.n_chains, self.burn_in, self.n_sweeps)
 
-    def _prediction_settings(self) -> dict[str, Any]:
-        if _is_exact(self):
-            return super()._prediction_settings()
-        return {"n_jobs": self.n_jobs, "sweeps": self._sweeps()}
+    def _may_be_exact(self) -> bool:
+        return not self._divide().sampled
+
+    def _with_settings(self, fitted: Any) -> Any:
+        if fitted.model.is_exact:
+            return super()._with_settings(fitted)
+        return replace(
+            fitted, n_jobs=self.n_jobs, model=replace(fitted.model, sweeps=self._sweeps())
+        )
 
     def _learn(
         self, data: TrainingSet, features: Features, seed: int
@@ -99,10 +97,7 @@ class ProductTagger(HiddenTagger):
             return super()._learn(data, features, seed)
         product, trained = self._train(data, features, seed)
         vectorizer, product = prune(data.survey.vectorizer, product)
-        fitted = FittedSampledTagger(
-            vectorizer=vectorizer, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
-        )
-        return fitted, trained
+        return FittedTagger(vectorizer=vectorizer, model=product, n_jobs=self.n_jobs), trained
 
     def _train(
         self, data: TrainingSet, features: Features, seed: int
@@ -112,7 +107,7 @@ class ProductTagger(HiddenTagger):
         chain, trained = super()._train(data, features, seed)
         if not experts:
             return chain, trained
-        product = ProductModel(chain.without_zeros(), experts, seed)
+        product = ProductModel(chain.without_zeros(), experts, seed, self._sweeps())
         stages = Stages(c2=self.c2, sweeps=self._sweeps(), n_jobs=self.n_jobs)
         return stages.train(product, data).model, trained
 
@@ -144,5 +139,5 @@ class ProductTagger(HiddenTagger):
             if not isinstance(expert.n_states, Integral):
                 raise InputError("give each HRF of a product its size, as in HRF(n_states=2)")
             for name in usual.keys() - {"n_states", "n_jobs", "random_state"}:
-                if getattr(expert, name) != usual[name]:
+                if expert.get_params()[name] != usual[name]:
                     raise InputError(f"give {name} to the ProductTagger, and not to its experts")

@@ -1,13 +1,12 @@
 """The RBM-CRF: a base model, times binary hidden features that look at windows of labels."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.metaestimators import available_if
 
 from structseq._util.checks import check_choice, check_integer, check_number, check_validation_pair
 from structseq._util.errors import InputError, InputTypeError
@@ -15,33 +14,38 @@ from structseq._util.progress import progress
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.vectorizer import Sequences, Vectorizer
+from structseq.model.chain.constraints import AUTO
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import (
     FittedChainTagger,
-    FittedSampledTagger,
-    FittedSummedTagger,
+    FittedExactTagger,
+    FittedTagger,
     prune,
 )
 from structseq.model.product.experts import FeatureExpert
 from structseq.model.product.model import ProductModel, Sweeps
-from structseq.taggers.base import Features, Tagger
+from structseq.taggers.base import Tagger
 from structseq.taggers.crf import CRF, ICRF
+from structseq.taggers.features import NO_FEATURES, Features
 from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.local import LogisticRegression
 from structseq.taggers.markov import ChainTagger
+from structseq.training.chain.learning import RULES
 from structseq.training.chain.validation import HeldOut
 from structseq.training.corpus.survey import TrainingSet, encode_training_set
+from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.held_out import Sample, split
 from structseq.training.product.groups import new_experts
 from structseq.training.product.induction import Design, Induction, Proposal
 from structseq.training.product.stages import Stages, check_complete
 from structseq.training.trainer import Trained
+from structseq.tuning.class_weights import label_weights, weighted
 
 INDUCE = "induce"
 _MOST_BATCHES = 200  # in an epoch of induction, whose many fits cannot afford small ones
 
 
-class _Job(NamedTuple):
+class Job(NamedTuple):
     """All that is settled before the weights are learnt."""
 
     features: Features
@@ -52,10 +56,6 @@ class _Job(NamedTuple):
     seed: int
     design: Design
     proposals: list[Proposal]
-
-
-def _may_be_exact(tagger: "RBMCRF") -> bool:
-    return not isinstance(vars(tagger).get("_fitted"), FittedSampledTagger)
 
 
 @dataclass(eq=False, repr=False)
@@ -143,7 +143,7 @@ class RBMCRF(Tagger[Any]):
         else:
             groups = clone(list(self._given_groups()))
         self._adopt(
-            self._new_fitted(job.features.before(vectorizer), product),
+            self._new_fitted(job, vectorizer, product),
             job.features,
             base_=job.base,
             groups_=groups,
@@ -153,25 +153,15 @@ class RBMCRF(Tagger[Any]):
         )
         return self
 
-    @available_if(_may_be_exact)
-    def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
-        """log p(y | x) of each sequence. Only a model whose groups are all summed out has this."""
-        return self._tagger().log_likelihood(X, y)
-
-    @available_if(_may_be_exact)
-    def span_probability(self, sequence: Any, start: int, labels: Iterable[Any]) -> float:
-        """The probability of these labels from `start` on, if the groups are all summed out."""
-        return self._tagger().span_probability(sequence, start, labels)
-
     @property
     def label_weights_(self) -> list[np.ndarray]:
         """For each group, W as (features, offsets, labels)."""
-        experts = self._tagger().model.experts
+        experts = self._fitted_model().model.experts
         return [each.label_weights() for each in experts if isinstance(each, FeatureExpert)]
 
     def _prepare(
         self, X: Sequences, y: Labellings, sample_weight: Any, X_val: Any = None, y_val: Any = None
-    ) -> _Job:
+    ) -> Job:
         """Read the data, and settle the groups."""
         features, base, base_features, data = self._read(X, y, sample_weight)
         held_out = None if X_val is None else _validation_sample(X_val, y_val, features, data)
@@ -182,14 +172,18 @@ class RBMCRF(Tagger[Any]):
             design = Design(tuple(group._group() for group in self._given_groups()), self.c2)
             proposals = []
         stages = replace(stages, c2=design.c2)
-        return _Job(features, base, base_features, data, stages, seed, design, proposals)
+        return Job(features, base, base_features, data, stages, seed, design, proposals)
 
-    def _train(self, job: _Job, data: TrainingSet) -> tuple[Trained[ProductModel], dict[str, Any]]:
+    def _train(self, job: Job, data: TrainingSet) -> tuple[Trained[ProductModel], dict[str, Any]]:
         """The product, and the attributes that say how the training of its base went."""
         chain = self._new_chain(job.base, job.base_features, data)
         experts = new_experts(job.design.groups, data, job.base.min_count, chain.space.reach)
         chain, report = self._train_base(job.base, chain, data)
-        return job.stages.train(ProductModel(chain, experts, job.seed), data), report
+        trained = job.stages.train(ProductModel(chain, experts, job.seed, self._sweeps()), data)
+        if self._frozen:
+            return trained, report
+        base = weighted(trained.model.base, label_weights(job.base.class_weight, data))
+        return replace(trained, model=replace(trained.model, base=base)), report
 
     def _read(
         self, X: Sequences, y: Labellings, sample_weight: Any
@@ -199,14 +193,14 @@ class RBMCRF(Tagger[Any]):
         if features.extraction is not None:
             X = features.extraction.extract(X)
         if self._frozen:  # which keeps its attributes and labels
-            fitted = self._base()._tagger()
+            fitted = self._base()._fitted_model()
             data = encode_training_set(fitted.vectorizer, X, y, sample_weight, fitted.model.classes)
-            return features, self._base(), Features(None, None), data
-        base: ChainTagger = clone(self._base()).set_params(n_jobs=self.n_jobs)
+            return features, self._base(), NO_FEATURES, data
+        base: ChainTagger = self._base()._untuned().set_params(n_jobs=self.n_jobs)
         return features, base, *base._read(X, y, sample_weight)
 
     def _new_chain(self, base: ChainTagger, features: Features, data: TrainingSet) -> ChainModel:
-        return base._tagger().model if self._frozen else base._new_model(data, features)
+        return base._fitted_model().model if self._frozen else base._new_model(data, features)
 
     def _train_base(
         self, base: ChainTagger, chain: ChainModel, data: TrainingSet
@@ -217,7 +211,9 @@ class RBMCRF(Tagger[Any]):
         trained = base._trainer().train(chain, data)
         if self.base_training == "joint":  # so this is only its start
             return trained.model, {}
-        return trained.model.without_zeros(), base._report(trained)
+        return trained.model.without_zeros(), base._report(
+            trained, warns=base.optimizer not in RULES
+        )
 
     def _induce(
         self, base: ChainTagger, features: Features, data: TrainingSet, stages: Stages, seed: int
@@ -247,13 +243,13 @@ class RBMCRF(Tagger[Any]):
             n_jobs=self.n_jobs,
         )
 
-    def _new_fitted(
-        self, vectorizer: Vectorizer, product: ProductModel
-    ) -> FittedSummedTagger | FittedSampledTagger:
-        if product.is_exact:
-            return FittedSummedTagger(vectorizer=vectorizer, model=product, n_jobs=self.n_jobs)
-        return FittedSampledTagger(
-            vectorizer=vectorizer, model=product, n_jobs=self.n_jobs, sweeps=self._sweeps()
+    def _new_fitted(self, job: Job, vectorizer: Vectorizer, product: ProductModel) -> FittedTagger:
+        kind: Any = FittedExactTagger if product.is_exact else FittedTagger
+        return kind(
+            vectorizer=job.features.before(vectorizer),
+            model=product,
+            n_jobs=self.n_jobs,
+            scheme=find_scheme(job.data) if job.base.constraints == AUTO else None,
         )
 
     @property
@@ -277,10 +273,11 @@ class RBMCRF(Tagger[Any]):
     def _sweeps(self) -> Sweeps:
         return Sweeps(self.n_chains, self.burn_in, self.n_sweeps)
 
-    def _prediction_settings(self) -> dict[str, Any]:
-        if _may_be_exact(self):
-            return super()._prediction_settings()
-        return {"n_jobs": self.n_jobs, "sweeps": self._sweeps()}
+    def _with_settings(self, fitted: FittedTagger) -> FittedTagger:
+        product = fitted.model
+        if isinstance(product, ProductModel) and product.sweeps != self._sweeps():
+            fitted = replace(fitted, model=replace(product, sweeps=self._sweeps()))
+        return super()._with_settings(fitted)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -302,10 +299,9 @@ class RBMCRF(Tagger[Any]):
         for part in base, *groups:
             part._check_parameters()
         check_choice("base_training", self.base_training, ("pretrain", "joint"))
-        has_margin = base.margin or base.class_weight
-        if self.base_training == "joint" and (self._frozen or base.c1 or has_margin):
+        if self.base_training == "joint" and (self._frozen or base.c1 or base.margin):
             raise InputError("a base that is frozen, or has c1 or a margin, needs 'pretrain'")
-        if self.base_training == "joint" and isinstance(base, ICRF | CRF) and base._extensions():
+        if self.base_training == "joint" and base._extensions():
             raise InputError(f"a base with {base._extensions()[0]} needs 'pretrain'")
         check_number("c2", self.c2, high=1e100)
         check_number("learning_rate", self.learning_rate, high=100)

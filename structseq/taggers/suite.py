@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from structseq.model.chain.constraints import AUTO, Constraints, forbidden_pairs
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.spaces import EDGES, TOKENS, LabelStates
 from structseq.model.chain.terms import Term, Terms
-from structseq.taggers.base import Features
 from structseq.taggers.crf import ICRF
-from structseq.training.chain.descent import Descent
+from structseq.taggers.features import Features
 from structseq.training.chain.learning import Rule
 from structseq.training.chain.observed import Observer
-from structseq.training.chain.online import Online
 from structseq.training.chain.support import new_term
 from structseq.training.chain.validation import HeldOut
 from structseq.training.corpus.seen import Seen, TermUses, count_columns
@@ -27,6 +26,7 @@ from structseq.training.trainer import Trainer
 class SuiteCRF(ICRF):
     """No bias, start or end weights, and only the pairs whose absolute values sum to `min_freq`."""
 
+    constraints: Constraints = None
     min_freq: float = 0.0
     all_transitions: bool = False
     stopping: Any = ()  # the fields of `Stopping`, in order; by default `max_iter` and `tol` count
@@ -34,11 +34,8 @@ class SuiteCRF(ICRF):
 
     _sorts_classes = False
 
-    def _stopping(self) -> Stopping:
-        return Stopping(*self.stopping) if self.stopping else super()._stopping()
-
-    def _passes(self) -> Stopping:
-        return Stopping(*self.stopping) if self.stopping else super()._passes()
+    def _stopping(self, epsilon: float) -> Stopping:
+        return Stopping(*self.stopping) if self.stopping else super()._stopping(epsilon)
 
     def _rule(self) -> Rule:
         if self.rule and self.rule["name"] == self.optimizer:
@@ -46,11 +43,18 @@ class SuiteCRF(ICRF):
         return super()._rule()
 
     def _observed_trainer(self, held_out: HeldOut | None, observe: Observer) -> Trainer[ChainModel]:
-        trainer = self._trainer(held_out)
-        assert isinstance(trainer, Descent | Online)
-        return replace(trainer, observe=observe)
+        return replace(self._trainer(held_out), observe=observe)
 
-    def _new_terms(self, space: LabelStates, data: TrainingSet, features: Features) -> Terms:
+    def _new_model(self, data: TrainingSet, features: Features) -> ChainModel:
+        classes, n_dense = data.survey.classes, data.survey.n_dense
+        space = LabelStates(len(classes))
+        space.check_size()
+        model = ChainModel(classes, space, self._new_terms(space, data), n_dense=n_dense)
+        if self.constraints in (None, AUTO):
+            return model
+        return model.with_forbidden(forbidden_pairs(self.constraints, classes))
+
+    def _new_terms(self, space: LabelStates, data: TrainingSet) -> Terms:
         counts = count_columns(data, TermUses(space, EDGES), space.n_labels**2)
         transitions = counts >= self.min_freq
         if not self.all_transitions:
@@ -59,7 +63,7 @@ class SuiteCRF(ICRF):
         no_constants, occurring = np.zeros(space.shapes[TOKENS], bool), data.survey.counts > 0
         if self.min_freq > 0:  # an unseen pair's sum is 0, so `all_pairs` adds nothing
             states = _frequent_pairs(space, data, self.min_freq)
-        elif self.all_pairs is True:
+        elif self.all_pairs and self.all_pairs != "auto":
             states = new_term(data, no_constants, full=occurring)
         else:
             seen = Seen(occurring, TermUses(space, TOKENS))

@@ -142,6 +142,8 @@ class Task(ABC):
             extras |= {"X_val": held_out.X, "y_val": held_out.y}
         extras = {name: value for name, value in extras.items() if value is not None}
         check_fit_takes(model, extras)
+        hints = {"groups": examples.groups, "schema": data.schema}  # for a model that tunes itself
+        extras |= {name: hints[name] for name in hints.keys() & signature(model.fit).parameters}
         given = data.for_workers or examples
         model.fit(given.X, given.y, **extras)
         model._keep_schema(data.schema)

@@ -12,7 +12,6 @@ from structseq.model.chain.model import ChainModel
 from structseq.model.chain.terms import flat_values
 from structseq.training.chain.curvature import Curvature, block_size, estimate_curvature
 from structseq.training.chain.likelihood import Half, Likelihood
-from structseq.training.chain.margins import ClassWeight, label_margins
 from structseq.training.chain.remote import RemoteLikelihood
 from structseq.training.corpus.survey import TrainingSet
 from structseq.training.optimize import in_chunks
@@ -24,7 +23,6 @@ class Loss(NamedTuple):
     c1: float = 0.0
     c2: float = 1.0
     margin: float = 0.0
-    class_weight: ClassWeight = None
 
 
 class Objective:
@@ -42,7 +40,7 @@ class Objective:
         self.model, self.survey, self.n_jobs = model, data.survey, n_jobs
         data.resources.check_weights(sum(len(term.values) for term in model.terms.values()))
         kind = Likelihood if data.resources.scheduler is None else RemoteLikelihood
-        self._margin = label_margins(loss.margin, loss.class_weight, data)
+        self._margin = loss.margin
         self.likelihood = kind(model, data, self._margin, n_jobs)
         units = data.survey.weight_units(model.terms)
         zeros, self.gains = np.zeros(len(units)), np.ones(len(units))

@@ -89,15 +89,25 @@ def test_a_file_that_was_cut_short_is_named(contents, tmp_path):
     "model", [ICRF(), ICRF(c1=0.5), LogisticRegression(), CRF(edge_features=[])], ids=repr
 )
 def test_a_flag_carries_the_bias_start_and_end(model, place, tmp_path):
-    model.fit(marked(X, "flag", place), Y).save(tmp_path / "saved")
+    flag = {"every": "bias", "first": "BOS", "last": "__eos__"}[place]
+    model.fit(marked(X, flag, place), Y).save(tmp_path / "saved")
     structseq.load(tmp_path / "saved").to_crfsuite(tmp_path / "model")
-    assert_same_in_crfsuite(model, tmp_path / "model", marked(NEW_X, "flag", place))
+    assert_same_in_crfsuite(model, tmp_path / "model", marked(NEW_X, flag, place))
 
 
-def test_a_flag_is_trusted_by_its_name_or_by_many_sequences_while_it_lasts(tmp_path):
+@pytest.mark.parametrize(("flag", "place"), [("bias", "every"), ("BOS", "first"), ("EOS", "last")])
+def test_crfsuite_keeps_to_the_scheme_too(flag, place, tmp_path):
+    y = [["O"] if len(x) == 1 else ["B-x", *["I-x"] * (len(x) - 2), "E-x"] for x in X]
+    model = ICRF(c2=100).fit(marked(X, flag, place), y)
+    assert model.scheme_ == "bioes"
+    model.to_crfsuite(tmp_path / "model")
+    assert_same_in_crfsuite(model, tmp_path / "model", marked(NEW_X, flag, place))
+
+
+def test_a_flag_is_trusted_by_its_name_alone_while_it_lasts(tmp_path):
     few = marked(X[:3], "title", "first")
     with pytest.raises(ValueError, match="bias, start and end"):
-        ICRF().fit(few, Y[:3]).to_crfsuite(tmp_path / "model")
+        ICRF().fit(marked(X, "lower", "every"), Y).to_crfsuite(tmp_path / "model")
     model = ICRF().fit(marked(few, "__EOS__", "last"), Y[:3])
     model.partial_fit(marked(X, "__EOS__", "last"), Y).to_crfsuite(tmp_path / "model")
     assert_same_in_crfsuite(model, tmp_path / "model", marked(NEW_X, "__EOS__", "last"))
@@ -120,8 +130,8 @@ def test_a_new_attribute_carries_them_and_columns_are_named_by_number(tmp_path):
         (CRF(), X, r"\d+ weights of attributes on transitions"),
         (IMEMM(), X, "normaliser"),
         (ICRF(field_states=True), X, "field_states"),
-        (ICRF(constraints=[("a", "c")]), X, "forbidden transitions"),
-        (ICRF(), marked(X, "a\0b", "every"), "NUL"),
+        (ICRF(), marked(X, "first", "every"), "bias, start and end weights"),
+        (ICRF(), marked(marked(X, "bias", "every"), "a\0b", "every"), "NUL"),
     ],
 )
 def test_what_crfsuite_cannot_express_is_refused_by_name(model, inputs, fault, tmp_path):

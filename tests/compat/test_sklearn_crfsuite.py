@@ -1,5 +1,6 @@
 """The stand-in, beside the real sklearn-crfsuite."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -173,9 +174,10 @@ def test_cross_val_predict_takes_sequences_of_different_lengths(kind, n_folds):
     assert list(predicted[:size]) == first_fold
 
 
-def test_outside_cross_validation_answers_are_plain_lists():
+def test_answers_are_lists():
     model = CRF().fit(X, Y)
-    assert type(model.predict(X)) is type(model.predict_marginals(X)) is list
+    for answers in model.predict(X), model.predict_marginals(X):
+        assert json.loads(json.dumps(answers)) == answers
 
 
 def test_numpy_treats_predictions_as_the_lists_that_they_are():

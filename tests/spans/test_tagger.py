@@ -122,7 +122,7 @@ def test_it_is_an_estimator_that_is_saved_whole(model, tmp_path):
 def test_a_spans_probability_is_the_sum_over_the_labellings_that_have_it(tagger, labels):
     rng, labels = np.random.default_rng(0), list(labels)
     X = list(rng.normal(size=(8, 5, 3)))
-    fitted = tagger.fit(X, rng.choice(labels, (8, 5)).tolist())._tagger()
+    fitted = tagger.fit(X, rng.choice(labels, (8, 5)).tolist())._fitted_model()
 
     def spans_of(y):
         if labels[0] == "O":

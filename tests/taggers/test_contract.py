@@ -45,7 +45,7 @@ def test_it_learns(model):
 def test_predictions_are_always_lists(model):
     for some in [X[0], X[0]], [X[0], []], [[]], []:
         predicted = model.predict(iter(some))
-        assert type(predicted) is list and all(type(each) is list for each in predicted)
+        assert isinstance(predicted, list) and all(type(each) is list for each in predicted)
         assert list(map(len, predicted)) == list(map(len, some))
         assert [each.shape for each in model.predict_marginals(some)] == [(len(s), 3) for s in some]
 

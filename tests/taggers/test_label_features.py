@@ -280,5 +280,6 @@ def test_induction_adds_nothing_to_noise():
     y = [rng.choice(list("abc"), len(tokens)).tolist() for tokens in X]
     model = RBMCRF("induce", epochs=10).fit(X, y)
     assert model.groups_ == [] and model.predict(X) == model.base_.predict(X)
-    with pytest.raises(ValueError, match="needs 10 sequences"):
-        model.fit(X[:9], y[:9])
+    assert model.fit(X[:9], y[:9]).groups_ == []
+    with pytest.raises(ValueError, match="more than one short sequence"):
+        model.fit(X[:1], y[:1])

@@ -82,7 +82,8 @@ def test_arrays_empty_sequences_and_validation(rule):
     X_val = as_arrays(TEST_X, 15)
     model = ICRF(optimizer=rule, patience=3, random_state=0)
     model.fit(inputs, labels, X_val=X_val, y_val=TEST_Y)
-    assert model.score(X_val, TEST_Y) == max(step["validation"] for step in model.history_) > 0.85
+    scores = [step["validation"] for step in model.history_]
+    assert model.score(X_val, TEST_Y) in (max(scores), scores[-1]) and scores[-1] > 0.85
 
 
 @pytest.mark.parametrize("rule", [*RULES, "lbfgs"])
@@ -104,6 +105,14 @@ def test_calls_of_partial_fit_are_the_passes_of_fit(rule):
     for _ in range(5):
         model.partial_fit([tokens], [labels])
     assert same_answers(model, ICRF(optimizer=rule, max_iter=5).fit([tokens], [labels]))
+
+
+@pytest.mark.parametrize("settings", [{}, {"margin": 2.0}, {"class_weight": {"a": 3}}])
+def test_one_odd_sequence_after_fit_undoes_little(settings):
+    model, test_X = CRF(**settings).fit(X, Y), TEST_X[:50]
+    before = np.concatenate(model.predict_marginals(test_X))
+    model.partial_fit([[{"word": word} for word in "abcabc"]], [list("bcabca")])
+    assert np.abs(np.concatenate(model.predict_marginals(test_X)) - before).mean() < 0.03
 
 
 @pytest.mark.parametrize("kind", ["ICRF", "fields"])
@@ -146,5 +155,6 @@ def test_what_the_rules_cannot_do_is_refused():
 
 @pytest.mark.parametrize("kind", [CRF, ICRF])
 def test_a_template_has_transitions_only_with_a_b_line(kind):
-    assert not kind(features=Template("U:%x[0,0]")).fit(WORDS, NAMED).transitions_.any()
-    assert kind(features=Template("U:%x[0,0]\nB")).fit(WORDS, NAMED).transitions_.any()
+    for text, has_transitions in ("U:%x[0,0]", False), ("U:%x[0,0]\nB", True):
+        model = kind(features=Template(text), constraints=None).fit(WORDS, NAMED)
+        assert model.transitions_.any() == has_transitions

@@ -49,17 +49,19 @@ def test_pair_marginals_of_many_labels_include_unseen_pairs():
     np.testing.assert_allclose(pairs.sum(axis=1), alone[1:], atol=1e-12)
 
 
-@pytest.mark.parametrize("optimizer", ["lbfgs", "sgd"])
-def test_a_labelling_counts_by_the_weights_of_the_labels_that_it_misses(optimizer):
-    weights = {"a": 3.0, "b": 0.5}
-    options = {"c2": 0, "tol": 0.5, "optimizer": optimizer, "random_state": 0}
-    model, loss = ICRF(class_weight=weights, **options).fit(X, Y), 0
-    for tokens, truth in zip(X, Y, strict=True):
-        paths, probabilities = every_labelling(model, tokens)
-        missed = np.array(paths) != truth
-        costs = np.where(missed, [weights.get(label, 1) / 0.5 for label in truth], 1).prod(axis=1)
-        loss += np.log(costs @ probabilities / probabilities[paths.index(tuple(truth))])
-    assert model.objective_ == pytest.approx(loss, rel=1e-6)
+@pytest.mark.parametrize("settings", [{}, {"margin": 1.0}, {"c1": 30.0}, {"field_states": True}])
+def test_a_labelling_gains_the_weights_of_its_labels(settings):
+    weights, tokens = {"a": 3.0, "b": 0.5}, max(X, key=len)
+    paths, plain = every_labelling(ICRF(**settings).fit(X, Y), tokens)
+    expected = plain * [np.prod([weights.get(label, 1) for label in path]) for path in paths]
+    _, found = every_labelling(ICRF(class_weight=weights, **settings).fit(X, Y), tokens)
+    np.testing.assert_allclose(found, expected / expected.sum())
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_a_heavy_enough_label_wins(name):
+    model = CHAINS[name](class_weight={"a": 1e6}).fit(X, Y)
+    assert set(np.concatenate(model.predict(X))) == {"a"}
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,7 @@ def test_a_labelling_counts_by_the_weights_of_the_labels_that_it_misses(optimize
         (ICRF, 0.05),
         (sklearn_crfsuite.CRF, 0.05),
         (partial(ICRF, optimizer="pa", max_iter=10, random_state=0), 0.05),
-        # Its scores are large beside any margin, so the effect is weak.
+        # Its scores are large beside the log of a weight, so the effect is weak.
         (partial(ICRF, optimizer="perceptron", max_iter=10, random_state=0), 0),
     ],
 )

@@ -138,7 +138,7 @@ def test_a_sample_weight_is_a_repeat():
 
 
 def test_a_margin_is_a_head_start_for_each_wrong_label():
-    model = LogisticRegression(margin=2.0).fit(X, Y)
+    model = LogisticRegression(margin=2.0, calibrate=False).fit(X, Y)
     p, right = marginals(model), np.equal.outer(np.concatenate(Y), model.classes_)
     loss = np.log((p * np.exp(2.0 * ~right)).sum(axis=1) / p[right]).sum()
     assert model.objective_ == pytest.approx(loss + squares(model))
@@ -158,12 +158,24 @@ def test_a_warm_start(name):
     assert model.history_[0]["objective"] < cold.history_[0]["objective"]
 
 
-def test_early_stopping_keeps_the_best_weights():
-    X_val, y_val = [*X, X[0]], [*(labels[::-1] for labels in Y), ["only here"] * len(X[0])]
+def test_early_stopping_keeps_the_best_weights_if_the_last_are_clearly_worse():
+    early = ICRF(max_iter=1, tol=1e9)
+    with pytest.warns(ConvergenceWarning):
+        X_val, _ = labelled(300, seed=1)
+        y_val = early.fit(X, Y).predict(X_val)
+    X_val, y_val = [*X_val, X[0]], [*y_val, ["only here"] * len(X[0])]
     model = ICRF(patience=3).fit(X, Y, X_val=X_val, y_val=y_val)
     assert model.stop_reason_ == "validation" and model.classes_ == ["a", "b", "c"]
     scores = [step["validation"] for step in model.history_]
     assert model.score(X_val, y_val) == pytest.approx(max(scores)) and scores[-1] < max(scores)
+
+
+def test_a_lead_on_a_few_validation_sequences_stops_nothing():
+    X_val, y_val = X[:10], [labels[::-1] for labels in Y[:10]]
+    model = ICRF(patience=3).fit(X, Y, X_val=X_val, y_val=y_val)
+    scores = [step["validation"] for step in model.history_]
+    assert scores[-1] < max(scores) and model.stop_reason_ == "converged"
+    assert np.array_equal(marginals(model), marginals(ICRF().fit(X, Y)))
 
 
 def test_the_iteration_cap_is_not_convergence():

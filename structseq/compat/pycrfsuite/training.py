@@ -16,15 +16,13 @@ from structseq.model.chain.export import as_suite_file
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import prune
 from structseq.storage.crfsuite import SuiteFile, Weights
-from structseq.taggers.base import Features
+from structseq.taggers.features import NO_FEATURES
 from structseq.taggers.suite import SuiteCRF
 from structseq.training.chain.learning import AROW, PA, PERCEPTRON, SGD, Rule
 from structseq.training.chain.validation import HeldOut
 from structseq.training.corpus.survey import TrainingSet, training_set_of
 from structseq.training.optimize import Stopping
 from structseq.training.trainer import Trained
-
-NO_FEATURES = Features(None, None)
 
 
 class Holdout(NamedTuple):

@@ -18,12 +18,12 @@ from structseq.compat.sklearn_crfsuite.trainer import LinePerIterationTrainer
 from structseq.data.containers import iterate
 from structseq.data.labels import Label, Labellings
 from structseq.encoding.vectorizer import Sequences
-from structseq.model.chain.export import as_suite_file
+from structseq.model.chain.export import Marker, as_suite_file
 from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import SuiteFile, as_record
 from structseq.taggers.predictions import Predictions
 from structseq.taggers.suite import SuiteCRF
-from structseq.training.chain.margins import ClassWeight
+from structseq.tuning.class_weights import ClassWeight
 
 # The arguments that are a trainer's parameters, and those whose names differ there.
 _SAME_NAMES = (
@@ -116,7 +116,7 @@ class CRF(BaseEstimator):
 
     def predict_single(self, xseq: Any) -> list[Label]:
         """The labels of one sequence."""
-        return self._trained()._tagger().predict([xseq])[0]
+        return self._trained()._fitted_model().predict([xseq])[0]
 
     def predict_marginals(self, X: Sequences) -> list[list[dict[Label, float]]]:
         """For each token of each sequence, a dict from label to probability."""
@@ -179,7 +179,7 @@ class CRF(BaseEstimator):
     @cached_property
     def tagger_(self) -> Tagger | None:
         """The model as a `pycrfsuite.Tagger`."""
-        return Tagger._of(self._trained()._tagger()) if self.__sklearn_is_fitted__() else None
+        return Tagger._of(self._trained()._fitted_model()) if self.__sklearn_is_fitted__() else None
 
     @cached_property
     def modelfile(self) -> FileResource:
@@ -230,7 +230,7 @@ class CRF(BaseEstimator):
         holdout = None
         if X_dev is not None:
             holdout = Holdout.of(data.survey.vectorizer.encode(X_dev), y_dev, data)
-        fitted = model._keep(run.train(data, holdout), data, NO_FEATURES)._tagger()
+        fitted = model._keep(run.train(data, holdout), data, NO_FEATURES)._fitted_model()
         if self.model_filename is not None:
             _write(self.model_filename, model)
         run.stored(fitted.model, fitted.vectorizer.n_columns)
@@ -254,13 +254,17 @@ class CRF(BaseEstimator):
 
 
 def _contents(model: SuiteCRF) -> bytes:
-    fitted = model._tagger()
-    return as_suite_file(fitted.vectorizer, fitted.model).to_bytes()
+    fitted = model._fitted_model()
+    marker = vars(model).get("_marker_")  # which carries any class weights
+    return as_suite_file(fitted.vectorizer, fitted.model, marker and Marker(*marker)).to_bytes()
 
 
 def _write(path: PathLike, model: SuiteCRF) -> None:
-    """In CRFsuite's format, unless that would turn arrays or integer labels into text."""
-    if model._tagger().vectorizer.n_numbered or not all(isinstance(c, str) for c in model.classes_):
+    """In CRFsuite's format, unless that would lose arrays, integer labels or class weights."""
+    has_numbers = model._fitted_model().vectorizer.n_numbered or any(
+        not isinstance(c, str) for c in model.classes_
+    )
+    if has_numbers or (model.class_weight and not vars(model).get("_marker_")):
         model.save(path)
         return
     with atomic_write(path) as file:

@@ -11,6 +11,11 @@ from structseq.data.labels import Label, Targets
 from structseq.data.schemes import SCHEMES
 from structseq.data.sequences import Ragged
 from structseq.data.tags import OUTSIDE, parse_tags
+from structseq.engine.chain import Chain
+
+_FORBIDDEN, _IMPOSSIBLE = -1e5, -1e8  # scores, far below the log of any float
+
+AUTO = "auto"  # the scheme that the training labels follow, if any
 
 Constraints = str | Sequence[tuple[Label | None, Label | None]] | None
 
@@ -40,6 +45,26 @@ def forbidden_pairs(constraints: Constraints, classes: Sequence[Label]) -> np.nd
                 raise InputError(f"constraints name {label!r}, which is not a label. {advice}")
         forbidden[index[pair[0]], index[pair[1]]] = True
     return forbidden
+
+
+def takes_forbidden_step(labels: np.ndarray, forbidden: np.ndarray, batch: Ragged) -> np.ndarray:
+    """For each token, whether its label may not follow the one before, or may not end there."""
+    previous = np.roll(labels, 1)
+    previous[batch.firsts] = -1
+    broken = forbidden[previous, labels]
+    broken[batch.lasts] |= forbidden[labels[batch.lasts], -1]
+    return broken
+
+
+def best_allowed(marginals: np.ndarray, forbidden: np.ndarray, batch: Ragged) -> np.ndarray:
+    """The labels with the highest product of marginals, among those without a forbidden step.
+
+    Labels that were fixed come first: a forbidden step is taken sooner than a marginal of 0.
+    """
+    unary = np.log(marginals, out=np.full_like(marginals, _IMPOSSIBLE), where=marginals > 0)
+    steps = np.where(forbidden, _FORBIDDEN, 0.0)
+    chain = Chain(unary, steps[:-1, :-1], batch.lengths, start=steps[-1, :-1], end=steps[:-1, -1])
+    return chain.viterbi().states
 
 
 def check_obeyed(
@@ -82,5 +107,4 @@ def _broken_spans(name: str, classes: Sequence[Label]) -> np.ndarray:
             f"{', '.join(scheme.roles)}; the labels are {list(classes)!r:.100}. The schemes are "
             f"{', '.join(SCHEMES)}."
         )
-    tags.append(OUTSIDE)
-    return ~np.array([[scheme.allows(previous, current) for current in tags] for previous in tags])
+    return ~scheme.allowed_steps([*tags, OUTSIDE])

@@ -13,6 +13,9 @@ from structseq.storage.crfsuite import SuiteFile, Weights
 
 EVERY, FIRST, LAST = "every", "first", "last"
 
+# Its exp is 1e-65, which no sum of probabilities notices. CRFsuite's exp overflows at 709.
+_FORBIDDEN = -150.0
+
 
 class Marker(NamedTuple):
     """An attribute that is 1 on every token, on the first or on the last, and 0 on any other."""
@@ -44,8 +47,13 @@ def as_suite_file(
     scores, and taking u + v from the bias, changes no path's score. So any two of bias, start and
     end can be made 0. The third is then their sum, and becomes the weights of the marker.
     """
-    constants = model.terms[TOKENS].constants()
-    _check_expressible(model, constants, marker)
+    _check_expressible(model)
+    constants, transitions = _finite_scores(model)
+    if marker is None and np.ptp(constants.sum(axis=0)) > 0:
+        raise InputError(
+            "CRFsuite cannot express the bias, start and end weights, unless an attribute carries "
+            "them. Pass bias='bias', and give that attribute to every token that CRFsuite tags."
+        )
     labels = list(map(str, model.classes))
     if len(set(labels)) < len(labels):
         raise InputError("CRFsuite's labels are text, and two of these would be the same")
@@ -61,7 +69,7 @@ def as_suite_file(
     place = EVERY if marker is None else marker.place
     u = bias + start if place == LAST else -end
     v = bias + end if place == FIRST else -start
-    transitions = model.label_transitions() + np.add.outer(u, v)
+    transitions = transitions + np.add.outer(u, v)
     if marker is not None and constants.any():
         if marker.name not in names:
             names.append(marker.name)
@@ -71,21 +79,22 @@ def as_suite_file(
     return SuiteFile(labels, names, states, edges)
 
 
-def _check_expressible(model: ChainModel, constants: np.ndarray, marker: Marker | None) -> None:
+def _finite_scores(model: ChainModel) -> tuple[np.ndarray, np.ndarray]:
+    """The token term's constant rows, and the transitions, with `_FORBIDDEN` for -inf."""
+    constants, forbidden = model.terms[TOKENS].constants(), model.space.forbidden_steps
+    if forbidden is not None:
+        constants[START, forbidden[-1, :-1]] = constants[END, forbidden[:-1, -1]] = _FORBIDDEN
+    return constants, np.nan_to_num(model.label_transitions(), neginf=_FORBIDDEN)
+
+
+def _check_expressible(model: ChainModel) -> None:
     edges, faults = model.terms[EDGES], []
     if type(model.space) is not LabelStates:
         faults.append("more than labels (leave out field_states, order and label_parts)")
     if model.normalisation == "local":
         faults.append("a normaliser at each step (use ICRF)")
-    if model.space.has_constraints:
-        faults.append("the infinite weights of forbidden transitions (leave out constraints)")
     if n_weights := np.count_nonzero(edges.values[edges.indptr[edges.n_constants] :]):
         faults.append(f"{n_weights:,} weights of attributes on transitions (use ICRF)")
-    if marker is None and np.ptp(constants.sum(axis=0)) > 0:
-        faults.append(
-            "the bias, start and end weights, unless an attribute carries them (pass bias='bias', "
-            "and give that attribute to every token that CRFsuite tags)"
-        )
     if faults:
         raise InputError(f"CRFsuite cannot express {'; nor '.join(faults)}.")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, get_args
+from typing import TYPE_CHECKING, ClassVar, Self, get_args
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from structseq.model.chain.spaces import BIAS, EDGES, TOKENS, LabelStates, State
 from structseq.model.chain.terms import (
     Terms,
     check_terms,
+    flat_values,
     select_attributes,
     weighted_attributes,
     with_values,
@@ -32,6 +33,8 @@ class ChainModel(Stored):
 
     The first `n_dense` attributes were a dense block in training, and are expected to be so again.
     """
+
+    is_exact: ClassVar[bool] = True
 
     classes: tuple[Label, ...]
     space: StateSpace
@@ -74,13 +77,23 @@ class ChainModel(Stored):
         """The model with other weights: a flat vector, in the order of the terms' values."""
         return replace(self, terms=with_values(self.terms, weights))
 
-    def with_bias(self, codes: Sequence[int], bias: float) -> Self:
+    def with_bias(self, codes: Sequence[int], bias: float | np.ndarray) -> Self:
         """In a chain of labels, the model in which these labels score `bias` more at each token."""
-        term = self.terms[TOKENS]
-        raised = (term.rows == BIAS) & np.isin(term.columns, codes)
-        return replace(
-            self, terms={**self.terms, TOKENS: term.with_values(term.values + bias * raised)}
-        )
+        added = np.zeros(self.terms[TOKENS].n_columns)
+        added[list(codes)] = bias
+        return replace(self, terms={**self.terms, TOKENS: self.terms[TOKENS].plus_row(BIAS, added)})
+
+    def with_temperature(self, temperature: float) -> Self:
+        """The model with all weights divided by this. A CRF's labellings keep their order."""
+        return self.with_values(flat_values(self.terms) / temperature)
+
+    def with_forbidden(self, forbidden: np.ndarray) -> Self:
+        """In a chain of labels, the same weights under other constraints."""
+        assert isinstance(self.space, LabelStates)
+        # Constraints tie neighbouring labels together.
+        normalisation = "global" if self.normalisation == "independent" else self.normalisation
+        space = replace(self.space, forbidden=forbidden)
+        return replace(self, space=space, normalisation=normalisation)
 
     def without_zeros(self) -> Self:
         terms = {name: term.without_zeros() for name, term in self.terms.items()}
@@ -104,7 +117,7 @@ class ChainPosterior:
     """Exact answers for one batch, with the kernel's outputs turned into labels."""
 
     def __init__(self, space: StateSpace, inference: "Inference[ModelBatch]") -> None:
-        self.space, self.inference = space, inference
+        self.space, self.inference, self.batch = space, inference, inference.batch
 
     def best(self) -> np.ndarray:
         """The labels on the likeliest path."""

@@ -48,13 +48,17 @@ class Problem(NamedTuple):
     weights: np.ndarray
     local: bool
     independent: bool
-    margins: np.ndarray | None = None  # the wrong labels' lead, for each row of `allowed`
+    margin: float = 0.0  # the wrong labels' lead
     targets: np.ndarray | None = None  # a row of `allowed` for each token
     allowed: np.ndarray | None = None  # 0 or -inf for each of the kernel's outputs
     clamps: bool = True  # queries keep to the targets; if not, those serve only the margin
     # These are the same for any batch, so `Scorer.new_kernel` adds them.
     tie: "TokenTie | None" = None
     listed: ListedEdges | None = None
+
+    @property
+    def margins(self) -> np.ndarray | None:
+        return np.full(len(self.allowed), float(self.margin)) if self.margin else None
 
 
 class Scorer:

@@ -107,6 +107,21 @@ class Term(Stored):
     def with_values(self, values: np.ndarray) -> Self:
         return replace(self, values=values)
 
+    def plus_row(self, row: int, added: np.ndarray) -> Self:
+        """The term with these numbers added to one row, which gains any weights that it needs."""
+        start, stop = self.indptr[row : row + 2]
+        columns = np.union1d(self.columns[start:stop], np.flatnonzero(added)).astype(np.int32)
+        sums = added.copy()
+        sums[self.columns[start:stop]] += self.values[start:stop]
+        indptr = self.indptr.copy()
+        indptr[row + 1 :] += len(columns) - (stop - start)
+        return replace(
+            self,
+            indptr=indptr,
+            columns=np.concatenate([self.columns[:start], columns, self.columns[stop:]]),
+            values=np.concatenate([self.values[:start], sums[columns], self.values[stop:]]),
+        )
+
     def without_zeros(self) -> Self:
         kept = self.values != 0
         n_before = np.concatenate([[0], np.cumsum(kept)]).astype(np.int32)

@@ -11,6 +11,7 @@ from structseq._util.checks import check_integer
 from structseq._util.errors import InputError
 from structseq.data.labels import Label, Targets
 from structseq.data.rows import Rows
+from structseq.data.sequences import Ragged
 from structseq.engine.inference import Inference, check_possible
 from structseq.model.chain.model import ChainModel, ChainPosterior, log_likelihood
 from structseq.model.chain.scoring import Problem, Scorer
@@ -49,6 +50,7 @@ class ProductModel(Stored):
     base: ChainModel
     experts: tuple[Expert, ...]
     seed: int
+    sweeps: Sweeps = Sweeps()
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -64,12 +66,9 @@ class ProductModel(Stored):
         return all(isinstance(expert, SummedExpert) for expert in self.experts)
 
     def posterior(
-        self,
-        rows: Rows,
-        fixed: Targets | None = None,
-        n_jobs: int | None = None,
-        sweeps: Sweeps = Sweeps(),
+        self, rows: Rows, fixed: Targets | None = None, n_jobs: int | None = None
     ) -> "ChainPosterior | SampledPosterior":
+        sweeps = self.sweeps
         sweeps.check()
         if self.is_exact:
             return self._exact_posterior(rows, fixed, n_jobs)
@@ -78,7 +77,8 @@ class ProductModel(Stored):
 
     def log_likelihood(self, rows: Rows, targets: Targets, n_jobs: int | None = None) -> np.ndarray:
         """log p(y | x) of each sequence, in a model that is exact."""
-        assert self.is_exact
+        if not self.is_exact:
+            raise InputError("this model must be sampled, so its likelihood is not known")
         return log_likelihood(self._exact_posterior, rows, targets, n_jobs)
 
     def _exact_posterior(
@@ -125,6 +125,10 @@ class SampledPosterior:
     n_labels: int
     sweeps: Sweeps
     seed: int
+
+    @property
+    def batch(self) -> Ragged:
+        return self.inference.batch
 
     def best(self) -> np.ndarray:
         """Each token's likeliest label."""

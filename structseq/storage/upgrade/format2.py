@@ -37,6 +37,28 @@ def _vectorizer_class(record: Record) -> None:
     record.kind = record.kind.replace("Encoder", "Vectorizer")
 
 
+def _sampled_tagger(fitted: Record) -> None:
+    fitted.kind = "FittedTagger"
+    fitted.fields["model"].fields["sweeps"] = fitted.fields.pop("sweeps")
+
+
+def _summed_tagger(fitted: Record) -> None:
+    fitted.kind = "FittedExactTagger"
+
+
+def _sweeps_of_draws(average: Record) -> None:
+    sweeps = average.fields.pop("sweeps")
+    for draw in average.fields["draws"]:
+        if draw.kind == "ProductModel":
+            draw.fields["sweeps"] = sweeps
+
+
+def _default_constraints(tagger: Record) -> None:
+    """An untrained tagger that had the default keeps the default."""
+    if not tagger.fields["state"] and tagger.fields["parameters"].get("constraints") is None:
+        tagger.fields["parameters"]["constraints"] = "auto"
+
+
 def _token_schema(fitted: Record) -> None:
     if layout := fitted.fields.pop("input_layout", None):
         fields = {"format": layout["format"], "layout": layout}
@@ -123,8 +145,13 @@ _STEPS: dict[str, list[Callable[[Record], None]]] = {
     "JoinedEncoder": [_vectorizer_class],
     "FittedChainTagger": [_token_schema, _vectorizer_field],
     "FittedHiddenTagger": [_token_schema, _vectorizer_field],
-    "FittedSampledTagger": [_token_schema, _vectorizer_field],
-    "FittedSummedTagger": [_token_schema, _vectorizer_field],
+    **{
+        name: [_default_constraints]
+        for name in ("CRF", "ICRF", "MEMM", "IMEMM", "LogisticRegression")
+    },
+    "AveragedModel": [_sweeps_of_draws],
+    "FittedSampledTagger": [_token_schema, _vectorizer_field, _sampled_tagger],
+    "FittedSummedTagger": [_token_schema, _vectorizer_field, _summed_tagger],
     "FittedBayesianTagger": [_token_schema, _vectorizer_field],
     #
     "FittedSpanTagger": [_span_schema, _chain_finder],

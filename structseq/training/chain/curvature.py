@@ -21,7 +21,6 @@ from structseq.data.sequences import Ragged
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.spaces import EDGES, END, START, TOKENS, Uses
 from structseq.model.chain.terms import Term
-from structseq.training.chain.margins import Margin, code_margins
 from structseq.training.corpus.shards import Shard
 from structseq.training.corpus.survey import Survey, TrainingSet
 
@@ -60,7 +59,7 @@ def block_size(model: ChainModel, survey: Survey) -> int:
 
 
 def estimate_curvature(
-    model: ChainModel, data: TrainingSet, penalty: np.ndarray, margin: Margin, n_jobs: int | None
+    model: ChainModel, data: TrainingSet, penalty: np.ndarray, margin: float, n_jobs: int | None
 ) -> Curvature:
     """At the model's weights, in the attributes' units. `penalty` is the penalty's own diagonal."""
     survey = data.survey
@@ -124,7 +123,7 @@ class _Sampler:
     model: ChainModel
     units: np.ndarray | None
     mean_weight: float
-    margin: Margin
+    margin: float
     n_pairs: int
     n_jobs: int | None
 
@@ -139,8 +138,7 @@ class _Sampler:
         rows, tokens = shard.rows.of_sequences(sequences), shard.rows.batch.tokens_of(sequences)
         targets = Targets(shard.targets.codes[tokens], shard.targets.allowed)
         scorer = self.model.scorer
-        margins = code_margins(self.margin, targets)
-        problem = scorer.problem(rows, targets)._replace(margins=margins, clamps=False)
+        problem = scorer.problem(rows, targets)._replace(margin=self.margin, clamps=False)
         paths = scorer.inference(problem, None, 1).sample_with(_uniforms(rows, 2 * self.n_pairs))
         importance = np.sqrt(shard.sample_weight[start:stop] / self.mean_weight)
         importance = importance.repeat(rows.batch.lengths)

@@ -44,13 +44,8 @@ class Descent:
                 self.stopping,
                 self.optimizer,
             )
-        if early_stopping.best is not None:
-            return Trained(
-                early_stopping.best.model,
-                early_stopping.history,
-                early_stopping.best.loss,
-                minimum.reason,
-            )
+        if best := early_stopping.clearly_better():
+            return Trained(best.model, early_stopping.history, best.loss, minimum.reason)
         model = objective.model_at(minimum.x)
         return Trained(model, early_stopping.history, minimum.value, minimum.reason)
 

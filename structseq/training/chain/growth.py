@@ -47,9 +47,9 @@ def origins(model: ChainModel, earlier: ChainModel) -> np.ndarray:
     return np.concatenate(parts)
 
 
-def carried(values: np.ndarray, origins: np.ndarray, of_new: float) -> np.ndarray:
+def carried(values: np.ndarray, origins: np.ndarray, of_new: float | np.ndarray) -> np.ndarray:
     """From a number for each earlier weight, one for each of the model's."""
-    return np.append(values, of_new)[origins]
+    return np.where(origins == NEW, of_new, np.append(values, 0)[origins])
 
 
 def _moved_keys(name: str, earlier: ChainModel, model: ChainModel) -> np.ndarray:

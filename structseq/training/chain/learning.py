@@ -13,13 +13,14 @@ from structseq.model.chain.spaces import EDGES, TOKENS, StateSpace
 from structseq.model.chain.terms import flat_values
 from structseq.model.chain.ties import NONE
 from structseq.training.chain.growth import carried
-from structseq.training.corpus.survey import TrainingSet
+from structseq.training.corpus.survey import TrainingSet, for_each_weight
 
 PERCEPTRON, PA, AROW, SGD = RULES = "perceptron", "pa", "arow", "sgd"
 
 _KERNEL_RULES = {PERCEPTRON: "PERCEPTRON", PA: "PASSIVE_AGGRESSIVE", AROW: "AROW"}
 _MAX_PARTS = 3
 _FIRST_STEP = 0.6  # of SGD, in its attribute's unit
+_SQUARE = 0.5  # of the gradient that one occurrence of an attribute has given a weight
 _HALVING_PASSES = 8  # after so many, SGD's steps are half of AdaGrad's own
 
 
@@ -51,16 +52,25 @@ class Memory(NamedTuple):
         zeros = np.zeros(len(weights))
         return cls(weights, zeros, np.full(len(weights), rule.variance), zeros, zeros)
 
-    def grown(self, origins: np.ndarray, rule: Rule) -> "Memory":
-        """For a model that has more weights. See `growth.origins`."""
-        return Memory(
-            weights=carried(self.weights, origins, 0),
-            lags=carried(self.lags, origins, 0),
-            rates=carried(self.rates, origins, rule.variance),
-            squares=carried(self.squares, origins, 0),
-            occurrences=carried(self.occurrences, origins, 0),
-            n_steps=self.n_steps,
+    @classmethod
+    def after_fit(cls, model: ChainModel, rule: Rule, n_tokens: float, counts: np.ndarray) -> Self:
+        """As if the rule had learnt these weights itself, from attributes that occurred so often.
+
+        A weight that much data has settled then takes short steps, so a small batch cannot undo
+        it. It has paid its penalty too, which no batch charges again.
+        """
+        start = cls.at_start(model, rule)
+        squares = _SQUARE * for_each_weight(model.terms, counts, of_constants=n_tokens)
+        return start._replace(
+            rates=start.rates / (1 + squares),
+            squares=squares,
+            occurrences=np.where(squares > 0, np.inf, 0),
         )
+
+    def going_on_from(self, earlier: "Memory", origins: np.ndarray) -> "Memory":
+        """With the entries of a smaller model's memory, where it has any. See `growth.origins`."""
+        arrays = zip(earlier[:-1], self[:-1], strict=True)
+        return Memory._make([*(carried(old, origins, new) for old, new in arrays), earlier.n_steps])
 
 
 class Problem(NamedTuple):
@@ -76,10 +86,14 @@ class Problem(NamedTuple):
     closed: np.ndarray
     targets: np.ndarray
     allowed: np.ndarray
-    margins: np.ndarray
+    margin: float
     sample_weight: np.ndarray
     weights: np.ndarray
     rates: np.ndarray
+
+    @property
+    def margins(self) -> np.ndarray:
+        return np.full(len(self.allowed), float(self.margin))
 
 
 class Learning(Protocol):
@@ -100,20 +114,20 @@ class Learning(Protocol):
 
 
 def start_learning(
-    model: ChainModel, data: TrainingSet, rule: Rule, margins: np.ndarray, memory: Memory
+    model: ChainModel, data: TrainingSet, rule: Rule, margin: float, memory: Memory
 ) -> Learning:
-    """`margins` has the lead of the wrong labels, for each code of the targets."""
+    """`margin` is the lead of the wrong labels."""
     if model.space.has_constraints and not data.targets.complete:
         model.posterior(data.rows, data.targets).best()  # refuses labels that allow no path
     kind = _FromGradients if rule.name == SGD else _FromMistakes
-    return kind(_Binding(model, data, margins), rule, memory)
+    return kind(_Binding(model, data, margin), rule, memory)
 
 
 class _Binding:
     """The model's layout in the kernels' buffers."""
 
-    def __init__(self, model: ChainModel, data: TrainingSet, margins: np.ndarray) -> None:
-        self.model, self.data, self.margins = model, data, margins
+    def __init__(self, model: ChainModel, data: TrainingSet, margin: float) -> None:
+        self.model, self.data, self.margin = model, data, margin
         self.layout = Layout(model.terms, model.space.n_labels)
         self.slots = self.layout.slots
 
@@ -136,7 +150,7 @@ class _Binding:
             closed=as_scores(_open_steps(space)),
             targets=data.targets.codes,
             allowed=as_scores(data.targets.allowed[:, space.output_labels]),
-            margins=self.margins,
+            margin=self.margin,
             sample_weight=data.sample_weight,
             weights=self.buffer(weights),
             rates=self.buffer(rates),

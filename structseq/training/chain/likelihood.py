@@ -19,7 +19,6 @@ from structseq.engine.inference import Inference
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.scoring import Problem, Scorer
 from structseq.model.chain.terms import flat_values
-from structseq.training.chain.margins import Margin, code_margins
 from structseq.training.corpus.pieces import Origin
 from structseq.training.corpus.shards import Shard, Shards
 from structseq.training.corpus.survey import TrainingSet
@@ -103,7 +102,7 @@ class Evaluator:
         model: ChainModel,
         units: np.ndarray | None,
         rounder: float,
-        margin: Margin,
+        margin: float,
         n_jobs: int | None,
     ) -> None:
         self.buffer = WeightBuffer(model, n_jobs)
@@ -116,9 +115,8 @@ class Evaluator:
     def bind(self, shard: Shard) -> Bound:
         scorer, rows = self.buffer.scorer, shard.rows
         problem = scorer.problem(rows, shard.targets, self._units)
-        margins = code_margins(self._margin, shard.targets) if np.any(self._margin) else None
         return Bound(
-            problem=problem._replace(local=self._local, margins=margins, weights=np.empty(0)),
+            problem=problem._replace(local=self._local, margin=self._margin, weights=np.empty(0)),
             dense=replace(rows, sparse=None, mentioned=None) if scorer.multiplies(rows) else None,
             sample_weight=shard.sample_weight,
             origin=shard.origin,
@@ -192,7 +190,7 @@ class Likelihood:
     """Calling it gives the weighted sum of -log p, or one half of that, and its gradient."""
 
     def __init__(
-        self, model: ChainModel, data: TrainingSet, margin: Margin, n_jobs: int | None
+        self, model: ChainModel, data: TrainingSet, margin: float, n_jobs: int | None
     ) -> None:
         self.data, survey = data, data.survey
         self._evaluator = Evaluator(model, survey.units, survey.rounder, margin, n_jobs)
@@ -231,7 +229,7 @@ class Likelihood:
         twin._evaluator = self._evaluator.fork(n_jobs)
         return twin
 
-    def _bind(self, model: ChainModel, margin: Margin) -> Shards[Bound]:
+    def _bind(self, model: ChainModel, margin: float) -> Shards[Bound]:
         return self.data.shards.transform(self._evaluator.bind)
 
     def _evaluate(self, x: np.ndarray, gains: np.ndarray, half: Half) -> tuple[float, np.ndarray]:

@@ -10,7 +10,6 @@ from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.chain.model import ChainModel
 from structseq.training.chain.learning import SGD, Learning, Memory, Rule, start_learning
-from structseq.training.chain.margins import ClassWeight, code_margins, label_margins
 from structseq.training.chain.observed import Observer
 from structseq.training.chain.validation import EarlyStopping, HeldOut
 from structseq.training.corpus.survey import TrainingSet
@@ -33,7 +32,6 @@ class Online:
     stopping: Stopping
     seed: int
     margin: float = 0.0
-    class_weight: ClassWeight = None
     held_out: HeldOut | None = None
     patience: int | None = None
     observe: Observer | None = None
@@ -63,12 +61,12 @@ class Online:
                 if reason is None and self._has_converged(history, data):
                     reason = CONVERGED
         final_loss: float | None
-        if early_stopping.best is not None:
-            final, final_loss = early_stopping.best.model, early_stopping.best.loss
+        if best := early_stopping.clearly_better():
+            final, final_loss = best.model, best.loss
         else:
             final, final_loss = so_far(), history[-1]["objective"] if history else None
         if self.rule.name == SGD:  # the loss of these weights, which no pass has measured
-            penalised = Loss(0, self.rule.c2, self.margin, self.class_weight)
+            penalised = Loss(0, self.rule.c2, self.margin)
             objective = Objective(final, data, penalised, self.n_jobs)
             final_loss = objective.total(objective.start())
         return Trained(final, history, final_loss, reason or MAX_ITER)
@@ -86,8 +84,7 @@ class Online:
         return trained, learning.memory()
 
     def _start(self, model: ChainModel, data: TrainingSet, memory: Memory) -> Learning:
-        margins = code_margins(label_margins(self.margin, self.class_weight, data), data.targets)
-        return start_learning(model, data, self.rule, margins, memory)
+        return start_learning(model, data, self.rule, self.margin, memory)
 
     def _has_converged(self, history: History, data: TrainingSet) -> bool:
         losses, stopping = [step["objective"] for step in history], self.stopping

@@ -33,10 +33,10 @@ class Calibration(NamedTuple):
     spread: float = 1.0
     temperature: float = 1.0
 
-    def apply(self, mode: ChainModel, draws: tuple[ChainModel, ...]) -> AveragedModel:
+    def apply(self, mode: ChainModel, draws: tuple[ChainModel, ...]) -> tuple[ChainModel, ...]:
         pull = (1 - self.spread) * flat_values(mode.terms)
         weights = (pull + self.spread * flat_values(draw.terms) for draw in draws)
-        return AveragedModel(tuple(mode.with_values(each / self.temperature) for each in weights))
+        return tuple(mode.with_values(each / self.temperature) for each in weights)
 
 
 def posterior_draws(
@@ -77,7 +77,7 @@ def choose_calibration(
     draws = posterior_draws(mode, data, loss, _TRIAL_DRAWS, seed, n_jobs)
 
     def held_out_loss(log_temperature: float, spread: float) -> float:
-        average = Calibration(spread, np.exp(log_temperature)).apply(mode, draws)
+        average = AveragedModel(Calibration(spread, np.exp(log_temperature)).apply(mode, draws))
         marginals = average.posterior(held_out.rows, None, n_jobs).marginals()
         return held_out.losses(marginals, floor=_FLOOR).sum()
 

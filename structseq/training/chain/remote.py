@@ -8,7 +8,6 @@ import numpy as np
 from structseq._util.parallel import one_blas_thread
 from structseq.model.chain.model import ChainModel
 from structseq.training.chain.likelihood import Bound, Evaluator, Half, Likelihood, total_loss
-from structseq.training.chain.margins import Margin
 from structseq.training.corpus.cluster import OnCluster
 from structseq.training.corpus.shards import Shard, Shards
 
@@ -37,7 +36,7 @@ class _Recipe:
 class RemoteLikelihood(Likelihood):
     """Each thread of each worker sums its own shards, and their sums are added in a tree."""
 
-    def _bind(self, model: ChainModel, margin: Margin) -> Shards[Bound]:
+    def _bind(self, model: ChainModel, margin: float) -> Shards[Bound]:
         shards, survey = self.data.shards, self.data.survey
         assert isinstance(shards, OnCluster)
         recipe = _Recipe(model, survey.units, survey.rounder, margin)

@@ -32,13 +32,15 @@ def check_edge_features(choice: Any) -> None:
         )
 
 
-def edge_attributes(choice: Any, survey: Survey, n_columns: int, extractor: object) -> np.ndarray:
-    """Those that reach the edges, for the argument `edge_features` and any fitted extractor."""
+def edge_attributes(
+    choice: Any, survey: Survey, n_columns: int, named: list[str] | None
+) -> np.ndarray:
+    """Those on the edges, for the argument `edge_features` and an extractor's `named`."""
     if isinstance(choice, str):
         if choice == "all":
             return survey.counts > 0
-        if hasattr(extractor, "edge_patterns"):
-            return matching(survey, extractor.edge_patterns())
+        if named is not None:
+            return matching(survey, named)
         return _commonest(survey, n_columns)
     chosen = np.zeros(len(survey.counts), bool)
     if choice is not None:
@@ -52,16 +54,16 @@ def edge_attributes(choice: Any, survey: Survey, n_columns: int, extractor: obje
 
 def matching(survey: Survey, patterns: Sequence[Any]) -> np.ndarray:
     """Those that have one of these numbers or names, or fit one as a pattern or a dict's key."""
-    names = survey.vectorizer.names()
+    names = survey.vectorizer.names() if patterns else None
     if names is None:
         numbers = [pattern for pattern in patterns if not isinstance(pattern, str)]
         return np.isin(np.arange(len(survey.counts)), numbers)
+    wanted = list(map(str, patterns))
+    starts = tuple(pattern.split("*")[0].split("?")[0].split("[")[0] for pattern in wanted)
     found = np.zeros(len(names), bool)
-    for pattern in map(str, patterns):
-        before_wildcards = pattern.split("*")[0].split("?")[0].split("[")[0]
-        for number, name in enumerate(names):
-            if name.startswith(before_wildcards) and _fits(name, pattern):
-                found[number] = True
+    for number, name in enumerate(names):
+        if name.startswith(starts):
+            found[number] = any(_fits(name, pattern) for pattern in wanted)
     return found
 
 

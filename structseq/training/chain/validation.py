@@ -13,6 +13,10 @@ from structseq.training.corpus.survey import Survey
 from structseq.training.objective import Objective
 from structseq.training.trainer import History
 
+_BLOCK = 16  # tokens, whose errors go together
+_CLEAR = 2.5  # standard errors: more than the usual 2, as the best of many iterations is picked
+_ENOUGH_ERRORS = 200  # with so many, an accuracy that has stopped rising is not likely to go on
+
 
 class HeldOut(NamedTuple):
     """Validation data, encoded as the training data was."""
@@ -31,32 +35,34 @@ class HeldOut(NamedTuple):
         labelled = np.array([entry is not None for entry in entries], bool)
         return cls(rows, encode_labels(entries, survey.classes), labelled)
 
-    def accuracy(self, labels: np.ndarray) -> float:
-        """The share of right labels. One that is new to the model counts as an error."""
-        right = self.targets.allowed[self.targets.codes, labels]
-        return float(right[self.labelled].mean())
+    def count_right(self, labels: np.ndarray) -> np.ndarray:
+        """The right labels in each block of tokens. One that is new to the model is an error."""
+        right = self.targets.allowed[self.targets.codes, labels] & self.labelled
+        return np.add.reduceat(right, np.arange(0, len(right), _BLOCK), dtype=np.int64)
 
 
-class _Best(NamedTuple):
+class Kept(NamedTuple):
+    """The weights of one iteration."""
+
     model: ChainModel
     loss: float
-    accuracy: float
+    n_right: np.ndarray
     iteration: int
 
 
 class EarlyStopping:
     """The loss of each iteration, and its accuracy on any `held_out` data.
 
-    With `patience` too, training stops after so many iterations below the best accuracy.
-
-    Attributes:
-        best: The latest iteration that had the best accuracy; None without `patience`.
+    With `patience`, training stops after so many iterations below the best accuracy, if the data
+    is enough to tell. The last weights stay unless they are clearly worse than the best, since on
+    a few sentences some early iteration is nearly always ahead by chance.
     """
 
     def __init__(self, held_out: HeldOut | None, patience: int | None) -> None:
         self._held_out, self._patience = held_out, patience
         self.history: History = []
-        self.best: _Best | None = None
+        self._best: Kept | None = None
+        self._n_right = np.zeros(0)  # of the last iteration
 
     def add(
         self, loss: float, predicted: np.ndarray | None, model: Callable[[], ChainModel]
@@ -65,12 +71,24 @@ class EarlyStopping:
         self.history.append({"objective": loss})
         if self._held_out is None or predicted is None:
             return None
-        accuracy = self.history[-1]["validation"] = self._held_out.accuracy(predicted)
+        self._n_right = n_right = self._held_out.count_right(predicted)
+        n_labelled = self._held_out.labelled.sum()
+        self.history[-1]["validation"] = float(n_right.sum() / n_labelled)
         if self._patience is None:
             return None
-        if self.best is None or accuracy >= self.best.accuracy:
-            self.best = _Best(model(), loss, accuracy, len(self.history))
-        return "validation" if len(self.history) - self.best.iteration == self._patience else None
+        if self._best is None or n_right.sum() >= self._best.n_right.sum():
+            self._best = Kept(model(), loss, n_right, len(self.history))
+        if len(self.history) - self._best.iteration < self._patience:
+            return None
+        can_tell = n_labelled - n_right.sum() >= _ENOUGH_ERRORS or self.clearly_better() is not None
+        return "validation" if can_tell else None
+
+    def clearly_better(self) -> Kept | None:
+        """The best iteration, if it beats the last by more than chance does (a sign-flip test)."""
+        if self._best is None:
+            return None
+        gains = self._best.n_right - self._n_right
+        return self._best if gains.sum() > _CLEAR * np.linalg.norm(gains) else None
 
 
 class Validation:

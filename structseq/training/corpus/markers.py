@@ -10,18 +10,19 @@ from structseq.model.chain.export import EVERY, FIRST, LAST, Marker
 from structseq.training.corpus.shards import Shard
 from structseq.training.corpus.survey import TrainingSet
 
-_USUAL_NAME = re.compile(r"[\W_]*(bias|bos|eos|first|last|start|end)[\W_]*", re.IGNORECASE)
-_ENOUGH_SEQUENCES = 20  # that a flag with another name is not there by chance
+# Only a name can tell that new data will have the flag too: another may be there by chance.
+_NAMES = {EVERY: "bias", FIRST: "bos|first|start", LAST: "eos|last|end"}
 _MOST_CANDIDATES = 100
 
 
 def find_marker(data: TrainingSet) -> Marker | None:
-    """One with a usual name, if there is one. A name with `:` or `=` is just a feature's value."""
-    candidates = list(_candidates(data))
-    trusted = [each for each in candidates if _USUAL_NAME.fullmatch(each.marker.name)]
-    if sum(data.shards.map(_n_sequences)) >= _ENOUGH_SEQUENCES:
-        trusted += [each for each in candidates if not {":", "="} & set(each.marker.name)]
-    return next((each.marker for each in trusted if each.holds_in(data)), None)
+    """A flag whose name says where it stands, such as `bias` or `__BOS__`, and which does."""
+    for candidate in _candidates(data):
+        name, place = candidate.marker
+        is_named = re.fullmatch(rf"[\W_]*({_NAMES[place]})[\W_]*", name, re.IGNORECASE)
+        if is_named and candidate.holds_in(data):
+            return candidate.marker
+    return None
 
 
 def has_marker(data: TrainingSet, marker: Marker) -> bool:

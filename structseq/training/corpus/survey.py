@@ -72,16 +72,16 @@ class Survey:
     def weight_units(self, terms: Terms) -> np.ndarray:
         """For each weight of the terms, its attribute's unit."""
         units = np.ones(len(self.counts)) if self.units is None else self.units
-        return _for_each_weight(terms, units, of_constants=1)
+        return for_each_weight(terms, units, of_constants=1)
 
     def weight_counts(self, terms: Terms, of_constants: float) -> np.ndarray:
         """For each weight of the terms, its attribute's occurrences."""
-        return _for_each_weight(terms, self.counts, of_constants)
+        return for_each_weight(terms, self.counts, of_constants)
 
     def weight_squares(self, terms: Terms) -> np.ndarray:
         """For each weight of the terms, the sum of its attribute's squared values, in its unit."""
         squares = self.squares if self.units is None else self.squares / self.units**2
-        return _for_each_weight(terms, np.maximum(squares, 1), of_constants=self.n_tokens)
+        return for_each_weight(terms, np.maximum(squares, 1), of_constants=self.n_tokens)
 
 
 @dataclass(frozen=True, eq=False)
@@ -302,7 +302,7 @@ def _check_weights(weights: np.ndarray, n_sequences: int, empty: np.ndarray) -> 
         raise InputError("every sample_weight is 0, which leaves nothing to learn from")
 
 
-def _for_each_weight(terms: Terms, of_attributes: np.ndarray, of_constants: float) -> np.ndarray:
+def for_each_weight(terms: Terms, of_attributes: np.ndarray, of_constants: float) -> np.ndarray:
     parts = []
     for term in terms.values():
         constants = np.full(term.n_constants, float(of_constants))

@@ -130,5 +130,7 @@ class Induction:
             experts = new_experts(sampled, data, self._min_count, space.reach)
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # if it harms
                 model = stages.train_sampled(model, experts, data).model
-        posterior = model.posterior(self._held_out.rows, None, stages.n_jobs, _SWEEPS)
+        posterior = replace(model, sweeps=_SWEEPS).posterior(
+            self._held_out.rows, None, stages.n_jobs
+        )
         return self._held_out.losses(posterior.marginals())

@@ -100,7 +100,7 @@ class Stages:
         history: History = []
 
         def judge(model: ProductModel, sweeps: Sweeps = _WATCHED_SWEEPS) -> _Checkpoint:
-            posterior = model.posterior(watched.rows, None, self.n_jobs, sweeps)
+            posterior = replace(model, sweeps=sweeps).posterior(watched.rows, None, self.n_jobs)
             losses = watched.losses(posterior.marginals())
             history.append({"objective": watched.per_token(losses)})
             return _Checkpoint(model, losses)

@@ -6,19 +6,21 @@ c2 / scale^2. Each in turn is moved for as long as the held-out score rises.
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
-from sklearn.base import clone
 
 from structseq.data.containers import iterate
-from structseq.data.labels import Labellings
+from structseq.data.labels import Labellings, encode_labels, flatten
 from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.spaces import TOKENS
 from structseq.model.fitted import FittedChainTagger
 from structseq.neural.transformer.embedding import USUAL_SCALE
-from structseq.taggers.feature_list import extractors_in
+from structseq.schema import Schema
+from structseq.taggers.features import Features, extractors_in
 from structseq.tuning.bias import Judged, checked_answers, with_best_bias
+from structseq.tuning.correction import Correction
+from structseq.tuning.temperature import Trial, best_temperature
 
 if TYPE_CHECKING:
     from structseq.taggers.markov import ChainTagger
@@ -28,7 +30,17 @@ _MOST_STEPS = 3
 _LEAST_TOLERANCE = 1e-3  # beyond this, the loss still falls but the score does not rise
 
 
-class _Trial(NamedTuple):
+@runtime_checkable
+class Scalable(Protocol):
+    """An extractor of vectors, whose `scale` may be left to this search."""
+
+    scale: Any
+
+    @property
+    def _leaves_scale_open(self) -> bool: ...
+
+
+class _Fit(NamedTuple):
     c2: float
     scale: float
     tagger: "ChainTagger"
@@ -40,7 +52,7 @@ def has_open_scale(features: Any) -> bool:
     return any(map(_is_open, extractors_in(features)))
 
 
-class Tuning:
+class ScaleSearch:
     """One search. Each fit starts from the best so far, and all share their embeddings."""
 
     def __init__(
@@ -58,20 +70,30 @@ class Tuning:
         self._y_val = checked_answers(self._X_val, y_val)
         self._records: list[dict[str, float]] = []
 
-    def best_state(self) -> dict[str, Any]:
-        """The attributes that the tagger takes on: those of the best trial, and `tuning_`."""
+    def fit(self, schema: Schema | None) -> None:
+        """Give the tagger the weights of the best trial, corrected on the validation data."""
         best = self._try(self._tagger.c2, USUAL_SCALE, start=None)
         has_others = not all(map(_is_open, extractors_in(self._tagger.features)))
         if has_others and best.c2 > 0:
             best = self._climb(best, c2_step=_C2_STEP, scale_step=math.sqrt(_C2_STEP))
         best = self._climb(best, c2_step=1.0, scale_step=_SCALE_STEP)
 
-        state = {name: value for name, value in vars(best.tagger).items() if name.endswith("_")}
-        fitted = replace(best.tagger._fitted, model=best.judged.model)
-        ranked = sorted(self._records, key=lambda record: -record["score"])
-        return state | {"_fitted": fitted, "tuning_": ranked}
+        fitted = replace(best.tagger._fitted, model=best.judged.model, schema=schema)
+        correction = Correction.of(best.tagger)
+        if self._tagger._calibrates():
+            rows = fitted.vectorizer.encode(self._X_val)
+            truth = encode_labels(flatten(self._y_val, rows.batch), fitted.classes_)
+            temperature = best_temperature([Trial(fitted, rows, truth)], self._tagger.margin)
+            correction = correction._replace(temperature=temperature)
+        learnt = {name: value for name, value in vars(best.tagger).items() if name.endswith("_")}
+        learnt["tuning_"] = sorted(self._records, key=lambda record: -record["score"])
+        self._tagger._adopt(
+            replace(fitted, model=correction.apply(fitted.model)),
+            Features(best.tagger.features_, fitted.extraction),
+            **learnt | correction.attributes(),
+        )
 
-    def _climb(self, start: _Trial, c2_step: float, scale_step: float) -> _Trial:
+    def _climb(self, start: _Fit, c2_step: float, scale_step: float) -> _Fit:
         """Multiply by these steps while that helps. If the first does not, divide by them."""
         best = start
         for sign in 1, -1:
@@ -84,23 +106,23 @@ class Tuning:
                 break
         return best
 
-    def _try(self, c2: float, scale: float, start: _Trial | None) -> _Trial:
-        tagger = clone(self._tagger)
+    def _try(self, c2: float, scale: float, start: _Fit | None) -> _Fit:
+        tagger = self._tagger._untuned()
         tagger.set_params(c2=c2, tol=max(tagger.tol, _LEAST_TOLERANCE), warm_start=True)
         for extractor in filter(_is_open, extractors_in(tagger.features)):
             extractor.scale = scale
         if start is not None:
-            tagger._fitted = _rescaled(start.tagger._fitted, start.scale / scale)
+            tagger._fitted = _rescaled(start.tagger._as_trained(), start.scale / scale)
         tagger.fit(self._X, self._y, self._sample_weight)
 
-        fitted = tagger._fitted
+        fitted = tagger._as_trained()
         judged = with_best_bias(fitted.model, fitted.vectorizer.encode(self._X_val), self._y_val)
         self._records.append({"c2": c2, "scale": scale, "bias": judged.bias, "score": judged.score})
-        return _Trial(c2, scale, tagger, judged)
+        return _Fit(c2, scale, tagger, judged)
 
 
 def _is_open(extractor: Any) -> bool:
-    return getattr(extractor, "_leaves_scale_open", False)
+    return isinstance(extractor, Scalable) and extractor._leaves_scale_open
 
 
 def _rescaled(fitted: FittedChainTagger, factor: float) -> FittedChainTagger:
