@@ -7,7 +7,7 @@ from inspect import signature
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length
 
 from structseq._util.checks import check_choice, check_validation_pair
@@ -16,6 +16,7 @@ from structseq.data.document import OUTSIDE, MisfitWarning, TextSpan
 from structseq.data.findings import Findings
 from structseq.data.spans import as_texts, checked_spans
 from structseq.encoding.tokenizer import Tokenizer
+from structseq.estimator import Estimator
 from structseq.features.extractor import Extractor
 from structseq.features.pretrained import Pretrained
 from structseq.features.text import TextFeatures
@@ -26,8 +27,7 @@ from structseq.spans.inputs import bare_inputs, marked_inputs, without_rare_attr
 from structseq.spans.model import FittedSpanTagger, check_bonus
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
-from structseq.taggers.feature_list import extractors_in
-from structseq.taggers.holder import Holder
+from structseq.taggers.features import extractors_in
 from structseq.taggers.markov import ChainTagger
 from structseq.taggers.predictions import Predictions
 from structseq.taggers.transformer import TransformerCRF
@@ -37,7 +37,7 @@ from structseq.tuning.spans import Trial, calibrated, fold_trials, with_best_bon
 TEXT_SETTINGS: dict[str, Any] = {"c2": 0.2, "margin": 1.0, "tol": 1e-3}
 
 
-class SpanTagger(Holder[FittedSpanTagger]):
+class SpanTagger(Estimator):
     """Finds labelled spans of characters, such as names, in raw text.
 
     It cuts each text into tokens, and trains a tagger on tags that mark where each span begins and
@@ -110,7 +110,7 @@ class SpanTagger(Holder[FittedSpanTagger]):
 
     def predict(self, texts: Iterable[str]) -> list[list[TextSpan]]:
         """For each text, its spans in order. They never overlap."""
-        return Predictions(self._tagger().predict(texts))
+        return Predictions(self._fitted_model().predict(texts))
 
     def score(self, X: Iterable[str], y: Iterable[Any], sample_weight: Any = None) -> float:
         """The F1 of exact `(start, end, label)`, on the texts that are annotated."""
@@ -128,7 +128,7 @@ class SpanTagger(Holder[FittedSpanTagger]):
 
     @property
     def bonus_(self) -> float:
-        return self._tagger().bonus
+        return self._fitted_model().bonus
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The arguments. The tagger's have names such as `tagger__c2`, the default one's too."""
@@ -145,9 +145,9 @@ class SpanTagger(Holder[FittedSpanTagger]):
             parameters["tagger"] = _default_tagger()
         return super().set_params(**parameters)
 
-    def _tagger(self) -> FittedSpanTagger:
+    def _fitted_model(self) -> FittedSpanTagger:
         """The fitted model, with the bonus as it is now."""
-        fitted = super()._tagger()
+        fitted = super()._fitted_model()
         bonus = fitted.fitted_bonus if self.bonus == "auto" else self.bonus
         return fitted if bonus == fitted.bonus else fitted.with_bonus(bonus)  # type: ignore[arg-type]
 
@@ -161,7 +161,7 @@ class SpanTagger(Holder[FittedSpanTagger]):
 
     def _new_tagger(self) -> Any:
         """An untrained tagger of tokens, which leaves all tuning to this estimator."""
-        tagger = _default_tagger() if self.tagger is None else clone(self.tagger)
+        tagger = (_default_tagger() if self.tagger is None else self.tagger)._untuned()
         parameters = tagger.get_params()
         features = [value for name, value in parameters.items() if name.endswith("features")]
         if "features" in parameters and not any(map(_is_extractor, features)):
@@ -191,7 +191,7 @@ class SpanTagger(Holder[FittedSpanTagger]):
         if min_count > 1:
             tagger._fitted = without_rare_attributes(tagger._fitted, inputs, min_count)
         finder = ChainFinder(
-            tagger=tagger._tagger(),
+            tagger=tagger._fitted_model(),
             known=known,
             with_gaps=with_gaps,
             blank_line=meaning_of_blank_line(examples),

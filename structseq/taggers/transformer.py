@@ -22,8 +22,8 @@ from structseq.model.chain.constraints import (
 from structseq.model.fitted import FittedChainTagger
 from structseq.neural.transformer.embedding import TunedEmbedding, words_in
 from structseq.neural.transformer.sources import as_parameters, check_source, locate
-from structseq.taggers.base import Features
-from structseq.taggers.exact import ExactTagger
+from structseq.taggers.base import Tagger
+from structseq.taggers.features import NO_FEATURES
 from structseq.training.corpus.survey import TrainingSet, learn_training_set
 from structseq.tuning.bias import Judged, checked_answers, with_best_bias
 
@@ -43,7 +43,7 @@ class _HeldOut(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class TransformerCRF(ExactTagger[FittedChainTagger]):
+class TransformerCRF(Tagger[FittedChainTagger]):
     """An `ICRF` on the vectors of a pretrained encoder, which is fine-tuned along with it.
 
     p(y | x) is proportional to exp(sum_t w[y_t] . encoder(x)[t] + A[y_{t-1}, y_t]).
@@ -87,8 +87,7 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
     n_jobs: int | None = -1
     random_state: Seed = 0
 
-    # Other taggers' arguments, which mean nothing here.
-    features = max_memory = scheduler = None
+    features = None  # an argument of other taggers
 
     def fit(
         self,
@@ -133,19 +132,19 @@ class TransformerCRF(ExactTagger[FittedChainTagger]):
         )
         vectors = ExtractingVectorizer(embedding, AttributeVectorizer(width=model.n_dense))
         fitted = FittedChainTagger(vectorizer=vectors, model=model, n_jobs=self.n_jobs)
-        self._adopt(fitted, Features(None, None), **self._report(replace(trained, model=model)))
+        self._adopt(fitted, NO_FEATURES, **self._report(replace(trained, model=model)))
         return self
 
     def predict_nbest(
         self, X: Sequences, n: int = 5, *, fixed: Labellings | None = None
     ) -> list[list[tuple[list[Label], float]]]:
         """For each sequence, its `n` likeliest `(labels, log_probability)`, best first."""
-        return self._tagger().predict_nbest(X, n, fixed=fixed)
+        return self._fitted_model().predict_nbest(X, n, fixed=fixed)
 
     @property
     def transitions_(self) -> np.ndarray:
         """The edge scores, as [previous, current]; -inf where forbidden."""
-        return self._tagger().model.label_transitions()
+        return self._fitted_model().model.label_transitions()
 
     def _to_fields(self) -> dict[str, Any]:
         fields = super()._to_fields()

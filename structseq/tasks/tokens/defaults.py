@@ -4,11 +4,9 @@ from collections.abc import Collection
 from typing import Any
 
 from structseq.catalog import find_class
-from structseq.data.examples import Examples
 from structseq.formats import Labelled
 from structseq.formats.tokens.base import most
 from structseq.formats.usual import EXTRACTORS, usual_features
-from structseq.tasks.options import Options
 from structseq.tasks.settings import with_accepted
 from structseq.tasks.summary import log
 
@@ -40,17 +38,8 @@ def tagger(
     settings |= _SETTINGS.get(type(features).__name__, {})
     if kind is None:
         name, changes = _usual_model(features, data, labels, given)
-        kind, settings = find_class(name), settings | changes
+        kind, settings = find_class(name), settings | changes | {"calibrate": True}
     return with_accepted(kind, **settings)
-
-
-def calibrate(model: Any, data: Examples, validation: Examples | None, options: Options) -> None:
-    """Calibrate the default tagger, or any with a margin."""
-    from structseq.taggers import temperature
-
-    is_wanted = options.model is None or model.get_params().get("margin", 0) > 0
-    if is_wanted and not options.no_calibration and temperature.can_calibrate(model):
-        temperature.calibrate(model, data, validation)
 
 
 def _usual_model(

@@ -133,9 +133,6 @@ class TokenTask(Task):
         )
         if isinstance(data.schema, TokenSchema) and (fillers := data.schema.layout.get("fillers")):
             model._accept_fillers(fillers)
-        defaults.calibrate(
-            model, data.collect(), validation.collect() if validation else None, options
-        )
 
     def evaluate(self, model: Model, data: Dataset, options: Options) -> Evaluation:
         return score_tagger(model, data, options)
@@ -165,6 +162,8 @@ def _new_tagger(data: Labelled, labels: Any, options: Options) -> Any:
         else:
             features = defaults.extractor(options.features, data)
         model = defaults.tagger(model_class(options), features, data, labels, settings)
+    if options.no_calibration and "calibrate" in model.get_params():
+        model.set_params(calibrate=False)
     apply_settings(pretrained.with_encoder(model, options), settings)
     asked = {"X_val": options.validation, "checkpoint": options.checkpoint}
     check_fit_takes(model, [name for name, value in asked.items() if value is not None])
