@@ -12,7 +12,18 @@ from contextlib import contextmanager
 from structseq import __version__
 from structseq._util.errors import DataWarning, UserError, spelling
 from structseq._util.text import notify
-from structseq.commands import check, evaluate, inspect, predict, run, score, tag, train
+from structseq.commands import (
+    audit,
+    check,
+    evaluate,
+    inspect,
+    predict,
+    run,
+    score,
+    suggest,
+    tag,
+    train,
+)
 from structseq.tasks.summary import log
 
 _COMMANDS = {
@@ -20,6 +31,8 @@ _COMMANDS = {
     "train": train,
     "tag": tag,
     "evaluate": evaluate,
+    "suggest": suggest,
+    "audit": audit,
     "predict": predict,
     "score": score,
     "inspect": inspect,

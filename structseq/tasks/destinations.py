@@ -24,6 +24,7 @@ MODEL = Output("a structseq model", rb"PK\x03\x04.{26}model\.json")
 MISTAKES = Output(
     "a page of mistakes", rb"\s*<!DOCTYPE html>.*default-src 'none'.*<title>Mistakes: "
 )
+AUDIT = Output("the page of an audit", rb"\s*<!DOCTYPE html>.*default-src 'none'.*<title>Audit: ")
 
 
 def check_destination(flag: str, out: PathLike, output: Output, inputs: Iterable[object]) -> None:

@@ -82,6 +82,14 @@ def trained_model(model: Any) -> Any:
     return model._fitted_model()
 
 
+def trained_tagger(model: Any) -> Any:
+    """The same, where a predictor is of no use."""
+    trained = trained_model(model)
+    if trained.task == "symbols":
+        raise InputError("the model is a predictor, which goes with `structseq predict`")
+    return trained
+
+
 def as_model_values(sequences: Any, known: Any) -> list[list[Any]]:
     """Labels or symbols as the model has them: a file cannot tell 1 from "1"."""
     by_text = {str(value): value for value in known if isinstance(value, str | int)}

@@ -23,34 +23,37 @@ def _option(default: Any, *commands: str) -> Any:
 class Options(ReadOptions):
     """How files are read, and what is done with them. The commands' help describes each."""
 
-    out: PathLike | None = _option(None, "train", "tag")
+    out: PathLike | None = _option(None, "train", "tag", "suggest", "redact")
     model: Any = _option(None, "train", "check")  # a name, a class or an estimator
     set: Mapping[str, Any] | None = _option(None, "train")
     features: str | None = _option(None, "train")
     template: PathLike | None = _option(None, "train")
     encoder: str | None = _option(None, "train")
     fine_tune: bool = _option(False, "train")
-    validation: Any = _option(None, "train")
+    validation: Any = _option(None, "train", "redact")
     no_calibration: bool = _option(False, "train")
-    scheduler: str | None = _option(None, "train", "tag")
+    scheduler: str | None = _option(None, "train", "tag", "redact")
     checkpoint: PathLike | None = _option(None, "train")
 
     strict: bool = _option(False, "evaluate")
-    errors: PathLike | None = _option(None, "evaluate")
+    errors: PathLike | None = _option(None, "evaluate", "audit")
     targets: PathLike | None = _option(None, "evaluate")
     completions: bool | None = _option(None, "evaluate")
     keep_predictions: bool = _option(False)  # for experiments; no command has it
 
     confidence: bool = _option(False, "tag")
     nbest: int | None = _option(None, "tag")
-    jobs: int | None = _option(None, "tag")
+    jobs: int | None = _option(None, "tag", "redact")
     keep_labels: bool = _option(False, "tag")
     spans: bool = _option(False, "tag")
-    to: str | None = _option(None, "tag")
+    to: str | None = _option(None, "tag", "suggest")
+    threshold: float | Mapping[str, float] | None = _option(None, "tag", "evaluate")
+    exclude: Any = _option(None, "suggest")
+    recall: float | None = _option(None, "redact", "evaluate")
 
     before: float | datetime | None = _option(None, "train", "check")
     after: float | datetime | None = _option(None, "evaluate", "predict", "score")
-    top: int = _option(5, "predict")
+    top: int = _option(5, "predict", "suggest")
     complete: bool = _option(False, "predict")
     samples: int = _option(0, "predict")
     false_alarms: float | None = _option(None, "score")
@@ -65,6 +68,8 @@ class Options(ReadOptions):
         for name, when in ("before", self.before), ("after", self.after):
             if when is not None and not isinstance(when, int | float):
                 object.__setattr__(self, name, as_datetime(f"--{name}", when))
+        if self.recall is not None and not (isinstance(self.recall, float) and 0 < self.recall < 1):
+            raise InputError(f"--recall must be above 0 and below 1, not {self.recall!r:.60}")
         if self.set is not None and not isinstance(self.set, Mapping):
             raise InputTypeError(f"set must be a dict, such as {{'c2': 0.1}}, not {self.set!r:.60}")
         if self.features is not None:

@@ -33,6 +33,7 @@ class Entry:
         is_confirmed: The tool shows that someone looked at the text, even if it has no spans.
         is_pass: It is one of Prodigy's passes over the text, which add up.
         name: Of a brat document, a PubTator article or a file.
+        title_length: Of a PubTator article, whose text is its title, a space and its abstract.
         fields: The record's other keys or columns, which are written back.
         task: The same for what a Label Studio task has beside its data.
     """
@@ -46,6 +47,7 @@ class Entry:
     is_confirmed: bool = False
     is_pass: bool = False
     name: str | None = None
+    title_length: int = 0
     fields: Json = field(default_factory=dict)
     task: Json = field(default_factory=dict)
 

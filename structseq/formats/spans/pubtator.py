@@ -60,8 +60,10 @@ def _parse(lines: list[Line]) -> Entry:
         piece = as_offset(cells[1], place), as_offset(cells[2], place)
         annotations.append(Annotation([piece], cells[4], cells[3], place))
     # The offsets count any space at the title's end, unless an editor added it later.
-    trimmed = title[3].rstrip() + entry.text[len(title[3]) :]
+    rest_of_text = entry.text[len(title[3]) :]
+    trimmed = title[3].rstrip() + rest_of_text
     entry.text = max(entry.text, trimmed, key=lambda text: _n_agreeing(text, annotations))
+    entry.title_length = len(entry.text) - len(rest_of_text)
     return entry
 
 

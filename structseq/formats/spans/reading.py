@@ -111,12 +111,19 @@ def read_spans(
     is_folder = isinstance(path, str | os.PathLike) and os.path.isdir(path)
     folder = nullcontext(Source([], str(path), str(path)))
     with folder if is_folder else open_source(path, encoding) as source:
-        file = read_file(source, options, None, findings)
-    entries = majority(merge_files([file], options, findings), findings)
+        schema, entries = read_annotated(source, options, None, findings)
     for message in findings.messages():
         warn_of_data(message)
     texts, spans = [entry.text for entry in entries], [list(entry.spans) for entry in entries]
-    return Annotated(texts, spans, str(file.schema.format), findings.messages(), findings.skipped)
+    return Annotated(texts, spans, str(schema.format), findings.messages(), findings.skipped)
+
+
+def read_annotated(
+    source: Source, options: ReadOptions, like: SpanSchema | None, findings: Findings
+) -> tuple[SpanSchema, list[Entry]]:
+    """A file's schema, and an entry for each of its annotated texts."""
+    file = read_file(source, options, like, findings)
+    return file.schema, majority(merge_files([file], options, findings), findings)
 
 
 def asked_keys(options: ReadOptions) -> SpanSchema:

@@ -149,13 +149,13 @@ def _passages(
         for left, right in pairwise(sorted({start, *cuts, end})):
             inside = [mark for mark in near if mark.start <= left < mark.end]
             closes = [mark for mark in inside if mark.end == right]
-            pieces.append(Piece(_shown(text[left:right]), inside, closes))
+            pieces.append(Piece(shown(text[left:right]), inside, closes))
         if end < len(text):
             pieces.append(Piece(" …", [], []))
         yield pieces
 
 
-def _shown(text: str) -> str:
+def shown(text: str) -> str:
     if len(text) > _LONGEST_PIECE:
         text = f"{text[: _LONGEST_PIECE // 2]} … {text[-_LONGEST_PIECE // 2 :]}"
     lines = text.replace("\r\n", "\n").replace("\t", " ").split("\n")

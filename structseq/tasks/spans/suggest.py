@@ -1,0 +1,72 @@
+"""Choosing the texts that are most worth annotating next."""
+
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from structseq.data.findings import Findings
+from structseq.formats.io.source import Source
+from structseq.formats.options import ReadOptions
+from structseq.formats.spans.entry import Tagged
+from structseq.formats.spans.reading import SPAN_FORMATS, read_file
+from structseq.formats.spans.texts import format_of_texts, open_texts
+from structseq.formats.spans.unannotated import annotated, refuse_long_empty_run
+from structseq.model.ranking import rank_texts
+from structseq.schema.spans import SpanSchema
+from structseq.tasks.inputs import Data, as_inputs, open_data, trained_tagger
+from structseq.tasks.options import Options
+from structseq.tasks.spans.tagging import project_names, span_hint, span_model, tag_entries
+
+BATCH = 50
+
+
+def suggest(given: Any, data: Data, options: Options) -> tuple[list[Tagged], SpanSchema]:
+    """The best texts with the model's spans, and the names of the user's Label Studio project."""
+    model = trained_tagger(given)
+    finder, like = span_model(model, options), span_hint(model.schema)
+    seen: set[str] = set()
+    for each in [] if options.exclude is None else as_inputs(options.exclude):
+        seen.update(map(_plain, _done(each, options, like)))
+    findings, entries = Findings(options.skip_bad), []
+    with open_data(data, options) as source:
+        texts = open_texts(source, options, like, findings)
+        for entry in texts.entries:
+            if (plain := _plain(entry.text)) and plain not in seen:
+                seen.add(plain)
+                entries.append(entry)
+    if len(entries) < options.top:
+        findings.warn(f"{source.name} has only {len(entries):,} texts that are new and distinct.")
+    findings.report()
+    best = islice(
+        rank_texts(finder.token_marginals([entry.text for entry in entries])), options.top
+    )
+    chosen = [entries[number] for number in best]
+    return tag_entries(finder, chosen, options), project_names(texts.schema, like)
+
+
+def _done(data: Data, options: Options, like: SpanSchema | None) -> list[str]:
+    """The annotated texts of an export. Of any other file, such as an earlier batch, all."""
+    own = ReadOptions(encoding=options.encoding, offsets=options.offsets)
+    findings = Findings(skip_bad=True)  # a faulty record may be suggested again
+    with open_data(data, own) as source:
+        format = format_of_texts(source, own, like)
+        if format in SPAN_FORMATS:
+            entries = read_file(source, own, like, findings).entries
+            if done := annotated(entries, options.unannotated, findings):
+                if options.unannotated is None:
+                    refuse_long_empty_run(done)
+                return [entry.text for entry in done]
+        else:
+            own = replace(own, columns=None if format == "text" else options.columns)
+            return _texts(source, own, like)
+    with open_data(data, own) as source:
+        return _texts(source, own, like)
+
+
+def _texts(source: Source, options: ReadOptions, like: SpanSchema | None) -> list[str]:
+    return [entry.text for entry in open_texts(source, options, like, Findings()).entries]
+
+
+def _plain(text: str) -> str:
+    """Copies of a text may differ in their white space and their letter case."""
+    return " ".join(text.casefold().split())

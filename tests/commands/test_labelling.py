@@ -1,0 +1,85 @@
+"""What to label next, and what to look at again."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+import structseq
+
+NAMES = ["Nora Quill", "Ivo Marsh", "Tam Lin", "Edda Thorn", "Osk Varn"]
+PLACES = ["Oakmere", "Port Sorrel", "Yarrowby", "Cold Harbin"]
+FRAMES = ["{} left {} at dawn", "We met {} near {} twice", "The ferry took {} to {} today"]
+
+
+def record(frame, name, place):
+    text = frame.format(name, place)
+    pairs = (name, "PER"), (place, "LOC")
+    return {"text": text, "label": [[text.index(s), text.index(s) + len(s), c] for s, c in pairs]}
+
+
+def corpus():
+    records = [record(f, n, p) for f in FRAMES for n in NAMES for p in PLACES]
+    return random.Random(0).sample(records, len(records))
+
+
+def jsonl(records):
+    return "".join(json.dumps(each) + "\n" for each in records)
+
+
+@pytest.fixture(scope="module")
+def model_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("labelling") / "model"
+    structseq.train(corpus(), out=path)
+    return path
+
+
+@pytest.fixture
+def run(run, model_file):
+    shutil.copy(model_file, "model")
+    Path("done").write_text(jsonl(corpus()))
+    return run
+
+
+def test_suggestions_are_new_distinct_and_doubtful(run):
+    known = [each["text"] for each in corpus()]
+    new = ["Brin Aldous sold Wexcombe", "zq xv", "brin  aldous sold wexcombe", "", "zq xv"]
+    output = run("suggest model pool --top 2", pool="\n".join(known + new))
+    assert {json.loads(line)["text"] for line in output.out.splitlines()} == set(new[:2])
+    output = run("suggest model pool --exclude done --to label-studio")
+    assert len(json.loads(output.out)) == 2 and "only 2" in output.err
+    Path("batch").write_text(output.out)
+    assert not run("suggest model pool --exclude done batch").out
+
+
+def test_an_audit_finds_each_kind_of_fault(run):
+    records = corpus()
+    missing = records[3]["label"].pop()
+    records[10]["label"][0][2] = "LOC"
+    records[20]["label"][0][1] = records[20]["text"].index(" ", records[20]["label"][0][0])
+    text = records[30]["text"]
+    records[30]["label"].append([text.rindex(" ") + 1, len(text), "PER"])
+    found = json.loads(
+        run("audit faulty --json --errors page", faulty=jsonl(records).replace("LOC", "<img>")).out
+    )
+    first = {(each["record"], each["problem"]): each for each in found["suspects"][:5]}
+    assert first.keys() >= {(3, "missing"), (10, "label"), (20, "boundary"), (30, "spurious")}
+    assert [first[3, "missing"][key] for key in ("start", "end", "label")] == [
+        *missing[:2],
+        "<img>",
+    ]
+    assert first[20, "boundary"]["proposal"]["text"] in NAMES and found["agreement"] is None
+    page = Path("page").read_text("utf-8")
+    assert "faulty, line 4" in page and "&lt;img" in page and "<img" not in page
+    assert "not the page" in run("audit faulty --errors done", status=2).err
+
+
+def test_an_audit_gives_the_annotators_agreement(run):
+    records = corpus()[:10]
+    first = [each | {"annotator": "a"} for each in records]
+    second = [each | {"annotator": "b", "label": each["label"][:1]} for each in records]
+    found = json.loads(run("audit both --json", both=jsonl(second + first)).out)
+    assert found["agreement"] == pytest.approx(2 / 3) and found["annotators"][0]["texts"] == 10
+    assert "Agreement: 0.6667" in run("audit both").out
