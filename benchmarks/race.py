@@ -25,19 +25,19 @@ L2 = {"c2": 1.0}
 L1 = {"c1": 0.1, "c2": 0.1, "max_iterations": 100, "all_possible_transitions": True}
 
 
-def timed(function, *arguments, repeats=1):
+def timed(function, *arguments, repeats=1, clock=time.perf_counter):
     """The least time of some calls, and the last result."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         result = function(*arguments)
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), result
 
 
-def in_turns(calls, rounds):
+def in_turns(calls, rounds, clock=time.perf_counter):
     """The least time of each call. Taking turns spreads any other load evenly over them."""
-    return np.min([[timed(call)[0] for call in calls] for _ in range(rounds)], axis=0)
+    return np.min([[timed(call, clock=clock)[0] for call in calls] for _ in range(rounds)], axis=0)
 
 
 @cache

@@ -13,7 +13,10 @@ include "text/vocabulary.pxi"
 include "text/spelling.pxi"
 include "text/fields.pxi"
 include "text/names.pxi"
+include "text/context.pxi"
+include "text/phrases.pxi"
 include "text/patterns.pxi"
+include "text/tokens.pxi"
 
 cdef enum:
     MAX_DEPTH = 32
@@ -21,7 +24,6 @@ cdef enum:
 
 MAX_VALUE = 1e100
 cdef double LARGEST = MAX_VALUE
-cdef object INT32 = np.dtype("i4"), INT64 = np.dtype("i8"), FLOAT64 = np.dtype("f8")
 
 TOKEN_SHAPE = (
     "A token is a dict of features or a list of attribute names, and X is a list of sequences of "

@@ -5,7 +5,7 @@ which it derives others, such as the suffixes or the previous token's value. It 
 at a time, which `Names` they make. All of that is compiled, and makes no Python string.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -72,6 +72,28 @@ class Extracted(Iterator[Attributes]):
         return next(self._sequences)
 
 
+class ColumnBatch:
+    """Sequences that are in fields already. An extraction takes those, and others get tuples."""
+
+    def __init__(self, reader: ColumnReader) -> None:
+        self.reader = reader
+
+    def __len__(self) -> int:
+        return len(self.reader)
+
+    def __iter__(self) -> Iterator[list[tuple[str, ...]]]:
+        return (list(zip(*columns, strict=True)) for columns in as_columns(self, None))
+
+
+def field_of(sequences: Iterable[list[str]]) -> Field:
+    """Lists of strings as one field."""
+    reader = ColumnReader(n_columns=1)
+    for strings in sequences:
+        if not reader.add(strings, 1):
+            raise TypeError(f"{strings!r:.60} is not a list of strings")
+    return reader.fields[0]
+
+
 def remembering(function: Callable[[str], Facts]) -> Callable[[str], Facts]:
     """The function with a cache of the latest short words, which threads can share."""
     cached = lru_cache(_MOST_REMEMBERED)(function)
@@ -91,6 +113,9 @@ def as_columns(X: Sequences, n_columns: int | None) -> Iterator[Columns]:
 def _batches(
     X: Sequences, n_columns: int | None, fillers: tuple[int, ...] = ()
 ) -> Iterator[ColumnReader]:
+    if isinstance(X, ColumnBatch) and n_columns in (None, len(X.reader.fields)):
+        yield X.reader
+        return
     batch = ColumnReader()
     for number, tokens in enumerate(iterate(X, shape=RAW_SHAPE)):
         if type(tokens) is not list:

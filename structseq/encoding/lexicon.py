@@ -4,9 +4,7 @@ Stored models depend on these lists. To change one, add a lexicon for a new vers
 `ReferenceAttributes`, and leave the earlier ones as they are.
 """
 
-Lexicon = dict[str, frozenset[str]]
-
-_VERSION_1 = {
+_WORDS = {
     "month": """
         january february march april may june july august september october november december
         jan feb mar apr jun jul aug sep sept oct nov dec spring summer fall autumn winter
@@ -75,6 +73,4 @@ _VERSION_1 = {
     "particle": "van von de der den di da la le del jr al",
 }
 
-LEXICONS: dict[int, Lexicon] = {
-    1: {name: frozenset(words.split()) for name, words in _VERSION_1.items()},
-}
+LEXICON = {name: frozenset(words.split()) for name, words in _WORDS.items()}

@@ -1,7 +1,6 @@
 """The attributes of `ReferenceFeatures`."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,8 +11,9 @@ from typing import NamedTuple
 from structseq._ext.attributes import Field, Names, shape
 from structseq._util.checks import check_choice
 from structseq.encoding.extraction import ColumnExtraction, remembering
-from structseq.encoding.lexicon import LEXICONS
+from structseq.encoding.lexicon import LEXICON
 from structseq.encoding.naming import add_joined, add_run, where
+from structseq.encoding.plain import RESPELLINGS
 
 STYLES = "rich", "slides"
 
@@ -65,6 +65,8 @@ _EMPHASIS = 3
 @dataclass(frozen=True, kw_only=True)
 class ReferenceAttributes(ColumnExtraction):
     """The attributes of either style. Only "slides" has a `vocabulary`."""
+
+    latest_version = 2
 
     style: str
     vocabulary: tuple[str, ...] = ()
@@ -133,9 +135,9 @@ def _slides_describer(version: int) -> Callable[[str], _SlidesWord]:
     return remembering(partial(_describe_for_slides, version=version))
 
 
-def _split(word: str) -> _Parts:
+def _split(word: str, version: int) -> _Parts:
     """A word's leading punctuation, its core and its trailing punctuation."""
-    word = unicodedata.normalize("NFKC", word).translate(_PLAIN)
+    word = RESPELLINGS[version](word).translate(_PLAIN)
     word = word.replace("''", '"').replace("--", "-")
     inside = [position for position, character in enumerate(word) if character.isalnum()]
     if not inside:
@@ -145,19 +147,19 @@ def _split(word: str) -> _Parts:
 
 
 def _describe_for_slides(word: str, version: int) -> _SlidesWord:
-    parts = _split(word)
+    parts = _split(word, version)
     word, form = "".join(parts), parts.core.casefold()
     classes = [name for name, test in _EXPRESSIONS.items() if test(word)]
-    classes += [name for name in _CATEGORIES if form in LEXICONS[version][name]]
+    classes += [name for name in _CATEGORIES if form in LEXICON[name]]
     return _SlidesWord(form, ",".join(classes))
 
 
 def _describe(word: str, version: int) -> _Word:
-    lead, core, trail = _split(word)
+    lead, core, trail = _split(word, version)
     word, form = lead + core + trail, core.casefold()
     parts = {form.replace(".", ""), *form.replace("/", "-").split("-")}
     classes = [name for name in _KINDS if _EXPRESSIONS[name](word)]
-    classes += [name for name, words in LEXICONS[version].items() if not words.isdisjoint(parts)]
+    classes += [name for name, words in LEXICON.items() if not words.isdisjoint(parts)]
     if "initials" in classes:
         classes = ["initials"]
     is_short_name = core[:1].isupper() and len(core) < 3

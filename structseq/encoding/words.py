@@ -6,6 +6,7 @@ from structseq._ext.attributes import Field, Names
 from structseq._util.checks import check_integer
 from structseq.encoding.extraction import ColumnExtraction
 from structseq.encoding.naming import add_joined, add_run, where
+from structseq.encoding.plain import RESPELLINGS
 
 _MAX_WINDOW = 10
 _MAX_AFFIX = 20
@@ -17,11 +18,13 @@ _LONGEST_RUN = 3  # of a further column's values in one attribute
 class WordAttributes(ColumnExtraction):
     """Each word's spelling, and that of the words up to `window` places away."""
 
+    latest_version = 2
+
     window: int
     affix_length: int
 
     def _add_names(self, names: Names, columns: list[Field]) -> None:
-        word = columns[0].normalised()
+        word = columns[0].respelt(RESPELLINGS[self.version])
         form, shape = word.casefolded(), word.shape()
         ending = form.ending(min(self.affix_length, _NEIGHBOURS_SUFFIX))
         for offset in range(-self.window, self.window + 1):

@@ -1,24 +1,25 @@
 """One tagger of tokens as a finder of spans, which therefore never overlap."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from structseq._ext.attributes import ColumnReader
 from structseq._util.errors import InputError
 from structseq.data.document import Document
 from structseq.data.labels import Targets
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
+from structseq.encoding.extraction import ColumnBatch
 from structseq.encoding.known import KnownSpans
 from structseq.model.chain.model import ChainModel, ChainPosterior
 from structseq.model.confidence import marking_of
 from structseq.model.fitted import FittedTagger
 from structseq.model.protocols import Posterior
 from structseq.model.runs import Marking
-from structseq.model.text import tokens_of
 from structseq.spans.finder import ScoredSpans, TokenScores
 from structseq.spans.windows import BlankLine, Windows
 from structseq.storage import Stored
@@ -54,7 +55,7 @@ class ChainFinder(Stored):
     def posterior(self, windows: Windows) -> "ChainSpans":
         sequences = windows.paragraphs if self.blank_line == "ends text" else windows
         rows = self.tagger.vectorizer.encode(
-            tokens_in(sequences.documents, self.known, self.with_gaps)
+            _inputs(sequences.documents, self.known, self.with_gaps)
         )
         fixed = None
         if self.blank_line == "ends span" and windows.paragraphs is not windows:
@@ -138,7 +139,20 @@ class ChainSpans:
 def tokens_in(
     documents: Sequence[Document], known: KnownSpans | None, with_gaps: bool = False
 ) -> list[list[Any]]:
+    """What a tagger is trained on."""
+    return list(_inputs(documents, known, with_gaps))
+
+
+def _inputs(
+    documents: Sequence[Document], known: KnownSpans | None, with_gaps: bool
+) -> Iterable[list[Any]]:
     """`TextFeatures` gets marks of `known` spans, an encoder the gap before each word."""
-    if known is None and with_gaps:
+    if known is not None:
+        reader = ColumnReader(n_columns=1)
+        for document in documents:
+            reader.add_text(document.text, document.starts, document.stops)
+        reader.fields.append(known.marks(reader.fields[0].stripped()))
+        return ColumnBatch(reader)
+    if with_gaps:
         return [list(zip(each.words(), each.gaps(), strict=True)) for each in documents]
-    return [tokens_of(document, known) for document in documents]
+    return [each.words() for each in documents]

@@ -13,7 +13,7 @@ from structseq._util.checks import check_number
 from structseq._util.errors import InputError
 from structseq.data.document import Document, TextSpan
 from structseq.data.spans import as_texts
-from structseq.encoding.tokenizer import Tokenizer
+from structseq.encoding.tokenizer import LATEST_VERSION, Tokenizer
 from structseq.model.fitted import FittedTagger
 from structseq.schema import Schema, TaskName
 from structseq.spans.chain import ChainFinder
@@ -47,6 +47,7 @@ class FittedSpanTagger(Stored):
 
     finder: SpanFinder
     tokenizer: str
+    tokenizer_version: int = LATEST_VERSION
     fitted_bonus: float = 0.0
     later_bonus: float | None = None
     slope: float = 1.0
@@ -130,10 +131,10 @@ class FittedSpanTagger(Stored):
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.tokenizer)
+        return Tokenizer(self.tokenizer, self.tokenizer_version)
 
     def _check(self) -> None:
-        Tokenizer(self.tokenizer)
+        Tokenizer(self.tokenizer, self.tokenizer_version)
         if not isinstance(self.finder, ChainFinder):
             raise InputError("it has no finder of spans")
         if not np.isfinite([self.fitted_bonus, self.bonus, self.slope, self.intercept]).all():

@@ -18,6 +18,8 @@ import structseq as ss
 from structseq import SpanTagger, runtime
 from structseq.data.document import DoubtfulSpan
 from structseq.data.findings import Findings
+from structseq.encoding.extraction import field_of
+from structseq.encoding.plain import INVISIBLE
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.features import WordFeatures
 from structseq.model.runs import Marking
@@ -69,9 +71,12 @@ def test_tokens(rule, tokens):
 @given(text=AWKWARD)
 def test_tokens_are_whole_graphemes_and_lose_only_white_space(rule, text):
     document = Tokenizer(rule).split(text)
-    boundaries = {0, *(match.end() for match in regex.finditer(r"\X", text))}
-    assert {*document.starts.tolist(), *document.stops.tolist()} <= boundaries
-    assert "".join("".join(document.words()).split()) == "".join(text.split())
+    hidden = [match.start() for match in INVISIBLE.finditer(text)]
+    visible = "".join(character for at, character in enumerate(text) if at not in hidden)
+    starts, stops = (at - np.searchsorted(hidden, at) for at in (document.starts, document.stops))
+    assert {*starts, *stops} <= {0, *(match.end() for match in regex.finditer(r"\X", visible))}
+    words = [visible[start:stop] for start, stop in zip(starts, stops, strict=True)]
+    assert "".join("".join(words).split()) == "".join(visible.split())
 
 
 @given(opening=AWKWARD)
@@ -230,7 +235,7 @@ def test_training_texts_are_not_looked_up_in_their_own_spans():
     texts, spans = ["Port Sorrel", "port sorrel!", "Ivo"], [[(0, 11, "L")], [], [(0, 3, "P")]]
     X, _, _, known = marked_inputs(examples_of(texts, spans, Tokenizer("words"), Findings()))
     assert [[mark for _, mark in tokens] for tokens in X] == [["", ""], ["B2 L", "E2 L", ""], [""]]
-    assert known.marks(["ivo", "Port", "IVO"]) == ["S P", "", ""]
+    assert known.marks(field_of([["ivo", "Port", "IVO"]])).between(0, 3) == ["S P", "", ""]
 
 
 def test_a_line_end_is_a_space_unless_training_showed_otherwise(model):

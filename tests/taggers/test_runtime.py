@@ -13,7 +13,7 @@ from samples import INPUTS, NAMED, QUICK_RBM, TAGGERS, WORDS, labelled
 
 import structseq
 from structseq import CRF, ICRF, RBMCRF, LabelFeatures, NGramPredictor, catalog, runtime
-from structseq.encoding.lexicon import LEXICONS
+from structseq.encoding.lexicon import LEXICON
 from structseq.features import ReferenceFeatures, WordFeatures
 from structseq.storage import FORMAT_VERSION
 
@@ -103,12 +103,9 @@ def test_an_attribute_that_only_a_label_feature_reads_is_kept():
     assert model.base_.coef_.nnz == 0 and "word:a" in model.attributes_
 
 
-def test_a_lexicon_never_changes_within_its_version():
-    digests = {
-        version: fingerprint({name: sorted(words) for name, words in lexicon.items()})[:12]
-        for version, lexicon in LEXICONS.items()
-    }
-    assert digests == {1: "f1117e4788f0"}
+def test_the_lexicon_never_changes():
+    digest = fingerprint({name: sorted(words) for name, words in LEXICON.items()})
+    assert digest.startswith("f1117e4788f0")
 
 
 @pytest.mark.parametrize("load", [structseq.load, runtime.load])

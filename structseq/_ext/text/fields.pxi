@@ -43,9 +43,47 @@ cdef class Field:
                 for s in range(count_sequences(self.offsets))
             ]
 
-    def normalised(self):
-        """One spelling for text that looks the same (NFKC)."""
-        return self.rewritten(write_normalised, 0)
+    def between(self, index first, index stop):
+        """The values of the tokens from `first` up to `stop`."""
+        cdef index t
+        return [decode(self.text_at(t)) for t in range(max(first, 0), min(stop, self.n_tokens()))]
+
+    def respelt(self, function):
+        """As `map`, for a function that changes no ASCII string. It is called only for others."""
+        if is_ascii(self.distinct.text.text()):
+            return self
+        cdef index code, n_values = self.distinct.size
+        cdef Vocabulary distinct = new_vocabulary(n_values)
+        cdef Buffer recoding = self.new_recoding(n_values)
+        cdef int32_t* new_codes = <int32_t*>recoding.data + 1
+        cdef Text value
+        for code in range(n_values):
+            value = self.distinct.get(code)
+            if is_ascii(value):
+                new_codes[code] = <int32_t>distinct.add(value)
+            else:
+                new_codes[code] = <int32_t>distinct.add_str(function(decode(value)))
+        return self.recoded(distinct, new_codes)
+
+    def beyond_ascii(self):
+        """Only the values that are not all ASCII."""
+        return self.rewritten(write_beyond_ascii, 0)
+
+    def gap(self):
+        """Of a token of raw text: the space or line end that it starts with, or ""."""
+        return self.rewritten(write_gap, 0)
+
+    def stripped(self, index n=INT32_MAX):
+        """Of a token of raw text: up to n characters after its gap."""
+        return self.rewritten(write_stripped, n)
+
+    def keys(self):
+        """As phrases are looked up: without case, except that "WHO" is not "who"."""
+        return self.rewritten(write_key, 0)
+
+    def zeroed(self):
+        """With 0 for each digit."""
+        return self.rewritten(write_zeroed, 0)
 
     def casefolded(self):
         return self.rewritten(write_casefolded, 0)
@@ -65,6 +103,25 @@ cdef class Field:
     def shape(self, index run=1):
         """As the function `shape`."""
         return self.rewritten(write_shape, run)
+
+    def unless(self, Field other not None):
+        """With no value for the tokens that have one in another field."""
+        cdef Field field = new_field(self.distinct, self.offsets)
+        cdef int32_t* out = field.buffer.extend_int32(self.n_tokens())
+        cdef index t
+        self.check_beside(other)
+        for t in range(self.n_tokens()):
+            out[t] = self.codes()[t] if other.codes()[t] == ABSENT else ABSENT
+        return field
+
+    def repeated(self, index offset):
+        """"" for a token whose value comes again `offset` tokens on. Any other has none."""
+        cdef Field field = new_field(new_vocabulary(0), self.offsets), other = self.at(offset)
+        cdef int32_t* out = field.buffer.extend_int32(self.n_tokens())
+        cdef index t, code = field.distinct.add_str("")
+        for t in range(self.n_tokens()):
+            out[t] = <int32_t>code if ABSENT != self.codes()[t] == other.codes()[t] else ABSENT
+        return field
 
     def at(self, index offset, outside=None):
         """The value `offset` tokens on. Beyond the sequence it is `outside`.
@@ -116,6 +173,15 @@ cdef class Field:
 
     cdef inline index n_tokens(self) noexcept:
         return self.buffer.size // sizeof(int32_t)
+
+    cdef inline Text text_at(self, index t) noexcept:
+        """A token's value, which is empty if it has none."""
+        return Text(NULL, 0) if self.codes()[t] == ABSENT else self.distinct.get(self.codes()[t])
+
+    cdef int check_beside(self, Field other) except -1:
+        if other is None or other.offsets is not self.offsets or other.buffer.size != self.buffer.size:
+            raise ValueError("the fields are not of one batch")
+        return 0
 
     cdef Field rewritten(self, Rewrite rewrite, index n):
         cdef index code, n_values = self.distinct.size
@@ -180,9 +246,15 @@ cdef class ColumnReader:
     cdef readonly index n_tokens
     cdef Buffer offsets
 
-    def __init__(self):
-        self.fields, self.offsets = [], Buffer()
+    def __init__(self, index n_columns=0):
+        """Without `n_columns`, the first token decides."""
+        self.offsets = Buffer.__new__(Buffer)
         self.offsets.write_int64(0)
+        self.make_fields(n_columns)
+
+    cdef int make_fields(self, index n_columns) except -1:
+        self.fields = [new_field(new_vocabulary(0), self.offsets) for _ in range(n_columns)]
+        return 0
 
     def __len__(self):
         return count_sequences(self.offsets)
@@ -201,7 +273,7 @@ cdef class ColumnReader:
             if not fits(token, n_columns):
                 return False
         if tokens and not self.fields:
-            self.fields = [new_field(new_vocabulary(0), self.offsets) for _ in range(n_columns)]
+            self.make_fields(n_columns)
         for column, field in enumerate(self.fields):
             codes = field.buffer.extend_int32(len(tokens))
             for t, token in enumerate(tokens):
@@ -209,6 +281,45 @@ cdef class ColumnReader:
         self.n_tokens += len(tokens)
         self.offsets.write_int64(self.n_tokens)
         return True
+
+    def add_text(self, str text not None, const int64_t[:] starts, const int64_t[:] stops):
+        """Take in tokens of raw text as one column, each after its gap: a line end, a space or none.
+
+        The first has a space.
+        """
+        cdef Characters characters = characters_of(text)
+        cdef Buffer token = Buffer.__new__(Buffer)
+        cdef index t, n_tokens = min(starts.shape[0], stops.shape[0])
+        cdef char gap
+        cdef Field field
+        (field,) = self.fields
+        for t in range(n_tokens):
+            if not 0 <= starts[t] <= stops[t] <= characters.size:
+                raise ValueError("a token is not in its text")
+        cdef int32_t* codes = field.buffer.extend_int32(n_tokens)
+        for t in range(n_tokens):
+            token.size = 0
+            gap = gap_between(characters, stops[t - 1], starts[t]) if t else b" "
+            if gap:
+                token.extend(1)[0] = gap
+            token.write_characters(characters, starts[t], stops[t])
+            codes[t] = <int32_t>field.distinct.add(token.text())
+        self.n_tokens += n_tokens
+        self.offsets.write_int64(self.n_tokens)
+
+
+cdef inline char gap_between(Characters text, index start, index stop) noexcept:
+    """A character that takes no room, such as a soft hyphen, is no gap."""
+    cdef char gap = 0
+    cdef index place
+    cdef Py_UCS4 character
+    for place in range(start, stop):
+        character = character_at(text, place)
+        if character == "\n":
+            return b"\n"
+        if character < 128 or character.isspace() or character.isprintable():
+            gap = b" "
+    return gap
 
 
 cdef inline bint fits(token, index n_columns) except -1:

@@ -45,21 +45,65 @@ cdef class Names:
 
     def add_each(self, Field field, function, *, otherwise=None):
         """The list of names `function(value)`. A token with no value gets `otherwise`, if given."""
-        groups = [[] if otherwise is None else [otherwise]]
-        groups += map(function, self.own(field).values())
-        self.add_groups(groups, field.buffer)
+        cdef Groups groups = Groups(self, self.own(field), otherwise)
+        for value in field.values():
+            groups.add(function(value))
+        groups.finish()
+
+    def add_inner(self, str name not None, Field field, index n):
+        """A name for each run of n characters that neither starts nor ends the value."""
+        cdef Groups groups = Groups(self, self.own(field))
+        cdef index code, k, start, stop
+        cdef Text value
+        for code in range(field.distinct.size):
+            value, start, stop, k = field.distinct.get(code), 0, 0, 0
+            while stop < value.size:
+                if k > n:
+                    next_character(value, &start)
+                    groups.write(encode(name), Text(value.data + start, stop - start))
+                next_character(value, &stop)
+                k += 1
+            groups.close()
+        groups.finish()
 
     def add_lists(self, lists):
         """A list of names for each token in turn. Neighbours may share one, which saves work."""
-        cdef Buffer codes = Buffer()
-        cdef list groups = [[]]  # the first is that of the code ABSENT
+        cdef Groups groups = Groups(self)
+        cdef index t = 0
+        cdef int32_t code = ABSENT
+        latest = None
         for names in lists:
-            if names is not groups[len(groups) - 1]:
-                groups.append(names)
-            codes.extend_int32(1)[0] = <int32_t>len(groups) - 2
-        if codes.size != self.n_tokens * <index>sizeof(int32_t):
+            if names is not latest:
+                code, latest = groups.add(names), names
+            if t < self.n_tokens:
+                groups.codes[t] = code
+            t += 1
+        if t != self.n_tokens:
             raise ValueError(f"there is not one list for each of the {self.n_tokens} tokens")
-        self.add_groups(groups, codes)
+        groups.finish()
+
+    def add_at(self, dict lists not None):
+        """A list of names for a few tokens, by their places in the batch."""
+        self.groups_at(lists).finish()
+
+    def add_at_all(self, dict lists not None, Field field):
+        """As `add_at`, and for every token that has the same value in the same sequence."""
+        self.own(field)
+        cdef Groups groups = self.groups_at(lists)
+        cdef const int64_t* offsets = <int64_t*>self.offsets.data
+        cdef const int32_t* values = field.codes()
+        cdef Buffer memory = field.new_recoding(field.distinct.size)
+        cdef int32_t* group_of = <int32_t*>memory.data + 1  # each value, in one sequence
+        cdef index s, t
+        for s in range(count_sequences(self.offsets)):
+            for t in range(offsets[s], offsets[s + 1]):
+                group_of[values[t]] = ABSENT
+            for t in range(offsets[s], offsets[s + 1]):
+                if groups.codes[t] != ABSENT:
+                    group_of[values[t]] = groups.codes[t]
+            for t in range(offsets[s], offsets[s + 1]):
+                groups.codes[t] = group_of[values[t]]
+        groups.finish()
 
     def lengths(self):
         """Of the sequences."""
@@ -103,6 +147,15 @@ cdef class Names:
             raise ValueError("the field is not of this batch")
         return field
 
+    cdef Groups groups_at(self, dict lists):
+        cdef Groups groups = Groups(self)
+        cdef index position
+        for position, names in lists.items():
+            if not 0 <= position < self.n_tokens:
+                raise IndexError(position)
+            groups.codes[position] = groups.add(names)
+        return groups
+
     cdef int add_single(self, Text before, Field field, Text after, otherwise) except -1:
         cdef Rule rule = self.new_rule(field.buffer, otherwise)
         cdef index code
@@ -130,25 +183,6 @@ cdef class Names:
                 codes[t] = ABSENT
         return self.add_rule(rule, 1, self.n_tokens)
 
-    cdef int add_groups(self, list groups, Buffer codes) except -1:
-        """Code c gives the names groups[c + 1]."""
-        cdef Rule rule = self.new_rule(codes, None)
-        cdef Buffer buffer = Buffer()
-        cdef int32_t* bounds = buffer.extend_int32(len(groups) + 1)
-        cdef index g, t, largest = 0, total = 0
-        bounds[0] = <int32_t>self.strings.size
-        for g, names in enumerate(groups):
-            for name in names:
-                self.strings.text.write_str(name)
-                self.strings.close()
-            bounds[g + 1] = <int32_t>self.strings.size
-            largest = max(largest, bounds[g + 1] - bounds[g])
-        self.kept.append(buffer)
-        rule.bounds = bounds + 1
-        for t in range(self.n_tokens):
-            total += rule.bounds[rule.codes[t] + 1] - rule.bounds[rule.codes[t]]
-        return self.add_rule(rule, largest, total)
-
     cdef Rule new_rule(self, Buffer codes, otherwise) except *:
         """A rule whose names come next in `strings`, after the one for ABSENT if it has one."""
         cdef int32_t least_code = 0
@@ -163,6 +197,56 @@ cdef class Names:
         self.most += most
         self.most_in_all += most_in_all
         return 0
+
+
+@cython.final
+cdef class Groups:
+    """A rule that gives each token a group of names, while those are being written.
+
+    The groups are numbered from 0. A token's is its code in the field or, without one, in `codes`.
+    """
+
+    cdef Names names
+    cdef Buffer buffer, bounds
+    cdef int32_t* codes
+
+    def __init__(self, Names names not None, Field field=None, otherwise=None):
+        self.names, self.bounds = names, Buffer.__new__(Buffer)
+        if field is None:
+            self.buffer = Buffer.__new__(Buffer)
+            memset(self.buffer.extend_int32(names.n_tokens), ABSENT, names.n_tokens * sizeof(int32_t))
+        else:
+            self.buffer = field.buffer
+        self.codes = <int32_t*>self.buffer.data
+        self.close()
+        self.add([] if otherwise is None else [otherwise])  # the group of the code ABSENT
+
+    cdef inline int write(self, Text start, Text rest) except -1:
+        """Add a name to the group that is open."""
+        self.names.strings.text.write(start)
+        self.names.strings.append(rest)
+        return 0
+
+    cdef inline int32_t close(self) except? -1:
+        """End a group, and return its number."""
+        self.bounds.extend_int32(1)[0] = <int32_t>self.names.strings.size
+        return <int32_t>(self.bounds.size // sizeof(int32_t)) - 3
+
+    cdef int32_t add(self, names) except? -1:
+        for name in names:
+            self.names.strings.text.write_str(name)
+            self.names.strings.close()
+        return self.close()
+
+    cdef int finish(self) except -1:
+        cdef Rule rule = self.names.new_rule(self.buffer, None)
+        cdef index t, size, largest = 0, total = 0
+        self.names.kept.append(self.bounds)
+        rule.bounds = <int32_t*>self.bounds.data + 1
+        for t in range(self.names.n_tokens):
+            size = rule.bounds[self.codes[t] + 1] - rule.bounds[self.codes[t]]
+            largest, total = max(largest, size), total + size
+        return self.names.add_rule(rule, largest, total) if total else 0
 
 
 cdef struct Part:  # a field's value, and the text that follows it

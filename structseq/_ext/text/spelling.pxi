@@ -11,6 +11,10 @@ ctypedef bint (*Rewrite)(Text word, index n, Buffer out) except -1
 cdef enum:
     SHAPED_CHARACTERS = 40  # the rest of a word adds nothing to its shape
 
+cdef enum:
+    UPPER = 1
+    LOWER = 2
+
 KIND_OF_CATEGORY = {"Lu": "X", "Lt": "X", "Ll": "x", "Nd": "d", "So": "\u263a", "Mn": "", "Mc": ""}
 
 # The kinds met so far, and for each code point 1 + its kind's number, or 0 until it is met. Both
@@ -27,24 +31,71 @@ def shape(str word not None, index run=1):
     return decode(out.text())
 
 
-cdef bint write_normalised(Text word, index unused, Buffer out) except -1:
+cdef bint write_lowered(Text word, index unused, Buffer out) except -1:
+    cdef index k
+    cdef char* lower
     if is_ascii(word):
-        out.write(word)
+        lower = out.extend(word.size)
+        for k in range(word.size):
+            lower[k] = word.data[k] + 32 if c"A" <= word.data[k] <= c"Z" else word.data[k]
     else:
-        out.write_str(unicodedata.normalize("NFKC", decode(word)))
+        out.write_str(decode(word).lower())
     return True
 
 
 cdef bint write_casefolded(Text word, index unused, Buffer out) except -1:
-    cdef index k
-    cdef char* folded
     if is_ascii(word):
-        folded = out.extend(word.size)
-        for k in range(word.size):
-            folded[k] = word.data[k] + 32 if c"A" <= word.data[k] <= c"Z" else word.data[k]
-    else:
-        out.write_str(decode(word).casefold())
+        return write_lowered(word, 0, out)
+    out.write_str(decode(word).casefold())
     return True
+
+
+cdef bint write_zeroed(Text word, index unused, Buffer out) except -1:
+    """With 0 for each digit."""
+    cdef index start, place = 0
+    cdef Py_UCS4 character
+    while place < word.size:
+        start, character = place, next_character(word, &place)
+        if "0" <= character <= "9" or character > 127 and character.isdecimal():
+            out.extend(1)[0] = b"0"
+        else:
+            out.write(Text(word.data + start, place - start))
+    return True
+
+
+cdef bint write_key(Text word, index unused, Buffer out) except -1:
+    """Without case, except that "WHO" is not "who", and without NUL, which ends a key."""
+    cdef index k
+    if cases_of(word) == UPPER:
+        out.write(word)
+    else:
+        write_casefolded(word, 0, out)
+    for k in range(out.size):
+        if out.data[k] == 0:
+            text = decode(out.text()).replace("\0", "\ufffd")
+            out.size = 0
+            out.write_str(text)
+            break
+    return True
+
+
+cdef bint write_gap(Text token, index unused, Buffer out) except -1:
+    """The space or line end that a token of raw text starts with, or nothing."""
+    out.write(Text(token.data, token.size > 0 and is_gap(token.data[0])))
+    return True
+
+
+cdef bint write_stripped(Text token, index n, Buffer out) except -1:
+    """Up to n characters, from the first that is no gap."""
+    while token.size and is_gap(token.data[0]):
+        token = Text(token.data + 1, token.size - 1)
+    write_prefix(token, n, out)
+    return True
+
+
+cdef bint write_beyond_ascii(Text word, index unused, Buffer out) except -1:
+    out.write(word)
+    return not is_ascii(word)
 
 
 cdef bint write_prefix(Text word, index n, Buffer out) except -1:
@@ -117,6 +168,36 @@ cdef inline Py_UCS4 next_character(Text word, index* place) noexcept:
         point = (point << 6) | (word.data[place[0]] & 0x3F)
         place[0] += 1
     return point
+
+
+cdef inline int cases_of(Text word) noexcept:
+    """UPPER, LOWER, both or neither. A letter of title case is both."""
+    cdef index place = 0
+    cdef int cases = 0
+    cdef Py_UCS4 character
+    while place < word.size:
+        character = next_character(word, &place)
+        if character < 128:
+            cases |= UPPER * ("A" <= character <= "Z") | LOWER * ("a" <= character <= "z")
+        elif character.isupper():
+            cases |= UPPER
+        elif character.islower():
+            cases |= LOWER
+        elif character.istitle():
+            cases |= UPPER | LOWER
+    return cases
+
+
+cdef inline Py_UCS4 first_character(Text word) noexcept:
+    """NUL, if the word is empty."""
+    cdef index place = 0
+    if word.size == 0:
+        return 0
+    return next_character(word, &place)
+
+
+cdef inline bint is_gap(char byte) noexcept:
+    return byte == b" " or byte == b"\n"
 
 
 cdef inline bint is_continuation(char byte) noexcept:

@@ -3,9 +3,11 @@
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.unicode cimport (
-    PyUnicode_1BYTE_KIND, PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8, PyUnicode_KIND,
+    PyUnicode_1BYTE_KIND, PyUnicode_AsUTF8AndSize, PyUnicode_DATA, PyUnicode_DecodeUTF8,
+    PyUnicode_KIND, PyUnicode_READ,
 )
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint16_t, uint32_t, uint64_t
+from libc.stdlib cimport calloc, free, qsort
 from libc.string cimport memcmp, memcpy, memset
 
 cimport cython
@@ -13,6 +15,8 @@ cimport cython
 import numpy as np
 
 ctypedef Py_ssize_t index
+
+cdef object INT32 = np.dtype("i4"), INT64 = np.dtype("i8"), FLOAT64 = np.dtype("f8")
 
 cdef extern from "simd/compiler.h" nogil:
     void PREFETCH(const void* address)
@@ -23,6 +27,12 @@ cdef enum:
 
 cdef struct Text:  # bytes that something else owns
     const char* data
+    index size
+
+
+cdef struct Characters:  # those of a str, which last as long as it does
+    void* data
+    int kind
     index size
 
 
@@ -63,6 +73,25 @@ cdef class Buffer:
         except UnicodeEncodeError:
             encoded = str.encode(string, "utf-8", "surrogatepass")
             return self.write(Text(encoded, len(encoded)))
+
+    cdef inline int write_characters(self, Characters text, index start, index stop) except -1:
+        """Write a slice of a str. In UTF-8, each byte after a character's first holds six bits."""
+        cdef char* out = self.extend(4 * (stop - start))
+        cdef uint32_t point
+        cdef index place, k, n_further
+        for place in range(start, stop):
+            point = character_at(text, place)
+            if point < 0x80:
+                out[0] = <char>point
+                out += 1
+                continue
+            n_further = 1 + (point >= 0x800) + (point >= 0x10000)
+            out[0] = <char>(0xFF80 >> n_further | point >> 6 * n_further)
+            for k in range(1, n_further + 1):
+                out[k] = <char>(0x80 | (point >> 6 * (n_further - k)) & 0x3F)
+            out += 1 + n_further
+        self.size = out - self.data
+        return 0
 
     cdef inline int write_int64(self, int64_t number) except -1:
         (<int64_t*>self.extend(sizeof(int64_t)))[0] = number
@@ -147,6 +176,14 @@ cdef inline void copy_text(char* out, Text text) noexcept nogil:
         memcpy(out + n - 4, text.data + n - 4, 4)
     elif n > 0:
         out[0], out[n // 2], out[n - 1] = text.data[0], text.data[n // 2], text.data[n - 1]
+
+
+cdef inline Characters characters_of(str string) noexcept:
+    return Characters(PyUnicode_DATA(string), PyUnicode_KIND(string), len(string))
+
+
+cdef inline Py_UCS4 character_at(Characters text, index place) noexcept:
+    return PyUnicode_READ(text.kind, text.data, place)
 
 
 cdef inline Text encode(string) except *:

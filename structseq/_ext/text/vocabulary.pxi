@@ -104,6 +104,9 @@ cdef class Vocabulary(Strings):
             self.reserve(self.size)
         return self.size - 1
 
+    cdef inline index number_of(self, Text string) noexcept:
+        return self.slot_of(string, hash_of(string)).number
+
     cdef inline index add_str(self, string) except -1:
         cdef Buffer buffer
         if not isinstance(string, str):

@@ -73,6 +73,14 @@ def _span_schema(fitted: Record) -> None:
         fitted.fields["schema"] = Record("SpanSchema", {"format": layout["format"]})
 
 
+def _first_tokenizer(fitted: Record) -> None:
+    fitted.fields["tokenizer_version"] = 1
+
+
+def _first_keys(known: Record) -> None:
+    known.fields["version"] = 1
+
+
 def _chain_finder(fitted: Record) -> None:
     """The tagger moves into a finder, for which a blank line was like any other space."""
     fields = fitted.fields
@@ -154,7 +162,8 @@ _STEPS: dict[str, list[Callable[[Record], None]]] = {
     "FittedSummedTagger": [_token_schema, _vectorizer_field, _summed_tagger],
     "FittedBayesianTagger": [_token_schema, _vectorizer_field],
     #
-    "FittedSpanTagger": [_span_schema, _chain_finder],
+    "FittedSpanTagger": [_span_schema, _first_tokenizer, _chain_finder],
+    "KnownSpans": [_first_keys],
     "SpanTagger": [_bonus_in_fitted],
     #
     "NGramPredictor": [_log_schema, _fitted_predictor],

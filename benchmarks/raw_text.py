@@ -1,0 +1,86 @@
+"""Raw text to spans with confidences, against spaCy's `ner`, in CPU time.
+
+    python benchmarks/raw_text.py
+
+Both are trained on the same texts, and timed in turns on others. spaCy has its default
+configuration for a CPU and a few updates, since its speed hardly depends on its weights.
+"""
+
+import gc
+import time
+from functools import partial
+
+import spacy
+from race import in_turns
+from spacy.training import Example
+
+from structseq import SpanTagger
+from structseq.datasets import load_ncbi, load_wnut17
+from structseq.metrics import spans as spans_of
+
+SHORT = 80  # characters
+N_SHORT = 300
+N_UPDATES = 20
+
+
+def as_texts(X, y):
+    """Tokens with chunk tags, as spaced texts with spans."""
+    texts, spans = [], []
+    for words, tags in zip(X, y, strict=True):
+        starts = [len(" ".join([*words[:t], ""])) for t in range(len(words) + 1)]
+        texts.append(" ".join(words))
+        spans.append([(starts[s.start], starts[s.stop] - 1, s.type) for s in spans_of(tags)])
+    return texts, spans
+
+
+def corpora():
+    ncbi, wnut = load_ncbi(), load_wnut17()
+    yield "NCBI's abstracts", ncbi.X_train, ncbi.y_train, ncbi.X_test + load_ncbi("dev").X_test
+    tweets = [" ".join(words) for words in wnut.X_test + load_wnut17("dev").X_test]
+    yield "WNUT-17's posts", *as_texts(wnut.X_train, wnut.y_train), tweets
+
+
+def trained_spacy(texts, spans):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("ner")
+    examples = []
+    for text, own in zip(texts, spans, strict=True):
+        truth = nlp.make_doc(text)
+        truth.ents = spacy.util.filter_spans(filter(None, (truth.char_span(*s) for s in own)))
+        examples.append(Example(nlp.make_doc(text), truth))
+    nlp.initialize(lambda: examples)
+    for update in range(N_UPDATES):
+        nlp.update(examples[update::N_UPDATES][:8])
+    return nlp
+
+
+def singly(predict, texts):
+    return [predict(text) for text in texts]
+
+
+def race(name, texts, spans, new):
+    nlp, model = trained_spacy(texts, spans), SpanTagger().fit(texts, spans)
+    short = [text[:SHORT] for text in new if len(text) >= SHORT][:N_SHORT]
+    gc.freeze()
+    calls = [
+        lambda: list(nlp.pipe(new, batch_size=64)),
+        partial(model.predict, new),
+        partial(singly, nlp, short),
+        partial(singly, model.predict, [[text] for text in short]),
+    ]
+    theirs, ours, their_short, our_short = in_turns(calls, 4, time.process_time)
+    n_tokens = sum(len(nlp.make_doc(text)) for text in new)
+    print(f"\n{name}, {n_tokens:,} of spaCy's tokens")
+    print(
+        f"  a batch: {theirs / ours:.1f} times faster; "
+        f"{n_tokens / ours:,.0f} tokens a second against {n_tokens / theirs:,.0f}"
+    )
+    print(
+        f"  one text of {SHORT} characters: {their_short / our_short:.1f} times faster; "
+        f"{1e6 * our_short / len(short):.0f} µs against {1e6 * their_short / len(short):,.0f}"
+    )
+
+
+if __name__ == "__main__":
+    for corpus in corpora():
+        race(*corpus)

@@ -1,0 +1,139 @@
+# Finding known phrases among a batch's tokens. A phrase is its tokens, with NUL between them.
+#
+# Needs strings.pxi, vocabulary.pxi and fields.pxi.
+
+cdef struct Match:
+    int64_t first, stop, phrase
+
+cdef struct Mark:
+    int64_t token, code
+
+# A token's place in a phrase, and that phrase's length up to 4. They are in alphabetical order.
+PLACES = "B2", "B3", "B4", "E2", "E3", "E4", "I", "S"
+
+cdef enum:
+    BEGINS = 0
+    ENDS = 3
+    INSIDE = 6
+    SINGLE = 7
+    LONGEST_NAMED = 4
+
+
+@cython.final
+cdef class PhraseTable:
+    """Every beginning of a phrase is in one hash table, so a token costs a look-up or two.
+
+    Of several equal phrases, the first is found.
+    """
+
+    cdef Vocabulary beginnings
+    cdef Buffer numbers  # int32: for each beginning, the phrase that it completes, or ABSENT
+    cdef index n_phrases
+
+    def __init__(self, phrases):
+        cdef Buffer text = Buffer()
+        cdef index k, beginning
+        self.beginnings, self.numbers, self.n_phrases = new_vocabulary(len(phrases)), Buffer(), 0
+        for phrase in phrases:
+            text.size = 0
+            text.write_str(phrase)
+            for k in range(text.size):
+                if text.data[k] == 0:
+                    self.add_beginning(Text(text.data, k))
+            beginning = self.add_beginning(text.text())
+            if (<int32_t*>self.numbers.data)[beginning] == ABSENT:
+                (<int32_t*>self.numbers.data)[beginning] = <int32_t>self.n_phrases
+            self.n_phrases += 1
+
+    def matches(self, Field keys not None):
+        """A row of (first token, stop, phrase) for every match, in order."""
+        return np.frombuffer(self.find(keys), INT64).reshape(-1, 3)
+
+    def marks(self, Field keys not None, const int32_t[::1] labels, list names not None):
+        """For each token, its places in the phrases that it is part of, between tabs.
+
+        Place p in phrase k is written as names[p * n + labels[k]], where there are n labels.
+        """
+        cdef index k, t, length, n_labels = len(names) // len(PLACES)
+        cdef Buffer found = self.find(keys), marks = Buffer.__new__(Buffer)
+        cdef Match match
+        cdef int64_t place
+        for k in range(found.size // <index>sizeof(Match)):
+            match = (<Match*>found.data)[k]
+            if not (match.phrase < labels.shape[0] and 0 <= labels[match.phrase] < n_labels):
+                raise ValueError("a phrase has no label")
+            length = min(match.stop - match.first, <index>LONGEST_NAMED)
+            for t in range(match.first, match.stop):
+                if length == 1:
+                    place = SINGLE
+                elif t == match.first:
+                    place = BEGINS + length - 2
+                elif t == match.stop - 1:
+                    place = ENDS + length - 2
+                else:
+                    place = INSIDE
+                (<Mark*>marks.extend(sizeof(Mark)))[0] = Mark(
+                    t, place * n_labels + labels[match.phrase]
+                )
+        return field_of_marks(keys, marks, names)
+
+    cdef index add_beginning(self, Text text) except -1:
+        cdef index number = self.beginnings.add(text)
+        if number * <index>sizeof(int32_t) == self.numbers.size:
+            self.numbers.extend_int32(1)[0] = ABSENT
+        return number
+
+    cdef Buffer find(self, Field keys):
+        cdef const int64_t* offsets = <int64_t*>keys.offsets.data
+        cdef const int32_t* codes = keys.codes()
+        cdef const int32_t* numbers = <int32_t*>self.numbers.data
+        cdef Buffer found = Buffer.__new__(Buffer), text = Buffer.__new__(Buffer)
+        cdef Buffer scratch = Buffer.__new__(Buffer)
+        cdef int32_t* alone = scratch.extend_int32(keys.distinct.size)  # each key as a beginning
+        cdef index s, first, stop, beginning
+        self.beginnings.find(keys.distinct, alone)
+        for s in range(count_sequences(keys.offsets)):
+            for first in range(offsets[s], offsets[s + 1]):
+                if codes[first] == ABSENT or alone[codes[first]] == ABSENT:
+                    continue
+                beginning, stop, text.size = alone[codes[first]], first + 1, 0
+                text.write(keys.distinct.get(codes[first]))
+                while beginning != ABSENT:
+                    if numbers[beginning] != ABSENT:
+                        (<Match*>found.extend(sizeof(Match)))[0] = Match(
+                            first, stop, numbers[beginning]
+                        )
+                    if stop == offsets[s + 1] or codes[stop] == ABSENT:
+                        break
+                    text.extend(1)[0] = 0
+                    text.write(keys.distinct.get(codes[stop]))
+                    beginning, stop = self.beginnings.number_of(text.text()), stop + 1
+        return found
+
+
+cdef Field field_of_marks(Field like, Buffer buffer, list names):
+    """Each token's distinct marks by name, in the order of their codes. Most tokens have ""."""
+    cdef Mark* marks = <Mark*>buffer.data
+    cdef index k, n_marks = buffer.size // sizeof(Mark)
+    cdef Field field = new_field(new_vocabulary(0), like.offsets)
+    cdef Buffer text = Buffer.__new__(Buffer)
+    cdef int32_t* codes = field.buffer.extend_int32(like.n_tokens())
+    memset(codes, 0, field.buffer.size)
+    field.distinct.add(text.text())
+    qsort(marks, n_marks, sizeof(Mark), compare_marks)
+    for k in range(n_marks):
+        if k == 0 or compare_marks(&marks[k], &marks[k - 1]):
+            if text.size:
+                text.extend(1)[0] = b"\t"
+            text.write_str(names[marks[k].code])
+        if k + 1 == n_marks or marks[k + 1].token != marks[k].token:
+            codes[marks[k].token] = <int32_t>field.distinct.add(text.text())
+            text.size = 0
+    return field
+
+
+cdef int compare_marks(const void* first, const void* second) noexcept nogil:
+    cdef const Mark* a = <const Mark*>first
+    cdef const Mark* b = <const Mark*>second
+    cdef int64_t difference = a.token - b.token if a.token != b.token else a.code - b.code
+    return (difference > 0) - (difference < 0)

@@ -1,0 +1,52 @@
+"""Looking phrases up among tokens. A phrase is the keys of its tokens, with NUL between them."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from structseq._ext.attributes import PLACES, Field, PhraseTable
+from structseq.encoding.extraction import field_of
+from structseq.encoding.plain import RESPELLINGS
+
+LATEST_VERSION = 2
+
+
+class Matches(NamedTuple):
+    """Match k is phrase `numbers[k]`, on the tokens `firsts[k]` to `stops[k] - 1` of a batch."""
+
+    firsts: np.ndarray
+    stops: np.ndarray
+    numbers: np.ndarray
+
+
+class Phrases:
+    """Phrases with a label each. Of several that are equal, the first is found."""
+
+    def __init__(self, phrases: Sequence[str], labels: Sequence[str]) -> None:
+        self._table = PhraseTable(phrases)
+        numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
+        self._labels = np.fromiter(map(numbers.__getitem__, labels), np.int32, len(labels))
+        self._marks = [f"{place} {label}" for place in PLACES for label in numbers]
+
+    def matches(self, keys: Field) -> Matches:
+        """Every match, in order of its first token and then of its length."""
+        return Matches(*self._table.matches(keys).T)
+
+    def marks(self, keys: Field) -> Field:
+        """For each token, its place in every phrase that it is part of, between tabs.
+
+        "B3 PER" begins a phrase of three tokens, and "S PER" is one by itself.
+        """
+        return self._table.marks(keys, self._labels, self._marks)
+
+
+def keys_of(words: Field, version: int = LATEST_VERSION) -> Field:
+    """The words in their plain form and without case, except that "WHO" is not "who"."""
+    return (words if version == 1 else words.respelt(RESPELLINGS[version])).keys()
+
+
+def as_phrases(sequences: Iterable[list[str]]) -> list[str]:
+    """The phrase that each list of words is."""
+    keys = keys_of(field_of(sequences))
+    return list(map("\0".join, keys.sequences(keys.values())))

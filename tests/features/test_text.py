@@ -1,0 +1,128 @@
+"""Raw text: the compiled tokeniser and phrases against plain definitions, and text as typed."""
+
+import unicodedata
+
+import pytest
+import regex
+from hypothesis import given
+from hypothesis import strategies as st
+
+from structseq import SpanTagger
+from structseq.encoding.extraction import field_of
+from structseq.encoding.phrases import Phrases
+from structseq.encoding.plain import plain_form
+from structseq.encoding.tokenizer import RULES, UNSPACED, Tokenizer
+from structseq.features import ReferenceFeatures, TextFeatures, WordFeatures
+
+JOINS = r"[\p{GCB=Extend}\p{GCB=SpacingMark}\p{GCB=ZWJ}]"
+LETTER = rf"[\p{{L}}--{UNSPACED}]"
+IN_WORD = rf"[{LETTER}{JOINS}\u00ad]"
+ALPHANUMERIC = rf"[{LETTER}\d]"
+OPENS = rf"(?:{ALPHANUMERIC}|[#@](?={ALPHANUMERIC})|(?<={IN_WORD})['\u2019](?={LETTER}))"
+CONTINUES = rf"[{IN_WORD}\d_]|[-.&/](?={ALPHANUMERIC})|(?<=\d)[,:](?=\d)"
+VISIBLE = rf"(?:(?=\S|\p{{Zs}}{JOINS})\X)"
+PATTERNS = {
+    "words": rf"(?:{LETTER}{IN_WORD}*(?={LETTER})|\d+(?=\d))?{VISIBLE}",
+    "compounds": rf"(?:{OPENS}(?:{CONTINUES})*(?={ALPHANUMERIC}))?{VISIBLE}",
+    "whitespace": rf"{VISIBLE}++",
+    "characters": VISIBLE,
+}
+CHARACTERS = "aaZ77 .,-'_#\r\n\t\xa0\xad\u2019\u0301\u200b\u200d"
+CHARACTERS += "\ufe0f\u0600👩💻🇫🇷東กำ한\u1100\u1161ßकि्\ud800"
+AWKWARD = st.text(st.sampled_from(CHARACTERS), max_size=25)
+
+
+def full_width(text):
+    return "".join(chr(ord(c) + 0xFEE0) if "!" <= c <= "~" else c for c in text)
+
+
+TYPINGS = {
+    "decomposed": lambda text: unicodedata.normalize("NFD", text),
+    "soft hyphens": "\xad".join,
+    "spaces without width": "\u200b".join,
+    "joiners": lambda text: "\u200d".join(text).replace("\u200d ", "\u2060\u200c "),
+    "marks of direction": lambda text: "\ufeff" + text.replace(" ", "\u200e \u200f"),
+    "full width": full_width,
+    "curly": lambda text: text.replace("'", "\u2019").replace("-", "\u2011"),
+}
+each_typing = pytest.mark.parametrize("typed", TYPINGS.values(), ids=list(TYPINGS))
+SENTENCE = "Zoé O'Dell's IL-22 (IL) left Müller, 3.5 한국 #tag"
+
+
+@pytest.mark.parametrize("rule", RULES)
+@given(text=AWKWARD)
+def test_the_first_tokenizer_cuts_as_its_pattern(rule, text):
+    document = Tokenizer(rule, version=1).split(text)
+    matches = regex.finditer(PATTERNS[rule], text, regex.VERSION1)
+    assert list(zip(document.starts, document.stops, strict=True)) == [m.span() for m in matches]
+
+
+@pytest.mark.parametrize("rule", ["words", r"\S"])
+@given(text=AWKWARD, size=st.integers(2, 5))
+def test_windows_hold_every_token(rule, text, size):
+    first, *later = (window.words() for window in Tokenizer(rule).windows(text, size, 1))
+    assert first + [w for words in later for w in words[1:]] == Tokenizer(rule).split(text).words()
+
+
+@each_typing
+@pytest.mark.parametrize("rule", RULES)
+def test_a_text_is_cut_as_its_plain_form(rule, typed):
+    words = Tokenizer(rule).split(typed(SENTENCE)).words()
+    assert list(map(plain_form, words)) == Tokenizer(rule).split(SENTENCE).words()
+
+
+@each_typing
+@pytest.mark.parametrize("extractor", [WordFeatures(), TextFeatures(), ReferenceFeatures()])
+def test_a_word_has_the_attributes_of_its_plain_form(extractor, typed):
+    words = SENTENCE.split()
+    assert extractor.transform([list(map(typed, words))]) == extractor.transform([words])
+
+
+@pytest.mark.parametrize("word", ["می\u200cروم", "क्\u200dष", "👩\u200d💻"])
+def test_joiners_stay_where_they_change_a_word(word):
+    assert plain_form(word) == word and Tokenizer("words").split(word).words() == [word]
+
+
+@each_typing
+def test_spans_are_the_same_and_index_the_text_as_typed(typed):
+    names = ["Zoé O'Dell", "Tam Lin-Oak", "Ivo Müller"]
+    texts = [f"We met {name} at {hour}." for name in names for hour in (9, 11)]
+    model = SpanTagger().fit(texts, [[(7, text.index(" at "), "PER")] for text in texts])
+    text = typed("They met Zoé O'Dell at 10.")
+    (plain,), (span,) = model.predict([plain_form(text), text])
+    assert plain_form(text[span.start : span.end]) == plain.text == "Zoé O'Dell"
+    assert span.confidence == plain.confidence
+
+
+def test_a_token_learns_from_the_rest_of_its_text():
+    tokens = [" Wilson", " disease", " (", "WD", "2", ")", ":", " wd", " or", " WD", " 东", "东"]
+    names = TextFeatures().transform([tokens])[0]
+    assert "long form=first" in names[0] and "long form=later" in names[1]
+    assert {"written=wd0", "written shape=Xd"} <= {*names[3]} & {*names[4]}
+    assert {"stands for=wilson", "also lower case", "once after=("} <= {*names[9]}
+    assert "same as[1]" in names[10] and "same as[-1]" in names[11]
+
+
+KEYS = st.lists(st.sampled_from(["a", "b", "é", ""]), max_size=6)
+
+
+@given(st.lists(KEYS.filter(len), max_size=6), st.lists(KEYS, max_size=3))
+def test_phrases_are_found_wherever_they_stand(phrases, sequences):
+    expected, marks, offset = [], [], 0
+    for keys in sequences:
+        own = [set() for _ in keys]
+        for first in range(len(keys)):
+            for stop in range(first + 1, len(keys) + 1):
+                if keys[first:stop] in phrases:
+                    number, length = phrases.index(keys[first:stop]), min(stop - first, 4)
+                    expected.append((offset + first, offset + stop, number))
+                    inside = ["I"] * (stop - first - 2)
+                    places = ["S"] if length == 1 else [f"B{length}", *inside, f"E{length}"]
+                    for t, place in enumerate(places, first):
+                        own[t].add(f"{place} {number % 2}")
+        marks.append(["\t".join(sorted(each)) for each in own])
+        offset += len(keys)
+    lookup = Phrases(list(map("\0".join, phrases)), [str(n % 2) for n in range(len(phrases))])
+    assert list(zip(*lookup.matches(field_of(sequences)), strict=True)) == expected
+    found = lookup.marks(field_of(sequences))
+    assert found.sequences(found.values()) == marks
