@@ -74,8 +74,9 @@ def test_parquet_outputs_have_one_schema_and_keep_their_columns(run, model):
     schemas = [pq.read_schema(f"out/{name}") for name in outputs()]
     assert len(schemas) == 3 and all(schema.equals(schemas[0]) for schema in schemas)
     whole = pq.read_table("out")
-    assert whole.drop_columns("predicted_spans").equals(pq.read_table("in"))
-    assert whole["predicted_spans"].to_pylist()[-2:] == [None, []]
+    assert whole.column_names == ["id", "body", "input_spans", "spans"]
+    assert whole.columns[:3] == pq.read_table("in").columns
+    assert whole["spans"].to_pylist()[-2:] == [None, []]
 
 
 def test_a_second_run_does_only_what_is_missing_or_changed(run, model):

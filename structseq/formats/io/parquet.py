@@ -40,7 +40,8 @@ def rewrite_parquet(
 
     Args:
         column: That of the texts.
-        new_column: It comes last, unless it takes the place of one.
+        new_column: It takes the place of `column`, if it has that name, and else comes last. Any
+            other column of its name becomes `input_NAME`.
         example: A value of the new column. It gives the type, even to a file without rows.
     """
     with open(path, "rb") as file:
@@ -48,7 +49,13 @@ def rewrite_parquet(
         pa, schema = _pyarrow(path), table.schema
         field = pa.field(new_column, pa.infer_type([example]))
         position = schema.get_field_index(new_column)
-        schema = schema.append(field) if position < 0 else schema.set(position, field)
+        if new_column != column and position >= 0:
+            name = new_column
+            while name in schema.names:
+                name = f"input_{name}"
+            schema = schema.set(position, schema.field(position).with_name(name))
+        position = position if new_column == column else len(schema)
+        schema = schema.set(position, field) if new_column == column else schema.append(field)
         with pa.parquet.ParquetWriter(out, schema) as writer:
             for batch in table.batches():
                 texts = table.as_list(batch.column(column))
@@ -56,9 +63,9 @@ def rewrite_parquet(
                     raise FormatError(f"{path}: {column!r} must hold texts, not {wrong[0]!r:.60}.")
                 made = iter(convert([text for text in texts if text is not None]))
                 values = [None if text is None else next(made) for text in texts]
-                columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-                columns[new_column] = pa.array(values, field.type)
-                writer.write_batch(pa.record_batch(list(columns.values()), schema=schema))
+                columns = batch.columns
+                columns[position : position + 1] = [pa.array(values, field.type)]
+                writer.write_batch(pa.record_batch(columns, schema=schema))
 
 
 class _Table:

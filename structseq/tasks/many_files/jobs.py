@@ -74,11 +74,8 @@ class Tagging(Job):
             tagged = tag_entries(finder, [Entry(text, source.name) for text in texts], options)
             return [render_record(each)["spans"] for each in tagged]
 
-        new_column = "spans"
-        while new_column in source.types:
-            new_column = f"predicted_{new_column}"
         column = text_column(model, source, options)
-        rewrite_parquet(source.name, out, column, new_column, _SPANS, spans_of)
+        rewrite_parquet(source.name, out, column, "spans", _SPANS, spans_of)
 
 
 def own_suffix(path: str) -> str:
