@@ -1,0 +1,100 @@
+"""Inside spaCy, the spans are those of the model alone."""
+
+import os
+import pickle
+import tomllib
+from importlib.metadata import EntryPoint
+from pathlib import Path
+
+import pytest
+
+import structseq
+
+spacy = pytest.importorskip("spacy")
+
+# spaCy makes one token of "ref_Nora", and one of "林小禾在青川".
+MARKED = {
+    "Nora Quill left Oakmere.  Then ref_Nora came": [
+        (0, 10, "PER"),
+        (16, 23, "LOC"),
+        (35, 39, "PER"),
+    ],
+    "林小禾在青川 today": [(0, 3, "PER"), (4, 6, "LOC")],
+    "nobody came": [],
+    "": [],
+}
+TEXTS = list(MARKED)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    settings = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
+    target = settings["project"]["entry-points"]["spacy_factories"]["structseq"]
+    EntryPoint("structseq", target, "spacy_factories").load()
+    path = tmp_path_factory.mktemp("spacy") / "names.model"
+    records = [{"text": text, "spans": spans} for text, spans in MARKED.items() if text] * 4
+    structseq.train(records, tokenizer=r"[A-Za-z]+|\S", out=path)
+    return path
+
+
+@pytest.fixture
+def expected(saved):
+    found = structseq.load(saved).predict(TEXTS)
+    assert [[span[:3] for span in spans] for spans in found] == list(MARKED.values())
+    return [[(*span[:4], pytest.approx(span.confidence)) for span in spans] for spans in found]
+
+
+def pipeline(model, *before, **config):
+    nlp = spacy.blank("xx")
+    for name in before:
+        nlp.add_pipe(name)
+    nlp.add_pipe("structseq", config={"model": str(model), **config})
+    return nlp
+
+
+def described(spans):
+    return [(s.start_char, s.end_char, s.label_, s.text, s._.confidence) for s in spans]
+
+
+def test_entities_have_the_models_offsets(saved, expected):
+    nlp = pipeline(saved)
+    assert len(nlp.make_doc(TEXTS[1])) == 2
+    assert [described(nlp(text).ents) for text in TEXTS] == expected
+    docs = list(nlp.pipe(TEXTS, batch_size=3, n_process=2))
+    assert [described(doc.ents) for doc in docs] == expected
+    assert [doc.text for doc in docs] == TEXTS
+    assert set(nlp.pipe_labels["structseq"]) == {"LOC", "PER"}
+
+
+def test_a_saved_pipeline_needs_no_other_file(saved, expected, tmp_path):
+    (copy := tmp_path / "copy").write_bytes(saved.read_bytes())
+    nlp = pipeline(copy, spans_key="sc")
+    os.remove(copy)
+    nlp.to_disk(tmp_path / "nlp")
+    from_bytes = spacy.blank("xx").from_config(nlp.config).from_bytes(nlp.to_bytes())
+    for again in spacy.load(tmp_path / "nlp"), from_bytes, pickle.loads(pickle.dumps(nlp)):
+        assert [described(doc.spans["sc"]) for doc in again.pipe(TEXTS)] == expected
+    with pytest.raises(ValueError, match="there is no model at"):
+        pipeline(copy)("text")
+
+
+def test_what_earlier_components_found_survives_a_split(saved):
+    nlp = pipeline(saved, "sentencizer")
+    doc = nlp.get_pipe("sentencizer")(nlp.make_doc(TEXTS[0]))
+    doc.spans["verbs"] = [doc.char_span(40, 44, "VERB")]
+    doc.ents = [doc.char_span(5, 10, "PEN"), doc.char_span(40, 44, "VERB")]
+    sentences = [sentence.text for sentence in doc.sents]
+    nlp.get_pipe("structseq")(doc)
+    assert [sentence.text for sentence in doc.sents] == sentences
+    assert [(span.text, span.label_) for span in doc.spans["verbs"]] == [("came", "VERB")]
+    assert [ent.text for ent in doc.ents] == ["Nora Quill", "Oakmere", "Nora", "came"]
+
+
+def test_a_parse_survives_a_split(saved):
+    nlp = pipeline(saved)
+    doc = spacy.tokens.Doc(nlp.vocab, TEXTS[1].split(), heads=[1, 1], deps=["nsubj", "ROOT"])
+    nlp.get_pipe("structseq")(doc)
+    assert [(token.head.i, token.dep_) for token in doc] == [
+        (3, "nsubj"), (0, "dep"), (0, "dep"), (3, "ROOT")
+    ]  # fmt: skip
+    assert len(list(doc.sents)) == 1
