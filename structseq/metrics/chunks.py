@@ -49,14 +49,18 @@ class SpanCounts:
         self._predicted = Counter[tuple[str, _Marking]]()
         self._right = Counter[tuple[str, _Marking, _Marking]]()
 
-    def add(self, pairs: Pairs) -> None:
+    def spans_of(self, pairs: Pairs) -> Iterator[tuple[dict[Span, _Marking], ...]]:
+        """Each sequence's true and predicted spans."""
         labels = {label for sequence in pairs for pair in sequence for label in pair} - {None}
         tags = tags_of(labels, self._outside)
         self._tags |= tags
         guesses = [[tags[guess] for _, guess in sequence] for sequence in pairs]
         truths = [[tags.get(truth) for truth, _ in sequence] for sequence in pairs]
         all_true = _spans_with_labels(list(map(fill_gaps, truths, guesses)), truths)
-        for true, predicted in zip(all_true, _spans_with_labels(guesses, truths), strict=True):
+        return zip(all_true, _spans_with_labels(guesses, truths), strict=True)
+
+    def add(self, pairs: Pairs) -> None:
+        for true, predicted in self.spans_of(pairs):
             self._true.update((span.type, marking) for span, marking in true.items())
             self._predicted.update((span.type, marking) for span, marking in predicted.items())
             self._right.update(
