@@ -15,7 +15,7 @@ import numpy as np
 from structseq._util.checks import check_choice, check_integer
 from structseq._util.errors import InputError
 from structseq._util.parallel import map_threads
-from structseq.data.containers import iterate
+from structseq.data.containers import iterate, tokens_in
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows
 from structseq.encoding.vectorizer import ExtractingVectorizer, Extraction, Sequences, Vectorizer
@@ -25,6 +25,7 @@ from structseq.model.chain.explanation import Explanation, explain
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.pairs import pair_marginals
 from structseq.model.protocols import ExactModel, Model, Posterior
+from structseq.model.ranking import entropies, most_instructive
 from structseq.schema import Schema, TaskName
 from structseq.storage import Stored
 
@@ -80,6 +81,13 @@ class FittedTagger(Stored):
         """p(y_t | x) as a (length, labels) array for each sequence."""
         rows = self.vectorizer.encode(X)
         return rows.batch.split(self.posterior(rows, self._targets(fixed, rows)).marginals())
+
+    def rank_for_labelling(self, X: Sequences) -> list[int]:
+        """The indices of the sequences, the most instructive first."""
+        sequences = list(iterate(X, "X"))
+        doubts = list(map(entropies, self.predict_marginals(sequences)))
+        tokens = (tokens_in(each, number, named=False) for number, each in enumerate(sequences))
+        return list(most_instructive(tokens, doubts))
 
     def posterior(self, rows: Rows, fixed: Targets | None = None) -> Posterior:
         """The model's posterior, under this tagger's settings."""

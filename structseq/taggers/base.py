@@ -63,6 +63,13 @@ class Tagger(Estimator, Generic[Fitted]):
         """p(y_t | x) as a (length, labels) array for each sequence. Columns follow `classes_`."""
         return Predictions(self._fitted_model().predict_marginals(X, fixed=fixed))
 
+    def rank_for_labelling(self, X: Sequences) -> list[int]:
+        """The indices of unlabelled sequences, the most instructive first (active learning).
+
+        Any number of the first make a good batch: they doubt different words. Copies come last.
+        """
+        return self._fitted_model().rank_for_labelling(X)
+
     @available_if(is_exact)
     def log_likelihood(self, X: Sequences, y: Labellings) -> np.ndarray:
         """log p(y | x) of each sequence, summed over whatever a None or a set leaves open."""

@@ -83,3 +83,21 @@ def test_an_audit_gives_the_annotators_agreement(run):
     found = json.loads(run("audit both --json", both=jsonl(second + first)).out)
     assert found["agreement"] == pytest.approx(2 / 3) and found["annotators"][0]["texts"] == 10
     assert "Agreement: 0.6667" in run("audit both").out
+
+
+@pytest.mark.parametrize("kind", ["CRF", "LogisticRegression", "HRF", "SpanTagger"])
+def test_a_ranking_spreads_out_and_puts_copies_last(kind, model_file):
+    sure, doubtful = "Ivo Marsh left Oakmere at dawn", "Brin sold Wexcombe"
+    pool = [sure, doubtful, doubtful, doubtful + " at dawn", "Ulf bought Hexley"]
+    if kind == "SpanTagger":
+        model = structseq.load(model_file)
+    else:
+        X = [each["text"].split() for each in corpus()]
+        y = [["O" if word.islower() or word in "We The" else "X" for word in each] for each in X]
+        features = structseq.features.WordFeatures()
+        model = getattr(structseq, kind)(features=features).fit(X, y)
+        pool = list(map(str.split, pool))
+    order = model.rank_for_labelling(pool)
+    assert set(order[:2]) in ({1, 4}, {3, 4}) and sorted(order) == [0, 1, 2, 3, 4]
+    assert order[-1] == 2
+    assert model.rank_for_labelling([]) == []
