@@ -23,6 +23,9 @@ class Estimator(BaseEstimator):
 
     task: ClassVar[TaskName]  # of a model; extractors have none
 
+    # With metadata routing on, a pipeline offers `score` a `sample_weight`, if only None.
+    __metadata_request__score: ClassVar = {"sample_weight": None}
+
     _fitted: Any  # of a model: the frozen part that predicts, which `runtime.load` returns
     _unpicklable: ClassVar[tuple[str, ...]] = ()  # attributes that `_set_state` makes again
 
@@ -40,6 +43,26 @@ class Estimator(BaseEstimator):
         if schema is None:
             raise AttributeError("this model was not trained from a file")
         return asdict(schema)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The arguments. Those of a part have names such as `base__c2`, a default part's too."""
+        parameters = super().get_params(deep)
+        for name, part in self._default_parts().items():
+            if deep and parameters[name] is None:
+                parameters |= {f"{name}__{key}": value for key, value in part.get_params().items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Change arguments, by the names that `get_params` gives."""
+        for name, part in self._default_parts().items():
+            is_default = parameters.get(name, vars(self)[name]) is None
+            if is_default and any(key.startswith(f"{name}__") for key in parameters):
+                parameters[name] = part
+        return super().set_params(**parameters)
+
+    def _default_parts(self) -> dict[str, "Estimator"]:
+        """For each argument that is an estimator, a new one of those that None stands for."""
+        return {}
 
     def _check_parameters(self) -> None:
         """Refuse a bad argument."""

@@ -10,6 +10,7 @@ from structseq._util.errors import InputError, InputTypeError
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.vectorizer import Sequences
+from structseq.estimator import Estimator
 from structseq.model.averaged import AveragedModel, FittedBayesianTagger, Uncertainty
 from structseq.model.chain.constraints import AUTO
 from structseq.model.chain.model import ChainModel
@@ -160,6 +161,9 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
             return tagger._train(job, data)[0].model
 
         return AveragedModel(bootstrap_draws(train, job.data, self.n_draws, seed))
+
+    def _default_parts(self) -> dict[str, Estimator]:
+        return {"tagger": CRF()}
 
     def _given_tagger(self) -> Any:
         return CRF() if self.tagger is None else self.tagger

@@ -14,6 +14,7 @@ from structseq._util.progress import progress
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.vectorizer import Sequences, Vectorizer
+from structseq.estimator import Estimator
 from structseq.model.chain.constraints import AUTO
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import (
@@ -264,6 +265,9 @@ class RBMCRF(Tagger[Any]):
         if self._frozen:
             return self.base.estimator
         return CRF() if self.base is None else self.base
+
+    def _default_parts(self) -> dict[str, Estimator]:
+        return {"base": CRF()}
 
     def _given_groups(self) -> Any:
         if self._induces:

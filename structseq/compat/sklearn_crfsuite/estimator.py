@@ -131,9 +131,9 @@ class CRF(BaseEstimator):
         """For each token of one sequence, a dict from label to probability."""
         return self.predict_marginals([xseq])[0]
 
-    def score(self, X: Sequences, y: Labellings) -> float:
+    def score(self, X: Sequences, y: Labellings, sample_weight: Any = None) -> float:
         """The share of tokens that are labelled right."""
-        return self._trained().score(X, y)
+        return self._trained().score(X, y, sample_weight)
 
     @property
     def classes_(self) -> list[Label] | None:
