@@ -138,20 +138,8 @@ class SpanTagger(Estimator):
     def bonus_(self) -> float:
         return self._fitted_model().bonus
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The arguments. The tagger's have names such as `tagger__c2`, the default one's too."""
-        parameters = super().get_params(deep)
-        if deep and self.tagger is None:
-            own = _default_tagger().get_params()
-            parameters |= {f"tagger__{name}": value for name, value in own.items()}
-        return parameters
-
-    def set_params(self, **parameters: Any) -> Self:
-        """Change arguments, by the names that `get_params` gives."""
-        is_default = parameters.get("tagger", self.tagger) is None
-        if is_default and any(name.startswith("tagger__") for name in parameters):
-            parameters["tagger"] = _default_tagger()
-        return super().set_params(**parameters)
+    def _default_parts(self) -> dict[str, Estimator]:
+        return {"tagger": _default_tagger()}
 
     def _fitted_model(self) -> FittedSpanTagger:
         """The fitted model, with the bonus as it is now."""
