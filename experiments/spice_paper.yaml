@@ -24,6 +24,11 @@ datasets:
   15: {name: spice, problem: 15}
 repeats: 10
 drop_worst: 0.3
+compare:
+  - [sp2-400, simple-400]
+  - [bigram-400, simple-400]
+  - [sp2-600, simple-600]
+  - [bigram-600, simple-600]
 metrics: [ndcg5, seconds]
 
 models:

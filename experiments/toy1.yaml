@@ -6,7 +6,7 @@ description: >
   five places back tells them apart.
 
 data: toy1
-repeats: 3
+repeats: 5
 jobs: -1
 metrics: [f1(D), f1(E), macro_f1, mean_accuracy, instance_accuracy, seconds]
 
@@ -26,14 +26,18 @@ models:
   ICRF:
     type: ICRF
     published: {seconds: 118.07}
-  IOHMM:
+  IOHMM-EM:    # as in the slides
     type: IOHMM
     n_states: 3
+    <<: &one_start_of_em {solver: em, n_init: 1}
     published: {f1(D): 1.0, f1(E): 1.0, seconds: 2169.6, macro_f1: 1.0, mean_accuracy: 1.0, instance_accuracy: 1.0}
-  HRF:
+  HRF-EM:
     type: HRF
     n_states: 3
+    <<: *one_start_of_em
     published: {f1(D): 0.795, f1(E): 0.808, seconds: 3307.1, macro_f1: 0.934, mean_accuracy: 0.99, instance_accuracy: 0.52}
+  IOHMM: {type: IOHMM, n_states: 3}    # our training: L-BFGS, and a race of up to 64 starts
+  HRF: {type: HRF, n_states: 3}
   RBM(1):
     type: RBMCRF
     base: {type: LogisticRegression}
@@ -58,4 +62,4 @@ models:
     groups:
       - {type: LabelFeatures, n_features: 6, offsets: 0:5}
     published: {seconds: 27201}
-  Product: {type: ProductTagger, n_init: 16}
+  Product: {type: ProductTagger, n_init: 16, repeats: 3}

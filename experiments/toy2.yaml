@@ -2,14 +2,16 @@ version: 1
 title: "Toy problem 2: noisy runs of several lengths"
 description: >
   Published figures are from Stewart and Zemel, "Structure Learning in Sequential Data", with times
-  on their hardware. The generator is a reconstruction. Ceiling is the generator's own posterior.
+  on their hardware. The generator is a reconstruction, whose options were fitted to the
+  slides' rows LR and CRF with their other results in view. Ceiling is its own posterior.
 
-data: toy2
-repeats: 2
+data: {name: toy2, interior: 0.75, rate: 0.17, length: 20}
+repeats: 5
 jobs: -1
 metrics: [f1(A), f1(B), macro_f1, mean_accuracy, instance_accuracy, seconds]
 search_folds: 5
 search_metric: accuracy
+compare: [[RBM(2), CRF], [HRF-EM, CRF], [HRF, CRF]]
 
 models:
   LR:
@@ -27,18 +29,24 @@ models:
   ICRF:
     type: ICRF
     published: {seconds: 389.81}
-  IOHMM:
+  IOHMM-EM:    # as in the slides, whose cross-validation chose 8 states
     type: IOHMM
-    n_init: 4
-    search: {n_states: &states [2, 4, 8, 12]}
-    sweep: {n_states: *states}
+    <<: &one_start_of_em {n_states: 8, solver: em, n_init: 1}
     published: {f1(A): 0.717, f1(B): 0.734, seconds: 7344.3, macro_f1: 0.815, mean_accuracy: 0.9, instance_accuracy: 0.179}
+  HRF-EM:
+    type: HRF
+    <<: *one_start_of_em
+    published: {f1(A): 0.7128, f1(B): 0.739, seconds: 5769.5, macro_f1: 0.814, mean_accuracy: 0.898, instance_accuracy: 0.184}
+  IOHMM:    # our training: L-BFGS, and a race of starts
+    type: IOHMM
+    <<: &searched
+      n_init: 4
+      search: {n_states: &states [2, 4, 8, 12]}
+      sweep: {n_states: *states}
+      repeats: 3
   HRF:
     type: HRF
-    n_init: 4
-    search: {n_states: *states}
-    sweep: {n_states: *states}
-    published: {f1(A): 0.7128, f1(B): 0.739, seconds: 5769.5, macro_f1: 0.814, mean_accuracy: 0.898, instance_accuracy: 0.184}
+    <<: *searched
   RBM(1):
     type: RBMCRF
     base: {type: LogisticRegression}
@@ -58,5 +66,5 @@ models:
     epochs: 150
     learning_rate: 0.02
     published: {f1(A): 0.83, f1(B): 0.85, seconds: 19795, macro_f1: 0.892, mean_accuracy: 0.942, instance_accuracy: 0.639}
-  Product: {type: ProductTagger, n_init: 16}
+  Product: {type: ProductTagger, n_init: 16, repeats: 3}
   Ceiling: {type: Ceiling}

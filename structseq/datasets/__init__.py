@@ -13,7 +13,7 @@ from structseq.datasets.benchmarks import (
     load_spice,
     load_wnut17,
 )
-from structseq.datasets.languages import make_automaton, make_long_distance
+from structseq.datasets.languages import make_automaton, make_long_distance, make_subregular
 from structseq.datasets.logs import load_event_log, load_hdfs
 from structseq.datasets.toys import make_toy1, make_toy2, make_toy3, toy2_posterior
 
@@ -30,6 +30,7 @@ __all__ = [
     "load_wnut17",
     "make_automaton",
     "make_long_distance",
+    "make_subregular",
     "make_toy1",
     "make_toy2",
     "make_toy3",

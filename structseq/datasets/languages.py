@@ -1,6 +1,6 @@
 """Generated languages, whose true probabilities are known."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,13 @@ from structseq.datasets.toys import check_size
 
 _CUES, _CLOSERS, _FILLERS = "abcdefgh", "ABCDEFGH", "wxyz"
 _N_CUES = 4  # in a sequence
+# Each gives the answer to some letters, or None if they are not in the language.
+_RULES: dict[str, Callable[[str], bool | None]] = {
+    "sp2": lambda s: "a" in s,
+    "sp3": lambda s: s.index("a") < s.rindex("b") if "a" in s and "b" in s else None,
+    "local": lambda s: s[-2] == s[-1],
+    "parity": lambda s: s.count("a") % 2 == 1 if s.count("a") >= 2 else None,
+}
 _KINDS = "hmm", "pfa", "dpfa"
 _DENSITIES = 0.2, 0.8  # the range of the share of symbols that a state can write
 _MOST_SUCCESSORS = 4
@@ -40,6 +47,39 @@ def make_long_distance(
     train = [[*prefix, closers[0]] for prefix, closers in zip(prefixes, allowed, strict=True)]
     targets = [dict.fromkeys(sorted(closers), 1 / len(closers)) for closers in allowed[:n_test]]
     return Split(train[n_test:], None, prefixes[:n_test], targets)
+
+
+def make_subregular(
+    language: str,
+    distance: int = 10,
+    n_train: int = 2000,
+    n_test: int = 500,
+    random_state: Seed = None,
+) -> Split:
+    """Four languages that differ only in what decides their last symbol, Y or N.
+
+    A sequence is six letters from a-d, `distance` letters from w-z, a colon, and the answer. A
+    test prefix stops at the colon. Half of the answers are Y, so a blind guess is right in half.
+
+    Args:
+        language: The answer is Y, in "sp2", if there is an `a`; in "sp3", if some `a` comes before
+            some `b`; in "local", if the two letters before the colon are the same; and in
+            "parity", if the number of `a`s is odd. In "sp3" both letters always occur, and in
+            "parity" `a` occurs at least twice, so that a shorter subsequence gives nothing away.
+    """
+    check_choice("language", language, _RULES)
+    check_integer("distance", distance, low=2)
+    check_size(n_train=n_train, n_test=n_test)
+    check_memory(8 * (distance + 50) * (n_train + n_test), "these sequences", "Ask for fewer.")
+    rng = np.random.default_rng(random_state)
+    sequences = []
+    for answer in rng.random(n_test + n_train) < 0.5:
+        letters = None
+        while letters is None or _RULES[language](letters) != answer:
+            letters = "".join([*rng.choice([*"abcd"], 6), *rng.choice([*_FILLERS], distance)])
+        sequences.append([*letters, ":", "Y" if answer else "N"])
+    prefixes, targets = zip(*((each[:-1], each[-1]) for each in sequences[:n_test]), strict=True)
+    return Split(sequences[n_test:], None, list(prefixes), list(targets))
 
 
 class Automaton(NamedTuple):

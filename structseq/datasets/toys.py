@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from structseq._util.checks import check_integer, check_memory
+from structseq._util.checks import check_integer, check_memory, check_number
 from structseq._util.errors import InputError
 from structseq._util.seeds import Seed
 
@@ -17,6 +17,7 @@ Toy = tuple[list[list[list[str]]], list[list[str]]]
 MAX_SEQUENCES = 1_000_000
 
 _BYTES_A_SEQUENCE = 5_000
+_LONGEST = 100  # tokens
 _STRUCTURE_RATE = 0.075
 
 _TOY1_OBSERVATIONS = dict(zip("ABCQDE", "123455", strict=True))
@@ -24,13 +25,6 @@ _TOY1_OBSERVATIONS = dict(zip("ABCQDE", "123455", strict=True))
 # A toy 2 state is a label and its chances of being observed as 1 to 5.
 _A, _B = np.array([0.55, 0.25, 0.12, 0.07, 0.01]), np.array([0.07, 0.12, 0.25, 0.55, 0.01])
 _BACKGROUND = ("O", np.array([0.0, 0.0, 0.0, 0.0, 1.0]))
-_STRUCTURES = [
-    [("A", _A), *[("A", (_A + _B) / 2)] * 4, ("A", _A)],
-    [("B", _B), *[("B", (_A + _B) / 2)] * 4, ("B", _B)],
-    [("B", _B)] * 3,
-    [("A", _A)] * 2,
-    [("B", _B), ("A", _A)],
-]
 _TOY2_OBSERVATIONS = "12345"
 
 
@@ -52,16 +46,35 @@ def make_toy1(n_sequences: int = 100, random_state: Seed = None) -> Toy:
     return _generate(draw, n_sequences, random_state)
 
 
-def make_toy2(n_sequences: int = 100, random_state: Seed = None) -> Toy:
-    """Noisily observed runs `AAAAAA`, `BBBBBB`, `BBB`, `AA` and `BA` among O's, 30 tokens long."""
+def make_toy2(
+    n_sequences: int = 100,
+    random_state: Seed = None,
+    *,
+    interior: float = 0.5,
+    rate: float = _STRUCTURE_RATE,
+    length: int = 30,
+) -> Toy:
+    """Noisily observed runs `AAAAAA`, `BBBBBB`, `BBB`, `AA` and `BA` among O's.
+
+    The slides give none of the last three arguments. The experiment `toy2` has values that were
+    fitted to their figures for logistic regression and the CRF.
+
+    Args:
+        interior: How often a token inside a run of six is observed as its own label would be,
+            and not as the other.
+        rate: The chance that a run starts after an O.
+        length: The tokens of a sequence.
+    """
+    structures = _toy2_structures(interior, rate)
+    check_integer("length", length, high=_LONGEST)
 
     def draw(random: np.random.Generator) -> tuple[Sequence[str], Sequence[str]]:
         states: list[tuple[str, np.ndarray]] = []
-        while len(states) < 30:
+        while len(states) < length:
             states.append(_BACKGROUND)
-            if random.random() < _STRUCTURE_RATE:
-                states += _STRUCTURES[random.integers(len(_STRUCTURES))]
-        labels, chances = zip(*states[:30], strict=True)
+            if random.random() < rate:
+                states += structures[random.integers(len(structures))]
+        labels, chances = zip(*states[:length], strict=True)
         drawn = random.multinomial(1, chances).argmax(axis=1)
         return [_TOY2_OBSERVATIONS[index] for index in drawn], labels
 
@@ -89,19 +102,22 @@ def make_toy3(n_sequences: int = 100, random_state: Seed = None) -> Toy:
     return _generate(draw, n_sequences, random_state)
 
 
-def toy2_posterior(X: Iterable[Sequence[Sequence[str]]]) -> list[np.ndarray]:
+def toy2_posterior(
+    X: Iterable[Sequence[Sequence[str]]], *, interior: float = 0.5, rate: float = _STRUCTURE_RATE
+) -> list[np.ndarray]:
     """p(label | sequence) under toy 2's generator: a `(length, 3)` array each, for A, B and O.
 
     The generator is a hidden Markov model, and no tagger can expect to beat its likeliest labels.
     """
     from structseq.engine.chain import Chain
 
-    labels, emissions = zip(_BACKGROUND, *(s for each in _STRUCTURES for s in each), strict=True)
+    structures = _toy2_structures(interior, rate)
+    labels, emissions = zip(_BACKGROUND, *(s for each in structures for s in each), strict=True)
     transitions = np.zeros((len(labels), len(labels)))
-    transitions[0, 0], first = 1 - _STRUCTURE_RATE, 1
-    for structure in _STRUCTURES:
+    transitions[0, 0], first = 1 - rate, 1
+    for structure in structures:
         states = np.arange(first, first + len(structure))
-        transitions[0, first] = _STRUCTURE_RATE / len(_STRUCTURES)
+        transitions[0, first] = rate / len(structures)
         transitions[states, [*states[1:], 0]] = 1
         first += len(structure)
 
@@ -114,6 +130,19 @@ def toy2_posterior(X: Iterable[Sequence[Sequence[str]]]) -> list[np.ndarray]:
     marginals = Chain(unary, edges, lengths, start=start).marginals()
     by_label = marginals @ np.equal.outer(labels, ["A", "B", "O"])
     return np.split(by_label, np.cumsum(lengths))[:-1]
+
+
+def _toy2_structures(interior: float, rate: float) -> list[list[tuple[str, np.ndarray]]]:
+    check_number("interior", interior, high=1)
+    check_number("rate", rate, high=1)
+    inside_a, inside_b = interior * _A + (1 - interior) * _B, interior * _B + (1 - interior) * _A
+    return [
+        [("A", _A), *[("A", inside_a)] * 4, ("A", _A)],
+        [("B", _B), *[("B", inside_b)] * 4, ("B", _B)],
+        [("B", _B)] * 3,
+        [("A", _A)] * 2,
+        [("B", _B), ("A", _A)],
+    ]
 
 
 def _toy2_observation(token: Any) -> int:

@@ -94,11 +94,13 @@ class ReferenceAttributes(ColumnExtraction):
         check_choice("style", self.style, STYLES)
 
 
-def repeated_words(words: Iterable[str]) -> list[str]:
-    """The forms that occur twice or more, sorted."""
+def common_words(words: Iterable[str], n_words: int | None) -> list[str]:
+    """So many of the commonest forms, or else those that occur twice or more. They are sorted."""
     describe, counts = _slides_describer(ReferenceAttributes.latest_version), Counter[str]()
     for word, count in Counter(words).items():
         counts[describe(word).form] += count
+    if n_words is not None:
+        return sorted(form for form, _ in counts.most_common(n_words))
     return sorted(form for form, count in counts.items() if count > 1)
 
 

@@ -162,6 +162,14 @@ def test_a_test_file_with_other_columns_is_refused(run, sentences):
         run("{data: {train: all.conll, test: test.conll}, models: {M: {type: ICRF}}}")
 
 
+def test_a_row_can_be_for_some_of_the_data_sets(run, language):
+    results = run("""
+        datasets: {1: {train: a.train}, 2: {train: a.train, test_size: 0.5}}
+        models: {A: {type: NGramPredictor}, B: {type: NGramPredictor, datasets: [2]}}
+    """)
+    assert [row["data"] + row["model"] for row in results["summary"]] == ["1A", "2A", "2B"]
+
+
 def test_the_quickstart_runs_by_name(capsys):
     assert main(["run", "quickstart", "--repeats", "1", "--models", "LR", "--no-report"]) == 0
     accuracy = read_results("results/quickstart")["summary"][0]["metrics"]["accuracy"]["mean"]

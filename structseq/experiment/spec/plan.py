@@ -91,7 +91,12 @@ class Plan:
             for number, part in enumerate(dataset.parts)
             for name, n_repeats in self._repeats.items()
             if number < n_repeats * dataset.origin.runs_per_repeat
+            and data_name in (self._models[name].row.datasets or [data_name])
         ]
+        if not self.runs:
+            raise InputError(
+                "no row of --models has a data set of --data: there is nothing to run."
+            )
 
     def _common_task(self) -> TaskName | None:
         """The task that the models ask for. A tagger of tokens can also find spans."""
@@ -144,6 +149,9 @@ class Plan:
         with at("sum_over"):
             if experiment.sum_over not in (None, ["all"]):
                 _check_names(experiment.sum_over or [], datasets, "data set")
+        for name, model in self._models.items():
+            with at("models", name, "datasets"):
+                _check_names(model.row.datasets or [], datasets, "data set")
         for index, pair in enumerate(experiment.compare):
             with at("compare", index):
                 _check_names(pair, self._models, "row with a type")

@@ -14,7 +14,6 @@ from structseq.estimator import Estimator
 from structseq.experiment.spec.data import DataSet
 from structseq.experiment.spec.schema import Experiment, Row
 from structseq.experiment.spec.yaml_file import YamlFile
-from structseq.experiment.trials.ceiling import POSTERIORS
 from structseq.experiment.trials.mistake import Mistake
 from structseq.experiment.trials.models import TOKEN_ALONE, make_model
 from structseq.experiment.trials.objects import (
@@ -81,9 +80,12 @@ class Rows:
     def adapt(self, settings: Settings, dataset: DataSet) -> Settings:
         """A model's settings, with those that depend on the data filled in."""
         if settings["type"] == "Ceiling":
-            if dataset.origin.name not in POSTERIORS:
-                raise InputError(f"a ceiling is known only for {', '.join(POSTERIORS)}.")
-            return settings | {"problem": dataset.origin.name}
+            if dataset.origin.name != "toy2":
+                raise InputError("a ceiling is known only for toy2.")
+            generator = {
+                k: v for k, v in dataset.origin.options.items() if k in ("interior", "rate")
+            }
+            return settings | {"generator": generator}
         is_default = settings["type"] == DEFAULT
         if dataset.first.task != "tokens" or not (is_default or self._takes_features(settings)):
             return settings

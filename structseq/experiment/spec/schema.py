@@ -93,6 +93,7 @@ class Row(_Section):
     search: Grid = {}
     sweep: Annotated[Grid, Field(max_length=1)] = {}
     published: dict[str, Any] = {}
+    datasets: Names | None = None
     repeats: Repeats | None = None
     search_folds: Folds | None = None
     search_metric: str | None = None

@@ -1,0 +1,32 @@
+# About three core-hours, of which problem 1 takes two. To run a part:
+#   structseq run spice_small --data 6 --models simple sp2 --repeats 3
+version: 1
+title: The paper's significant differences, with small networks
+description: >
+  The recipe of Shibata and Heinz (2016) at size 64, on the problems where they found that the SP-2
+  vector or the bigrams help. Published figures are for their size 400.
+
+datasets:
+  1: {name: spice, problem: 1}
+  4: {name: spice, problem: 4}
+  6: {name: spice, problem: 6}
+repeats: 7
+drop_worst: 0.3
+metrics: [ndcg5, seconds]
+compare: [[sp2, simple], [bigram, simple]]
+
+models:
+  simple:
+    <<: &network {type: LSTMPredictor, recipe: paper, size: 64}
+    architecture: simple
+    published: {ndcg5: {1: 0.906, 4: 0.615, 6: 0.848}}
+  sp2:
+    <<: *network
+    architecture: sp2
+    datasets: [1, 6]
+    published: {ndcg5: {1: 0.915, 6: 0.855}}
+  bigram:
+    <<: *network
+    architecture: bigram
+    datasets: [4, 6]
+    published: {ndcg5: {4: 0.633, 6: 0.836}}
