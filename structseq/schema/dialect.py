@@ -1,7 +1,7 @@
 """How the lines of a table are cut into cells, and where its header is."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from structseq.data.findings import BadRecord
@@ -43,20 +43,14 @@ class Dialect(Stored):
             return split_on_blanks(line)
         return line.split(self.separator)
 
-    def unquote(self, lines: Iterable[str], exact: bool = False) -> list[str]:
-        """The cells of the first row. It takes more than one line only if a quoted cell goes on.
+    def reader(self, lines: Iterable[str], exact: bool = False) -> Iterator[list[str]]:
+        """With `exact`, the spaces after a separator stay. A quote that follows them is text."""
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=not exact, strict=True)
 
-        Args:
-            exact: Keep the spaces after a separator. A quote that follows them is then text.
-        """
-        rows = csv.reader(
-            map(self._check_width, lines),
-            delimiter=self.separator,
-            skipinitialspace=not exact,
-            strict=True,
-        )
+    def unquote(self, lines: Iterable[str], exact: bool = False) -> list[str]:
+        """The cells of the first row. It takes more lines only if a quoted cell goes on."""
         try:
-            return next(rows)
+            return next(self.reader(map(self._check_width, lines), exact))
         except csv.Error as error:
             problem = f'the quotes of this row are wrong ({error}); a lone " is written """"'
             raise BadRecord(problem) from None

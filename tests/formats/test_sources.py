@@ -261,10 +261,10 @@ def test_json_has_the_same_limits_in_lines_and_in_a_list(path, record, message):
 def test_gzip_may_expand_only_so_far(path, monkeypatch):
     monkeypatch.setattr(decoding, "_ALWAYS_UNPACKED", 100_000)
     path.write_bytes(gzip.compress((b"a" * 5000 + b" O\n") * 500))
-    with pytest.raises(FormatError, match="limit of 200 times"), open_source(path):
+    with pytest.raises(FormatError, match="limit of 100 times"), open_source(path):
         pass
     if os.path.isdir("/dev/fd"):
-        with piped(path.read_bytes()) as pipe, pytest.raises(FormatError, match="200 times"):
+        with piped(path.read_bytes()) as pipe, pytest.raises(FormatError, match="100 times"):
             read_text(pipe)
     honest = "".join(f"w{number} O\n" for number in range(50_000))
     path.write_bytes(gzip.compress(honest.encode()))

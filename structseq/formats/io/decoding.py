@@ -10,8 +10,8 @@ from structseq._util.errors import FormatError, InputError
 
 MAX_LINE_CHARACTERS = 50_000_000
 MAX_BLANK_CHARACTERS = 1_000_000  # in a row, on lines that have nothing else
-# Text unpacks to 3 to 30 times its size, and XES to 100. A run of one line unpacks to 400 or more.
-MAX_GZIP_EXPANSION = 200
+# Text unpacks to a few times its size, and XML to some tens. One line repeated unpacks to hundreds.
+MAX_GZIP_EXPANSION = 100
 
 _ALWAYS_UNPACKED = 100_000_000
 _PROBED_BYTES = 2**22

@@ -4,8 +4,10 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
+from structseq._util.memory import seldom_collecting
 from structseq.data.findings import BadRecord, Findings
 from structseq.formats.io.decoding import MAX_LINE_CHARACTERS
 from structseq.formats.io.rows import ParsedLine, dump_json
@@ -155,7 +157,8 @@ def _check_size(text: str) -> None:
 def _decode(text: str, start: int, finite: bool) -> tuple[Any, int]:
     """The value that starts here, and its end."""
     try:
-        value, end = _DECODERS[finite].raw_decode(text, start)
+        with seldom_collecting() if len(text) > MAX_CONTAINERS else nullcontext():
+            value, end = _DECODERS[finite].raw_decode(text, start)
     except RecursionError:
         raise _too_deep() from None
     except json.JSONDecodeError:

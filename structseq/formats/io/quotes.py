@@ -1,5 +1,6 @@
 """Rows with quoted cells, which may run over several lines."""
 
+import csv
 import io
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from structseq.formats.detect.dialect import take_quoted_row
 from structseq.formats.io.decoding import MAX_LINE_CHARACTERS, split_lines
 from structseq.formats.io.rows import ParsedLine
 from structseq.formats.io.source import Source
-from structseq.schema.dialect import TAB, Dialect
+from structseq.schema.dialect import MAX_COLUMNS, TAB, Dialect
 
 MAX_CELL_LINES = 100_000
 
@@ -39,6 +40,9 @@ class QuotedRows:
             if '"' not in chunk or self._quoted is False:
                 yield self._numbered(split_lines(chunk))
                 continue
+            if self._dialect.is_csv and (rows := self._one_line_each(chunk)):
+                yield self._numbered(rows)
+                continue
             self._pending += _lines_with_ends(chunk)
             while self._pending:
                 line = self._pending.popleft()
@@ -47,6 +51,20 @@ class QuotedRows:
                     yield self._numbered([line.rstrip("\r\n")])
                 else:
                     yield self._csv_row(line) if self._dialect.is_csv else self._tabbed_row(line)
+
+    def _one_line_each(self, chunk: str) -> list[str] | None:
+        """The rows of a chunk of CSV, at once, unless one is faulty or has several lines."""
+        lines = split_lines(chunk)
+        try:
+            rows = (
+                list(self._dialect.reader(lines, self._exact)) if len(chunk) < MAX_COLUMNS else []
+            )
+        except csv.Error:
+            return None
+        if len(rows) != len(lines):
+            return None
+        pairs = zip(lines, rows, strict=True)
+        return [ParsedLine(line, cells) if '"' in line else line for line, cells in pairs]
 
     def _csv_row(self, line: str) -> Iterable[tuple[int, str]]:
         taken: list[str] = []

@@ -48,7 +48,7 @@ class Records(NamedTuple):
         for record in self.rows:
             values = list(map(record.get, names))
             if is_nested:
-                yield ParsedLine(dump_json(record), values, record)
+                yield ParsedLine(dump_json(record), (), values, record)
             else:
                 yield sheet_line(values, record)
 
@@ -57,26 +57,28 @@ class ParsedLine(str):
     """A row's raw line, which carries its cells, so that nobody parses it again.
 
     Attributes:
-        values: The cells as Python values.
+        cells: Empty for a line of JSON, which is seldom read as a table.
+        values: The cells as Python values, if they have types.
         record: The values by name, if the columns have names.
     """
 
+    __slots__ = ("cells", "record", "values")
+    cells: Sequence[str]
     values: Sequence[Any]
     record: Any
 
-    def __new__(cls, line: str, values: Sequence[Any] = (), record: Any = None) -> "ParsedLine":
-        parsed = super().__new__(cls, line)
-        parsed.values, parsed.record = values, record
+    def __new__(
+        cls, line: str, cells: Sequence[str] = (), values: Sequence[Any] = (), record: Any = None
+    ) -> "ParsedLine":
+        parsed = str.__new__(cls, line)
+        parsed.cells, parsed.values, parsed.record = cells, values, record
         return parsed
-
-    @property
-    def cells(self) -> list[str]:
-        return [value if type(value) is str else cell_text(value) for value in self.values]
 
 
 def sheet_line(values: Sequence[Any], record: Any = None) -> ParsedLine:
-    line = SHEET_DIALECT.join(cell_text(value) for value in values)
-    return ParsedLine(line.replace("\r", "").replace("\n", " "), values, record)
+    cells = list(map(cell_text, values))
+    line = SHEET_DIALECT.join(cells).replace("\r", "").replace("\n", " ")
+    return ParsedLine(line, cells, values, record)
 
 
 def cell_text(value: Any) -> str:

@@ -18,7 +18,7 @@ from structseq.formats.detect.dialect import count_columns, find_dialect
 from structseq.formats.detect.headers import find_header
 from structseq.formats.io.columns import find_column
 from structseq.formats.io.quotes import QuotedRows
-from structseq.formats.io.rows import ParsedLine
+from structseq.formats.io.rows import ParsedLine, cell_text
 from structseq.formats.io.source import DOCUMENT_MARK, Source, first_lines, most
 from structseq.formats.options import Column
 from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, TableLayout, split_on_blanks
@@ -191,6 +191,8 @@ class Table:
         return iter(QuotedRows(self.source, self.source.chunks(), self.dialect, self.exact))
 
     def is_blank(self, line: str) -> bool:
+        if line[:1].isalnum() or line[1:2].isalnum():  # as nearly every row does
+            return False
         if self.exact and self.source.header is not None:  # a record without a text is one still
             return False
         if not self.dialect.quoted:
@@ -219,7 +221,9 @@ class Table:
         return None if cells == self.header else cells  # files that were joined repeat it
 
     def _split(self, line: str) -> list[str]:
-        return line.cells if isinstance(line, ParsedLine) else self.dialect.split(line)
+        if isinstance(line, ParsedLine):
+            return list(line.cells or map(cell_text, line.values))
+        return self.dialect.split(line)
 
     def block(self, lines: list[str], positions: list[int]) -> Block:
         """The rows among these lines, and some columns. A fault gives its index in `lines`."""
