@@ -14,14 +14,16 @@ from typing import Literal, NamedTuple
 from structseq.data.document import Document, DoubtfulSpan, GivenSpan, TextSpan
 from structseq.spans.model import TokenMarginals
 
+Phrase = tuple[str, ...]
 Problem = Literal["missing", "spurious", "label", "boundary"]
 
 # The log odds of a fault where neither the model nor the corpus leans either way. A model seldom
 # invents a whole span, and often overlooks one, or differs on its label or its ends.
 _PRIORS = {"missing": -1.0, "label": -3.5, "boundary": -3.5, "spurious": -4.0}
 _MODEL_WEIGHT = 0.5  # out of their fold, a chain's log odds are too sure
-_SUREST = 0.999
-_SAME_TEXT = 4  # an occurrence in the same text counts for so many elsewhere
+_SUREST = 0.995
+_PRIOR_VOTES = 1
+_LEAST_SHARE = 0.05  # no precedent is surer than this
 _MOST_PLACES = 500  # of one phrase, that are looked at
 
 
@@ -49,6 +51,16 @@ class _Dispute(NamedTuple):
     given: GivenSpan | None
     proposed: GivenSpan | None
     probability: float  # the model's, of its own reading
+
+
+class _Place(NamedTuple):
+    """An occurrence of some words, with the word on each side if there is one."""
+
+    record: int
+    start: int
+    end: int
+    before: list[str]
+    after: list[str]
 
 
 class _Marks:
@@ -81,7 +93,10 @@ def find_suspects(
     for dispute in disputes:
         chance = min(max(dispute.probability, 1 - _SUREST), _SUREST)
         log_odds = _PRIORS[dispute.problem] + _MODEL_WEIGHT * math.log(chance / (1 - chance))
-        log_odds += _precedent(dispute, places[_words(dispute, documents)], marks)
+        if phrase := _words(dispute, documents):
+            document = documents[dispute.record]
+            own = _place(dispute.record, document, *_token_range(document, *_extent(dispute)))
+            log_odds += _precedent(dispute, own, places[phrase], marks)
         span = dispute.given or dispute.proposed
         assert span is not None
         confidence, proposal = 1 / (1 + math.exp(-log_odds)), dispute.given and dispute.proposed
@@ -122,7 +137,7 @@ def _token_range(document: Document, start: int, end: int) -> tuple[int, int]:
     return int(document.stops.searchsorted(start, "right")), int(document.starts.searchsorted(end))
 
 
-def _words(dispute: _Dispute, documents: list[Document]) -> tuple[str, ...]:
+def _words(dispute: _Dispute, documents: list[Document]) -> Phrase:
     document = documents[dispute.record]
     return tuple(map(_folded, document.part(*_token_range(document, *_extent(dispute))).words()))
 
@@ -131,10 +146,8 @@ def _folded(word: str) -> str:
     return word if word.isupper() else word.lower()  # AS is a disease, and "as" is not
 
 
-def _places(
-    documents: list[Document], phrases: set[tuple[str, ...]]
-) -> dict[tuple[str, ...], list[tuple[int, int, int]]]:
-    """The text, start and end of every occurrence of each phrase."""
+def _places(documents: list[Document], phrases: set[Phrase]) -> dict[Phrase, list[_Place]]:
+    """Every occurrence of each phrase."""
     lengths = defaultdict(set)
     for phrase in filter(None, phrases):
         lengths[phrase[0]].add(len(phrase))
@@ -144,31 +157,47 @@ def _places(
         for first, word in enumerate(words):
             for length in lengths.get(word, ()):
                 if len(phrase := words[first : first + length]) == length and phrase in phrases:
-                    extent = document.starts.item(first), document.stops.item(first + length - 1)
-                    places[phrase].append((record, *extent))
+                    places[phrase].append(_place(record, document, first, first + length))
     return places
 
 
-def _precedent(dispute: _Dispute, places: list[tuple[int, int, int]], marks: list[_Marks]) -> float:
-    """The log odds that the disputed words are elsewhere marked as proposed, and not as given."""
-    own_start, own_end = _extent(dispute)
+def _place(record: int, document: Document, first: int, stop: int) -> _Place:
+    before, after = (document.part(n, n + 1).words() for n in (first - 1, stop))
+    return _Place(record, document.starts.item(first), document.stops.item(stop - 1), before, after)
 
-    def is_marked_as(span: GivenSpan | None, there: list[GivenSpan], start: int, end: int) -> bool:
+
+def _precedent(dispute: _Dispute, own: _Place, places: list[_Place], marks: list[_Marks]) -> float:
+    """The log odds that the disputed words are elsewhere marked as proposed, and not as given.
+
+    All their places vote, then those in the same text, then those beside the same words. Each
+    narrower vote starts from the result of the one before.
+    """
+
+    def is_marked_as(span: GivenSpan | None, place: _Place) -> bool:
+        there = marks[place.record].touching(place.start, place.end)
         if span is None:
             return not there
-        moved = span[0] - own_start + start, span[1] - own_end + end
+        moved = span[0] - own.start + place.start, span[1] - own.end + place.end
         return any(
             each[:2] == moved and (dispute.problem != "label" or each[2] == span[2])
             for each in there
         )
 
-    votes = [1.0, 1.0]
-    for record, start, end in places[:_MOST_PLACES]:
-        is_own_text = record == dispute.record
-        if not (is_own_text and start < own_end and own_start < end):
-            there = marks[record].touching(start, end)
-            for side, span in enumerate([dispute.proposed, dispute.given]):
-                votes[side] += is_marked_as(span, there, start, end) * (
-                    _SAME_TEXT if is_own_text else 1
-                )
-    return math.log(votes[0] / votes[1])
+    nearest = bisect_left(places, own.record, key=lambda place: place.record)
+    near = places[max(nearest - _MOST_PLACES // 2, 0) :][:_MOST_PLACES]
+    votes = [
+        (place, is_marked_as(dispute.proposed, place), is_marked_as(dispute.given, place))
+        for place in near
+        if place[:3] != own[:3]
+    ]
+    share = 0.5
+    for counts in (
+        lambda place: True,
+        lambda place: place.record == own.record,
+        lambda place: place.after == own.after,
+        lambda place: (place.before, place.after) == (own.before, own.after),
+    ):
+        n_for, n_against = (sum(vote[side] for vote in votes if counts(vote[0])) for side in (1, 2))
+        share = (n_for + _PRIOR_VOTES * share) / (n_for + n_against + _PRIOR_VOTES)
+        share = min(max(share, _LEAST_SHARE), 1 - _LEAST_SHARE)
+    return math.log(share / (1 - share))
