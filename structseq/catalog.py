@@ -69,6 +69,7 @@ PARTS = {
     "FittedSpanTagger": "structseq.spans.model",
     "ChainFinder": "structseq.spans.chain",
     "FittedTagger": "structseq.model.fitted",
+    "RecallTable": "structseq.model.recall",
     "ProductModel": "structseq.model.product.model",
     "Sweeps": "structseq.model.product.model",
     "FieldStates": "structseq.model.chain.spaces",

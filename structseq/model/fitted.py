@@ -26,6 +26,7 @@ from structseq.model.chain.model import ChainModel
 from structseq.model.chain.pairs import pair_marginals
 from structseq.model.protocols import ExactModel, Model, Posterior
 from structseq.model.ranking import entropies, most_instructive
+from structseq.model.recall import RecallTable
 from structseq.schema import Schema, TaskName
 from structseq.storage import Stored
 
@@ -42,6 +43,7 @@ class FittedTagger(Stored):
         schema: How the training file was read.
         scheme: That of the chunk tags, for a model that cannot forbid steps itself. A labelling
             that breaks it is replaced by the likeliest that does not.
+        recall_table: What redaction needs to know of held-out chunks.
     """
 
     task: ClassVar[TaskName] = "tokens"
@@ -51,6 +53,7 @@ class FittedTagger(Stored):
     n_jobs: int | None = -1
     schema: Schema | None = None
     scheme: str | None = None
+    recall_table: RecallTable | None = None
 
     @property
     def classes_(self) -> list[Label]:

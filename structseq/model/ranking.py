@@ -2,14 +2,11 @@
 
 import heapq
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from structseq.data.splitting import fingerprint
-
-if TYPE_CHECKING:
-    from structseq.spans.model import TokenMarginals
 
 _OVERHEAD = 5  # what taking up a sequence costs an annotator, in tokens
 _LEFT = 0.25  # of the doubt about a word, once a sequence that doubts it has been chosen
@@ -63,11 +60,6 @@ def most_instructive(sequences: Iterable[Any], doubts: Sequence[np.ndarray]) -> 
         weights[own] *= _LEFT ** np.minimum(entropy / np.log(2), 1)
         yield number
     yield from copies
-
-
-def rank_texts(marginals: Sequence["TokenMarginals"]) -> Iterator[int]:
-    words = (each.document.words() for each in marginals)
-    return most_instructive(words, [each.entropy for each in marginals])
 
 
 def _word(token: Any) -> Hashable:

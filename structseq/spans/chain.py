@@ -19,6 +19,7 @@ from structseq.model.chain.model import ChainModel, ChainPosterior
 from structseq.model.confidence import marking_of
 from structseq.model.fitted import FittedTagger
 from structseq.model.protocols import Posterior
+from structseq.model.ranking import entropies
 from structseq.model.runs import Marking
 from structseq.spans.finder import ScoredSpans, TokenScores
 from structseq.spans.windows import BlankLine, Windows
@@ -122,15 +123,16 @@ class ChainSpans:
     def token_scores(self, bonus: float) -> TokenScores:
         posterior, batch = self._posterior(bonus), self._rows.batch
         marginals = posterior.marginals()
-        inside = marginals[:, self._finder.label_of_tag >= 0].sum(axis=1).clip(0, 1)
-        entropy = -(marginals * np.log(np.where(marginals > 0, marginals, 1))).sum(axis=1)
+        label_of_tag = self._finder.label_of_tag
+        inside = marginals[:, label_of_tag >= 0].sum(axis=1).clip(0, 1)
+        labels = label_of_tag[np.where(label_of_tag >= 0, marginals, -1).argmax(axis=1)]
         if isinstance(posterior, ChainPosterior) and not posterior.space.is_hidden:
             logs = posterior.inference.viterbi().scores - posterior.log_partition()
             places, logs = batch.firsts, logs[batch.lengths > 0]
         else:  # as if the tokens' tags were independent
             places, logs = np.arange(batch.n_tokens), np.log(marginals.max(axis=1))
         totals = np.bincount(self._windows.sequence_of(places), logs, len(self._windows))
-        return TokenScores(inside, entropy, np.minimum(totals, 0.0))
+        return TokenScores(inside, entropies(marginals), labels, np.minimum(totals, 0.0))
 
     def _posterior(self, bonus: float) -> Posterior:
         return self._finder.with_bonus(bonus).posterior(self._rows, self._fixed)

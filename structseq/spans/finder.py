@@ -29,11 +29,13 @@ class TokenScores(NamedTuple):
     Attributes:
         inside: For each token, the probability that it lies in a span.
         entropy: That of each token's tag, in nats.
+        labels: For each token, the place in the finder's `labels` of its likeliest.
         log_probability: For each window, that of its best labelling.
     """
 
     inside: np.ndarray
     entropy: np.ndarray
+    labels: np.ndarray
     log_probability: np.ndarray
 
 

@@ -15,6 +15,8 @@ from structseq.data.document import Document, TextSpan
 from structseq.data.spans import as_texts
 from structseq.encoding.tokenizer import LATEST_VERSION, Tokenizer
 from structseq.model.fitted import FittedTagger
+from structseq.model.ranking import most_instructive
+from structseq.model.recall import RecallTable
 from structseq.schema import Schema, TaskName
 from structseq.spans.chain import ChainFinder
 from structseq.spans.finder import ScoredSpans, SpanFinder, TokenScores
@@ -32,6 +34,7 @@ class TokenMarginals(NamedTuple):
     document: Document
     inside: np.ndarray
     entropy: np.ndarray
+    labels: np.ndarray
     log_probability: float
 
 
@@ -52,12 +55,14 @@ class FittedSpanTagger(Stored):
     later_bonus: float | None = None
     slope: float = 1.0
     intercept: float = 0.0
+    recall_table: RecallTable | None = None
     schema: Schema | None = None
 
     @classmethod
     def around(cls, tagger: FittedTagger, tokenizer: str) -> Self:
         """The model that gives raw text to a tagger that was trained on tokens."""
-        return cls(finder=ChainFinder(tagger=tagger), tokenizer=tokenizer)
+        finder = ChainFinder(tagger=tagger)
+        return cls(finder=finder, tokenizer=tokenizer, recall_table=tagger.recall_table)
 
     @property
     def classes_(self) -> list[str]:
@@ -95,10 +100,16 @@ class FittedSpanTagger(Stored):
         """For each text, how sure the model is of its tokens."""
 
         def scores(windows: Windows) -> Iterator[TokenScores]:
-            inside, entropy, logs = self.finder.posterior(windows).token_scores(self.bonus)
-            return map(TokenScores, windows.batch.split(inside), windows.batch.split(entropy), logs)
+            *columns, logs = self.finder.posterior(windows).token_scores(self.bonus)
+            return map(TokenScores, *map(windows.batch.split, columns), logs)
 
         return [_joined_marginals(list(parts)) for parts in self._by_text(texts, scores)]
+
+    def rank_for_labelling(self, texts: Iterable[str]) -> list[int]:
+        """The indices of the texts, the most instructive first."""
+        marginals = self.token_marginals(texts)
+        words = (each.document.words() for each in marginals)
+        return list(most_instructive(words, [each.entropy for each in marginals]))
 
     def text_spans(self, windows: Windows, spans: ScoredSpans) -> list[list[TextSpan]]:
         """For each window, its spans with their offsets and confidences."""
@@ -155,12 +166,10 @@ def _joined_marginals(parts: list[tuple[Document, TokenScores]]) -> TokenMargina
     kept = [
         [
             column[own_tokens(number, len(parts))]
-            for column in (each.starts, each.stops, *scores[:2])
+            for column in (each.starts, each.stops, *scores[:-1])
         ]
         for number, (each, scores) in enumerate(parts)
     ]
-    starts, stops, inside, entropy = map(np.concatenate, zip(*kept, strict=True))
+    starts, stops, *columns = map(np.concatenate, zip(*kept, strict=True))
     log_probability = float(sum(scores.log_probability for _, scores in parts))
-    return TokenMarginals(
-        Document(parts[0][0].text, starts, stops), inside, entropy, log_probability
-    )
+    return TokenMarginals(Document(parts[0][0].text, starts, stops), *columns, log_probability)

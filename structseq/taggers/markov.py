@@ -46,7 +46,13 @@ from structseq.training.optimize import OPTIMIZERS, Stopping
 from structseq.training.trainer import Trained
 from structseq.tuning.class_weights import ClassWeight, check_class_weight, label_weights
 from structseq.tuning.correction import Correction
-from structseq.tuning.temperature import ENOUGH_VALIDATION, Trial, best_temperature, trials_on_folds
+from structseq.tuning.temperature import (
+    ENOUGH_VALIDATION,
+    Trial,
+    best_temperature,
+    recall_table,
+    trials_on_folds,
+)
 
 _ROUGH_TOLERANCE = 1e-3  # of the fits by which a tagger calibrates itself
 _LARGEST_EPSILON = 1e-3  # a gradient that is this small beside the weights ends any fit
@@ -402,6 +408,8 @@ class ChainTagger(Tagger[FittedChainTagger]):
             if sum(trial.size for trial in trials) < ENOUGH_VALIDATION:
                 trials += trials_on_folds(train_roughly, data, groups, self.min_count)
             temperature = best_temperature(trials, self.margin)
+            if self.class_weight is None:  # the trials were made without
+                fitted = replace(fitted, recall_table=recall_table(trials, temperature))
         correction = Correction(temperature, label_weights(self.class_weight, data))
         if _learns_online(self):
             learnt["_counts_"] = rough_counts(survey, fitted.model)

@@ -21,7 +21,6 @@ from structseq.features.extractor import Extractor
 from structseq.features.pretrained import Pretrained
 from structseq.features.text import TextFeatures
 from structseq.metrics.offsets import attainable
-from structseq.model.ranking import rank_texts
 from structseq.spans.chain import ChainFinder, tokens_in
 from structseq.spans.examples import Example, examples_of, have_spans, meaning_of_blank_line
 from structseq.spans.inputs import bare_inputs, marked_inputs, without_rare_attributes
@@ -118,7 +117,7 @@ class SpanTagger(Estimator):
 
         Any number of the first make a good batch: they doubt different words. Copies come last.
         """
-        return list(rank_texts(self._fitted_model().token_marginals(texts)))
+        return self._fitted_model().rank_for_labelling(texts)
 
     def score(self, X: Iterable[str], y: Iterable[Any], sample_weight: Any = None) -> float:
         """The F1 of exact `(start, end, label)`, on the texts that are annotated."""

@@ -9,8 +9,10 @@ import numpy as np
 from structseq.data.document import TextSpan
 from structseq.data.splitting import Fold
 from structseq.metrics.offsets import SpanLists, judge, offset_score
+from structseq.model.recall import RecallTable
 from structseq.spans.examples import Example, have_spans, splitter_of
 from structseq.spans.model import FittedSpanTagger, log_odds
+from structseq.spans.redaction import touched
 from structseq.spans.windows import Windows
 from structseq.tuning.bias import choose_bias
 from structseq.tuning.folds import cross_validate
@@ -34,6 +36,11 @@ class Trial:
 
     def predict(self, bonus: float) -> list[list[TextSpan]]:
         return self.fitted.text_spans(self._windows, self._posterior.best(bonus, bonus))
+
+    def span_tokens(self, bonus: float) -> np.ndarray:
+        """For each token of a true span, the probability that it lies in a span."""
+        is_true = np.concatenate([touched(each.document, each.spans) for each in self.examples])
+        return self._posterior.token_scores(bonus).inside[is_true]
 
 
 def fold_trials(
@@ -65,7 +72,11 @@ def calibrated(fitted: FittedSpanTagger, trials: list[Trial]) -> FittedSpanTagge
     confidences, right = judge(*_pooled(trials, fitted.bonus))
     odds = log_odds(np.array(confidences)) - fitted.bonus
     slope, intercept = platt_scaling(odds, np.array(right))
-    return replace(fitted, slope=slope, intercept=intercept - slope * fitted.bonus)
+    table = RecallTable.of(
+        [trial.span_tokens(fitted.bonus) for trial in trials], sum(trial.size for trial in trials)
+    )
+    intercept -= slope * fitted.bonus
+    return replace(fitted, slope=slope, intercept=intercept, recall_table=table)
 
 
 def _usual_bonus(examples: list[Example]) -> float:

@@ -15,8 +15,9 @@ from structseq._util.errors import InputError
 from structseq.data.labels import Targets
 from structseq.data.rows import Rows
 from structseq.data.splitting import Fold
-from structseq.model.confidence import Answers, Judge
+from structseq.model.confidence import Answers, Judge, marking_of
 from structseq.model.fitted import FittedChainTagger
+from structseq.model.recall import RecallTable
 from structseq.training.chain.support import MANY_LABELS
 from structseq.training.corpus.survey import TrainingSet
 from structseq.training.held_out import sample_for_folds
@@ -37,12 +38,21 @@ class Trial:
         self._fitted, self._rows, self._truth, self._judge = fitted, rows, truth, Judge(fitted)
         self._labels = fitted._decode(fitted.posterior(rows))
         self.right = self.answers(1.0).right
-        self.size = len(self.right)
+        self.size, self.has_spans = len(self.right), self._judge.noun == "spans"
 
     def answers(self, temperature: float) -> Answers:
         model = self._fitted.model.with_temperature(temperature)
         posterior = model.posterior(self._rows, None, self._fitted.n_jobs)
         return self._judge.answers(posterior, self._labels, self._truth, self._rows.batch)
+
+    def span_tokens(self, temperature: float) -> tuple[np.ndarray, int]:
+        """For each token of a true chunk, its probability of lying in one; and their number."""
+        marking, model = marking_of(self._fitted), self._fitted.model.with_temperature(temperature)
+        marginals = model.posterior(self._rows, None, self._fitted.n_jobs).marginals()
+        true = np.minimum(self._truth.codes, len(marking.inside))
+        is_true = np.append(marking.inside, False)[true]
+        n_chunks = (marking.opens(true, self._rows.batch)[:-1] & is_true).sum()
+        return marginals[is_true] @ marking.inside, int(n_chunks)
 
 
 def trials_on_folds(
@@ -74,6 +84,11 @@ def best_temperature(trials: Sequence[Trial], margin: float) -> float:
         return float(np.exp(log_usual))
     trust = n_answers / (n_answers + _PRIOR_ANSWERS)
     return float(np.exp(trust * _honest_log_temperature(trials) + (1 - trust) * log_usual))
+
+
+def recall_table(trials: Sequence[Trial], temperature: float) -> RecallTable | None:
+    parts = [trial.span_tokens(temperature) for trial in trials if trial.has_spans]
+    return RecallTable.of([inside for inside, _ in parts], sum(n for _, n in parts))
 
 
 def _honest_log_temperature(trials: Sequence[Trial]) -> float:

@@ -129,7 +129,6 @@ def test_train_calibrates_a_margin_and_changes_no_label(run):
     assert raw["mean_confidence"] > raw["share_right"] + 0.1
     assert load("model").predict(X) == load("model--no-calibration").predict(X)
     assert load("model").temperature_ > 1
-    assert not hasattr(load("model").fit(X[:1], [["O", "O", "B-X"]]), "temperature_")
 
 
 class Page(HTMLParser):

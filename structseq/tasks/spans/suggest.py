@@ -1,7 +1,6 @@
 """Choosing the texts that are most worth annotating next."""
 
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 from structseq.data.findings import Findings
@@ -11,7 +10,6 @@ from structseq.formats.spans.entry import Tagged
 from structseq.formats.spans.reading import SPAN_FORMATS, read_file
 from structseq.formats.spans.texts import format_of_texts, open_texts
 from structseq.formats.spans.unannotated import annotated, refuse_long_empty_run
-from structseq.model.ranking import rank_texts
 from structseq.schema.spans import SpanSchema
 from structseq.tasks.inputs import Data, as_inputs, open_data, trained_tagger
 from structseq.tasks.options import Options
@@ -37,9 +35,7 @@ def suggest(given: Any, data: Data, options: Options) -> tuple[list[Tagged], Spa
     if len(entries) < options.top:
         findings.warn(f"{source.name} has only {len(entries):,} texts that are new and distinct.")
     findings.report()
-    best = islice(
-        rank_texts(finder.token_marginals([entry.text for entry in entries])), options.top
-    )
+    best = finder.rank_for_labelling([entry.text for entry in entries])[: options.top]
     chosen = [entries[number] for number in best]
     return tag_entries(finder, chosen, options), project_names(texts.schema, like)
 

@@ -1,0 +1,163 @@
+"""Hiding each token that is likely enough to lie in a span, and each name wherever it recurs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from structseq.data.document import Document, GivenSpan, TextSpan
+from structseq.model.recall import RecallTable
+from structseq.spans.model import FittedSpanTagger, TokenMarginals
+
+Name = tuple[str, ...]  # its tokens, without letter case
+
+
+class Hidden(NamedTuple):
+    """A stretch of a text, and the name in it, which decides its placeholder."""
+
+    start: int
+    end: int
+    label: str
+    name: Name
+
+
+class Redactor:
+    """Hides the tokens that lie in a span with at least the probability `threshold`."""
+
+    def __init__(self, model: FittedSpanTagger, threshold: float) -> None:
+        self._model = replace(model, later_bonus=None)  # as when the threshold was set
+        self._threshold = threshold
+
+    def redact(self, texts: Sequence[str]) -> list[str]:
+        """The texts, with placeholders such as [PER 1], which are numbered afresh in each."""
+        found = zip(texts, self._hidden(texts), strict=True)
+        return [_with_placeholders(text, hidden) for text, (_, hidden) in found]
+
+    def shares(self, texts: Sequence[str], true: Sequence[Sequence[GivenSpan]]) -> dict[str, float]:
+        """Of the true spans' tokens, the share that stays to be read; of the others, the hidden."""
+        counts = Counter[tuple[bool, bool]]()
+        for (document, hidden), spans in zip(self._hidden(texts), true, strict=True):
+            is_hidden = touched(document, hidden)
+            counts.update(zip(touched(document, spans).tolist(), is_hidden.tolist(), strict=True))
+        n_inside, n_outside = (counts[each, True] + counts[each, False] for each in (True, False))
+        return {
+            "span_tokens_leaked": counts[True, False] / max(n_inside, 1),
+            "other_tokens_hidden": counts[False, True] / max(n_outside, 1),
+        }
+
+    def _hidden(self, texts: Sequence[str]) -> Iterator[tuple[Document, list[Hidden]]]:
+        model = self._model
+        for tokens, spans in zip(model.token_marginals(texts), model.predict(texts), strict=True):
+            yield tokens.document, _hide(tokens, spans, self._threshold, model.classes_)
+
+
+def recall_table(
+    model: FittedSpanTagger, texts: Sequence[str], true: Sequence[Sequence[GivenSpan]]
+) -> RecallTable | None:
+    """That of annotated texts which the model was not trained on."""
+    found = zip(replace(model, later_bonus=None).token_marginals(texts), true, strict=True)
+    inside = [tokens.inside[touched(tokens.document, spans)] for tokens, spans in found]
+    return RecallTable.of(inside, sum(map(len, true)))
+
+
+def _hide(
+    tokens: TokenMarginals, spans: list[TextSpan], threshold: float, labels: list[str]
+) -> list[Hidden]:
+    """Each run of hidden tokens is cut where a name begins, and else stands for its own words."""
+    document = tokens.document
+    words = [word.casefold() for word in document.words()]
+    names = {}
+    for span, (first, stop) in zip(spans, _token_ranges(document, spans), strict=True):
+        if first < stop:
+            names.setdefault(tuple(words[first:stop]), span.label)
+    is_hidden = (tokens.inside >= threshold) | touched(document, spans)
+    is_hidden |= _recurring(document, words, is_hidden, tokens.inside, names)
+    found = dict(_occurrences(words, names))
+    for first, name in found.items():
+        is_hidden[first : first + len(name)] = True
+
+    hidden, known = [], dict(names)
+    for first, stop in _runs(is_hidden, document):
+        cuts = [position for position in range(first, stop) if position in found]
+        for start, end, cut in zip(
+            [first, *cuts[1:]], [*cuts[1:], stop], cuts or [-1], strict=True
+        ):
+            name = found[cut] if cuts else tuple(words[start:end])
+            likeliest = labels[tokens.labels[start + tokens.inside[start:end].argmax()]]
+            extent = document.starts.item(start), document.stops.item(end - 1)
+            hidden.append(Hidden(*extent, known.setdefault(name, likeliest), name))
+    return hidden
+
+
+def _recurring(
+    document: Document,
+    words: list[str],
+    is_hidden: np.ndarray,
+    inside: np.ndarray,
+    names: dict[Name, str],
+) -> np.ndarray:
+    """The other places of each hidden word that has a capital, as a surname after a full name."""
+    written = document.words()
+    in_names = {word for name in names for word in name}
+    secret = {
+        written[position]
+        for position in np.flatnonzero(is_hidden).tolist()
+        if len(written[position]) > 2
+        and not written[position].islower()
+        and words[position] in in_names
+    }
+    return np.array([word in secret for word in written], bool)
+
+
+def _occurrences(words: list[str], names: Iterable[Name]) -> Iterator[tuple[int, Name]]:
+    """The first token of each leftmost-longest match."""
+    by_start = defaultdict(list)
+    for name in sorted(names, key=len, reverse=True):
+        by_start[name[0]].append(name)
+    stop = 0
+    for first, word in enumerate(words):
+        for name in by_start.get(word, ()) if first >= stop else ():
+            if tuple(words[first : first + len(name)]) == name:
+                stop = first + len(name)
+                yield first, name
+                break
+
+
+def _runs(is_hidden: np.ndarray, document: Document) -> Iterator[tuple[int, int]]:
+    """The runs of hidden tokens. A line end or a tab between two stays, and so parts them."""
+    first, text = None, document.text
+    for position in np.flatnonzero(is_hidden).tolist():
+        first = position if first is None else first
+        stop = position + 1
+        if stop < len(is_hidden) and is_hidden[stop]:
+            gap = text[document.stops[position] : document.starts[stop]]
+            if not any(blank in gap for blank in "\n\r\t"):
+                continue
+        yield first, stop
+        first = None
+
+
+def _token_ranges(document: Document, spans: Sequence[Sequence]) -> Iterator[tuple[int, int]]:
+    firsts = np.searchsorted(document.stops, [span[0] for span in spans], side="right")
+    stops = np.searchsorted(document.starts, [span[1] for span in spans], side="left")
+    return zip(firsts.tolist(), stops.tolist(), strict=True)
+
+
+def touched(document: Document, spans: Sequence[Sequence]) -> np.ndarray:
+    """For each token, whether one of the spans has any of it."""
+    touched = np.zeros(len(document), bool)
+    for first, stop in _token_ranges(document, spans):
+        touched[first:stop] = True
+    return touched
+
+
+def _with_placeholders(text: str, hidden: list[Hidden]) -> str:
+    numbers: dict[str, dict[Name, int]] = defaultdict(dict)
+    pieces, position = [], 0
+    for start, end, label, name in hidden:
+        number = numbers[label].setdefault(name, len(numbers[label]) + 1)
+        pieces += text[position:start], f"[{label} {number}]"
+        position = end
+    return "".join([*pieces, text[position:]])
