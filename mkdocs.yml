@@ -27,6 +27,7 @@ nav:
       - label-features.md
       - uncertainty.md
       - experiments.md
+      - own-model.md
       - reproducing.md
   - Explanations:
       - terms.md

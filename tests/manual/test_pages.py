@@ -35,7 +35,9 @@ def pages_with(*languages):
 
 
 @pages_with("python", "sh")
-def test_examples_run_in_order(page, tmp_path, monkeypatch):
+def test_examples_run_in_order(page, tmp_path, monkeypatch, request):
+    if page.stem == "own-model":  # which needs Cora
+        request.getfixturevalue("data_home")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
     names, printed = {}, None
