@@ -186,6 +186,15 @@ class History:
         self, start: int, stop: int, step: float, x: ndarray, out: ndarray
     ) -> tuple[float, float]: ...
 
+def stretches_of(
+    firsts: ndarray,
+    stops: ndarray,
+    labels: ndarray,
+    places: ndarray,
+    offsets: ndarray,
+    n_labels: int,
+    may_go_on: bool,
+) -> tuple[ndarray, ndarray, ndarray, ndarray]: ...
 def stretch_probabilities(
     chain: Batch,
     start: int,

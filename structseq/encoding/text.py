@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
 
 import regex
 
 from structseq._ext.attributes import Field, Names, abbreviations, add_mentions, compounds
 from structseq.encoding.extraction import ColumnExtraction
-from structseq.encoding.naming import add_joined, add_run, where
+from structseq.encoding.naming import add_joined, where
 from structseq.encoding.plain import RESPELLINGS
 from structseq.encoding.tokenizer import UNSPACED
 
-_WINDOW = 2
+_NEIGHBOURS = [
+    (offset, f"word{where(offset)}=", f"outside[{offset}]", f"shape{where(offset)}=")
+    for offset in range(-2, 3)
+]
 _AFFIX = 4
 _LONGEST_WORD = 40  # characters; the rest of a longer one says nothing more
 _GAP_NAMES = {" ": "space", "\n": "space", "": "none"}
@@ -53,18 +55,18 @@ class TextAttributes(ColumnExtraction):
 
 
 def _add_context(names: Names, form: Field, brief: Field, gap: Field) -> None:
-    for offset in range(-_WINDOW, _WINDOW + 1):
-        names.add(f"word{where(offset)}=", form.at(offset), otherwise=f"outside[{offset}]")
-        names.add(f"shape{where(offset)}=", brief.at(offset))
+    for offset, word_name, outside, shape_name in _NEIGHBOURS:
+        names.add(word_name, form.at(offset), otherwise=outside)
+        names.add(shape_name, brief.at(offset))
     names.add("gap=", gap)
-    suffix = form.suffix(3)
-    for offset in -1, 1:
-        names.add(f"suffix[{offset}]=", suffix.at(offset))
-    add_run(names, "words", form, -1, 0)
-    add_run(names, "words", form, 0, 1)
-    add_joined(names, "shapes[-1:0]", [brief.at(-1, ""), gap, brief])
-    add_joined(names, "shapes[0:1]", [brief, gap.at(1, ""), brief.at(1, "")])
-    add_run(names, "shapes", brief, -1, 1)
+    suffix, before, after = form.suffix(3), brief.at(-1, ""), brief.at(1, "")
+    names.add("suffix[-1]=", suffix.at(-1))
+    names.add("suffix[1]=", suffix.at(1))
+    names.add("words[-1:0]=", form.at(-1, ""), "|", form)
+    names.add("words[0:1]=", form, "|", form.at(1, ""))
+    names.add("shapes[-1:0]=", before, "|", gap, "|", brief)
+    names.add("shapes[0:1]=", brief, "|", gap.at(1, ""), "|", after)
+    names.add("shapes[-1:1]=", before, "|", brief, "|", after)
 
 
 def _add_spelling(names: Names, word: Field, form: Field) -> None:
@@ -87,12 +89,8 @@ def _add_line_ends(names: Names, gap: Field, brief: Field) -> None:
 
 def _add_marks(names: Names, marks: Field) -> None:
     names.add("marks=", marks)
-    for offset in -1, 0, 1:
-        names.add_each(marks.at(offset), partial(_each_mark, f"mark{where(offset)}="))
-
-
-def _each_mark(name: str, marks: str) -> list[str]:
-    return [name + mark for mark in marks.split("\t") if mark]
+    for offset, name in (-1, "mark[-1]="), (0, "mark="), (1, "mark[1]="):
+        names.add_split(name, marks.at(offset))
 
 
 def _add_pairs(names: Names, character: Field) -> None:

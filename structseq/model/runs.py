@@ -4,6 +4,7 @@ With chunk tags a span is as in conlleval. With other labels it is a run of one 
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,12 +22,12 @@ if TYPE_CHECKING:
 
 
 class _Stretches(NamedTuple):
-    """Stretch k starts at token `firsts[k]`; its tokens may have the labels `allowed[codes]`."""
+    """Spans with their neighbours, as the kernel's `stretches_of` gives them."""
 
     firsts: np.ndarray
     offsets: np.ndarray  # into `codes`
     codes: np.ndarray
-    allowed: np.ndarray
+    bounds: np.ndarray
 
 
 class Marking(TagSet):
@@ -51,8 +52,7 @@ class Marking(TagSet):
         That is exact if the model is a chain of labels. For hidden states and for samplers it is
         an upper bound: the probability of the least likely of these tokens.
         """
-        own = labels[ranges(runs.firsts, runs.stops - runs.firsts)]
-        return self.probabilities_of(posterior, runs, own, batch)
+        return self._probabilities(posterior, runs, labels, runs.firsts, batch, False)
 
     def probabilities_of(
         self,
@@ -66,45 +66,45 @@ class Marking(TagSet):
 
         With `may_go_on`, it is the probability that a span begins with these labels.
         """
+        places = bounds_of(runs.stops - runs.firsts)
+        return self._probabilities(posterior, runs, own, places, batch, may_go_on)
+
+    @cached_property
+    def _allowed(self) -> np.ndarray:
+        """For each code of a stretch, 1 for the labels that it allows and 0 for the others."""
+        alone = np.eye(len(self.types))
+        return np.concatenate([alone, ~self.continues.T, ~self.continues])
+
+    def _probabilities(
+        self,
+        posterior: Posterior,
+        runs: Runs,
+        labels: np.ndarray,
+        places: np.ndarray,
+        batch: Ragged,
+        may_go_on: bool,
+    ) -> np.ndarray:
         if not len(runs.firsts):
             return np.empty(0)
-        stretches = self._stretches(runs, own, batch, may_go_on)
+        labels, n_labels = np.asarray(labels, np.int64), len(self.types)
+        stretches = _Stretches(
+            *_ext.kernels.stretches_of(*runs, labels, places, batch.offsets, n_labels, may_go_on)
+        )
         if isinstance(posterior, ChainPosterior) and not posterior.space.is_hidden:
-            found = _in_chain(posterior, stretches, batch)
-        else:
-            each = posterior.marginals()[ranges(stretches.firsts, np.diff(stretches.offsets))]
-            each = (each * stretches.allowed[stretches.codes]).sum(axis=1)
-            found = np.minimum.reduceat(each, stretches.offsets[:-1])
-        return found.clip(0, 1)
-
-    def _stretches(self, runs: Runs, own: np.ndarray, batch: Ragged, may_go_on: bool) -> _Stretches:
-        """Each run with its neighbours, which may have any label that keeps them out of it.
-
-        Of n labels, code k allows label k, code k + n those that k does not continue, and code
-        k + 2n those that do not continue k.
-        """
-        n = len(self.types)
-        allowed = np.concatenate([np.eye(n, dtype=bool), ~self.continues.T, ~self.continues])
-        has_before = ~np.isin(runs.firsts, batch.offsets)
-        has_after = ~np.isin(runs.stops, batch.offsets) & (not may_go_on)
-        firsts, stops = runs.firsts - has_before, runs.stops + has_after
-        offsets = bounds_of(stops - firsts)
-        codes = np.empty(offsets[-1], np.int32)
-        codes[ranges(offsets[:-1] + has_before, runs.stops - runs.firsts)] = own
-        before, after = offsets[:-1][has_before], offsets[1:][has_after] - 1
-        codes[before] = n + codes[before + 1]
-        codes[after] = 2 * n + codes[after - 1]
-        return _Stretches(firsts.astype(np.int64), offsets, codes, allowed)
+            return _in_chain(posterior, stretches, self._allowed)
+        each = posterior.marginals()[ranges(stretches.firsts, np.diff(stretches.offsets))]
+        each = (each * self._allowed[stretches.codes]).sum(axis=1)
+        return np.minimum.reduceat(each, stretches.offsets[:-1]).clip(0, 1)
 
 
-def _in_chain(posterior: ChainPosterior, stretches: _Stretches, batch: Ragged) -> np.ndarray:
-    firsts, offsets, codes, allowed = stretches
-    of_states = np.ascontiguousarray(allowed[:, posterior.space.output_labels], float)
-    bounds = np.searchsorted(firsts, batch.offsets).astype(np.int64)
+def _in_chain(posterior: ChainPosterior, stretches: _Stretches, allowed: np.ndarray) -> np.ndarray:
+    firsts, offsets, codes, bounds = stretches
+    if posterior.space.n_states > posterior.space.n_labels:
+        allowed = allowed.take(posterior.space.output_labels, axis=1)
     out, answer = np.empty(len(firsts)), _ext.kernels.stretch_probabilities
 
     def work(kernel: "ModelBatch", start: int, stop: int) -> None:
-        answer(kernel, start, stop, bounds, firsts, offsets, codes, of_states, out)
+        answer(kernel, start, stop, bounds, firsts, offsets, codes, allowed, out)
 
     posterior.inference.each_block(work)
     return out

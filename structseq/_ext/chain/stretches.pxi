@@ -7,6 +7,46 @@
 #
 # Needs simd/rows.pxi and batch.pxi.
 
+cimport cython
+
+
+@cython.boundscheck(True)
+def stretches_of(const int64_t[:] firsts, const int64_t[:] stops, const int64_t[:] labels,
+                 const int64_t[:] places, const int64_t[::1] offsets, index n_labels,
+                 bint may_go_on):
+    """Each span with its neighbours, as (firsts, offsets, codes, bounds). The spans are in order.
+
+    Span k has the labels from `labels[places[k]]` on. Of n labels, code c allows label c, code
+    c + n those that c does not continue, and code c + 2n those that do not continue c. Sequence s
+    has the stretches bounds[s]:bounds[s + 1].
+    """
+    cdef index k = 0, sequence, t, n_spans = firsts.shape[0], n_codes = 0
+    for t in range(n_spans):
+        n_codes += stops[t] - firsts[t] + 2
+    arrays = (np.empty(n_spans, np.int64), np.zeros(n_spans + 1, np.int64), np.empty(n_codes, np.int32),
+              np.zeros(offsets.shape[0], np.int64))
+    cdef int64_t[::1] starts = arrays[0], ends = arrays[1], bounds = arrays[3]
+    cdef int32_t[::1] codes = arrays[2]
+    n_codes = 0
+    for sequence in range(offsets.shape[0] - 1):
+        while k < n_spans and firsts[k] < offsets[sequence + 1]:
+            if not offsets[sequence] <= firsts[k] < stops[k] <= offsets[sequence + 1]:
+                raise ValueError("the spans are out of order, or one is not inside a sequence")
+            starts[k] = max(firsts[k] - 1, offsets[sequence])
+            if starts[k] < firsts[k]:
+                codes[n_codes] = <int32_t>(n_labels + labels[places[k]])
+                n_codes += 1
+            for t in range(stops[k] - firsts[k]):
+                codes[n_codes] = <int32_t>labels[places[k] + t]
+                n_codes += 1
+            if stops[k] < offsets[sequence + 1] and not may_go_on:
+                codes[n_codes] = <int32_t>(2 * n_labels + codes[n_codes - 1])
+                n_codes += 1
+            k += 1
+            ends[k] = n_codes
+        bounds[sequence + 1] = k
+    return arrays[0], arrays[1], arrays[2][:n_codes], arrays[3]
+
 
 def stretch_probabilities(Batch chain, index start, index stop, const int64_t[::1] bounds,
                           const int64_t[::1] firsts, const int64_t[::1] offsets,
@@ -16,7 +56,6 @@ def stretch_probabilities(Batch chain, index start, index stop, const int64_t[::
     Stretch k begins at token firsts[k], and has a row of `allowed` (1 or 0 for each state) for each
     of its tokens in codes[offsets[k]:offsets[k + 1]].
     """
-    cdef double[::1] scratch = aligned_zeros(chain.width)
     cdef index sequence, k
     with nogil:
         for sequence in range(start, stop):
@@ -27,13 +66,13 @@ def stretch_probabilities(Batch chain, index start, index stop, const int64_t[::
             chain.backward(chain.posterior, False)
             for k in range(bounds[sequence], bounds[sequence + 1]):
                 out[k] = carry_back(chain, firsts[k] - chain.first, offsets[k + 1] - offsets[k],
-                                    &codes[offsets[k]], allowed, &scratch[0])
+                                    &codes[offsets[k]], allowed, chain.pairs)
 
 
 cdef double carry_back(Batch chain, index first, index length, const int32_t* codes,
                        const double[:, ::1] allowed, double* mass) noexcept nogil:
     cdef index step, j, width = chain.width
-    cdef double* earlier = chain.reached  # idle once `forward` has ended
+    cdef double* earlier = chain.reached  # idle once `forward` has ended, as `mass` is
     cdef double total = 0
     memcpy(mass, chain.posterior + (first + length - 1) * width, width * sizeof(double))
     for step in range(length - 1, 0, -1):
@@ -45,7 +84,7 @@ cdef double carry_back(Batch chain, index first, index length, const int32_t* co
         memcpy(mass, earlier, width * sizeof(double))
     for j in range(chain.n_states):
         total += allowed[codes[0], j] * mass[j]
-    return total
+    return min(total, 1.0)
 
 
 cdef void step_back(Batch chain, index t, index j) noexcept nogil:

@@ -5,11 +5,14 @@
 #
 # Needs simd/rows.pxi.
 
+cdef enum:
+    MOST_WAITING = 64
+
 
 cdef class Placement:
     """Where one term of a model is in the buffer of weights, as rows of `width`.
 
-    Attribute a has its row at places[a] or, if that is -1, the weights entries[a]:entries[a + 1],
+    Attribute a has its row at places[a] or, if that is -1 - n, the n weights from entries[a] on,
     each with a slot in the buffer and a column in the row. The row at `constant` always counts.
     """
 
@@ -56,7 +59,7 @@ cdef class Table(Scratch):
         self.single_slots = <int32_t*>self.allocate(self.n_singles)
         self.single_cells = <uint32_t*>self.single_slots + self.n_singles
         if self.valued:
-            self.row_values = self.allocate(self.n_rows)
+            self.row_values = self.allocate(self.n_rows + 1)
             self.single_values = self.allocate(self.n_singles)
         with nogil:
             self.list_weights(term, n_tokens, indptr, ids, values, units)
@@ -69,39 +72,43 @@ cdef class Table(Scratch):
 
     cdef void count_weights(self, Placement term, const int32_t[::1] ids,
                             index n_ids) noexcept nogil:
-        cdef index k, attribute, n_rows = 0, n_singles = 0
+        cdef index k, n_rows = 0, n_singles = 0
+        cdef int32_t place
         for k in range(n_ids):
-            attribute = ids[k]
-            if term.places[attribute] >= 0:
-                n_rows += 1
-            else:
-                n_singles += term.entries[attribute + 1] - term.entries[attribute]
+            place = term.places[ids[k]]
+            n_rows += place >= 0
+            n_singles -= min(place + 1, 0)
         self.n_rows, self.n_singles = n_rows, n_singles
 
     cdef void list_weights(self, Placement term, index n_tokens, const int64_t[::1] indptr,
                            const int32_t[::1] ids, const double[::1] values,
                            const double[::1] units) noexcept nogil:
-        cdef index t, k, entry, attribute, n_rows = 0, n_singles = 0
-        cdef bint has_values = values is not None, has_units = units is not None
-        cdef double value
+        # Whether an attribute has a row would often be guessed wrong. So each is written both as a
+        # row and as one that waits, and only the right count moves on.
+        cdef const int32_t* places = &term.places[0]
+        cdef int32_t place
+        cdef index waiting[MOST_WAITING]
+        cdef index t, k, i, entry, attribute, n_waiting, n_rows = 0, n_singles = 0
         for t in range(n_tokens):
-            for k in range(indptr[t], indptr[t + 1]):
-                attribute = ids[k]
-                value = values[k] if has_values else 1
-                if has_units:
-                    value /= units[attribute]
-                if term.places[attribute] >= 0:
-                    self.row_starts[n_rows] = term.places[attribute]
+            k = indptr[t]
+            while k < indptr[t + 1]:
+                n_waiting = 0
+                for k in range(k, min(k + MOST_WAITING, indptr[t + 1])):
+                    place = places[ids[k]]
+                    self.row_starts[n_rows], waiting[n_waiting] = place, k
                     if self.valued:
-                        self.row_values[n_rows] = value
-                    n_rows += 1
-                    continue
-                for entry in range(term.entries[attribute], term.entries[attribute + 1]):
-                    self.single_slots[n_singles] = term.slots[entry]
-                    self.single_cells[n_singles] = self.cell(t, term.columns[entry])
-                    if self.valued:
-                        self.single_values[n_singles] = value
-                    n_singles += 1
+                        self.row_values[n_rows] = value_of(k, ids, values, units)
+                    n_rows += place >= 0
+                    n_waiting += place < -1
+                k += 1
+                for i in range(n_waiting):
+                    attribute = ids[waiting[i]]
+                    for entry in range(term.entries[attribute], term.entries[attribute + 1]):
+                        self.single_slots[n_singles] = term.slots[entry]
+                        self.single_cells[n_singles] = self.cell(t, term.columns[entry])
+                        if self.valued:
+                            self.single_values[n_singles] = value_of(waiting[i], ids, values, units)
+                        n_singles += 1
             self.row_bounds[t + 1], self.single_bounds[t + 1] = n_rows, n_singles
 
     cdef inline uint32_t cell(self, index token, index column) noexcept nogil:
@@ -178,6 +185,12 @@ cdef class Table(Scratch):
 
     cdef inline double single_value(self, index k) noexcept nogil:
         return self.single_values[k] if self.valued else 1.0
+
+
+cdef inline double value_of(index k, const int32_t[::1] ids, const double[::1] values,
+                            const double[::1] units) noexcept nogil:
+    cdef double value = 1 if values is None else values[k]
+    return value if units is None else value / units[ids[k]]
 
 
 def restore_table(index constant, index width, index n_tokens, index n_rows, index n_singles,

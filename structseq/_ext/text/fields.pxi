@@ -5,6 +5,7 @@
 
 
 @cython.final
+@cython.no_gc
 cdef class Field:
     """A value for each token, or none. Every method gives a new field or list."""
 
@@ -131,7 +132,7 @@ cdef class Field:
         if offset == 0:
             return self
         cdef Field field = new_field(self.distinct, self.offsets)
-        cdef Outside beyond = Outside(self.distinct, outside)
+        cdef Outside beyond = NOTHING if outside is None else Outside(self.distinct, outside)
         cdef const int64_t* offsets = <int64_t*>self.offsets.data
         cdef int32_t* out = field.buffer.extend_int32(self.n_tokens())
         cdef index s, t, start, stop
@@ -236,6 +237,9 @@ cdef class Outside:
         if distance not in self.by_distance:
             self.by_distance[distance] = self.distinct.add_str(self.function(distance))
         return self.by_distance[distance]
+
+
+cdef Outside NOTHING = Outside(None, None)
 
 
 @cython.final

@@ -28,6 +28,7 @@ cdef class Names:
 
     def __init__(self, ColumnReader batch not None):
         self.strings, self.rules, self.kept = Strings(), Buffer(), []
+        self.most = 1  # `of_token` may write one more than it counts
         self.offsets, self.n_tokens = batch.offsets, batch.n_tokens
 
     def add(self, *parts, otherwise=None):
@@ -35,13 +36,12 @@ cdef class Names:
 
         A token for which a field has no value gets the name `otherwise`, if there is one.
         """
-        texts, fields = list(parts[::2]), list(parts[1::2])
-        if len(texts) == len(fields):
-            texts.append("")
-        if len(fields) == 1:
-            self.add_single(encode(texts[0]), self.own(fields[0]), encode(texts[1]), otherwise)
+        if len(parts) in (2, 3):
+            after = parts[2] if len(parts) == 3 else ""
+            self.add_single(encode(parts[0]), self.own(parts[1]), encode(after), otherwise)
         else:
-            self.add_joined(texts, [self.own(field) for field in fields], otherwise)
+            texts = [*parts[::2], ""]
+            self.add_joined(texts, [self.own(field) for field in parts[1::2]], otherwise)
 
     def add_each(self, Field field, function, *, otherwise=None):
         """The list of names `function(value)`. A token with no value gets `otherwise`, if given."""
@@ -63,6 +63,21 @@ cdef class Names:
                     groups.write(encode(name), Text(value.data + start, stop - start))
                 next_character(value, &stop)
                 k += 1
+            groups.close()
+        groups.finish()
+
+    def add_split(self, str name not None, Field field):
+        """A name for each of the value's parts, which lie between tabs."""
+        cdef Groups groups = Groups(self, self.own(field))
+        cdef index code, start, stop
+        cdef Text value
+        for code in range(field.distinct.size):
+            value, start = field.distinct.get(code), 0
+            for stop in range(value.size + 1):
+                if stop == value.size or value.data[stop] == b"\t":
+                    if stop > start:
+                        groups.write(encode(name), Text(value.data + start, stop - start))
+                    start = stop + 1
             groups.close()
         groups.finish()
 
@@ -136,9 +151,9 @@ cdef class Names:
                 for number in range(rules[r].bounds[code], rules[r].bounds[code + 1]):
                     numbers[n] = number
                     n += 1
-            elif code >= rules[r].least_code:
+            else:
                 numbers[n] = rules[r].first + code
-                n += 1
+                n += code >= rules[r].least_code  # an `if` here would often be guessed wrong
         return n
 
     cdef Field own(self, Field field):
@@ -167,7 +182,7 @@ cdef class Names:
         return self.add_rule(rule, 1, self.n_tokens)
 
     cdef int add_joined(self, list texts, list fields, otherwise) except -1:
-        cdef Buffer buffer = Buffer()
+        cdef Buffer buffer = Buffer.__new__(Buffer)
         cdef int32_t* codes = buffer.extend_int32(self.n_tokens)
         cdef Rule rule = self.new_rule(buffer, otherwise)
         cdef Join join = Join(texts, fields, self.n_tokens)
@@ -275,7 +290,7 @@ cdef class Join:
         while n_slots < min(n_tokens, <index>MOST_REMEMBERED):
             n_slots *= 2
         self.n_parts, self.mask, self.before = len(fields), n_slots - 1, encode(texts[0])
-        self.memory = Buffer()
+        self.memory = Buffer.__new__(Buffer)
         self.tokens = <int64_t*>self.memory.extend(
             n_slots * sizeof(int64_t) + self.n_parts * sizeof(Part)
         )

@@ -37,6 +37,7 @@ cdef struct Characters:  # those of a str, which last as long as it does
 
 
 @cython.final
+@cython.freelist(256)
 cdef class Buffer:
     """Bytes that grow at the end. Growing moves them, and so outdates any pointer to them."""
 
@@ -112,6 +113,7 @@ cdef class Buffer:
         return 0
 
 
+@cython.no_gc
 cdef class Strings:
     """A list of strings. String k is text[bounds[k]:bounds[k + 1]]."""
 

@@ -66,8 +66,10 @@ cdef class Alphabet:
         return np.frombuffer(offsets, INT64).reshape(-1, 2)
 
     cdef inline int traits_at(self, Py_UCS4 character) except -1:
-        if not self.traits[<index>character]:
-            self.traits[<index>character] = self.traits_of(character) | KNOWN
+        return self.traits[<index>character] or self.learn(character)
+
+    cdef int learn(self, Py_UCS4 character) except -1:
+        self.traits[<index>character] = self.traits_of(character) | KNOWN
         return self.traits[<index>character]
 
 

@@ -57,6 +57,7 @@ cdef inline uint64_t last_word(Text text) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc
 cdef class Vocabulary(Strings):
     """Numbers strings in order of first appearance. String k is text[ends[k - 1]:ends[k]].
 

@@ -80,7 +80,7 @@ class Layout:
         check_size(end if end >= 2**31 else max(len(term.values), end // _SLOTS_A_WEIGHT))
 
         row_starts = self.size + (np.cumsum(has_row) - 1) * width
-        places = np.where(has_row, row_starts, -1).astype(np.int32)
+        places = np.where(has_row, row_starts, -1 - sizes).astype(np.int32)
         columns = term.columns + term.columns // block * np.int32(padded - block)
         slots = np.repeat(places, sizes) + columns
         slots[is_single] = np.arange(singles_start, end, dtype=np.int32)
