@@ -177,5 +177,5 @@ class DataSet:
 
     def _whole(self, contents: Contents) -> Part:
         tested = (contents.test or contents.training).collect()
-        self.metrics |= dict.fromkeys(COLUMNS[contents.task].applying_to(tested))
+        self.metrics |= dict.fromkeys(COLUMNS[contents.task].applying_to(tested, contents.outside))
         return Part(Packed.of(contents))

@@ -30,6 +30,7 @@ _PLAIN_FORMS = {
     "python": r"None",
     "merge": r"<<",
 }
+_NO_BREAK_SPACE = re.compile("(^ *|:)\u00a0", re.MULTILINE)  # as text from a web page has
 _TAG = "tag:yaml.org,2002:"
 
 Location = Sequence[str | int]
@@ -72,6 +73,11 @@ class YamlFile:
             cause = ", ".join(filter(None, [error.context, error.problem]))
             if "'\\t'" in cause:
                 cause = "YAML does not allow a tab here. Use spaces"
+            elif "'`'" in cause:
+                cause = "YAML does not allow a ` here. Remove any lines of ``` around the text"
+            elif pasted := _NO_BREAK_SPACE.search(self.text):
+                number = self.text.count("\n", 0, pasted.end()) + 1
+                cause += f". Line {number} has a no-break space: replace it with a plain one"
             line = f", line {mark.line + 1}" if mark else ""
             raise InputError(f"{path}{line}: {cause}.") from None
         except yaml.YAMLError as error:

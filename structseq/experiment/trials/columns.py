@@ -25,7 +25,7 @@ class Columns(NamedTuple):
         if without_argument(metric) not in map(without_argument, valid):
             raise InputError(f"{metric!r} is not a metric of {self.kind}. {suggest(metric, valid)}")
 
-    def applying_to(self, test: Examples) -> list[str]:
+    def applying_to(self, test: Examples, outside: Any) -> list[str]:
         if test.y is None:
             return list(self.scores)
         if self is PREDICTION:
@@ -34,7 +34,7 @@ class Columns(NamedTuple):
             return [*self.scores, *(f"f1({span[2]})" for span in chain.from_iterable(test.y))]
         perfect = [list(map(_one_of, labels)) for labels in test.y]
         return [
-            *tagging_scores(test.y, perfect),
+            *(tagging_scores(test.y, perfect) if outside is None else self.scores),
             *(f"f1({label})" for label in dict.fromkeys(chain.from_iterable(perfect))),
             *(f"error({word})" for word in dict.fromkeys(map(word_of, chain(*test.X)))),
         ]

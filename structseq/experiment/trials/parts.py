@@ -20,6 +20,7 @@ from structseq.data.symbols import END
 from structseq.formats.dataset import Dataset
 from structseq.metrics.ranking import Target
 from structseq.schema import TaskName
+from structseq.schema.tokens import TokenSchema
 from structseq.tasks.options import Options
 
 
@@ -31,6 +32,12 @@ class Contents(NamedTuple):
     training: Dataset
     test: Dataset | None
     is_generated: bool = False  # so that a repeated sequence is a fair sample, and no copy
+
+    @property
+    def outside(self) -> Any:
+        """The label that marks no span, if the labels are plain types."""
+        schema = self.training.schema
+        return schema.outside if isinstance(schema, TokenSchema) else None
 
     def splitter(self, data: Dataset) -> Splitter:
         examples = data.collect()

@@ -139,7 +139,7 @@ def _score(
     """The task's evaluation, with the scores of labels and tokens added."""
     completions = "edit_similarity" in trial.costly_metrics
     evaluation = models.evaluate(model, data, holding(test, test.collect()), completions)
-    ratios = ratios_of(data.task, evaluation)
+    ratios = ratios_of(data.task, evaluation, data.outside)
     if data.task == "tokens":
         ratios |= {name: _error_rate(name, evaluation.predictions) for name in trial.costly_metrics}
     elif "accuracy" in ratios:
