@@ -281,7 +281,8 @@ def test_brats_triggers_are_no_entities(run):
 
 
 @pytest.mark.parametrize(
-    ("length", "span", "n_spans"), [(3, [0, 3, "A"], 200_001), (5000, [0, 5000, "A"], 101)]
+    ("length", "span", "n_spans"),
+    [(3, [0, 3, "A"], 200_001), (5000, [0, 5000, "A"], 101), (5_000_001, [0, 3, "A"], 1)],
 )
 def test_limits(run, length, span, n_spans):
     huge = jsonl({"text": "x" * length, "label": [span] * n_spans})

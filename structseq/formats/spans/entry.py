@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from structseq.data.document import GivenSpan, TextSpan
 from structseq.data.findings import BadRecord
 
+MAX_TEXT_CHARACTERS = 5_000_000  # of an annotated text; one to be tagged may be longer
 MAX_SPANS = 200_000  # of one text
 MAX_LAYERS = 100  # how many times over its spans may cover a text
 
@@ -83,8 +84,10 @@ def check_span_count(n_spans: int) -> None:
         raise BadRecord(f"the text has more than the limit of {MAX_SPANS:,} spans")
 
 
-def check_coverage(entry: Entry) -> None:
+def check_size(entry: Entry) -> None:
     """Work on spans grows with their lengths, so these are bounded by that of the text."""
+    if len(entry.text) > MAX_TEXT_CHARACTERS:
+        raise BadRecord(f"the text is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters")
     pieces = (annotation.pieces for annotation in entry.annotations or ())
     length = len(entry.text)
     n_covered = sum(min(length, max(end for _, end in each) - min(each)[0]) for each in pieces)

@@ -20,7 +20,7 @@ from structseq.formats.io.source import Source, head, open_source
 from structseq.formats.options import ReadOptions
 from structseq.formats.spans import label_studio, records
 from structseq.formats.spans.brat import TRIGGERS, read_brat
-from structseq.formats.spans.entry import Entry, check_coverage
+from structseq.formats.spans.entry import Entry, check_size
 from structseq.formats.spans.merging import Readings, majority, readings_by_text
 from structseq.formats.spans.offsets import (
     COUNTINGS,
@@ -236,7 +236,7 @@ def _read_json(
 def _within_limits(entries: list[Entry], findings: Findings) -> Iterator[Entry]:
     for entry in entries:
         try:
-            check_coverage(entry)
+            check_size(entry)
             yield entry
         except BadRecord as fault:
             findings.fault(entry.place, fault.problem)
