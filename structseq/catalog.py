@@ -93,6 +93,8 @@ PARTS = {
     "Dialect": "structseq.schema.dialect",
     "TableLayout": "structseq.schema.dialect",
     "LogSchema": "structseq.schema.events",
+    "AttributeColumn": "structseq.schema.events",
+    "TimeSpelling": "structseq.schema.events",
     "SpanSchema": "structseq.schema.spans",
     "TokenSchema": "structseq.schema.tokens",
 }

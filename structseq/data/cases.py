@@ -2,35 +2,51 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import chain
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.symbols import END, UNKNOWN, Symbol
 
+if TYPE_CHECKING:
+    from structseq.schema.events import LogSchema
+
 Event = Mapping[str, Any]  # from an attribute's name to its value
+
+_STRAY_SHARE = 0.01  # of the cases may have a time that is mistyped, far in the future
 
 
 @dataclass(frozen=True)
 class Case(Sequence[Symbol]):
-    """A sequence of symbols that carries its events' attributes. A slice of it is a `Case` too.
+    """A sequence of symbols that carries its events' attributes.
+
+    A slice of it is a `Case` too. One that leaves out its last event is running.
 
     Attributes:
         symbols: What happened, in order.
         attributes: A dict for each symbol, or None.
         name: What the log calls the case.
         start: The time of its first event, if the log has times.
+        ended: True if it has ended, and False if it is running. None leaves that to a model,
+            which goes by its last activities and by how long it has been silent.
+        as_of: Until when it was watched: the time at which its log was exported.
+        outcome: How it turned out, if that is known.
+        schema: How its log was read. A model that is fitted on it keeps that.
     """
 
     symbols: list[Symbol]
     attributes: list[Event] | None = None
     name: str | None = None
     start: datetime | None = None
+    ended: bool | None = field(default=None, compare=False)
+    as_of: datetime | None = field(default=None, compare=False)
+    outcome: str | None = field(default=None, compare=False)
+    schema: "LogSchema | None" = field(default=None, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -42,11 +58,25 @@ class Case(Sequence[Symbol]):
         if not isinstance(index, slice):
             return self.symbols[index]
         attributes = None if self.attributes is None else self.attributes[index]
-        return replace(self, symbols=self.symbols[index], attributes=attributes)
+        part = replace(self, symbols=self.symbols[index], attributes=attributes)
+        is_prefix = index.step in (None, 1) and index.indices(len(self))[1] < len(self)
+        return replace(part, ended=False, as_of=None) if is_prefix else part
+
+    @property
+    def clock(self) -> str | None:
+        """The name of the attribute that holds the times of its events."""
+        if self.schema is not None:
+            return self.schema.clock
+        first = self.attributes[0] if self.attributes and self.start else {}
+        times = (name for name, value in first.items() if isinstance(value, datetime))
+        return next((name for name in times if first[name] == self.start), None)
 
 
 def split_by_time(cases: Sequence[Case], at: float | datetime) -> tuple[list[Case], list[Case]]:
-    """The cases that start earlier and those that start later, each in order of their starts.
+    """The cases that start earlier, as they stood at the split, and those that start later.
+
+    The earlier cases lose their later events, so that training on them cannot see the future.
+    Each part is in order of its starts.
 
     Args:
         at: The share of the cases to count as earlier, or the time from which they are later.
@@ -54,12 +84,41 @@ def split_by_time(cases: Sequence[Case], at: float | datetime) -> tuple[list[Cas
     """
     ordered = [cases[number] for number in order_in_time(cases, isinstance(at, datetime))]
     if isinstance(at, datetime):
+        zones = (case.start.tzinfo for case in ordered if case.start)
+        at = at if at.tzinfo else at.replace(tzinfo=next(zones, None))
         n_earlier = sum(_start(case) < seconds(at) for case in ordered)
     elif 0 < at < 1:
         n_earlier = round(at * len(ordered))
     else:
         raise InputError(f"a split is at a share between 0 and 1, or at a time, not at {at!r}")
-    return ordered[:n_earlier], ordered[n_earlier:]
+    earlier, later = ordered[:n_earlier], ordered[n_earlier:]
+    cut = at if isinstance(at, datetime) else later[0].start if later else None
+    return (earlier if cut is None else as_they_stood(earlier, cut)), later
+
+
+def as_they_stood(cases: Iterable[Case], time: datetime) -> list[Case]:
+    """The cases as a log that was exported at this time would have them."""
+    limit, stood = seconds(time), []
+    for case in cases:
+        clock, events = case.clock, case.attributes or []
+        times = [seconds(event[clock]) if clock in event else -math.inf for event in events]  # type: ignore[index]
+        is_later = [each >= limit and each > _start(case) for each in times]
+        if any(is_later):
+            # That more will follow was not known then, unless the log says which cases are open.
+            ended = None if case.ended is None else False
+            case = replace(case[: is_later.index(True)], ended=ended, outcome=None)
+        is_sooner = case.as_of is not None and seconds(case.as_of) < limit
+        stood.append(case if is_sooner else replace(case, as_of=time))
+    return stood
+
+
+def export_time(last_times: Sequence[float]) -> float:
+    """When a log stops, from its cases' last times: at the latest, but for a few far beyond."""
+    times = np.sort(last_times)
+    n_sound = len(times) - int(_STRAY_SHARE * len(times))
+    span = times[n_sound - 1] - times[0]
+    leaps = np.flatnonzero(np.diff(times[n_sound - 1 :]) > span) if span else ()
+    return float(times[n_sound - 1 + leaps[0]] if len(leaps) else times[-1])
 
 
 def order_in_time(cases: Sequence[Case], needs_times: bool = False) -> list[int]:

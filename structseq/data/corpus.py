@@ -1,5 +1,6 @@
 """Sequences of symbols as one flat array of codes."""
 
+import re
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,9 +13,6 @@ from structseq.data.symbols import END, UNKNOWN, Symbol
 
 MISSING = 0  # the level of an attribute that an event lacks, or whose category is new
 UNKNOWN_COLUMN = -2  # of a distribution over codes. The last is that of END.
-
-_HELD_OUT_SHARE = 0.1
-_HELD_OUT_SYMBOLS = 40_000  # more would add little to an estimate
 
 
 class Scale(NamedTuple):
@@ -49,6 +47,7 @@ class Corpus:
     def encode(cls, sequences: Iterable[Iterable[Symbol]], symbols: list[Symbol]) -> "Corpus":
         """Code each symbol by its place in `symbols`, which end with UNKNOWN and END."""
         index = {symbol: code for code, symbol in enumerate(symbols)}
+        index = {_other_spelling(symbol): code for symbol, code in index.items()} | index
         unknown = index[UNKNOWN]
         codes = [index.get(symbol, unknown) for each in sequences for symbol in (*each, END)]
         no_levels = np.empty((len(codes), 0), np.uint8)
@@ -137,17 +136,11 @@ class Parts(NamedTuple):
     held_out: Corpus
 
 
-def hold_out(corpus: Corpus, rng: np.random.Generator) -> Parts:
-    """Hold out a random tenth of the sequences, or the last tenth of a lone sequence."""
-    n_positions = len(corpus.codes)
-    share = min(_HELD_OUT_SHARE, _HELD_OUT_SYMBOLS / n_positions)
-    if len(corpus) == 1:
-        cut = int(n_positions * (1 - share))
-        head_and_end = np.append(np.arange(cut), n_positions - 1)
-        return Parts(corpus, train=corpus.at(head_and_end), held_out=corpus.at(slice(cut, None)))
-    n_held = max(1, round(share * len(corpus)))
-    held, rest = np.split(rng.permutation(len(corpus)), [n_held])
-    return Parts(corpus, train=corpus.take(np.sort(rest)), held_out=corpus.take(np.sort(held)))
+def _other_spelling(symbol: Symbol) -> Symbol:
+    """A file cannot tell 1 from "1", so each stands for the other where only one is known."""
+    if isinstance(symbol, str) and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", symbol):
+        return int(symbol)
+    return str(symbol) if isinstance(symbol, int) else symbol
 
 
 def find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,9 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any, Self
 
@@ -18,7 +20,9 @@ import numpy as np
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.cases import Case, seconds
 from structseq.data.corpus import MISSING, Corpus, Scale
+from structseq.formats.events.values import as_name
 from structseq.predictors.drift import gain_from_recency
+from structseq.schema.events import AttributeColumn
 from structseq.storage import Stored
 
 MOST_ATTRIBUTES = 1000
@@ -42,16 +46,27 @@ class CategoryAttribute(Stored):
         return cls(name, [each for each, n in counts.most_common(_MOST_CATEGORIES) if n > 1])
 
     @property
+    def column(self) -> AttributeColumn:
+        is_boolean = bool(self.known) and set(self.known) <= {"True", "False"}
+        return AttributeColumn(name=self.name, type="boolean" if is_boolean else "category")
+
+    @property
     def scales(self) -> list[Scale]:
         return [Scale(len(self.known), ordered=False)]
 
     def levels(self, values: list[Any], corpus: Corpus) -> list[np.ndarray]:
-        index = {category: level for level, category in enumerate(self.known, start=1)}
-        levels = [
-            MISSING if value is None else index.get(_as_category(value), MISSING)
-            for value in values
-        ]
-        return [np.array(levels)]
+        return [np.array([self._level(value) for value in values])]
+
+    @cached_property
+    def _levels(self) -> dict[str, int]:
+        levels = {category: level for level, category in enumerate(self.known, start=1)}
+        return {plain_category(category): level for category, level in levels.items()} | levels
+
+    def _level(self, value: Any) -> int:
+        if value is None:
+            return MISSING
+        text = _as_category(value)
+        return self._levels.get(text) or self._levels.get(plain_category(text), MISSING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +79,10 @@ class NumberAttribute(Stored):
     @classmethod
     def learn(cls, name: str, values: list[Any], corpus: Corpus) -> Self:
         return cls(name, _edges(_numbers(name, values, corpus)))
+
+    @property
+    def column(self) -> AttributeColumn:
+        return AttributeColumn(name=self.name, type="number")
 
     @property
     def scales(self) -> list[Scale]:
@@ -89,6 +108,10 @@ class TimeAttribute(Stored):
         return cls(name, [*map(_edges, others), periods])
 
     @property
+    def column(self) -> AttributeColumn:
+        return AttributeColumn(name=self.name, type="time")
+
+    @property
     def scales(self) -> list[Scale]:
         return [_ordered_scale(edges) for edges in self.edges]
 
@@ -108,15 +131,18 @@ def learn_attributes(cases: list[Case], corpus: Corpus) -> list[Attribute]:
             f"the events have {len(names):,} attributes, and the limit is {MOST_ATTRIBUTES:,}. "
             "Write a category as a value, as in {'page': 'home'}, and not as a name."
         )
-    attributes = []
+    attributes: list[Attribute] = []
     for name in names:
         if not isinstance(name, str):
             raise InputTypeError(f"an attribute's name must be a string, not {name!r:.40}")
+    columns = cases[0].schema.attributes if cases[0].schema else ()
+    categories = {column.name for column in columns if column.type == "category"}
     for name in sorted(names):
         values = _values(cases, name)
         present = [value for value in values if value is not None]
         if present:
-            attributes.append(_kind(present).learn(name, values, corpus))
+            kind = CategoryAttribute if name in categories else _kind(present)
+            attributes.append(kind.learn(name, values, corpus))
     return attributes
 
 
@@ -157,16 +183,17 @@ def _values(cases: list[Case], name: str) -> list[Any]:
 
 
 def _none_if_missing(value: Any) -> Any:
-    if isinstance(value, str):
+    kind = type(value)
+    if kind is str:
         return value or None
-    if isinstance(value, Real | datetime | np.datetime64):
+    if kind is float or isinstance(value, Real | Decimal | datetime | np.generic):
         return value if value == value else None  # false for NaN and NaT
-    return None if type(value).__name__ == "NAType" else value  # pandas.NA
+    return None if kind.__name__ == "NAType" else value  # pandas.NA
 
 
 def _kind(values: list[Any]) -> type[Attribute]:
-    types = set(map(type, values))
-    if all(issubclass(each, Real) and each is not bool for each in types):
+    amounts = Real | Decimal | timedelta | np.timedelta64
+    if all(issubclass(each, amounts) and each is not bool for each in set(map(type, values))):
         return NumberAttribute
     if all(map(_is_time, values)):
         return TimeAttribute
@@ -174,9 +201,17 @@ def _kind(values: list[Any]) -> type[Attribute]:
 
 
 def _is_time(value: Any) -> bool:
-    if isinstance(value, str):
-        return _ISO_DATE.match(value) is not None
-    return isinstance(value, date | np.datetime64)
+    if not isinstance(value, str):
+        return isinstance(value, date | np.datetime64)
+    try:
+        return bool(_ISO_DATE.match(value) and datetime.fromisoformat(value))
+    except ValueError:  # a code, such as 4711-22-33
+        return False
+
+
+def plain_category(text: str) -> str:
+    """What the spellings of one value share: `true` and `TRUE`, or `3` and `3.0`."""
+    return text.lower() if text.lower() in ("true", "false") else as_name(text)
 
 
 def _as_category(value: Any) -> str:
@@ -190,7 +225,9 @@ def _as_category(value: Any) -> str:
 
 
 def _as_number(value: Any) -> float:
-    number = float(value)
+    if isinstance(value, np.timedelta64):
+        value = value / np.timedelta64(1, "s")
+    number = value.total_seconds() if isinstance(value, timedelta) else float(value)
     if math.isinf(number):
         raise InputError("it is infinite")
     return number

@@ -14,7 +14,8 @@ from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed, check_seed, draw_seed
 from structseq.data.cases import is_symbol_type
-from structseq.data.corpus import Corpus, Parts, hold_out
+from structseq.data.corpus import Corpus, Parts
+from structseq.data.splitting import Splitter
 from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.estimator import Estimator
 from structseq.predictors.attributes import (
@@ -26,6 +27,9 @@ from structseq.predictors.models.base import CodeModel, Learnt
 from structseq.schema import Schema
 
 AnyModel = TypeVar("AnyModel", bound=CodeModel)
+
+_HELD_OUT_SHARE = 0.1
+_HELD_OUT_SYMBOLS = 40_000  # more would add little to an estimate
 
 
 class Predictor(Predicting, Estimator):
@@ -100,6 +104,7 @@ class Predictor(Predicting, Estimator):
             attributes=tuple(attributes),
             model=learnt.model,
             held_out_peaks=np.maximum.reduceat(-learnt.held_out, parts.held_out.starts),
+            schema=cases[0].schema,
         )
         self._adopt(fitted, learnt.facts)
         return self
@@ -109,7 +114,16 @@ class Predictor(Predicting, Estimator):
         self.__dict__.update(facts, _fitted=fitted)
 
     def _split(self, corpus: Corpus, seed: int) -> Parts:
-        return hold_out(corpus, np.random.default_rng(seed))
+        """Hold out a random tenth of the sequences, or the last tenth of a lone sequence."""
+        n_positions = len(corpus.codes)
+        share = min(_HELD_OUT_SHARE, _HELD_OUT_SYMBOLS / n_positions)
+        if len(corpus) == 1:
+            cut = int(n_positions * (1 - share))
+            head_and_end = np.append(np.arange(cut), n_positions - 1)
+            return Parts(corpus, corpus.at(head_and_end), held_out=corpus.at(slice(cut, None)))
+        splitter = Splitter.of_keys(range(len(corpus)))
+        fold = splitter.hold_out(max(1, round(share * len(corpus))), np.random.default_rng(seed))
+        return Parts(corpus, *(corpus.take(np.array(numbers)) for numbers in fold))
 
     def _seed(self, checkpoint: PathLike | None) -> int:
         if checkpoint and self.random_state is None:

@@ -25,45 +25,45 @@ class EventPredictor(Predictor):
 
     def fit(self, sequences: Sequences, y: None = None, *, attributes: Attributes = None) -> Self:
         """Learn from sequences and their attributes. `y` is there for scikit-learn only."""
-        return self._fit(as_cases(sequences, "sequences", attributes), y, checkpoint=None)
+        return self._fit(_with(sequences, "sequences", attributes), y, checkpoint=None)
 
     def predict_proba(self, prefixes: Sequences, *, attributes: Attributes = None) -> np.ndarray:
         """The distribution of the symbol after each prefix."""
-        return super().predict_proba(as_cases(prefixes, "prefixes", attributes))
+        return super().predict_proba(_with(prefixes, "prefixes", attributes))
 
     def rank(
         self, prefixes: Sequences, k: int = 5, *, attributes: Attributes = None
     ) -> list[list[Symbol]]:
         """The `k` likeliest symbols after each prefix."""
-        return super().rank(as_cases(prefixes, "prefixes", attributes), k)
+        return super().rank(_with(prefixes, "prefixes", attributes), k)
 
     def complete(
         self, prefixes: Sequences, max_length: int = MAX_LENGTH, *, attributes: Attributes = None
     ) -> list[list[Symbol]]:
         """The likeliest continuation of each prefix. Its own events' attributes are missing."""
-        return super().complete(as_cases(prefixes, "prefixes", attributes), max_length)
+        return super().complete(_with(prefixes, "prefixes", attributes), max_length)
 
     def log_likelihood(self, sequences: Sequences, *, attributes: Attributes = None) -> np.ndarray:
         """The sum over each sequence of log p(symbol | the earlier events)."""
-        return super().log_likelihood(as_cases(sequences, "sequences", attributes))
+        return super().log_likelihood(_with(sequences, "sequences", attributes))
 
     def surprisals(
         self, sequences: Sequences, *, attributes: Attributes = None
     ) -> list[np.ndarray]:
         """For each sequence, -log p of each symbol given the earlier events, then of the end."""
-        return super().surprisals(as_cases(sequences, "sequences", attributes))
+        return super().surprisals(_with(sequences, "sequences", attributes))
 
     def score(
         self, sequences: Sequences, y: None = None, *, attributes: Attributes = None
     ) -> float:
         """The mean log-probability of a symbol, ends included."""
-        return super().score(as_cases(sequences, "sequences", attributes))
+        return super().score(_with(sequences, "sequences", attributes))
 
     def evaluate(
         self, sequences: Sequences, *, completions: bool = True, attributes: Attributes = None
     ) -> dict[str, float]:
         """Scores over every prefix of every sequence."""
-        cases = as_cases(sequences, "sequences", attributes)
+        cases = _with(sequences, "sequences", attributes)
         return super().evaluate(cases, completions=completions)
 
     def alarm_threshold(
@@ -71,7 +71,7 @@ class EventPredictor(Predictor):
     ) -> float:
         """A surprisal that at most a share `rate` of new normal sequences exceed anywhere."""
         if normal is not None:
-            normal = as_cases(normal, "normal", attributes)
+            normal = _with(normal, "normal", attributes)
         elif attributes is not None:
             raise InputTypeError(
                 "attributes are those of the sequences in normal, which is not given"
@@ -98,4 +98,8 @@ class ResumablePredictor(EventPredictor):
         With a `checkpoint` folder, an LSTM is saved there after each epoch, and the same fit goes
         on from its last epoch, to the result that it would have reached without a break.
         """
-        return self._fit(as_cases(sequences, "sequences", attributes), y, checkpoint)
+        return self._fit(_with(sequences, "sequences", attributes), y, checkpoint)
+
+
+def _with(sequences: Sequences, name: str, attributes: Attributes) -> Sequences:
+    return sequences if attributes is None else as_cases(sequences, name, attributes)

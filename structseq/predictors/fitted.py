@@ -4,20 +4,21 @@ import math
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from structseq._util.checks import check_integer, check_memory, check_number
-from structseq._util.errors import InputError, InputTypeError
+from structseq._util.errors import FormatError, InputError
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.cases import Case, check_cases
+from structseq.data.containers import is_frame
 from structseq.data.corpus import UNKNOWN_COLUMN, Corpus
 from structseq.data.symbols import END, UNKNOWN, Symbol
-from structseq.formats.events.columns import Header, LogLayout
-from structseq.formats.events.frames import cases_of_frame, is_frame
+from structseq.formats.events.reading import read_log
+from structseq.formats.options import ReadOptions
 from structseq.metrics.ranking import edit_similarity
 from structseq.predictors.attributes import (
     Attribute,
@@ -29,6 +30,7 @@ from structseq.predictors.models.base import CodeModel
 from structseq.predictors.review import BLOCK_CELLS, Review, review_corpus, scores_of_reviews
 from structseq.predictors.search import BeamSearch, draw
 from structseq.schema import Schema, TaskName
+from structseq.schema.events import LogSchema
 from structseq.storage import Stored
 
 Sequences = Iterable[Iterable[Symbol]]
@@ -176,8 +178,21 @@ class FittedPredictor(Predicting, Stored):
     def _fitted_model(self) -> Self:
         return self
 
+    @cached_property
+    def log_hint(self) -> LogSchema:
+        """What it knows of a log. Fitted on plain lists, it knows only its attributes."""
+        if isinstance(self.schema, LogSchema):
+            return replace(self.schema, labels=self.symbols)
+        columns = [attribute.column for attribute in self.attributes]
+        times = [column.name for column in columns if column.type == "time"]
+        clock = times[0] if len(times) == 1 else None
+        others = tuple(column for column in columns if column.name != clock)
+        return LogSchema(
+            format=None, labels=self.symbols, time=clock, clock=clock, attributes=others
+        )
+
     def encode(self, sequences: Sequences, name: str) -> Corpus:
-        cases = as_cases(sequences, name)
+        cases = as_cases(sequences, name, like=self.log_hint)
         known = [attribute.name for attribute in self.attributes]
         if known and any(cases) and attribute_names(cases).isdisjoint(known):
             warnings.warn(
@@ -231,13 +246,17 @@ class FittedPredictor(Predicting, Stored):
         return total / len(corpus.codes)
 
 
-def as_cases(sequences: Any, name: str, attributes: Any = None) -> list[Case]:
-    """Whatever a predictor takes as sequences, checked."""
-    if is_frame(sequences) and Header(list(map(str, sequences.columns)), name).usual("sequence"):
-        sequences = cases_of_frame(sequences, LogLayout())
-    elif is_frame(sequences):
-        raise InputTypeError(
-            f"{name} is a frame without pm4py's column names. Name its columns with "
-            "structseq.formats.read_event_log(frame, sequence=..., symbol=..., time=...)."
-        )
+def as_cases(
+    sequences: Any, name: str, attributes: Any = None, like: LogSchema | None = None
+) -> list[Case]:
+    """Whatever a predictor takes as sequences, checked. A frame is read as `like` says."""
+    if is_frame(sequences):
+        if sequences.shape[1] == 1:
+            sequences = sequences.iloc[:, 0]
+        else:
+            try:
+                sequences = read_log(sequences, ReadOptions(), like)
+            except FormatError as error:
+                error.add_note("Such options go to structseq.formats.read_event_log(frame, ...).")
+                raise
     return check_cases(sequences, name, attributes)

@@ -1,19 +1,16 @@
 """Event logs, for next-symbol predictors."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, replace
-from itertools import chain
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain, islice
 from typing import Any
 
 from structseq._util.errors import FormatError, InputError, warn_of_data
 from structseq.data.cases import Case, split_by_time
 from structseq.data.findings import Findings
 from structseq.formats.dataset import Dataset
-from structseq.formats.events.columns import LogLayout
-from structseq.formats.events.reading import LOG_FORMATS, is_log, open_log
-from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import head
+from structseq.formats.events.reading import LOG_FORMATS, EventLog, is_log
+from structseq.formats.io.source import Source, head
 from structseq.schema import Schema, TaskName
 from structseq.schema.events import LogSchema
 from structseq.tasks.base import Evaluation, Model
@@ -22,109 +19,67 @@ from structseq.tasks.prediction import PredictionTask, all_cases, as_examples, s
 from structseq.tasks.settings import apply_settings, given_model, model_class, settings_of
 from structseq.tasks.summary import Summary
 
-_LOG_OPTIONS = ("symbol", "time", "time_format", "before", "after")
-_CASES_A_BATCH = 500
+_LOG_OPTIONS = ("symbol", "time", "time_format", "time_zone", "decimal", "before", "after")
+_CASE_OPTIONS = ("closed", "ends", "as_of", "outcome")
 _ENOUGH_TO_JUDGE = 100  # events
 _NEARLY_ALL = 0.9
+_CASES_SEARCHED = 200  # for a column that gives the answer away
 
 
 class EventTask(PredictionTask):
     name = "events"
     description = "an event log"
     formats = LOG_FORMATS
-    options = (*_LOG_OPTIONS, "sequence", "columns", "separator", "completions")
+    options = (*_LOG_OPTIONS, *_CASE_OPTIONS, "sequence", "columns", "separator", "completions")
 
     def recognises(
         self, source: Source, options: Options, wanted: TaskName | None, like: Schema | None
     ) -> bool:
         is_for_tagger = options.label is not None if wanted is None else wanted != "symbols"
-        if source.is_folder or is_for_tagger:
+        holds_lists = source.format is not None and not source.is_sheet
+        if source.is_folder or is_for_tagger or holds_lists:
             return False
         if options.format:
             return options.format in LOG_FORMATS
         telling = _LOG_OPTIONS if wanted is None else (*_LOG_OPTIONS, "sequence", "columns")
-        if set(telling) & set(options.given()):
+        if {*telling, *_CASE_OPTIONS} & set(options.given()):
             return True
         if like and like.format in LOG_FORMATS:
             # Such a model can also be asked about activities that are typed on a line.
             words = " ".join(head(source)[:1]).split()
-            return source.is_workbook or not set(words) <= set(map(str, like.labels))
+            return source.is_sheet or not set(words) <= set(map(str, like.labels))
         return is_log(source, options.separator)
 
     def hint(self, model: Model) -> Schema:
-        from structseq.predictors.attributes import NumberAttribute, TimeAttribute
-
-        hint = super().hint(model)
-        attributes = model.attributes
-        if isinstance(hint, LogSchema) or not attributes:
-            return hint
-        # A model that was fitted in Python knows only the names of its attributes.
-        times = [each.name for each in attributes if isinstance(each, TimeAttribute)]
-        layout = LogLayout(
-            time=times[0] if len(times) == 1 else None,
-            columns=[each.name for each in attributes],
-            numbers=[each.name for each in attributes if isinstance(each, NumberAttribute)],
-        )
-        return LogSchema(format=None, labels=hint.labels, layout=asdict(layout))
+        return model.log_hint
 
     def read(self, source: Source, options: Options, like: Schema | None = None) -> Dataset:
-        findings = Findings(options.skip_bad)
-        given = LogLayout(
-            options.sequence, options.symbol, options.time, options.columns, options.time_format
-        )
-        trained = LogLayout(**like.layout) if isinstance(like, LogSchema) else None
-        skipped = findings.skipped if options.skip_bad else None
-        log = open_log(source, options.format, given, skipped, options.separator, trained)
-
-        def batches() -> Iterator[list[Case]]:
-            if options.before is not None:
-                earlier, _ = split_by_time(log.cases(), options.before)
-                if not earlier:
-                    raise InputError(f"no case of {source.name} starts so early. Move --before.")
-                yield earlier
-            elif options.after is not None:  # all the cases must be known to place any
-                _, later = split_by_time(log.cases(), options.after)
-                for start in range(0, len(later), _CASES_A_BATCH):
-                    yield later[start : start + _CASES_A_BATCH]
-            else:
-                yield from log.batches(whole=like is None)
-            data.schema = replace(schema, layout=asdict(log.layout))
-            data.unused = log.unused  # type: ignore[attr-defined]
-            for warning in log.warnings:
-                findings.warn(warning)
-
-        schema = LogSchema(format=log.format)
-        data = Dataset(source.name, schema, as_examples(batches(), like, findings), findings)
-        return data
+        log = EventLog(source, options, like if isinstance(like, LogSchema) else None)
+        batches = source.batches(_chosen_cases(log, options), len)
+        return Dataset(log.name, log.schema, as_examples(batches, like, log.findings), log.findings)
 
     def summarise(self, data: Dataset, options: Options) -> Summary:
         cases = all_cases(data)
         assert isinstance(data.schema, LogSchema)
-        layout = LogLayout(**data.schema.layout)
-        _refuse_implausible(data.name, layout, cases)
-        first = cases[0]
-        events = zip(first.symbols, first.attributes or (), strict=True)
-        keys = [key for key in (layout.time, *(layout.columns or ())) if key is not None]
-        described = {
-            "case": str(layout.sequence),
-            "activity": str(layout.symbol),
-            "time": str(layout.time or ""),
-            "time format": layout.time_format or "",
-            "attributes": ", ".join(map(str, layout.columns or ())),
-            "not used": ", ".join(data.unused),  # type: ignore[attr-defined]
-        }
-        return Summary(
-            name=data.name,
-            format=str(data.schema.format),
-            sequences=len(cases),
-            tokens=sum(map(len, cases)),
-            labels=Counter(chain.from_iterable(cases)),
-            findings=data.findings,
-            layout={title: text for title, text in described.items() if text},
-            first=[[each, *(event.get(str(key), "") for key in keys)] for each, event in events],
-            token_noun="event",
-            label_noun="distinct symbol",
-        )
+        activities = Counter(chain.from_iterable(cases))
+        return _summary(data.name, data.schema, data.findings, len(cases), activities, cases)
+
+    def check(self, source: Source, options: Options) -> Summary:
+        """Events are counted as they come, and only those of the first cases are kept."""
+        if options.before is not None:
+            return super().check(source, options)
+        log = EventLog(source, options, None)
+        first, activities = defaultdict(list), Counter[Any]()
+        traces = set(log.rows.empty_cases)
+        wanted = set(islice(log.rows.sizes, _CASES_SEARCHED))
+        for number, events in enumerate(log.events()):
+            activities.update(event.activity for event in events)
+            traces.update(event.trace for event in events)
+            for event in events if number == 0 else ():
+                if event.trace in wanted:
+                    first[event.trace].append(event)
+        cases = list(map(log.parser.case, first.values()))
+        return _summary(log.name, log.schema, log.findings, len(traces), activities, cases)
 
     def default_model(self, data: Dataset, options: Options) -> Any:
         from structseq.predictors.defaults import predictor_for_log
@@ -132,7 +87,11 @@ class EventTask(PredictionTask):
         kind = model_class(options)
         model = given_model(options) or (kind() if kind else predictor_for_log(all_cases(data)))
         apply_settings(model, settings_of(options))
-        if kind and options.columns and not model._uses_attributes():
+        if (
+            kind
+            and any(column != "" for column in options.columns or ())
+            and not model._uses_attributes()
+        ):
             warn_of_data(
                 f"{kind.__name__} reads only the activities, and not --columns. "
                 "BoostedPredictor and LSTMPredictor read those too."
@@ -145,19 +104,98 @@ class EventTask(PredictionTask):
         return score_every_prefix(model, cases, completions=options.completions is not False)
 
 
-def _refuse_implausible(name: str, layout: LogLayout, cases: list[Case]) -> None:
-    n_events = sum(map(len, cases))
+def _chosen_cases(log: EventLog, options: Options) -> Iterable[Case]:
+    """Those on the side of a split that the options ask for, which takes all to be known."""
+    if options.after is not None:
+        return split_by_time(list(log.cases()), options.after)[1]
+    if options.before is None:
+        return log.cases()
+    earlier, _ = split_by_time(list(log.cases()), options.before)
+    if not earlier:
+        raise InputError(f"no case of {log.name} starts so early. Move --before.")
+    return earlier
+
+
+def _summary(
+    name: str,
+    schema: LogSchema,
+    findings: Findings,
+    n_cases: int,
+    activities: Counter[Any],
+    first_cases: list[Case],
+) -> Summary:
+    _refuse_implausible(name, schema, n_cases, activities)
+    _refuse_giveaways(name, schema, first_cases[:_CASES_SEARCHED])
+    keys = [key for key in (schema.clock, *(each.name for each in schema.attributes)) if key]
+    first = first_cases[0] if first_cases else Case([], [])
+    events = zip(first.symbols, first.attributes or (), strict=True)
+    described = {
+        "case": schema.case,
+        "activity": schema.activity,
+        "time": schema.time,
+        "time format": schema.times.format,
+        "time zone": schema.time_zone,
+        "rows": "newest first" if schema.newest_first else None,
+        "attributes": ", ".join(f"{each.name} ({each.type})" for each in schema.attributes),
+        "closed": schema.closed,
+        "outcome": schema.outcome,
+        "not used": ", ".join(schema.unused),
+    }
+    return Summary(
+        name=name,
+        format=str(schema.format),
+        sequences=n_cases,
+        tokens=activities.total(),
+        labels=activities,
+        findings=findings,
+        layout={title: text for title, text in described.items() if text},
+        first=[[activity, *(event.get(key, "") for key in keys)] for activity, event in events],
+        token_noun="event",
+        label_noun="distinct symbol",
+    )
+
+
+def _refuse_implausible(
+    name: str, schema: LogSchema, n_cases: int, activities: Counter[Any]
+) -> None:
+    n_events = activities.total()
     if not n_events:
         raise FormatError(f"{name} has no events")
     if n_events < _ENOUGH_TO_JUDGE:
         return
-    if len(cases) == n_events:
+    if n_cases == n_events:
         raise FormatError(
-            f"every row of {name} has another {layout.sequence!r}, so no case has two events. "
+            f"every row of {name} has another {schema.case!r}, so no case has two events. "
             "Name the column of the case with --sequence."
         )
-    if len(set(chain.from_iterable(cases))) > _NEARLY_ALL * n_events:
+    if len(activities) > _NEARLY_ALL * n_events:
         raise FormatError(
-            f"nearly every event of {name} has another {layout.symbol!r}, so none can be "
+            f"nearly every event of {name} has another {schema.activity!r}, so none can be "
             "predicted. Name the column of the activity with --symbol."
         )
+
+
+def _refuse_giveaways(name: str, schema: LogSchema, cases: list[Case]) -> None:
+    """Refuse an attribute that is a copy of the next activity, or of the outcome."""
+    steps = [
+        (event, following)
+        for case in cases
+        for event, now, following in zip(
+            case.attributes or (), case, case.symbols[1:], strict=False
+        )
+        if following != now
+    ]
+    outcomes = [
+        (case.attributes[0], case.outcome) for case in cases if case.attributes and case.outcome
+    ]
+    for what, pairs in ("next activity", steps[:_ENOUGH_TO_JUDGE]), ("outcome", outcomes):
+        for column in schema.attributes if len({answer for _, answer in pairs}) > 1 else ():
+            texts = ((str(event.get(column.name)), str(answer)) for event, answer in pairs)
+            n_same = sum(
+                text.removesuffix(".0").lower() == answer.lower() for text, answer in texts
+            )
+            if n_same > max(5, _NEARLY_ALL * len(pairs)):
+                raise FormatError(
+                    f"the column {column.name!r} of {name} holds the {what}, so it would give the "
+                    "answer away. Name the other attributes with --columns, or give --columns=''."
+                )

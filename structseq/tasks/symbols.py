@@ -1,6 +1,5 @@
 """Sequences of symbols without labels, for next-symbol predictors."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -12,15 +11,13 @@ from structseq.data.cases import Case
 from structseq.data.findings import Findings
 from structseq.formats.dataset import Dataset
 from structseq.formats.events.reading import is_table
-from structseq.formats.io.source import Source
+from structseq.formats.io.source import HEAD_ROWS, Source, head
 from structseq.formats.symbols.rankings import ranking_line, read_targets
 from structseq.formats.symbols.sequences import (
     SEQUENCE_FORMATS,
-    collect_sequences,
     recognise_sequences,
     stream_sequences,
 )
-from structseq.formats.tokens.base import HEAD_ROWS, head
 from structseq.metrics.ranking import Target
 from structseq.schema import Schema, TaskName
 from structseq.tasks.base import Evaluation, Model, Prediction
@@ -54,26 +51,29 @@ class SymbolTask(PredictionTask):
         """A sequence is named by its number, from 1."""
         findings = Findings(options.skip_bad)
         format = options.format or _format_of(source, like, findings)
-        skipped = findings.skipped if options.skip_bad else None
-        read: Any = stream_sequences if like else collect_sequences
-        sequences = enumerate(read(source, format, skipped), 1)
+        are_prefixes = like is not None and bool(like.labels)
+        sequences = enumerate(stream_sequences(source, format, findings, are_prefixes), 1)
         cases = (Case(symbols, name=str(number)) for number, symbols in sequences)
         batches = as_examples(source.batches(cases, len), like, findings)
         return Dataset(source.name, Schema(format=format), batches, findings)
 
     def summarise(self, data: Dataset, options: Options) -> Summary:
-        cases = _some_cases(data)
-        return Summary(
+        summary = Summary(
             name=data.name,
             format=str(data.schema.format),
-            sequences=len(cases),
-            tokens=sum(map(len, cases)),
-            labels=Counter(chain.from_iterable(cases)),
             findings=data.findings,
-            first=[(symbol,) for symbol in cases[0]],
             token_noun="symbol",
             label_noun="distinct symbol",
         )
+        for examples in data:
+            if not summary.sequences and examples.X:
+                summary.first = [(symbol,) for symbol in examples.X[0]]
+            summary.sequences += len(examples)
+            summary.labels.update(chain.from_iterable(examples.X))
+        summary.tokens = summary.labels.total()
+        if not summary.sequences:
+            raise FormatError(f"{data.name} has no sequences")
+        return summary
 
     def default_model(self, data: Dataset, options: Options) -> Any:
         from structseq.predictors.defaults import predictor_for_symbols
@@ -123,6 +123,8 @@ def _some_cases(data: Dataset) -> list[Case]:
 
 def _format_of(source: Source, like: Schema | None, findings: Findings) -> str:
     """The format of a file of symbols. A first line such as `2 2` may be a header, or not."""
+    if source.format is not None and not source.is_sheet:
+        return "symbols"
     rows, known = head(source), like.labels if like else ()
     opens_with_symbols = bool(rows) and set(rows[0].split()) <= set(map(str, known))
     if not opens_with_symbols and is_table(source):

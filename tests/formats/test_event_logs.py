@@ -4,6 +4,7 @@ import csv
 import gzip
 import re
 from datetime import UTC, datetime, time, timedelta, timezone
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -11,9 +12,6 @@ from hypothesis import strategies as st
 
 from structseq import BoostedPredictor
 from structseq.formats import Case, FormatError, read_event_log, split_by_time
-from structseq.formats.events.columns import LogLayout
-from structseq.formats.events.reading import open_log
-from structseq.formats.io.source import open_source
 
 LOG = """\
 case,activity,time,cost,who
@@ -58,7 +56,7 @@ def test_events_are_grouped_by_case_and_ordered_by_time_with_ties_as_written(rea
     b, a = read(LOG, columns=["cost", "who"])
     assert (b.name, list(b), b.start) == ("b", ["open", "close"], datetime(2020, 1, 1, 9))
     assert list(a) == ["open", "pay", "check"]
-    assert [event["cost"] for event in a.attributes] == [1.5, None, 3]
+    assert [event.get("cost") for event in a.attributes] == [1.5, None, 3]
     assert [event.get("who") for event in a.attributes + b.attributes] == [
         *["007", None, "ann"],
         *["ann", "NA"],
@@ -97,9 +95,15 @@ def test_columns_can_be_joined(read):
     assert (list(case), case.start) == (["a+start", "a+end"], datetime(2020, 1, 13, 9))
 
 
-def test_a_time_column_that_is_not_named_gets_a_warning(read):
-    with pytest.warns(UserWarning, match="give --time"):
-        assert list(read(LOG, sequence="case", symbol="activity")[0]) == ["close", "open"]
+def test_the_time_is_found_by_its_name_or_its_dates_unless_none_is_wanted(read):
+    named = {"sequence": "case", "symbol": "activity"}
+    for text in LOG, LOG.replace("time", "logged"):
+        assert list(read(text, **named)[0]) == ["open", "close"]
+    assert list(read(LOG, **named, time="")[0]) == ["close", "open"]
+    two = "case,activity,due,logged\n1,b,2020-01-01,2020-01-04\n1,a,2020-01-02,2020-01-03\n"
+    with pytest.raises(FormatError, match="holds the time"):
+        read(two)
+    assert list(read(two, time="logged")[0]) == ["a", "b"]
 
 
 NAIVE = datetime(2020, 1, 31, 14, 30)
@@ -115,6 +119,12 @@ ZONED = NAIVE.replace(tzinfo=timezone(timedelta(hours=1)))
         ("31-Jan-2020 14:30", NAIVE),
         ("January 31, 2020 2:30pm", NAIVE),
         ("20200131143000", NAIVE),
+        ("20200131 1430", NAIVE),
+        ("31.01.2020 14.30.00", NAIVE),
+        ("31/01/2020 14h30", NAIVE),
+        ("31 Jan 2020 14.30", NAIVE),
+        ("14:30 31/01/2020", NAIVE),
+        ("2020-01-30T24:00:00", datetime(2020, 1, 31)),
         ("43861.6041666667", NAIVE),
         ("1580481000", NAIVE.replace(tzinfo=UTC)),
         ("1580481000000", NAIVE.replace(tzinfo=UTC)),
@@ -159,12 +169,14 @@ def test_numbers_in_the_usual_spellings(read):
     assert column(read, "cost", "1.234,5", "0,25 €", "#DIV/0!") == [1234.5, 0.25, None]
     with pytest.warns(UserWarning, match="line 2: '1,234' is read as 1234"):
         assert column(read, "cost", "1,234", "5") == [1234, 5]
-    with pytest.warns(UserWarning, match="line 22: '12o' is no number"):
-        assert column(read, "cost", *range(20), "12o")[0] == "0"
+    assert column(read, "cost", "1,234", "5", decimal=",") == [1.234, 5]
+    with pytest.warns(UserWarning, match="line 22: 'cost' holds numbers, so '12o' counts as a mis"):
+        assert column(read, "cost", *range(20), "12o") == [*range(20), None]
+    assert column(read, "cost", "4711-22-33", "4712-22-33") == ["4711-22-33", "4712-22-33"]
 
 
 def test_faulty_events_can_be_skipped_unless_they_are_most(read):
-    with pytest.warns(UserWarning, match="Skipped 2 faulty events.*line 7"):
+    with pytest.warns(UserWarning, match=r"Skipped 2 faulty records:\n.*line 7"):
         assert read(LOG + "a,,2020-01-04,,\nc,x,soon,,\n", skip_bad=True) == read(LOG)
     with pytest.raises(FormatError, match="skip"):
         read(LOG, time="cost", time_format="%Y", skip_bad=True)
@@ -190,7 +202,7 @@ def test_xes_with_options(read):
     assert first.attributes[0].keys() == {"case:variant", "time:timestamp"}
     with pytest.raises(FormatError, match="Did you mean 'cost'"):
         read(XES, "log.xes", columns=["costs"])
-    with pytest.raises(FormatError, match="line 9: the int 'x' is not a number"):
+    with pytest.raises(FormatError, match="line 9: 'cost' holds numbers, and 'x' is not"):
         read(XES.replace('value="3"', 'value="x"'), "log.xes")
 
 
@@ -207,12 +219,12 @@ def test_a_frame_with_pm4pys_names(read):
     )
     first, second = cases = read_event_log(frame)
     assert (first.name, list(first), list(second)) == ("1", ["open", "close"], ["open"])
-    assert first.attributes[1] == {"cost": None, "time:timestamp": datetime(2020, 1, 3)}
+    assert first.attributes[1] == {"time:timestamp": datetime(2020, 1, 3)}
     from_frame, from_cases = (BoostedPredictor(2).fit(log).score(log) for log in (frame, cases))
     assert from_frame == from_cases
-    with pytest.raises(FormatError, match=re.escape("frame.iloc[0]: this event has no activity")):
+    with pytest.raises(FormatError, match=re.escape("row 0: this event has no activity")):
         read_event_log(frame, symbol="cost")
-    with pytest.raises(TypeError, match="read_event_log"):
+    with pytest.raises(FormatError, match="read_event_log"):
         BoostedPredictor().fit(frame.set_axis(list("abcde"), axis=1))
 
 
@@ -243,7 +255,8 @@ def test_a_workbooks_date_and_time_of_day_are_joined(tmp_path):
 
 def test_a_split_by_time(read):
     b, a = cases = read(LOG)
-    assert split_by_time([a, b], 0.5) == split_by_time(cases, datetime(2020, 1, 2)) == ([b], [a])
+    assert split_by_time([a, b], 0.5) == split_by_time(cases, datetime(2020, 1, 3)) == ([b], [a])
+    assert split_by_time(cases, datetime(2020, 1, 2)) == ([b[:1]], [a])  # the rest is the future
     with pytest.raises(ValueError, match="between 0 and 1"):
         split_by_time(cases, 67)
 
@@ -259,11 +272,14 @@ def test_a_written_log_is_read_back_whole_or_in_batches(tmp_path_factory, events
         rows = [(case, symbol, f"2020-01-01 0{hour}:00") for case, symbol, hour in events]
         csv.writer(file).writerows([("case", "activity", "time"), *rows])
     expected = {case: [] for case, _, _ in events}
-    for case, symbol, _ in sorted(events, key=lambda event: event[2]):
+    steps = [
+        b[2] - a[2] for case in expected for a, b in pairwise(e for e in events if e[0] == case)
+    ]
+    runs_backwards = min(steps, default=0) < 0 and max(steps) <= 0
+    for case, symbol, _ in sorted(events[::-1] if runs_backwards else events, key=lambda e: e[2]):
         expected[case].append(symbol)
     cases = read_event_log(path, separator=",")
     assert [(case.name, list(case)) for case in cases] == list(expected.items())
-    with pytest.MonkeyPatch.context() as patch, open_source(path) as source:
-        patch.setattr("structseq.formats.events.tables._BATCH_ROWS", 3)
-        batches = open_log(source, None, LogLayout(), None, ",").batches()
-        assert [case for batch in batches for case in batch] == cases
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("structseq.formats.io.table._BATCH_ROWS", 3)
+        assert read_event_log(path, separator=",") == cases

@@ -1,21 +1,36 @@
-"""Times as people and programs write them."""
+"""Times as people and programs write them, read by a spelling that is already settled."""
 
 import re
-from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
+from decimal import Decimal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from structseq._util.errors import InputError
+from structseq.data.findings import BadRecord
+from structseq.schema.events import TimeSpelling
 
-DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+ORDERS = DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
+MOST_CHARACTERS = 100
 
-_MOST_CHARACTERS = 100
-_DAY_AND_MONTH = re.compile(r"(?<![\w:./-])(\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
-_YEAR_FIRST = re.compile(r"^(\d{4})[./-](\d\d?)[./-](\d\d?)(?!\d)")
-_NUMBER = re.compile(r"\d+([.,]\d+)?")
-_PACKED_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?")  # 20200131, 202001310930
-_SHEET_DAYS = 20_000, 80_000  # 1954 to 2119, in a spreadsheet's count of days
+NUMBER = re.compile(r"\d+([.,]\d+)?")
+PACKED = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d|\d{6})(\d{4}|\d{6}|\d{9})?")  # 202001310930
+# A time of day by itself: 14:30, 2.30 PM, 14h30, 143000.
+CLOCK = re.compile(
+    r"(?:(?P<hour>\d\d?)[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:](?P<part>\d+))?)?"
+    r"|(?P<packed>\d{1,6})(?:(?<=\d{6})[.,]?(?P<packed_part>\d{3,}))?)"
+    r"(?: ?(?P<half>[AaPp])\.?[Mm]\.?| ?Uhr)?(?: ?(?P<zone>[A-Z]{1,4}|(?:UTC|GMT)?[-+][\d:]{1,5}))?"
+)
+# A date in numbers, and any time of day after it.
+_DATED = re.compile(
+    r"(?:(\d{4}|\d\d?)([./ -]) ?(\d\d?)\2 ?(\d{4}|\d\d?)\.?|(\d{8}|\d{6}))(?:(?:T|[ ,_-]+)(.+))?"
+)
+_DATE_AMONG_WORDS = re.compile(r"(?<![\w:./-])(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d)(?![\d:])")
+_DOTTED_CLOCK = re.compile(r"(?<= )(\d\d?)[.h](\d\d)(?:\.(\d\d))?(?![\d.])")
+_NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
 _SHEET_EPOCH = datetime(1899, 12, 30)
-_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH, _UNIX_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_OFFSET = re.compile(r"(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?")
 # dateutil would read GMT+2 as POSIX does, which is two hours behind.
 _NAME_BEFORE_OFFSET = re.compile(r"(UTC|GMT)(?=[-+]\d)")
 # Only abbreviations with one usual meaning: CST, IST and BST each have several.
@@ -24,150 +39,185 @@ _ZONE_HOURS = {
     **{"EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "JST": 9},
 }
 
-
-class BadTime(Exception):
-    """Why a text is not a time, or not surely one."""
-
-
-class AmbiguousTimes(Exception):
-    """A column of times can be read in two ways, as this line shows."""
-
-    def __init__(self, line: int, problem: str) -> None:
-        self.line, self.problem = line, problem
+DateNumbers = tuple[str, str, str]
 
 
 def check_time_format(time_format: str | None) -> None:
-    if time_format not in (None, DAY_FIRST, MONTH_FIRST) and "%" not in str(time_format):
+    if time_format not in (None, *ORDERS) and "%" not in str(time_format):
         raise InputError(
-            f"the time format must be {DAY_FIRST}, {MONTH_FIRST} or a pattern such as "
+            f"the time format must be {', '.join(ORDERS)} or a pattern such as "
             f"'%d/%b/%Y:%H:%M:%S', not {time_format!r}"
         )
 
 
-class TimeColumn:
-    """Reads the times of one column. `study` settles what a single time leaves open.
-
-    Args:
-        time_format: `DAY_FIRST`, `MONTH_FIRST`, or a pattern for `strptime`.
-    """
-
-    def __init__(self, time_format: str | None = None) -> None:
-        self.time_format = time_format
-        self._counts_days: bool | None = None
-        self._has_zones: bool | None = None
-
-    def study(self, cells: Iterable[tuple[int, str]]) -> None:
-        """Learn from lines and their texts whether days come first, and what a number counts."""
-        if self.time_format not in (None, DAY_FIRST, MONTH_FIRST):
-            return
-        cells = [(line, text) for line, text in cells if len(text) <= _MOST_CHARACTERS]
-        numbers = [_as_number(text) for _, text in cells if _NUMBER.fullmatch(text)]
-        if numbers and self._counts_days is None:
-            self._counts_days = _SHEET_DAYS[0] < min(numbers) and max(numbers) < _SHEET_DAYS[1]
-        if self.time_format is None:
-            self.time_format = _order_of_dates(cells)
-
-    def read(self, text: str) -> datetime:
-        try:
-            time = self._parse(text)
-            time.utcoffset()  # raises if that is a day or more
-        except (ValueError, ArithmeticError, re.error):
-            raise BadTime(f"{text[:40]!r} is not {self._expected(text)}") from None
-        has_zone = time.tzinfo is not None
-        if self._has_zones is None:
-            self._has_zones = has_zone
-        if has_zone != self._has_zones:
-            found, others = ("a", "none") if has_zone else ("no", "one")
-            raise BadTime(f"{text!r} has {found} time zone, and earlier times have {others}")
-        return time
-
-    def _parse(self, text: str) -> datetime:
-        if len(text) > _MOST_CHARACTERS:
-            raise ValueError
-        if self.time_format and "%" in self.time_format:
-            return datetime.strptime(text, self.time_format)
-        if _PACKED_DATE.fullmatch(text):
-            return datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S")
-        if _NUMBER.fullmatch(text):
-            return self._from_number(_as_number(text))
-        # Dates are put in ISO's form first, since dateutil swaps a day and a month that do not fit.
-        text = _YEAR_FIRST.sub(lambda match: _iso_date(*match.groups()), text)
-        text = _DAY_AND_MONTH.sub(self._year_first, text, count=1)
-        try:
-            return datetime.fromisoformat(text)
-        except ValueError:
-            return _parse_freely(text)
-
-    def _year_first(self, match: re.Match[str]) -> str:
-        month, _, day, year = match.groups()
-        if self.time_format == DAY_FIRST:
-            day, month = month, day
-        if len(year) == 2:
-            year = ("19" if year >= "69" else "20") + year  # as in POSIX
-        return _iso_date(year, month, day)
-
-    def _from_number(self, number: float) -> datetime:
-        if self._counts_days:
-            return _SHEET_EPOCH + timedelta(milliseconds=round(number * 86_400_000))
-        while number >= 1e11:  # as seconds it is past the year 5000, so it counts their fractions
-            number /= 1000
-        return _UNIX_EPOCH + timedelta(seconds=number)
-
-    def _expected(self, text: str) -> str:
-        if self.time_format and ("%" in self.time_format or _DAY_AND_MONTH.search(text[:40])):
-            return f"a time in the format {self.time_format} (see --time-format)"
-        return "a date, or a date and a time, in a known spelling (see --time-format)"
+def zone_called(name: str) -> tzinfo:
+    """The zone of `--time-zone`: a name such as Europe/Berlin, or an offset such as +01:00."""
+    try:
+        return _fixed_zone(name) if name == "UTC" or _OFFSET.fullmatch(name) else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(
+            f"there is no time zone called {name!r:.60}. Give one such as "
+            "--time-zone=Europe/Berlin or --time-zone=+01:00."
+        ) from None
 
 
-def _iso_date(year: str, month: str, day: str) -> str:
-    return date(int(year), int(month), int(day)).isoformat()
+def read_time(text: str, spelling: TimeSpelling) -> tuple[datetime, int]:
+    """The time, and the nanoseconds that a `datetime` has no room for."""
+    try:
+        time, nanoseconds = _parse(text, spelling)
+        time.utcoffset()  # raises if that is a day or more
+    except (ValueError, ArithmeticError, re.error):
+        expected = "a date, or a date and a time, in a known spelling"
+        if spelling.format and ("%" in spelling.format or doubtful_date(text)):
+            expected = f"a time in the format {spelling.format}"
+        raise BadRecord(f"{text[:40]!r} is not {expected} (see --time-format)") from None
+    return time, nanoseconds
 
 
-def _as_number(text: str) -> float:
-    return float(text.replace(",", "."))
+def instant(time: datetime, nanoseconds: int = 0) -> int:
+    """Nanoseconds since 1970. A time without a zone counts as UTC."""
+    epoch = _NAIVE_EPOCH if time.tzinfo is None else _UNIX_EPOCH
+    return (time - epoch) // _MICROSECOND * 1000 + nanoseconds
 
 
-def _order_of_dates(cells: list[tuple[int, str]]) -> str | None:
-    """A number over 12 is a day. None if no date depends on the order."""
-    votes = {DAY_FIRST: 0, MONTH_FIRST: 0}
-    doubtful = None
-    for line, text in cells:
-        if match := _DAY_AND_MONTH.search(text):
-            first, second = int(match[1]), int(match[3])
-            if first > 12 >= second:
-                votes[DAY_FIRST] += 1
-            elif second > 12 >= first:
-                votes[MONTH_FIRST] += 1
-            elif first != second and first <= 12 and doubtful is None:
-                doubtful = line, text
-    if any(votes.values()):  # a date in the other order is then reported as a bad one
-        return max(votes, key=votes.__getitem__)
-    if doubtful:
-        line, text = doubtful
-        raise AmbiguousTimes(
-            line,
-            f"{text!r} may have the day or the month first, and no date settles it. Give "
-            f"--time-format={DAY_FIRST} or --time-format={MONTH_FIRST}.",
-        )
+def is_repeated(time: datetime) -> bool:
+    """Whether its zone's clocks show this time twice, as they are put back."""
+    return isinstance(time.tzinfo, ZoneInfo) and instant(time.replace(fold=1)) > instant(
+        time.replace(fold=0)
+    )
+
+
+def is_iso(text: str) -> bool:
+    """Whether a text opens as 2020-01-31 14:, which is quick to read and leaves no doubt."""
+    return text[13:14] == ":" and text[4:8:3] == "--"
+
+
+def split_date(text: str) -> tuple[DateNumbers, str] | None:
+    """The three numbers of a date as they are written, and whatever else the text holds."""
+    if match := _DATED.fullmatch(text):
+        packed = match[5]
+        numbers = (packed[:-4], packed[-4:-2], packed[-2:]) if packed else match.group(1, 3, 4)
+        return numbers, match[6] or ""  # type: ignore[return-value]
+    if match := _DATE_AMONG_WORDS.search(text):
+        rest = f"{text[: match.start()]} {text[match.end() :]}"
+        return match.group(1, 3, 4), rest.strip(" ,")  # type: ignore[return-value]
     return None
 
 
+def doubtful_date(text: str) -> DateNumbers | None:
+    """The numbers of a date whose reading depends on their order."""
+    parts = split_date(text[:MOST_CHARACTERS])
+    return parts[0] if parts and len(parts[0][0]) <= 2 else None
+
+
+def date_in_order(numbers: DateNumbers, order: str | None) -> date | None:
+    """None if there is no such date."""
+    first, second, third = numbers
+    if len(first) == 4 or order == YEAR_FIRST:
+        year, month, day = numbers
+    elif order is None:
+        dates = {date_in_order(numbers, each) for each in ORDERS} - {None}
+        return dates.pop() if len(dates) == 1 else None
+    else:
+        year, month, day = (third, second, first) if order == DAY_FIRST else (third, first, second)
+    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as in POSIX
+    try:
+        return date(century + int(year), int(month), int(day)) if len(year) > 1 else None
+    except ValueError:
+        return None
+
+
+def unpacked(text: str) -> str:
+    """A packed date and time with a space between them, and the time in six digits or more."""
+    packed = PACKED.fullmatch(text)
+    return f"{packed[1]} {packed[2].ljust(6, '0')}" if packed and packed[2] else text
+
+
+def _parse(text: str, spelling: TimeSpelling) -> tuple[datetime, int]:
+    if len(text) > MOST_CHARACTERS:
+        raise ValueError
+    if spelling.format and "%" in spelling.format:
+        return datetime.strptime(text, spelling.format), 0
+    if is_iso(text):
+        try:
+            return datetime.fromisoformat(text), _nanoseconds(text)
+        except ValueError:
+            pass  # such as 24:00, or a zone by its name
+    if NUMBER.fullmatch(text):
+        if spelling.numbers != "packed":
+            return _from_number(text, spelling.numbers)
+        text = unpacked(text)
+    parts = split_date(text)
+    if parts is None:
+        return _parse_freely(text), _nanoseconds(text)
+    numbers, rest = parts
+    day = date_in_order(numbers, spelling.format)
+    if day is None:
+        raise ValueError
+    if not rest:
+        return datetime(day.year, day.month, day.day), 0
+    if clock := CLOCK.fullmatch(rest):
+        return _at_clock(day, clock, spelling.clock_digits), _nanoseconds(rest)
+    return _parse_freely(f"{day.isoformat()} {rest}"), _nanoseconds(rest)
+
+
+def _at_clock(day: date, clock: re.Match[str], n_digits: int) -> datetime:
+    if clock["packed"]:
+        digits = clock["packed"].zfill(2 if clock["half"] else n_digits).ljust(6, "0")
+        hour, minute, second = int(digits[:2]), int(digits[2:4]), int(digits[4:])
+    else:
+        hour, minute, second = int(clock["hour"]), int(clock["minute"]), int(clock["second"] or 0)
+    if clock["half"] and hour <= 12:
+        hour = hour % 12 + (12 if clock["half"] in "Pp" else 0)
+    if minute > 59 or second > 60 or (hour, minute, second) > (24, 0, 0):  # 60 is a leap second
+        raise ValueError
+    microseconds = int((clock["part"] or clock["packed_part"] or "").ljust(6, "0")[:6])
+    zone = _fixed_zone(clock["zone"]) if clock["zone"] else None
+    midnight = datetime(day.year, day.month, day.day, tzinfo=zone)
+    return midnight + timedelta(0, 3600 * hour + 60 * minute + second, microseconds)
+
+
+def _nanoseconds(text: str) -> int:
+    digits = len(text) > 15 and _NANOSECONDS.search(text)
+    return int(digits[1].ljust(3, "0")) if digits else 0
+
+
+def _from_number(text: str, unit: str | None) -> tuple[datetime, int]:
+    if text[0] == "0" and text[1:2].isdigit():
+        raise ValueError  # a time of day, which needs its date
+    number = Decimal(text.replace(",", "."))
+    if unit == "days":
+        return _SHEET_EPOCH + timedelta(milliseconds=round(number * 86_400_000)), 0
+    while number >= 10**11:  # as seconds it is past the year 5000, so it counts their fractions
+        number /= 1000
+    microseconds, nanoseconds = divmod(int(number * 10**9), 1000)
+    return _UNIX_EPOCH + timedelta(microseconds=microseconds), nanoseconds
+
+
 def _parse_freely(text: str) -> datetime:
+    """A time with words in it, such as the name of a month."""
     from dateutil import parser
 
     text = _NAME_BEFORE_OFFSET.sub("", text)
-    time = parser.parse(text, default=datetime(2000, 1, 1), tzinfos=_offset_seconds)
+    text = _DOTTED_CLOCK.sub(lambda clock: ":".join(filter(None, clock.groups())), text)
+    time = parser.parse(text, default=datetime(2000, 1, 1), tzinfos=_named_zone)
     # dateutil fills in what is missing from the default. A whole date is the same with another.
-    if not _YEAR_FIRST.match(text):
-        again = parser.parse(text, default=datetime(2004, 3, 2), tzinfos=_offset_seconds)
-        if time != again:
-            raise ValueError
+    is_whole = str(time.year) in text and time.month != 1 and time.day != 1
+    if not is_whole and time != parser.parse(
+        text, default=datetime(2004, 3, 2), tzinfos=_named_zone
+    ):
+        raise ValueError
     return time
 
 
-def _offset_seconds(name: str | None, offset: int | None) -> int | None:
-    if offset is not None or name is None:
-        return offset
+def _named_zone(name: str | None, offset: int | None) -> int | tzinfo | None:
+    return offset if offset is not None or name is None else _fixed_zone(name)
+
+
+def _fixed_zone(name: str) -> timezone:
+    if offset := _OFFSET.fullmatch(name):
+        ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(ahead if offset[1] == "+" else -ahead)
     if name not in _ZONE_HOURS:
-        raise BadTime(f"the time zone {name} is unknown or ambiguous; write it as in +01:00")
-    return 3600 * _ZONE_HOURS[name]
+        raise BadRecord(f"the time zone {name} is unknown or ambiguous; write it as in +01:00")
+    return timezone(timedelta(hours=_ZONE_HOURS[name]))

@@ -1,149 +1,109 @@
 """XES (IEEE 1849): a `log` of `trace`s of `event`s, whose children are typed attributes."""
 
-import math
 import re
-import sys
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections import defaultdict
 
-from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
-from structseq.data.cases import Case
-from structseq.formats.events.columns import (
-    CASE_PREFIX,
-    XES_ACTIVITY,
-    XES_CASE,
-    XES_TIME,
-    LogLayout,
-    is_event_key,
-)
-from structseq.formats.events.log import EventLog, LoggedEvent, make_case
-from structseq.formats.events.numbers import as_name
-from structseq.formats.events.times import BadTime, TimeColumn
+from structseq.data.findings import Findings
+from structseq.formats.events.columns import CASE_PREFIX, XES_ACTIVITY, XES_CASE, XES_TIME, Header
+from structseq.formats.events.rows import Chunk, LogRows
+from structseq.formats.events.values import as_name
 from structseq.formats.io.markup import Element, XmlFile
-from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import head
+from structseq.formats.io.source import Source, head
+from structseq.schema.dialect import MAX_COLUMNS
 
 _OPENING = re.compile(r"\s*+(?:(?><\?.*?\?>|<!--.*?-->|<!DOCTYPE.*?>)\s*+)*+<(\w+:)?log[\s>]", re.S)
-_TYPES = ("string", "id", "boolean", "int", "float", "date")  # lists and containers are left out
-
-
-class _BadEvent(Exception):
-    pass
+# Lists and containers are left out.
+_TYPES = {
+    "string": "category",
+    "id": "category",
+    "boolean": "boolean",
+    "int": "number",
+    "float": "number",
+    "date": "time",
+}
+_CHUNK_CELLS = 100_000
 
 
 def is_xes(source: Source) -> bool:
     return source.suffix == ".xes" or bool(_OPENING.match("\n".join(head(source))))
 
 
-class XesLog(EventLog):
-    """A column is an attribute's key. As in pm4py, `case:KEY` is an attribute of the trace."""
+class XesRows(LogRows):
+    """The log as pm4py's table: a column for each key, and `case:KEY` for each of a trace's.
+
+    Its columns are known only at its end, so it is read at once.
+    """
 
     format = "xes"
 
-    def __init__(
-        self, source: Source, given: LogLayout, trained: LogLayout | None, skipped: list[str] | None
-    ) -> None:
-        super().__init__(source, given, trained, skipped)
-        self._given = given
-        like = LogLayout()
-        if trained and str(trained.sequence).startswith(CASE_PREFIX):  # it had XES's names too
-            like = trained
-        self._columns = like.columns if given.columns is None else given.columns
-        self._case_key = str(given.sequence or like.sequence or XES_CASE)
-        if not self._case_key.startswith(CASE_PREFIX):
-            raise FormatError(
-                f"in XES a case is a trace, so --sequence must name a trace's attribute, such as "
-                f"{XES_CASE}, and not {self._case_key!r}. It can be left out."
-            )
-        self._symbol_key = str(given.symbol or like.symbol or XES_ACTIVITY)
-        self._time_key = str(given.time or like.time or XES_TIME)
-        self._times = TimeColumn(given.time_format)
-        self._keys: dict[str, None] = {}  # all that were met, in order
-
-    def _batches(self, whole: bool) -> Iterator[list[Case]]:
-        cases = (self._case(trace, number) for number, trace in enumerate(self._traces(), 1))
-        yield from self.source.batches(cases, len)
-        self._check_given_keys()
-        keys = [key for key in self._keys if key not in (self._case_key, self._time_key)]
-        columns = [key for key in keys if self._is_wanted(key)]
-        self.unused = [key for key in keys if key not in (*columns, *self._symbol_key.split("+"))]
-        time = self._time_key if self._time_key in self._keys else None
-        self.layout = replace(
-            self._given,
-            sequence=self._case_key,
-            symbol=self._symbol_key,
-            time=time,
-            columns=columns,
-        )
-
-    def _traces(self) -> Iterator[Element]:
-        for element in XmlFile(self.source):
+    def __init__(self, source: Source, findings: Findings) -> None:
+        super().__init__(source, findings)
+        self.types = {}
+        self._positions = {XES_CASE: 0, XES_ACTIVITY: 1}
+        self._defaults: dict[str, dict[int, str]] = {"trace": {}, "event": {}}
+        self._waiting: list[tuple[int, int, dict[int, str]]] = []  # line, trace, cells
+        for element in XmlFile(source):
             if element.name == "trace":
-                yield element
+                self._add_trace(element)
+            elif element.name == "global":
+                self._add_defaults(element)
             elif element.name == "event":  # IEEE 1849 allows it, for a log that has no cases yet
                 problem = "this event is outside any trace, so it has no case"
-                self.source.fault(element.line, problem, self.skipped)
+                findings.fault(source.place(element.line), problem)
+        self._flush()
+        self.header = Header(list(self._positions), source.name)
+        self.sample = next(self.chunks())
 
-    def _check_given_keys(self) -> None:
-        """Any event may lack an attribute, so a misspelt one shows only at the end."""
-        for key in self._given.sequence, self._given.time, *(self._given.columns or ()):
-            if self._keys and key not in (None, "", XES_CASE) and key not in self._keys:
-                advice = suggest(key, list(self._keys)[:50])
-                raise FormatError(f"{self.source.name} has no attribute {key!r}. {advice}")
+    def load(self, case: str, positions: list[int]) -> None:
+        if not case.startswith(CASE_PREFIX):
+            raise FormatError(
+                f"in XES a case is a trace, so --sequence must name a trace's attribute, such as "
+                f"{XES_CASE}, and not {case!r}. It can be left out."
+            )
 
-    def _case(self, trace: Element, number: int) -> Case:
-        shared = self._attributes(trace, CASE_PREFIX)
-        events = []
-        for event in trace.children:
-            if event.name == "event":
-                try:
-                    events.append(self._event(shared | self._attributes(event, "")))
-                except (_BadEvent, BadTime) as fault:
-                    self.source.fault(event.line, str(fault), self.skipped)
-        name = as_name(_text(shared[self._case_key])) if self._case_key in shared else str(number)
-        return make_case(name, events, self._trained.time or self._time_key)
-
-    def _attributes(self, element: Element, prefix: str) -> dict[str, Element]:
-        found = {
-            prefix + child.attributes.get("key", ""): child
+    def _add_defaults(self, element: Element) -> None:
+        """A `global` gives what an element has if it does not say. No time or name is made up."""
+        scope = "trace" if element.attributes.get("scope") == "trace" else "event"
+        element.content = [
+            child
             for child in element.children
-            if child.name in _TYPES
-        }
-        self._keys |= dict.fromkeys(found)
-        return {key: child for key, child in found.items() if _text(child)}
+            if child.attributes.get("key") != (XES_ACTIVITY if scope == "trace" else XES_TIME)
+        ]
+        self._defaults[scope] |= self._cells(element, CASE_PREFIX if scope == "trace" else "")
 
-    def _event(self, found: dict[str, Element]) -> LoggedEvent:
-        keys = [self._symbol_key] if self._symbol_key in found else self._symbol_key.split("+")
-        for key in keys:
-            if key not in found:
-                raise _BadEvent(f"this event has no {key!r}, which --symbol takes for the activity")
-        symbol = sys.intern("+".join(as_name(_text(found[key])) for key in keys))
-        time = self._times.read(_text(found[self._time_key])) if self._time_key in found else None
-        attributes = {
-            self._key(key): _value(each) for key, each in found.items() if self._is_wanted(key)
-        }
-        return LoggedEvent(symbol, time, attributes)
+    def _add_trace(self, trace: Element) -> None:
+        number = len(self.sizes)
+        self.sizes[number] = 0
+        shared = {0: str(number + 1)} | self._defaults["trace"] | self._cells(trace, CASE_PREFIX)
+        events = [child for child in trace.children if child.name == "event"]
+        if not events:
+            self.empty_cases[number] = as_name(shared[0])
+        for event in events:
+            cells = self._defaults["event"] | self._cells(event, "") | shared
+            self._waiting.append((event.line, number, cells))
+            if len(self._waiting) * len(self._positions) >= _CHUNK_CELLS:
+                self._flush()
 
-    def _is_wanted(self, key: str) -> bool:
-        if key in (self._symbol_key, self._time_key):
-            return False
-        return is_event_key(key) if self._columns is None else key in self._columns
+    def _cells(self, element: Element, prefix: str) -> dict[int, str]:
+        cells = {}
+        for child in element.children:
+            if child.name in _TYPES and (text := child.attributes.get("value", "").strip()):
+                key = prefix + child.attributes.get("key", "")
+                cells[self._positions.setdefault(key, len(self._positions))] = text
+                if self.types.setdefault(key, _TYPES[child.name]) != _TYPES[child.name]:
+                    self.types[key] = "text"  # as pandas writes NaN among strings
+        if len(self._positions) > MAX_COLUMNS:
+            problem = f"the log has more than the limit of {MAX_COLUMNS:,} keys"
+            raise self.source.error(element.line, problem)
+        return cells
 
-
-def _text(attribute: Element) -> str:
-    return attribute.attributes.get("value", "").strip()
-
-
-def _value(attribute: Element) -> Any:
-    text = _text(attribute)
-    if attribute.name == "date":
-        return TimeColumn().read(text)
-    if attribute.name not in ("int", "float"):
-        return sys.intern(text)
-    try:
-        number = float(text)
-    except ValueError:
-        raise _BadEvent(f"the {attribute.name} {text[:40]!r} is not a number") from None
-    return number if math.isfinite(number) else None
+    def _flush(self) -> None:
+        n_rows = len(self._waiting)
+        columns: dict[int, list[str]] = defaultdict(lambda: [""] * n_rows)
+        for row, (_, _, cells) in enumerate(self._waiting):
+            for position, text in cells.items():
+                columns[position][row] = text
+        lines, traces = ([each[n] for each in self._waiting] for n in (0, 1))
+        self._keep(Chunk(lines, dict(columns), traces))  # type: ignore[arg-type]
+        self._waiting = []

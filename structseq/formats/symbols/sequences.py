@@ -7,14 +7,25 @@ each line opens with its length, and a header gives the numbers of sequences and
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 from structseq._util.checks import check_choice, check_integer
 from structseq._util.errors import InputError
 from structseq._util.files import PathLike, atomic_write
-from structseq.formats.io.source import Source, open_source
-from structseq.formats.tokens.base import MAX_SEQUENCE_TOKENS, head, most, too_long
+from structseq.data.cases import is_symbol_type
+from structseq.data.findings import Findings
+from structseq.formats.io.json_values import json_values
+from structseq.formats.io.source import (
+    MAX_SEQUENCE_TOKENS,
+    Source,
+    first_lines,
+    head,
+    most,
+    open_source,
+    too_long,
+)
 
 SEQUENCE_FORMATS = ("spice", "symbols")
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,18}")
@@ -32,13 +43,14 @@ def read_sequences(
 
     Args:
         format: "spice" or "symbols". By default "spice" if most lines open with their length. In
-            "symbols", a blank line is an empty sequence, unless only blank lines follow it.
+            "symbols", a blank line is an empty sequence, unless only blank lines follow it or the
+            file is double-spaced.
         encoding: By default UTF-8, with or without a byte-order mark.
         skip_bad: Leave out faulty lines, rather than raise `FormatError`.
     """
     with open_source(path, encoding) as source:
         format = format or recognise_sequences(head(source))
-        return collect_sequences(source, format, [] if skip_bad else None)
+        return list(stream_sequences(source, format, Findings(skip_bad)))
 
 
 def read_spice(path: PathLike, **options: Any) -> list[list[int]]:
@@ -74,22 +86,46 @@ def recognise_sequences(rows: list[str]) -> str:
     return "spice" if len(rows) > 2 and all(map(_states_its_length, rows)) else "symbols"
 
 
-def collect_sequences(source: Source, format: str, skipped: list[str] | None) -> list[list[Any]]:
-    sequences = list(stream_sequences(source, format, skipped))
-    while format == "symbols" and sequences and not sequences[-1]:
-        sequences.pop()
-    return sequences
-
-
-def stream_sequences(source: Source, format: str, skipped: list[str] | None) -> Iterator[list[Any]]:
-    """The sequences one by one. Given `skipped`, faults go there and are not raised."""
+def stream_sequences(
+    source: Source, format: str, findings: Findings, are_prefixes: bool = False
+) -> Iterator[list[Any]]:
+    """The sequences one by one. Among prefixes, a blank line at the end is an empty one too."""
     check_choice("format", format, SEQUENCE_FORMATS)
-    if format == "spice":
-        return _spice(source, skipped)
-    return (_split(source, number, line) for number, line in enumerate(source, 1))
+    if source.is_typed:
+        return _listed(source, findings)
+    return _spice(source, findings) if format == "spice" else _symbols(source, are_prefixes)
 
 
-def _spice(source: Source, skipped: list[str] | None) -> Iterator[list[int]]:
+def _listed(source: Source, findings: Findings) -> Iterator[list[Any]]:
+    """Lists in Python, or the one column of lists that a frame or some records have."""
+    for place, record in json_values(source, findings):
+        lists = [value for value in record.values() if isinstance(value, list)]
+        if len(lists) == 1 and all(is_symbol_type(type(symbol)) for symbol in lists[0]):
+            yield lists[0]
+        else:
+            findings.fault(place, "this must hold one list, of strings or integers")
+
+
+def _symbols(source: Source, are_prefixes: bool) -> Iterator[list[str]]:
+    keeps_blanks = source.interactive or not _is_double_spaced(first_lines(source))
+    n_blank = 0  # lines that count only if a sequence follows them
+    for number, line in enumerate(source, 1):
+        if (symbols := _split(source, number, line)) or (are_prefixes and keeps_blanks):
+            yield from ([] for _ in range(n_blank))
+            yield symbols
+            n_blank = 0
+        elif keeps_blanks:
+            n_blank += 1
+
+
+def _is_double_spaced(lines: list[str]) -> bool:
+    """Whether blank lines part nearly all of three sequences or more, as chance would not."""
+    filled = [number for number, line in enumerate(lines) if line.strip()]
+    n_parted = sum(later - earlier > 1 for earlier, later in pairwise(filled))
+    return n_parted >= max(2, 0.9 * (len(filled) - 1))
+
+
+def _spice(source: Source, findings: Findings) -> Iterator[list[int]]:
     rows = ((number, line) for number, line in enumerate(source, 1) if line.strip())
     first, header = next(rows, (1, ""))
     if len(header.split()) != 2 or not _WHOLE_NUMBERS.fullmatch(header):
@@ -104,15 +140,15 @@ def _spice(source: Source, skipped: list[str] | None) -> Iterator[list[int]]:
         length, *symbols = cells = _split(source, number, line)
         if not _WHOLE_NUMBERS.fullmatch(line):
             wrong = next(cell for cell in cells if not _WHOLE_NUMBER.fullmatch(cell))
-            source.fault(number, f"{wrong[:40]!r} is not a whole number from 0", skipped)
+            findings.fault(source.place(number), f"{wrong[:40]!r} is not a whole number from 0")
         elif int(length) != len(symbols):
             problem = f"the line states a length of {length} and has {len(symbols)} symbols"
-            source.fault(number, problem, skipped)
+            findings.fault(source.place(number), problem)
         else:
             yield list(map(int, symbols))
     if abs(announced - found) > 1:  # one of the competition's own files is off by one
         problem = f"the header announces {announced:,} sequences and the file has {found:,}"
-        source.fault(first, problem, skipped)
+        findings.fault(source.place(first), problem)
 
 
 def _split(source: Source, number: int, line: str) -> list[str]:

@@ -98,8 +98,22 @@ def _bonus_in_fitted(estimator: Record) -> None:
 
 def _log_schema(predictor: Record) -> None:
     state = predictor.fields["state"]
-    if layout := state.pop("input_", None):
-        state["schema_"] = Record("LogSchema", {"format": layout.pop("format"), "layout": layout})
+    if not (layout := state.pop("input_", None)):
+        return
+    attributes = state.get("event_attributes_", [])
+    types = {each.fields["name"]: "time" for each in attributes if each.kind == "TimeAttribute"}
+    types |= dict.fromkeys(layout.get("numbers", []), "number")
+    columns = [{"name": name, "type": types.get(name, "category")} for name in layout["columns"]]
+    fields = {
+        "format": layout["format"],
+        "case": layout["sequence"],
+        "activity": layout["symbol"],
+        "time": layout["time"],
+        "clock": layout["time"],
+        "times": Record("TimeSpelling", {"format": layout["time_format"]}),
+        "attributes": tuple(Record("AttributeColumn", column) for column in columns),
+    }
+    state["schema_"] = Record("LogSchema", fields)
 
 
 def _fitted_predictor(predictor: Record) -> None:

@@ -1,0 +1,216 @@
+"""From a log's rows to its events and cases, by a schema. Nothing here guesses."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta, timezone
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from structseq.data.cases import Case
+from structseq.data.findings import BadRecord
+from structseq.formats.events.rows import Chunk, LogRows, Trace
+from structseq.formats.events.times import instant, is_repeated, read_time, zone_called
+from structseq.formats.events.values import NULLS, TRUTH_WORDS, is_blank, read_number
+from structseq.schema.events import AttributeColumn, LogSchema
+
+_STATES = {
+    **dict.fromkeys(["closed", "complete", "completed", "done", "ended", "finished"], True),
+    **dict.fromkeys(["resolved", "cancelled", "canceled", "x"], True),
+    **dict.fromkeys(["open", "running", "active", "in progress", "ongoing", "pending"], False),
+    **TRUTH_WORDS,
+}
+
+
+class Event(NamedTuple):
+    """One row. `closed` and `outcome` are None where it does not say."""
+
+    trace: Trace
+    case: str
+    activity: str
+    attributes: dict[str, Any]  # with its time, if it has one
+    instant: int | None  # in nanoseconds
+    tie_break: float
+    closed: bool | None
+    outcome: str | None
+
+
+class LogParser:
+    """Follows a schema. A row that contradicts it is a fault."""
+
+    def __init__(self, rows: LogRows, schema: LogSchema) -> None:
+        self.rows, self.schema = rows, schema
+        self._zone = zone_called(schema.time_zone) if schema.time_zone else None
+        self._offsets = [timedelta(minutes=minutes) for minutes in schema.offsets]
+
+    def events(self, chunk: Chunk) -> list[Event]:
+        """The events of the sound rows, in the order of the file."""
+        schema, faults = self.schema, dict[int, str]()
+        cases, activities = (self._names(chunk, name) for name in (schema.case, schema.activity))
+        for what, names in ("case", cases), ("activity", activities):
+            for name in set(names):
+                if (
+                    not name
+                    or name.lower() in NULLS
+                    or (what == "case" and name in schema.missing_ids)
+                ):
+                    problem = f"this event has no {what}" + (f", only {name}" if name else "")
+                    faults |= {row: problem for row, each in enumerate(names) if each == name}
+
+        def column(name: str | None, read: Callable[[str], Any]) -> list[Any]:
+            if name is None:
+                return [None] * len(cases)
+            return _converted(chunk.cells(self.rows.header.positions(name)), read, faults)
+
+        times = column(schema.time, self._time)
+        values = {each.name: column(each.name, _reader(each)) for each in schema.attributes}
+        ties = column(schema.tie_break, lambda text: read_number(text, "."))
+        closed = column(schema.closed, self._is_closed)
+        outcomes = self._names(chunk, schema.outcome) if schema.outcome else [""] * len(cases)
+        events = []
+        for row, line in enumerate(chunk.lines):
+            if row in faults:
+                self.rows.findings.fault(self.rows.source.place(line), faults[row])
+                continue
+            attributes = {name: own[row] for name, own in values.items() if own[row] is not None}
+            time, at = times[row] or (None, None)
+            if time is not None:
+                attributes[str(schema.clock)] = time
+            outcome = None if outcomes[row].lower() in _NO_OUTCOME else outcomes[row]
+            facts = at, ties[row] or 0.0, closed[row], outcome
+            events.append(Event(chunk.traces[row], cases[row], activities[row], attributes, *facts))
+        return events
+
+    def cases(self) -> Iterator[Case]:
+        """In the order of their first rows. It holds only those that overlap in the file."""
+        unread = Counter(self.rows.sizes)
+        waiting: dict[Trace, list[Event]] = {}
+        order = iter(self.rows.sizes)
+        first = next(order, None)
+        for chunk in self.rows.chunks():
+            for event in self.events(chunk):
+                waiting.setdefault(event.trace, []).append(event)
+            unread.subtract(Counter(chunk.traces))
+            while first is not None and not unread[first]:
+                if first in waiting:
+                    yield self.case(waiting.pop(first))
+                elif first in self.rows.empty_cases:
+                    yield Case([], [], self.rows.empty_cases[first], schema=self.schema)
+                first = next(order, None)
+
+    def case(self, events: list[Event]) -> Case:
+        """In order of time. Ties, and a case with untimed events, keep the order of the rows."""
+        schema, clock = self.schema, str(self.schema.clock)
+        if schema.newest_first:
+            events = events[::-1]
+        if all(event.instant is not None for event in events):
+            events = list(_unfolded(events, clock)) if self._zone else events
+            events = sorted(events, key=attrgetter("instant", "tie_break"))
+        timed = [event for event in events if event.instant is not None]
+        outcomes = [event.outcome for event in events if event.outcome]
+        return Case(
+            symbols=[event.activity for event in events],
+            attributes=[event.attributes for event in events],
+            name=events[0].case,
+            start=min(timed, key=attrgetter("instant")).attributes[clock] if timed else None,
+            ended=self.has_ended(events),
+            as_of=None if schema.as_of is None else _UNIX_EPOCH + timedelta(seconds=schema.as_of),
+            outcome=outcomes[-1] if outcomes else None,
+            schema=schema,
+        )
+
+    def has_ended(self, events: Sequence[Event]) -> bool | None:
+        """What the log itself says of a case with these events, if anything."""
+        if self.schema.closed:
+            return next(
+                (each.closed for each in reversed(events) if each.closed is not None), False
+            )
+        if self.schema.ends and events[-1].activity not in self.schema.passing_ends:
+            return events[-1].activity in self.schema.ends
+        return None
+
+    def _names(self, chunk: Chunk, column: str | None) -> list[str]:
+        return chunk.names(self.rows.header.positions(str(column)))
+
+    def _time(self, text: str) -> tuple[datetime, int] | None:
+        if not text:
+            if self.rows.format == "xes":
+                return None
+            raise BadRecord("this event has no time")
+        time, nanoseconds = read_time(text, self.schema.times)
+        has_zone = time.tzinfo is not None
+        if self._zone:
+            time = time.astimezone(self._zone) if has_zone else time.replace(tzinfo=self._zone)
+        elif has_zone != self.schema.zoned:
+            found, others = ("a", "none") if has_zone else ("no", "one")
+            raise BadRecord(
+                f"{text!r} has {found} time zone, and earlier times have {others} (name the zone "
+                "of those without, as in --time-zone=UTC)"
+            )
+        elif has_zone and self._offsets and time.utcoffset() not in self._offsets:
+            time = time.astimezone(timezone(self._offsets[0]))
+        return time, instant(time, nanoseconds)
+
+    def _is_closed(self, text: str) -> bool | None:
+        if is_blank(text):
+            return None
+        if text.lower() in _STATES:
+            return _STATES[text.lower()]
+        if text[0].isdigit() and len(text) > 4:  # the date on which it closed
+            return True
+        raise BadRecord(
+            f"{self.schema.closed!r} is to say whether the case has ended, with true or false, "
+            f"closed or open, or the date of its end, and not {text[:40]!r}"
+        )
+
+
+_NO_OUTCOME = {"", "na", "n/a", *NULLS}
+_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def _converted(
+    cells: Sequence[str], read: Callable[[str], Any], faults: dict[int, str]
+) -> list[Any]:
+    """The value of each cell. The first problem of each faulty row is noted in `faults`."""
+    values, problems = {}, {}
+    for text in set(cells):
+        try:
+            values[text] = read(text)
+        except BadRecord as fault:
+            values[text], problems[text] = None, fault.problem
+        except OverflowError:
+            values[text], problems[text] = None, f"{text[:40]!r} is out of range"
+    for row, text in enumerate(cells if problems else ()):
+        if text in problems:
+            faults.setdefault(row, problems[text])
+    return [values[text] for text in cells]
+
+
+def _reader(column: AttributeColumn) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        if is_blank(text) or text in column.missing:
+            return None
+        if column.type == "time":
+            return read_time(text, column.times)[0]
+        value: Any = read_number(text, column.decimal or ".") if column.type == "number" else None
+        if value is None:
+            value = TRUTH_WORDS.get(text.lower())
+        if value is None:
+            kind = "numbers" if column.type == "number" else "true or false"
+            raise BadRecord(f"{column.name!r} holds {kind}, and {text[:40]!r} is not one")
+        return float(value) if column.type == "number" else value
+
+    return (lambda text: text or None) if column.type == "category" else read
+
+
+def _unfolded(events: Iterable[Event], clock: str) -> Iterator[Event]:
+    """A time that the clocks show twice is the second, if the first would be a step back."""
+    previous = -math.inf
+    for event in events:
+        time, at = event.attributes[clock], event.instant or 0
+        if at < previous and is_repeated(time):
+            again = time.replace(fold=1)
+            if (later := at + instant(again) - instant(time)) >= previous:
+                event = event._replace(attributes=event.attributes | {clock: again}, instant=later)
+        previous = event.instant or 0
+        yield event
