@@ -1,30 +1,33 @@
 """Likely faults in annotations, from a model that was not trained on them.
 
-A model is often surprised by a name that is merely new. So each disagreement also goes to the rest
-of the corpus: how are the same words marked wherever else they stand?
+Most disagreements are the model's fault, or follow a rule of the project, such as not to mark the
+"tumour" of "tumour suppressor". A slip is different: it looks just like the cases in which model
+and annotator agree. So a logistic regression learns when they agree, and the disagreements that
+surprise it most come first.
 """
 
-import math
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from structseq.data.document import Document, DoubtfulSpan, GivenSpan, TextSpan
-from structseq.spans.model import TokenMarginals
+from structseq.spans.model import TokenMarginals, log_odds
 
-Phrase = tuple[str, ...]
 Problem = Literal["missing", "spurious", "label", "boundary"]
+Phrase = tuple[str, ...]
 
-# The log odds of a fault where neither the model nor the corpus leans either way. A model seldom
-# invents a whole span, and often overlooks one, or differs on its label or its ends.
-_PRIORS = {"missing": -1.0, "label": -3.5, "boundary": -3.5, "spurious": -4.0}
-_MODEL_WEIGHT = 0.5  # out of their fold, a chain's log odds are too sure
-_SUREST = 0.995
-_PRIOR_VOTES = 1
-_LEAST_SHARE = 0.05  # no precedent is surer than this
-_MOST_PLACES = 500  # of one phrase, that are looked at
+# The log odds of a fault, where agreement was as likely as not. Overlooking is the usual slip.
+_SLIPS = {"missing": -1.5, "label": -4.5, "boundary": -4.5, "spurious": -3.0}
+_SUREST = 9.0  # of the model's log odds
+# The weights that a small corpus keeps: of the model's log odds, and of each log count of like
+# cases that agree and that do not.
+_USUAL_MODEL, _USUAL_COUNTS = 0.2, (0.2, -0.3)
+_PRIOR_STRENGTH = 10.0
+_NEWTON_STEPS = 20
 
 
 class Suspect(NamedTuple):
@@ -32,7 +35,7 @@ class Suspect(NamedTuple):
 
     Attributes:
         record: The number of its text.
-        confidence: An estimate of the chance that it is a fault.
+        confidence: A rough estimate of the chance that it is a fault.
         proposal: For the problems "label" and "boundary", the model's span.
     """
 
@@ -45,26 +48,18 @@ class Suspect(NamedTuple):
     proposal: GivenSpan | None = None
 
 
-class _Dispute(NamedTuple):
+class _Case(NamedTuple):
+    """A predicted span, and the annotation that is nearest to it among those that it touches."""
+
     record: int
-    problem: Problem
+    predicted: TextSpan
     given: GivenSpan | None
-    proposed: GivenSpan | None
-    probability: float  # the model's, of its own reading
-
-
-class _Place(NamedTuple):
-    """An occurrence of some words, with the word on each side if there is one."""
-
-    record: int
-    start: int
-    end: int
-    before: list[str]
-    after: list[str]
+    evidence: list[float]  # from the model and the span's shape
+    likenesses: list[Hashable]  # ways in which other cases can be like it
 
 
 class _Marks:
-    """One text's annotations, by where they are."""
+    """One text's spans, by where they are."""
 
     def __init__(self, spans: Sequence[GivenSpan]) -> None:
         self._spans = sorted(spans)
@@ -82,122 +77,139 @@ def find_suspects(
     tokens: Sequence[TokenMarginals],
 ) -> list[Suspect]:
     """Each disagreement between the annotations and the model, the likeliest fault first."""
-    documents, marks = [each.document for each in tokens], list(map(_Marks, true))
-    disputes = [
-        dispute
-        for record, each in enumerate(zip(true, predicted, tokens, strict=True))
-        for dispute in _disputes(record, *each)
+    texts = enumerate(zip(true, predicted, tokens, strict=True))
+    cases = [case for record, text in texts for case in _cases(record, *text)]
+    placed = [case for case in cases if case.given and case.given[:2] == case.predicted[:2]]
+    bare = [case for case in cases if not case.given]
+    miscut = [case for case in cases if case.given and case.given[:2] != case.predicted[:2]]
+    right = [case for case in placed if case.given == case.predicted[:3]]
+    mislabelled = [case for case in placed if case.given != case.predicted[:3]]
+    suspects = [
+        *_surprises("missing", bare, placed),
+        *_surprises("boundary", miscut, placed),
+        *_surprises("label", mislabelled, right),
+        *_spurious(true, predicted, tokens),
     ]
-    places = _places(documents, {_words(each, documents) for each in disputes})
-    suspects = []
-    for dispute in disputes:
-        chance = min(max(dispute.probability, 1 - _SUREST), _SUREST)
-        log_odds = _PRIORS[dispute.problem] + _MODEL_WEIGHT * math.log(chance / (1 - chance))
-        if phrase := _words(dispute, documents):
-            document = documents[dispute.record]
-            own = _place(dispute.record, document, *_token_range(document, *_extent(dispute)))
-            log_odds += _precedent(dispute, own, places[phrase], marks)
-        span = dispute.given or dispute.proposed
-        assert span is not None
-        confidence, proposal = 1 / (1 + math.exp(-log_odds)), dispute.given and dispute.proposed
-        suspects.append(Suspect(dispute.record, *span, dispute.problem, confidence, proposal))
-    return sorted(suspects, key=lambda suspect: -suspect.confidence)
+    distinct: dict[Hashable, Suspect] = {}
+    for suspect in sorted(suspects, key=lambda suspect: -suspect.confidence):
+        distinct.setdefault(suspect[:4], suspect)
+    return list(distinct.values())
 
 
-def _disputes(
+def _cases(
     record: int, true: Sequence[GivenSpan], predicted: Sequence[TextSpan], tokens: TokenMarginals
-) -> Iterator[_Dispute]:
+) -> Iterator[_Case]:
     agreed = set(true) & {span[:3] for span in predicted}
-    unmatched = [span for span in true if span not in agreed]
-    marks, disputed = _Marks(unmatched), set()
+    unmatched, document = _Marks([span for span in true if span not in agreed]), tokens.document
     for span in predicted:
-        near = marks.touching(span.start, span.end)
-        if span[:3] in agreed or any(isinstance(each, DoubtfulSpan) for each in near):
+        near = [span[:3]] if span[:3] in agreed else unmatched.touching(span.start, span.end)
+        first, stop = _token_range(document, span.start, span.end)
+        if first == stop or any(isinstance(each, DoubtfulSpan) for each in near):
             continue
-        if not near:
-            yield _Dispute(record, "missing", None, span[:3], span.confidence)
-            continue
-        given = min(near, key=lambda each: abs(each[0] - span.start) + abs(each[1] - span.end))
-        if given not in disputed:
-            problem: Problem = "label" if given[:2] == span[:2] else "boundary"
-            yield _Dispute(record, problem, given, span[:3], span.confidence)
-        disputed.update(near)
-    for given in unmatched:
-        inside = tokens.inside[slice(*_token_range(tokens.document, *given[:2]))]
-        if given not in disputed and not isinstance(given, DoubtfulSpan) and len(inside):
-            yield _Dispute(record, "spurious", given, None, 1 - float(inside.min()))
+        distances = [abs(each[0] - span.start) + abs(each[1] - span.end) for each in near]
+        given = near[distances.index(min(distances))] if near else None
+        chances = np.array([span.confidence, tokens.inside[first:stop].max()])
+        odds, is_upper = log_odds(chances).clip(-_SUREST, _SUREST), span.text.isupper()
+        phrase = _phrase(document, first, stop)
+        before, after = _phrase(document, first - 1, first), _phrase(document, stop, stop + 1)
+        likenesses: list[Hashable] = [
+            *((phrase, span.label), (phrase, record), (phrase[-1], record), record),
+            *(before, after, (is_upper, after)),
+        ]
+        yield _Case(record, span, given, [*odds, 1, np.log(len(phrase)), is_upper], likenesses)
 
 
-def _extent(dispute: _Dispute) -> tuple[int, int]:
-    spans = [span for span in (dispute.given, dispute.proposed) if span]
-    return min(span[0] for span in spans), max(span[1] for span in spans)
+def _surprises(problem: Problem, against: list[_Case], agreeing: list[_Case]) -> Iterator[Suspect]:
+    """A suspect for each case that disagrees, by how much it is like those that agree."""
+    if not against:
+        return
+    cases, agrees = against + agreeing, [False] * len(against) + [True] * len(agreeing)
+    counts = Counter(
+        (like, side)
+        for case, side in zip(cases, agrees, strict=True)
+        for like in enumerate(case.likenesses)
+    )
+
+    def row(case: _Case, own_side: bool) -> list[float]:
+        keys = ((like, side) for like in enumerate(case.likenesses) for side in (True, False))
+        return [*case.evidence, *np.log1p([counts[key] - (key[1] == own_side) for key in keys])]
+
+    rows = np.array(list(map(row, cases, agrees)))
+    usual = [_USUAL_MODEL, _USUAL_MODEL, 0, 0, 0, *_USUAL_COUNTS * len(cases[0].likenesses)]
+    scores = rows[: len(against)] @ _logistic_regression(rows, np.array(agrees), np.array(usual))
+    for case, chance in zip(against, _sigmoid(scores + _SLIPS[problem]).tolist(), strict=True):
+        span, proposal = case.given or case.predicted[:3], case.given and case.predicted[:3]
+        yield Suspect(case.record, *span, problem, chance, proposal)
+
+
+def _logistic_regression(rows: np.ndarray, labels: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The likeliest weights under a Gaussian prior around the usual ones, by Newton's method."""
+    weights = np.zeros(len(usual))
+    for _ in range(_NEWTON_STEPS):
+        p = _sigmoid(rows @ weights)
+        gradient = rows.T @ (p - labels) + _PRIOR_STRENGTH * (weights - usual)
+        curvature = (rows.T * p * (1 - p)) @ rows + _PRIOR_STRENGTH * np.eye(len(usual))
+        weights -= np.linalg.solve(curvature, gradient)
+    return weights
+
+
+def _spurious(
+    true: Sequence[Sequence[GivenSpan]],
+    predicted: Sequence[Sequence[TextSpan]],
+    tokens: Sequence[TokenMarginals],
+) -> Iterator[Suspect]:
+    """The annotations that the model passes over.
+
+    A new name is no fault, but words that are seldom marked wherever else they stand may be.
+    """
+    passed_over = []
+    for record, (spans, found, own) in enumerate(zip(true, predicted, tokens, strict=True)):
+        extra = _Marks(list({span[:3] for span in found} - set(spans)))
+        for span in sorted(set(spans) - {span[:3] for span in found}):
+            first, stop = _token_range(own.document, *span[:2])
+            if (
+                first < stop
+                and not isinstance(span, DoubtfulSpan)
+                and not extra.touching(*span[:2])
+            ):
+                phrase, inside = _phrase(own.document, first, stop), own.inside[first:stop].max()
+                passed_over.append((record, span, phrase, inside))
+    counts = _count_marked({each[2] for each in passed_over}, true, [t.document for t in tokens])
+    for record, span, phrase, inside in passed_over:
+        precedent = np.log((counts[phrase, False] + 1) / max(counts[phrase, True], 1)).clip(-3, 3)
+        doubt = -2 * _USUAL_MODEL * log_odds(inside).clip(-_SUREST, _SUREST)
+        chance = float(_sigmoid(doubt + precedent + _SLIPS["spurious"]))
+        yield Suspect(record, *span, "spurious", chance)
+
+
+def _count_marked(
+    phrases: set[Phrase], true: Sequence[Sequence[GivenSpan]], documents: list[Document]
+) -> Counter[tuple[Phrase, bool]]:
+    """How often each phrase is exactly a span (True), and how often it touches none (False)."""
+    lengths = defaultdict(set)
+    for phrase in phrases:
+        lengths[phrase[0]].add(len(phrase))
+    counts = Counter[tuple[Phrase, bool]]()
+    for document, marks in zip(documents, map(_Marks, true), strict=True):
+        words = _phrase(document, 0, len(document))
+        for first, word in enumerate(words):
+            for stop in (first + length for length in lengths.get(word, ())):
+                if stop <= len(words) and (phrase := words[first:stop]) in phrases:
+                    extent = document.starts.item(first), document.stops.item(stop - 1)
+                    near = [span[:2] for span in marks.touching(*extent)]
+                    counts[phrase, bool(near)] += not near or extent in near
+    return counts
 
 
 def _token_range(document: Document, start: int, end: int) -> tuple[int, int]:
     return int(document.stops.searchsorted(start, "right")), int(document.starts.searchsorted(end))
 
 
-def _words(dispute: _Dispute, documents: list[Document]) -> Phrase:
-    document = documents[dispute.record]
-    return tuple(map(_folded, document.part(*_token_range(document, *_extent(dispute))).words()))
+def _phrase(document: Document, first: int, stop: int) -> Phrase:
+    """Some tokens without their letter case, but for capitals: AS is a disease, and "as" is not."""
+    words = document.part(max(first, 0), stop).words()
+    return tuple(word if word.isupper() else word.lower() for word in words)
 
 
-def _folded(word: str) -> str:
-    return word if word.isupper() else word.lower()  # AS is a disease, and "as" is not
-
-
-def _places(documents: list[Document], phrases: set[Phrase]) -> dict[Phrase, list[_Place]]:
-    """Every occurrence of each phrase."""
-    lengths = defaultdict(set)
-    for phrase in filter(None, phrases):
-        lengths[phrase[0]].add(len(phrase))
-    places = defaultdict(list)
-    for record, document in enumerate(documents):
-        words = tuple(map(_folded, document.words()))
-        for first, word in enumerate(words):
-            for length in lengths.get(word, ()):
-                if len(phrase := words[first : first + length]) == length and phrase in phrases:
-                    places[phrase].append(_place(record, document, first, first + length))
-    return places
-
-
-def _place(record: int, document: Document, first: int, stop: int) -> _Place:
-    before, after = (document.part(n, n + 1).words() for n in (first - 1, stop))
-    return _Place(record, document.starts.item(first), document.stops.item(stop - 1), before, after)
-
-
-def _precedent(dispute: _Dispute, own: _Place, places: list[_Place], marks: list[_Marks]) -> float:
-    """The log odds that the disputed words are elsewhere marked as proposed, and not as given.
-
-    All their places vote, then those in the same text, then those beside the same words. Each
-    narrower vote starts from the result of the one before.
-    """
-
-    def is_marked_as(span: GivenSpan | None, place: _Place) -> bool:
-        there = marks[place.record].touching(place.start, place.end)
-        if span is None:
-            return not there
-        moved = span[0] - own.start + place.start, span[1] - own.end + place.end
-        return any(
-            each[:2] == moved and (dispute.problem != "label" or each[2] == span[2])
-            for each in there
-        )
-
-    nearest = bisect_left(places, own.record, key=lambda place: place.record)
-    near = places[max(nearest - _MOST_PLACES // 2, 0) :][:_MOST_PLACES]
-    votes = [
-        (place, is_marked_as(dispute.proposed, place), is_marked_as(dispute.given, place))
-        for place in near
-        if place[:3] != own[:3]
-    ]
-    share = 0.5
-    for counts in (
-        lambda place: True,
-        lambda place: place.record == own.record,
-        lambda place: place.after == own.after,
-        lambda place: (place.before, place.after) == (own.before, own.after),
-    ):
-        n_for, n_against = (sum(vote[side] for vote in votes if counts(vote[0])) for side in (1, 2))
-        share = (n_for + _PRIOR_VOTES * share) / (n_for + n_against + _PRIOR_VOTES)
-        share = min(max(share, _LEAST_SHARE), 1 - _LEAST_SHARE)
-    return math.log(share / (1 - share))
+def _sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
