@@ -4,6 +4,8 @@ import json
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -52,14 +54,20 @@ def spans_in(path):
     return [[[s["start"], s["end"], s["label"]] for s in record["spans"]] for record in records]
 
 
-@pytest.mark.parametrize("where", ["", "--jobs 2"])
+@pytest.mark.parametrize("where", ["here", "in two forks"])
 def test_each_file_gets_the_spans_of_the_model_alone(run, model, where):
     Path("in/deep").mkdir()
     frame().to_parquet("in/a.parquet")
     frame().to_csv("in/a.csv", index=False)
     frame().to_json("in/a.jsonl", orient="records", lines=True)
     frame().to_csv("in/deep/b.csv.gz", index=False)
-    run(f"tag model in/**/*.* --columns body --spans --out out {where}")
+    command = "tag model in/**/*.* --columns body --spans --out out"
+    if where == "here":
+        run(command)
+    else:  # only a process without threads forks
+        subprocess.run(
+            [sys.executable, "-m", "structseq", *command.split(), "--jobs=2"], check=True
+        )
     assert outputs() == ["a.csv.jsonl", "a.jsonl", "a.parquet", "deep/b.jsonl"]
     assert [[list(span[:3]) for span in spans] for spans in model.predict(TEXTS)] == SPANS
     for name in outputs():

@@ -1,12 +1,15 @@
 """Where the files are answered: in this process, in several, or on a Dask cluster."""
 
+import multiprocessing
 import os
 import pickle
+import sys
+import threading
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from structseq._util import dask
 from structseq._util.errors import Style, UserError, collecting_warnings, spelling
@@ -20,6 +23,7 @@ from structseq.tasks.options import Options
 
 _KILLED = "{}: each process that worked on it was killed, perhaps for lack of memory."
 _IDLE_SECONDS = 10  # after which a worker ends, as it must if its parent was killed
+_THREADED = "torch", "tensorflow", "jax", "pyarrow", "tokenizers"  # with threads Python cannot see
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
@@ -75,7 +79,7 @@ def _until_killed(
 
     in_hand: dict[Future[Outcome], Pair] = {}
     start = {"initializer": _receive, "initargs": (pickle.dumps(work),), "env": _ONE_THREAD}
-    pool = ProcessPoolExecutor(n_jobs, timeout=_IDLE_SECONDS, **start)
+    pool = ProcessPoolExecutor(n_jobs, timeout=_IDLE_SECONDS, context=_quickest_start(), **start)
     try:
         while waiting or in_hand:
             while waiting and len(in_hand) < n_jobs:
@@ -91,10 +95,19 @@ def _until_killed(
     return list(in_hand.values())
 
 
+def _quickest_start() -> Any:
+    """A fork starts at once, and a new Python in a second. Only a lone thread is safe to fork."""
+    has_threads = threading.active_count() > 1 or not sys.modules.keys().isdisjoint(_THREADED)
+    return (
+        multiprocessing.get_context("fork") if sys.platform == "linux" and not has_threads else None
+    )
+
+
 _received: list[Work] = []  # in a worker process
 
 
 def _receive(pickled: bytes) -> None:
+    os.environ.update(_ONE_THREAD)  # for the libraries that a fork has yet to load
     _received.append(pickle.loads(pickled))
 
 
