@@ -1,4 +1,4 @@
-"""Fuzzing with atheris. Bad bytes may raise ValueError, and nothing else.
+"""Fuzzing with atheris. Bad bytes may raise one of the errors meant for users, and nothing else.
 
     python tests/fuzz.py TARGET -max_total_time=300 -timeout=10
 
@@ -6,7 +6,6 @@ The targets are the functions in `TARGETS`. Each starts from examples. Further a
 libFuzzer.
 """
 
-import argparse
 import contextlib
 import datetime
 import functools
@@ -19,18 +18,18 @@ from pathlib import Path
 
 import atheris
 import openpyxl
+import pandas
 
 with atheris.instrument_imports(include=["structseq"]):
     from samples import INPUTS, NAMED, WORDS
-    from structseq.commands.inputs import open_data
-    from structseq.commands.kinds.spans import TextSpans
-    from structseq.commands.kinds.tokens import LabelledTokens
 
-    from structseq import CRF, formats, load
+    from structseq import CRF, formats, load, train
+    from structseq._util.errors import UserError
     from structseq.catalog import CLASSES, find_class
-    from structseq.commands import check, tag
     from structseq.compat.pycrfsuite import Tagger
     from structseq.features import Template, WordFeatures
+    from structseq.tasks import pipeline
+    from structseq.tasks.options import Options
 
     for name in CLASSES:
         find_class(name)
@@ -41,58 +40,60 @@ ARCHIVES = [zipfile.ZipFile(io.BytesIO(path.read_bytes())) for path in MODELS]
 MEMBERS = [(archive, name) for archive in ARCHIVES for name in archive.namelist()]
 
 
-def through_commands(path, data, choices):
+def check_and_tag(path, data, choices, model):
     """`check` and `tag`, with the options that the first byte picks."""
     path.write_bytes(data[1:])
-    options = choices[int.from_bytes(data[:1]) % len(choices)]
-    with contextlib.suppress(ValueError), open_data(path, arguments(check, options)) as source:
-        LabelledTokens(arguments(check, options)).check(source)
-    args = arguments(tag, options + (" --keep-labels" if len(data) % 2 else " --confidence"))
-    quietly = contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO())
-    with contextlib.suppress(ValueError), open_data(path, args) as source, quietly[0], quietly[1]:
-        LabelledTokens(args).tag(source, tagger())
-
-
-@functools.cache
-def arguments(command, options):
-    command.add_arguments(parser := argparse.ArgumentParser())
-    return parser.parse_args(["DATA", *["MODEL"] * (command is tag), *options.split()])
+    chosen = choices[int.from_bytes(data[:1]) % len(choices)]
+    with contextlib.suppress(UserError):
+        pipeline.check(path, Options(**chosen))
+    options = Options(**chosen, **{"keep_labels" if len(data) % 4 == 1 else "confidence": True})
+    with contextlib.suppress(UserError), pipeline.answering(model, path, options, "tag") as opened:
+        task, fitted, source = opened
+        "".join(task.write(fitted, source, options)).encode()
 
 
 @functools.cache
 def tagger():
-    return CRF(features=WordFeatures(), n_jobs=1).fit(WORDS, NAMED)._fitted_model()
+    return CRF(features=WordFeatures(), n_jobs=1).fit(WORDS, NAMED)
+
+
+@functools.cache
+def span_tagger():
+    return train([{"text": "Ivo left", "spans": [[0, 3, "PER"]]}] * 4)
+
+
+USUAL = [{}, {"skip_bad": True}]
 
 
 def tables(path, data):
-    choices = ["", "--skip-bad", "--format csv", "--format tsv", "--sequence 0", "--label tag"]
-    choices += ["--columns 1 --label 2", "--label 0+-1", "--separator ; --label-names a,b"]
-    through_commands(path, data, choices)
+    choices = [*USUAL, {"format": "csv"}, {"format": "tsv"}, {"sequence": 0}, {"label": "tag"}]
+    choices += [{"columns": [1], "label": 2}, {"label": "0+-1"}]
+    choices += [{"separator": ";", "label_names": ["a", "b"]}, {"empty_label": "O"}]
+    check_and_tag(path, data, choices, tagger())
 
 
 def fields(path, data):
-    choices = ["", "--skip-bad", "--format xml", "--format references", "--label path"]
-    through_commands(path, data, choices)
+    choices = [*USUAL, {"format": "xml"}, {"format": "references"}, {"label": "path"}]
+    check_and_tag(path, data, choices, tagger())
 
 
 def records(path, data):
-    choices = ["", "--skip-bad", "--format crfsuite", "--format jsonl", "--label-names a,b,c"]
-    choices += ["--label misc.name", "--format conllu --label xpos+feats", "--label NE"]
-    through_commands(path, data, choices)
+    choices = [*USUAL, {"format": "crfsuite"}, {"format": "jsonl"}, {"label_names": list("abc")}]
+    choices += [{"label": "misc.name"}, {"format": "conllu", "label": "xpos+feats"}]
+    check_and_tag(path, data, choices, tagger())
 
 
 def spans(path, data):
-    choices = ["", "--skip-bad", "--format spans", "--format pubtator", "--label x --columns y"]
-    path.write_bytes(data[1:])
-    args = arguments(check, choices[int.from_bytes(data[:1]) % len(choices)])
-    with contextlib.suppress(ValueError), open_data(path, args) as source:
-        TextSpans(args).check(source)
+    choices = [*USUAL, {"format": "spans"}, {"format": "pubtator"}, {"offsets": "utf-16"}]
+    choices += [{"label": "x", "columns": ["y"]}, {"format": "csv", "columns": [1]}]
+    choices += [{"format": "tsv", "columns": [1]}]
+    check_and_tag(path, data, choices, span_tagger())
 
 
 def symbols(path, data):
     path.write_bytes(data)
     for read in READERS:
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(UserError):
             read(path)
 
 
@@ -100,7 +101,7 @@ def logs(path, data):
     path.write_bytes(data[1:])
     choices = [{}, {"skip_bad": True}, {"format": "xes"}, {"columns": [3, 4]}]
     choices += [{"sequence": 0, "symbol": "1+2", "time": 3, "time_format": "day-first"}]
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(UserError):
         formats.read_event_log(path, **choices[int.from_bytes(data[:1]) % len(choices)])
 
 
@@ -137,13 +138,29 @@ def workbook(path, data):
         with_member(path, archive, name, content)
     else:
         path.write_bytes(content)
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(UserError):
         formats.read_event_log(path)
+
+
+@functools.cache
+def example_parquet():
+    rows = {"case": [1, 1], "activity": ["a", None], "time": [datetime.datetime(2020, 1, 31)] * 2}
+    return pandas.DataFrame(rows | {"spans": [[{"start": 1}], []]}).to_parquet(compression=None)
+
+
+def parquet(path, data):
+    """Two bytes pick a place in the file, for the rest to overwrite."""
+    content = bytearray(example_parquet())
+    place = int.from_bytes(data[:2]) % len(content)
+    content[place : place + len(data[2:])] = data[2:]
+    path.write_bytes(content)
+    with contextlib.suppress(UserError):
+        pipeline.check(path, Options(skip_bad=True))
 
 
 def template(path, data):
     path.write_bytes(data)
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(UserError):
         Template.from_file(path).fit_transform([[[word, "tag"] for word in WORDS[0]]])
 
 
@@ -173,7 +190,8 @@ def crfsuite(path, data):
 
 
 READERS = formats.read_sequences, formats.read_spice, formats.read_targets, formats.read_rankings
-FUNCTIONS = tables, fields, records, spans, symbols, logs, workbook, template, model, crfsuite
+FUNCTIONS = tables, fields, records, spans, symbols, logs, workbook, parquet
+FUNCTIONS += template, model, crfsuite
 TARGETS = {target.__name__: target for target in FUNCTIONS}
 CASES = {
     tables: (".conll", ".iob2", ".bio", ".csv", ".tsv"),
@@ -201,6 +219,8 @@ def examples(target, path):
         yield b"\0<log><trace><event>" + event + b"</event></trace></log>"
     elif target is workbook:
         yield from (bytes([part, place, 0, ord("1")]) for part in range(16) for place in range(20))
+    elif target is parquet:
+        yield from (place.to_bytes(2) + b"\1" for place in range(0, len(example_parquet()), 20))
     elif target is crfsuite:
         load(STORED / "sklearn-crfsuite.model").to_crfsuite(path)
         yield path.read_bytes()
