@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq.data.lookups import Lookups
 from structseq.data.sequences import Ragged, bounds_of, ranges
 
 _BLOCK_CELLS = 2**17  # of a dense block that stays in the cache
@@ -68,7 +69,7 @@ class Rows:
     batch: Ragged
     n_columns: int
     sparse: SparseRows | None = None  # its ids count from the first column, dense or not
-    arrays: list[np.ndarray] | None = None  # (length, n_dense) for each sequence
+    arrays: Sequence[np.ndarray] | None = None  # (length, n_dense) for each sequence
     n_dense: int = 0
     mentioned: SparseRows | None = None  # as `sparse`, with the attributes that were 0 or False
 
@@ -92,7 +93,7 @@ class Rows:
             batch=Ragged(bounds_of(self.batch.lengths[sequences])),
             n_columns=self.n_columns,
             sparse=None if self.sparse is None else self.sparse.of_tokens(tokens),
-            arrays=None if self.arrays is None else [self.arrays[number] for number in sequences],
+            arrays=self._arrays_of(sequences),
             n_dense=self.n_dense,
             mentioned=None if self.mentioned is None else self.mentioned.of_tokens(tokens),
         )
@@ -100,13 +101,28 @@ class Rows:
     def cut_at(self, tokens: np.ndarray) -> "Rows":
         """The same tokens, with a new sequence starting at each of these."""
         batch = Ragged(np.sort(np.concatenate([self.batch.offsets, tokens])))
+        if isinstance(self.arrays, Lookups):
+            return replace(self, batch=batch, arrays=replace(self.arrays, batch=batch))
         arrays = self.arrays and batch.split(np.concatenate(self.arrays))
         return replace(self, batch=batch, arrays=arrays)
 
     def dense(self, start: int, stop: int) -> np.ndarray:
         """The dense block of the sequences from `start` up to `stop`, as (tokens, n_dense)."""
+        if isinstance(self.arrays, Lookups):
+            return self.arrays.matrix(start, stop)
         some = (self.arrays or [])[start:stop]
         return np.concatenate([np.empty((0, self.n_dense)), *some], dtype=np.float64)
+
+    def dense_times(self, weights: np.ndarray) -> np.ndarray:
+        """The product of the dense block and a matrix."""
+        if isinstance(self.arrays, Lookups):
+            return self.arrays.times(weights)
+        return np.concatenate([block @ weights for block in self.dense_blocks()])
+
+    def _arrays_of(self, sequences: np.ndarray) -> Sequence[np.ndarray] | None:
+        if isinstance(self.arrays, Lookups):
+            return self.arrays.of_sequences(sequences)
+        return None if self.arrays is None else [self.arrays[number] for number in sequences]
 
     def dense_blocks(self) -> Iterator[np.ndarray]:
         """The whole dense block, a few sequences at a time."""
@@ -122,7 +138,9 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
     joined = Rows(batch, parts[0].n_columns)
     if any(part.n_dense != parts[0].n_dense for part in parts):  # some were mostly zeros
         return replace(joined, sparse=SparseRows.joined([part.all_sparse for part in parts]))
-    if parts[0].n_dense:
+    if blocks := [part.arrays for part in parts if isinstance(part.arrays, Lookups)]:
+        joined = replace(joined, arrays=Lookups.joined(batch, blocks), n_dense=parts[0].n_dense)
+    elif parts[0].n_dense:
         arrays = [array for part in parts for array in part.arrays or ()]
         joined = replace(joined, arrays=arrays, n_dense=parts[0].n_dense)
     if sparse := [part.sparse for part in parts if part.sparse]:

@@ -10,6 +10,7 @@ from structseq._ext.attributes import MAX_VALUE, Names, RowBuilder, Vocabulary, 
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.containers import is_sparse_matrix, iterate, tokens_in
+from structseq.data.lookups import Lookups
 from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.encoding.extraction import Extracted
@@ -88,6 +89,9 @@ class _Collector:
         self.arrays: list[Any] = []
 
     def rows_of(self, X: Sequences) -> Rows:
+        if isinstance(X, Lookups) and self.vocabulary is None and self.width in (None, X.width):
+            self.width = X.width
+            return Rows(X.batch, X.width, arrays=X, n_dense=X.width)
         if isinstance(X, Extracted) and self.width is None:
             lengths = [length for names in X.batches for length in self._add_names(names)]
         else:

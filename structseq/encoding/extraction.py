@@ -43,7 +43,7 @@ class ColumnExtraction(Stored):
 
     def extract(self, X: Sequences) -> "Extracted":
         """One batch at a time, so that a model never holds every name of a corpus."""
-        return Extracted(map(self._names_of, _batches(X, self.n_columns, self.fillers)))
+        return Extracted(map(self._names_of, column_batches(X, self.n_columns, self.fillers)))
 
     def _names_of(self, batch: ColumnReader) -> Names:
         names = Names(batch)
@@ -102,7 +102,7 @@ def remembering(function: Callable[[str], Facts]) -> Callable[[str], Facts]:
 
 def as_columns(X: Sequences, n_columns: int | None) -> Iterator[Columns]:
     """Each sequence turned on its side, after checking that all tokens have as many columns."""
-    for batch in _batches(X, n_columns):
+    for batch in column_batches(X, n_columns):
         if batch.n_tokens:
             fields = [field.sequences(field.values()) for field in batch.fields]
             yield from (columns if columns[0] else [] for columns in zip(*fields, strict=True))
@@ -110,7 +110,7 @@ def as_columns(X: Sequences, n_columns: int | None) -> Iterator[Columns]:
             yield from [[]] * len(batch)
 
 
-def _batches(
+def column_batches(
     X: Sequences, n_columns: int | None, fillers: tuple[int, ...] = ()
 ) -> Iterator[ColumnReader]:
     if isinstance(X, ColumnBatch) and n_columns in (None, len(X.reader.fields)):

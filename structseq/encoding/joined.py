@@ -9,6 +9,7 @@ import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.rows import Rows, SparseRows
+from structseq.encoding.extraction import ColumnBatch
 from structseq.encoding.vectorizer import Extraction, Learnt, Sequences, Vectorizer
 from structseq.storage import Stored
 
@@ -38,7 +39,8 @@ class JoinedExtraction(Stored):
         return next(filter(None, counts), None)
 
     def extract(self, X: Sequences) -> Sequences:
-        X = [list(tokens) if isinstance(tokens, Iterator) else tokens for tokens in X]
+        if not isinstance(X, ColumnBatch):  # which can be read many times
+            X = [list(tokens) if isinstance(tokens, Iterator) else tokens for tokens in X]
         arrays = [part.extract(X) for part in self.numeric]
         named = [part.extract(X) for part in self.named]
         if not arrays:

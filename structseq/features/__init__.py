@@ -5,6 +5,7 @@ from structseq.features.pretrained import Pretrained
 from structseq.features.references import ReferenceFeatures
 from structseq.features.template import Template
 from structseq.features.text import TextFeatures
+from structseq.features.vectors import WordVectors
 from structseq.features.words import WordFeatures
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "Template",
     "TextFeatures",
     "WordFeatures",
+    "WordVectors",
     "piecewise_vectors",
 ]

@@ -25,6 +25,7 @@ from structseq.model.chain.model import ChainModel
 from structseq.model.chain.scoring import Normalisation
 from structseq.model.chain.spaces import TOKENS
 from structseq.model.fitted import FittedChainTagger, prune
+from structseq.neural.vectors.folding import folded, unfolded
 from structseq.schema import Schema
 from structseq.taggers.base import Tagger
 from structseq.taggers.features import Features
@@ -170,7 +171,9 @@ class ChainTagger(Tagger[FittedChainTagger]):
             ScaleSearch(self, X, y, sample_weight, X_val, y_val).fit(schema)
             return self
         documents = None if groups is None else as_list(groups, "groups", "Name each document.")
-        earlier = self._as_trained() if self.warm_start and "_fitted" in vars(self) else None
+        earlier = (
+            unfolded(self._as_trained()) if self.warm_start and "_fitted" in vars(self) else None
+        )
         resumable = self._checkpoint(checkpoint)
         features, data = self._read(X, y, sample_weight, earlier)
         with data.with_checkpoint(resumable) as data:
@@ -414,7 +417,10 @@ class ChainTagger(Tagger[FittedChainTagger]):
         if _learns_online(self):
             learnt["_counts_"] = rough_counts(survey, fitted.model)
         vectorizer, model = prune(survey.vectorizer, correction.apply(fitted.model))
-        fitted = replace(fitted, vectorizer=vectorizer, model=model)
+        fitted = folded(replace(fitted, vectorizer=vectorizer, model=model))
+        if "_counts_" in learnt:
+            folded_away = slice(1 + fitted.model.n_dense, 1 + model.n_dense)
+            learnt["_counts_"] = np.delete(learnt["_counts_"], folded_away)
         learnt |= correction.attributes()
         self._adopt(
             fitted,

@@ -13,6 +13,7 @@ import numpy as np
 from structseq.data.containers import iterate
 from structseq.data.labels import Labellings, encode_labels, flatten
 from structseq.encoding.vectorizer import Sequences
+from structseq.features.pretrained import Pretrained
 from structseq.model.chain.spaces import TOKENS
 from structseq.model.fitted import FittedChainTagger
 from structseq.neural.transformer.embedding import USUAL_SCALE
@@ -73,10 +74,11 @@ class ScaleSearch:
     def fit(self, schema: Schema | None) -> None:
         """Give the tagger the weights of the best trial, corrected on the validation data."""
         best = self._try(self._tagger.c2, USUAL_SCALE, start=None)
-        has_others = not all(map(_is_open, extractors_in(self._tagger.features)))
-        if has_others and best.c2 > 0:
-            best = self._climb(best, c2_step=_C2_STEP, scale_step=math.sqrt(_C2_STEP))
-        best = self._climb(best, c2_step=1.0, scale_step=_SCALE_STEP)
+        extractors = extractors_in(self._tagger.features)
+        if any(isinstance(each, Pretrained) for each in extractors):  # word vectors gain nothing
+            if best.c2 > 0 and not all(map(_is_open, extractors)):
+                best = self._climb(best, c2_step=_C2_STEP, scale_step=math.sqrt(_C2_STEP))
+            best = self._climb(best, c2_step=1.0, scale_step=_SCALE_STEP)
 
         fitted = replace(best.tagger._fitted, model=best.judged.model, schema=schema)
         correction = Correction.of(best.tagger)

@@ -14,6 +14,7 @@ from structseq.data.labels import Label, Labellings
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences
 from structseq.model.chain.constraints import (
+    AUTO,
     Constraints,
     check_constraints,
     check_obeyed,
@@ -25,6 +26,7 @@ from structseq.neural.transformer.sources import as_parameters, check_source, lo
 from structseq.taggers.base import Tagger
 from structseq.taggers.features import NO_FEATURES
 from structseq.training.corpus.survey import TrainingSet, learn_training_set
+from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.tuning.bias import Judged, checked_answers, with_best_bias
 
 if TYPE_CHECKING:
@@ -35,11 +37,15 @@ if TYPE_CHECKING:
 class _HeldOut(NamedTuple):
     words: list[list[str]]
     y: list[list[Any]]
+    scheme: str | None
 
     def judge(self, network: "TaggingNetwork") -> Judged:
         vectors = network.tokens.arrays(self.words)
         rows = AttributeVectorizer(width=network.tokens.width).encode(vectors)
-        return with_best_bias(network.chain_model(), rows, self.y)
+        model = network.chain_model()
+        if self.scheme is not None:
+            model = model.with_forbidden(forbidden_pairs(self.scheme, model.classes))
+        return with_best_bias(model, rows, self.y)
 
 
 @dataclass(eq=False, repr=False)
@@ -81,7 +87,7 @@ class TransformerCRF(Tagger[FittedChainTagger]):
     batch_tokens: int = 256
     learning_rate: float = 5e-5
     patience: int | None = 5
-    constraints: Constraints = None
+    constraints: Constraints = AUTO
     precision: str = "float32"
     device: str | None = None
     n_jobs: int | None = -1
@@ -108,10 +114,11 @@ class TransformerCRF(Tagger[FittedChainTagger]):
         self._check_parameters()
         words, n_columns = words_in(iterate(X), None)
         data = self._read_labels(words, y, sample_weight)
+        scheme = find_scheme(data) if self.constraints == AUTO else None
         held_out = None
         if X_val is not None and y_val is not None:
             words_val, _ = words_in(iterate(X_val, "X_val"), n_columns)
-            held_out = _HeldOut(words_val, checked_answers(words_val, y_val))
+            held_out = _HeldOut(words_val, checked_answers(words_val, y_val), scheme)
 
         from structseq.neural.transformer import backend, fine_tuning, loading
 
@@ -120,7 +127,9 @@ class TransformerCRF(Tagger[FittedChainTagger]):
             encoder = loading.open_encoder(locate(self.name, self.revision))
             loading.check_reads_ahead(encoder)
             trainer = self._trainer(encoder, words, data, held_out, checkpoint)
-            network = fine_tuning.TaggingNetwork(encoder, data.survey.classes, self.constraints)
+            network = fine_tuning.TaggingNetwork(
+                encoder, data.survey.classes, self._given_constraints
+            )
             trained = trainer.train(network.to(device), words, data, seed)
             model = trained.model if held_out is None else held_out.judge(network).model
 
@@ -132,6 +141,7 @@ class TransformerCRF(Tagger[FittedChainTagger]):
         )
         vectors = ExtractingVectorizer(embedding, AttributeVectorizer(width=model.n_dense))
         fitted = FittedChainTagger(vectorizer=vectors, model=model, n_jobs=self.n_jobs)
+        fitted = fitted.keeping_to(scheme)
         self._adopt(fitted, NO_FEATURES, **self._report(replace(trained, model=model)))
         return self
 
@@ -146,6 +156,11 @@ class TransformerCRF(Tagger[FittedChainTagger]):
         """The edge scores, as [previous, current]; -inf where forbidden."""
         return self._fitted_model().model.label_transitions()
 
+    @property
+    def _given_constraints(self) -> Constraints:
+        """Those that training obeys. A scheme that is only found may be broken by a few slips."""
+        return None if self.constraints == AUTO else self.constraints
+
     def _to_fields(self) -> dict[str, Any]:
         fields = super()._to_fields()
         return fields | {"parameters": as_parameters(fields["parameters"])}
@@ -158,15 +173,15 @@ class TransformerCRF(Tagger[FittedChainTagger]):
         check_number("learning_rate", self.learning_rate, high=1)
         if self.patience is not None:
             check_integer("patience", self.patience)
-        check_constraints(self.constraints)
+        check_constraints(self._given_constraints)
         check_choice("precision", self.precision, ("float32", "bfloat16"))
 
     def _read_labels(self, words: list[list[str]], y: Labellings, weights: Any) -> TrainingSet:
         """The checked labels and weights, on tokens that have no attributes."""
         bare_tokens: list[list[list[str]]] = [[[] for _ in sequence] for sequence in words]
         data = learn_training_set(AttributeVectorizer(), bare_tokens, y, weights)
-        if self.constraints is not None:
-            forbidden = forbidden_pairs(self.constraints, data.survey.classes)
+        if self._given_constraints is not None:
+            forbidden = forbidden_pairs(self._given_constraints, data.survey.classes)
             check_obeyed(forbidden, data.targets, data.rows.batch, data.survey.classes)
         return data
 
@@ -191,7 +206,7 @@ class TransformerCRF(Tagger[FittedChainTagger]):
         if folder is not None:
             seed = self.random_state if isinstance(self.random_state, int) else None
             labels = [part.tolist() for part in (*data.targets, data.sample_weight)]
-            forbidden = forbidden_pairs(self.constraints, data.survey.classes).tolist()
+            forbidden = forbidden_pairs(self._given_constraints, data.survey.classes).tolist()
             run = [loading.fingerprint(encoder), settings, seed, forbidden, words, labels, held_out]
             saved = checkpoint.Checkpoint(folder, run)
 

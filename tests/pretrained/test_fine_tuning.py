@@ -86,7 +86,9 @@ def test_validation_stops_the_run_and_keeps_the_best_epoch(monkeypatch):
         end_epoch(trainer, tagging, state)
 
     monkeypatch.setattr(fine_tuning.FineTuning, "_end_epoch", scripted)
-    model = TransformerCRF(FOLDER, epochs=9, patience=2).fit(X, y, X_val=X, y_val=y)
+    model = TransformerCRF(FOLDER, epochs=9, patience=2, constraints=None).fit(
+        X, y, X_val=X, y_val=y
+    )
     assert (model.n_iter_, model.stop_reason_) == (4, "validation")
     assert_array_equal(model.transitions_, seen[1])
 
@@ -125,6 +127,11 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch):
         file.write_bytes(contents)
         n_updates = 4
         assert fit(checkpoint=tmp_path).history_ == whole.history_ and n_updates == 4 + 3 * 2
+
+
+def test_chunk_tags_come_out_well_formed_by_default():
+    model = TransformerCRF(FOLDER, epochs=1).fit(X, y)
+    assert model.transitions_[model.classes_.index("O"), model.classes_.index("I-X")] == -np.inf
 
 
 def test_a_fit_leaves_pytorchs_randomness_alone():

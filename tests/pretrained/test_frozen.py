@@ -278,6 +278,8 @@ def test_a_damaged_cache_is_computed_again(damage, reads, tmp_path, monkeypatch)
 @pytest.mark.parametrize(
     "tagger",
     [
+        TransformerCRF(FOLDER, epochs=1),
+        ICRF(features=[WordFeatures(), Pretrained(FOLDER)]),
         ICRF(features=[TextFeatures(), Pretrained(FOLDER)]),
     ],
 )

@@ -132,7 +132,7 @@ class Scorer:
         matrix = self.matrix_in(self.weights)
         if units is not None:
             matrix = matrix / units[: self.n_dense, None]
-        return np.concatenate([block @ matrix for block in rows.dense_blocks()])
+        return rows.dense_times(matrix)
 
     def new_kernel(self, problem: Problem, dense_scores: np.ndarray | None = None) -> "ModelBatch":
         kernels = self.layout.kernels

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,7 +32,9 @@ def check_source(name: object, revision: object) -> None:
         raise InputTypeError(f"revision must be a branch, a tag or a commit; got {revision!r:.60}")
 
 
-def locate(name: PathLike, revision: str | None = None) -> Source:
+def locate(
+    name: PathLike, revision: str | None = None, exists: Callable[[str], bool] = os.path.isdir
+) -> Source:
     """The folder that the name stands for, or a copy in STRUCTSEQ_ENCODERS, or else the hub."""
     name = os.path.expanduser(name)
     alias = _ALIAS.fullmatch(name)
@@ -43,7 +46,7 @@ def locate(name: PathLike, revision: str | None = None) -> Source:
         folders.append(os.path.join(copies, last_part))
     if alias:
         folders.append(last_part)
-    for folder in filter(os.path.isdir, folders):
+    for folder in filter(exists, folders):
         return Source(os.path.abspath(folder))
     if alias or os.path.isabs(name) or name.startswith(os.curdir):
         missing = last_part if alias else name
@@ -73,8 +76,9 @@ def file_stamps(source: Source) -> tuple[tuple[Path, tuple[int, ...]], ...]:
     """A folder's files, each with numbers that change when it does."""
     if source.commit is not None:
         return ()
-    files = sorted(Path(source.name).iterdir())
-    found = {file: file.stat() for file in files if file.suffix in _SUFFIXES and file.is_file()}
+    path = Path(source.name)
+    files = [path] if path.is_file() else sorted(f for f in path.iterdir() if f.suffix in _SUFFIXES)
+    found = {file: file.stat() for file in files if file.is_file()}
     return tuple((file, (s.st_size, s.st_mtime_ns, s.st_ctime_ns)) for file, s in found.items())
 
 
@@ -108,7 +112,10 @@ def _commit_on_hub(name: str, revision: str | None) -> str:
     try:
         from huggingface_hub import hf_hub_download
     except ImportError as error:
-        raise missing_extra(error) from error
+        raise MissingExtraError(
+            f"{name!r} is no file or folder, and the hub needs huggingface_hub ({error}). Install "
+            "it with: pip install 'structseq[vectors]', or 'structseq[transformers]' for an encoder"
+        ) from error
     try:
         return Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
     except Exception as error:  # of the hub's library, or of whichever HTTP library it uses

@@ -1,7 +1,7 @@
 """The data's share of the loss, sum(-log p), and its gradient, from the kernels."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -14,6 +14,7 @@ from scipy import sparse
 
 from structseq._util.errors import InputError
 from structseq._util.parallel import one_blas_thread
+from structseq.data.lookups import Lookups
 from structseq.data.rows import Rows
 from structseq.engine.inference import Inference
 from structseq.model.chain.model import ChainModel
@@ -151,7 +152,11 @@ class Evaluator:
 
         if bound is not self._bound:
             self._bound, self._inference = bound, self._new_inference(bound)
-        for kernel in self._inference.accumulate(add_loss if dense is None else add_dense_loss):
+        if dense is not None and isinstance(dense.arrays, Lookups):
+            kernels = self._accumulate_with(dense.arrays, add_loss)
+        else:
+            kernels = self._inference.accumulate(add_loss if dense is None else add_dense_loss)
+        for kernel in kernels:
             if not any(kernel.gradient is known for known in self._gradients):
                 self._gradients.append(kernel.gradient)
         if half == Half.CLAMPED and np.isinf(losses).any():
@@ -171,6 +176,23 @@ class Evaluator:
         twin = copy(self)
         twin.buffer, twin._bound, twin._gradients = self.buffer.fork(n_jobs), None, []
         return twin
+
+    def _accumulate_with(
+        self, block: Lookups, add_loss: Callable[["ModelBatch", int, int], None]
+    ) -> list["ModelBatch"]:
+        """The products with this dense block are taken for the whole shard, once for each word."""
+        assert self._units is not None
+        scorer, units = self.buffer.scorer, self._units[: block.width, None]
+        scores, offsets = block.times(scorer.matrix_in(scorer.weights) / units), block.batch.offsets
+
+        def add_with_scores(kernel: "ModelBatch", start: int, stop: int) -> None:
+            kernel.add_scores(scores[offsets[start] : offsets[stop]], offsets[start])
+            add_loss(kernel, start, stop)  # which replaces each score by its gradient
+
+        kernels = self._inference.accumulate(add_with_scores)
+        token_gradient = scorer.matrix_in(kernels[0].gradient)
+        token_gradient += _round_to_grid(block.transposed_times(scores) / units, self._rounder)
+        return kernels
 
     def _new_inference(self, bound: Bound) -> "Inference[ModelBatch]":
         scorer, spare = self.buffer.scorer, self._gradients.copy()

@@ -8,6 +8,7 @@ import numpy as np
 
 from structseq._ext.attributes import Vocabulary, column_totals, names_at
 from structseq.data.labels import Entry, Label, Labellings, Targets, encode_labels, flatten
+from structseq.data.lookups import Lookups
 from structseq.data.rows import Rows, SparseRows
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.vectorizer import ExtractingVectorizer, Vectorizer
@@ -138,6 +139,9 @@ def _totals(rows: Rows) -> np.ndarray:
         return totals[:1] if rows.all_sparse.values is None else totals
     totals = totals.copy()  # its three rows may be one
     of_dense = totals[:, : rows.n_dense]
+    if isinstance(rows.arrays, Lookups):
+        of_dense += rows.arrays.totals()
+        return totals
     for block in rows.dense_blocks():
         sizes = np.abs(block)
         of_dense += (sizes > 0).sum(axis=0), sizes.sum(axis=0), np.square(sizes).sum(axis=0)

@@ -1,0 +1,174 @@
+import gzip
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import NAMED, TAGGERS, WORDS
+from tiny_encoder import FOLDER
+
+import structseq
+from structseq import CRF, ICRF, SpanTagger, load, runtime
+from structseq.features import TextFeatures, WordFeatures, WordVectors
+
+CITIES, PEOPLE = ["rome", "oslo", "kyiv", "lima"], ["ada", "bob", "eve", "kim"]
+OTHERS = ["saw", "we", "left", ". . ."]
+X = [["we", "saw", word] for word in CITIES[:3] + PEOPLE[:3]] + [[], ["left"]]
+y = [["O", "O", label] for label in ["B-LOC"] * 3 + ["B-PER"] * 3] + [[], ["O"]]
+NEW = [["we", "saw", "Lima"], [], ["we", "saw", "KIM"], ["unheard"]]
+
+
+def lines_of_vectors():
+    """Words of one kind lie close together."""
+    rng = np.random.default_rng(0)
+    words = [(word, kind) for kind, own in enumerate([CITIES, PEOPLE, OTHERS]) for word in own]
+    words += [(f"filler{number}", 3) for number in range(40)]
+    vectors = (rng.normal(size=32) * 0.1 + np.eye(32)[kind] * 3 for _, kind in words)
+    return [
+        " ".join([word, *(f"{value:.4f}" for value in vector)])
+        for (word, _), vector in zip(words, vectors, strict=True)
+    ]
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "glove.txt").write_text("\n".join(lines_of_vectors()))
+    return tmp_path / "glove.txt"
+
+
+def marginals(model, sequences=NEW):
+    return np.vstack(model.predict_marginals(sequences))
+
+
+@pytest.mark.parametrize("settings", [{}, {"field_states": True}, {"order": 2}])
+def test_a_folded_chain_equals_one_on_plain_arrays(file, settings):
+    vectors, exact = WordVectors(file).fit(X), {"tol": 1e-10, **settings}
+    plain = ICRF(**exact).fit(vectors.transform(X), y)
+    model = ICRF(features=WordVectors(file), **exact).fit(X, y)
+    assert model._fitted.model.n_dense <= 9  # a score for each state, in place of 96 numbers
+    assert_allclose(marginals(model), marginals(plain, vectors.transform(NEW)), atol=2e-3)
+
+
+def test_the_file_alone_tags_words_that_training_never_saw(file, tmp_path):
+    model = CRF(c2=0.1, features=[WordFeatures(), WordVectors(file)]).fit(X, y)
+    model.save(tmp_path / "model")
+    file.unlink()
+    with zipfile.ZipFile(tmp_path / "model") as archive:
+        assert all(tmp_path.name.encode() not in archive.read(n) for n in archive.namelist())
+    copies = load(tmp_path / "model"), runtime.load(tmp_path / "model")
+    for copy in *copies, pickle.loads(pickle.dumps(model)):
+        assert [tags[-1] for tags in copy.predict([NEW[0], NEW[2]])] == ["B-LOC", "B-PER"]
+        assert_array_equal(marginals(copy), marginals(model))
+    assert model.predict([]) == [] and model.predict([[]]) == [[]]
+
+
+def test_training_goes_on_from_a_folded_chain(file):
+    model = ICRF(features=[WordFeatures(), WordVectors(file)], warm_start=True).fit(X, y)
+    n_iter, expected = model.n_iter_, marginals(model)
+    assert model.fit(X, y).n_iter_ <= 1 < n_iter
+    assert_allclose(marginals(model), expected, atol=2e-3)
+    assert model.partial_fit(X[:1], y[:1]).predict(X) == y
+
+
+@pytest.mark.parametrize("resources", [{"n_jobs": 2}, {"max_memory": "100MB"}])
+def test_threads_and_disk_give_the_same_model(file, resources):
+    def fit(**settings):
+        return ICRF(features=[WordFeatures(), WordVectors(file)], **settings).fit(X * 40, y * 40)
+
+    assert_allclose(marginals(fit(**resources)), marginals(fit(n_jobs=1)), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", TAGGERS)
+def test_every_tagger_takes_vectors_and_is_saved_whole(name, file, tmp_path):
+    model = TAGGERS[name](features=[WordFeatures(), WordVectors(file)]).fit(WORDS, NAMED)
+    model.save(tmp_path / "model")
+    file.unlink()
+    assert_allclose(marginals(runtime.load(tmp_path / "model")), marginals(model))
+
+
+def test_raw_text_takes_vectors(file):
+    texts = [f"we saw {word}." for word in CITIES[:3] + PEOPLE[:3]]
+    spans = [[(7, len(text) - 1, "LOC" if n < 3 else "PER")] for n, text in enumerate(texts)]
+    model = SpanTagger(ICRF(c2=0.1, features=[TextFeatures(), WordVectors(file)]))
+    found = model.fit(texts, spans).predict(["we saw lima.", "we saw kim."])
+    assert [(span.text, span.label) for (span,) in found] == [("lima", "LOC"), ("kim", "PER")]
+
+
+@pytest.mark.parametrize("form", ["header", "windows", "tabs", "gzip", "repeated"])
+def test_each_form_of_the_file_gives_the_same_vectors(form, file, tmp_path):
+    lines = lines_of_vectors()
+    contents = {
+        "header": f"{len(lines)} 32\n" + " \n".join(lines),
+        "windows": "\ufeff" + "\r\n".join(lines) + "\r\n\r\n",
+        "tabs": "\n".join(lines).replace(" ", "\t"),
+        "repeated": "\n".join([*lines, "rome" + " 1.0" * 32]),
+    }.get(form, "\n".join(lines))
+    other = tmp_path / "other.vec"
+    other.write_bytes(gzip.compress(contents.encode()) if form == "gzip" else contents.encode())
+    words = [CITIES + OTHERS]
+    assert_array_equal(*(WordVectors(each).fit_transform(words) for each in (file, other)))
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ("a 1 2\nb 1\n", "line 2: it has 1 values"),
+        ("a 1 2\nb 0.1 2 3\n", "line 2: it has 3 values"),
+        ("a 1 2\nb 1 x\n", "line 2: could not convert"),
+        ("a 1 2\nb 1 nan\n", "line 2: a number is not finite"),
+        ("3 2\na 1 2\nb 3 4\n", "announces 3 vectors, and holds 2"),
+        ("", "too few"),
+        ("a 1 2\nb 1 2\n", "all the same"),
+    ],
+)
+def test_a_damaged_file_is_refused(contents, message, file):
+    file.write_text(contents)
+    with pytest.raises(ValueError, match=message):
+        WordVectors(file).fit_transform(X)
+
+
+def test_a_missing_file_is_not_looked_for_on_the_hub():
+    with pytest.raises(ValueError, match="no file of word vectors"):
+        WordVectors("glove.6B.txt").fit(X)
+
+
+def test_a_word_is_the_mean_of_its_known_subwords_whatever_its_tokenizer_was_set_to(tmp_path):
+    tokenizers = pytest.importorskip("tokenizers")
+    folder = shutil.copytree(FOLDER, tmp_path / "encoder")
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.enable_truncation(1)
+    tokenizer.enable_padding(length=9, pad_id=5)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    words = ["(", ".", "(.", "(東", "東", "", "\ud83d", "7" * 10_000]
+    (found,) = WordVectors(folder).fit_transform([words])
+    own = found[:, : found.shape[1] // 3]
+    assert_allclose(np.linalg.norm(own[:2], axis=1), 3, rtol=1e-3)
+    assert_allclose(own[2:4], [(own[0] + own[1]) / 2, own[0]], atol=1e-6)
+    assert not own[4:7].any() and own[7].any() and np.isfinite(found).all()
+    assert_array_equal(found[1], np.r_[own[1], own[0], own[2]])
+
+
+def test_an_encoders_table_is_read_and_used_without_pytorch(tmp_path):
+    pytest.importorskip("tokenizers")
+    records = [{"tokens": x, "labels": tags} for x, tags in zip(WORDS, NAMED, strict=True)]
+    folder = shutil.copytree(FOLDER, tmp_path / "encoder")
+    model = structseq.train(
+        records,
+        model=ICRF(features=WordVectors(folder)),
+        validation=records,
+        out=tmp_path / "model",
+    )
+    assert len(model.tuning_) == 1
+    shutil.rmtree(folder)
+    script = (
+        "import json, sys; from structseq import runtime\n"
+        "sys.modules.update(dict.fromkeys(['torch', 'huggingface_hub', 'sklearn', 'scipy']))\n"
+        f"print(json.dumps(runtime.load(sys.argv[1]).predict({WORDS!r})))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"])
+    assert json.loads(printed) == model.predict(WORDS)
