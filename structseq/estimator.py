@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -42,7 +42,7 @@ class Estimator(BaseEstimator):
         schema = self._fitted_model().schema
         if schema is None:
             raise AttributeError("this model was not trained from a file")
-        return asdict(schema)
+        return schema.describe_input()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The arguments. Those of a part have names such as `base__c2`, a default part's too."""

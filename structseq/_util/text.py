@@ -1,7 +1,8 @@
-"""Showing users' text so that it stays text."""
+"""Showing users' text so that it stays text, and finding words in it."""
 
 import re
 import sys
+from collections.abc import Iterable
 
 # Control characters, those that reorder a line, and those that UTF-8 or XML cannot hold.
 _UNPRINTABLE = re.compile(
@@ -22,3 +23,13 @@ def notify(message: str) -> None:
 def count(number: int, noun: str) -> str:
     """Such as "1 token" or "1,024 tokens"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def offsets_of(words: Iterable[str], text: str) -> list[tuple[int, int]]:
+    """The start and the end of each word, in the text that they were cut from."""
+    offsets, stop = [], 0
+    for word in words:
+        start = text.index(word, stop)
+        stop = start + len(word)
+        offsets.append((start, stop))
+    return offsets

@@ -15,7 +15,7 @@ from structseq.commands.output import check_standard_output, print_as_it_comes
 from structseq.tasks import pipeline
 from structseq.tasks.inputs import as_inputs
 from structseq.tasks.many_files import is_for_many_files
-from structseq.tasks.options import TOOLS
+from structseq.tasks.options import RECORD_FORMATS, TOOLS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either("--nbest", type=int, metavar="N", help="write the N likeliest labellings")
     either("--keep-labels", action="store_true", help="keep the file's labels, and fill the gaps")
     add("--spans", action="store_true", help="write each text's spans as a line of JSON")
-    add("--to", choices=TOOLS, help="write the spans for this tool; brat needs --out")
+    add(
+        "--to",
+        choices=(*RECORD_FORMATS, *TOOLS),
+        help="write a record for each string, or the spans for a tool; brat needs --out",
+    )
     add_file_options(parser, TAGGING, "text", "document")
     add_label_options(parser)
     add_text_options(parser)

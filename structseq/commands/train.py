@@ -8,8 +8,8 @@ from typing import Any
 from structseq._util.text import notify
 from structseq.catalog import MODELS
 from structseq.commands.options import add_options_for_any_data, options_of
-from structseq.formats.usual import EXTRACTORS
 from structseq.tasks import pipeline
+from structseq.tasks.options import EXTRACTORS
 
 _JSON_SPELLINGS = {"True": "true", "False": "false", "None": "null", "none": "null"}
 

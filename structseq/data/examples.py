@@ -15,6 +15,7 @@ class Examples:
         weights: How much each counts in training.
         groups: The document that each belongs to, which no split cuts. None is one of its own.
         places: The file and line of each, for messages.
+        texts: The string that each list of tokens was cut from, if the file has it.
     """
 
     X: Sequence[Any]
@@ -22,6 +23,7 @@ class Examples:
     weights: Sequence[float] | None = None
     groups: Sequence[Hashable] | None = None
     places: Sequence[str] | None = None
+    texts: Sequence[str] | None = None
 
     def __len__(self) -> int:
         return len(self.X)
@@ -37,7 +39,7 @@ class Examples:
 
 
 _FIELDS = [field.name for field in fields(Examples)]
-_IF_NOT_GIVEN = {"weights": 1.0, "places": ""}
+_IF_NOT_GIVEN = {"weights": 1.0, "places": "", "texts": ""}
 
 
 def concatenate(parts: Sequence[Examples]) -> Examples:

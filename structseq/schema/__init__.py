@@ -4,7 +4,7 @@
 training data. Each kind of data has a subclass, whose fields are part of the model file's format.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from structseq.storage import Stored
@@ -23,3 +23,7 @@ class Schema(Stored):
 
     format: str | None
     labels: tuple[Any, ...] = ()
+
+    def describe_input(self) -> dict[str, Any]:
+        """What an estimator shows as `input_`."""
+        return asdict(self)

@@ -1,13 +1,16 @@
 """The commands `train`, `evaluate` and `tag` as functions."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
+from structseq.formats.io.source import Source
 from structseq.tasks import pipeline
 from structseq.tasks.base import Record
-from structseq.tasks.inputs import Data
+from structseq.tasks.inputs import Data, open_data, trained_model
 from structseq.tasks.options import Options
+from structseq.tasks.tokens import records
 
 
 def train(data: Data | list[Data], **options: Any) -> Any:
@@ -57,5 +60,27 @@ def _records(given: Any, data: Data, options: Options) -> Iterator[Record]:
     with pipeline.answering(given, data, options, "tag") as (task, model, source):
         if source.format == "text" and options.format is None:
             options = replace(options, format="text")
-        for records in task.annotate(model, source, options):
-            yield from records
+        for batch in task.annotate(model, source, options):
+            yield from batch
+
+
+def parse(model: Any, data: Data, **options: Any) -> list[Record]:
+    """Each string's fields by their labels, without the punctuation between them.
+
+    Any other columns or keys of the input follow. `confidence=True` adds that of the least certain
+    field, under "confidence".
+
+    Args:
+        model: A trained model of fields or of spans, or its file.
+        data: A list of strings; a file or a frame, with `columns` if it has several; or a pasted
+            bibliography, as one string of several lines.
+        **options: The flags of `tag` that say how to read the data.
+    """
+    given = Options.for_command("tag", options)
+    is_pasted = isinstance(data, str) and "\n" in data
+    with (
+        nullcontext(Source(data.splitlines(), "the text"))
+        if is_pasted
+        else open_data(data, given) as source
+    ):
+        return records.parse_all(trained_model(model), source, given)

@@ -9,10 +9,12 @@ from structseq._util.checks import check_choice, check_integer, suggest
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq.formats.options import ReadOptions, as_datetime
-from structseq.formats.usual import EXTRACTORS
 
 MAX_NBEST = 10_000
 TOOLS = "label-studio", "brat"
+RECORD_FORMATS = "csv", "csl-json", "bibtex"
+# The values of `--features`, and the class that each stands for.
+EXTRACTORS = {"words": "WordFeatures", "references": "ReferenceFeatures", "none": None}
 
 
 def _option(default: Any, *commands: str) -> Any:
@@ -77,7 +79,7 @@ class Options(ReadOptions):
         if self.features and self.template:
             raise InputError("give --features or --template, and not both")
         if self.to is not None:
-            check_choice("to", self.to, TOOLS)
+            check_choice("to", self.to, (*TOOLS, *RECORD_FORMATS))
         if self.jobs not in (None, -1):
             check_integer("--jobs", self.jobs)
         if self.nbest is not None:

@@ -42,7 +42,8 @@ def rows(output):
     ],
 )
 def test_sentences_are_split_into_tokens(names, text):
-    assert [row[0] for row in rows(names("tag model text", text=text))] == text.split()
+    tokens = [row[0] for row in rows(names("tag model text", text=text))]
+    assert tokens == text.replace(",", " ,").split()
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from structseq import formats
 from structseq.formats import FormatError, read_labelled
 from structseq.formats.tokens import base
 
+pytestmark = pytest.mark.filterwarnings("ignore::structseq._util.errors.DataWarning")
+
 WORDS = [["Zoë", "#", "東京"], ["Ça", "va"]]
 LABELS = [["B-PER", "O", "B-LOC"], ["O", "O"]]
 CONLL = "Zoë B-PER\n# O\n東京 B-LOC\n\nÇa O\nva O\n\n"
@@ -106,12 +108,12 @@ def test_conllu_ranges_and_empty_nodes_are_not_words(file):
     assert read_labelled(path, columns=["form", "lemma"]).X[0][0] == ["De", "de"]
 
 
-def test_text_outside_tags_is_unlabelled(file):
+def test_words_outside_tags_are_outside_and_stray_punctuation_is_unlabelled(file):
     X, y = read_labelled(
         file("<NEWREFERENCE>\n[1] <author>A. B</author>. <title> x<y </title> <end>\n")
     )
     assert X == [["[1]", "A.", "B", ".", "x<y"]]
-    assert y == [[None, "author", "author", None, "title"]]
+    assert y == [["O", "author", "author", None, "title"]]
 
 
 def test_tags_as_tokens_are_still_conll(file):
@@ -134,7 +136,7 @@ def test_crfsuite_escapes_and_repeats(file):
         ("references", 1, "<author> A. </author> <title> B", "<title> is not closed"),
         ("crfsuite", 2, "O\tw=x:nan", "not a finite number"),
         ("jsonl", 1, '{"tokens": ["a"], "labels": []}', "1 items and 'labels' has 0"),
-        ("jsonl", 1, '{"tokens": ["a"', "not one whole JSON object"),
+        ("jsonl", 1, '{"tokens": ["a"', "the JSON is faulty"),
         ("jsonl", 1, '{"tokens": [{"a": NaN}]}', "not a finite number"),
         ("jsonl", 1, '{"tokens": [], "tokens": []}', "same key twice"),
         pytest.param("jsonl", 1, '{"tokens": ' + "[" * 10**5, "limit of 20 levels", id="deep"),
@@ -162,7 +164,7 @@ def test_other_encodings_must_be_named(file, encoding):
 def test_limits(file, monkeypatch):
     monkeypatch.setattr(base, "MAX_SEQUENCE_TOKENS", 3)
     assert read_labelled(file(CONLL)).X == WORDS
-    with pytest.raises(FormatError, match=r"line 1: .* limit of 3 tokens"):
+    with pytest.raises(FormatError, match=r"line 1: the sequence .* longer than the limit"):
         read_labelled(file("a O\n" + CONLL))
     monkeypatch.setattr("structseq.formats.io.decoding.MAX_LINE_CHARACTERS", 8)
     with pytest.raises(FormatError, match=r"line 1: .* limit of 8 characters"):
@@ -203,8 +205,7 @@ def test_real_files(data_home, name, format, n_sequences, bad_line):
     assert (data.format, len(data.X), len(data.skipped)) == (format, n_sequences, bool(bad_line))
 
 
-@pytest.mark.parametrize("gap, cause", [("", "must be an object"), ("\n", "whole JSON object")])
-def test_a_json_array_is_refused_as_json(gap, cause, tmp_path):
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_one_json_array(gap, tmp_path):
     (tmp_path / "data").write_text(gap.join(["[", "{", '"tokens": ["a"],', '"labels": ["A"]}]']))
-    with pytest.raises(ValueError, match=f"line 1.*{cause}"):
-        read_labelled(tmp_path / "data")
+    assert tuple(read_labelled(tmp_path / "data")) == ([["a"]], [["A"]])

@@ -6,8 +6,11 @@ import io
 
 import pytest
 
+from structseq.data.examples import Examples
 from structseq.formats import FormatError, read_labelled
-from structseq.formats.usual import usual_features
+from structseq.tasks.tokens.defaults import usual_features
+
+pytestmark = pytest.mark.filterwarnings("ignore::structseq._util.errors.DataWarning")
 
 X = [
     ["Nora", "Quill", "said", ",", '"', "#", "3"],
@@ -102,8 +105,9 @@ def test_a_label_spelt_two_ways_gets_a_warning(read, slip):
     assert "line 4" in warning and "is spelt 'NOUN' elsewhere" in warning
 
 
-def test_empty_cells_in_place_of_o_get_a_warning(read):
-    assert "write O" in read("word,label\nIvo,B-PER\nleft,\nOakmere,B-LOC\n").warnings[1]
+def test_empty_cells_in_place_of_o_are_refused(read):
+    with pytest.raises(FormatError, match=r"line 3.*empty_label='O'"):
+        read("word,label\nIvo,B-PER\nleft,\nOakmere,B-LOC\n")
     assert len(read("word,label\nIvo,B-PER\nleft,O\nOakmere,\n").warnings) == 1
 
 
@@ -149,4 +153,4 @@ def test_real_files(data_home, name, sizes):
     ],
 )
 def test_the_usual_extractor(token, label, format, features):
-    assert usual_features([[token]], [[label]], format) == features
+    assert usual_features(Examples([[token]], [[label]]), format) == features

@@ -8,6 +8,8 @@ from structseq import formats
 from structseq.data.symbols import END
 from structseq.metrics import Target
 
+pytestmark = pytest.mark.filterwarnings("ignore::structseq._util.errors.DataWarning")
+
 PLAIN = st.text("abéß東1#.", min_size=1, max_size=4)
 PIECES = [
     *" \t\n\r\\:<>/&_#a\ufeff\u00a0\u2028\x85\x1c",

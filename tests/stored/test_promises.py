@@ -101,7 +101,7 @@ def test_a_model_that_the_command_stored_answers_its_file_the_same(path, tmp_pat
 
 def test_an_upgraded_file_keeps_what_the_command_knew():
     model = load(HERE / "format1" / "command.model")
-    assert model.input_["layout"] == {"format": "conll", "columns": [0, 1], "label": 2, "width": 3}
+    assert model.input_ == {"format": "conll", "columns": [0, 1], "label": 2}
     assert model.features_.n_columns_ == 2 and model.n_iter_ == len(model.history_) > 1
 
 

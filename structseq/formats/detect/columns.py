@@ -2,21 +2,34 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, dropwhile, groupby, islice, pairwise
+from operator import itemgetter
 
 from structseq._util.errors import FormatError
-from structseq.data.tags import is_chunk_tag
+from structseq.data.findings import Findings
+from structseq.data.tags import is_chunk_tag, parse_tags
 from structseq.formats.detect.headers import role_of
+from structseq.formats.io.columns import JOINER, find_columns
+from structseq.formats.io.source import MAX_SEQUENCE_TOKENS, Source, first_lines, most
 from structseq.formats.io.table import Table
-from structseq.formats.tokens.base import Column, Options, most
+from structseq.formats.options import Column, ReadOptions
+from structseq.formats.tokens.tables import (
+    NO_ID,
+    Field,
+    as_column,
+    as_field,
+    describe_field,
+    with_ids,
+)
+from structseq.schema.dialect import BLANKS, TAB
+from structseq.schema.tokens import TABLES, TokenSchema
 
-JOINER = "+"
 FILLERS = ("", "_", "-", "*", "-X-")
 
-# The positions of one column, or of several whose cells are joined.
-Field = tuple[int, ...]
-
+_RUNS_JUDGED = 200_000
+_SHORTEST_SEQUENCES = 3  # rows, on average, if their ids are to be numbered afresh
 _CODE = re.compile(r"[!-`{-~]+")  # ASCII without small letters
 _POSITIONS = re.compile(r"-?[0-9]{1,9}")
 
@@ -30,7 +43,7 @@ class Roles:
     sequence: list[int] = field(default_factory=list)
 
 
-def choose_roles(table: Table, options: Options, labelled: bool, warnings: list[str]) -> Roles:
+def choose_roles(table: Table, options: ReadOptions, labelled: bool, findings: Findings) -> Roles:
     """The roles that the options give, and for the rest, those that the first rows show."""
     label = None if options.label is None else find_field(table, options.label)
     inputs = [find_field(table, column) for column in options.columns or ()]
@@ -44,11 +57,11 @@ def choose_roles(table: Table, options: Options, labelled: bool, warnings: list[
                 f"{table.source.name} has one column, so it has no labels. Put a tab or a space "
                 "between each token and its label, or give --separator."
             )
-        label = (_label_column(table, free, options, warnings),)
+        label = (_label_column(table, free, options, findings),)
     if not inputs:
         others = [position for position in free if position not in (label or ())]
         inputs = [(position,) for position in _input_columns(table, others, label, options)]
-        _warn_of_leaks(table, inputs, label, warnings)
+        _warn_of_leaks(table, inputs, label, findings)
     if not inputs:
         raise FormatError(f"{table.source.name} has no column left for the input")
     for position in label or ():
@@ -61,48 +74,68 @@ def choose_roles(table: Table, options: Options, labelled: bool, warnings: list[
     return Roles(inputs, label, sequence)
 
 
-def names_in(options: Options) -> list[str]:
-    """The names that a header must have for these options."""
+def open_table(
+    source: Source,
+    options: ReadOptions,
+    expected_header: list[str] | None = None,
+    full_width: int | None = None,
+) -> Table:
+    """The table, with the separator that the options give or that their format implies."""
+    if options.format in ("xlsx", "parquet") and source.format != options.format:
+        raise FormatError(f"{source.name} is not an .{options.format} file")
     columns = [*(options.columns or ()), options.label, options.sequence]
     parts = [part for each in columns if isinstance(each, str) for part in each.split(JOINER)]
-    return [part for part in parts if not _POSITIONS.fullmatch(part)]
+    names = [part for part in parts if not _POSITIONS.fullmatch(part)]
+    separator = options.separator or (TAB if options.format == "tsv" else None)
+    table = Table(source, separator, names, expected_header, full_width)
+    if (
+        options.format in ("csv", "lists")
+        and separator is None
+        and table.dialect.separator == BLANKS
+    ):
+        return Table(source, ",", names, expected_header, full_width)
+    return table
+
+
+def table_schema(table: Table, roles: Roles, options: ReadOptions) -> TokenSchema:
+    if table.source.is_typed:
+        format = table.source.format if table.source.format in TABLES else "table"
+    else:
+        format = "csv" if table.dialect.is_csv else "tsv" if options.format == "tsv" else "conll"
+    further = list(chain(*roles.inputs[1:]))
+    taken = {*chain(*roles.inputs), *(roles.label or ())}
+    return TokenSchema(
+        format=format,
+        table=table.layout,
+        columns=tuple(map(as_column, roles.inputs)),
+        label=None if roles.label is None else as_column(roles.label),
+        sequence=tuple(roles.sequence),
+        document=tuple(each for each in _named(table, "document") if each not in taken),
+        is_interleaved=bool(roles.sequence) and _is_interleaved(table, tuple(roles.sequence)),
+        has_codes=bool(further) and all(are_codes(cells_under(table, each)) for each in further),
+    )
+
+
+def input_names(schema: TokenSchema) -> list[str]:
+    """What `--columns` would call each input."""
+    header = schema.header if schema.format in TABLES else None
+    if header is None:
+        return list(map(str, schema.columns or [0]))
+    fields = map(as_field, schema.columns or ())
+    return [JOINER.join(header[position] or str(position) for position in each) for each in fields]
+
+
+def columns_option(names: list[str]) -> str:
+    """`--columns` with its value, as a message writes it."""
+    value = ",".join(names)
+    return f"--columns={value}" if re.fullmatch(r"[\w,+.-]*\w", value) else f"--columns='{value}'"
 
 
 def find_field(table: Table, column: Column) -> Field:
-    """A column by its number or name, or several, as in `pos+chunk` or `1+2`."""
-    if not isinstance(column, str) or column in (table.header or ()):
-        return (table.column(column),)
-    parts = column.split(JOINER)
-    return tuple(table.column(int(part) if _POSITIONS.fullmatch(part) else part) for part in parts)
+    return find_columns(column, table.names, table.source.name)
 
 
-def as_column(positions: Field) -> Column:
-    """The inverse of `find_field`."""
-    return positions[0] if len(positions) == 1 else JOINER.join(map(str, positions))
-
-
-def join_columns(columns: list[list[str]]) -> list[str]:
-    """Each row's value for a field that has these columns."""
-    if len(columns) == 1:
-        return columns[0]
-    return list(map(JOINER.join, zip(*columns, strict=True)))
-
-
-def as_tokens(inputs: list[list[str]]) -> list[str] | list[list[str]]:
-    """Each row's raw token: one string, or a list of them if there are several inputs."""
-    if len(inputs) == 1:
-        return inputs[0]
-    return list(map(list, zip(*inputs, strict=True)))
-
-
-def describe_field(table: Table, positions: Field) -> str:
-    numbers = f"column {as_column(positions)}"
-    if not table.header:
-        return numbers
-    return f"{numbers} ({JOINER.join(table.header[position] for position in positions)})"
-
-
-def sequence_columns(table: Table, options: Options, taken: set[int]) -> list[int]:
+def sequence_columns(table: Table, options: ReadOptions, taken: set[int]) -> list[int]:
     """The columns that group rows into sequences. Without any, blank rows separate them."""
     if options.sequence is not None:
         return list(find_field(table, options.sequence))
@@ -150,56 +183,65 @@ def _named(table: Table, role: str) -> list[int]:
     return [position for position, name in enumerate(table.header or ()) if role_of(name) == role]
 
 
-def _label_column(table: Table, free: list[int], options: Options, warnings: list[str]) -> int:
-    """The one with a label's name; else the last, unless the labels are plainly elsewhere."""
-    name, last = table.source.name, free[-1]
+def _label_column(table: Table, free: list[int], options: ReadOptions, findings: Findings) -> int:
+    """The one with a label's name; else the one with chunk tags; else the last."""
     inputs = {position for each in options.columns or () for position in find_field(table, each)}
-    named = [each for each in _named(table, "label") if each in free and each not in inputs]
-    if len(named) > 1 and last not in named:
-        raise _doubt(table, named)
-    if named:
+    others = {each: cells_under(table, each) for each in free if each not in inputs}
+    last, is_guessed = free[-1], options.format is None
+    if named := [each for each in _named(table, "label") if each in others]:
+        if len(named) > 1 and last not in named:
+            raise _doubt(table, named)
         return named[-1]
-
-    cells = {position: cells_under(table, position) for position in free}
-    tagged = [each for each in free if each not in inputs and holds_chunk_tags(cells[each])]
-    outer = [each for each in tagged if _is_inner_layer(cells[last], cells[each])]
-    if outer and options.format is None:
-        raise _doubt(table, [*outer, last])
-    if last in tagged or (not tagged and set(cells[last]) == {"O"}):
-        return last
-    if tagged:
-        # A last column of codes, such as parts of speech, could be meant as the label too.
-        rivals_them = are_codes(cells[last]) and not most(cells[last], FILLERS.__contains__)
-        if len(tagged) > 1 or (rivals_them and len(free) > 2):
-            raise _doubt(table, [*tagged, last])
-        warnings.append(
-            f"{name}: the labels are taken from {describe_field(table, (tagged[0],))}, which "
-            "holds chunk tags, and not from the last. --label chooses another."
-        )
-        return tagged[0]
-
-    if options.format is None:
-        first, second = cells[free[0]], cells[free[1]]
-        has_tags_first = are_codes(first) and any(cell.isupper() and cell[1:] for cell in first)
-        if has_tags_first and not are_codes(cells[last]) and len(set(first)) < len(set(second)):
-            raise _doubt(table, [free[0], last])
-        if len(free) > 2 and most(cells[last], FILLERS.__contains__):
-            raise FormatError(
-                f"the last column of {name} is mostly empty. Say which has the labels with "
-                f"--label; the last is {last}."
-            )
+    if tagged := [each for each, cells in others.items() if holds_chunk_tags(cells)]:
+        return _column_of_tags(table, free, tagged, is_guessed, findings)
+    if is_guessed and set(cells_under(table, last)) != {"O"}:
+        _doubt_last_column(table, free)
     return last
+
+
+def _column_of_tags(
+    table: Table, free: list[int], tagged: list[int], is_guessed: bool, findings: Findings
+) -> int:
+    last, last_cells = free[-1], cells_under(table, free[-1])
+    outer = [each for each in tagged if _is_inner_layer(last_cells, cells_under(table, each))]
+    if outer and is_guessed:
+        raise _doubt(table, [*outer, last])
+    if last in tagged:
+        return last
+    # A last column of codes, such as parts of speech, could be meant as the label too.
+    rivals_them = are_codes(last_cells) and not most(last_cells, FILLERS.__contains__)
+    if len(tagged) > 1 or (rivals_them and len(free) > 2):
+        raise _doubt(table, [*tagged, last])
+    column = describe_field(table.header, (tagged[0],))
+    findings.warn(
+        f"{table.source.name}: the labels are taken from {column}, "
+        "which holds chunk tags, and not from the last. --label chooses another."
+    )
+    return tagged[0]
+
+
+def _doubt_last_column(table: Table, free: list[int]) -> None:
+    first, second, last = (cells_under(table, free[place]) for place in (0, 1, -1))
+    has_tags_first = are_codes(first) and any(cell.isupper() and cell[1:] for cell in first)
+    if has_tags_first and not are_codes(last) and len(set(first)) < len(set(second)):
+        raise _doubt(table, [free[0], free[-1]])
+    if len(free) > 2 and most(last, FILLERS.__contains__):
+        raise FormatError(
+            f"the last column of {table.source.name} is mostly empty. Say which has the labels, "
+            f"even if it is that one: --label={free[-1]}."
+        )
 
 
 def _is_inner_layer(inner: list[str], outer: list[str]) -> bool:
     """Whether a column has a few spans of the types that another has many of, as nested ones do."""
-    inner_types = [tag[2:] for tag in inner if tag != "O"]
-    outer_types = [tag[2:] for tag in outer if tag != "O"]
+    tags = parse_tags(filter(is_chunk_tag, {*inner, *outer} - {"O"}))
+    inner_types = [tags[cell].type for cell in inner if cell in tags]
+    outer_types = [tags[cell].type for cell in outer if cell in tags]
     return 2 * len(inner_types) < len(outer_types) and not set(inner_types).isdisjoint(outer_types)
 
 
 def _doubt(table: Table, positions: list[int]) -> FormatError:
-    places = " or in ".join(describe_field(table, (position,)) for position in positions)
+    places = " or in ".join(describe_field(table.header, (position,)) for position in positions)
     return FormatError(
         f"the labels of {table.source.name} may be in {places}. Choose with --label, as in "
         f"--label={positions[0]}."
@@ -207,7 +249,7 @@ def _doubt(table: Table, positions: list[int]) -> FormatError:
 
 
 def _input_columns(
-    table: Table, others: list[int], label: Field | None, options: Options
+    table: Table, others: list[int], label: Field | None, options: ReadOptions
 ) -> list[int]:
     """The other columns, with the word first, and without those that only say where a row is."""
     useful = others
@@ -228,26 +270,27 @@ def _input_columns(
 
 
 def _warn_of_leaks(
-    table: Table, inputs: list[Field], label: Field | None, warnings: list[str]
+    table: Table, inputs: list[Field], label: Field | None, findings: Findings
 ) -> None:
     if label is None or not inputs or inputs[0][0] > label[0]:
         return
-    later = [describe_field(table, each) for each in inputs if each[0] > label[0]]
+    later = [describe_field(table.header, each) for each in inputs if each[0] > label[0]]
     if later:
-        warnings.append(
+        findings.warn(
             f"{table.source.name}: the input includes {', '.join(later[:5])}, after the label. "
             "If text to be tagged will lack that, choose the input with --columns."
         )
 
 
-def _refuse_ungrouped(table: Table, options: Options) -> None:
+def _refuse_ungrouped(table: Table, options: ReadOptions) -> None:
     """Without blank rows, a first column that comes in runs is likely to name the sequences."""
     if options.format is not None or table.has_blank_rows or table.width < 3:
         return
     first = cells_under(table, 0)
-    if all(re.search("[0-9]|^$", cell) for cell in first) and _comes_in_runs(first):
+    if all(cell in NO_ID or re.search("[0-9]", cell) for cell in first) and _comes_in_runs(first):
+        column = describe_field(table.header, (0,))
         raise FormatError(
-            f"{table.source.name} has no blank rows, and {describe_field(table, (0,))} seems to "
+            f"{table.source.name} has no blank rows, and {column} seems to "
             "name its sequences. If so, give --sequence=0; if not, name "
             "the input with --columns. In an event log, also name the activity with --symbol."
         )
@@ -255,6 +298,40 @@ def _refuse_ungrouped(table: Table, options: Options) -> None:
 
 def _comes_in_runs(cells: list[str]) -> bool:
     """Whether equal cells stand together, in several runs that are not all of one row."""
-    filled = [cell for cell in cells if cell]
+    filled = [cell for cell in cells if cell not in NO_ID]
     n_runs = 1 + sum(before != after for before, after in pairwise(filled))
     return 1 < n_runs == len(set(filled)) and n_runs <= 0.75 * len(cells)
+
+
+def _is_interleaved(table: Table, ids: Field) -> bool:
+    """Whether ids come again because sequences are mixed up, and not numbered afresh.
+
+    All the rows show that, or for a pipe the first.
+    """
+    source = table.source
+    if not source.can_reread:
+        start = Table(Source(first_lines(source), source.name), layout=table.layout)
+        first, later = _lengths_of_runs(start, ids)
+        is_sorted_by_position = len(first) > 100 and max(first) == 1
+        return is_sorted_by_position or _are_fragments(first, later)
+    with source.reopen() as again:
+        return _are_fragments(*_lengths_of_runs(Table(again, layout=table.layout), ids))
+
+
+def _lengths_of_runs(table: Table, ids: Field) -> tuple[list[int], list[int]]:
+    """Those of the runs of rows that have a new id, and of those that have an earlier one."""
+    lines = dropwhile(lambda each: each[0] <= table.header_line, table.lines())
+    seen, first, later = set(), list[int](), list[int]()
+    with suppress(FormatError):  # the reader will say so
+        for id, run in islice(groupby(with_ids(table, lines, ids), itemgetter(2)), _RUNS_JUDGED):
+            (later if id in seen else first).append(
+                sum(1 for _ in islice(run, MAX_SEQUENCE_TOKENS + 1))
+            )
+            seen.add(id)
+            if first[-1] > MAX_SEQUENCE_TOKENS:
+                break
+    return first, later
+
+
+def _are_fragments(first: list[int], later: list[int]) -> bool:
+    return any(sum(runs) < _SHORTEST_SEQUENCES * len(runs) for runs in (first, later) if later)

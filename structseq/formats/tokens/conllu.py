@@ -2,34 +2,26 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
-from structseq._ext.cells import PlainRows, extend_rows, replace_cells
-from structseq._util.checks import suggest
-from structseq._util.errors import FormatError
+from structseq._ext.cells import PlainRows, replace_cells
 from structseq._util.text import printable
-from structseq.formats.detect.columns import JOINER, as_tokens, join_columns
-from structseq.formats.detect.dialect import MAX_COLUMNS, split_on_blanks
+from structseq.data.findings import BadRecord, Findings
+from structseq.formats.io.columns import JOINER
 from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import (
-    BadRecord,
-    Column,
-    Format,
-    Layout,
-    Options,
-    Record,
-    Tagging,
-    head,
-    label_text,
-)
+from structseq.formats.tokens.base import Reader, Record, Tagging, as_tokens
+from structseq.formats.tokens.tables import join_columns
+from structseq.schema.dialect import MAX_COLUMNS, split_on_blanks
+from structseq.schema.tokens import Column, TokenSchema
 
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
+UNSET = "_"
+ID = re.compile(r"[0-9]+([-.][0-9]+)?")
+DECLARATION = re.compile(r"\s*#\s*global\.columns\s*=(.*\S.*)")
 
-_ID = re.compile(r"[0-9]+([-.][0-9]+)?")
-_PLUS_HEADER = re.compile(r"\s*#\s*global\.columns\s*=(.*\S.*)")
-_UNSET = "_"
+_METADATA = re.compile(r"# *([^=]*\S) *= *(.*)")
 _MAY_BE_EMPTY = ("feats", "misc")  # to have no features is a value, and not a missing one
 
 
@@ -60,160 +52,152 @@ def _value_under(key: str, cell: str) -> str:
     for pair in cell.split("|"):
         name, _, value = pair.partition("=")
         if name.lower() == key.lower():
-            return value or _UNSET
-    return _UNSET
+            return value or UNSET
+    return UNSET
 
 
 def _with_value(key: str, value: str, cell: str) -> str:
-    pairs = [] if cell == _UNSET else cell.split("|")
+    pairs = [] if cell == UNSET else cell.split("|")
     keys = [pair.partition("=")[0] for pair in pairs]
     lowered = [each.lower() for each in keys]
     place = lowered.index(key.lower()) if key.lower() in lowered else len(pairs)
-    if value == _UNSET:
+    if value == UNSET:
         del pairs[place : place + 1]
     else:
         key = keys[place] if place < len(keys) else key
         pairs[place : place + 1] = [f"{key}={value.replace('|', '%7C')}"]
-    return "|".join(pairs) or _UNSET
+    return "|".join(pairs) or UNSET
 
 
-class Conllu(Format):
-    """The input is the form alone unless `columns` says so: the others give the label away."""
+class Conllu(Reader):
+    """Predictions take the place of the labels. A column that the file lacks is declared."""
 
-    name = "conllu"
     takes = ("columns", "label")
 
-    def __init__(self, options: Options, labelled: bool = True) -> None:
-        super().__init__(options, labelled)
-        self._fields: Sequence[str] = FIELDS
-        self._inputs = [[_Part(FIELDS.index("form"))]]
-        self._output = [_Part(FIELDS.index("upos"))]
+    def __init__(self, schema: TokenSchema, source: Source, findings: Findings) -> None:
+        super().__init__(schema, source, findings)
+        self._width = len(schema.names)
+        self._names = list(schema.names)  # and then those of any columns that are added
+        self._inputs = list(map(self._locate, schema.columns or ()))
+        self._output = self._locate(str(schema.label))
+        self._confidence: _Part | None = None
+        # The rows for which `_cells` would only split the line.
+        self._has_ids = schema.names[0] == "id"
+        self._plain_rows = PlainRows("\t", self._width, " ", ("#",), numbered=self._has_ids)
 
-    def open(self, source: Source) -> None:
-        self._fields = declared_columns(head(source)) or FIELDS
-        label = self.options.label
-        if label is None:
-            label = "upos" if "upos" in self._fields else self._fields[-1]
-        self._inputs = [self._locate(each, source) for each in self.options.columns or ["form"]]
-        self._output = self._locate(label, source)
-        for part in self._output:
-            if any(part in each or _Part(part.position) in each for each in self._inputs):
-                name = self._fields[part.position]
-                raise FormatError(f"the column {name} cannot be both input and label")
+    @staticmethod
+    def describe(schema: TokenSchema) -> dict[str, str]:
+        inputs = ", ".join(map(str, schema.columns or ()))
+        return {"input": inputs, "label": str(schema.label)}
 
-    def describe(self) -> dict[str, str]:
-        return {
-            "input": ", ".join(map(self._name, self._inputs)),
-            "label": self._name(self._output),
-        }
-
-    def layout(self) -> Layout:
-        columns = list(map(self._name, self._inputs))
-        return {"format": self.name, "columns": columns, "label": self._name(self._output)}
-
-    def split(self, source: Source) -> Iterator[Record]:
-        return self.blocks_or_passages(source, enumerate(source, 1))
+    def split(self) -> Iterator[Record]:
+        lines = enumerate(self.source, 1)
+        if self.schema.is_declared:  # `opening` writes that line
+            next(line for _, line in lines if DECLARATION.match(line))
+        return self.blocks_or_passages(lines)
 
     def parse(self, record: Record) -> None:
         if record.lines == [""]:
             return
-        positions = list({part.position for part in chain(*self._inputs, self._output)})
+        parts = chain(*self._inputs, self._output)
+        positions = list({part.position for part in parts if part.position < self._width})
         cells_of = partial(self._cells, record.lines)
         record.rows, record.irregular, columns = self._plain_rows.read(
             record.lines, positions, cells_of
         )
         record.tokens = as_tokens([_read(parts, columns) for parts in self._inputs])
+        if any(part.position >= self._width for part in self._output):
+            record.labels = [None] * len(record.rows)
+            return
         record.labels = _read(self._output, columns)
         first = self._output[0]
-        if first.key is None and self._fields[first.position] not in _MAY_BE_EMPTY:
+        if first.key is None and self._names[first.position] not in _MAY_BE_EMPTY:
             pairs = zip(columns[first.position], record.labels, strict=True)
-            record.labels = [None if cell == _UNSET else label for cell, label in pairs]
+            record.labels = [None if cell == UNSET else label for cell, label in pairs]
 
-    @cached_property
-    def _plain_rows(self) -> PlainRows:
-        """The rows for which `_cells` would only split the line."""
-        return PlainRows("\t", len(self._fields), " ", ("#",), numbered=self._fields[0] == "id")
+    def metadata(self, record: Record) -> dict[str, Any]:
+        comments = map(_METADATA.match, record.lines[: record.row_of(0)])
+        return {match[1]: match[2] for match in comments if match}
 
-    def _cells(self, lines: list[str], row: int) -> list[str] | None:
-        """The cells of a word's line, or None for any other."""
-        line, width, has_ids = lines[row], len(self._fields), self._fields[0] == "id"
-        text = line.lstrip()
-        if not text or (text[0] == "#" and (has_ids or line.count("\t") != width - 1)):
-            return None
-        try:
-            cells = _split(line, width)
-        except BadRecord as fault:
-            raise BadRecord(fault.problem, row) from None
-        if len(cells) != width:
-            raise BadRecord(f"this row has {len(cells)} columns, and should have {width}", row)
-        if has_ids and not _ID.fullmatch(cells[0]):
-            raise BadRecord(f"{cells[0][:40]!r} is not a word's number", row)
-        if has_ids and not cells[0].isdigit():  # a multiword range, 1-2, or an empty node, 1.1
-            return None
-        return cells
+    def prepare_to_annotate(self, labels: Sequence[Any], confidences: bool) -> None:
+        if confidences:
+            (self._confidence,) = self._locate(
+                "misc.Confidence" if "misc" in self._names else "confidence"
+            )
 
-    def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
-        lines = []
-        for number, (token, label) in enumerate(zip(tokens, labels, strict=True), 1):
-            inputs = token if isinstance(token, list | tuple) else [token]
-            if len(inputs) != 1:
-                raise BadRecord(f"{token!r} has several columns, and only the form is written")
-            if label == _UNSET:
-                raise BadRecord("the label '_' would be read back as no label")
-            cells = dict.fromkeys(FIELDS, _UNSET) | {"id": str(number), "form": inputs[0]}
-            if label is not None:
-                cells["upos"] = label_text(label)
-            for cell in cells.values():
-                if not isinstance(cell, str) or not cell or "\t" in cell or cell != cell.strip(" "):
-                    raise BadRecord(f"{cell!r} cannot be a column")
-            lines.append("\t".join(cells.values()))
-        return lines
+    def opening(self) -> list[str]:
+        if not self.schema.is_declared and len(self._names) == self._width:
+            return []
+        return [f"# global.columns = {' '.join(self._names).upper()}"]
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
         lines = record.lines.copy()
-        for position in record.irregular:
-            row = record.rows[position]
-            lines[row] = "\t".join(_split(lines[row], len(self._fields)))
+        for row in map(record.rows.__getitem__, record.irregular):
+            lines[row] = "\t".join(self._split(lines[row]))
+        if padding := f"\t{UNSET}" * (len(self._names) - self._width):
+            lines = [line + padding if self._is_row(line) else line for line in lines]
         values_of = {label: self._unjoin(printable(label)) for label in set(tagging.labels)}
         for number, part in enumerate(self._output):
             cell_of = {
-                label: values[number] or _UNSET
+                label: values[number] or UNSET
                 for label, values in values_of.items()
                 if number < len(values)
             }
             part.write(lines, record.rows, list(map(cell_of.get, tagging.labels)))
-        if tagging.confidences:
+            if self._names[part.position] == "feats":
+                cells = (lines[row].split("\t")[part.position] for row in record.rows)
+                replace_cells(lines, record.rows, part.position, list(map(_sorted_features, cells)))
+        if self._confidence and tagging.confidences:
             confidences = [f"{confidence:.4f}" for confidence in tagging.confidences]
-            if "misc" in self._fields:
-                part = _Part(self._fields.index("misc"), "Confidence")
-                part.write(lines, record.rows, confidences)
-            else:
-                extend_rows(lines, record.rows, ["\t" + each for each in confidences])
+            self._confidence.write(lines, record.rows, confidences)
         if tagging.rank is None:
             return lines
         return [f"# rank = {tagging.rank}", f"# probability = {tagging.probability:.6g}", *lines]
 
-    def _locate(self, column: Column, source: Source) -> list[_Part]:
-        """The parts of a field such as `upos`, `misc.name` or `upos+feats`."""
-        fields, parts = self._fields, []
-        for text in str(column).split(JOINER):
-            name, _, key = (text, "", "") if text.lower() in fields else text.partition(".")
-            if re.fullmatch(r"-?[0-9]{1,9}", name) and -len(fields) <= int(name) < len(fields):
-                parts.append(_Part(int(name) % len(fields), key or None))
-            elif name.lower() in fields:
-                parts.append(_Part(fields.index(name.lower()), key or None))
-            else:
-                raise FormatError(f"{source.name} has no column {name!r}. {suggest(name, fields)}")
-        return parts
+    def _is_row(self, line: str) -> bool:
+        text = line.lstrip()
+        may_open_with_mark = not self._has_ids and line.count("\t") == self._width - 1
+        return bool(text) and (text[0] != "#" or may_open_with_mark)
 
-    def _name(self, parts: list[_Part]) -> str:
-        names = [".".join(filter(None, (self._fields[part.position], part.key))) for part in parts]
-        return JOINER.join(names)
+    def _cells(self, lines: list[str], row: int) -> list[str] | None:
+        """The cells of a word's line, or None for any other."""
+        if not self._is_row(lines[row]):
+            return None
+        try:
+            cells = self._split(lines[row])
+        except BadRecord as fault:
+            raise BadRecord(fault.problem, row) from None
+        if len(cells) < self._width or (
+            len(cells) > self._width and not self.schema.has_further_columns
+        ):
+            raise BadRecord(
+                f"this row has {len(cells)} columns, and should have {self._width}", row
+            )
+        if self._has_ids and not ID.fullmatch(cells[0]):
+            raise BadRecord(f"{cells[0][:40]!r} is not a word's number", row)
+        if (
+            self._has_ids and not cells[0].isdigit()
+        ):  # a multiword range, 1-2, or an empty node, 1.1
+            return None
+        return cells
+
+    def _split(self, line: str) -> list[str]:
+        return split_row(line, self._width, self.schema.has_further_columns)
+
+    def _locate(self, column: Column) -> list[_Part]:
+        """The parts of a field such as `upos`, `misc.name` or `upos+feats`."""
+        parts = []
+        for text in str(column).split(JOINER):
+            name, _, key = (text, "", "") if text in self._names else text.partition(".")
+            if name not in self._names:
+                self._names.append(name)
+            parts.append(_Part(self._names.index(name), key or None))
+        return parts
 
     def _unjoin(self, label: str) -> list[str]:
         """A joined label's values. A `+` to spare is within XPOS, as in Korean, or in the last."""
         values = label.split(JOINER)
-        names = [self._fields[part.position] for part in self._output]
+        names = [self._names[part.position] for part in self._output]
         start = names.index("xpos") if "xpos" in names else len(names) - 1
         stop = start + len(values) - len(names) + 1
         if stop > start:
@@ -221,35 +205,21 @@ class Conllu(Format):
         return values
 
 
-def declared_columns(rows: list[str]) -> list[str] | None:
-    """The names that the first line of a CoNLL-U Plus file gives, in lower case."""
-    header = _PLUS_HEADER.match(rows[0]) if rows else None
-    return header[1].lower().split() if header else None
-
-
-def is_conllu_row(line: str) -> bool:
-    if len(line) > MAX_COLUMNS:
-        return False
-    cells = _split(line, len(FIELDS))
-    if len(cells) != len(FIELDS) or not _ID.fullmatch(cells[0]):
-        return False
-    # An address of ten words opens with a number too.
-    parent = cells[FIELDS.index("head")]
-    return "\t" in line or (_UNSET in cells and (parent == _UNSET or parent.isdigit()))
-
-
 def _read(parts: list[_Part], columns: dict[int, list[str]]) -> list[str]:
     return join_columns([part.read(columns) for part in parts])
 
 
-def _split(line: str, width: int) -> list[str]:
-    cells = line.split("\t", width)
-    if len(cells) == width and " " not in line and "" not in cells:
-        return cells
-    if line.count("\t") + line.count(" ") > MAX_COLUMNS:
+def _sorted_features(cell: str) -> str:
+    return "|".join(sorted(cell.split("|"), key=lambda pair: pair.partition("=")[0].lower()))
+
+
+def split_row(line: str, width: int, may_go_on: bool = False) -> list[str]:
+    """The cells between tabs or, if those are not as many as they should be, between blanks."""
+    if len(line) > MAX_COLUMNS and line.count("\t") + line.count(" ") > MAX_COLUMNS:
         raise BadRecord(f"this row has more than the limit of {MAX_COLUMNS:,} columns")
+    cells = line.split("\t")
     if len(cells) != width:
         cells = line.strip(" \t").split("\t")
-    if len(cells) != width:
+    if len(cells) != width and not (may_go_on and len(cells) > width):
         return split_on_blanks(line)
-    return [cell.strip(" ") or _UNSET for cell in cells]
+    return [cell.strip(" ") or UNSET for cell in cells]

@@ -2,20 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from numbers import Real
-from typing import Any
 
 from structseq._util.text import printable
-from structseq.formats.detect.dialect import MAX_COLUMNS
-from structseq.formats.tokens.base import (
-    BadRecord,
-    Format,
-    Record,
-    Tagging,
-    label_text,
-    rank_comment,
-)
+from structseq.data.findings import BadRecord
+from structseq.formats.tokens.base import Reader, Record, Tagging
+from structseq.schema.dialect import MAX_COLUMNS
+from structseq.schema.tokens import TokenSchema
 
 WEIGHT_MARK = "@weight:"
 
@@ -23,15 +15,14 @@ _ATTRIBUTE = re.compile(r"((?:\\[:\\]|[^:])*+)(?::(.*))?", re.DOTALL)
 _ESCAPE = re.compile(r"\\([:\\])")
 
 
-class Crfsuite(Format):
+class Crfsuite(Reader):
     """A token is a dict from attribute name to value. An empty first field is no label.
 
     A line such as `@weight:5` gives the weight of its sequence in training.
     """
 
-    name = "crfsuite"
-
-    def describe(self) -> dict[str, str]:
+    @staticmethod
+    def describe(schema: TokenSchema) -> dict[str, str]:
         return {"input": "attributes", "label": "column 0"}
 
     def parse(self, record: Record) -> None:
@@ -54,27 +45,14 @@ class Crfsuite(Format):
                 token[name] = token.get(name, 0.0) + value
             record.add(row, token, _unescape(label) or None)
 
-    def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
-        lines = []
-        for token, label in zip(tokens, labels, strict=True):
-            if not isinstance(token, Mapping | list | tuple):
-                raise BadRecord(f"{token!r} is neither a dict nor a list of attribute names")
-            items = token.items() if isinstance(token, Mapping) else [(name, 1) for name in token]
-            cells = [_render_attribute(name, value) for name, value in items]
-            if label is None and not cells:
-                raise BadRecord("a token with neither label nor attributes would be a blank line")
-            first = "" if label is None else _escape(label_text(label))
-            lines.append(first + "\t" + "\t".join(cells))
-        return lines
-
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
         lines = record.lines.copy()
         for position, row in enumerate(record.rows):
-            label = _escape(printable(tagging.labels[position]).strip() or "_")
+            label = escape(printable(tagging.labels[position]).strip() or "_")
             note = f":{tagging.confidences[position]:.4f}" if tagging.confidences else ""
             _, tab, attributes = lines[row].partition("\t")
             lines[row] = label + note + tab + attributes
-        return rank_comment(tagging) + lines
+        return tagging.rank_comment() + lines
 
 
 def _parse_weight(line: str, row: int) -> float:
@@ -104,15 +82,7 @@ def _parse_attribute(item: str, row: int) -> tuple[str, float]:
     return _unescape(name), value
 
 
-def _render_attribute(name: str, value: Any) -> str:
-    if isinstance(value, str):
-        return _escape(f"{name}:{value}")
-    if not isinstance(value, Real) or not math.isfinite(value):
-        raise BadRecord(f"the value of {name!r} must be a string or a finite number: {value!r}")
-    return _escape(name) if value == 1 else f"{_escape(name)}:{float(value)!r}"
-
-
-def _escape(name: str) -> str:
+def escape(name: str) -> str:
     if not isinstance(name, str) or not name.strip() or "\t" in name or name != name.strip(" "):
         raise BadRecord(f"{name!r} cannot be a label or an attribute's name")
     return name.replace("\\", "\\\\").replace(":", "\\:")

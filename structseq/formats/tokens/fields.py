@@ -1,21 +1,32 @@
 """What the two formats of marked-up fields share: a tag's name labels the words inside it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from structseq._util.checks import check_choice
-from structseq.formats.tokens import base
-from structseq.formats.tokens.base import BadRecord, Column, Record, Tagging, split_words
+from structseq._util.text import offsets_of
+from structseq.data.findings import BadRecord
+from structseq.formats.io.source import MAX_SEQUENCE_TOKENS
+from structseq.formats.tokens.base import Record, Tagging, split_words
+from structseq.formats.tokens.values import UNKNOWN
+from structseq.schema.tokens import TokenSchema
 
 LEVELS = ("outer", "inner", "path")
+OUTSIDE = "O"
+
+
+class Piece(NamedTuple):
+    """The text between two tags, and the tags that are open around it."""
+
+    text: str
+    tags: tuple[str, ...]
 
 
 class Run(NamedTuple):
     """Neighbouring words with one label. The confidence is that of the least certain."""
 
     label: Any
-    words: Sequence[str]
+    text: str
     confidence: float | None
 
     @property
@@ -23,21 +34,52 @@ class Run(NamedTuple):
         return "" if self.confidence is None else f' confidence="{self.confidence:.4f}"'
 
 
-def check_level(level: Column | None) -> None:
-    if level is not None:
-        check_choice("label", level, LEVELS)
+def read_pieces(record: Record, pieces: Sequence[Piece], schema: TokenSchema) -> None:
+    """Give the record its text, and its words, which end at white space and at tags.
+
+    A word outside any field is labelled as such. Stray punctuation there has no label, and nor has
+    a text without any field.
+    """
+    outside = (schema.outside or OUTSIDE) if any(piece.tags for piece in pieces) else None
+    for text, tags in pieces:
+        words = split_words(text)
+        record.tokens += words
+        if tags:
+            record.labels += [_label(tags, schema.label)] * len(words) if words else []
+        else:
+            record.labels += [outside if any(map(str.isalnum, word)) else None for word in words]
+        if len(record.tokens) > MAX_SEQUENCE_TOKENS:
+            return  # the record will be refused
+    joiner = " " if schema.is_minified else ""
+    record.text = " ".join(joiner.join(piece.text for piece in pieces).split())
 
 
-def add_words(record: Record, text: str, tags: Sequence[str], level: Column | None) -> None:
-    """Add the words of a text that lies inside these tags. `level` says which is the label."""
-    if len(record.tokens) > base.MAX_SEQUENCE_TOKENS:
-        return  # the record will be refused
-    words = split_words(text)
-    if not words:
-        return
-    if not tags:
-        label = None
-    elif len(tags) == 1 or level == "outer":
+def runs(record: Record, tagging: Tagging) -> Iterator[Run]:
+    """The fields, each as the record's text has it."""
+    text = " ".join(record.tokens) if record.text is None else record.text
+    offsets, start = offsets_of(record.tokens, text), 0
+    for label, same in groupby(tagging.labels):
+        stop = start + len(list(same))
+        confidence = min(tagging.confidences[start:stop]) if tagging.confidences else None
+        yield Run(
+            label, " ".join(text[offsets[start][0] : offsets[stop - 1][1]].split()), confidence
+        )
+        start = stop
+
+
+def relabel(
+    text: str, words: Sequence[str], labels: Iterable[Any], others: Sequence[str]
+) -> list[Any]:
+    """The labels of other tokens of the same text. One that lies in two fields has none."""
+    of_characters: list[Any] = [None] * len(text)
+    for (start, stop), label in zip(offsets_of(words, text), labels, strict=True):
+        of_characters[start:stop] = [label] * (stop - start)
+    found = (set(of_characters[start:stop]) - {None} for start, stop in offsets_of(others, text))
+    return [each.pop() if len(each) == 1 else None for each in found]
+
+
+def _label(tags: Sequence[str], level: int | str | None) -> str | None:
+    if len(tags) == 1 or level == "outer":
         label = tags[0]
     elif level == "inner":
         label = tags[-1]
@@ -45,23 +87,7 @@ def add_words(record: Record, text: str, tags: Sequence[str], level: Column | No
         label = "/".join(tags)
     else:
         raise BadRecord(
-            f"<{tags[1]}> is nested in <{tags[0]}>; say which is the label with --label outer, "
-            "--label inner or --label path. If it is XML, put all its records in one root element"
+            f"<{tags[1]}> is nested in <{tags[0]}>; say which is the label with --label=outer, "
+            "--label=inner or --label=path. If it is XML, put all its records in one root element"
         )
-    record.tokens += words
-    record.labels += [label] * len(words)
-
-
-def runs(tokens: Sequence[str], tagging: Tagging) -> Iterator[Run]:
-    start = 0
-    for label, same in groupby(tagging.labels):
-        stop = start + len(list(same))
-        confidence = min(tagging.confidences[start:stop]) if tagging.confidences else None
-        yield Run(label, tokens[start:stop], confidence)
-        start = stop
-
-
-def check_words(tokens: Sequence[Any]) -> None:
-    for token in tokens:
-        if not isinstance(token, str) or token.split() != [token]:
-            raise BadRecord(f"{token!r} is not a word without white space")
+    return None if label == UNKNOWN else label

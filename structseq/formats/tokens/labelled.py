@@ -1,22 +1,28 @@
 """Reading and writing whole files of labelled sequences."""
 
 import gc
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from structseq._util.checks import check_choice
 from structseq._util.errors import FormatError, InputError
 from structseq._util.files import PathLike, atomic_write
-from structseq.formats.detect.recognition import make_format, open_reader
-from structseq.formats.io.faults import check_skipped
-from structseq.formats.io.source import Source, open_source
-from structseq.formats.tokens.base import BadRecord, Column, Format, Options, Record
-from structseq.formats.tokens.census import Census
+from structseq.data.examples import Examples
+from structseq.data.findings import BadRecord, Findings
+from structseq.data.tags import FIELD_FORMATS
+from structseq.formats.detect import doubts
+from structseq.formats.detect.tokens import detect_tokens
+from structseq.formats.io.source import HEAD_ROWS, Source, open_source
+from structseq.formats.options import Column, ReadOptions
+from structseq.formats.tokens.base import Record
+from structseq.formats.tokens.registry import open_reader
+from structseq.formats.tokens.stats import SAMPLE_TOKENS, LabelStats
+from structseq.formats.tokens.writers import WRITERS, Writer, table_rows
+from structseq.schema.tokens import TABLES, TokenSchema
 
 Sequences = Iterable[Sequence[Any]]
-
-_MANY_LINES = 20
 
 
 @dataclass
@@ -27,6 +33,7 @@ class Labelled:
         skipped: A message for each record that `skip_bad` left out.
         warnings: What looks wrong, such as a stray label, or what had to be assumed.
         weights: A `sample_weight` for each sequence if the file gives any, and else None.
+        groups: The document of each sequence if the file marks any, and else None.
     """
 
     X: list[list[Any]] = field(repr=False)
@@ -35,71 +42,67 @@ class Labelled:
     skipped: list[str]
     warnings: Sequence[str] = ()
     weights: list[float] | None = field(default=None, repr=False)
+    groups: list[Any] | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[list[list[Any]]]:
         return iter((self.X, self.y))
 
 
-class Reading:
-    """One pass over a file. Iterating streams its sequences, and `census` counts them.
+class TokenFile:
+    """One pass over a file. Iterating streams its sequences, and `stats` counts them.
 
     Args:
-        doubting: Refuse labels that seem to be words, as soon as that shows.
-        checked: At the end, refuse a file that has no labels.
+        like: The schema of a model, or of the file that was read first.
+        is_doubted: Refuse labels that seem to be words, and inputs that give them away.
     """
 
     def __init__(
-        self, reader: Format, source: Source, skip_bad: bool, doubting: bool, checked: bool
+        self, source: Source, options: ReadOptions, like: TokenSchema | None, is_doubted: bool
     ) -> None:
-        self.reader = reader
-        self.source = source
-        self.census = Census(source.name, reader)
-        self.skipped: list[str] = []
-        self._skip_bad = skip_bad
-        self._doubting = doubting
-        self._checked = checked
+        self.name = source.name
+        self.findings = Findings(options.skip_bad)
+        self.schema = detect_tokens(source, options, self.findings, like)
+        self.stats = LabelStats()
+        self._reader = open_reader(self.schema, source, self.findings)
+        self._options = options
+        self._is_doubted = is_doubted
 
     def __iter__(self) -> Iterator[Record]:
-        census, is_judged = self.census, False
-        for record in self.reader.records(self.source, self.skipped if self._skip_bad else None):
+        stats, has_columns = self.stats, self.schema.format in (*TABLES, "inline")
+        for record in self._reader:
             if record.is_sequence:
-                census.add(record)
-                if not is_judged and census.has_enough_to_judge:
-                    self._refuse_doubt()
-                    is_judged = True
+                was_judged = stats.n_tokens >= SAMPLE_TOKENS
+                stats.add(record, self._reader.place, has_columns)
+                if stats.n_tokens >= SAMPLE_TOKENS and not was_judged:
+                    self._refuse_doubts()
                 yield record
-        self._check_whole()
-        self._refuse_doubt()
+        self._refuse_doubts()
+        doubts.refuse_empty_for_outside(self.schema, stats)
+        for warning in doubts.label_warnings(self.name, self.schema, stats):
+            self.findings.warn(warning)
 
-    def collect(self, records: Iterable[Record] | None = None) -> Labelled:
-        """All of the file, or these records of it."""
-        X, y, weights = [], [], []
-        for record in self if records is None else records:
-            X.append(record.tokens)
-            y.append(record.labels)
-            weights.append(record.weight)
-        data = Labelled(X, y, self.reader.name, self.skipped, self.census.warnings())
-        if any(weight is not None for weight in weights):
-            data.weights = [1.0 if weight is None else weight for weight in weights]
-        return data
+    def examples(self, records: list[Record]) -> Examples:
+        """Some of its records, with whatever they have beside tokens and labels."""
+        weights = groups = texts = places = None
+        if any(record.weight is not None for record in records):
+            weights = [1.0 if record.weight is None else record.weight for record in records]
+        if any(record.document for record in records):
+            groups = [record.document and f"{self.name}: {record.document}" for record in records]
+        if self.schema.format in FIELD_FORMATS:
+            texts = [record.text or "" for record in records]
+            places = list(map(self._reader.place, records))
+        X, y = [record.tokens for record in records], [record.labels for record in records]
+        return Examples(X, y, weights, groups, places, texts)
 
-    def _refuse_doubt(self) -> None:
-        if self._doubting and (doubt := self.census.doubt()):
-            raise FormatError(doubt)
-
-    def _check_whole(self) -> None:
-        name, census = self.source.name, self.census
-        lost_most = self.reader.n_skipped_lines > max(census.n_tokens, _MANY_LINES)
-        check_skipped(name, self.skipped, census.n_sequences, lost_most)
-        if self._checked and not census.labels.keys() - {"_"}:
-            raise FormatError(
-                f"{name}, read as {self.reader.name}, has no labelled tokens. Check the file, "
-                "or give --format or --label."
-            )
+    def _refuse_doubts(self) -> None:
+        if self._is_doubted:
+            doubts.refuse_misreading(self.name, self.schema, self.stats, self._options)
+            if self._options.columns is None:
+                doubts.refuse_leak(self.name, self.schema, self.stats)
 
 
 def read_labelled(
-    path: PathLike,
+    path: Any,
     format: str | None = None,
     *,
     encoding: str | None = None,
@@ -109,15 +112,20 @@ def read_labelled(
     separator: str | None = None,
     sequence: Column | None = None,
     label_names: Sequence[str] | None = None,
+    empty_label: str | None = None,
+    outside: str | None = None,
+    map: Mapping[str, str] | None = None,
 ) -> Labelled:
     """Read tokens and their labels. A token is a string, or a list of them for several columns.
 
-    The file may be gzipped. If it can be read in two ways, `FormatError` names the argument that
-    settles it.
+    If the data can be read in two ways, `FormatError` names the argument that settles it. What
+    only looks wrong gives a `DataWarning`.
 
     Args:
-        format: "conll", "csv", "tsv", "xlsx", "conllu", "references", "xml", "crfsuite" or
-            "jsonl". By default, recognised from the first rows.
+        path: A file, which may be gzipped; a pandas frame; or a list of records.
+        format: "conll", "csv", "tsv", "xlsx", "parquet", "conllu", "references", "xml",
+            "crfsuite", "jsonl", "json", "lists" or "inline". By default, recognised from the first
+            rows.
         encoding: By default UTF-8, with or without a byte-order mark.
         skip_bad: Leave out faulty sequences and list them in `skipped`, rather than raise
             `FormatError`. If over a quarter are faulty, the file is still refused.
@@ -128,11 +136,32 @@ def read_labelled(
         separator: Between a table's columns: "tab", "space" or one character.
         sequence: The column whose value groups a table's rows into sequences.
         label_names: Names for the labels 0, 1, 2 and so on.
+        empty_label: What an empty label stands for, such as "O". By default it is not known.
+        outside: The label that marks no span, if it is not "O".
+        map: New names for labels, or for the types of chunk tags.
     """
-    options = Options(format, columns, label, separator, sequence, label_names)
+    options = ReadOptions(
+        format=format,
+        encoding=encoding,
+        skip_bad=skip_bad,
+        columns=columns,
+        label=label,
+        separator=separator,
+        sequence=sequence,
+        label_names=label_names,
+        empty_label=empty_label,
+        outside=outside,
+        map=map,
+    )
     with open_source(path, encoding) as source, _without_collecting_garbage():
-        reader = open_reader(source, options)
-        return Reading(reader, source, skip_bad, doubting=format is None, checked=False).collect()
+        file = TokenFile(source, options, like=None, is_doubted=format is None)
+        data: Any = file.examples(list(file))
+    findings = file.findings
+    findings.report()
+    format = str(file.schema.format)
+    return Labelled(
+        data.X, data.y, format, findings.skipped, findings.messages(), data.weights, data.groups
+    )
 
 
 @contextmanager
@@ -150,41 +179,71 @@ def _without_collecting_garbage() -> Iterator[None]:
 def write_labelled(path: PathLike, X: Sequences, y: Sequences, format: str) -> None:
     """Write UTF-8 that reads back the same, or raise `ValueError` and leave `path` as it was.
 
-    Only "jsonl" keeps integer labels apart from strings. "xlsx" cannot be written.
+    The formats are "conll", "csv", "tsv", "conllu", "references", "xml", "crfsuite" and "jsonl".
+    Only the last keeps integer labels apart from strings.
     """
-    writer = make_format(format, Options())
-    X, y = list(X), list(y)
+    check_choice("format", format, WRITERS)
+    writer, X, y = WRITERS[format], list(X), list(y)
     if len(X) != len(y):
         raise InputError(f"X has {len(X)} sequences and y has {len(y)}")
+    check = _TableCheck(format) if format in TABLES else None
     with atomic_write(path) as file:
-        file.write(_as_text(writer.opening()).encode())
+        file.write(_as_text(writer.opening).encode())
         for number, (tokens, labels) in enumerate(zip(X, y, strict=True)):
             try:
-                text = _render(writer, tokens, labels)
-                if number == len(X) - 1:
-                    writer.check_written()
+                lines = _render(writer, tokens, labels, number + 1)
+                if check:
+                    check.add(table_rows(tokens, labels), lines, is_last=number == len(X) - 1)
             except BadRecord as fault:
                 raise InputError(
                     f"sequence {number} cannot be written as {format}: {fault.problem}"
                 ) from None
-            if number == 0 and text.startswith("\ufeff"):
-                text = "\ufeff" + text  # a reader takes the first for a byte-order mark
-            file.write(text.encode())
-        file.write(_as_text(writer.closing()).encode())
+            if number == 0 and lines[0].startswith("\ufeff"):
+                lines[0] = "\ufeff" + lines[0]  # a reader takes the first for a byte-order mark
+            file.write(_as_text(lines).encode())
+        file.write(_as_text(writer.closing).encode())
 
 
-def _render(writer: Format, tokens: Sequence[Any], labels: Sequence[Any]) -> str:
+class _TableCheck:
+    """A table's layout is judged from its first rows, so those are read back."""
+
+    def __init__(self, format: str) -> None:
+        self._options = ReadOptions(format=format)
+        self._rows: list[list[str]] = []
+        self._lines: list[str] = []
+
+    def add(self, rows: list[list[str]], lines: list[str], is_last: bool) -> None:
+        if len({len(cells) for cells in self._rows[:1] + rows}) > 1:
+            raise BadRecord("its tokens differ in their number of columns")
+        if len(self._rows) < HEAD_ROWS:
+            self._rows += rows
+            self._lines += lines
+        if is_last and self._read_back() != self._rows:
+            raise BadRecord("its spaces, quotes or first row would be read back as something else")
+
+    def _read_back(self) -> list[list[str]]:
+        try:
+            return [
+                [*token, label] if isinstance(token, list) else [token, label]
+                for record in TokenFile(Source(self._lines, "the file"), self._options, None, False)
+                for token, label in zip(record.tokens, record.labels, strict=True)
+            ]
+        except FormatError as error:
+            raise BadRecord(f"it would not be read back: {error}") from None
+
+
+def _render(writer: Writer, tokens: Sequence[Any], labels: Sequence[Any], number: int) -> list[str]:
     if isinstance(tokens, str) or isinstance(labels, str):
         raise BadRecord("X and y must hold a list for each sequence, not a string")
     if len(tokens) != len(labels):
         raise BadRecord(f"it has {len(tokens)} tokens and {len(labels)} labels")
-    lines = writer.render(tokens, labels)
+    lines = writer.render(tokens, labels, number)
     if not any(lines):
         raise BadRecord("it is empty")
     if any(character in line for line in lines for character in "\n\r\0"):
         raise BadRecord("it holds a line break or a NUL character")
-    return _as_text(lines if writer.one_line_each else [*lines, ""])
+    return [*lines, *writer.after_each]
 
 
-def _as_text(lines: list[str]) -> str:
+def _as_text(lines: Iterable[str]) -> str:
     return "".join(f"{line}\n" for line in lines)

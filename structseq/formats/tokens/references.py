@@ -1,22 +1,16 @@
 """Tagged references, one a line: `<author> A. Author. </author> <title> A title. </title>`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
 from structseq._util.text import printable
+from structseq.data.findings import BadRecord
 from structseq.formats.io.markup import MAX_DEPTH
-from structseq.formats.tokens.base import (
-    BadRecord,
-    Format,
-    Options,
-    Record,
-    Tagging,
-    label_text,
-    rank_comment,
-)
-from structseq.formats.tokens.fields import add_words, check_level, check_words, runs
+from structseq.formats.tokens.base import Reader, Record, Tagging
+from structseq.formats.tokens.fields import OUTSIDE, Piece, read_pieces, runs
+from structseq.schema.tokens import TokenSchema
 
 MAX_TAGS = 500_000
 
@@ -38,25 +32,12 @@ class _Tag(NamedTuple):
     stop: int
 
 
-class _Piece(NamedTuple):
-    """The text between two tags, and the tags that are open around it."""
-
-    text: str
-    tags: tuple[str, ...]
-
-
-class References(Format):
-    """Tokens are split on white space, and those outside any tag are unlabelled."""
-
-    name = "references"
+class References(Reader):
     takes = ("label",)
     one_line_each = True
 
-    def __init__(self, options: Options, labelled: bool = True) -> None:
-        super().__init__(options, labelled)
-        check_level(options.label)
-
-    def describe(self) -> dict[str, str]:
+    @staticmethod
+    def describe(schema: TokenSchema) -> dict[str, str]:
         return {"input": "words", "label": "the tag around each word"}
 
     def parse(self, record: Record) -> None:
@@ -66,29 +47,36 @@ class References(Format):
         open_tags: list[str] = []
         pieces, position = [], 0
         for tag in _tags(line):
-            pieces.append(_Piece(line[position : tag.start], tuple(open_tags)))
+            pieces.append(Piece(line[position : tag.start], tuple(open_tags)))
             position = tag.stop
             if tag.name != _RECORD_MARK:
                 _follow(open_tags, tag)
-        pieces.append(_Piece(line[position:], tuple(open_tags)))
+        pieces.append(Piece(line[position:], tuple(open_tags)))
         if len(open_tags) > 1:
             raise BadRecord(f"<{open_tags[0]}> is not closed before <{open_tags[1]}>")
         # A tag with no words after it mislabels nothing.
         if open_tags and any(text.strip() for text, _ in takewhile(_is_inside, reversed(pieces))):
             raise BadRecord(f"<{open_tags[0]}> is not closed")
-        for text, tags in pieces:
-            add_words(record, _unescape(text), tags, self.options.label)
-
-    def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
-        check_words(tokens)
-        for label in labels:
-            name = "field" if label is None else label_text(label)
-            if name == _RECORD_MARK or not _PLAIN_NAME.fullmatch(name):
-                raise BadRecord(f"{label!r} cannot be the name of a tag")
-        return [_mark_up(tokens, Tagging(list(labels)))]
+        read_pieces(record, [Piece(_unescape(text), tags) for text, tags in pieces], self.schema)
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
-        return [*rank_comment(tagging), _mark_up(record.tokens, tagging)]
+        return [*tagging.rank_comment(), mark_up(record, tagging, self.schema.outside or OUTSIDE)]
+
+
+def mark_up(record: Record, tagging: Tagging, bare: str | None) -> str:
+    """The words in their tags. Those with the label `bare` get none."""
+    parts = []
+    for run in runs(record, tagging):
+        text = " ".join(map(_escape, run.text.split(" ")))
+        if run.label != bare:
+            name = _escape_name(run.label)
+            text = f"<{name}{run.attribute}> {text} </{name}>"
+        parts.append(text)
+    return " ".join(parts)
+
+
+def is_name(name: str) -> bool:
+    return name != _RECORD_MARK and bool(_PLAIN_NAME.fullmatch(name))
 
 
 def has_field(line: str) -> bool:
@@ -127,19 +115,8 @@ def _follow(open_tags: list[str], tag: _Tag) -> None:
         open_tags.pop()
 
 
-def _is_inside(piece: _Piece) -> bool:
+def _is_inside(piece: Piece) -> bool:
     return bool(piece.tags)
-
-
-def _mark_up(tokens: Sequence[str], tagging: Tagging) -> str:
-    parts = []
-    for run in runs(tokens, tagging):
-        text = " ".join(map(_escape, run.words))
-        if run.label is not None:
-            name = _escape_name(run.label)
-            text = f"<{name}{run.attribute}> {text} </{name}>"
-        parts.append(text)
-    return " ".join(parts)
 
 
 def _escape(token: str) -> str:

@@ -1,41 +1,48 @@
-"""Plain text to be tagged: a sentence or a reference a line, split on white space."""
+"""Plain text to be tagged: a sentence or a reference a line, or a pasted bibliography."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
 
-from structseq.formats.tokens.base import (
-    BadRecord,
-    Format,
-    Options,
-    Record,
-    Tagging,
-    rank_comment,
-    split_words,
-)
-from structseq.formats.tokens.conll import predicted_columns
-from structseq.formats.tokens.references import References
+from structseq.formats.io.source import first_lines
+from structseq.formats.records.bibliography import Bibliography
+from structseq.formats.tokens.base import Reader, Record, Tagging, split_words
+from structseq.formats.tokens.fields import OUTSIDE
+from structseq.formats.tokens.references import mark_up
+from structseq.formats.tokens.tables import predicted_columns
 
 
-class PlainText(Format):
-    """Its predictions are written as CoNLL columns."""
+class PlainText(Reader):
+    """It splits on white space, and keeps the text for a finer cut.
 
-    name = "text"
+    Predictions are written as CoNLL columns or, if they are fields, as tagged references.
+    """
+
     one_line_each = True
 
     def parse(self, record: Record) -> None:
-        record.tokens = split_words(record.lines[0])
+        record.text = record.lines[0]
+        record.tokens = split_words(record.text)
         record.labels = [None] * len(record.tokens)
 
-    def render(self, tokens: Sequence[Any], labels: Sequence[Any]) -> list[str]:
-        raise BadRecord("plain text has no labels")
-
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+        if self.schema.has_fields:
+            return [
+                *tagging.rank_comment(),
+                mark_up(record, tagging, self.schema.outside or OUTSIDE),
+            ]
         rows = map("\t".join, zip(record.tokens, *predicted_columns(tagging), strict=True))
-        return [*rank_comment(tagging), *rows, ""]
+        return [*tagging.rank_comment(), *rows, ""]
 
 
-class PlainReferences(PlainText):
-    """Its predictions are written as tagged references."""
+class PastedBibliography(PlainText):
+    """A reference's number stays outside its fields."""
+
+    def split(self) -> Iterator[Record]:
+        for line, marker, text in Bibliography(first_lines(self.source)).split(self.source):
+            yield Record(line, [text], content=marker)
+
+    def metadata(self, record: Record) -> dict[str, str]:
+        return {"marker": record.content} if record.content else {}
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
-        return References(Options()).annotate(record, tagging)
+        fields = mark_up(record, tagging, self.schema.outside or OUTSIDE)
+        return [*tagging.rank_comment(), f"{record.content} {fields}".lstrip()]

@@ -60,9 +60,17 @@ def _default_constraints(tagger: Record) -> None:
 
 
 def _token_schema(fitted: Record) -> None:
-    if layout := fitted.fields.pop("input_layout", None):
-        fields = {"format": layout["format"], "layout": layout}
-        fitted.fields["schema"] = Record("TokenSchema", fields)
+    if not (layout := fitted.fields.pop("input_layout", None)):
+        return
+    fields = {name: layout.get(name) for name in ("format", "label", "has_codes")}
+    fields |= {name: tuple(layout.get(name) or ()) for name in ("sequence", "label_names")}
+    fields["columns"] = tuple(layout.get("columns") or ()) or None
+    if "width" in layout:  # its separator was not kept, and a new file's is detected anyway
+        dialect = Record("Dialect", {"separator": " "})
+        header = tuple(layout.get("header") or ()) or None
+        table = {"dialect": dialect, "width": layout["width"], "header": header}
+        fields["table"] = Record("TableLayout", table)
+    fitted.fields["schema"] = Record("TokenSchema", fields)
 
 
 # Taggers of raw text

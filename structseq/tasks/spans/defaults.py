@@ -4,10 +4,9 @@ from typing import Any
 
 from structseq._util.errors import InputError
 from structseq.catalog import find_class
-from structseq.formats.usual import EXTRACTORS
 from structseq.taggers.spans import TEXT_SETTINGS, SpanTagger
 from structseq.tasks import pretrained
-from structseq.tasks.options import Options
+from structseq.tasks.options import EXTRACTORS, Options
 from structseq.tasks.settings import (
     apply_settings,
     given_model,

@@ -63,6 +63,10 @@ class Mistakes:
             if len(self._worst) > MAX_TEXTS:
                 heapq.heappop(self._worst)
 
+    def write(self, path: PathLike, title: str) -> None:
+        with atomic_write(path) as file:
+            file.write(self.render(title).encode())
+
     def render(self, title: str) -> str:
         texts = []
         for _, place, text, marks in sorted(self._worst, reverse=True):
@@ -92,8 +96,7 @@ def write_mistakes(
     mistakes = Mistakes()
     for each in zip(examples.places or (), examples.X, examples.y or (), predicted, strict=True):
         mistakes.add(*each)
-    with atomic_write(path) as file:
-        file.write(mistakes.render(title).encode())
+    mistakes.write(path, title)
 
 
 def first_mistake(

@@ -22,17 +22,13 @@ if TYPE_CHECKING:
 
 def span_model(model: Model, options: Options) -> "FittedSpanTagger":
     """The model as a finder of spans. One that was trained on tokens gets a tokeniser."""
-    from structseq.model.confidence import marks_fields
-    from structseq.spans.model import FittedSpanTagger
-
     if model.task == "spans":
         if options.tokenizer not in (None, model.tokenizer):
             raise InputError(f"this model has its own tokenizer, {model.tokenizer!r}")
         return model
-    if model.extraction is None or getattr(model.extraction, "n_columns", 1) not in (1, None):
-        raise InputError("this model takes columns or attributes, so it cannot read raw text")
-    usual = "whitespace" if marks_fields(model) else "compounds"
-    return FittedSpanTagger.around(model, options.tokenizer or usual)
+    from structseq.tasks.tokens.text import span_finder
+
+    return span_finder(model, options)
 
 
 def span_hint(schema: object) -> SpanSchema | None:

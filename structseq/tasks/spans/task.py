@@ -29,7 +29,7 @@ from structseq.schema.spans import SpanSchema
 from structseq.tasks import pretrained
 from structseq.tasks.base import Evaluation, Model, Prediction, Record, Task
 from structseq.tasks.inputs import Data, open_data
-from structseq.tasks.options import Options
+from structseq.tasks.options import RECORD_FORMATS, Options
 from structseq.tasks.spans.tagging import (
     as_output,
     as_records,
@@ -39,6 +39,7 @@ from structseq.tasks.spans.tagging import (
     tag_entries,
 )
 from structseq.tasks.summary import Summary
+from structseq.tasks.tokens.records import parse_records, write_records
 
 
 @dataclass
@@ -143,12 +144,16 @@ class SpanTask(Task):
         return Evaluation(scores, {"span": table}, honesty, "spans", kept)
 
     def annotate(self, model: Model, source: Source, options: Options) -> Iterator[list[Record]]:
+        if options.to in RECORD_FORMATS:
+            return parse_records(model, source, options)
         if options.to == "brat":
             raise InputError("brat's format is a folder, which only the command writes")
         batches, project = _tagged(model, source, options)
         return (as_records(batch, project, options) for batch in batches)
 
     def write(self, model: Model, source: Source, options: Options) -> Iterator[str]:
+        if options.to in RECORD_FORMATS:
+            return write_records(model, source, options)
         return as_output(*_tagged(model, source, options), options)
 
 

@@ -1,13 +1,24 @@
 """The tagger of tokens that `train` picks when it is not told."""
 
 from collections.abc import Collection
+from itertools import chain
 from typing import Any
 
 from structseq.catalog import find_class
-from structseq.formats import Labelled
-from structseq.formats.tokens.base import most
-from structseq.formats.usual import EXTRACTORS, usual_features
-from structseq.tasks.settings import with_accepted
+from structseq.data.examples import Examples
+from structseq.formats.io.source import most
+from structseq.model.chain.spaces import LabelStates
+from structseq.schema.tokens import KEYED, TABLES
+from structseq.tasks import pretrained
+from structseq.tasks.base import check_fit_takes
+from structseq.tasks.options import EXTRACTORS, Options
+from structseq.tasks.settings import (
+    apply_settings,
+    given_model,
+    model_class,
+    settings_of,
+    with_accepted,
+)
 from structseq.tasks.summary import log
 
 _SETTINGS: dict[str, dict[str, Any]] = {
@@ -24,14 +35,56 @@ _MOST_FOR_EDGE_FEATURES = 2_500_000
 _MOST_FOR_FIELDS = 50_000_000
 
 
-def extractor(name: str | None, data: Labelled) -> Any:
-    """The extractor of this name, or the one that suits the data; None if tokens are attributes."""
-    kind = EXTRACTORS[name or usual_features(data.X, data.y, data.format)]
-    return kind and find_class(kind)()
+def new_tagger(
+    data: Examples, format: str | None, labels: Collection[Any], options: Options
+) -> Any:
+    """The untrained tagger that the options ask for, or else the one that suits the data."""
+    settings, model, kind = settings_of(options), given_model(options), model_class(options)
+    if kind is None and labels:  # a chain of labels, so too many can be refused at once
+        LabelStates(len(labels)).check_size()
+    if model is None:
+        if options.template:
+            features = find_class("Template").from_file(options.template, options.encoding)
+        else:
+            extractor = EXTRACTORS[options.features or usual_features(data, format)]
+            features = extractor and find_class(extractor)()
+        model = _tagger(kind, features, data, labels, settings)
+    apply_settings(pretrained.with_encoder(model, options), settings)
+    if options.no_calibration and "calibrate" in model.get_params():
+        model.set_params(calibrate=False)
+    asked = {"X_val": options.validation, "checkpoint": options.checkpoint}
+    check_fit_takes(model, [name for name, value in asked.items() if value is not None])
+    return model
 
 
-def tagger(
-    kind: Any, features: Any, data: Labelled, labels: Collection[Any], given: Collection[str]
+def labels_of(data: Examples) -> set[Any]:
+    return {label for label in chain.from_iterable(data.y or ()) if isinstance(label, str | int)}
+
+
+def usual_features(data: Examples, format: str | None) -> str:
+    """A value of `--features`. Words and columns need an extractor, and attributes do not."""
+    if format == "references":
+        return "references"
+    if format == "xml":  # which may hold addresses, say, and those have no use for journals' names
+        labels = {str(label).lower() for label in labels_of(data)}
+        return "references" if labels & {"author", "authors"} else "words"
+    if format in TABLES:
+        return "words"  # without a pass over X, since a table's rows are all alike
+    widths = set()
+    for token in chain.from_iterable(data.X):
+        if isinstance(token, str):
+            widths.add(1)
+        elif not isinstance(token, list) or len(token) < 2:
+            return "none"
+        elif format in KEYED and not widths and most(token, lambda cell: "=" in cell[1:]):
+            return "none"  # such as ["word=the", "length=3"]
+        else:
+            widths.add(len(token))
+    return "words" if len(widths) == 1 else "none"
+
+
+def _tagger(
+    kind: Any, features: Any, data: Examples, labels: Collection[Any], given: Collection[str]
 ) -> Any:
     """A tagger of this class, or of the one that suits the data, before the `given` settings."""
     settings = {"features": features, "random_state": 0}
@@ -43,7 +96,7 @@ def tagger(
 
 
 def _usual_model(
-    features: Any, data: Labelled, labels: Collection[Any], given: Collection[str]
+    features: Any, data: Examples, labels: Collection[Any], given: Collection[str]
 ) -> tuple[str, dict[str, Any]]:
     """The most accurate model that trains in about a minute, and any settings of its own."""
     from structseq.features import ReferenceFeatures, Template, WordFeatures
@@ -53,7 +106,7 @@ def _usual_model(
     if isinstance(features, Template):
         return model_for_template(features), {}
     if isinstance(features, ReferenceFeatures):
-        work = sum(map(len, data.y)) * len(labels) ** 2
+        work = sum(map(len, data.y or ())) * len(labels) ** 2
         if work <= _MOST_FOR_EDGE_FEATURES:
             return "CRF", {}
         return "ICRF", {"tol": 1e-3, "field_states": work <= _MOST_FOR_FIELDS}

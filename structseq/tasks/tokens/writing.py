@@ -7,27 +7,31 @@ from typing import Any
 
 import numpy as np
 
+from structseq._util.errors import FormatError, InputError
 from structseq.data.findings import Findings
 from structseq.data.tags import FIELD_FORMATS
-from structseq.formats.detect.layout import GAPS
+from structseq.formats.detect.tokens import detect_tokens
+from structseq.formats.detect.trained import GAPS
 from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import Format, Record, Tagging
-from structseq.formats.tokens.text import PlainReferences
+from structseq.formats.tokens.base import Reader, Record, Tagging
+from structseq.formats.tokens.fields import relabel
+from structseq.formats.tokens.registry import UNLABELLED, open_reader
 from structseq.model.confidence import field_confidences
-from structseq.tasks.inputs import as_model_values
+from structseq.model.fitted import FittedExactTagger
 from structseq.tasks.options import Options
+from structseq.tasks.tokens.remembered import hint_of
 
 _BATCH_TOKENS = 2**16  # enough to share among threads
 _BATCH_CELLS = 2**21  # of tokens times labels
 
 
-def tagged_text(model: Any, reader: Format, source: Source, options: Options) -> Iterator[str]:
+def tagged_text(model: Any, source: Source, options: Options) -> Iterator[str]:
     """The file's own lines, with the labels in them."""
-    reader.prepare_to_annotate(model.classes_, options.confidence)
+    reader = _open(model, source, options)
     if not options.skip_bad and not options.nbest:  # these deal with one sequence at a time
         reader.passage_lines = _batch_size(model)
     has_begun = False
-    for batch in _tagged(model, reader, source, options):
+    for batch in _tagged(model, reader, options):
         lines = [] if has_begun else reader.opening()
         has_begun = True
         for record, taggings in batch:
@@ -36,55 +40,75 @@ def tagged_text(model: Any, reader: Format, source: Source, options: Options) ->
     yield _as_text(reader.closing() if has_begun else reader.opening() + reader.closing())
 
 
-def tagged_records(
-    model: Any, reader: Format, source: Source, options: Options
-) -> Iterator[list[dict[str, Any]]]:
-    """A record for each labelling of each sequence, as in JSON Lines."""
-    for batch in _tagged(model, reader, source, options):
-        yield [_as_record(record, tagging) for record, taggings in batch for tagging in taggings]
+def tagged_records(model: Any, source: Source, options: Options) -> Iterator[list[dict[str, Any]]]:
+    """A record for each labelling of each sequence, as in JSON Lines, with its ids and the like."""
+    reader = _open(model, source, options)
+    for batch in _tagged(model, reader, options):
+        yield [
+            reader.metadata(record)
+            | {"tokens": record.tokens, "labels": each.labels}
+            | each.details()
+            for record, taggings in batch
+            for each in taggings
+        ]
 
 
-def _as_record(record: Record, tagging: Tagging) -> dict[str, Any]:
-    entry: dict[str, Any] = {"tokens": record.tokens, "labels": tagging.labels}
-    if tagging.confidences:
-        entry["confidences"] = [round(value, 4) for value in tagging.confidences]
-    if tagging.rank is not None:
-        entry |= {"rank": tagging.rank, "probability": tagging.probability}
-    return entry
+def _open(model: Any, source: Source, options: Options) -> Reader:
+    if options.nbest is not None and not isinstance(model, FittedExactTagger):
+        raise InputError("this model has no n-best. Use --confidence.")
+    findings, like = Findings(options.skip_bad), hint_of(model)
+    schema = detect_tokens(
+        source, options, findings, like, labelled=False, has_gaps=options.keep_labels
+    )
+    reader = open_reader(schema, source, findings)
+    reader.prepare_to_annotate(model.classes_, options.confidence)
+    return reader
 
 
 def _tagged(
-    model: Any, reader: Format, source: Source, options: Options
+    model: Any, reader: Reader, options: Options
 ) -> Iterator[list[tuple[Record, list[Tagging]]]]:
-    findings, n_copies = Findings(options.skip_bad), options.nbest or 1
-    in_fields = reader.name in FIELD_FORMATS or isinstance(reader, PlainReferences)
-    records = reader.records(source, findings.skipped if options.skip_bad else None)
-    for batch in source.batches(records, lambda each: each.size() * n_copies, _batch_size(model)):
-        filled = [record for record in batch if record.tokens]
-        fixed = _kept_labels(model, source, filled) if options.keep_labels else None
-        taggings = iter(_tag(model, filled, fixed, options, in_fields))
-        yield [(record, next(taggings) if record.tokens else []) for record in batch]
-    for warning in reader.warnings:
-        findings.warn(warning)
-    findings.report()
+    records, n_copies = iter(reader), options.nbest or 1
+    if reader.schema.format in (*UNLABELLED, *FIELD_FORMATS):
+        records = _cut_as_in_training(model, records)
+    for batch in reader.source.batches(
+        records, lambda each: each.size() * n_copies, _batch_size(model)
+    ):
+        filled = [record for record in batch if record.is_sequence]
+        fixed = _kept_labels(model, reader, filled) if options.keep_labels else None
+        taggings = iter(_tag(model, filled, fixed, options, reader.schema.has_fields))
+        yield [(record, next(taggings) if record.is_sequence else []) for record in batch]
+    reader.findings.report()
+
+
+def _cut_as_in_training(model: Any, records: Iterator[Record]) -> Iterator[Record]:
+    from structseq.tasks.tokens.text import cutter_of
+
+    cutter = cutter_of(model)
+    for record in records:
+        if record.text and (words := cutter.words(record.text)) != record.tokens:
+            if any(record.labels):
+                record.labels = relabel(record.text, record.tokens, record.labels, words)
+            else:
+                record.labels = [None] * len(words)
+            record.tokens = words
+        yield record
 
 
 def _batch_size(model: Any) -> int:
     return min(_BATCH_TOKENS, _BATCH_CELLS // len(model.classes_) + 1)
 
 
-def _kept_labels(model: Any, source: Source, records: list[Record]) -> list[list[Any]]:
+def _kept_labels(model: Any, reader: Reader, records: list[Record]) -> list[list[Any]]:
     """The file's labels, with None in the gaps."""
-    given = [[None if label in GAPS else label for label in record.labels] for record in records]
-    kept = as_model_values(given, model.classes_)
+    kept = [[None if label in GAPS else label for label in record.labels] for record in records]
     known = {*model.classes_, None}
     for record, labels in zip(records, kept, strict=True):
         for position, label in enumerate(labels):
             if not (label <= known if isinstance(label, set) else label in known):
-                raise source.error(
-                    record.line_of(record.row_of(position)),
-                    f"the model has no label {label!r:.60}, so --keep-labels cannot keep it. "
-                    "Write _ to leave a gap.",
+                raise FormatError(
+                    f"{reader.place(record, record.row_of(position))}: the model has no label "
+                    f"{label!r:.60}, so --keep-labels cannot keep it. Write _ to leave a gap."
                 )
     return kept
 
@@ -140,7 +164,7 @@ def _add_confidences(
         start += len(tokens)
 
 
-def _annotate(reader: Format, record: Record, taggings: list[Tagging]) -> list[str]:
+def _annotate(reader: Reader, record: Record, taggings: list[Tagging]) -> list[str]:
     lines: list[str] = []
     for tagging in taggings:
         if lines and not reader.one_line_each:

@@ -1,0 +1,1 @@
+"""Parsed fields as records: rows of CSV, CSL-JSON and BibTeX."""

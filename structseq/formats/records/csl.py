@@ -1,0 +1,182 @@
+"""References as items of CSL-JSON, which pandoc and Zotero read."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from structseq.formats.io.json_values import dump_json
+from structseq.formats.records.names import split_names
+from structseq.formats.records.rows import confidence_of
+from structseq.formats.records.values import value_of
+from structseq.formats.spans.entry import Tagged, with_fields
+
+Item = dict[str, Any]
+
+ROLES = "author", "editor", "translator", "director", "producer"
+
+# Cora's, ParsCit's, AnyStyle's and BibTeX's names for CSL's variables, where they differ.
+_SYNONYMS = {
+    "authors": "author",
+    "editors": "editor",
+    "booktitle": "container-title",
+    "book-title": "container-title",
+    "series": "collection-title",
+    "year": "date",
+    "number": "issue",
+    "pages": "page",
+    "location": "publisher-place",
+    "address": "publisher-place",
+    "institution": "publisher",
+    "tech": "genre",
+    "url": "URL",
+    "doi": "DOI",
+    "isbn": "ISBN",
+}
+_PLAIN = "title", "collection-title", "publisher", "publisher-place", "genre", "medium", "source"
+
+_YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})", re.IGNORECASE | re.ASCII)
+_NUMERAL = r"(?:[A-Z]?-?\d+[A-Za-z]?|\b[IVXLC]+\b)"
+_RANGE = re.compile(r"([A-Za-z]{0,2}\d+)(?:\s*[-\u2010-\u2015\u2212]+\s*([A-Za-z]{0,2}\d+))?")
+_ISSUE = re.compile(
+    rf"(?:\b(?:no|nr|num|number|issue|iss|heft|n)\b|n[\u00b0\u00ba]|(?<=[\w ])\()[. ]*"
+    rf"({_NUMERAL}(?:[-\u2013/]+\d+)?)",
+    re.IGNORECASE,
+)
+_IDENTIFIERS = {
+    "URL": re.compile(r"(?:\w+://|www\.)\S+"),
+    "DOI": re.compile(r"10\.\d{4,9}/\S+"),
+    "ISBN": re.compile(r"\d[\d -]{8,16}[\dXx]"),
+    "edition": re.compile(r"\d+"),
+}
+_OPENING_IN = re.compile(r"^(?:in|dans|en)\b:?\s+", re.IGNORECASE)
+_MEETING = re.compile(
+    r"\b(?:proc\b|proceedings|conf\b|conference|sympos|workshop|congress|meeting)", re.I
+)
+_THESIS = re.compile(r"thesis|dissertation|\bdiss\b|th\u00e8se|\bph\. ?d", re.IGNORECASE)
+_REPORT = re.compile(r"report|\brep\b|\btech|\bmemo|working paper|\bTR\b", re.IGNORECASE)
+_SMALL_WORDS = frozenset({"a", "an", "the", "on", "of", "in"})
+
+
+def are_reference_fields(labels: Iterable[Any]) -> bool:
+    """Whether a model with these labels parses references."""
+    return {"author", "title"} <= {_variable(str(label)) for label in labels}
+
+
+def citations(references: Iterable[Tagged]) -> Iterator[Item]:
+    """An item for each parsed reference. What else its input had goes under `custom`."""
+    n_uses = Counter[str]()
+    for parsed in references:
+        item = _item(
+            [(span.label, span.text) for span in parsed.spans] or [("note", parsed.entry.text)]
+        )
+        item["custom"] = with_fields({"confidence": confidence_of(parsed)}, parsed.entry.fields)
+        key = _key(item)
+        n_uses[key] += 1
+        yield {"id": key if n_uses[key] == 1 else f"{key}-{n_uses[key]}"} | item
+
+
+def render_csl(items: Iterable[Item]) -> Iterator[str]:
+    """The lines of one JSON array."""
+    yield "["
+    for number, item in enumerate(items):
+        yield ("," if number else "") + "\n" + dump_json(item)
+    yield "\n]\n"
+
+
+def _variable(label: str) -> str:
+    name = label.lower().replace("_", "-").replace(" ", "-")
+    return _SYNONYMS.get(name, name)
+
+
+def _item(fields: list[tuple[str, str]]) -> Item:
+    texts: dict[str, list[str]] = defaultdict(list)
+    for label, text in fields:
+        if value_of(text):
+            texts[_variable(label)].append(text)
+    item: Item = {"type": _type(texts)}
+    for role in ROLES:
+        if names := [name for text in texts.pop(role, ()) for name in split_names(text)]:
+            item[role] = names
+    for variable in _PLAIN:
+        item[variable] = _joined(texts.pop(variable, ()))
+    container = _joined(texts.pop("journal", []) + texts.pop("container-title", []))
+    item["container-title"] = _OPENING_IN.sub("", container)
+    item["issued"] = _date(texts.pop("date", []))
+    item |= _volume(_joined(texts.pop("volume", ())))
+    for variable in "issue", "page":
+        if text := _joined(texts.pop(variable, ())):
+            item[variable] = _range(text)
+    for variable, pattern in _IDENTIFIERS.items():
+        text = _joined(texts.pop(variable, ()))
+        item[variable] = value_of(found[0]) if (found := pattern.search(text)) else text
+    item["citation-number"] = _joined(texts.pop("citation-number", ()))
+    item["note"] = _joined(text for others in texts.values() for text in others)  # nothing is lost
+    return {variable: value for variable, value in item.items() if value}
+
+
+def _joined(texts: Iterable[str]) -> str:
+    return ", ".join(map(value_of, texts))
+
+
+def _type(texts: dict[str, list[str]]) -> str:
+    kind = " ".join(texts.get("genre", []) + texts.get("note", []))
+    if "journal" in texts:
+        return "article-journal"
+    if "container-title" in texts:
+        is_meeting = _MEETING.search(" ".join(texts["container-title"]))
+        return "paper-conference" if is_meeting else "chapter"
+    if _THESIS.search(kind):
+        return "thesis"
+    if "genre" in texts and _REPORT.search(kind):
+        return "report"
+    if texts.keys() & {"publisher", "publisher-place", "ISBN", "edition", "editor"}:
+        return "book"
+    return "webpage" if "URL" in texts else "document"
+
+
+def _date(texts: list[str]) -> dict[str, Any] | None:
+    text = _joined(texts)
+    if not (year := _YEAR.search(text)):
+        return {"literal": text} if text else None
+    month = _MONTH.search(text)
+    parts = [int(year[0]), _MONTHS.index(month[1].lower()) + 1] if month else [int(year[0])]
+    return {"date-parts": [parts]}
+
+
+def _volume(text: str) -> Item:
+    """The parts of `47(1):1-10`, `Vol. 47, No. 1` or `47, 1`."""
+    parts = {}
+    before, colon, after = text.rpartition(":")
+    if colon and (pages := _RANGE.search(after)) and pages[2]:
+        text, parts["page"] = before, _range(after)
+    if issue := _ISSUE.search(text):
+        text, parts["issue"] = text[: issue.start()] + " " + text[issue.end() :], issue[1]
+    numerals = re.findall(_NUMERAL, text)
+    if not numerals and not parts:
+        return {"volume": text}
+    return dict(zip(("volume", "issue"), numerals, strict=False)) | parts
+
+
+def _range(text: str) -> str:
+    """`pp. 12--19` is `12-19`."""
+    ranges = ["-".join(filter(None, ends)) for ends in _RANGE.findall(text)]
+    return ", ".join(ranges) or text
+
+
+def _key(item: Item) -> str:
+    """Such as `quill1936oaks`: letters and digits of ASCII, which every program takes."""
+    first = next((item[role][0] for role in ROLES if role in item), {})
+    name = _ascii(first.get("family") or first.get("literal", ""))
+    year = item.get("issued", {}).get("date-parts", [[""]])[0][0]
+    words = (
+        word for word in map(_ascii, item.get("title", "").split()) if word not in _SMALL_WORDS
+    )
+    return f"{name[:20] or 'ref'}{year}{next(words, '')[:20]}"
+
+
+def _ascii(text: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", unicodedata.normalize("NFKD", text.casefold()))

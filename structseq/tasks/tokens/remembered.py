@@ -1,0 +1,126 @@
+"""What a tagger remembers of its training data, and gives as a hint for reading other data."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from typing import Any
+
+from structseq._util.checks import suggest
+from structseq._util.errors import InputError
+from structseq.data.examples import Examples
+from structseq.data.tags import find_outside
+from structseq.encoding.extraction import ColumnExtraction
+from structseq.encoding.references import ReferenceAttributes
+from structseq.formats.detect.columns import are_codes
+from structseq.formats.tokens.fields import relabel
+from structseq.formats.tokens.values import typed_value
+from structseq.model.fitted import FittedTagger
+from structseq.schema import Schema
+from structseq.schema.cutting import Cutting
+from structseq.schema.tokens import TABLES, TokenSchema
+from structseq.tasks.options import Options
+
+_TOKENS_JUDGED = 500_000
+_MOST_VALUES = 1_000
+
+
+def with_habits(
+    schema: TokenSchema, data: Examples, options: Options, min_count: int
+) -> TokenSchema:
+    """The schema for a model to keep: with how this data marks spans, spells values and is cut."""
+    from structseq.encoding.cutting import cutting_of_fields, cutting_of_tokens
+
+    X, y = list(_first(data.X)), _first(data.y or ())
+    counts = Counter(label for labels in y for label in labels if isinstance(label, str | int))
+    if schema.outside is not None and schema.outside not in {*counts, *schema.labels}:
+        advice = suggest(schema.outside, list(map(str, counts)))
+        raise InputError(
+            f"--outside names {schema.outside!r}, and no token has that label. {advice}"
+        )
+    tokens = [token for sequence in X for token in sequence]
+    kinds = set(map(type, tokens))
+    if options.tokenizer is not None:
+        cutting = Cutting(tokenizer=options.tokenizer)
+    elif data.texts is not None and all(data.texts):
+        cutting = cutting_of_fields(data.texts[: len(X)], X)
+    else:
+        cutting = cutting_of_tokens(X, min_count) if kinds == {str} else None
+    has_columns = kinds == {list} and len(set(map(len, tokens))) == 1
+    return replace(
+        schema,
+        labels=(),
+        outside=schema.outside or find_outside(counts),
+        values=tuple(_typed_values(tokens)) if has_columns else (),
+        **(asdict(cutting) if cutting else {}),
+    )
+
+
+def recut(data: Examples, cutting: Cutting | None) -> Examples:
+    """Fields, with their texts cut as new ones will be, which do not show where a field ends."""
+    if cutting is None or data.texts is None or not all(data.texts):
+        return data
+    from structseq.encoding.cutting import Cutter
+
+    X = list(map(Cutter(cutting).words, data.texts))
+    return replace(data, X=X, y=list(map(relabel, data.texts, data.X, data.y or (), X)))
+
+
+def as_token_schema(schema: Schema | None) -> TokenSchema:
+    if isinstance(schema, TokenSchema):
+        return schema
+    return (
+        TokenSchema(format=schema.format, labels=schema.labels)
+        if schema
+        else TokenSchema(format=None)
+    )
+
+
+def hint_of(model: FittedTagger) -> TokenSchema:
+    """What the model remembers of its training file or, for want of that, what it shows."""
+    schema, extraction = as_token_schema(model.schema), model.extraction
+    if schema.format in TABLES and schema.columns:
+        n_inputs = len(schema.columns)
+    else:
+        n_inputs = getattr(extraction, "n_columns", None) or 1
+    return replace(
+        schema,
+        format=schema.format or (None if extraction else "crfsuite"),
+        labels=tuple(model.classes_),
+        n_inputs=n_inputs,
+        fillers=extraction.fillers if isinstance(extraction, ColumnExtraction) else (),
+        has_codes=_weighs_codes(model)
+        if schema.has_codes is None and n_inputs > 1
+        else schema.has_codes,
+        takes_attributes=extraction is None,
+        takes_references=isinstance(extraction, ReferenceAttributes),
+    )
+
+
+def with_outside(model: FittedTagger, outside: str | None) -> FittedTagger:
+    """The model, if this label is to mark no span."""
+    if outside is None or outside not in model.classes_:
+        return model
+    return replace(model, schema=replace(as_token_schema(model.schema), outside=outside))
+
+
+def _weighs_codes(model: FittedTagger) -> bool:
+    names = [name.partition("=") for name in model.attributes_ or ()]
+    values = [value for key, _, value in names if key == "column1"]
+    return bool(values) and are_codes(values)
+
+
+def _first(sequences: Iterable[Any]) -> Iterator[Any]:
+    n_tokens = 0
+    for sequence in sequences:
+        yield sequence
+        if (n_tokens := n_tokens + len(sequence)) >= _TOKENS_JUDGED:
+            return
+
+
+def _typed_values(tokens: list[list[str]]) -> Iterator[tuple[str, ...]]:
+    """For each column after the word, its values if they are a few numbers or booleans."""
+    yield ()
+    for position in range(1, len(tokens[0])):
+        values = {token[position] for token in tokens}
+        typed = [value for value in values if typed_value(value) is not None]
+        yield tuple(sorted(typed)) if len(values) / 2 <= len(typed) <= _MOST_VALUES else ()
