@@ -1,5 +1,6 @@
 """The attributes that both programs are given in a race."""
 
+from structseq import metrics
 from structseq.datasets import Split, load_conll2000, load_wnut17
 
 _WORD_RUNS = [(at,) for at in range(-2, 3)] + [(-1, 0), (0, 1)]
@@ -50,3 +51,13 @@ CORPORA = {
     "conll2000": lambda: with_attributes(load_conll2000(), chunking_attributes),
     "wnut17": lambda: with_attributes(load_wnut17(), tutorial_features),
 }
+
+
+def as_texts(X, y):
+    """Tokens with chunk tags, as spaced texts with spans."""
+    texts, spans = [], []
+    for words, tags in zip(X, y, strict=True):
+        starts = [len(" ".join([*words[:t], ""])) for t in range(len(words) + 1)]
+        texts.append(" ".join(words))
+        spans.append([(starts[s.start], starts[s.stop] - 1, s.type) for s in metrics.spans(tags)])
+    return texts, spans

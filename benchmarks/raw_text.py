@@ -11,26 +11,16 @@ import time
 from functools import partial
 
 import spacy
+from corpora import as_texts
 from race import in_turns
 from spacy.training import Example
 
 from structseq import SpanTagger
 from structseq.datasets import load_ncbi, load_wnut17
-from structseq.metrics import spans as spans_of
 
 SHORT = 80  # characters
 N_SHORT = 300
 N_UPDATES = 20
-
-
-def as_texts(X, y):
-    """Tokens with chunk tags, as spaced texts with spans."""
-    texts, spans = [], []
-    for words, tags in zip(X, y, strict=True):
-        starts = [len(" ".join([*words[:t], ""])) for t in range(len(words) + 1)]
-        texts.append(" ".join(words))
-        spans.append([(starts[s.start], starts[s.stop] - 1, s.type) for s in spans_of(tags)])
-    return texts, spans
 
 
 def corpora():

@@ -35,11 +35,19 @@ class KnownSpans(Stored):
 
     def marks(self, words: Field) -> Field:
         """For each token, its place in every known phrase that it is part of."""
-        return self._lookup.marks(keys_of(words, self.version))
+        marks = self._lookup.marks(keys_of(words, self.version))
+        if self.version > 1 and (caseless := words.caseless()) is not None:
+            keys = keys_of(words.only(caseless)).casefolded()
+            marks = marks.where(caseless, self._caseless_lookup.marks(keys))
+        return marks
 
     @cached_property
     def _lookup(self) -> Phrases:
         return Phrases(self.phrases, self.labels)
+
+    @cached_property
+    def _caseless_lookup(self) -> Phrases:
+        return Phrases([phrase.casefold() for phrase in self.phrases], self.labels)
 
     def _check(self) -> None:
         check_integer("the version of its known spans", self.version, high=LATEST_VERSION)

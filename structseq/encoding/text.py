@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import regex
 
 from structseq._ext.attributes import Field, Names, abbreviations, add_mentions, compounds
+from structseq.encoding.caseless import add_caseless, in_one_case
 from structseq.encoding.extraction import ColumnExtraction
 from structseq.encoding.naming import add_joined, where
 from structseq.encoding.plain import RESPELLINGS
@@ -28,9 +29,13 @@ class TextAttributes(ColumnExtraction):
 
     latest_version = 2
 
+    any_case: bool = False
+
     def _add_names(self, names: Names, columns: list[Field]) -> None:
         written = columns[0].respelt(RESPELLINGS[self.version])
         gap, word = written.gap(), written.stripped(_LONGEST_WORD)
+        caseless = word.caseless() if self.any_case else None
+        word = in_one_case(word, caseless)
         form, brief = word.casefolded().zeroed(), word.shape()
         unspaced = form.beyond_ascii().map(lambda value: value if _is_unspaced(value) else None)
         has_unspaced = bool(unspaced.values())
@@ -38,7 +43,7 @@ class TextAttributes(ColumnExtraction):
         _add_context(names, form, brief, gap.map(_GAP_NAMES.get))
         if has_unspaced:  # one character of such a script has no spelling
             character = unspaced.map(lambda value: value if len(value) == 1 else None)
-            _add_spelling(names, word.unless(character), form.unless(character))
+            _add_spelling(names, word.where(character, None), form.where(character, None))
         else:
             _add_spelling(names, word, form)
         if "\n" in gap.values():
@@ -52,6 +57,8 @@ class TextAttributes(ColumnExtraction):
             _add_doublings(names, unspaced)
         _add_abbreviations(names, word, form)
         add_mentions(names, word, form.at(-1, ""), form.at(1, ""))
+        if caseless is not None:
+            add_caseless(names, caseless, form, brief)
 
 
 def _add_context(names: Names, form: Field, brief: Field, gap: Field) -> None:

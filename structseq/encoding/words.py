@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from structseq._ext.attributes import Field, Names
 from structseq._util.checks import check_integer
+from structseq.encoding.caseless import add_caseless, in_one_case
 from structseq.encoding.extraction import ColumnExtraction
 from structseq.encoding.naming import add_joined, add_run, where
 from structseq.encoding.plain import RESPELLINGS
@@ -22,9 +23,12 @@ class WordAttributes(ColumnExtraction):
 
     window: int
     affix_length: int
+    any_case: bool = False
 
     def _add_names(self, names: Names, columns: list[Field]) -> None:
         word = columns[0].respelt(RESPELLINGS[self.version])
+        caseless = word.caseless() if self.any_case else None
+        word = in_one_case(word, caseless)
         form, shape = word.casefolded(), word.shape()
         ending = form.ending(min(self.affix_length, _NEIGHBOURS_SUFFIX))
         for offset in range(-self.window, self.window + 1):
@@ -43,6 +47,8 @@ class WordAttributes(ColumnExtraction):
         for number, column in enumerate(columns[1:], 1):
             add_joined(names, f"word,column{number}", [form, column])
             self._add_runs(names, f"column{number}", column)
+        if caseless is not None:
+            add_caseless(names, caseless, form, shape)
 
     def _add_spelling(self, names: Names, word: Field, form: Field) -> None:
         names.add("exact=", word)

@@ -19,6 +19,7 @@ class Extractor(Estimator):
     """
 
     _kind: ClassVar[type[ColumnExtraction]]
+    any_case = False  # as the argument of the extractors that have it
     _fillers_: tuple[int, ...] = ()  # as in the extraction
 
     def fit(self, X: Iterable[Sequence[Any]], y: Any = None) -> Self:
@@ -52,11 +53,14 @@ class Extractor(Estimator):
         """The same rules as plain data, for a fitted tagger to hold."""
         self._check_parameters()
         return self._kind(
-            version=getattr(self, "version_", self._kind.latest_version),
+            version=self._version(),
             n_columns=getattr(self, "n_columns_", None),
             fillers=self._fillers_,
             **self._settings(),
         )
+
+    def _version(self) -> int:
+        return vars(self).get("version_", self._kind.latest_version)
 
     def _settings(self) -> dict[str, Any]:
         """The extraction's own fields."""

@@ -1,6 +1,7 @@
 """The argument `features`, which is None, one extractor, or a list of them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice, tee
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -9,6 +10,9 @@ from sklearn.base import clone
 
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.containers import iterate
+from structseq.data.examples import Examples
+from structseq.data.labels import label_lists
+from structseq.encoding.caseless import with_caseless_copies
 from structseq.encoding.joined import JoinedExtraction
 from structseq.encoding.vectorizer import (
     RAW_SHAPE,
@@ -106,6 +110,22 @@ def fit_features(features: Any, X: Sequences, in_memory: bool) -> tuple[Features
     if isinstance(X, Iterator) or in_memory:
         X = list(X)
     return Features(*_fit_extractors(features, X)), X
+
+
+def with_copies_for(features: Any, examples: Examples, in_memory: bool) -> Examples:
+    """What a tagger with these features trains on. A corpus that streams gets no copies."""
+    is_wanted = any(
+        isinstance(each, Extractor) and each.any_case for each in extractors_in(features)
+    )
+    if not is_wanted or not (in_memory or isinstance(examples.X, list)):
+        return examples
+    X = list(iterate(examples.X, shape=RAW_SHAPE))
+    weights = examples.weights if examples.weights is None else np.atleast_1d(examples.weights)
+    examples = replace(examples, X=X, y=label_lists(examples.y, "y"), weights=weights)
+    columns = examples.y, examples.weights, examples.groups
+    if any(column is not None and len(column) != len(X) for column in columns):
+        return examples  # which training refuses, in its own words
+    return with_caseless_copies(examples)
 
 
 def _fit_extractors(features: Any, X: Sequences) -> tuple[Any, Extraction]:

@@ -2,13 +2,17 @@
 
 import unicodedata
 
+import numpy as np
 import pytest
 import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
-from structseq import SpanTagger
+from structseq import ICRF, SpanTagger
+from structseq.data.examples import Examples
+from structseq.encoding.caseless import with_caseless_copies
 from structseq.encoding.extraction import field_of
+from structseq.encoding.known import KnownSpans
 from structseq.encoding.phrases import Phrases
 from structseq.encoding.plain import plain_form
 from structseq.encoding.tokenizer import RULES, UNSPACED, Tokenizer
@@ -92,6 +96,45 @@ def test_spans_are_the_same_and_index_the_text_as_typed(typed):
     (plain,), (span,) = model.predict([plain_form(text), text])
     assert plain_form(text[span.start : span.end]) == plain.text == "Zoé O'Dell"
     assert span.confidence == plain.confidence
+
+
+def people(n):
+    """Sentences in which a capital marks a name, and the words around it do so less well."""
+    rng = np.random.default_rng(n)
+    X, y = [], []
+    for _ in range(n):
+        name = "".join(rng.choice(list("bdklmaeiou"), 5))
+        verb = rng.choice(["met", "saw", "bought"], p=[0.45, 0.1, 0.45])
+        is_name = verb == "met" or (verb == "saw" and rng.random() < 0.5)
+        X.append(["We", str(verb), name.title() if is_name else name, "today"])
+        y.append(["O", "O", "B-PER" if is_name else "O", "O"])
+    return X, y
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_a_tagger_for_any_case_goes_by_context_only_where_there_is_no_case(case):
+    model = ICRF(features=WordFeatures(any_case=True), c2=0.1).fit(*people(200))
+    cased = [["We", "saw", "Yxw", "today"], ["We", "saw", "yxw", "today"]]
+    caseless = [list(map(case, ["we", verb, "yxw", "today"])) for verb in ("met", "bought")]
+    assert [labels[2] for labels in model.predict(cased + caseless)] == ["B-PER", "O"] * 2
+    assert model.predict_marginals(caseless[:1])[0][2].max() > 0.9
+
+
+@pytest.mark.parametrize("case", [str.lower, str.upper])
+def test_a_known_span_is_found_in_one_case(case):
+    known = KnownSpans.of([(["WHO"], "ORG")])
+    words = field_of([["Ask", "who"], ["Ask", "WHO"], [case("ask"), case("who")]])
+    assert known.marks(words).between(0, 6)[1::2] == ["", "S ORG", "S ORG"]
+
+
+def test_copies_in_lower_case_stay_with_their_originals():
+    X = [[("Ivo", "NNP")], [("ivo", "NN")], [("IVO", "NN")], [("Oak", "NN"), ("東", "X")]]
+    examples = with_caseless_copies(Examples(X, [[1], [2], [3], [4, 5]], [1, 2, 3, 4]))
+    assert examples.X[4:] == [[("ivo", "NNP")], [("oak", "NN"), ("東", "X")]]
+    assert (examples.y[4:], examples.weights[4:]) == ([[1], [4, 5]], [1, 4])
+    assert examples.groups[4:] == [examples.groups[0], examples.groups[3]]
+    with pytest.raises(ValueError, match="X has 4 sequences and y has 1"):
+        ICRF(features=WordFeatures(any_case=True)).fit(X, [[1]])
 
 
 def test_a_token_learns_from_the_rest_of_its_text():

@@ -16,14 +16,13 @@ def compounds(Field word not None, Field gap not None, Field unspaced not None):
     `unspaced` has none.
     """
     cdef const int64_t* offsets = <int64_t*>word.offsets.data
-    cdef Field field = new_field(new_vocabulary(0), word.offsets)
-    cdef int32_t* codes = field.buffer.extend_int32(word.n_tokens())
+    cdef Field field = word.without_values()
+    cdef int32_t* codes = field.codes()
     cdef Buffer text = Buffer.__new__(Buffer)
     cdef index s, t, first, stop, start
     cdef int32_t code
     word.check_beside(gap)
     word.check_beside(unspaced)
-    memset(codes, ABSENT, field.buffer.size)  # every byte of -1 is -1
     for s in range(count_sequences(word.offsets)):
         start = offsets[s]
         while start < offsets[s + 1]:

@@ -105,23 +105,46 @@ cdef class Field:
         """As the function `shape`."""
         return self.rewritten(write_shape, run)
 
-    def unless(self, Field other not None):
-        """With no value for the tokens that have one in another field."""
+    def caseless(self):
+        """"" for the tokens of each sequence whose letters are all small or all capital.
+
+        It is None, and not a field, if there is no such sequence.
+        """
+        cdef const int64_t* offsets = <int64_t*>self.offsets.data
+        cdef Field field = None
+        cdef index s, t
+        cdef int cases
+        for s in range(count_sequences(self.offsets)):
+            cases, t = 0, offsets[s]
+            while t < offsets[s + 1] and cases != UPPER | LOWER:
+                cases, t = cases | cases_of(self.text_at(t)), t + 1
+            if cases in (UPPER, LOWER):
+                if field is None:
+                    field = self.without_values()
+                    field.distinct.add_str("")
+                memset(field.codes() + offsets[s], 0, (t - offsets[s]) * sizeof(int32_t))
+        return field
+
+    def only(self, Field mask):
+        """With a value only for the tokens that have one in another field."""
+        cdef Field field = self.without_values()
+        field.copy_from(self, mask)
+        return field
+
+    def where(self, Field mask, Field other):
+        """With the value in `other`, or none, for each token that has one in `mask`."""
         cdef Field field = new_field(self.distinct, self.offsets)
-        cdef int32_t* out = field.buffer.extend_int32(self.n_tokens())
-        cdef index t
-        self.check_beside(other)
-        for t in range(self.n_tokens()):
-            out[t] = self.codes()[t] if other.codes()[t] == ABSENT else ABSENT
+        field.buffer.write(self.buffer.text())
+        field.copy_from(self.without_values() if other is None else other, mask)
         return field
 
     def repeated(self, index offset):
         """"" for a token whose value comes again `offset` tokens on. Any other has none."""
-        cdef Field field = new_field(new_vocabulary(0), self.offsets), other = self.at(offset)
-        cdef int32_t* out = field.buffer.extend_int32(self.n_tokens())
+        cdef Field field = self.without_values(), other = self.at(offset)
         cdef index t, code = field.distinct.add_str("")
         for t in range(self.n_tokens()):
-            out[t] = <int32_t>code if ABSENT != self.codes()[t] == other.codes()[t] else ABSENT
+            if ABSENT != self.codes()[t] == other.codes()[t]:
+                field.codes()[t] = <int32_t>code
         return field
 
     def at(self, index offset, outside=None):
@@ -182,6 +205,25 @@ cdef class Field:
     cdef int check_beside(self, Field other) except -1:
         if other is None or other.offsets is not self.offsets or other.buffer.size != self.buffer.size:
             raise ValueError("the fields are not of one batch")
+        return 0
+
+    cdef Field without_values(self):
+        cdef Field field = new_field(new_vocabulary(0), self.offsets)
+        memset(field.buffer.extend(self.buffer.size), ABSENT, self.buffer.size)  # each byte is -1
+        return field
+
+    cdef int copy_from(self, Field other, Field mask) except -1:
+        """Give another field's value to each token that has one in `mask`."""
+        cdef index t
+        self.check_beside(other)
+        self.check_beside(mask)
+        for t in range(self.n_tokens()):
+            if mask.codes()[t] == ABSENT:
+                continue
+            if other.codes()[t] == ABSENT or other.distinct is self.distinct:
+                self.codes()[t] = other.codes()[t]
+            else:
+                self.codes()[t] = <int32_t>self.distinct.add(other.text_at(t))
         return 0
 
     cdef Field rewritten(self, Rewrite rewrite, index n):
