@@ -6,6 +6,7 @@ from typing import Any
 
 from structseq.catalog import find_class
 from structseq.data.examples import Examples
+from structseq.data.tags import are_chunks
 from structseq.formats.io.source import most
 from structseq.model.chain.spaces import LabelStates
 from structseq.schema.tokens import KEYED, TABLES
@@ -111,6 +112,8 @@ def _usual_model(
             return "CRF", {}
         return "ICRF", {"tol": 1e-3, "field_states": work <= _MOST_FOR_FIELDS}
     usual = "ICRF" if features is None else "CRF"  # attributes get CRFsuite's model
+    if isinstance(features, WordFeatures) and are_chunks(list(labels)):
+        features.any_case = True  # names are found by their capitals, which some text lacks
     has_chosen = any(name in _STRUCTURE for name in given)
     if has_chosen or len(labels) <= _MOST_WITH_EDGE_FEATURES:
         return usual, {}
