@@ -16,7 +16,12 @@ _JSON_SPELLINGS = {"True": "true", "False": "false", "None": "null", "none": "nu
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", metavar="DATA", nargs="+", help="files or patterns, or - for standard input")
+    add(
+        "data",
+        metavar="DATA",
+        nargs="+",
+        help="files, patterns, a data set such as anystyle, or - for standard input",
+    )
     add("--out", required=True, metavar="MODEL", help="the model file to write")
     add("--model", metavar="NAME", help=f"one of {', '.join(MODELS)}")
     either = parser.add_mutually_exclusive_group().add_argument

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
+from typing import Any
 from urllib.parse import urljoin
 
 from structseq._util.checks import check_choice
@@ -30,7 +31,7 @@ def fetch(name: str) -> Path:
 
     folder, _, rest = name.partition("/")
     origin = sources.FOLDERS.get(name, sources.FOLDERS[folder])
-    url = urljoin(sources.HOST, origin + sources.SUBFOLDERS.get(name, "") + rest)
+    url = urljoin(sources.HOST, origin + sources.PATHS.get(name, rest))
     try:
         # pooch moves a download into place only once it is whole and its hash is right.
         downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
@@ -42,6 +43,13 @@ def fetch(name: str) -> Path:
             "or set STRUCTSEQ_DATA to a folder that has one."
         ) from error
     return path
+
+
+def file_or_named(data: Any) -> Any:
+    """The training file of the data set with this name, unless a file or a folder has it."""
+    if isinstance(data, str) and data in sources.TRAINING_FILES and not os.path.lexists(data):
+        return fetch(sources.TRAINING_FILES[data])
+    return data
 
 
 def _reason(error: Exception) -> str:

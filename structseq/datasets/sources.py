@@ -10,6 +10,8 @@ FOLDERS = {
     "conll2000": "teropa/nlp/f89bc5a15b516208de1cfe2abe9692b7ed9a43e2/resources/corpora/conll2000/",
     "wnut17": "leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603/",
     "parscit": "knmnyn/ParsCit/120a7583012ab5a6e11e73d89a98c65b649dd6e7/doc/",
+    "anystyle": "inukshuk/anystyle/c6f5fb2fa6e8ce9456ad1e1e88d6bba5f3d7731d/res/parser/",
+    "usaddress": "datamade/usaddress/aa7699b53a0843fc443f9e87285b88cbd9eaf50a/training/",
     "umass": "mmcmahon13/umass-citation/ecbbd739a8ea9aa6aa76b67e83fe50d5229abade/",
     "ud_english_ewt": "UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb/",
     "ncbi_disease": "spyysalo/ncbi-disease/5a266c6fc76fb2b5184cfa397ff0a5ecdb133aec/original-data/",
@@ -20,14 +22,28 @@ FOLDERS = {
     "ocr": "https://ai.stanford.edu/~btaskar/ocr/",  # on a host of its own, and not pinned
 }
 
-# Files that lie further down in their repository.
-SUBFOLDERS = {
-    "ncbi_disease/NCBItrainset_corpus.txt": "train/",
-    "ncbi_disease/NCBIdevelopset_corpus.txt": "devel/",
-    "ncbi_disease/NCBItestset_corpus.txt": "test/",
+# Files that lie further down in their repository, or have another name there.
+PATHS = {
+    "ncbi_disease/NCBItrainset_corpus.txt": "train/NCBItrainset_corpus.txt",
+    "ncbi_disease/NCBIdevelopset_corpus.txt": "devel/NCBIdevelopset_corpus.txt",
+    "ncbi_disease/NCBItestset_corpus.txt": "test/NCBItestset_corpus.txt",
+    "usaddress/training.xml": "labeled.xml",
 }
 
-# The training files of five SPiCe problems have no known hash.
+# What `structseq train NAME` trains on.
+TRAINING_FILES = {
+    "anystyle": "anystyle/core.xml",
+    "usaddress": "usaddress/training.xml",
+    "cora": "cora/tagged_references.txt",
+    "conll2000": "conll2000/train.txt",
+    "wnut17": "wnut17/wnut17train.conll",
+    "ewt": "ud_english_ewt/en_ewt-ud-dev.conllu",
+    "ncbi": "ncbi_disease/NCBItrainset_corpus.txt",
+    "helpdesk": "event_logs/helpdesk.csv",
+    "helpdesk_xes": "event_logs/Helpdesk.xes.gz",
+    "bpi12w": "event_logs/bpi_12_w.csv",
+}
+
 # The OCR letters, and the training files of five SPiCe problems, have no known hash.
 SHA256: dict[str, str | None] = {
     "cora/tagged_references.txt": "6911d43100cb315b730b53a4bc4dbd29da49ae3466c511c23ce508fb9d42dec6",
@@ -36,6 +52,8 @@ SHA256: dict[str, str | None] = {
     "wnut17/wnut17train.conll": "731820e13f71af324c6b55a1575ec2ce59fbaa2a0806f8f0400b98d56cd6a7a5",
     "wnut17/emerging.dev.conll": "e053b752b8155113ca66e7db08af5f2f5f43ab993694e4774f1ec5bad42312d8",
     "wnut17/emerging.test.annotated": "2aa79b764e56ec9264a1b30fdd9b70195bd00ff400b62edd8f399d5f13c178f0",
+    "anystyle/core.xml": "1bdfd9dc3e70961a51bfd5cfefb66898bed163d1b7a59fa0716c59a675648079",
+    "usaddress/training.xml": "dbd125fa01fbdbc4e25cce722c648ce4e224e4c9bdb9b5a14498aa8a042aee32",
     "umass/training.docs": "6b90765624fbc8d68d0b21a4d8a51508be71baafd8f621fb5c1a6a7d0cbef8d7",
     "umass/dev.docs": "359def2eba2947b49c138fa6c9c2fb747e9ccb8ff9d5cb559eaf4dbaf8d4df9e",
     "umass/testing.docs": "c1a19f5a9fd95c79ec5bcf7db9d408c057336f72c8b8552c1ff767167c509ff9",

@@ -37,6 +37,7 @@ _SYNONYMS = {
 _PLAIN = "title", "collection-title", "publisher", "publisher-place", "genre", "medium", "source"
 
 _YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
+_RECENT_YEAR = re.compile(r"19\d\d|20[0-3]\d")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})", re.IGNORECASE | re.ASCII)
 _NUMERAL = r"(?:[A-Z]?-?\d+[A-Za-z]?|\b[IVXLC]+\b)"
@@ -105,7 +106,7 @@ def _item(fields: list[tuple[str, str]]) -> Item:
         item[variable] = _joined(texts.pop(variable, ()))
     container = _joined(texts.pop("journal", []) + texts.pop("container-title", []))
     item["container-title"] = _OPENING_IN.sub("", container)
-    item["issued"] = _date(texts.pop("date", []))
+    item["issued"] = _date(texts.pop("date", None) or _lone_years(fields)[-1:])
     item |= _volume(_joined(texts.pop("volume", ())))
     for variable in "issue", "page":
         if text := _joined(texts.pop(variable, ())):
@@ -145,6 +146,12 @@ def _date(texts: list[str]) -> dict[str, Any] | None:
     month = _MONTH.search(text)
     parts = [int(year[0]), _MONTHS.index(month[1].lower()) + 1] if month else [int(year[0])]
     return {"date-parts": [parts]}
+
+
+def _lone_years(fields: list[tuple[str, str]]) -> list[str]:
+    """The words that can only be years, for a reference in which the model found no date."""
+    words = (word.strip("().,;") for _, text in fields for word in text.split())
+    return list(filter(_RECENT_YEAR.fullmatch, words))
 
 
 def _volume(text: str) -> Item:
