@@ -14,7 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="PREFIXES", help="a prefix a line, an event log, or - for standard input")
     add("--top", "-k", type=int, default=5, metavar="K", help="symbols in a ranking (default: 5)")
     add("--json", action="store_true", help="write JSON with probabilities, as is done for a log")
-    add("--complete", action="store_true", help="write JSON, with the likeliest continuation too")
+    add("--complete", action="store_true", help="write JSON, with a typical continuation too")
+    add("--samples", type=int, default=0, metavar="N", help="write JSON, with N random ones too")
     add_file_options(parser, PREDICTION)
     add_log_options(parser, split="after")
 

@@ -1,6 +1,7 @@
 """Say how surprising each event of each sequence is, and flag the unusual sequences."""
 
 import argparse
+import math
 
 from structseq._util.errors import InputError
 from structseq._util.text import count, notify
@@ -8,7 +9,9 @@ from structseq.commands.options import PREDICTION, add_file_options, add_log_opt
 from structseq.commands.output import check_standard_output
 from structseq.tasks import pipeline
 from structseq.tasks.base import json_lines
+from structseq.tasks.destinations import check_destination
 from structseq.tasks.prediction import PredictionTask
+from structseq.tasks.process_page import PAGE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--only-flagged", action="store_true", help="write only the flagged sequences")
     add("--unfinished", action="store_true", help="the sequences may go on: leave out their ends")
+    add("--live", action="store_true", help="write a line for each event of a log, at once")
+    add("--report", metavar="FILE.html", help="also write the process map and the flagged cases")
     add_file_options(parser, PREDICTION)
     add_log_options(parser, split="after")
 
@@ -38,17 +43,22 @@ def execute(args: argparse.Namespace) -> int:
     if args.only_flagged and args.false_alarms is None:
         raise InputError("--only-flagged needs a rate, as in --false-alarms=0.01")
     check_standard_output([args.model, args.data, args.normal])
+    if args.report is not None:
+        check_destination("--report", args.report, PAGE, [args.model, args.data, args.normal])
     options = options_of(args)
-    n_sequences = n_flagged = 0
+    n_records = n_flagged = 0
     with pipeline.answering(args.model, args.data, options, "score") as (task, model, source):
         assert isinstance(task, PredictionTask)
-        threshold = pipeline.alarm_threshold(model, options)
-        for records in task.surprisals(model, source, options, threshold):
+        alarms = pipeline.alarms(model, options)
+        for records in task.surprisals(model, source, options, alarms):
             flagged = [record for record in records if record.get("flagged")]
-            n_sequences += len(records)
+            n_records += len(records)
             n_flagged += len(flagged)
             print(json_lines(flagged if args.only_flagged else records), end="", flush=True)
-    if threshold is not None:
-        total = count(n_sequences, "sequence")
-        notify(f"Flagged {n_flagged:,} of {total}, for a surprisal above {threshold:.2f}.")
+    if alarms is not None:
+        total = count(n_records, "event" if args.live else "sequence")
+        waits = f", or that of a wait above {alarms.time:.2f}" if alarms.time < math.inf else ""
+        notify(
+            f"Flagged {n_flagged:,} of {total}, for a surprisal above {alarms.activity:.2f}{waits}."
+        )
     return 0

@@ -1,10 +1,10 @@
 """Sequences of symbols as one flat array of codes."""
 
 import re
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,32 +22,46 @@ class Scale(NamedTuple):
     ordered: bool
 
 
-class Step(NamedTuple):
-    """The rows of a `Reader` that go on, and what each reads. A row may go on in several ways."""
-
-    rows: np.ndarray
-    codes: np.ndarray
-    levels: np.ndarray  # (rows, attributes)
+# What a model keeps of some prefixes: arrays with a row for each, in tuples that may be nested.
+State = tuple[Any, ...]
 
 
-# Reads sequences side by side: yields the next code's distribution in each row, and is sent a step.
-Reader = Generator[np.ndarray, Step, None]
+def map_state(function: Callable[..., np.ndarray], *states: State) -> State:
+    """The state whose arrays are a function of the corresponding ones in these."""
+    return tuple(
+        function(*parts) if isinstance(parts[0], np.ndarray) else map_state(function, *parts)
+        for parts in zip(*states, strict=True)
+    )
+
+
+def take_rows(state: State, rows: np.ndarray) -> State:
+    return map_state(lambda array: array[rows], state)
+
+
+def join_rows(states: Iterable[State]) -> State:
+    return map_state(lambda *arrays: np.concatenate(arrays), *states)
 
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
-    """Coded sequences, each closed by END. The last two codes are those of UNKNOWN and END."""
+    """Coded sequences, each closed by END. The last two codes are those of UNKNOWN and END.
+
+    Attributes:
+        running: For each position, whether it is the END of a sequence that in truth goes on.
+        times: Of each event, in seconds, or NaN. At an END, until when its sequence was watched.
+    """
 
     codes: np.ndarray
     n_codes: int
     levels: np.ndarray  # (positions, attributes) of uint8; all MISSING at an END
     scales: tuple[Scale, ...] = ()
+    running: np.ndarray | None = None
+    times: np.ndarray | None = None
 
     @classmethod
     def encode(cls, sequences: Iterable[Iterable[Symbol]], symbols: list[Symbol]) -> "Corpus":
         """Code each symbol by its place in `symbols`, which end with UNKNOWN and END."""
-        index = {symbol: code for code, symbol in enumerate(symbols)}
-        index = {_other_spelling(symbol): code for symbol, code in index.items()} | index
+        index = code_book(symbols)
         unknown = index[UNKNOWN]
         codes = [index.get(symbol, unknown) for each in sequences for symbol in (*each, END)]
         no_levels = np.empty((len(codes), 0), np.uint8)
@@ -82,6 +96,27 @@ class Corpus:
         return np.arange(len(self.codes)) - np.repeat(self.starts, self.lengths)
 
     @cached_property
+    def taught(self) -> np.ndarray:
+        """For each position, whether its code is known, and so can be learnt from or scored."""
+        return np.ones(len(self.codes), bool) if self.running is None else ~self.running
+
+    @cached_property
+    def waits(self) -> np.ndarray:
+        """The seconds from the event before each position. At an END, that is the silence."""
+        assert self.times is not None
+        return np.where(self.depths > 0, np.maximum(np.diff(self.times, prepend=0.0), 0), np.nan)
+
+    def loss(self, log_probabilities: np.ndarray) -> float:
+        """The mean of -log p over the taught positions."""
+        return float(-log_probabilities[self.taught].sum() / max(1, self.taught.sum()))
+
+    def with_running(self, are_running: np.ndarray) -> "Corpus":
+        """The corpus in which the sequences that are marked go on, and the others have ended."""
+        running = np.zeros(len(self.codes), bool)
+        running[self.ends] = are_running
+        return replace(self, running=running)
+
+    @cached_property
     def previous(self) -> np.ndarray:
         """The code before each position."""
         return np.roll(self.codes, 1)
@@ -97,7 +132,9 @@ class Corpus:
 
     def at(self, positions: np.ndarray | slice) -> "Corpus":
         """The corpus of these positions, the last of which must hold an END."""
-        return replace(self, codes=self.codes[positions], levels=self.levels[positions])
+        arrays = {name: getattr(self, name) for name in ("codes", "levels", "running", "times")}
+        taken = {name: array[positions] for name, array in arrays.items() if array is not None}
+        return replace(self, **taken)
 
     def runs(self, n_positions: int) -> list["Corpus"]:
         """The corpus in order, cut between sequences about every `n_positions`."""
@@ -134,6 +171,12 @@ class Parts(NamedTuple):
     whole: Corpus
     train: Corpus
     held_out: Corpus
+
+
+def code_book(symbols: list[Symbol]) -> dict[Symbol, int]:
+    """The code of each symbol."""
+    codes = {symbol: code for code, symbol in enumerate(symbols)}
+    return {_other_spelling(symbol): code for symbol, code in codes.items()} | codes
 
 
 def _other_spelling(symbol: Symbol) -> Symbol:

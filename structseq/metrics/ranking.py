@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq._ext.edits import edit_distance
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.containers import as_list
 from structseq.data.symbols import Symbol
@@ -91,18 +92,9 @@ def _gain(probabilities: Iterable[float]) -> float:
 
 
 def _edit_distance(first: Sequence[Symbol], second: Sequence[Symbol]) -> int:
-    # row[j] is the distance from first[:i] to second[:j]; the rows above it are for lower i.
-    above: list[int] = []
-    row = list(range(len(second) + 1))
-    for i, symbol in enumerate(first, start=1):
-        two_above, above, row = above, row, [i]
-        for j, other in enumerate(second, start=1):
-            replacing = 0 if symbol == other else 1
-            distance = min(above[j] + 1, row[j - 1] + 1, above[j - 1] + replacing)
-            if i > 1 and j > 1 and symbol == second[j - 2] and other == first[i - 2]:
-                distance = min(distance, two_above[j - 2] + 1)
-            row.append(distance)
-    return row[-1]
+    codes: dict[Symbol, int] = {}
+    coded = ([codes.setdefault(symbol, len(codes)) for symbol in each] for each in (first, second))
+    return edit_distance(*(np.array(each, np.int32) for each in coded))
 
 
 def _pairs(

@@ -6,22 +6,26 @@ in, and the ranges hold equally many training values, so neither units nor outli
 
 import math
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
+from itertools import accumulate, pairwise
 from numbers import Real
+from types import NoneType
 from typing import Any, Self
 
 import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
-from structseq.data.cases import Case, seconds
+from structseq.data.cases import Case, Event, export_time, seconds
 from structseq.data.corpus import MISSING, Corpus, Scale
 from structseq.formats.events.values import as_name
 from structseq.predictors.drift import gain_from_recency
+from structseq.predictors.endings import mature_cases
 from structseq.schema.events import AttributeColumn
 from structseq.storage import Stored
 
@@ -30,6 +34,7 @@ _MOST_CATEGORIES = 255  # a level is a byte
 _MOST_RANGES = 64
 _MOST_PERIODS = 16  # of cases' starts. New cases all fall in the last, so it must hold many.
 _LEAST_DRIFT = 0.003  # in nats a symbol
+_CASES_FOR_CLOCK = 200
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -55,14 +60,14 @@ class CategoryAttribute(Stored):
         return [Scale(len(self.known), ordered=False)]
 
     def levels(self, values: list[Any], corpus: Corpus) -> list[np.ndarray]:
-        return [np.array([self._level(value) for value in values])]
+        return [np.array([self.level(value) for value in values])]
 
     @cached_property
     def _levels(self) -> dict[str, int]:
         levels = {category: level for level, category in enumerate(self.known, start=1)}
         return {plain_category(category): level for category, level in levels.items()} | levels
 
-    def _level(self, value: Any) -> int:
+    def level(self, value: Any) -> int:
         if value is None:
             return MISSING
         text = _as_category(value)
@@ -102,8 +107,11 @@ class TimeAttribute(Stored):
     @classmethod
     def learn(cls, name: str, values: list[Any], corpus: Corpus) -> Self:
         *others, starts = _measures(name, values, corpus)
-        periods = _edges(starts, _MOST_PERIODS)
-        if gain_from_recency(corpus, _ranges(starts[corpus.starts], periods)) < _LEAST_DRIFT:
+        # The latest cases of an export show only their beginnings, which is no change.
+        mature = corpus.take(numbers := mature_cases(corpus))
+        starts = starts[corpus.starts[numbers]]
+        periods = _edges(np.repeat(starts, mature.lengths - 1), _MOST_PERIODS)
+        if gain_from_recency(mature, _ranges(starts, periods)) < _LEAST_DRIFT:
             periods = periods[:0]  # in a steady process, periods would only be noise to learn
         return cls(name, [*map(_edges, others), periods])
 
@@ -167,7 +175,98 @@ def with_levels(corpus: Corpus, cases: list[Case], attributes: Sequence[Attribut
     )
     for number, column in enumerate(columns):
         levels[:, number] = column
-    return Corpus(corpus.codes, corpus.n_codes, levels, scales)
+    return replace(corpus, levels=levels, scales=scales)
+
+
+def attribute_columns(attributes: Sequence[Attribute]) -> list[slice]:
+    """Where each attribute is among the columns of levels."""
+    bounds = accumulate((len(attribute.scales) for attribute in attributes), initial=0)
+    return [slice(*pair) for pair in pairwise(bounds)]
+
+
+def without_calendar(corpus: Corpus, attributes: Sequence[Attribute]) -> Corpus:
+    """The corpus without the periods in which its cases started.
+
+    In a log that stops, a late start tells of a short case, which is of no use for new ones.
+    """
+    levels = corpus.levels.copy()
+    for attribute, columns in zip(attributes, attribute_columns(attributes), strict=True):
+        if isinstance(attribute, TimeAttribute):
+            levels[:, columns.stop - 1] = MISSING
+    return replace(corpus, levels=levels)
+
+
+def clock_of(cases: list[Case]) -> str | None:
+    """The attribute that holds the events' own times: as the log says, or the one that runs on."""
+    cases = [case for case in cases if case.attributes][:_CASES_FOR_CLOCK]
+    if not cases or cases[0].schema or cases[0].clock:
+        return cases[0].clock if cases else None
+    candidates = []
+    for name in sorted(attribute_names(cases), key=str):
+        values = [
+            [_none_if_missing(each.get(name)) for each in case.attributes or ()] for case in cases
+        ]
+        if all(_is_time(value) for own in values for value in own):
+            steps = np.concatenate([np.diff([as_seconds(each) for each in own]) for own in values])
+            if (steps > 0).any() and (steps >= 0).all():
+                candidates.append(name)
+    return candidates[0] if candidates else None
+
+
+def with_times(corpus: Corpus, cases: list[Case], clock: str | None) -> Corpus:
+    """The corpus of these cases, with their times. By default a log stops at its last event."""
+    if clock is None:
+        return corpus
+    times = np.array(_converted(clock, _values(cases, clock), corpus, as_seconds, "a time"), float)
+    lasts = times[corpus.ends - 1]
+    latest = export_time(lasts[~np.isnan(lasts)]) if not np.isnan(lasts).all() else np.nan
+    for end, last, case in zip(corpus.ends.tolist(), lasts.tolist(), cases, strict=True):
+        times[end] = seconds(case.as_of) if case.as_of else latest if case.ended is None else last
+    return replace(corpus, times=times)
+
+
+class EventEncoder:
+    """Gives one event at a time the levels that `with_levels` gives to whole cases."""
+
+    def __init__(self, attributes: Sequence[Attribute], clock: str | None) -> None:
+        self._attributes, self._clock = attributes, clock
+
+    def after(
+        self, event: Event, times: dict[str, tuple[float, float]]
+    ) -> tuple[np.ndarray, dict[str, tuple[float, float]], dict[str, float]]:
+        """One row of levels; `times` as it is after the event; and the step in each time.
+
+        Args:
+            times: For each attribute of times, its case's first and latest, in seconds.
+        """
+        levels: list[int] = []
+        times, steps = dict(times), {}
+        for attribute in self._attributes:
+            name = attribute.name
+            if (value := _none_if_missing(event.get(name))) is None:
+                levels += [MISSING] * len(attribute.scales)
+            elif isinstance(attribute, CategoryAttribute):
+                levels.append(attribute.level(value))
+            elif isinstance(attribute, NumberAttribute):
+                number = _checked(f"attributes[{name!r}]", value, _as_number, "a finite number")
+                levels.append(1 + bisect_right(attribute.edges, number))
+            else:
+                time = _checked(f"attributes[{name!r}]", value, _as_time, "a time")
+                now = seconds(time)
+                first, latest = times.get(name, (now, now))
+                if name in times:
+                    steps[name] = now - latest
+                now = max(now, latest) if name == self._clock else now
+                times[name] = first, now
+                measures = now - latest, now - first, _hour(time), time.weekday(), first
+                levels += [
+                    1 + bisect_right(*pair) for pair in zip(attribute.edges, measures, strict=True)
+                ]
+        return np.array([levels], np.uint8), times, steps
+
+
+def as_seconds(value: Any) -> float:
+    return seconds(_as_time(value))
 
 
 def _values(cases: list[Case], name: str) -> list[Any]:
@@ -177,14 +276,16 @@ def _values(cases: list[Case], name: str) -> list[Any]:
         if case.attributes is None:
             values += [None] * len(case)
         else:
-            values += [_none_if_missing(event.get(name)) for event in case.attributes]
+            values += [event.get(name) for event in case.attributes]
         values.append(None)
-    return values
+    if set(map(type, values)) <= {float, NoneType}:
+        return [value if value == value else None for value in values]
+    return list(map(_none_if_missing, values))
 
 
 def _none_if_missing(value: Any) -> Any:
     kind = type(value)
-    if kind is str:
+    if kind is str or value is None:
         return value or None
     if kind is float or isinstance(value, Real | Decimal | datetime | np.generic):
         return value if value == value else None  # false for NaN and NaT
@@ -247,21 +348,31 @@ def _converted(
     name: str, values: list[Any], corpus: Corpus, convert: Callable[[Any], Any], kind: str
 ) -> list[Any]:
     """The values after `convert`, or an error that says where the first unfit one is."""
-    converted = []
-    for position, value in enumerate(values):
-        try:
-            converted.append(None if value is None else convert(value))
-        except (ValueError, TypeError, OverflowError) as error:
-            sequence = np.searchsorted(corpus.ends, position)
-            raise InputError(
-                f"attributes[{sequence}][{corpus.depths[position]}][{name!r}] is {value!r:.40}, "
-                f"but must be {kind}. Use None where a value is missing."
-            ) from error
-    return converted
+    try:
+        return [None if value is None else convert(value) for value in values]
+    except (ValueError, TypeError, OverflowError):
+        for position, value in enumerate(values):
+            if value is not None:
+                sequence, depth = np.searchsorted(corpus.ends, position), corpus.depths[position]
+                _checked(f"attributes[{sequence}][{depth}][{name!r}]", value, convert, kind)
+        raise
+
+
+def _checked(place: str, value: Any, convert: Callable[[Any], Any], kind: str) -> Any:
+    try:
+        return convert(value)
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(
+            f"{place} is {value!r:.40}, but must be {kind}. Use None where a value is missing."
+        ) from None
 
 
 def _numbers(name: str, values: list[Any], corpus: Corpus) -> np.ndarray:
     """NaN stands for a missing value."""
+    if set(map(type, values)) <= {float, NoneType}:
+        numbers = np.array(values, dtype=float)
+        if not np.isinf(numbers).any():
+            return numbers
     return np.array(_converted(name, values, corpus, _as_number, "a finite number"), dtype=float)
 
 
@@ -278,11 +389,15 @@ def _measures(name: str, values: list[Any], corpus: Corpus) -> list[np.ndarray]:
     is_first = np.diff(np.searchsorted(corpus.ends, known), prepend=-1) > 0  # of its case
     first_instants = instants[is_first][np.cumsum(is_first) - 1]
     gaps = np.where(is_first, 0.0, np.diff(instants, prepend=0.0))
-    hours = [time.hour + time.minute / 60 for time in times]
+    hours = list(map(_hour, times))
     weekdays = [time.weekday() for time in times]
     measures = np.full((5, len(values)), np.nan)
     measures[:, known] = gaps, instants - first_instants, hours, weekdays, first_instants
     return list(measures)
+
+
+def _hour(time: datetime) -> float:
+    return time.hour + time.minute / 60
 
 
 def _edges(numbers: np.ndarray, n_ranges: int = _MOST_RANGES) -> np.ndarray:

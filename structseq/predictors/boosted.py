@@ -11,7 +11,7 @@ from structseq.data.corpus import Parts
 from structseq.data.symbols import Symbol
 from structseq.predictors.events import EventPredictor
 from structseq.predictors.models.base import Learnt
-from structseq.predictors.training.boosting import Boosting
+from structseq.predictors.training.boosting import train_boosted
 from structseq.predictors.training.trees import DEPTH
 
 
@@ -61,4 +61,4 @@ class BoostedPredictor(EventPredictor):
         )
 
     def _learn(self, parts: Parts, seed: int, checkpoint: PathLike | None) -> Learnt:
-        return Boosting(parts, self.max_trees, np.random.default_rng(seed)).train()
+        return train_boosted(parts, self.max_trees, np.random.default_rng(seed))

@@ -1,21 +1,21 @@
 """What the predictors that read events' attributes have in common."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
 from structseq._util.errors import InputTypeError
 from structseq._util.files import PathLike
-from structseq.data.cases import Event
+from structseq._util.seeds import Seed
 from structseq.data.symbols import Symbol
 from structseq.predictors.base import Predictor
-from structseq.predictors.fitted import MAX_LENGTH, Sequences, as_cases
+from structseq.predictors.fitted import MAX_LENGTH
+from structseq.predictors.forecasting import Forecasting
+from structseq.predictors.inputs import Attributes, Sequences, with_attributes
 
-Attributes = Iterable[Iterable[Event]] | None
 
-
-class EventPredictor(Predictor):
+class EventPredictor(Predictor, Forecasting):
     """A predictor that also reads the attributes of earlier events.
 
     `attributes` holds, for each sequence, a dict for each symbol. A `Case` brings its own. Values
@@ -25,45 +25,63 @@ class EventPredictor(Predictor):
 
     def fit(self, sequences: Sequences, y: None = None, *, attributes: Attributes = None) -> Self:
         """Learn from sequences and their attributes. `y` is there for scikit-learn only."""
-        return self._fit(_with(sequences, "sequences", attributes), y, checkpoint=None)
+        return self._fit(with_attributes(sequences, "sequences", attributes), y, checkpoint=None)
 
     def predict_proba(self, prefixes: Sequences, *, attributes: Attributes = None) -> np.ndarray:
         """The distribution of the symbol after each prefix."""
-        return super().predict_proba(_with(prefixes, "prefixes", attributes))
+        return super().predict_proba(with_attributes(prefixes, "prefixes", attributes))
 
     def rank(
         self, prefixes: Sequences, k: int = 5, *, attributes: Attributes = None
     ) -> list[list[Symbol]]:
         """The `k` likeliest symbols after each prefix."""
-        return super().rank(_with(prefixes, "prefixes", attributes), k)
+        return super().rank(with_attributes(prefixes, "prefixes", attributes), k)
 
     def complete(
         self, prefixes: Sequences, max_length: int = MAX_LENGTH, *, attributes: Attributes = None
     ) -> list[list[Symbol]]:
-        """The likeliest continuation of each prefix. Its own events' attributes are missing."""
-        return super().complete(_with(prefixes, "prefixes", attributes), max_length)
+        """A typical continuation of each prefix. Its own events' attributes are missing."""
+        return super().complete(with_attributes(prefixes, "prefixes", attributes), max_length)
+
+    def sample_completions(
+        self,
+        prefixes: Sequences,
+        n: int = 10,
+        max_length: int = MAX_LENGTH,
+        random_state: Seed = None,
+        *,
+        attributes: Attributes = None,
+    ) -> list[list[list[Symbol]]]:
+        """For each prefix, `n` continuations that are drawn at random."""
+        prefixes = with_attributes(prefixes, "prefixes", attributes)
+        return super().sample_completions(prefixes, n, max_length, random_state)
 
     def log_likelihood(self, sequences: Sequences, *, attributes: Attributes = None) -> np.ndarray:
         """The sum over each sequence of log p(symbol | the earlier events)."""
-        return super().log_likelihood(_with(sequences, "sequences", attributes))
+        return super().log_likelihood(with_attributes(sequences, "sequences", attributes))
 
     def surprisals(
         self, sequences: Sequences, *, attributes: Attributes = None
     ) -> list[np.ndarray]:
         """For each sequence, -log p of each symbol given the earlier events, then of the end."""
-        return super().surprisals(_with(sequences, "sequences", attributes))
+        return super().surprisals(with_attributes(sequences, "sequences", attributes))
 
     def score(
-        self, sequences: Sequences, y: None = None, *, attributes: Attributes = None
+        self,
+        sequences: Sequences,
+        y: None = None,
+        sample_weight: Sequence[float] | None = None,
+        *,
+        attributes: Attributes = None,
     ) -> float:
         """The mean log-probability of a symbol, ends included."""
-        return super().score(_with(sequences, "sequences", attributes))
+        return super().score(with_attributes(sequences, "sequences", attributes), y, sample_weight)
 
     def evaluate(
         self, sequences: Sequences, *, completions: bool = True, attributes: Attributes = None
     ) -> dict[str, float]:
         """Scores over every prefix of every sequence."""
-        cases = _with(sequences, "sequences", attributes)
+        cases = with_attributes(sequences, "sequences", attributes)
         return super().evaluate(cases, completions=completions)
 
     def alarm_threshold(
@@ -71,7 +89,7 @@ class EventPredictor(Predictor):
     ) -> float:
         """A surprisal that at most a share `rate` of new normal sequences exceed anywhere."""
         if normal is not None:
-            normal = _with(normal, "normal", attributes)
+            normal = with_attributes(normal, "normal", attributes)
         elif attributes is not None:
             raise InputTypeError(
                 "attributes are those of the sequences in normal, which is not given"
@@ -98,8 +116,4 @@ class ResumablePredictor(EventPredictor):
         With a `checkpoint` folder, an LSTM is saved there after each epoch, and the same fit goes
         on from its last epoch, to the result that it would have reached without a break.
         """
-        return self._fit(_with(sequences, "sequences", attributes), y, checkpoint)
-
-
-def _with(sequences: Sequences, name: str, attributes: Attributes) -> Sequences:
-    return sequences if attributes is None else as_cases(sequences, name, attributes)
+        return self._fit(with_attributes(sequences, "sequences", attributes), y, checkpoint)

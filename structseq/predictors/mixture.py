@@ -1,6 +1,7 @@
 """Linear interpolation of predictors."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -100,10 +101,11 @@ class MixturePredictor(ResumablePredictor):
             used.add((type(member), own_seed))
             learnt.append(member._learn(parts, own_seed, checkpoint))
         scores = [each.held_out for each in learnt]
-        model = MixtureModel(tuple(each.model for each in learnt), _best_weights(np.array(scores)))
+        weights = _best_weights(np.array(scores)[:, parts.held_out.taught])
+        model = MixtureModel(tuple(each.model for each in learnt), weights)
         facts = {
             "weights_": model.weights,
-            "held_out_losses_": -np.mean(scores, axis=1),
+            "held_out_losses_": np.array([parts.held_out.loss(each) for each in scores]),
             "members": list(zip(members, learnt, strict=True)),
         }
         return Learnt(model, model.mix_logs(scores), facts)
@@ -114,7 +116,10 @@ class MixturePredictor(ResumablePredictor):
         members = facts.pop("members")
         for member, learnt in members:
             attributes = fitted.attributes if member._uses_attributes() else ()
-            own = FittedPredictor(symbols=fitted.symbols, attributes=attributes, model=learnt.model)
+            own = replace(
+                fitted, attributes=attributes, model=learnt.model, held_out_peaks=np.empty(0)
+            )
+            own = own if member._uses_attributes() else replace(own, forecasts=None)
             member._adopt(own, learnt.facts)
         super()._adopt(fitted, facts | {"predictors_": [member for member, _ in members]})
 

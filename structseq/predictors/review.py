@@ -14,7 +14,10 @@ BLOCK_CELLS = 2**22  # probabilities held at once while ranking, sampling or sea
 
 
 class Review(NamedTuple):
-    """Of one sequence. Each field has an entry a symbol, and one for the end."""
+    """Of one sequence. Each field has an entry a symbol, and one for the end.
+
+    The end of a running case has not come, so its surprisal is 0 and its rank NaN.
+    """
 
     surprisals: np.ndarray  # -log p
     expected: list[Symbol]  # the likeliest symbol, given the earlier ones
@@ -37,6 +40,7 @@ def review_corpus(
             probabilities[:, UNKNOWN_COLUMN] = -1  # it is never expected
             expected[positions] = probabilities.argmax(axis=1)
             ranks[positions] = _ranks(probabilities, codes)
+        surprisals[~run.taught], ranks[~run.taught] = 0, np.nan
         reviews += map(
             Review,
             run.split(surprisals),
@@ -48,8 +52,10 @@ def review_corpus(
 
 def scores_of_reviews(reviews: list[Review]) -> dict[str, float]:
     """The scores of the rankings, the log loss and the perplexity, over all positions."""
-    scores = scores_of_ranks(np.concatenate([review.ranks for review in reviews]))
-    log_loss = float(np.concatenate([review.surprisals for review in reviews]).mean())
+    ranks = np.concatenate([review.ranks for review in reviews])
+    is_known = ~np.isnan(ranks)
+    scores = scores_of_ranks(ranks[is_known])
+    log_loss = float(np.concatenate([review.surprisals for review in reviews])[is_known].mean())
     return scores | {"log_loss": log_loss, "perplexity": math.exp(log_loss)}
 
 

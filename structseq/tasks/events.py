@@ -1,11 +1,11 @@
 """Event logs, for next-symbol predictors."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from structseq._util.errors import FormatError, InputError, warn_of_data
+from structseq._util.errors import FormatError, InputError, spell_options, warn_of_data
 from structseq.data.cases import Case, split_by_time
 from structseq.data.findings import Findings
 from structseq.formats.dataset import Dataset
@@ -13,14 +13,17 @@ from structseq.formats.events.reading import LOG_FORMATS, EventLog, is_log
 from structseq.formats.io.source import Source, head
 from structseq.schema import Schema, TaskName
 from structseq.schema.events import LogSchema
-from structseq.tasks.base import Evaluation, Model
+from structseq.tasks.base import Evaluation, Model, Record
 from structseq.tasks.options import Options
 from structseq.tasks.prediction import PredictionTask, all_cases, as_examples, score_every_prefix
 from structseq.tasks.settings import apply_settings, given_model, model_class, settings_of
-from structseq.tasks.summary import Summary
+from structseq.tasks.summary import Summary, log
+
+if TYPE_CHECKING:
+    from structseq.predictors.alarms import Alarms
 
 _LOG_OPTIONS = ("symbol", "time", "time_format", "time_zone", "decimal", "before", "after")
-_CASE_OPTIONS = ("closed", "ends", "as_of", "outcome")
+_CASE_OPTIONS = ("closed", "ends", "as_of", "outcome", "live")
 _ENOUGH_TO_JUDGE = 100  # events
 _NEARLY_ALL = 0.9
 _CASES_SEARCHED = 200  # for a column that gives the answer away
@@ -54,9 +57,11 @@ class EventTask(PredictionTask):
         return model.log_hint
 
     def read(self, source: Source, options: Options, like: Schema | None = None) -> Dataset:
-        log = EventLog(source, options, like if isinstance(like, LogSchema) else None)
-        batches = source.batches(_chosen_cases(log, options), len)
-        return Dataset(log.name, log.schema, as_examples(batches, like, log.findings), log.findings)
+        opened = EventLog(source, options, like if isinstance(like, LogSchema) else None)
+        batches = source.batches(_chosen_cases(opened, options), len)
+        return Dataset(
+            opened.name, opened.schema, as_examples(batches, like, opened.findings), opened.findings
+        )
 
     def summarise(self, data: Dataset, options: Options) -> Summary:
         cases = all_cases(data)
@@ -68,18 +73,18 @@ class EventTask(PredictionTask):
         """Events are counted as they come, and only those of the first cases are kept."""
         if options.before is not None:
             return super().check(source, options)
-        log = EventLog(source, options, None)
+        opened = EventLog(source, options, None)
         first, activities = defaultdict(list), Counter[Any]()
-        traces = set(log.rows.empty_cases)
-        wanted = set(islice(log.rows.sizes, _CASES_SEARCHED))
-        for number, events in enumerate(log.events()):
+        traces = set(opened.rows.empty_cases)
+        wanted = set(islice(opened.rows.sizes, _CASES_SEARCHED))
+        for number, events in enumerate(opened.events()):
             activities.update(event.activity for event in events)
             traces.update(event.trace for event in events)
             for event in events if number == 0 else ():
                 if event.trace in wanted:
                     first[event.trace].append(event)
-        cases = list(map(log.parser.case, first.values()))
-        return _summary(log.name, log.schema, log.findings, len(traces), activities, cases)
+        cases = list(map(opened.parser.case, first.values()))
+        return _summary(opened.name, opened.schema, opened.findings, len(traces), activities, cases)
 
     def default_model(self, data: Dataset, options: Options) -> Any:
         from structseq.predictors.defaults import predictor_for_log
@@ -96,7 +101,37 @@ class EventTask(PredictionTask):
                 f"{kind.__name__} reads only the activities, and not --columns. "
                 "BoostedPredictor and LSTMPredictor read those too."
             )
+        if options.outcome is not None and not model._uses_attributes():
+            raise InputError(f"{type(model).__name__} learns no --outcome. BoostedPredictor does.")
         return model
+
+    def fit(self, model: Any, data: Dataset, validation: Dataset | None, options: Options) -> None:
+        super().fit(model, data, validation, options)
+        log.info("%s", spell_options(_statuses(all_cases(data), model.n_running_)))
+
+    def surprisals(
+        self, model: Model, source: Source, options: Options, alarms: "Alarms | None"
+    ) -> Iterator[list[Record]]:
+        """With `live`, there is a record for each event, as soon as it has been read."""
+        if not options.live:
+            yield from super().surprisals(model, source, options, alarms)
+            return
+        from structseq.predictors.records import live_record
+
+        opened, stream = EventLog(source, options, model.log_hint, live=True), model.stream()
+        for events in opened.events():
+            records = []
+            for event in events:
+                update = stream.add(event.case, event.activity, event.attributes)
+                end = stream.close(event.case) if opened.parser.has_ended([event]) else None
+                records.append(live_record(event.case, event.activity, update, end, alarms))
+            yield records
+        if stream.n_forgotten:
+            opened.findings.warn(
+                f"{stream.n_forgotten:,} silent cases were forgotten, to keep {stream.max_cases:,} "
+                "open. Say which have ended with --closed or --ends."
+            )
+        opened.findings.report()
 
     def evaluate(self, model: Model, data: Dataset, options: Options) -> Evaluation:
         if not (cases := all_cases(data)):
@@ -104,16 +139,26 @@ class EventTask(PredictionTask):
         return score_every_prefix(model, cases, completions=options.completions is not False)
 
 
-def _chosen_cases(log: EventLog, options: Options) -> Iterable[Case]:
+def _chosen_cases(opened: EventLog, options: Options) -> Iterable[Case]:
     """Those on the side of a split that the options ask for, which takes all to be known."""
     if options.after is not None:
-        return split_by_time(list(log.cases()), options.after)[1]
+        return split_by_time(list(opened.cases()), options.after)[1]
     if options.before is None:
-        return log.cases()
-    earlier, _ = split_by_time(list(log.cases()), options.before)
+        return opened.cases()
+    earlier, _ = split_by_time(list(opened.cases()), options.before)
     if not earlier:
-        raise InputError(f"no case of {log.name} starts so early. Move --before.")
+        raise InputError(f"no case of {opened.name} starts so early. Move --before.")
     return earlier
+
+
+def _statuses(cases: list[Case], n_running: int) -> str:
+    """What training took the cases to be."""
+    counts = f"Cases: {len(cases) - n_running:,} ended, {n_running:,} running"
+    if all(case.ended is not None for case in cases):
+        return f"{counts}."
+    if not any(case.start for case in cases):
+        return f"{counts}. Without times, only --closed or --ends can show that one is running."
+    return f"{counts}, as their times suggest. If the log says which are which, give --closed."
 
 
 def _summary(

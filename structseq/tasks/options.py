@@ -62,10 +62,13 @@ class Options(ReadOptions):
     normal: Any = _option(None, "score")
     unfinished: bool = _option(False, "score")
     live: bool = _option(False, "score")
+    report: PathLike | None = _option(None, "score")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("--top", self.top)
+        if self.live and (self.report or self.after):
+            raise InputError("--live answers each event at once, so it has no --report or --after")
         check_integer("--samples", self.samples, low=0, high=MAX_NBEST)
         for name, when in ("before", self.before), ("after", self.after):
             if when is not None and not isinstance(when, int | float):

@@ -19,6 +19,7 @@ from structseq.tasks.summary import Summary, log
 
 if TYPE_CHECKING:
     from structseq.estimator import Estimator
+    from structseq.predictors.alarms import Alarms
 
 
 def check(data: Data, options: Options) -> Summary:
@@ -78,6 +79,7 @@ def answering(
         kind, other = ("predictor", "predict") if is_predictor else ("tagger", "tag")
         raise InputError(f"the model is a {kind}, which goes with `structseq {other}`")
     with open_data(data, options, answering=True) as source:
+        source.is_live = options.live
         yield task_for_model(model, source, options), model, source
 
 
@@ -89,17 +91,19 @@ def answer_files(command: str, given: Any, data: Data, options: Options) -> list
     return [pair._asdict() for pair in pairs]
 
 
-def alarm_threshold(model: Model, options: Options) -> float | None:
-    """The surprisal above which `score` flags a sequence; None if it is to flag none."""
+def alarms(model: Model, options: Options) -> "Alarms | None":
+    """The surprisals above which `score` flags a sequence; None if it is to flag none."""
+    from structseq.predictors.alarms import Alarms
+
     check_alarm_options(options)
     if options.false_alarms is None:
         return None
     if options.normal is None:
-        return model.alarm_threshold(options.false_alarms)
-    whole_file = replace(options, after=None)
+        return Alarms.at_rate(model, options.false_alarms, None)
+    whole_file = replace(options, after=None, as_of=None, live=False)
     with open_data(options.normal, whole_file) as source:
         task = task_for_model(model, source, whole_file)
         normal = task.read(source, whole_file, task.hint(model))
         cases = normal.collect().X
     normal.findings.report()
-    return model.alarm_threshold(options.false_alarms, cases)
+    return Alarms.at_rate(model, options.false_alarms, list(cases))

@@ -4,22 +4,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, repeat
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from structseq._util.checks import check_number
 from structseq._util.errors import InputError
 from structseq.data.cases import Case
 from structseq.data.examples import Examples
 from structseq.data.findings import Findings
-from structseq.data.symbols import END, UNKNOWN, Symbol
+from structseq.data.symbols import Symbol
 from structseq.formats.dataset import Dataset
 from structseq.formats.io.source import Source
 from structseq.schema import Schema
 from structseq.tasks.base import Evaluation, Model, Prediction, Record, Task
 from structseq.tasks.inputs import as_model_values
 from structseq.tasks.options import Options
+
+if TYPE_CHECKING:
+    from structseq.predictors.alarms import Alarms
 
 
 class PredictionTask(Task):
@@ -29,23 +30,28 @@ class PredictionTask(Task):
         return replace(model.schema or Schema(format=None), labels=tuple(model.symbols_))
 
     def annotate(self, model: Model, source: Source, options: Options) -> Iterator[list[Record]]:
+        from structseq.predictors.records import predictions
+
         for prefixes in self.cases(model, source, options):
-            records: list[Record] = [
-                {"sequence": prefix.name, "next": _likeliest(model.symbols_, chances, options.top)}
-                for prefix, chances in zip(prefixes, model.predict_proba(prefixes), strict=True)
-            ]
-            if options.complete:
-                for record, completion in zip(records, model.complete(prefixes), strict=True):
-                    record["completion"] = completion
-            yield records
+            yield predictions(model, prefixes, options.top, options.complete, options.samples)
 
     def surprisals(
-        self, model: Model, source: Source, options: Options, threshold: float | None
+        self, model: Model, source: Source, options: Options, alarms: "Alarms | None"
     ) -> Iterator[list[Record]]:
-        """How surprising each event is. A sequence with one above the threshold is flagged."""
+        """How surprising each event is. A sequence with one above a threshold is flagged."""
+        from structseq.predictors.records import reviews
+        from structseq.tasks.process_page import ProcessPage
+
+        page = None if options.report is None else ProcessPage(source.name)
         for cases in self.cases(model, source, options):
-            reviews = zip(cases, model.review(cases), strict=True)
-            yield [_surprisals(*pair, threshold, options.unfinished) for pair in reviews]
+            if options.unfinished:
+                cases = [replace(case, ended=False) for case in cases]
+            records = reviews(model, cases, alarms)
+            if page:
+                page.add(cases, records)
+            yield records
+        if page and options.report:
+            page.write(options.report)
 
     def cases(self, model: Model, source: Source, options: Options) -> Iterator[list[Case]]:
         """The file's sequences in batches, as the model has their symbols."""
@@ -56,6 +62,7 @@ class PredictionTask(Task):
 
 
 def score_every_prefix(model: Model, cases: list[Case], completions: bool) -> Evaluation:
+    cases = model.unseen(cases)
     scores, reviews = model.scores_and_reviews(cases, completions)
     return Evaluation(scores, predictions=list(map(Prediction, cases, repeat(None), reviews)))
 
@@ -92,30 +99,3 @@ def as_examples(
             f"the model has never seen {new.total():,} of the {counts.total():,} symbols, "
             f"such as {commonest!r:.40}. It knows {like.labels[0]!r:.40}, for example."
         )
-
-
-def _likeliest(symbols: list[Any], probabilities: np.ndarray, k: int) -> list[Record]:
-    order = np.argsort(-probabilities, kind="stable")[: k + 1]
-    codes = [code for code in order if symbols[code] is not UNKNOWN][:k]
-    return [
-        {"symbol": _as_json(symbols[code]), "probability": float(probabilities[code])}
-        for code in codes
-    ]
-
-
-def _surprisals(case: Case, review: Any, threshold: float | None, unfinished: bool) -> Record:
-    symbols = case.symbols if unfinished else [*case.symbols, END]
-    surprisals = review.surprisals[: len(symbols)].tolist()
-    record: Record = {"sequence": case.name, "log_likelihood": -sum(surprisals)}
-    if threshold is not None:
-        record["flagged"] = any(surprisal > threshold for surprisal in surprisals)
-    record["events"] = [
-        {"symbol": _as_json(symbol), "surprisal": surprisal, "expected": _as_json(expected)}
-        for symbol, surprisal, expected in zip(symbols, surprisals, review.expected, strict=False)
-    ]
-    return record
-
-
-def _as_json(symbol: Symbol) -> Any:
-    """The end of a sequence is written as null."""
-    return None if symbol is END else symbol

@@ -24,10 +24,11 @@ def ratios_of(task: TaskName, evaluation: Evaluation, outside: Any = None) -> di
             score.__name__: Ratio.of((score([target], [ranking]), 1) for target, ranking in pairs)
             for score in (metrics.ndcg5, metrics.top1_accuracy)
         }
-    lengths = [len(review.ranks) for review in answers]
+    known = [~np.isnan(review.ranks) for review in answers]  # a running case has no end to score
+    lengths = [int(each.sum()) for each in known]
     means = [
-        scores_of_ranks(review.ranks) | {"log_loss": np.mean(review.surprisals)}
-        for review in answers
+        scores_of_ranks(review.ranks[each]) | {"log_loss": np.mean(review.surprisals[each])}
+        for review, each in zip(answers, known, strict=True)
     ]
     return {
         name: Ratio.of((each[name] * n, n) for each, n in zip(means, lengths, strict=True))

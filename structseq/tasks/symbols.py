@@ -98,7 +98,7 @@ class SymbolTask(PredictionTask):
 
     def write(self, model: Model, source: Source, options: Options) -> Iterator[str]:
         """SPiCe's rankings, which have no place for a completion."""
-        if options.complete:
+        if options.complete or options.samples:
             yield from super().write(model, source, options)
             return
         for prefixes in self.cases(model, source, options):

@@ -1,8 +1,15 @@
 """The commands, on event logs and on prefixes."""
 
+import html
 import json
+import re
+import shutil
+import subprocess
+import sys
 from datetime import datetime, timedelta
 from pathlib import Path
+from subprocess import PIPE
+from threading import Timer
 
 import pytest
 
@@ -70,6 +77,9 @@ def test_evaluate_scores_every_prefix_of_the_later_cases(command):
     options = {"sequence": "ticket", "symbol": "step", "time": "when", "columns": ["size"]}
     later = formats.read_event_log("log.csv", **options)[200:]
     assert scores == pytest.approx(load("model").evaluate(later))
+    assert command("evaluate model log.csv --json")[0] == pytest.approx(
+        scores
+    )  # the others were trained on
     assert scores["accuracy"] == 1 and 0.8 < scores["edit_similarity"] < 1
     assert "edit_similarity" not in command("evaluate model log.csv --no-completions")
 
@@ -78,7 +88,10 @@ def test_score_remembers_the_columns_and_the_order_of_dates(command):
     # No date here says that its day comes first, and the columns have moved.
     text = "Size,when,step,ticket\n9,01/02/2021 09:00,close,X\n9,02/01/2021 09:00,open,X\n"
     (line,) = command("score model new", text=text)
-    assert line.keys() == {"sequence", "log_likelihood", "events"} and line["sequence"] == "X"
+    assert (
+        line.keys() == {"sequence", "log_likelihood", "status", "events"}
+        and line["sequence"] == "X"
+    )
     assert [(event["symbol"], event["expected"]) for event in line["events"]] == [
         *[("open", "open"), ("close", "review it")],
         (None, None),
@@ -89,13 +102,16 @@ def test_score_remembers_the_columns_and_the_order_of_dates(command):
 
 def test_score_flags_the_odd_case_alone(command):
     text = tickets(range(300, 310)) + "odd,close,01/01/2021 09:00,1\nnew,open,01/01/2021 09:00,1\n"
+    text += "stuck,open,01/12/2020 09:00,1\n"
     Path("normal.csv").write_text(tickets(range(400, 500)))
     for options in "--false-alarms 0.05", "--false-alarms 0.01 --normal normal.csv":
         lines = command(f"score model new {options}", text=text)
         flagged = {line["sequence"] for line in lines if line["flagged"]}
-        assert len(lines) == 12 and {"odd", "new"} <= flagged and len(flagged) <= 4
+        assert len(lines) == 13 and {"odd", "stuck"} <= flagged and len(flagged) <= 4
+        assert [line["status"] for line in lines[-3:]] == ["ended", "running", "stalled"]
+        assert "new" not in flagged
     lines = command(f"score model new {options} --unfinished --only-flagged")
-    assert [(line["sequence"], len(line["events"])) for line in lines] == [("odd", 1)]
+    assert ("odd", 1) in [(line["sequence"], len(line["events"])) for line in lines]
 
 
 def test_predict_answers_each_case_in_json(command):
@@ -104,6 +120,81 @@ def test_predict_answers_each_case_in_json(command):
     assert large["completion"] == ["review it", "close"] and small["completion"] == ["close"]
     assert len(large["next"]) == 2 and large["next"][0]["symbol"] == "review it"
     assert large["next"][0]["probability"] > 0.9
+
+
+def test_predict_gives_times_and_samples(command):
+    text = "ticket,step,when,size\nA,open,01/01/2021 09:00,9\nB,open,01/01/2021 09:00,1\n"
+    large, small = command("predict model new --samples 3", text=text)
+    assert large["seconds_remaining"]["median"] == 7200 and large["seconds_to_next"]["low"] == 3600
+    assert small["seconds_remaining"]["median"] == 3600 and len(small["samples"]) == 3
+
+
+def test_a_column_says_which_cases_are_closed_and_how(command, capsys):
+    rows = [line.split(",") for line in tickets(range(100)).splitlines()[1:]]
+    rows = [row for row in rows if row[0] < "T8" or row[1] == "open"]
+    lines = [
+        ",".join([*row, *(["yes", "ab"[row[3] > "4"]] if row[0] < "T8" else ["no", ""])])
+        for row in rows
+    ]
+    Path("new").write_text("\n".join(["ticket,step,when,size,done,result", *lines]))
+    for options in "--ends close", "--as-of 2020-06-01 --closed done":
+        assert (
+            main(
+                f"train new --out how --model boosted {COLUMNS} --outcome result {options}".split()
+            )
+            == 0
+        )
+        assert "Cases: 78 ended, 22 running." in capsys.readouterr().err
+    first, *_, last = command("predict how new --complete")
+    assert (first["status"], first["completion"], first["seconds_remaining"]["high"]) == (
+        "ended",
+        [],
+        0,
+    )
+    assert last["status"] == "running" and last["outcome"]["b"] > 0.9
+    assert command("evaluate how new --json")[0]["outcome_accuracy"] == 1
+    assert "give the answer" in command(f"check new {COLUMNS},result --outcome result", status=2)
+    assert "no such activity" in command(f"check new {COLUMNS} --ends shut", status=2)
+    assert "--before" in command(f"check new {COLUMNS} --as-of 2020-02-01", status=2)
+
+
+def test_live_scoring_answers_each_row_before_the_next_is_written(folder):
+    line = [sys.executable, "-m", "structseq", "score", folder / "model", "-", "--live"]
+    with subprocess.Popen(
+        [*line, "--ends", "close"], stdin=PIPE, stdout=PIPE, text=True
+    ) as process:
+        watchdog = Timer(120, process.kill)
+        watchdog.start()
+        print("ticket,step,when,size", file=process.stdin, flush=True)
+        answers = []
+        for step, day in ("open", "02"), ("review it", "01"), ("close", "30"):
+            print(f"A,{step},{day}/03/2021,9", file=process.stdin, flush=True)
+            answers.append(json.loads(process.stdout.readline()))
+        watchdog.cancel()
+    assert answers[0]["next"][0]["symbol"] == "review it"
+    assert [answer["late"] for answer in answers] == [False, True, False]
+    assert answers[2]["time_surprisal"] > 10 and answers[2]["end_surprisal"] < 0.1
+
+
+def test_the_page_shows_the_process_and_keeps_text_as_text(command, tmp_path):
+    script = "<script>document.title='run'</script>"
+    text = tickets(range(300, 310)) + f"{script},{script},01/01/2021 09:00,1\n"
+    command("score model new --false-alarms 0.05 --report page.html", text=text)
+    assert "not the page of a log" in command("score model new --report log.csv", status=2)
+    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium")
+    options = "--headless", "--no-sandbox", "--disable-background-networking", "--no-first-run"
+    line = (
+        browser,
+        *options,
+        f"--user-data-dir={tmp_path}",
+        "--dump-dom",
+        Path("page.html").absolute().as_uri(),
+    )
+    dom = subprocess.run(line, capture_output=True, check=True, timeout=120).stdout.decode()
+    assert "<script" not in dom and "<title>Process: new</title>" in dom
+    assert html.unescape(re.findall(r'<bdi class="case">([^<]*)', dom)[0]) == script
+    assert "<title>open → review it: 5</title>" in dom and ">1 h</text>" in dom
 
 
 def test_a_model_from_python_scores_a_log_and_symbols(command):

@@ -9,7 +9,9 @@ import pytest
 from sklearn.base import clone
 
 from structseq import BoostedPredictor, LSTMPredictor, MixturePredictor, NGramPredictor, load
-from structseq.predictors.fitted import as_cases
+from structseq.predictors.inputs import as_cases
+
+pytestmark = pytest.mark.filterwarnings("ignore:the model was trained with the attributes")
 
 PREDICTORS = {
     "boosted": BoostedPredictor(60),
@@ -101,6 +103,18 @@ def test_when_a_case_started_counts_only_if_the_process_changes(changes):
 def test_forgotten_attributes_get_a_warning(model):
     with pytest.warns(UserWarning, match="trained with the attributes channel, cost, time"):
         model.rank([["open"]])
+    with pytest.warns(UserWarning, match="trained with the attributes cost, time, and"):
+        model.rank([["open"]], attributes=[[{"channel": "web"}]])
+
+
+def test_a_stream_reads_attributes_as_whole_cases_do(model):
+    (sequence,), (events,) = claims(1, 4)
+    live = model.stream()
+    updates = [live.add(0, *event) for event in zip(sequence, events, strict=True)]
+    (activities,) = model.surprisals([sequence], attributes=[events])
+    (waits,) = model.time_surprisals([sequence], attributes=[events])
+    np.testing.assert_allclose([each.surprisal for each in updates], activities[:-1], atol=1e-4)
+    np.testing.assert_allclose([each.time_surprisal for each in updates], waits[:-1], atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,10 @@ from structseq import (
     LSTMPredictor,
     MixturePredictor,
     NGramPredictor,
+    load,
     metrics,
 )
+from structseq.formats import Case
 
 PREDICTORS = {
     "n-gram": NGramPredictor(),
@@ -78,12 +80,41 @@ def test_a_review_agrees_with_ranking_each_prefix(model):
     assert scores["edit_similarity"] == pytest.approx(similarity)
 
 
-def test_a_completion_is_the_likeliest_of_all(model):
-    rests = [list(each) for n in range(6) for each in product([1, "a"], repeat=n)]
+def test_a_completion_opens_with_the_likeliest_symbol_whatever_its_company(model):
     prefixes = [[], ["a"], ["a", 1, "a"], [1, 1]]
-    for prefix, found in zip(prefixes, model.complete(prefixes), strict=True):
-        assert found == rests[model.log_likelihood([prefix + rest for rest in rests]).argmax()]
+    completions = model.complete(prefixes)
+    assert [[*each, END][:1] for each in completions] == model.rank(prefixes, k=1)
+    assert completions == [model.complete([prefix])[0] for prefix in prefixes]
     assert model.complete([["a"]], max_length=0) == [[]]
+
+
+def test_sampled_completions_follow_the_probabilities(model):
+    _, samples = model.sample_completions([[], ["a"]], 2000, max_length=30, random_state=0)
+    whole, step = np.exp(model.log_likelihood([["a", 1]])[0]), model.predict_proba([[]])[0, 1]
+    assert samples.count([1]) / 2000 == pytest.approx(whole / step, abs=0.04)
+
+
+def test_a_stream_agrees_with_whole_sequences_and_goes_on_when_saved(model, tmp_path):
+    sequences = {"x": ["a", 1, "a", "new", 1], 7: [1, "a"]}
+    live, found = model.stream(), {"x": [], 7: []}
+    for step, name in enumerate(["x", 7, "x", "x", 7, "x", "x"]):
+        if step == 4:
+            live.save(tmp_path / "stream")
+            live = pickle.loads(pickle.dumps(load(tmp_path / "stream")))
+        update = live.add(name, sequences[name][len(found[name])])
+        found[name].append(update.surprisal)
+    assert [symbol for symbol, _ in update.next] == model.rank([sequences["x"]])[0]
+    for name, sequence in sequences.items():
+        (expected,) = model.surprisals([sequence])
+        np.testing.assert_allclose([*found[name], live.close(name)], expected, atol=1e-4)
+    assert len(live) == 0
+
+
+def test_a_running_case_teaches_no_end(model):
+    cut = [Case(["a"], ended=False)] * 200
+    refitted = clone(model).fit(SEQUENCES + cut)
+    assert refitted.n_running_ == 200 and refitted.predict_proba([["a"]])[0, -1] < 0.2
+    assert refitted.surprisals(cut[:1])[0][-1] == 0
 
 
 def test_an_alarm_threshold_keeps_its_rate(model):

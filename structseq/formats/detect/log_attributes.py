@@ -7,7 +7,13 @@ from dataclasses import replace
 from structseq.formats.detect.log_columns import is_date
 from structseq.formats.detect.times import TimeEvidence
 from structseq.formats.events.rows import LogRows, Trace
-from structseq.formats.events.values import BOOLEANS, DECIMAL_MARKS, is_blank, read_number
+from structseq.formats.events.values import (
+    BOOLEANS,
+    DECIMAL_MARKS,
+    are_plain_numbers,
+    is_blank,
+    read_number,
+)
 from structseq.schema.events import AttributeColumn, AttributeType, TimeSpelling
 
 _MOST_STRAYS = 20  # distinct words among numbers or times
@@ -57,6 +63,13 @@ class AttributeEvidence:
         if self._type in ("category", "boolean"):
             return
         first_lines = dict(zip(reversed(cells), reversed(lines), strict=True))
+        first_lines.pop("", None)
+        if self._type != "time" and are_plain_numbers(first_lines):
+            # Only those with three digits after the point have another reading.
+            plain = [text for text in first_lines if text[-4:-3] != "."]
+            self._n_texts += len(plain)
+            self.n_numbers.update({".": len(plain), ",": len(plain) - "".join(plain).count(".")})
+            first_lines = {text: line for text, line in first_lines.items() if text[-4:-3] == "."}
         for text, line in reversed(first_lines.items()):
             if not is_blank(text):
                 self._add_text(line, text)
@@ -65,9 +78,6 @@ class AttributeEvidence:
 
     def _add_text(self, line: int, text: str) -> None:
         self._n_texts += 1
-        if text.isdigit() and text[0] != "0" and self._type != "time":
-            self.n_numbers.update(DECIMAL_MARKS)
-            return
         point, comma = numbers = [read_number(text, mark) for mark in DECIMAL_MARKS]
         if self._type != "time" and numbers != [None, None]:
             self.n_numbers["."] += point is not None

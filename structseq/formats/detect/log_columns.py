@@ -117,7 +117,7 @@ def _time(
     if known.case and not known.time:  # the model has no use for times, but they give the order
         taken = (*taken, *(each.name for each in known.attributes))  # type: ignore[assignment]
     cells = {name: rows.sample.cells([n]) for n, name in enumerate(header.names)}
-    free = [name for name in cells if name and name not in taken and any(cells[name])]
+    free = [name for name in cells if name and name not in taken and set(cells[name]) != {""}]
     named = [name for name in usual_columns(header, "time") if name in free]
     if named:  # an activity that has not finished has no end yet
         return _with_partner(min(named, key=lambda name: not all(cells[name])), free, cells)
@@ -139,7 +139,7 @@ def _with_partner(name: str, free: list[str], cells: dict[str, Sequence[str]]) -
         for day, clock in pairs
         if day != clock
         and (_is_called(_DATE_WORD, day) or _are_dates(cells[day]))
-        and (_is_called(_CLOCK_WORD, clock) or ":" in cells[clock][0])
+        and (_is_called(_CLOCK_WORD, clock) or ":" in "".join(cells[clock][:1]))
         and all(CLOCK.fullmatch(cell) for cell in cells[clock] if cell)
         and all(_lacks_clock(cell) for cell in cells[day] if cell)
     ]
@@ -174,7 +174,7 @@ def is_date(cell: str) -> bool:
 
 
 def _are_dates(cells: Sequence[str]) -> bool:
-    return all(map(is_date, cells))
+    return bool(cells) and all(map(is_date, cells))
 
 
 def _varies(cases: Sequence[str], cells: Sequence[str]) -> bool:

@@ -11,7 +11,13 @@ from structseq.data.cases import Case
 from structseq.data.findings import BadRecord
 from structseq.formats.events.rows import Chunk, LogRows, Trace
 from structseq.formats.events.times import instant, is_repeated, read_time, zone_called
-from structseq.formats.events.values import NULLS, TRUTH_WORDS, is_blank, read_number
+from structseq.formats.events.values import (
+    NULLS,
+    TRUTH_WORDS,
+    are_plain_numbers,
+    is_blank,
+    read_number,
+)
 from structseq.schema.events import AttributeColumn, LogSchema
 
 _STATES = {
@@ -63,7 +69,7 @@ class LogParser:
             return _converted(chunk.cells(self.rows.header.positions(name)), read, faults)
 
         times = column(schema.time, self._time)
-        values = {each.name: column(each.name, _reader(each)) for each in schema.attributes}
+        values = {each.name: self._values(chunk, each, faults) for each in schema.attributes}
         ties = column(schema.tie_break, lambda text: read_number(text, "."))
         closed = column(schema.closed, self._is_closed)
         outcomes = self._names(chunk, schema.outcome) if schema.outcome else [""] * len(cases)
@@ -128,6 +134,13 @@ class LogParser:
         if self.schema.ends and events[-1].activity not in self.schema.passing_ends:
             return events[-1].activity in self.schema.ends
         return None
+
+    def _values(self, chunk: Chunk, column: AttributeColumn, faults: dict[int, str]) -> list[Any]:
+        cells = chunk.cells(self.rows.header.positions(column.name))
+        has_points = column.type == "number" and column.decimal == "."
+        if has_points and are_plain_numbers(list(filter(None, cells))):
+            return [float(text) if text else None for text in cells]
+        return _converted(cells, _reader(column), faults)
 
     def _names(self, chunk: Chunk, column: str | None) -> list[str]:
         return chunk.names(self.rows.header.positions(str(column)))

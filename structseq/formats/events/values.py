@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 
 DECIMAL_MARKS = ".", ","
 BOOLEANS = {"true": True, "false": False}
@@ -18,6 +19,7 @@ BLANKS = {"", "-", "?", "na", "n/a", "none", "nil", "inf", "-inf", "infinity", *
 
 _CURRENCY = re.compile(r"[$€£¥%\s]|^(EUR|USD|GBP|CHF)|(EUR|USD|GBP|CHF)$")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0")
+_PLAIN_NUMBERS = re.compile(r"(?:-?+(?:0|[1-9][0-9]{0,30}+)(?:\.[0-9]++)?+(?:e-[0-9]++)?+\n)*+")
 _MOST_CHARACTERS = 400  # of a number
 
 
@@ -42,6 +44,12 @@ def as_name(text: str) -> str:
 def is_blank(text: str) -> bool:
     """Whether a cell among numbers or times stands for a missing one."""
     return text.lower() in BLANKS
+
+
+def are_plain_numbers(texts: Collection[str]) -> bool:
+    """Whether all are as programs write them, such as -12.5, which is quick to see and to read."""
+    joined = "\n".join(texts) + "\n"
+    return joined.count("\n") == len(texts) and bool(_PLAIN_NUMBERS.fullmatch(joined))
 
 
 def read_number(text: str, decimal: str) -> float | None:

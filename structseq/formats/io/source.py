@@ -43,6 +43,7 @@ class Source:
         types: Those of the columns with known names, as `Records` has them.
         is_sheet: The lines are rows of plain values. With lists in them they are JSON Lines.
         interactive: Whoever writes the input may wait for an answer before writing more.
+        is_live: That answer is to each row of a table, and not to each sequence.
         pipe: The file descriptor, if the lines come down a pipe.
     """
 
@@ -54,6 +55,7 @@ class Source:
         self.types: dict[str, str] = {}
         self.is_sheet = False
         self.interactive = False
+        self.is_live = False
         self.pipe: int | None = None
         self.is_all_peeked = False
         self._open_again: Callable[[], AbstractContextManager[Source]] | None = None
@@ -285,7 +287,8 @@ def first_lines(source: Source) -> list[str]:
             size += len(line)
         if n_rows == HEAD_ROWS or size >= _HEAD_CHARACTERS:
             break
-        if source.interactive and _may_end_sequence(line, n_rows) and source.is_waiting():
+        may_wait = n_rows > 1 if source.is_live else _may_end_sequence(line, n_rows)
+        if source.interactive and may_wait and source.is_waiting():
             break
     return lines
 

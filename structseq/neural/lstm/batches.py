@@ -63,6 +63,7 @@ class Pieces:
         steps = np.arange(pad(int(self.lengths[pieces].max())))
         positions = self.starts[rows, None] + steps
         real = steps < self.lengths[rows, None]
+        real &= self.corpus.taught.take(positions, mode="clip")
         real[len(pieces) :] = False
         memory = self.design.blank_memory(len(rows))
         for row, piece in enumerate(pieces.tolist()):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from structseq.data.corpus import MISSING, Corpus, Reader, find
+from structseq.data.corpus import MISSING, Corpus, State, find, map_state
 from structseq.neural.lstm.backend import forward_step, padded_size, to_numpy
 from structseq.neural.lstm.design import Memory
 from structseq.neural.lstm.networks import Network
@@ -25,6 +25,9 @@ class _State(NamedTuple):
     def take(self, rows: np.ndarray) -> "_State":
         recurrent = {name: each[rows] for name, each in self.recurrent.items()}
         return _State(self.memory.take(rows), recurrent)
+
+    def as_arrays(self) -> State:
+        return self.memory.last, tuple(self.memory.seen), tuple(self.recurrent.values())
 
 
 class Inference:
@@ -50,25 +53,44 @@ class Inference:
             result[positions] = self._log_softmax(hidden)[cells]
         return result
 
-    def reader(self, n_rows: int) -> Reader:
-        """Read a code at a time.
+    def blank(self, n_rows: int) -> State:
+        """The state of empty prefixes, to be read a code at a time.
 
         With bigrams, a window must hold an even place and an odd one. It is then read twice,
-        first with anything in its second place, and the state moves on at every other code.
+        first with anything in its second place, and the memory moves on at every other code.
         """
         width = 2 if self.design.has_bigrams else 1
-        state = self._blank(n_rows)
         codes = np.full((n_rows, width), self.design.n_codes - 1)
         levels = np.full((n_rows, width, len(self.design.scales)), MISSING, np.uint8)
-        place = 0
-        while True:
-            hidden, after = self._read(codes, levels, state)
-            step = yield np.exp(self._log_softmax(hidden[:, place]))
-            place += 1
-            if place == width:
-                state, place = after, 0
-            state, codes, levels = state.take(step.rows), codes[step.rows], levels[step.rows]
-            codes[:, place], levels[:, place] = step.codes, step.levels
+        return self._at(np.zeros(n_rows, int), codes, levels, self._blank(n_rows).as_arrays())
+
+    def advance(self, state: State, codes: np.ndarray, levels: np.ndarray) -> State:
+        _, places, window, window_levels, before = state
+        places, window, window_levels = (
+            (places + 1) % window.shape[1],
+            window.copy(),
+            window_levels.copy(),
+        )
+        cells = np.arange(len(places)), places
+        window[cells], window_levels[cells] = codes, levels
+        return self._at(places, window, window_levels, before)
+
+    def distribution(self, state: State) -> np.ndarray:
+        return np.exp(self._log_softmax(state[0]))
+
+    def _at(
+        self, places: np.ndarray, codes: np.ndarray, levels: np.ndarray, before: State
+    ) -> State:
+        """Read a window in which each row has reached a place. `before` is what preceded it."""
+        last, seen, recurrent = before
+        named = dict(zip(self.network.state_names, recurrent, strict=True))
+        hidden, after = self._read(codes, levels, _State(Memory(last, list(seen)), named))
+        after = after._replace(recurrent={name: after.recurrent[name] for name in named})
+        is_full = places == codes.shape[1] - 1
+        kept = map_state(
+            lambda old, new: np.where(is_full, new.T, old.T).T, before, after.as_arrays()
+        )
+        return hidden[np.arange(len(places)), places], places, codes, levels, kept
 
     def _hidden(self, corpus: Corpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Positions of the corpus, with the last hidden layer at each."""

@@ -96,7 +96,7 @@ class Training:
         record = {"objective": loss / n_symbols, "rate": epoch.first_rate}
         if len(self.parts.held_out) and not epoch.on_whole:
             self.held_out = self.inference.log_probabilities(self.parts.held_out)
-            record["validation"] = float(-self.held_out.mean())
+            record["validation"] = self.parts.held_out.loss(self.held_out)
             if all(record["validation"] < earlier["validation"] for earlier in self.history):
                 self._best = self.network.model.get_weights()
         self.history.append(record)
@@ -108,6 +108,7 @@ class Training:
         for part in self.parts:
             digest.update(part.codes.tobytes())
             digest.update(part.levels.tobytes())
+            digest.update(np.flatnonzero(~part.taught).tobytes())
         return digest.hexdigest()[:16]
 
     def _variables(self) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.data.corpus import Corpus, Reader
+from structseq.data.corpus import Corpus, State, find, join_rows, take_rows
 from structseq.storage import Stored
 
 
@@ -21,8 +21,33 @@ class CodeModel(Stored, ABC):
         """The log-probability of the code at each position."""
 
     @abstractmethod
-    def reader(self, n_rows: int) -> Reader:
-        """Read `n_rows` sequences side by side, one code at a time."""
+    def blank(self, n_rows: int) -> State:
+        """The state of so many empty prefixes. Its size never grows."""
+
+    @abstractmethod
+    def advance(self, state: State, codes: np.ndarray, levels: np.ndarray) -> State:
+        """The state after one more event in each row."""
+
+    @abstractmethod
+    def distribution(self, state: State) -> np.ndarray:
+        """Of the code that comes next in each row: (rows, codes)."""
+
+    def state_before(self, corpus: Corpus, wanted: np.ndarray) -> State:
+        """The state of the prefix before each of some ascending positions."""
+        sequences, counts = np.unique(np.searchsorted(corpus.ends, wanted), return_counts=True)
+        positions, lasts = corpus.starts[sequences], wanted[np.cumsum(counts) - 1]
+        state, kept, places = self.blank(len(positions)), [], []
+        while True:
+            found, reached = find(wanted, positions)
+            if len(reached):
+                kept.append(take_rows(state, found))
+                places.append(reached)
+            if not (going_on := positions < lasts).any():
+                return take_rows(join_rows(kept), np.argsort(np.concatenate(places)))
+            positions, lasts = positions[going_on], lasts[going_on]
+            state = take_rows(state, going_on)
+            state = self.advance(state, corpus.codes[positions], corpus.levels[positions])
+            positions = positions + 1
 
 
 class Learnt(NamedTuple):

@@ -1,14 +1,14 @@
 """Trees that score rows of levels. Each leaf holds a score for every class."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
 
+from structseq._ext.trees import add_leaves
+from structseq._util.errors import InputError
 from structseq.storage import Stored
-
-_BLOCK_CELLS = 2**16  # of (rows, trees), so that a block stays in the cache
 
 
 class Tests(NamedTuple):
@@ -37,37 +37,42 @@ class Forest(Stored):
         column, low, high = map(np.stack, zip(*tests, strict=True))
         return cls(column, low, high, np.stack(leaves))
 
+    def _check(self) -> None:
+        n_trees, n_leaves, _ = self.leaves.shape
+        shapes = {self.column.shape, self.low.shape, self.high.shape}
+        if (
+            shapes != {(n_trees, n_leaves - 1)}
+            or n_leaves.bit_count() != 1
+            or self.column.min() < 0
+        ):
+            raise InputError("the arrays of its trees do not fit together")
+
+    @cached_property
+    def _arrays(self) -> tuple[np.ndarray, ...]:
+        types = np.int32, np.uint8, np.uint8, np.float32
+        arrays = self.column, self.low, self.high, self.leaves
+        return tuple(map(np.ascontiguousarray, arrays, types))
+
+    @cached_property
+    def _width(self) -> int:
+        return int(self.column.max()) + 1
+
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """The sum of the leaves that each row reaches: (rows, classes)."""
-        n_trees, n_leaves, n_classes = self.leaves.shape
-        tests = Tests(self.column, self.low, self.high)
-        leaves = self.leaves.reshape(-1, n_classes)
-        scores = np.empty((len(rows), n_classes))
-        n_rows = max(1, _BLOCK_CELLS // n_trees)
-        for first in range(0, len(rows), n_rows):
-            reached = reach(tests, rows[first : first + n_rows]) + n_leaves * np.arange(n_trees)
-            scores[first : first + n_rows] = indicators(reached, len(leaves)) @ leaves
-        return scores
+        if rows.shape[1] < self._width:
+            raise InputError("the model is damaged: its trees test a column that it does not have")
+        scores = np.zeros((len(rows), self.leaves.shape[2]), np.float32)
+        add_leaves(np.ascontiguousarray(rows), *self._arrays, scores)
+        return scores.astype(float)
 
 
-def reach(tests: Tests, rows: np.ndarray) -> np.ndarray:
-    """The leaf at which each row arrives in each tree: (rows, trees)."""
-    column, low, high = map(np.atleast_2d, tests)
-    n_trees, n_nodes = column.shape
-    tree_starts = n_nodes * np.arange(n_trees)
-    row_starts = rows.shape[1] * np.arange(len(rows))[:, None]
-    nodes = np.zeros((len(rows), n_trees), np.intp)
-    for _ in range(n_nodes.bit_length()):
-        places = nodes + tree_starts
-        levels = rows.take(row_starts + column.take(places))
-        goes_right = (low.take(places) <= levels) & (levels <= high.take(places))
-        nodes = 2 * nodes + 1 + goes_right
-    return nodes - n_nodes
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Of each row."""
+    p = scores - scores.max(axis=1, keepdims=True)
+    np.exp(p, out=p)
+    p /= p.sum(axis=1, keepdims=True)
+    return p
 
 
-def indicators(places: np.ndarray, width: int) -> csr_array | csc_array:
-    """A matrix of `width` columns with ones, in each row, at that row of `places`."""
-    n_rows, per_row = places.shape
-    ones = np.ones(places.size, np.float32)
-    row_starts = per_row * np.arange(n_rows + 1, dtype=places.dtype)
-    return csr_array((ones, places.ravel(), row_starts), shape=(n_rows, width))
+def sigmoid(scores: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-np.maximum(scores, -60)))

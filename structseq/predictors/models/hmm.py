@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structseq.data.corpus import Corpus, Reader, find
+from structseq.data.corpus import Corpus, State, find
 from structseq.engine.chain import Chain
 from structseq.predictors.models.base import CodeModel
 
@@ -23,6 +23,7 @@ class HMM(CodeModel):
     def chain(self, corpus: Corpus, n_jobs: int | None) -> Chain:
         """The chain whose Z, for each sequence, is its probability."""
         unary = np.log(self.emissions.T)[corpus.codes]
+        unary[~corpus.taught] = 0  # any code may have come there
         unary[corpus.starts] += np.log(self.start)
         return Chain(unary, np.log(self.transitions), corpus.lengths, n_jobs=n_jobs)
 
@@ -43,11 +44,14 @@ class HMM(CodeModel):
             first += len(run.codes)
         return np.log(probabilities)
 
-    def reader(self, n_rows: int) -> Reader:
-        beliefs = np.tile(self.start, (n_rows, 1))
-        while True:
-            step = yield beliefs @ self.emissions
-            beliefs = self._update(beliefs[step.rows], step.codes)
+    def blank(self, n_rows: int) -> State:
+        return (np.tile(self.start, (n_rows, 1)),)
+
+    def advance(self, state: State, codes: np.ndarray, levels: np.ndarray) -> State:
+        return (self._update(state[0], codes),)
+
+    def distribution(self, state: State) -> np.ndarray:
+        return state[0] @ self.emissions
 
     def _filter(self, corpus: Corpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """At each time, the positions and the beliefs of the sequences that have not ended."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from structseq.data.corpus import Corpus, Reader
+from structseq.data.corpus import Corpus, State
 from structseq.predictors.models.base import CodeModel
 
 
@@ -20,14 +20,19 @@ class MixtureModel(CodeModel):
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         return self.mix_logs([member.log_probabilities(corpus) for member in self.members])
 
-    def reader(self, n_rows: int) -> Reader:
-        readers = [member.reader(n_rows) for member in self.members]
-        step = yield self._mix([next(reader) for reader in readers])
-        while True:
-            step = yield self._mix([reader.send(step) for reader in readers])
+    def blank(self, n_rows: int) -> State:
+        return tuple(member.blank(n_rows) for member in self.members)
+
+    def advance(self, state: State, codes: np.ndarray, levels: np.ndarray) -> State:
+        pairs = zip(self.members, state, strict=True)
+        return tuple(member.advance(own, codes, levels) for member, own in pairs)
+
+    def distribution(self, state: State) -> np.ndarray:
+        pairs = zip(self.members, state, strict=True)
+        return self._mix([member.distribution(own) for member, own in pairs])
 
     def _mix(self, probabilities: list[np.ndarray]) -> np.ndarray:
-        return np.tensordot(self.weights, probabilities, axes=1)
+        return sum(weight * each for weight, each in zip(self.weights, probabilities, strict=True))
 
     def mix_logs(self, logs: list[np.ndarray]) -> np.ndarray:
         return logsumexp(logs, b=self.weights[:, None], axis=0)

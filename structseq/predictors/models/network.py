@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.data.corpus import Corpus, Reader, Scale
+from structseq.data.corpus import Corpus, Scale, State
 from structseq.neural.lstm.design import Design, Dropout
 from structseq.predictors.models.base import CodeModel
 
@@ -27,8 +27,14 @@ class NetworkModel(CodeModel):
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         return self.inference.log_probabilities(corpus)
 
-    def reader(self, n_rows: int) -> Reader:
-        return self.inference.reader(n_rows)
+    def blank(self, n_rows: int) -> State:
+        return self.inference.blank(n_rows)
+
+    def advance(self, state: State, codes: np.ndarray, levels: np.ndarray) -> State:
+        return self.inference.advance(state, codes, levels)
+
+    def distribution(self, state: State) -> np.ndarray:
+        return self.inference.distribution(state)
 
     def _to_fields(self) -> dict[str, Any]:
         return {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structseq.data.corpus import Corpus, Reader, background, find
+from structseq.data.corpus import Corpus, State, background, find
 from structseq.data.sequences import ranges
 from structseq.predictors.models.base import CodeModel
 from structseq.storage import Stored
@@ -48,11 +48,14 @@ class NGramModel(CodeModel):
             probabilities.append(by_order[-1])
         return np.log(np.concatenate(probabilities))
 
-    def reader(self, n_rows: int) -> Reader:
-        histories = np.full((n_rows, len(self.tables)), self.n_codes - 1)
-        while True:
-            step = yield self._after(histories)
-            histories = np.column_stack([step.codes, histories[step.rows, :-1]])
+    def blank(self, n_rows: int) -> State:
+        return (np.full((n_rows, len(self.tables)), self.n_codes - 1),)
+
+    def advance(self, state: State, codes: np.ndarray, levels: np.ndarray) -> State:
+        return (np.concatenate([codes[:, None], state[0][:, :-1]], axis=1),)
+
+    def distribution(self, state: State) -> np.ndarray:
+        return self._after(state[0])
 
     def _after(self, histories: np.ndarray) -> np.ndarray:
         """The distribution after each history, built up from the shortest context."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from structseq.data.corpus import MISSING, Corpus, Scale
+from structseq.data.corpus import MISSING, UNKNOWN_COLUMN, Corpus, Scale
 
 _RECENT_SYMBOLS = 5
 _RECENT_EVENTS = 2  # whose attributes are kept
@@ -81,6 +81,12 @@ class Summaries:
         first = len(self.scales)
         self.scales += scales
         return slice(first, len(self.scales))
+
+
+def commonest_codes(corpus: Corpus) -> np.ndarray:
+    """The codes of the symbols, the commonest first."""
+    counts = np.bincount(corpus.codes, minlength=corpus.n_codes)
+    return np.argsort(-counts[:UNKNOWN_COLUMN], kind="stable")
 
 
 def _counted_up(counts: np.ndarray) -> np.ndarray:

@@ -132,7 +132,9 @@ class BaumWelch:
         for run in corpus.runs(_RUN):
             _, marginals, pairs = hmm.chain(run, self.n_jobs).expectations()
             n = len(run.codes)
-            one_hot = csc_array((np.ones(n), run.codes, np.arange(n + 1)), (run.n_codes, n))
+            one_hot = csc_array(
+                (run.taught.astype(float), run.codes, np.arange(n + 1)), (run.n_codes, n)
+            )
             start += marginals[run.starts].sum(axis=0)
             transitions += pairs
             emissions += (one_hot @ marginals).T

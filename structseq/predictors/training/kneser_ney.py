@@ -32,7 +32,7 @@ def train_ngrams(parts: Parts, given_order: int | None) -> Learnt:
         if given_order not in (None, order):
             continue
         discounts, log_probabilities = _tune_discounts(tables, parts.held_out)
-        loss = float(-log_probabilities.mean())
+        loss = parts.held_out.loss(log_probabilities)
         history.append({"order": order, "validation": loss})
         # The discounts were tuned on these same symbols, so each is charged a nat, as in AIC.
         loss += discounts.size / len(log_probabilities)
@@ -50,7 +50,7 @@ def train_ngrams(parts: Parts, given_order: int | None) -> Learnt:
 def _count(corpus: Corpus) -> Iterator[list[NGramTable]]:
     """The tables of the model of order 1, then those of order 2, and so on."""
     n_codes = corpus.n_codes
-    positions = np.arange(len(corpus.codes))
+    positions = np.flatnonzero(corpus.taught)
     keys = np.zeros_like(positions)  # of the context at each position
     lower: list[NGramTable] = []
     # What the order before leaves: its table, its gram at each position, and how often each of
@@ -97,9 +97,9 @@ def _discount_loss(
     """-log p, plus a pull towards the usual discounts that decides where data is scarce."""
     discounts = flat.reshape(-1, 3)
     p = interpolate(evidence, discounts, corpus)
-    loss = np.square(discounts - _USUAL_DISCOUNTS).sum() - np.log(p[-1]).sum()
+    loss = np.square(discounts - _USUAL_DISCOUNTS).sum() - np.log(p[-1]) @ corpus.taught
     gradient = 2 * (discounts - _USUAL_DISCOUNTS)
-    slope = -1 / p[-1]  # of the loss, with respect to p[n + 1]
+    slope = -1.0 * corpus.taught / p[-1]  # of the loss, with respect to p[n + 1]
     for n in reversed(range(len(evidence))):
         order, rows = evidence[n], evidence[n].rows
         gradient[n] += (slope[rows] * p[n, rows]) @ order.kinds - slope[rows] @ order.own

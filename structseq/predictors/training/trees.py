@@ -1,138 +1,200 @@
-"""Growing gradient-boosted trees that classify rows of levels.
+"""Gradient-boosted trees over rows of levels, for any loss on a vector of scores.
 
-A tree adds a whole vector of scores at each leaf, so one tree serves all classes. Its splits are
-chosen on a few random projections of the gradient (Iosipoi and Vakhrushev's SketchBoost), so
-their cost does not grow with the number of classes.
+A tree adds a whole vector at each leaf, so one tree serves all classes. Its splits are chosen on a
+few random projections of the gradient (Iosipoi and Vakhrushev's SketchBoost), so their cost does
+not grow with the number of classes.
 """
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from structseq._ext.trees import SKETCH, add_leaves, best_tests, leaf_sums
+from structseq._util.parallel import one_blas_thread
+from structseq._util.progress import progress
 from structseq.data.corpus import Scale
-from structseq.predictors.models.forest import Tests, indicators, reach
+from structseq.predictors.models.forest import Forest, Tests, softmax
 
 DEPTH = 6
-_L2 = 3.0  # on the scores of a leaf
+
 _LARGEST_STEP = 4.0  # of a score, before the rate: Newton's step overshoots where p is near 0
-_LEAST_CURVATURE = 2.0  # on either side of a split
-_SKETCH = 7  # projections of the gradient
 _ROW_SHARE = 0.6  # that a tree's splits are chosen on
 _MOST_ROWS = 40_000
 _COLUMN_SHARE = 0.5
+_MOST_COLUMNS = 96
+_SCREEN_EVERY = 10  # trees
 
 
-class ScoredRows:
-    """Rows with their classes, and the scores that the trees so far give them."""
+class ScoredRows(ABC):
+    """Rows with their answers, and the scores that the trees so far give them."""
 
-    def __init__(self, rows: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> None:
-        self.rows = rows
-        self.scores = scores.astype(np.float32)  # (rows, classes)
-        self._own = np.arange(len(rows)), classes
+    def __init__(self, rows: np.ndarray, scores: np.ndarray) -> None:
+        self.rows = np.ascontiguousarray(rows)
+        self.scores = scores.astype(np.float32, order="C")
 
-    def log_probabilities(self) -> np.ndarray:
-        """Of each row's own class."""
-        scores = self.scores - self.scores.max(axis=1, keepdims=True)
-        return (scores[self._own] - np.log(np.exp(scores).sum(axis=1))).astype(float)
+    @abstractmethod
+    def loss(self) -> float:
+        """The mean over the rows."""
 
+    @abstractmethod
     def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient of -log p by each score, and the diagonal of its Hessian."""
-        p = np.exp(self.scores - self.scores.max(axis=1, keepdims=True))
-        p /= p.sum(axis=1, keepdims=True)
-        curvature = p * (1 - p)
-        gradient = p
-        gradient[self._own] -= 1
-        return gradient, curvature
-
-    def learn_leaves(
-        self, tests: Tests, gradient: np.ndarray, curvature: np.ndarray, rate: float
-    ) -> np.ndarray:
-        """Add a tree whose leaves take a share of Newton's step, and return them."""
-        reached = reach(tests, self.rows)
-        members = indicators(reached, len(tests.column) + 1).T
-        step = -(members @ gradient) / (members @ curvature + _L2)
-        leaves = rate * np.clip(step, -_LARGEST_STEP, _LARGEST_STEP)
-        self.scores += leaves[reached[:, 0]]
-        return leaves
+        """The loss's gradient by each score, and the p whose p (1 - p) is its curvature."""
 
     def add(self, tests: Tests, leaves: np.ndarray) -> None:
-        """Add a tree that was learnt from other examples."""
-        self.scores += leaves[reach(tests, self.rows)[:, 0]]
+        add_leaves(self.rows, *(each[None] for each in (*tests, leaves)), self.scores)
 
 
-class Grower:
-    """Chooses the tests of one tree after another, for rows whose columns have these scales."""
+class ClassRows(ScoredRows):
+    """Each row has one class, and the loss is -log softmax."""
 
-    def __init__(self, scales: list[Scale], rng: np.random.Generator) -> None:
-        self._rng = rng
-        self._n_cells = np.array([scale.n_levels + 1 for scale in scales])  # MISSING has one too
-        self._ranges = [_candidate_ranges(scale) for scale in scales]
+    def __init__(self, rows: np.ndarray, classes: np.ndarray, scores: np.ndarray) -> None:
+        super().__init__(rows, scores)
+        self._own = np.arange(len(rows)), classes
 
-    def grow(self, rows: np.ndarray, gradient: np.ndarray, curvature: np.ndarray) -> Tests:
-        """The tests that most reduce the loss, level by level, on a sample of rows and columns."""
-        n_rows, n_columns = rows.shape
-        share = min(_ROW_SHARE, _MOST_ROWS / n_rows)
-        sample = np.flatnonzero(self._rng.random(n_rows) < share)
-        columns = self._rng.choice(n_columns, max(1, round(_COLUMN_SHARE * n_columns)), False)
-        rows = rows[sample]
-        statistics = self._sketch(gradient[sample], curvature[sample])
+    def loss(self) -> float:
+        return float(-np.log(softmax(self.scores)[self._own].astype(float) + 1e-30).mean())
 
-        # A histogram has a cell for each level of each column, and a test adds up a run of cells.
-        offsets = np.cumsum(self._n_cells[columns]) - self._n_cells[columns]
-        n_cells = int(self._n_cells[columns].sum())
-        cells = rows[:, columns] + offsets.astype(np.int32)
-        low, high = np.concatenate([self._ranges[column] for column in columns]).T
-        counts = [len(self._ranges[column]) for column in columns]
-        column, offset = np.repeat(columns, counts), np.repeat(offsets, counts)
+    def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        p = softmax(self.scores)
+        gradient = p.copy()
+        gradient[self._own] -= 1
+        return gradient, p
 
-        levels = []
-        nodes = np.zeros(len(rows), np.int32)  # numbered within their level
+
+class Settings(NamedTuple):
+    max_trees: int
+    rate: float  # the share of Newton's step that a leaf takes
+    l2: float = 3.0  # on the scores of a leaf
+    least_curvature: float = 2.0  # on either side of a split
+    least_share: float = 0.0  # of the greatest gain of a split so far in its tree
+    patience: int = 20  # trees grown beyond the best
+    least_gain: float = 1e-5  # of the held-out loss
+
+
+class Boosted(NamedTuple):
+    """`unseen` has the same trees, before their leaves were learnt from the held-out rows too."""
+
+    forest: Forest
+    unseen: Forest
+    history: list[dict[str, Any]]
+    stop_reason: str
+
+
+def boost(
+    train: ScoredRows,
+    held_out: ScoredRows,
+    make_whole: Callable[[], ScoredRows],
+    scales: list[Scale],
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Boosted:
+    """Add trees while the held-out loss falls, then learn their leaves again from all the rows."""
+    grower = _Grower(train.rows, scales, settings, rng)
+    trees: list[Tests] = []
+    leaves, history = [], []
+    n_best, best_loss, stop_reason = 1, np.inf, "max_trees"
+    with one_blas_thread(), progress("Trees") as advance:
+        while len(trees) < settings.max_trees:
+            derivatives = train.derivatives()
+            trees.append(grower.grow(*derivatives))
+            leaves.append(_learn_leaves(train, trees[-1], *derivatives, settings))
+            held_out.add(trees[-1], leaves[-1])
+            loss = held_out.loss() if len(held_out.rows) else 0.0
+            history.append({"n_trees": len(trees), "validation": loss})
+            advance(f"held-out loss {loss:.3f}")
+            if loss < best_loss - settings.least_gain:
+                n_best, best_loss = len(trees), loss
+            elif len(trees) - n_best == settings.patience:
+                stop_reason = "validation"
+                break
+    del train, grower, derivatives
+    trees, whole = trees[:n_best], make_whole()
+    again = [_learn_leaves(whole, tests, *whole.derivatives(), settings) for tests in trees]
+    return Boosted(Forest.of(trees, again), Forest.of(trees, leaves[:n_best]), history, stop_reason)
+
+
+def _learn_leaves(
+    scored: ScoredRows, tests: Tests, gradient: np.ndarray, p: np.ndarray, settings: Settings
+) -> np.ndarray:
+    """Add a tree whose leaves take a share of Newton's step, and return them."""
+    slope, curvature = leaf_sums(scored.rows, *tests, gradient, p)
+    step = np.clip(-slope / (curvature + settings.l2), -_LARGEST_STEP, _LARGEST_STEP)
+    leaves = (settings.rate * step).astype(np.float32)
+    scored.add(tests, leaves)
+    return leaves
+
+
+class _Grower:
+    """Chooses the tests of one tree after another, each on a sample of the rows and columns."""
+
+    def __init__(
+        self, rows: np.ndarray, scales: list[Scale], settings: Settings, rng: np.random.Generator
+    ) -> None:
+        self._columns, self._settings, self._rng = np.ascontiguousarray(rows.T), settings, rng
+        self._n_levels = np.array([scale.n_levels for scale in scales], np.int64)
+        self._ordered = np.array([scale.ordered for scale in scales], np.uint8)
+        varies = (self._columns != self._columns[:, :1]).any(axis=1)
+        self._useful = np.flatnonzero(varies) if varies.any() else np.arange(1)
+        self._n_grown = 0
+
+    def grow(self, gradient: np.ndarray, p: np.ndarray) -> Tests:
+        """The tests that most reduce the loss, level by level."""
+        share = min(_ROW_SHARE, _MOST_ROWS / max(1, len(p)))
+        sample = np.flatnonzero(self._rng.random(len(p)) < share)
+        sketch = self._sketch(gradient[sample], p[sample])
+        chosen = self._choose_columns(sample, sketch)
+        columns = self._columns[chosen].take(sample, axis=1)
+        levels, nodes = [], np.zeros(len(sample), np.int32)  # numbered within their level
+        greatest = 0.0
         for depth in range(DEPTH):
-            n_nodes = 2**depth
-            members = indicators(cells * n_nodes + nodes[:, None], n_cells * n_nodes).T
-            histograms = (members @ statistics).reshape(n_cells, n_nodes, -1)
-            below = np.zeros((n_cells + 1, *histograms.shape[1:]))
-            np.cumsum(histograms, axis=0, out=below[1:])
-            passing = below[offset + high + 1] - below[offset + low]
-            gains = _gains(passing, total=below[self._n_cells[columns[0]]])
-            best, splits = gains.argmax(axis=0), gains.max(axis=0) > 0
-            tests = Tests(
-                column=column[best].astype(np.int32),
-                low=np.where(splits, low[best], 0).astype(np.uint8),
-                high=np.where(splits, high[best], 255).astype(np.uint8),
-            )
-            levels.append(tests)
-            tested = rows[np.arange(len(rows)), tests.column[nodes]]
-            nodes = 2 * nodes + ((tests.low[nodes] <= tested) & (tested <= tests.high[nodes]))
+            gains, lows, highs = self._best_tests(columns, chosen, nodes, 2**depth, sketch)
+            best = gains.argmax(axis=0), np.arange(2**depth)
+            greatest = max(greatest, gains.max())
+            splits = gains[best] > self._settings.least_share * greatest
+            low = np.where(splits, lows[best], 0).astype(np.uint8)
+            high = np.where(splits, highs[best], 255).astype(np.uint8)
+            levels.append(Tests(chosen[best[0]].astype(np.int32), low, high))
+            tested = columns.take(best[0][nodes] * len(sample) + np.arange(len(sample)))
+            nodes = 2 * nodes + ((low[nodes] <= tested) & (tested <= high[nodes]))
+        self._n_grown += 1
         return Tests._make(map(np.concatenate, zip(*levels, strict=True)))
 
-    def _sketch(self, gradient: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    def _choose_columns(self, sample: np.ndarray, sketch: np.ndarray) -> np.ndarray:
+        """Some at random. Among very many, half are those that would split the root best."""
+        useful, n_wanted = self._useful, max(1, round(_COLUMN_SHARE * len(self._useful)))
+        if n_wanted <= _MOST_COLUMNS:
+            return self._rng.choice(useful, n_wanted, replace=False)
+        if self._n_grown % _SCREEN_EVERY == 0:
+            columns, root = (
+                self._columns[useful].take(sample, axis=1),
+                np.zeros(len(sample), np.int32),
+            )
+            gains, _, _ = self._best_tests(columns, useful, root, 1, sketch)
+            self._useful = useful = useful[np.argsort(-gains[:, 0], kind="stable")]
+        best, others = np.split(useful, [_MOST_COLUMNS // 2])
+        return np.concatenate([best, self._rng.choice(others, _MOST_COLUMNS // 2, replace=False)])
+
+    def _best_tests(
+        self,
+        columns: np.ndarray,
+        chosen: np.ndarray,
+        nodes: np.ndarray,
+        n_nodes: int,
+        sketch: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        scales = self._n_levels[chosen], self._ordered[chosen]
+        penalties = self._settings.l2, self._settings.least_curvature
+        return best_tests(columns, *scales, nodes, n_nodes, sketch, *penalties)
+
+    def _sketch(self, gradient: np.ndarray, p: np.ndarray) -> np.ndarray:
         """For each row, a few projections of its gradient, and then its total curvature."""
-        n_classes = gradient.shape[1]
-        if n_classes > _SKETCH:
-            directions, _ = np.linalg.qr(self._rng.normal(size=(n_classes, _SKETCH)))
+        n_rows, n_scores = gradient.shape
+        if n_scores > SKETCH:
+            directions, _ = np.linalg.qr(self._rng.normal(size=(n_scores, SKETCH)))
             gradient = gradient @ directions.astype(np.float32)
-        return np.column_stack([gradient, curvature.sum(axis=1)])
-
-
-def _candidate_ranges(scale: Scale) -> np.ndarray:
-    """The (low, high) that a test may have. Level 0, MISSING, may go with either side."""
-    if not scale.ordered:
-        return np.array([(level, level) for level in range(scale.n_levels + 1)])
-    with_missing = [(0, level) for level in range(scale.n_levels + 1)]
-    without_missing = [(1, level) for level in range(1, scale.n_levels)]
-    return np.array(with_missing + without_missing)
-
-
-def _gains(passing: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """How much each test would lower the loss at each node, from sums of `_sketch`'s rows.
-
-    Newton's step in a leaf with the sums G and H lowers it in proportion to |G|^2 / (H + l2).
-    """
-
-    def gain(sums: np.ndarray) -> np.ndarray:
-        gradient = sums[..., :-1]
-        return np.einsum("...k,...k->...", gradient, gradient) / (sums[..., -1] + _L2)
-
-    failing = total - passing
-    gains = gain(passing) + gain(failing) - gain(total)
-    gains[np.minimum(passing[..., -1], failing[..., -1]) < _LEAST_CURVATURE] = 0
-    return gains
+        sketch = np.zeros((n_rows, SKETCH + 1), np.float32)
+        sketch[:, : gradient.shape[1]] = gradient
+        sketch[:, -1] = np.einsum("ij,ij->i", p, 1 - p) + 1e-12  # so that only an empty cell has 0
+        return sketch

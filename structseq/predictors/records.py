@@ -1,0 +1,191 @@
+"""A predictor's answers as plain values: the lines that the commands write, and pandas frames."""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from structseq._util.errors import MissingExtraError
+from structseq.data.cases import Case
+from structseq.data.corpus import UNKNOWN_COLUMN
+from structseq.data.symbols import END, Symbol
+from structseq.predictors.alarms import Alarms
+from structseq.predictors.forecasting import wait_surprisals
+from structseq.predictors.review import Review, review_corpus
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from structseq.predictors.fitted import FittedPredictor
+    from structseq.predictors.stream import Update
+
+Record = dict[str, Any]
+
+STALLED_CHANCE = 0.01  # of so long a silence, or of an end at that point
+_QUANTILE_NAMES = "low", "median", "high"
+
+
+def predictions(
+    model: "FittedPredictor",
+    cases: list[Case],
+    top: int,
+    complete: bool = False,
+    n_samples: int = 0,
+) -> list[Record]:
+    """What comes next. A case that says whether it has ended makes END certain or impossible."""
+    if not cases:
+        return []
+    corpus = model.judge(cases, "prefixes")
+    has_ended, is_running = (
+        np.array([case.ended is each for case in cases]) for each in (True, False)
+    )
+    p = np.concatenate(list(model.after_each(corpus)))
+    p[has_ended, :-1] = p[is_running, -1] = 0
+    p[has_ended | is_running] /= p[has_ended | is_running].sum(axis=1, keepdims=True)
+    columns: dict[str, Any] = {
+        "sequence": [case.name for case in cases],
+        "next": [_ranking(likeliest(model, row, top)) for row in p],
+    }
+    if _tells_status(model, cases):
+        columns["status"] = ["ended" if each else "running" for each in corpus.taught[corpus.ends]]
+    if model.forecasts and model.forecasts.until_end:
+        for key, until in ("seconds_to_next", "next"), ("seconds_remaining", "end"):
+            rows = model.predict_time(cases, until).tolist()
+            columns[key] = [dict(zip(_QUANTILE_NAMES, row, strict=True)) for row in rows]
+    if names := model.outcomes_:
+        rows = model.predict_outcome(cases).tolist()
+        columns["outcome"] = [dict(zip(names, row, strict=True)) for row in rows]
+    if complete:
+        rests = model.typical(corpus, corpus.ends, may_end=~is_running)
+        columns["completion"] = [
+            [] if done else model.decode(rest) for rest, done in zip(rests, has_ended, strict=True)
+        ]
+    if n_samples:
+        columns["samples"] = model.sample_completions(cases, n_samples, random_state=0)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def reviews(model: "FittedPredictor", cases: list[Case], alarms: Alarms | None) -> list[Record]:
+    """How surprising each event of each case was. With `alarms`, the odd cases are flagged."""
+    if not cases:
+        return []
+    corpus = model.judge(cases, "sequences")
+    waits: list[Any] = [None] * len(cases)
+    if model.forecasts and model.forecasts.until_next:
+        waits = corpus.split(wait_surprisals(model, corpus))
+    tells_status = _tells_status(model, cases)
+    found = zip(cases, review_corpus(corpus, model.model.next, model.symbols_), waits, strict=True)
+    return [_review(case, review, own, alarms, tells_status) for case, review, own in found]
+
+
+def _review(
+    case: Case, review: Review, waits: np.ndarray | None, alarms: Alarms | None, tells_status: bool
+) -> Record:
+    is_running = math.isnan(review.ranks[-1])
+    symbols = case.symbols if is_running else [*case.symbols, END]
+    record: Record = {"sequence": case.name, "log_likelihood": -float(review.surprisals.sum())}
+    if tells_status:
+        silence = 0.0 if waits is None else waits[-1]
+        # A case that stopped long ago, where cases do not end, has not ended either.
+        oddness = silence if is_running else review.surprisals[-1] if case.ended is None else 0.0
+        is_stalled = oddness > -math.log(STALLED_CHANCE)
+        record["status"] = "stalled" if is_stalled else "running" if is_running else "ended"
+    if alarms is not None:
+        is_late = waits is not None and waits.max() > alarms.time
+        record["flagged"] = bool(review.surprisals.max() > alarms.activity or is_late)
+    steps = zip(symbols, review.surprisals.tolist(), review.expected, strict=False)
+    record["events"] = [
+        {"symbol": as_json(symbol), "surprisal": surprisal, "expected": as_json(expected)}
+        for symbol, surprisal, expected in steps
+    ]
+    for event, wait in zip(
+        record["events"], [] if waits is None else waits[:-1].tolist(), strict=False
+    ):
+        event["time_surprisal"] = wait
+    return record
+
+
+def live_record(
+    case: str, symbol: Symbol, update: "Update", end: float | None, alarms: Alarms | None
+) -> Record:
+    """What a stream said of one event. `end` is the surprisal of an end that came with it."""
+    record: Record = {"sequence": case, "symbol": symbol, "surprisal": update.surprisal}
+    record["expected"] = as_json(update.expected)
+    if update.time_surprisal is not None:
+        record |= {"time_surprisal": update.time_surprisal, "late": update.late}
+    if end is not None:
+        record["end_surprisal"] = end
+    if alarms is not None:
+        is_odd = max(update.surprisal, end or 0) > alarms.activity
+        record["flagged"] = is_odd or (update.time_surprisal or 0) > alarms.time
+    return record | {"next": _ranking(update.next)}
+
+
+def _ranking(symbols: list[tuple[Symbol, float]]) -> list[Record]:
+    return [{"symbol": as_json(symbol), "probability": p} for symbol, p in symbols]
+
+
+def _tells_status(model: "FittedPredictor", cases: list[Case]) -> bool:
+    schema = cases[0].schema
+    return model.endings is not None or bool(schema and (schema.closed or schema.ends))
+
+
+def likeliest(model: "FittedPredictor", p: np.ndarray, k: int) -> list[tuple[Symbol, float]]:
+    """Up to `k` possible symbols with their probabilities, best first, and never UNKNOWN."""
+    codes = [
+        code
+        for code in (-p).argsort(kind="stable")[: k + 1].tolist()
+        if code != len(p) + UNKNOWN_COLUMN
+    ]
+    return [(model.symbols_[code], float(p[code])) for code in codes[:k] if p[code] > 0]
+
+
+def as_json(symbol: Symbol) -> Any:
+    """The end of a sequence is written as null."""
+    return None if symbol is END else symbol
+
+
+def prediction_frame(model: "FittedPredictor", cases: list[Case]) -> "DataFrame":
+    rows = []
+    for record in predictions(model, _named(cases), top=1):
+        (best,) = record.pop("next")
+        row = {
+            "case": record.pop("sequence"),
+            "next": best["symbol"],
+            "probability": best["probability"],
+        }
+        for key, value in record.items():
+            is_nested = isinstance(value, dict)
+            row |= (
+                {f"{key}_{name}": each for name, each in value.items()}
+                if is_nested
+                else {key: value}
+            )
+        rows.append(row)
+    return _frame(rows, ["case"])
+
+
+def review_frame(model: "FittedPredictor", cases: list[Case], rate: float | None) -> "DataFrame":
+    alarms = None if rate is None else Alarms.at_rate(model, rate, None)
+    rows = []
+    for record in reviews(model, _named(cases), alarms):
+        shared = {key: record[key] for key in ("status", "flagged") if key in record}
+        for position, event in enumerate(record["events"]):
+            rows.append({"case": record["sequence"], "position": position} | event | shared)
+    return _frame(rows, ["case", "position"])
+
+
+def _named(cases: list[Case]) -> list[Case]:
+    """Plain lists go by their numbers."""
+    return [
+        replace(case, name=str(n)) if case.name is None else case for n, case in enumerate(cases)
+    ]
+
+
+def _frame(rows: list[Record], index: list[str]) -> "DataFrame":
+    try:
+        from pandas import DataFrame
+    except ImportError:
+        raise MissingExtraError("results as frames need pandas: pip install pandas") from None
+    return DataFrame(rows, columns=None if rows else index).set_index(index)
