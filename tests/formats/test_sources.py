@@ -204,6 +204,15 @@ def test_exact_cells_are_what_pandas_wrote(tmp_path_factory, texts, separator):
         assert [cells for _, cells in Table(source, separator, ["body"], exact=True).rows()] == rows
 
 
+def test_no_text_is_lost_from_a_single_column(path):
+    frame = pd.DataFrame({"body": ["a, b", "", "body", "# c", "-DOCSTART-"]})
+    frame.to_csv(path, index=False)
+    for data in frame, path:
+        with open_source(data) as source:
+            rows = Table(source, ",", ["body"], exact=True).rows()
+            assert [text for _, (text,) in rows] == list(frame.body)
+
+
 def test_a_table_follows_its_layout_and_comes_in_batches(path):
     path.write_text('title\ncase;step\n1;"a;\nb"\n\n2; c d \n3\n4;e f\n')
     with open_source(path) as source, source.reopen() as again:

@@ -13,7 +13,7 @@ from structseq.formats.detect.headers import are_column_names
 from structseq.formats.io.decoding import split_lines
 from structseq.formats.io.rows import SHEET_DIALECT
 from structseq.formats.io.source import Source, most
-from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, Dialect, split_on_blanks  # noqa: F401
+from structseq.schema.dialect import BLANKS, TAB, Dialect, split_on_blanks
 
 _NAMED_SEPARATORS = {"tab": TAB, "\\t": TAB, "space": BLANKS}
 _USUAL_CHARACTERS = ";,|"  # `;` comes first, as a file that has it may have decimal commas too

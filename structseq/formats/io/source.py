@@ -14,7 +14,6 @@ from structseq._util.errors import FormatError, InputTypeError
 from structseq._util.files import PathLike
 from structseq.data.containers import is_frame
 from structseq.formats.io import decoding, rows
-from structseq.formats.io.faults import report_fault
 from structseq.formats.io.parquet import is_parquet, parquet_records
 from structseq.formats.io.workbook import is_workbook, workbook_rows
 
@@ -91,10 +90,6 @@ class Source:
         return self._open_again()
 
     @property
-    def is_workbook(self) -> bool:
-        return self.is_sheet
-
-    @property
     def is_typed(self) -> bool:
         return self.format not in (None, "text")
 
@@ -143,9 +138,6 @@ class Source:
 
     def error(self, line: int, problem: str) -> FormatError:
         return FormatError(f"{self.place(line)}: {problem}")
-
-    def fault(self, line: int, problem: str, skipped: list[str] | None) -> None:
-        report_fault(str(self.error(line, problem)), skipped)
 
     def _has_more(self, seconds: float = 0) -> bool:
         if self.pipe is None or os.name == "nt":  # Windows cannot ask a pipe

@@ -59,7 +59,6 @@ class Table:
     Attributes:
         header: The columns' names, or None.
         sample: The cells of the first rows under the header.
-        has_comments: Whether a line that opens with # and cannot be a row is passed over.
         warnings: What was assumed, and may be wrong.
     """
 
@@ -76,7 +75,7 @@ class Table:
     ) -> None:
         self.source = source
         self.exact = exact
-        self.has_comments = not exact and source.header is None
+        self._has_comments = not exact and source.header is None
         self.warnings: list[str] = []
         lines = first_lines(source)
         self.dialect = (
@@ -130,7 +129,7 @@ class Table:
         """The header, or for want of one a "" for each column."""
         return self.header or [""] * self.width
 
-    def rows(self, findings: Findings | list[str] | None = None) -> Iterator[Row]:
+    def rows(self, findings: Findings | None = None) -> Iterator[Row]:
         """The rows under the header, as text. A faulty one goes to `findings`, which may raise."""
         return (Row(number, cells) for number, _, cells in self._rows(findings))
 
@@ -169,17 +168,15 @@ class Table:
             rows, _, columns = self._plain_rows.read(lines, positions, cells_of)
             yield [batch[row][0] for row in rows], columns
 
-    def _rows(self, findings: Any) -> Iterator[tuple[int, str, list[str]]]:
+    def _rows(self, findings: Findings | None) -> Iterator[tuple[int, str, list[str]]]:
+        findings = findings or Findings()
         for number, line in self.lines():
             if number <= self.header_line or self.is_blank(line):
                 continue
             try:
                 cells = self.cells(line)
             except BadRecord as fault:
-                if isinstance(findings, Findings):
-                    findings.fault(self.source.place(number), fault.problem)
-                else:
-                    self.source.fault(number, fault.problem, findings)
+                findings.fault(self.source.place(number), fault.problem)
                 continue
             if cells is not None:
                 yield number, line, cells
@@ -193,7 +190,7 @@ class Table:
     def is_blank(self, line: str) -> bool:
         if line[:1].isalnum() or line[1:2].isalnum():  # as nearly every row does
             return False
-        if self.exact and self.source.header is not None:  # a record without a text is one still
+        if self.exact and (self.source.header is not None or line == '""'):  # an empty text
             return False
         if not self.dialect.quoted:
             return not line or line.isspace()
@@ -209,7 +206,7 @@ class Table:
         opening = line.lstrip(" \t")[:1]
         if opening == "-" and _is_document_mark(line) and not self.exact:
             return None
-        if opening == "#" and self.has_comments and comment_rule(line, self._shape).is_comment:
+        if opening == "#" and self._has_comments and comment_rule(line, self._shape).is_comment:
             return None
         cells = self._split(line)
         if self.source.is_typed and not self.exact:
@@ -218,7 +215,9 @@ class Table:
             cells = [cell.strip(" ") or cell for cell in cells]
         if len(cells) != self.width or "" in cells:
             cells = self._fit(line, cells)
-        return None if cells == self.header else cells  # files that were joined repeat it
+        # Files that were joined repeat their header.
+        is_header = cells == self.header and self.width > 1 and self.source.header is None
+        return None if is_header else cells
 
     def _split(self, line: str) -> list[str]:
         if isinstance(line, ParsedLine):
@@ -271,11 +270,10 @@ class Table:
         if line.count(" ") > MAX_COLUMNS:
             return None
         words = split_on_blanks(line)
+        ends_in_label = bool(words) and self._shape.is_label(words[-1])
         if self.dialect.separator == TAB:
             # `New York` may have lost its label, so the last word must be known as one.
-            is_labelled = self._n_spaced_rows >= _MANY_SPACED_ROWS or self._shape.is_label(
-                words[-1]
-            )
+            is_labelled = ends_in_label or self._n_spaced_rows >= _MANY_SPACED_ROWS
             if len(words) == self.width and is_labelled:
                 self._n_spaced_rows += 1
                 return words
@@ -283,11 +281,7 @@ class Table:
         cells = [text for cell in line.split(TAB) if (text := cell.strip(" "))]
         if len(cells) == self.width:
             return cells
-        if (
-            len(words) == self.width - 1
-            and line.startswith(" ")
-            and self._shape.is_label(words[-1])
-        ):
+        if len(words) == self.width - 1 and line.startswith(" ") and ends_in_label:
             return [" ", *words]  # the token is a space
         return None
 
