@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from structseq.data.findings import Findings
 from structseq.formats import FormatError
-from structseq.formats.detect.comments import COMMENT_RULES, comment_rule
+from structseq.formats.detect.comments import COMMENT_RULES, Line
+from structseq.formats.detect.rules import first_rule
 from structseq.formats.io.markup import XmlFile
 from structseq.formats.io.source import Source, open_source
 from structseq.formats.io.table import Table
@@ -65,10 +66,10 @@ def test_a_table_as_people_save_it(path, text):
 
 @pytest.mark.parametrize("rule", COMMENT_RULES, ids=lambda rule: rule.name)
 def test_each_rule_on_comments_decides_its_example(rule):
-    row, line = rule.example
+    row, line = rule.example.splitlines()
     table = Table(Source([row, row, line, row], "example"))
-    assert comment_rule(line, table._shape) is rule
-    assert len(list(table.rows())) == 4 - rule.is_comment
+    assert first_rule(COMMENT_RULES, Line(line, table._shape)) is rule
+    assert len(list(table.rows())) == 4 - rule.verdict
 
 
 def test_gzip_is_known_by_its_content(path):

@@ -1,11 +1,11 @@
 """Telling a comment from a row. `#` and `#hashtag` are tokens, so a comment is what is no row."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 from structseq.data.tags import intended_tag, is_chunk_tag
+from structseq.formats.detect.rules import Rule, first_rule
 from structseq.formats.io.source import most
 from structseq.schema.dialect import BLANKS, Dialect, split_on_blanks
 
@@ -51,15 +51,6 @@ class Line:
         self.is_metadata = bool(_METADATA.match(self.text))
 
 
-class Rule(NamedTuple):
-    """`example` is a row of a table, and then a line of it that this rule decides."""
-
-    name: str
-    example: tuple[str, str]
-    applies: Callable[[Line], object]
-    is_comment: bool
-
-
 def _lacks_a_number(line: Line) -> bool:
     is_row = line.is_full and (line.is_delimited or line.is_labelled) and not line.is_metadata
     return line.shape.is_numbered and not is_row
@@ -88,21 +79,20 @@ def _fits(line: Line) -> bool:
     return len(line.cells) == 1 or (line.is_labelled and len(line.cells) <= line.shape.width + 1)
 
 
-# The first rule that applies decides. Each example is also a test.
-COMMENT_RULES = [
-    Rule("no row among numbered ones", ("1 Ivo O", "# by hand"), _lacks_a_number, True),
-    Rule("a remark with separators", ("Ivo,O", "# a, b, c"), _is_remark_between_separators, True),
-    Rule("cells between separators", ("1,open", "#2,close"), lambda x: x.is_delimited, False),
-    Rule("a labelled token", ("Ivo O", "#hashtag O"), lambda x: x.is_full and x.is_labelled, False),
-    Rule("a key and a value", ("Ivo O", "# sent_id = 3"), lambda x: x.is_metadata, True),
-    Rule("a ruler", ("Ivo O", "#-----"), _is_ruler, True),
-    Rule("a word where a tag belongs", ("Ivo B-PER", "# names"), _lacks_a_tag, True),
-    Rule("the shape of a row", ("dogs NOUN", "# SYM"), _fits, False),
-    Rule("anything else", ("Ivo O", "# made on a Monday"), lambda _: True, True),
+# The first rule that applies decides. Each example is a row, and then the line that is decided.
+COMMENT_RULES: list[Rule[Line, bool]] = [
+    Rule("no row among numbered ones", "1 Ivo O\n# by hand", _lacks_a_number, True),
+    Rule("a remark with separators", "Ivo,O\n# a, b, c", _is_remark_between_separators, True),
+    Rule("cells between separators", "1,open\n#2,close", lambda x: x.is_delimited, False),
+    Rule("a labelled token", "Ivo O\n#hashtag O", lambda x: x.is_full and x.is_labelled, False),
+    Rule("a key and a value", "Ivo O\n# sent_id = 3", lambda x: x.is_metadata, True),
+    Rule("a ruler", "Ivo O\n#-----", _is_ruler, True),
+    Rule("a word where a tag belongs", "Ivo B-PER\n# names", _lacks_a_tag, True),
+    Rule("the shape of a row", "dogs NOUN\n# SYM", _fits, False),
 ]
 
 
-def comment_rule(text: str, shape: RowShape) -> Rule:
-    """The rule that decides about a line that opens with #."""
-    line = Line(text, shape)
-    return next(rule for rule in COMMENT_RULES if rule.applies(line))
+def is_comment(text: str, shape: RowShape) -> bool:
+    """Of a line that opens with #. If no rule applies, it is a comment."""
+    rule = first_rule(COMMENT_RULES, Line(text, shape))
+    return rule is None or rule.verdict

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from structseq._ext.cells import PlainRows
 from structseq._util.errors import FormatError
 from structseq.data.findings import BadRecord, Findings
-from structseq.formats.detect.comments import RowShape, comment_rule
+from structseq.formats.detect.comments import RowShape, is_comment
 from structseq.formats.detect.dialect import count_columns, find_dialect
 from structseq.formats.detect.headers import find_header
 from structseq.formats.io.columns import find_column
@@ -206,7 +206,7 @@ class Table:
         opening = line.lstrip(" \t")[:1]
         if opening == "-" and _is_document_mark(line) and not self.exact:
             return None
-        if opening == "#" and self._has_comments and comment_rule(line, self._shape).is_comment:
+        if opening == "#" and self._has_comments and is_comment(line, self._shape):
             return None
         cells = self._split(line)
         if self.source.is_typed and not self.exact:
