@@ -22,6 +22,7 @@ nav:
       - encoders.md
       - layers.md
       - event-logs.md
+      - pipelines.md
       - large-corpora.md
       - training.md
       - label-features.md

@@ -13,6 +13,8 @@ __all__ = [  # noqa: RUF022 (in the order of the manual)
     "train",
     "evaluate",
     "tag",
+    "compare",
+    "show",
     "LogisticRegression",
     "MEMM",
     "IMEMM",
@@ -59,7 +61,8 @@ if TYPE_CHECKING:
     from structseq.taggers.rbm import RBMCRF
     from structseq.taggers.spans import SpanTagger
     from structseq.taggers.transformer import TransformerCRF
-    from structseq.tasks.api import evaluate, tag, train
+    from structseq.tasks.api import compare, evaluate, tag, train
+    from structseq.tasks.spans.display import show
 
 
 def __getattr__(name: str) -> Any:

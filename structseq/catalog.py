@@ -121,6 +121,8 @@ TOP_LEVEL = {
     "train": "structseq.tasks.api",
     "evaluate": "structseq.tasks.api",
     "tag": "structseq.tasks.api",
+    "compare": "structseq.tasks.api",
+    "show": "structseq.tasks.spans.display",
     "parse": "structseq.tasks.api",
     "END": "structseq.predictors",
     "UNKNOWN": "structseq.predictors",

@@ -15,6 +15,7 @@ from structseq._util.text import notify
 from structseq.commands import (
     audit,
     check,
+    compare,
     evaluate,
     inspect,
     predict,
@@ -31,6 +32,7 @@ _COMMANDS = {
     "train": train,
     "tag": tag,
     "evaluate": evaluate,
+    "compare": compare,
     "suggest": suggest,
     "audit": audit,
     "predict": predict,

@@ -37,6 +37,23 @@ def evaluate(model: Any, data: Data, **options: Any) -> dict[str, float]:
     return pipeline.evaluate(model, data, Options.for_command("evaluate", options)).scores
 
 
+def compare(model: Any, other: Any, data: Data, **options: Any) -> Record:
+    """Two models on the same data, as `structseq compare --json` prints it.
+
+    `difference` is the score of `other` less that of `model`, and `low` and `high` are the ends of
+    its 95 % confidence interval. `gained` and `lost` list what only one of them gets right.
+
+    Args:
+        model, other: Trained models, or their files.
+        data: A file with the true answers, a pandas frame, or a list of records.
+        **options: The flags for reading the data, such as `label="ner"`.
+    """
+    from structseq.tasks import comparison
+
+    data = list(data) if isinstance(data, Iterator) else data  # each model reads it
+    return comparison.compare(model, other, data, Options.for_command("compare", options))
+
+
 def tag(model: Any, data: Data, **options: Any) -> Iterator[Record]:
     """An iterator over the records that `structseq tag` writes, which reads as it goes.
 

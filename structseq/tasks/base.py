@@ -41,6 +41,7 @@ class Evaluation:
         tables: Under a title such as "label", the score of each label.
         answers: What the calibration counts, such as "spans".
         predictions: One for each example. Without `keep_predictions`, a task may leave them out.
+        outside: If the labels are plain types whose runs were scored as spans, the one for none.
     """
 
     scores: dict[str, float]
@@ -48,6 +49,7 @@ class Evaluation:
     calibration: Calibration | None = None
     answers: str = ""
     predictions: list[Prediction] = field(default_factory=list)
+    outside: Any = None
 
 
 class Task(ABC):

@@ -54,7 +54,7 @@ class Options(ReadOptions):
     recall: float | None = _option(None, "redact", "evaluate")
 
     before: float | datetime | None = _option(None, "train", "check")
-    after: float | datetime | None = _option(None, "evaluate", "predict", "score")
+    after: float | datetime | None = _option(None, "evaluate", "compare", "predict", "score")
     top: int = _option(5, "predict", "suggest")
     complete: bool = _option(False, "predict")
     samples: int = _option(0, "predict")

@@ -18,6 +18,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # A word in an example, and the module that the example then needs.
 EXTRAS = {"LSTMPredictor": "keras", "keras": "keras", "torch": "torch", "roberta": "transformers"}
+EXTRAS["spacy"] = "spacy"
 
 
 def blocks(page, *languages):
@@ -48,6 +49,8 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch, request):
             command = ["bash", "-euo", "pipefail", "-c", code]
             printed = subprocess.check_output(command, encoding="utf-8")
         elif language == "python":
+            if "spacy" in code:  # a checkout that is not installed has no entry points
+                importlib.import_module("structseq.spacy_component")
             exec(compile(code, page.name, "exec"), names)
             printed = None
         elif printed is not None:  # text after a command is what it prints, with ... for anything

@@ -42,7 +42,8 @@ def score_tagger(model: FittedTagger, data: Dataset, options: Options) -> Evalua
         raise InputError(f"--errors is for spans and fields, and {data.name} has labelled tokens")
     fields = _FieldJudge(model, options) if has_fields else None
 
-    tally = Tally(None if has_chunks or has_fields else outside)
+    between_runs = None if has_chunks or has_fields else outside
+    tally = Tally(between_runs)
     bands, in_file, kept = np.zeros((N_BANDS, 3)), set[Any](), list[Prediction]()
     for batch in chain([first], batches):
         truth = batch.y or ()
@@ -68,7 +69,7 @@ def score_tagger(model: FittedTagger, data: Dataset, options: Options) -> Evalua
         tables["span"] = tally.spans.type_scores(options.strict) | total
     honesty = from_bands(bands)
     scores = tally.scores(options.strict) | honesty.scores()
-    return Evaluation(scores, tables, honesty, Judge(model).noun, kept)
+    return Evaluation(scores, tables, honesty, Judge(model).noun, kept, between_runs)
 
 
 class _FieldJudge:
