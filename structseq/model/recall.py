@@ -36,14 +36,11 @@ class RecallTable(Stored):
 
     @property
     def highest_recall(self) -> float:
-        """The most that so many spans can vouch for, to three places."""
+        """The most that so many spans can vouch for, to three places. Their tokens go together."""
         return max(0, math.floor(1000 - 1000 * _FEWEST_LEAKS / self.n_spans)) / 1000
 
     def threshold(self, recall: float) -> float:
-        """The probability that this share of such tokens reach, with a margin for chance.
-
-        The tokens of one span are caught or missed together, so the margin counts spans.
-        """
+        """The probability that this share of such tokens reach."""
         if recall > self.highest_recall:
             needed = math.ceil(_FEWEST_LEAKS / (1 - recall) - 1e-9)
             most = f"at most --recall={self.highest_recall}" if self.highest_recall else "no recall"
@@ -51,8 +48,7 @@ class RecallTable(Stored):
                 f"the {self.n_spans:,} held-out spans support {most}. For {recall} it takes "
                 f"{needed:,}: train on more, or name more annotated texts with --validation."
             )
-        margin = math.sqrt(recall * (1 - recall) / self.n_spans) / 2
-        return float(self.quantiles[int(max(0, 1 - recall - margin) * len(self.quantiles))])
+        return float(self.quantiles[_N_QUANTILES - math.ceil(round(recall * _N_QUANTILES, 6))])
 
     def _check(self) -> None:
         if self.quantiles.shape != (_N_QUANTILES,) or self.n_spans < 1:

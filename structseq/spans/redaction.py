@@ -72,8 +72,8 @@ def _hide(
     for span, (first, stop) in zip(spans, _token_ranges(document, spans), strict=True):
         if first < stop:
             names.setdefault(tuple(words[first:stop]), span.label)
-    is_hidden = (tokens.inside >= threshold) | touched(document, spans)
-    is_hidden |= _recurring(document, words, is_hidden, tokens.inside, names)
+    is_hidden = _without_loose_marks(words, tokens.inside >= threshold) | touched(document, spans)
+    is_hidden |= _recurring(document, words, is_hidden, names)
     found = dict(_occurrences(words, names))
     for first, name in found.items():
         is_hidden[first : first + len(name)] = True
@@ -91,11 +91,18 @@ def _hide(
     return hidden
 
 
+def _without_loose_marks(words: list[str], is_hidden: np.ndarray) -> np.ndarray:
+    """Punctuation gives nothing away, so it is hidden only between two hidden words."""
+    is_word = np.array([any(map(str.isalnum, word)) for word in words], bool)
+    hidden_words = np.concatenate([[False], is_hidden[is_word], [False]])
+    n_words = np.cumsum(is_word)
+    return is_hidden & hidden_words[n_words] & hidden_words[n_words + ~is_word]
+
+
 def _recurring(
     document: Document,
     words: list[str],
     is_hidden: np.ndarray,
-    inside: np.ndarray,
     names: dict[Name, str],
 ) -> np.ndarray:
     """The other places of each hidden word that has a capital, as a surname after a full name."""
