@@ -11,6 +11,8 @@ from structseq.data.document import Document, GivenSpan, TextSpan
 from structseq.model.recall import RecallTable
 from structseq.spans.model import FittedSpanTagger, TokenMarginals
 
+_LIKELY = 0.1  # to lie in a span, for a word to be hidden wherever else it stands
+
 Name = tuple[str, ...]  # its tokens, without letter case
 
 
@@ -72,8 +74,9 @@ def _hide(
     for span, (first, stop) in zip(spans, _token_ranges(document, spans), strict=True):
         if first < stop:
             names.setdefault(tuple(words[first:stop]), span.label)
-    is_hidden = _without_loose_marks(words, tokens.inside >= threshold) | touched(document, spans)
-    is_hidden |= _recurring(document, words, is_hidden, names)
+    is_found = touched(document, spans)
+    is_hidden = _without_loose_marks(words, tokens.inside >= threshold) | is_found
+    is_hidden |= _recurring(document, is_hidden & (is_found | (tokens.inside >= _LIKELY)))
     found = dict(_occurrences(words, names))
     for first, name in found.items():
         is_hidden[first : first + len(name)] = True
@@ -99,22 +102,11 @@ def _without_loose_marks(words: list[str], is_hidden: np.ndarray) -> np.ndarray:
     return is_hidden & hidden_words[n_words] & hidden_words[n_words + ~is_word]
 
 
-def _recurring(
-    document: Document,
-    words: list[str],
-    is_hidden: np.ndarray,
-    names: dict[Name, str],
-) -> np.ndarray:
-    """The other places of each hidden word that has a capital, as a surname after a full name."""
+def _recurring(document: Document, is_likely: np.ndarray) -> np.ndarray:
+    """Every place of each likely word that has a capital, as of a surname after a full name."""
     written = document.words()
-    in_names = {word for name in names for word in name}
-    secret = {
-        written[position]
-        for position in np.flatnonzero(is_hidden).tolist()
-        if len(written[position]) > 2
-        and not written[position].islower()
-        and words[position] in in_names
-    }
+    likely = (written[position] for position in np.flatnonzero(is_likely).tolist())
+    secret = {word for word in likely if len(word) > 1 and word != word.lower()}
     return np.array([word in secret for word in written], bool)
 
 
