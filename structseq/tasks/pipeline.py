@@ -31,7 +31,9 @@ def check(data: Data, options: Options) -> Summary:
 
 def train(data: Data | list[Data], options: Options) -> "Estimator":
     """A trained model, which is also saved if `options.out` names a file."""
-    first, *more = inputs = as_inputs(data)
+    from structseq.datasets.cache import file_or_named
+
+    first, *more = inputs = list(map(file_or_named, as_inputs(data)))
     if options.out is not None:
         read = [*inputs, options.template, options.validation]
         check_destination("--out", options.out, MODEL, read)

@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, dropwhile, groupby, islice, pairwise
-from operator import itemgetter
+from itertools import chain, dropwhile, islice, pairwise
 
 from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
 from structseq.data.tags import is_chunk_tag, parse_tags
 from structseq.formats.detect.headers import role_of
 from structseq.formats.io.columns import JOINER, find_columns
-from structseq.formats.io.source import MAX_SEQUENCE_TOKENS, Source, first_lines, most
+from structseq.formats.io.source import Source, first_lines, most
 from structseq.formats.io.table import Table
 from structseq.formats.options import Column, ReadOptions
 from structseq.formats.tokens.tables import (
@@ -21,7 +19,7 @@ from structseq.formats.tokens.tables import (
     as_column,
     as_field,
     describe_field,
-    with_ids,
+    runs_of_ids,
 )
 from structseq.schema.dialect import BLANKS, TAB
 from structseq.schema.tokens import TABLES, TokenSchema
@@ -311,7 +309,10 @@ def _is_interleaved(table: Table, ids: Field) -> bool:
     source = table.source
     if not source.can_reread:
         start = Table(Source(first_lines(source), source.name), layout=table.layout)
-        first, later = _lengths_of_runs(start, ids)
+        try:
+            first, later = _lengths_of_runs(start, ids)
+        except FormatError:  # the first rows may stop inside a cell
+            return False
         is_sorted_by_position = len(first) > 100 and max(first) == 1
         return is_sorted_by_position or _are_fragments(first, later)
     with source.reopen() as again:
@@ -322,14 +323,9 @@ def _lengths_of_runs(table: Table, ids: Field) -> tuple[list[int], list[int]]:
     """Those of the runs of rows that have a new id, and of those that have an earlier one."""
     lines = dropwhile(lambda each: each[0] <= table.header_line, table.lines())
     seen, first, later = set(), list[int](), list[int]()
-    with suppress(FormatError):  # the reader will say so
-        for id, run in islice(groupby(with_ids(table, lines, ids), itemgetter(2)), _RUNS_JUDGED):
-            (later if id in seen else first).append(
-                sum(1 for _ in islice(run, MAX_SEQUENCE_TOKENS + 1))
-            )
-            seen.add(id)
-            if first[-1] > MAX_SEQUENCE_TOKENS:
-                break
+    for id, rows in islice(runs_of_ids(table, lines, ids), _RUNS_JUDGED):
+        (later if id in seen else first).append(len(rows))
+        seen.add(id)
     return first, later
 
 

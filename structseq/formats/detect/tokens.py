@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from structseq._util.checks import check_choice
@@ -40,6 +40,7 @@ from structseq.schema.tokens import KEYED, TABLES, Column, TokenSchema
 # What stands for an unknown label, among labels that mark spans. The first is spaCy's.
 _GAPS: tuple[str, ...] = "-", "_", "?", "NA", "N/A", "nan", "NaN", "NULL"
 _LAYOUT_OPTIONS = "columns", "label", "separator", "sequence"
+_SEQUENCES_JUDGED = 50
 _LATIN_LETTERS = re.compile(r"[A-Za-z]{2}")
 
 
@@ -277,7 +278,7 @@ def _first_labels(schema: TokenSchema, source: Source) -> Counter[Any]:
         labels = (label for record in records for label in record.labels)
         return Counter(label for label in labels if isinstance(label, str) and label not in _GAPS)
 
-    start = list(_sample(schema, _start_of(source)))
+    start = list(islice(_sample(schema, _start_of(source)), _SEQUENCES_JUDGED))
     counts = labels_of(start)
     if (
         counts

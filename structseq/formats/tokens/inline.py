@@ -1,7 +1,7 @@
 """A sequence a line, each tag joined to its token: `Ivo|B-PER left|O` or `It/PRP rains/VBZ`."""
 
 from structseq.data.findings import BadRecord
-from structseq.formats.io.source import DOCUMENT_MARK
+from structseq.formats.io.source import DOCUMENT_MARK, MAX_SEQUENCE_TOKENS, too_long
 from structseq.formats.tokens.base import Reader, Record, Tagging, as_tokens, split_words
 from structseq.formats.tokens.tables import as_field, join_columns, predicted_columns
 from structseq.schema.tokens import TokenSchema
@@ -25,7 +25,9 @@ class InlineTags(Reader):
         if line.startswith(DOCUMENT_MARK):
             self._document = f"line {record.line}"
             return
-        record.content = [item.rsplit(joiner, width - 1) for item in split_words(line)]
+        if len(items := split_words(line)) > MAX_SEQUENCE_TOKENS:
+            raise too_long(self.source, record.line)
+        record.content = [item.rsplit(joiner, width - 1) for item in items]
         for parts in record.content:
             if len(parts) != width:
                 item = str(joiner).join(parts)

@@ -19,6 +19,7 @@ from structseq.formats.options import Column, ReadOptions
 from structseq.formats.tokens.base import Record
 from structseq.formats.tokens.registry import open_reader
 from structseq.formats.tokens.stats import SAMPLE_TOKENS, LabelStats
+from structseq.formats.tokens.tables import EMPTY_TOKEN
 from structseq.formats.tokens.writers import WRITERS, Writer, table_rows
 from structseq.schema.tokens import TABLES, TokenSchema
 
@@ -77,6 +78,11 @@ class TokenFile:
                     self._refuse_doubts()
                 yield record
         self._refuse_doubts()
+        if self.findings.counts[EMPTY_TOKEN] > max(stats.n_tokens / 4, 2):
+            raise FormatError(
+                f"{self.findings.first_place(EMPTY_TOKEN)}: this row has no token, like many "
+                "others. Name the column of the tokens with --columns."
+            )
         doubts.refuse_empty_for_outside(self.schema, stats)
         for warning in doubts.label_warnings(self.name, self.schema, stats):
             self.findings.warn(warning)

@@ -19,6 +19,7 @@ from structseq.schema.tokens import TokenSchema
 _ITEM = re.compile(
     r"""(?:np\.\w+\()?('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[^\s,'"\[\])]++)\)?[\s,]*+"""
 )
+_OPENS_LIST = re.compile(r"""\[\s*(?:'[^']*'|"[^"]*")[,\]]""")
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 
 
@@ -78,7 +79,10 @@ def is_list(cell: str) -> bool:
 
 def list_in(cell: str) -> list[Any]:
     """The items of a list as JSON, Python or NumPy writes it; or else the words of the cell."""
-    if not is_list(cell) or (cell[1] == " " and "'" not in cell and cell[-2] == " "):
+    is_sentence = cell.startswith("[ ") and cell.endswith(" ]") and not _OPENS_LIST.search(cell)
+    if is_sentence or not is_list(cell):
+        if _OPENS_LIST.search(cell):
+            raise BadRecord(f"the cell {cell[:30]!r} has a list, with something else around it")
         return split_words(cell)
     if cell.startswith('["') and '",' in cell and "', " not in cell and ", '" not in cell:
         return load_json(cell)

@@ -53,7 +53,9 @@ class LabelStats:
         self._count_labels(record, place)
 
     def _sample(self, tokens: list[Any], labels: list[Any]) -> None:
-        self.words += filter(None, map(_word, tokens))
+        self.words += filter(
+            None, tokens if set(map(type, tokens)) <= {str} else map(_word, tokens)
+        )
         for position, pairs in list(self.pairs.items()):
             cells = zip(map(itemgetter(position), tokens), labels, strict=False)
             pairs.update(pair for pair in cells if isinstance(pair[1], str | int))

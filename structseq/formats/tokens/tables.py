@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, chain, groupby
+from itertools import accumulate, chain, groupby, islice
 from operator import itemgetter
 from typing import Any
 
@@ -19,11 +19,13 @@ from structseq.schema.tokens import Column, TokenSchema
 EMPTY_TOKEN = WarningKind("Rows without a token", "Each is read as an empty token, with its label")
 NO_ID = frozenset(["", "NA", "nan", "NaN", "NULL", "None", "<NA>", "#N/A"])
 
+_BATCH_ROWS = 5_000
 _IDS_REMEMBERED = 100_000
 _LABELS_REMEMBERED = 10_000
 
 Field = tuple[int, ...]  # the position of a column, or those of several whose cells are joined
 Id = tuple[str, ...]
+Run = tuple[Id, list[tuple[int, str]]]  # lines with one id, and their numbers
 
 
 class TableReader(Reader):
@@ -70,9 +72,9 @@ class TableReader(Reader):
         if not self.schema.sequence:
             yield from self.blocks_or_passages(lines)
         elif self.schema.is_interleaved:
-            yield from self._gathered(with_ids(table, lines, self.schema.sequence))
+            yield from self._gathered(runs_of_ids(table, lines, self.schema.sequence))
         else:
-            yield from self._runs(with_ids(table, lines, self.schema.sequence))
+            yield from self._runs(runs_of_ids(table, lines, self.schema.sequence))
 
     def is_blank(self, line: str) -> bool:
         return self.table.is_blank(line)
@@ -149,16 +151,11 @@ class TableReader(Reader):
         if "\n" in word.strip("\n") and not self.source.is_typed:
             raise BadRecord('a quoted token runs over several lines; a lone " is written """"', row)
 
-    def _runs(self, rows: Iterator[tuple[int, str, Id]]) -> Iterator[Record]:
+    def _runs(self, runs: Iterator[Run]) -> Iterator[Record]:
         """A record for each run of rows with one id."""
         seen: set[Id] | None = set()
-        for id, run in groupby(rows, itemgetter(2)):
-            record = Record(0, [])
-            for number, line, _ in run:
-                record.line = record.line or number
-                record.lines.append(line)
-                if len(record.lines) > MAX_SEQUENCE_TOKENS:
-                    raise too_long(self.source, record.line)
+        for id, rows in runs:
+            record = Record(rows[0][0], list(map(itemgetter(1), rows)))
             if seen is not None and id in seen:
                 self._note_repeat(record, id)
                 seen = None
@@ -177,9 +174,9 @@ class TableReader(Reader):
             "it starts a new one."
         )
 
-    def _gathered(self, rows: Iterator[tuple[int, str, Id]]) -> Iterator[Record]:
+    def _gathered(self, runs: Iterator[Run]) -> Iterator[Record]:
         """A record for each id; or one passage, in which the rows keep their order."""
-        table = list(rows)
+        table = [(number, line, id) for id, rows in runs for number, line in rows]
         if self.passage_lines and table:
             numbers, lines, ids = map(list, zip(*table, strict=True))
             yield Record(numbers[0], lines, content=ids)
@@ -191,18 +188,25 @@ class TableReader(Reader):
             yield Record(same[0][0], [line for _, line in same], numbers=[n for n, _ in same])
 
 
-def with_ids(
-    table: Table, lines: Iterator[tuple[int, str]], positions: Field
-) -> Iterator[tuple[int, str, Id]]:
-    """Each line with the id of its sequence. An empty cell goes on with the id above it."""
-    current: Id = ("",) * len(positions)
-    for batch in table.source.batches(lines, lambda _: 0):
-        written = _written_ids(table, [line for _, line in batch], positions)
-        for index, (number, line) in enumerate(batch):
-            if (cells := written.get(index, current)) != current:
-                pairs = zip(map(str.strip, cells), current, strict=True)
-                current = tuple(old if new in NO_ID else new for new, old in pairs)
-            yield number, line, current
+def runs_of_ids(table: Table, lines: Iterator[tuple[int, str]], positions: Field) -> Iterator[Run]:
+    """Each run of lines with one id. An empty cell goes on with the id above it."""
+    source, current, run = table.source, ("",) * len(positions), list[tuple[int, str]]()
+    batches: Iterator[list[tuple[int, str]]] = iter(lambda: list(islice(lines, _BATCH_ROWS)), [])
+    for batch in source.batches(lines, lambda _: 0) if source.interactive else batches:
+        start = 0
+        written = _written_ids(table, list(map(itemgetter(1), batch)), positions)
+        for cells, same in groupby(written, itemgetter(1)):
+            pairs = zip(map(str.strip, cells), current, strict=True)
+            if (id := tuple(old if new in NO_ID else new for new, old in pairs)) != current:
+                stop = next(same)[0]
+                if run := run + batch[start:stop]:
+                    yield current, run
+                current, run, start = id, [], stop
+        run += batch[start:]
+        if len(run) > MAX_SEQUENCE_TOKENS:
+            raise too_long(source, run[0][0])
+    if run:
+        yield current, run
 
 
 def as_field(column: Column) -> Field:
@@ -256,17 +260,17 @@ def _join(columns: dict[int, list[str]], positions: Field) -> list[str]:
     return join_columns([columns[position] for position in positions])
 
 
-def _written_ids(table: Table, lines: list[str], positions: Field) -> dict[int, Id]:
-    """The cells under these columns, by the index of their line."""
+def _written_ids(table: Table, lines: list[str], positions: Field) -> list[tuple[int, Id]]:
+    """The index of each row among the lines, and its cells under these columns."""
     try:
         rows, _, columns = table.block(lines, list(positions))
     except BadRecord:  # `parse` will say so, for the sequence that the row seems to be in
         if len(lines) > 1:
             each = (_written_ids(table, [line], positions) for line in lines)
-            return {index: ids[0] for index, ids in enumerate(each) if ids}
+            return [(index, found[0][1]) for index, found in enumerate(each) if found]
         cells = table.dialect.filled(lines[0])
-        return {0: tuple(cells[n] if n < len(cells) else "" for n in positions)}
-    return dict(zip(rows, zip(*map(columns.__getitem__, positions), strict=True), strict=True))
+        return [(0, tuple(cells[n] if n < len(cells) else "" for n in positions))]
+    return list(zip(rows, zip(*map(columns.__getitem__, positions), strict=True), strict=True))
 
 
 def _sort_by_sequence(passage: Record, columns: dict[int, list[str]]) -> None:
