@@ -16,6 +16,7 @@ nav:
   - Start here: index.md
   - Guides:
       - spans.md
+      - redaction.md
       - fields.md
       - your-data.md
       - crfsuite.md
@@ -40,6 +41,7 @@ nav:
       - architecture.md
   - Reference:
       - formats.md
+      - annotations.md
       - reference/index.md
       - reference/chains.md
       - reference/taggers.md

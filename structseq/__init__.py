@@ -13,6 +13,9 @@ __all__ = [  # noqa: RUF022 (in the order of the manual)
     "train",
     "evaluate",
     "tag",
+    "suggest",
+    "audit",
+    "redact",
     "compare",
     "show",
     "LogisticRegression",
@@ -61,7 +64,7 @@ if TYPE_CHECKING:
     from structseq.taggers.rbm import RBMCRF
     from structseq.taggers.spans import SpanTagger
     from structseq.taggers.transformer import TransformerCRF
-    from structseq.tasks.api import compare, evaluate, tag, train
+    from structseq.tasks.api import audit, compare, evaluate, redact, suggest, tag, train
     from structseq.tasks.spans.display import show
 
 

@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one object from metric name to value")
     add("--strict", action="store_true", help="count only spans whose tags are well formed")
     add("--errors", metavar="FILE.html", help="write a page of the wrong spans, worst first")
+    add("--recall", type=float, help="that of redact, whose leaks are reported (default: 0.95)")
     add("--targets", metavar="FILE", help="SPiCe targets, to score a predictor on prefixes")
     add(
         "--completions",

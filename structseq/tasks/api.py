@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
+from structseq._util.errors import InputError
 from structseq.formats.io.source import Source
 from structseq.tasks import pipeline
 from structseq.tasks.base import Record
@@ -101,3 +102,47 @@ def parse(model: Any, data: Data, **options: Any) -> list[Record]:
         else open_data(data, given) as source
     ):
         return records.parse_all(trained_model(model), source, given)
+
+
+def suggest(model: Any, texts: Data, top: int = 50, **options: Any) -> list[Record]:
+    """The records of the texts that are most worth annotating next, as `tag` gives them.
+
+    Args:
+        model: A trained tagger, or its file.
+        texts: Anything that `tag` reads.
+        **options: The command's flags, such as `exclude="export.jsonl"` or `to="label-studio"`.
+    """
+    from structseq.tasks.spans import suggest, tagging
+
+    if options.get("out") is not None or options.get("to") == "brat":
+        raise InputError("suggest returns records. To write a folder, use the command.")
+    chosen = Options.for_command("suggest", options | {"top": top})
+    return tagging.as_records(*suggest.suggest(model, texts, chosen), chosen)
+
+
+def audit(data: Data | list[Data], **options: Any) -> Record:
+    """The likely faults in annotated spans, as `structseq audit --json` prints them.
+
+    Args:
+        data: Anything with spans that `train` reads.
+        **options: The command's flags, such as `errors="audit.html"`.
+    """
+    from structseq.tasks.spans import audit
+
+    return audit.audit(data, Options.for_command("audit", options)).as_record()
+
+
+def redact(model: Any, texts: Data, recall: float = 0.95, **options: Any) -> list[str]:
+    """The texts, with placeholders such as [PER 1] for whatever may be part of a span.
+
+    Args:
+        model: A trained tagger, or its file.
+        texts: A list of texts, or anything else that `tag` reads.
+        recall: The share of the spans' tokens that is to be hidden.
+        **options: The command's flags, such as `validation="held-out.jsonl"`.
+    """
+    from structseq.tasks.spans import redact
+
+    if any(options.get(name) is not None for name in ("out", "jobs", "scheduler")):
+        raise InputError("redact returns texts. To write files, use the command.")
+    return redact.redact(model, texts, Options.for_command("redact", options | {"recall": recall}))

@@ -78,6 +78,33 @@ class Tagging(Job):
         rewrite_parquet(source.name, out, column, "spans", _SPANS, spans_of)
 
 
+class Redacting(Job):
+    """An output has its input's format, but a workbook gives CSV. The options have a threshold."""
+
+    name = "redact"
+
+    def check(self, model: Model, options: Options) -> None:
+        span_model(model, options)
+
+    def suffix(self, model: Model, path: str, options: Options) -> str:
+        return ".csv" if own_suffix(path) == ".xlsx" else own_suffix(path)
+
+    def write(self, model: Model, source: Source, options: Options, out: BinaryIO) -> None:
+        from structseq.formats.spans.rewriting import may_quote_text
+        from structseq.tasks.spans.redact import make_redactor, quoting_nothing, redacted
+
+        if source.format != "parquet":
+            write_pieces(redacted(model, source, options), out)
+            return
+        for name, kind in source.types.items():
+            if kind == "list" and may_quote_text(name):
+                raise InputError(f"{source.name}: the column {name} may quote the text. Drop it.")
+        redact = make_redactor(model, options).redact
+        with quoting_nothing():
+            column = text_column(model, source, options)
+            rewrite_parquet(source.name, out, column, column, "", redact)
+
+
 def own_suffix(path: str) -> str:
     return os.path.splitext(path.lower().removesuffix(".gz"))[1]
 
@@ -93,4 +120,4 @@ def text_column(model: Model, source: Source, options: Options) -> str:
     return table.names[position]
 
 
-JOBS = {job.name: job for job in [Tagging()]}
+JOBS = {job.name: job for job in [Tagging(), Redacting()]}

@@ -56,7 +56,7 @@ class SpanTask(Task):
     formats = SPAN_FORMATS
     options = (
         *("columns", "label", "separator", "outside", "offsets", "unannotated", "tokenizer"),
-        *("template", "features", "validation", "errors"),
+        *("template", "features", "validation", "errors", "recall"),
         *pretrained.OPTIONS,
     )
 
@@ -140,6 +140,10 @@ class SpanTask(Task):
         honesty = calibration(*judge(true, predicted))
         table = offset_type_scores(true, predicted) | {"all spans": offset_score(true, predicted)}
         scores = span_scores(true, predicted) | honesty.scores()
+        if not options.keep_predictions:  # an experiment names its metrics
+            from structseq.tasks.spans.redact import leak_scores
+
+            scores |= leak_scores(model, examples, options)
         kept = list(map(Prediction, examples.X, true, predicted))
         return Evaluation(scores, {"span": table}, honesty, "spans", kept)
 
