@@ -15,6 +15,7 @@ from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.containers import as_list
+from structseq.data.examples import Examples
 from structseq.data.labels import Label, Labellings
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences
@@ -28,7 +29,7 @@ from structseq.model.fitted import FittedChainTagger, prune
 from structseq.neural.vectors.folding import folded, unfolded
 from structseq.schema import Schema
 from structseq.taggers.base import Tagger
-from structseq.taggers.features import Features
+from structseq.taggers.features import Features, with_copies_for
 from structseq.taggers.online import learn_more, rough_counts
 from structseq.taggers.scale_search import ScaleSearch, has_open_scale
 from structseq.training.chain.descent import Descent
@@ -175,7 +176,9 @@ class ChainTagger(Tagger[FittedChainTagger]):
             unfolded(self._as_trained()) if self.warm_start and "_fitted" in vars(self) else None
         )
         resumable = self._checkpoint(checkpoint)
-        features, data = self._read(X, y, sample_weight, earlier)
+        given = Examples(X, y, sample_weight, documents)  # type: ignore[arg-type]
+        examples = with_copies_for(self.features, given, self._resources().in_memory)
+        features, data = self._read(examples.X, examples.y, examples.weights, earlier)
         with data.with_checkpoint(resumable) as data:
             model = self._new_model(data, features)
             if earlier is not None:
@@ -184,7 +187,7 @@ class ChainTagger(Tagger[FittedChainTagger]):
             if X_val is not None and y_val is not None:
                 held_out = HeldOut.encode(X_val, y_val, data.survey)
             trained = self._trainer(held_out).train(model, data)
-            return self._keep(trained, data, features, schema, held_out, documents)
+            return self._keep(trained, data, features, schema, held_out, examples.groups)
 
     @available_if(_learns_online)
     def partial_fit(
