@@ -4,11 +4,13 @@ import argparse
 import hashlib
 import inspect
 import json
-from importlib import import_module
+import re
 
 import numpy as np
 from public import LAYERS, MODULES, bases, missing_layers, own_members, parameters, public_objects
 from samples import INPUTS, SPACED, TEXTS, VARIED, event
+
+from structseq.commands.main import _COMMANDS as COMMANDS
 
 
 def fingerprint(attributes):
@@ -40,7 +42,10 @@ def answers(model, kind):
 
 
 def signatures():
-    """For each public name, its parameters, with `*` before those that need their keyword."""
+    """For each public name, its parameters, as in `["X", "k=", "*fixed="]`.
+
+    `=` marks one that has a default, and `*` one that needs its keyword.
+    """
     found = {}
     for module in sorted({*MODULES, *LAYERS} - {*missing_layers()}):
         for name, thing in public_objects(module).items():
@@ -48,10 +53,10 @@ def signatures():
             for cls in [thing, *bases(thing)] if isinstance(thing, type) else []:
                 for member in own_members(cls):
                     found[f"{module}.{name}.{member}"] = _parameters(getattr(thing, member))
-    for command in "check", "train", "tag", "evaluate", "predict", "score", "inspect", "run":
+    for name, command in COMMANDS.items():
         parser = argparse.ArgumentParser()
-        import_module(f"structseq.commands.{command}").add_arguments(parser)
-        found[f"structseq {command}"] = [
+        command.add_arguments(parser)
+        found[f"structseq {name}"] = [
             name
             for action in parser._actions
             for name in [f"*{flag}=" for flag in action.option_strings] or [action.dest]
@@ -69,4 +74,7 @@ def keeps(new, old):
 def _parameters(thing):
     if not (inspect.isroutine(thing) and callable(thing)) and not isinstance(thing, type):
         return []
-    return ["*" * (each.kind == each.KEYWORD_ONLY) + str(each) for each in parameters(thing)]
+    return [
+        "*" * (each.kind == each.KEYWORD_ONLY) + re.sub("=.*", "=", str(each))
+        for each in parameters(thing)
+    ]

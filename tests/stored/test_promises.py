@@ -43,15 +43,15 @@ def test_every_public_name_is_pinned_and_keeps_its_parameters():
 @pytest.mark.parametrize(
     ("new", "expected"),
     [
-        (["X", "k=5", "more=1", "*fixed=None", "*other=0"], True),
-        (["X", "more=1", "k=5", "*fixed=None"], False),
-        (["X", "k=6", "*fixed=None"], False),
-        (["X", "k=5"], False),
-        (["X", "k=5", "*fixed=None", "*needed"], False),
+        (["X", "k=", "more=", "*fixed=", "*other="], True),
+        (["X", "more=", "k=", "*fixed="], False),
+        (["X", "k", "*fixed="], False),
+        (["X", "k="], False),
+        (["X", "k=", "*fixed=", "*needed"], False),
     ],
 )
 def test_a_signature_may_only_gain_optional_parameters(new, expected):
-    assert keeps(new, ["X", "k=5", "*fixed=None"]) == expected
+    assert keeps(new, ["X", "k=", "*fixed="]) == expected
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
