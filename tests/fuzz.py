@@ -79,8 +79,27 @@ def fields(path, data):
 
 def records(path, data):
     choices = [*USUAL, {"format": "crfsuite"}, {"format": "jsonl"}, {"label_names": list("abc")}]
+    choices += [{"format": "inline"}, {"format": "json"}, {"format": "lists"}]
     choices += [{"label": "misc.name"}, {"format": "conllu", "label": "xpos+feats"}]
     check_and_tag(path, data, choices, tagger())
+
+
+@functools.cache
+def reference_parser():
+    words, labels = (
+        ["Quill,", "N.", "Oaks.", "1936;", "4(1):"],
+        ["author"] * 2 + ["title", "date", "volume"],
+    )
+    return train([{"tokens": words, "labels": labels}], features="references", no_calibration=True)
+
+
+def bibliographies(path, data):
+    path.write_bytes(data[1:])
+    to = [None, "csv", "csl-json", "bibtex"][int.from_bytes(data[:1]) % 4]
+    options, model = Options(to=to), reference_parser()
+    with contextlib.suppress(UserError), pipeline.answering(model, path, options, "tag") as opened:
+        task, fitted, source = opened
+        "".join(task.write(fitted, source, options)).encode()
 
 
 def spans(path, data):
@@ -191,12 +210,12 @@ def crfsuite(path, data):
 
 READERS = formats.read_sequences, formats.read_spice, formats.read_targets, formats.read_rankings
 FUNCTIONS = tables, fields, records, spans, symbols, logs, workbook, parquet
-FUNCTIONS += template, model, crfsuite
+FUNCTIONS += bibliographies, template, model, crfsuite
 TARGETS = {target.__name__: target for target in FUNCTIONS}
 CASES = {
     tables: (".conll", ".iob2", ".bio", ".csv", ".tsv"),
     fields: (".xml", ".refs"),
-    records: (".conllu", ".conllup", ".jsonl", ".txt"),
+    records: (".conllu", ".conllup", ".jsonl", ".txt", ".json", ".iob"),
     spans: (".jsonl", ".json"),
 }
 
@@ -209,6 +228,14 @@ def examples(target, path):
         if target is spans:
             yield b"\0A|t|Ivo left\nA|a|for good\nA\t0\t3\tIvo\tPER\nA\tCID\tD1\tD2\n"
             yield '\0{"text": "😀 Ivo", "spans": [[3, 6, "PER"]], "answer": "accept"}'.encode()
+    elif target is bibliographies:
+        for to in range(4):
+            yield (
+                bytes([to]) + b"References\n[1] Quill, N., & T. de Lin. Oaks.\n1936;4(1):1-9.\n2. B"
+            )
+            yield (
+                bytes([to]) + b'id\tstring\n1\tQuill N, Lin T (Eds.). "Oaks," 1936, vol. 4, no. 1\n'
+            )
     elif target is symbols:
         yield from (b"2 3\n2 0 1\n0\n", b"a b\n\nc\n", b"0.8 1 0.5 -1 0.5\n", b"1 -1 2\n")
     elif target is logs:

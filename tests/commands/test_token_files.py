@@ -11,6 +11,7 @@ import pytest
 
 import structseq
 from structseq._util.errors import DataWarning
+from structseq.datasets import sources
 from structseq.formats import read_labelled, read_spans
 from structseq.formats.detect.recognition import ATTRIBUTE_RULES, FORMAT_RULES, Start
 from structseq.formats.detect.rules import first_rule
@@ -328,3 +329,13 @@ def test_a_bio_model_is_right_on_other_schemes_and_across_gaps(run):
 def test_unpacking_keeps_the_warnings():
     with pytest.warns(DataWarning, match="line 3: the label '0'"):
         _, _ = read_labelled(CASES / "zero-for-o.conll")
+
+
+def test_train_takes_the_name_of_a_data_set(run, monkeypatch):
+    Path("cache/anystyle").mkdir(parents=True)
+    xml = "<d>\n<s><author>A.</author> <title>B</title></s>\n</d>"
+    Path("cache/anystyle/core.xml").write_text(xml)
+    monkeypatch.setenv("STRUCTSEQ_DATA", "cache")
+    monkeypatch.setitem(sources.SHA256, "anystyle/core.xml", None)
+    assert "core.xml as xml" in run("train anystyle --out model").err
+    assert "anystyle as conll" in run("train anystyle --out model", anystyle=CONLL).err

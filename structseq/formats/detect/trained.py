@@ -7,7 +7,7 @@ from typing import Any
 from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
 from structseq.formats.detect.columns import Roles, cells_under, choose_roles, sequence_columns
-from structseq.formats.detect.headers import plain_name
+from structseq.formats.detect.headers import columns_called
 from structseq.formats.io.source import most
 from structseq.formats.io.table import Table
 from structseq.formats.options import ReadOptions
@@ -108,9 +108,10 @@ def _by_names(table: Table, like: TokenSchema) -> Roles | None:
     """The columns with the names that they had in training, in whatever order."""
     if not table.header or like.width is None or not like.header:
         return None
-    found = {plain_name(name): position for position, name in enumerate(table.header)}
-    names = map(plain_name, like.header)
-    places = {old: found[name] for old, name in enumerate(names) if name in found}
+    if table.header[: like.width] == like.header:
+        return _trained_roles(like)
+    found = (columns_called(name, table.header) for name in like.header)
+    places = {old: each[0] for old, each in enumerate(found) if each}
     old = _trained_roles(like)
     if any(position not in places for each in old.inputs for position in each):
         return None

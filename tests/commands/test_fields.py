@@ -1,0 +1,177 @@
+"""Parsing strings into fields, and fields into records."""
+
+import csv
+import json
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import structseq
+from structseq.formats import read_labelled
+from structseq.formats.records.bibliography import Bibliography
+from structseq.formats.records.names import split_names
+from structseq.formats.records.values import value_of
+
+AUTHORS = ["N. Quill and T. Lin.", "I. Marsh.", "E. Thorn, O. Varn."]
+TITLES = ["On oaks & elms.", "Tides of the north.", "A study of salt."]
+REFERENCES = "".join(
+    f"<author> {AUTHORS[n % 3]} </author> <title> {TITLES[n // 3]} </title> "
+    f"<journal> Forest Notes. </journal> <date> {1990 + n}; </date> "
+    f"<volume> {n + 4}({n % 2 + 1}): </volume> <pages> {n}-{n + 9}. </pages>\n"
+    for n in range(9)
+)
+REFERENCE = "N. Quill and T. Lin. On oaks & elms. Forest Notes. 2014;47(1):1-10."
+PLACES = [
+    ("12", "Oak Lane,", "Oakmere"),
+    ("7", "Quay Road,", "Port Sorrel"),
+    ("3", "Mill Lane,", "Elby"),
+]
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fields")
+    row = "<a>{}<number>{}</number> <street>{}</street> <town>{}</town></a>\n"
+    rows = "".join(row.format(before, *place) for place in PLACES for before in ("", "Send to: "))
+    for name, text in ("references", REFERENCES), ("addresses", f"<all>\n{rows}</all>"):
+        (folder / "data").write_text(text)
+        structseq.train(folder / "data", out=folder / name, no_calibration=True)
+    return folder
+
+
+def test_parse_gives_values_without_the_punctuation_between_them(models):
+    expected = {"number": "3", "street": "Quay Lane", "town": "Oakmere"}
+    strings = ["3 Quay Lane, Oakmere", "3 Quay Lane,Oakmere.", "Send to: 3 Quay Lane, Oakmere", ""]
+    assert structseq.parse(models / "addresses", strings) == [expected] * 3 + [{}]
+    (record,) = structseq.parse(
+        models / "addresses", [{"id": 4, "text": strings[0]}], confidence=True
+    )
+    assert 0 < record.pop("confidence") <= 1 and record == expected | {"id": 4}
+
+
+@pytest.mark.parametrize("options", ["", "--columns address", "--to csv", "--to csv --columns 1"])
+def test_a_column_of_strings_is_parsed(run, models, options):
+    Path("a.csv").write_text('id,address,town\n=1+1,"3 Quay Lane, Oakmere",-5\n2,,x\n')
+    first, second = csv.DictReader(run(f"tag {models}/addresses a.csv {options}").out.splitlines())
+    assert 0 < float(first.pop("confidence")) <= 1
+    assert first == {
+        **{"number": "3", "street": "Quay Lane", "town": "Oakmere"},
+        **{"text": "3 Quay Lane, Oakmere", "id": "'=1+1", "input_town": "-5"},
+    }
+    assert (second["id"], second["street"]) == ("2", "")
+
+
+def test_text_outside_fields_stays_outside(run, models):
+    out = run(f"tag {models}/addresses text", text="Send to: 7 Oak Lane,Elby").out
+    assert out == "Send to: <number> 7 </number> <street> Oak Lane, </street> <town> Elby </town>\n"
+
+
+def test_the_model_learns_to_cut_where_its_fields_touch(run):
+    line = "<volume>{0}</volume><issue>({0})</issue>:<pages>{0}-9</pages>\n"
+    run("train data --out model --no-calibration", data="".join(map(line.format, range(10, 19))))
+    assert structseq.parse("model", ["12(4):1-10"]) == [
+        {"volume": "12", "issue": "4", "pages": "1-10"}
+    ]
+    assert json.loads(run("evaluate model data --json").out)["instance_accuracy"] == 1
+
+
+def test_evaluate_scores_what_tag_gives_and_shows_the_mistakes(run, models):
+    truth = "<number>12</number><street>Oak Lane,</street> <town>Oakmere</town>\n"
+    line = f"evaluate {models}/addresses truth --json --errors page.html"
+    scores = json.loads(run(line, truth=truth).out)
+    assert scores["instance_accuracy"] == 0 and scores["share_right"] == 0.5  # `12Oak` is one token
+    assert "truth, line 1" in Path("page.html").read_text()
+
+
+def test_xml_without_spaces_between_its_fields(run, models):
+    rows = "".join(
+        "<a><number>{}</number><street>{}</street><town>{}</town></a>".format(*p) for p in PLACES
+    )
+    scores = json.loads(run(f"evaluate {models}/addresses a --json", a=f"<all>{rows}</all>").out)
+    assert scores["instance_accuracy"] == 1
+
+
+def test_csl_json(run, models):
+    out = run(f"tag {models}/references text --to csl-json", text=f"{REFERENCE}\n\n{REFERENCE}").out
+    first, second = json.loads(out)
+    assert 0 < first.pop("custom")["confidence"] <= 1
+    assert first == {
+        "id": "quill2014oaks",
+        "type": "article-journal",
+        "author": [{"family": "Quill", "given": "N."}, {"family": "Lin", "given": "T."}],
+        "title": "On oaks & elms",
+        "container-title": "Forest Notes",
+        "issued": {"date-parts": [[2014]]},
+        **{"volume": "47", "issue": "1", "page": "1-10"},
+    }
+    assert second["id"] != first["id"]
+    assert "author and title" in run(f"tag {models}/addresses text --to csl-json", 2).err
+
+
+def test_bibtex_is_read_by_a_parser(run, models):
+    database = pytest.importorskip("pybtex.database")
+    text = f"{REFERENCE}\n{REFERENCE.replace('oaks', '{50%')}\n"
+    out = run(f"tag {models}/references text --to bibtex", text=text).out
+    first, second = database.parse_string(out, "bibtex").entries.values()
+    assert [str(each) for each in first.persons["author"]] == ["Quill, N.", "Lin, T."]
+    assert (first.type, first.fields["pages"], first.fields["number"]) == ("article", "1--10", "1")
+    assert second.fields["title"] == r"On \textbraceleft{}50\% \& elms"
+
+
+def pasted(references, marker="", indent="", gap="", width=40):
+    numbered = (marker.format(n) + text for n, text in enumerate(references, 1))
+    filled = (textwrap.fill(text, width, subsequent_indent=indent) for text in numbered)
+    return "References\n\n" + "".join(f"{text}\n{gap}" for text in filled)
+
+
+@pytest.mark.parametrize(
+    "layout", [{"marker": "[{}] "}, {"marker": "{}. "}, {"indent": "    "}, {"gap": "\n"}, {}]
+)
+def test_a_pasted_bibliography_is_split(run, models, layout):
+    text = pasted([REFERENCE] * 3, **layout)
+    records = structseq.parse(models / "references", text)
+    assert [(each["title"], each["pages"]) for each in records] == [("On oaks & elms", "1-10")] * 3
+    assert run(f"tag {models}/references text", text=text).out.count("<author>") == 3
+
+
+@pytest.mark.parametrize("marker", ["[{}] ", "{}. "])
+def test_cora_splits_into_its_references(data_home, marker):
+    if not (path := data_home / "cora/tagged_references.txt").exists():
+        pytest.skip("Cora has not been downloaded")
+    references = list(map(" ".join, read_labelled(path).X))
+    lines = pasted(references, marker, width=80).splitlines()
+    found = [each.text.replace(" ", "") for each in Bibliography(lines[:300]).split(lines)]
+    assert found == [text.replace(" ", "") for text in references]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("A. Cau, R. Kuiper, and W.-P. de Roever.", "Cau/A.; Kuiper/R.; de Roever/W.-P."),
+        ("Quill, N. T., Lin, T., & Marsh, I.", "Quill/N. T.; Lin/T.; Marsh/I."),
+        ("Quill NT, de la Mar J, Lin T, et al.", "Quill/NT; de la Mar/J; Lin/T"),
+        ("Quill, Nora, and Ivo T. Marsh", "Quill/Nora; Marsh/Ivo T."),
+        ("In N. Quill & Lin, T., Jr. (Eds.),", "Quill/N.; Lin/T./Jr."),
+        ("Nora Quill, Ed Marsh", "Quill/Nora; Marsh/Ed"),
+        ("Oak and Elm Society.", "Oak and Elm Society"),
+    ],
+)
+def test_names(text, names):
+    assert "; ".join("/".join(name.values()) for name in split_names(text)) == names
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [
+        ('"On oaks,"', "On oaks"),
+        ("(1936).", "1936"),
+        ("Quill, N.,", "Quill, N."),
+        ("47(1):", "47(1)"),
+        ("Why oaks?", "Why oaks?"),
+        ("pp. 1-9).", "pp. 1-9"),
+        ("(a) and (b).", "(a) and (b)"),
+    ],
+)
+def test_values(field, value):
+    assert value_of(field) == value
