@@ -108,9 +108,10 @@ def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Out
     data, types = trial.part.unpack(), Types(trial.code.objects if trial.code else {})
     assert data.test is not None
     model = models.make_model(trial.settings, types, data, trial.seed, threads)
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     models.fit(model, data, checkpoint)
     record: Record = {"seconds": time.perf_counter() - start}
+    record["cpu_seconds"] = time.process_time() - cpu_start
 
     evaluation, ratios = _score(trial, model, data, data.test)
     record["metrics"] = evaluation.scores
