@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.data.cases import order_in_time
 from structseq.data.examples import Examples
 from structseq.data.sequences import bounds_of
 
@@ -122,13 +121,6 @@ class Splitter:
     def _fold(self, held_out: np.ndarray, used: np.ndarray) -> Fold:
         training = used[~np.isin(self.copies[used], self.copies[held_out])]
         return Fold(training.tolist(), np.sort(held_out).tolist())
-
-
-def hold_out_latest(cases: Examples, n_held_out: int) -> Fold:
-    """Forward in time: the cases that start last are held out."""
-    order = order_in_time(cases.X)
-    cut = len(order) - n_held_out
-    return Fold(sorted(order[:cut]), sorted(order[cut:]))
 
 
 def fingerprint(sequence: Any) -> int:

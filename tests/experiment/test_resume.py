@@ -88,7 +88,9 @@ def test_a_search_whose_candidates_all_fail_has_no_score(run, monkeypatch):
     monkeypatch.setattr(structseq.ICRF, "fit", lambda *_: 1 / 0)
     results = run(repeats=1)
     assert [row["model"] for row in results["summary"]] == ["LR"]
-    assert results["trials"][-1]["error"] == "every candidate of its search failed"
+    assert (
+        results["trials"][-1]["error"] == "every candidate of its search failed, or has no span_f1"
+    )
 
 
 def test_a_full_disk_loses_nothing(run, monkeypatch):

@@ -71,8 +71,9 @@ def test_a_search_stays_inside_the_training_part_and_takes_the_best(run, trained
     for fold in inner:
         assert sorted(fold.X_train + fold.X_test) == sorted(whole.X_train)
     assert sorted(x for fold in inner for x in fold.X_test) == sorted(whole.X_train * 2)
+    first = results["metrics"][0]
     means = {
-        c2: fmean(t["metrics"]["macro_f1"] for t in trials(results, "search", values={"c2": c2}))
+        c2: fmean(t["metrics"][first] for t in trials(results, "search", values={"c2": c2}))
         for c2 in (0.1, 10)
     }
     assert len(set(means.values())) == 2

@@ -61,7 +61,7 @@ def test_the_command_python_and_an_experiment_give_the_same_scores(
     monkeypatch.setitem(sys.modules, "tensorflow", None)  # a default network would take a minute
     random = np.random.default_rng(0)
     write(make(random, 30), "train")
-    write(make(random, 12), "test")
+    write(make(random, 12).replace("\nc", "\nnew c"), "test")  # a log's cases have other names
     assert main(["train", "train", "--out", "model"]) == 0
     capsys.readouterr()
     assert main(["evaluate", "model", "test", "--json"]) == 0

@@ -1,14 +1,11 @@
 """The splitter keeps documents and copies on one side."""
 
-from datetime import datetime
-
 import numpy as np
 import pytest
 from scipy import sparse
 
-from structseq.data.cases import Case
 from structseq.data.examples import Examples
-from structseq.data.splitting import Splitter, fingerprint, hold_out_latest
+from structseq.data.splitting import Splitter, fingerprint
 
 
 def labelled(X, groups=None):
@@ -67,8 +64,3 @@ def test_a_repeat_of_symbols_is_a_fair_sample():
 def test_too_few_distinct_sequences_are_refused():
     with pytest.raises(ValueError, match="count as 2"):
         Splitter.of(labelled([["a"], ["b"]] * 5)).folds(3, 0)
-
-
-def test_the_latest_cases_are_held_out():
-    cases = [Case(["a"], start=datetime(2020, 1, day)) for day in (5, 1, 9, 3)]
-    assert hold_out_latest(Examples(cases), 2) == ([1, 3], [0, 2])

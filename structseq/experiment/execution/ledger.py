@@ -112,6 +112,6 @@ class Ledger:
         folds = [self.records[trial.key] for trial in candidate.trials]
         if any("error" in fold for fold in folds):
             return None
-        # A fold may lack the label, or have no span to find.
+        # A fold may lack the label, or have no span to find. If all do, nothing can be chosen.
         scores = [fold["metrics"][metric] for fold in folds if metric in fold["metrics"]]
-        return direction(metric) * fmean(scores or [0])
+        return direction(metric) * fmean(scores) if scores else None

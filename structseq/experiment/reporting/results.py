@@ -141,7 +141,8 @@ def _entries(run: "Run", records: dict[str, Entry]) -> Iterator[Entry]:
             for trial in candidate.trials:
                 yield entry(role, candidate.values, records[trial.key])
     if run.search and run.chosen is None:
-        yield entry("final", {}, {"error": "every candidate of its search failed"})
+        cause = f"every candidate of its search failed, or has no {run.search_metric}"
+        yield entry("final", {}, {"error": cause})
     else:
         values = run.chosen.values if run.chosen else {}
         yield entry("final", values, {"settings": run.trial.settings} | records[run.trial.key])

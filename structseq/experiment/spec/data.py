@@ -7,9 +7,8 @@ from pathlib import Path
 
 from structseq._util.checks import suggest
 from structseq._util.errors import InputError
-from structseq.data.cases import Case, order_in_time
+from structseq.data.cases import Case, split_by_time
 from structseq.data.examples import Examples
-from structseq.data.splitting import hold_out_latest
 from structseq.datasets.named import NAMED, check_sizes
 from structseq.experiment.spec.schema import (
     DataSection,
@@ -89,8 +88,7 @@ class DataSet:
         self.metrics: dict[str, None] = {}  # an ordered set
         if origin.files:
             self.parts = list(self._split(self._read(origin.files, wanted), n_repeats, seed))
-            self.same_test = self.parts[0].fold is None or self.parts[0].unpack().task == "events"
-            self.same_test &= not origin.files.folds
+            self.same_test = self.parts[0].fold is None
         else:
             self.same_test = NAMED[str(origin.name)].repeats == "same"
             loaded = map(self._load, range(1 if self.same_test else n_repeats))
@@ -162,9 +160,9 @@ class DataSet:
         elif n_test >= len(examples):
             raise InputError(f"{len(examples)} sequences leave none to train on after the split.")
         elif contents.task == "events":
-            in_order = examples.take(order_in_time(examples.X))  # as `train --before` has them
-            whole = self._whole(contents._replace(training=holding(contents.training, in_order)))
-            yield from [Part(whole.data, hold_out_latest(in_order, n_test))] * n_repeats
+            cases = split_by_time(examples.X, 1 - n_test / len(examples))  # as for `train --before`
+            earlier, later = (holding(contents.training, Examples(each)) for each in cases)
+            yield from [self._whole(contents._replace(training=earlier, test=later))] * n_repeats
         else:
             yield from (whole.hold_out(seed + repeat, n_test) for repeat in range(n_repeats))
 

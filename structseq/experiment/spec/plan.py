@@ -12,7 +12,7 @@ from structseq.experiment.spec.data import DataSet, Origin, check_data
 from structseq.experiment.spec.rows import Candidate, Rows
 from structseq.experiment.spec.schema import MAX_TRIALS, parse_experiment
 from structseq.experiment.spec.yaml_file import YamlFile
-from structseq.experiment.trials.columns import COLUMNS, costly
+from structseq.experiment.trials.columns import COLUMNS, LOSSES, costly
 from structseq.experiment.trials.objects import Settings, Types
 from structseq.experiment.trials.own_code import load_classes
 from structseq.experiment.trials.parts import Part
@@ -135,7 +135,7 @@ class Plan:
                     _check_names([data], datasets, "data set")
                     if metric == "seconds":
                         check_number("a time", figure)
-                    elif metric in ("log_loss", "perplexity"):
+                    elif metric.endswith(LOSSES):
                         check_number("a loss", figure)
                     else:
                         check_number("a score, written as a fraction,", figure, high=1)

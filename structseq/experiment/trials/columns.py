@@ -11,6 +11,9 @@ from structseq.data.examples import Examples
 from structseq.metrics import tagging_scores
 from structseq.schema import TaskName
 
+_OF_TIMES = "remaining_", "next_"
+LOSSES = "log_loss", "perplexity", "mae_days"  # the ends of their names
+
 
 class Columns(NamedTuple):
     """The `scores` that any data of this `kind` may have, and those of a label or a token."""
@@ -27,7 +30,8 @@ class Columns(NamedTuple):
 
     def applying_to(self, test: Examples, outside: Any) -> list[str]:
         if test.y is None:
-            return list(self.scores)
+            has_times = any(case.start for case in test.X)
+            return [name for name in self.scores if has_times or not name.startswith(_OF_TIMES)]
         if self is PREDICTION:
             return list(self.usual)
         if self is SPANS:
@@ -57,7 +61,8 @@ PREDICTION = Columns(
     usual=("ndcg5", "top1_accuracy"),
     scores=(
         *("ndcg5", "top1_accuracy", "accuracy", "top3_accuracy", "top5_accuracy"),
-        *("edit_similarity", "log_loss", "perplexity"),
+        *("edit_similarity", "log_loss", "perplexity", "outcome_accuracy", "outcome_log_loss"),
+        *("remaining_mae_days", "next_mae_days", "remaining_coverage"),
     ),
 )
 COLUMNS: dict[TaskName, Columns] = {
@@ -75,7 +80,7 @@ def without_argument(metric: str) -> str:
 
 def direction(metric: str) -> int:
     """1 if a higher score is better, and -1 if a lower one is."""
-    return -1 if without_argument(metric) in ("error()", "seconds", "log_loss", "perplexity") else 1
+    return -1 if without_argument(metric).endswith(("error()", "seconds", *LOSSES)) else 1
 
 
 def costly(metrics: Iterable[str | None]) -> tuple[str, ...]:

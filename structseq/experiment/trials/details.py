@@ -11,6 +11,7 @@ from structseq.data.symbols import END
 from structseq.experiment.trials.columns import word_of
 from structseq.metrics.ranking import as_target
 from structseq.metrics.tagging import align
+from structseq.predictors.review import Review
 from structseq.schema import TaskName
 from structseq.tasks.base import Evaluation, Prediction
 from structseq.tasks.spans.mistakes import first_mistake
@@ -43,7 +44,7 @@ def _ranked_prefixes(model: Any, predictions: list[Prediction]) -> Iterator[Pred
     for sequence, target, answer in predictions:
         if target is not None:
             yield Prediction(sequence, target, answer)
-        elif mistake := _last_mistake(sequence, answer.expected):
+        elif mistake := _last_mistake(sequence, answer):
             yield Prediction(*mistake, model.rank([mistake[0]])[0])
 
 
@@ -62,10 +63,10 @@ def _mistagged(tokens: Any, pairs: list[tuple[Any, Any]]) -> dict[str, Any] | No
     }
 
 
-def _last_mistake(sequence: Any, expected: list[Any]) -> tuple[Any, Any] | None:
+def _last_mistake(sequence: Any, review: Review) -> tuple[Any, Any] | None:
     """The longest prefix after which another symbol came than was expected, and that symbol."""
     symbols = [*sequence, END]
-    wrong = [t for t, symbol in enumerate(symbols) if symbol != expected[t]]
+    wrong = np.flatnonzero(review.ranks > 1).tolist()
     return (sequence[: wrong[-1]], symbols[wrong[-1]]) if wrong else None
 
 

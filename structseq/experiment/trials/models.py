@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from structseq import metrics
+from structseq.data.cases import Case
 from structseq.data.document import TextSpan
 from structseq.data.symbols import END
 from structseq.estimator import Estimator
@@ -14,10 +15,10 @@ from structseq.experiment.trials.objects import DEFAULT, Settings, Types, parame
 from structseq.experiment.trials.parts import Contents
 from structseq.formats.dataset import Dataset
 from structseq.predictors.review import Review
+from structseq.tasks import pretrained
 from structseq.tasks.base import Evaluation, Prediction, check_fit_takes
 from structseq.tasks.registry import TASKS
 
-TRAIN_OPTIONS = ("encoder", "fine_tune")  # of a default row, whose other keys are for `--set`
 TOKEN_ALONE = "# the token alone\n"  # the first line of the template that `features: null` is
 
 
@@ -31,7 +32,7 @@ def make_model(
             return model
         return task.default_model(data.training, replace(data.options, model=model))
     given = {k: types.build(v, seed, threads) for k, v in settings.items() if k != "type"}
-    options = {name: given.pop(name) for name in TRAIN_OPTIONS if name in given}
+    options = {name: given.pop(name) for name in pretrained.OPTIONS if name in given}
     model = task.default_model(data.training, replace(data.options, set=given, **options))
     for name, value in model.get_params().items():
         argument = name.rpartition("__")[2]
@@ -70,7 +71,7 @@ def _evaluate_answers(model: Any, data: Contents, test: Dataset) -> Evaluation:
     X, y = examples.X, examples.y
     answers: Any
     if y is None:
-        y, answers = [None] * len(X), [_review(model, list(sequence)) for sequence in X]
+        y, answers = [None] * len(X), [_review(model, sequence) for sequence in X]
     elif data.task == "tokens":
         answers = [np.asarray(labels, object).tolist() for labels in model.predict(X)]
         scores = metrics.tagging_scores(y, answers)
@@ -84,13 +85,15 @@ def _evaluate_answers(model: Any, data: Contents, test: Dataset) -> Evaluation:
     return Evaluation(scores, predictions=[Prediction(*p) for p in zip(X, y, answers, strict=True)])
 
 
-def _review(model: Any, symbols: list[Any]) -> Review:
+def _review(model: Any, symbols: Case) -> Review:
     """A ranking gives no probabilities, so the surprisals are unknown."""
     rankings = list(map(list, model.rank([symbols[:stop] for stop in range(len(symbols) + 1)])))
     ranks = [
         ranking.index(symbol) + 1 if symbol in ranking else np.inf
         for symbol, ranking in zip([*symbols, END], rankings, strict=True)
     ]
+    if symbols.ended is False:
+        ranks[-1] = np.nan
     return Review(np.full(len(ranks), np.nan), [each[0] for each in rankings], np.array(ranks))
 
 

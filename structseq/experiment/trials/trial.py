@@ -9,6 +9,7 @@ import tempfile
 import time
 import warnings
 import zlib
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,12 +20,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 import structseq
+from structseq.catalog import find_class
 from structseq.estimator import Estimator
 from structseq.experiment.trials import models
 from structseq.experiment.trials.columns import word_of
 from structseq.experiment.trials.details import describe
 from structseq.experiment.trials.illustrations import illustrate
-from structseq.experiment.trials.objects import Settings, Types, mappings_in
+from structseq.experiment.trials.objects import DEFAULT, Settings, Types, mappings_in, parameters_of
 from structseq.experiment.trials.own_code import OwnCode
 from structseq.experiment.trials.parts import Contents, Part, as_json, holding, plain_truth
 from structseq.formats.dataset import Dataset
@@ -37,7 +39,6 @@ from structseq.tasks.scoring import ratios_of
 Record = dict[str, Any]
 
 _TRAINING_SAMPLE = 5000  # sequences behind a training score
-_WITH_ENCODERS = "Pretrained", "TransformerCRF"
 
 
 @dataclass(frozen=True)
@@ -56,22 +57,21 @@ class Trial:
     @cached_property
     def key(self) -> str:
         """The name under which the result is stored."""
-        model = self.settings, self.code and self.code.digest, _encoders_of(self.settings)
+        files = list(_pretrained_files(self.settings))
+        model = self.settings, self.code and self.code.digest, files
         asked = self.seed, self.costly_metrics, self.detailed, self.score_training
         text = json.dumps([structseq.__version__, self.part.key, model, asked], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def _encoders_of(settings: Settings) -> list[str]:
-    """A digest of each pretrained encoder's files, of which the settings hold only the name."""
-    digests = []
+def _pretrained_files(settings: Settings) -> Iterator[str]:
+    """A digest of each encoder and set of word vectors, of which settings hold only the name."""
     for each in mappings_in(settings):
-        if each.get("type") in _WITH_ENCODERS:
-            built = Types({}).build({k: each[k] for k in each.keys() & {"type", "name"}}, seed=0)
-            digests.append(fingerprint_of_files(built.name, each.get("revision")))
-        elif each is settings and each["type"] == "default" and each.get("encoder"):
-            digests.append(fingerprint_of_files(each["encoder"]))
-    return digests
+        if each.get("type") in ("Pretrained", "TransformerCRF", "WordVectors"):
+            usual = parameters_of(find_class(each["type"]))["name"].default
+            yield fingerprint_of_files(each.get("name", usual), each.get("revision"))
+        elif each.get("type") == DEFAULT:
+            yield from (fingerprint_of_files(each[k]) for k in ("encoder", "vectors") if k in each)
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,9 @@ def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Out
     if trial.score_training:
         examples = data.training.collect()
         sample = examples.take(range(0, len(examples), -(-len(examples) // _TRAINING_SAMPLE)))
-        record["training"] = _score(trial, model, data, holding(data.training, sample))[0].scores
+        with warnings.catch_warnings(action="ignore"):  # such as that the model knows this data
+            seen, _ = _score(trial, model, data, holding(data.training, sample))
+        record["training"] = seen.scores
     if trial.detailed:
         record |= describe(data.task, model, evaluation) | illustrate(models.tagger_of(model))
         record["features"] = models.features_of(model)

@@ -67,7 +67,7 @@ def fingerprint_of_files(name: PathLike, revision: str | None = None) -> str:
 
     It loads nothing. A hub's commit stands for all its files, and a folder's are each read once.
     """
-    source = locate(name, revision)
+    source = locate(name, revision, exists=os.path.exists)  # word vectors may be one file
     parts = source.commit or [(file.name, _digest(file, at)) for file, at in file_stamps(source)]
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
