@@ -1,6 +1,6 @@
 """What large corpora cost: in memory, from disk, and on a cluster of this machine's cores.
 
-    python benchmarks/shards.py {token,budget,growth,workers,passes} [--millions N] [--iterations N]
+    python benchmarks/shards.py TARGET [--millions N] [--iterations N]
 
 The corpus is CoNLL-2000 over and over. In each copy one noun in ten is an invented word, drawn by
 Zipf's law, so the vocabulary grows as that of real text does.
@@ -125,6 +125,11 @@ def budget(folder, n_tokens, iterations):
     print("the same weights" if held.digest == spilt.digest else "OTHER WEIGHTS")
 
 
+def default(folder, n_tokens, iterations):
+    """With max_memory and no other option."""
+    print(train(write_corpus(folder / "corpus", n_tokens), iterations, BUDGET))
+
+
 def growth(folder, n_tokens, iterations):
     """With max_memory, on the corpus and on ten times as much."""
     for size in n_tokens, 10 * n_tokens:
@@ -183,7 +188,7 @@ def median_seconds(function, repeats):
 
 
 if __name__ == "__main__":
-    targets = {each.__name__: each for each in (token, budget, growth, workers, passes)}
+    targets = {each.__name__: each for each in (token, budget, default, growth, workers, passes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target", choices=targets)
     parser.add_argument("--millions", type=float, default=5, help="of tokens")

@@ -1,6 +1,6 @@
 """A corpus that is read afresh for each pass, so that nothing has to hold it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import itemgetter
@@ -15,6 +15,8 @@ class Part(Protocol):
     @property
     def name(self) -> str: ...
 
+    def __len__(self) -> int: ...
+
     def __iter__(self) -> Iterator[Pair]: ...
 
 
@@ -23,6 +25,7 @@ class LabelledStream:
     """Give its `X` and `y` to `fit`, which then reads tokens and labels in one pass."""
 
     parts: Sequence[Part]
+    tokens: Iterable[Any]  # the same X, which this process can read without parsing the files
 
     def __iter__(self) -> Iterator[Pair]:
         return chain.from_iterable(self.parts)

@@ -4,10 +4,14 @@ Such a sequence is read in lower case, and gets further attributes that say so. 
 copies in lower case, from which their weights learn what capitals would otherwise have told.
 """
 
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate, compress, count, pairwise, tee
+from typing import Any
 
 from structseq._ext.attributes import Field, Names
-from structseq.data.examples import Examples, concatenate
+from structseq.data.examples import Examples
+from structseq.data.streams import LabelledStream, Pair, Part, stream_behind
 from structseq.encoding.extraction import as_columns
 
 _ALL_COPIED = 30_000  # tokens; a larger corpus has as many copied,
@@ -34,20 +38,77 @@ def add_caseless(names: Names, caseless: Field, form: Field, shape: Field) -> No
 def with_caseless_copies(examples: Examples) -> Examples:
     """The examples, and after them an even spread of those that have both cases, in lower case.
 
-    A copy is in one group with its original, so that no fold parts them.
+    A copy is in one group with its original, so that no fold parts them. X and y are read afresh
+    for each pass, and never held.
     """
-    sequences = list(as_columns(examples.X, None))
-    n_tokens = sum(len(columns[0]) for columns in sequences if columns)
+    assert examples.y is not None
+    stream = stream_behind(examples.X, examples.y)
+    chosen = _choose(examples.X if stream is None else stream.tokens)
+    lengths = [] if stream else [sum(1 for _ in examples.y)]
+    lengths += [len(each) for each in (examples.weights, examples.groups) if each is not None]
+    if any(length != len(chosen) for length in lengths):
+        return examples  # which training refuses, in its own words
+    groups = list(examples.groups or [None] * len(chosen))
+    for number in compress(count(), chosen):
+        groups[number] = (number,) if groups[number] is None else groups[number]
+    X: Any = _WithCopies(examples.X, chosen, _lowered)
+    y: Any = _WithCopies(examples.y, chosen, iter)
+    if stream is not None:
+        ends = pairwise([0, *accumulate(map(len, stream.parts))])
+        copies = map(_CopiedPart, stream.parts, (chosen[start:stop] for start, stop in ends))
+        stream = LabelledStream([*stream.parts, *copies], X)
+        X, y = stream.X, stream.y
+    weights = (
+        None if examples.weights is None else list(_WithCopies(examples.weights, chosen, iter))
+    )
+    return Examples(X, y, weights, list(_WithCopies(groups, chosen, iter)))
+
+
+@dataclass(frozen=True)
+class _WithCopies:
+    """All the items, and then what `copy` makes of the chosen ones."""
+
+    items: Iterable[Any]
+    chosen: list[bool]
+    copy: Callable[[Iterable[Any]], Iterator[Any]]
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from self.items
+        yield from self.copy(compress(self.items, self.chosen))
+
+
+@dataclass(frozen=True)
+class _CopiedPart:
+    """The copies from one file, which a worker of a cluster makes."""
+
+    part: Part
+    chosen: list[bool]
+
+    @property
+    def name(self) -> str:
+        return f"{self.part.name} in lower case"
+
+    def __len__(self) -> int:
+        return sum(self.chosen)
+
+    def __iter__(self) -> Iterator[Pair]:
+        X, y = tee(compress(self.part, self.chosen))
+        return zip(_lowered(tokens for tokens, _ in X), (labels for _, labels in y), strict=True)
+
+
+def _choose(X: Iterable[Any]) -> list[bool]:
+    """For each sequence, whether it is copied."""
+    n_tokens, has_both = 0, []
+    for columns in as_columns(X, None):
+        words = columns[0] if columns else []
+        text = "".join(words)
+        n_tokens += len(words)
+        has_both.append(text.lower() != text != text.upper())
     share = max(_LEAST_SHARE, _ALL_COPIED / max(n_tokens, 1))
-    numbers, copies = [], []
-    for number, columns in enumerate(sequences):
-        if columns and int((number + 1) * share) > int(number * share):
-            text = "".join(columns[0])
-            if text.lower() != text != text.upper():
-                words = [word.lower() for word in columns[0]]
-                numbers.append(number)
-                copies.append(list(zip(words, *columns[1:], strict=True)) if columns[1:] else words)
-    groups = examples.groups or [None] * len(examples)
-    groups = [(number,) if group is None else group for number, group in enumerate(groups)]
-    examples = replace(examples, groups=groups)
-    return concatenate([examples, replace(examples.take(numbers), X=copies)])
+    return [both and int((n + 1) * share) > int(n * share) for n, both in enumerate(has_both)]
+
+
+def _lowered(X: Iterable[Any]) -> Iterator[list[Any]]:
+    for first, *others in as_columns(X, None):
+        words = [word.lower() for word in first]
+        yield list(zip(words, *others, strict=True)) if others else words

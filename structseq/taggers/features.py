@@ -11,7 +11,7 @@ from sklearn.base import clone
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.containers import iterate
 from structseq.data.examples import Examples
-from structseq.data.labels import label_lists
+from structseq.data.labels import iterate_labellings, label_lists
 from structseq.encoding.caseless import with_caseless_copies
 from structseq.encoding.joined import JoinedExtraction
 from structseq.encoding.vectorizer import (
@@ -113,19 +113,20 @@ def fit_features(features: Any, X: Sequences, in_memory: bool) -> tuple[Features
 
 
 def with_copies_for(features: Any, examples: Examples, in_memory: bool) -> Examples:
-    """What a tagger with these features trains on. A corpus that streams gets no copies."""
-    is_wanted = any(
-        isinstance(each, Extractor) and each.any_case for each in extractors_in(features)
-    )
-    if not is_wanted or not (in_memory or isinstance(examples.X, list)):
+    """What a tagger with these features trains on."""
+    if not any(isinstance(each, Extractor) and each.any_case for each in extractors_in(features)):
         return examples
-    X = list(iterate(examples.X, shape=RAW_SHAPE))
+    X: Any = iterate(examples.X, shape=RAW_SHAPE)
+    y: Any = iterate_labellings(examples.y)
+    if in_memory:
+        X, y = list(X), label_lists(y)
+    elif isinstance(X, Iterator) or isinstance(y, Iterator):
+        raise InputTypeError("with any_case=True, X and y are read twice. Give no generator.")
     weights = examples.weights if examples.weights is None else np.atleast_1d(examples.weights)
-    examples = replace(examples, X=X, y=label_lists(examples.y, "y"), weights=weights)
-    columns = examples.y, examples.weights, examples.groups
-    if any(column is not None and len(column) != len(X) for column in columns):
-        return examples  # which training refuses, in its own words
-    return with_caseless_copies(examples)
+    examples = with_caseless_copies(replace(examples, X=X, y=y, weights=weights))
+    return (
+        replace(examples, X=list(examples.X), y=label_lists(examples.y)) if in_memory else examples
+    )
 
 
 def _fit_extractors(features: Any, X: Sequences) -> tuple[Any, Extraction]:

@@ -79,3 +79,15 @@ def test_packed_sequences_are_a_list():
         sequences.append(sequence)
     assert list(sequences) == [sequences[n] for n in range(-50, 0)] == plain
     assert sequences[40:3:-6] == plain[40:3:-6]
+
+
+def test_the_default_model_shrinks_to_its_budget(run):
+    data = table("{word} {tag}") + "".join(f"Word{n} O\n\n" for n in range(300))
+    line = "train data --out model --set max_memory=200kB"
+    assert "min_count=2" in run(f"{line} --checkpoint folder", data=data).err
+    model = load("model")
+    assert 0 < model.coef_.nnz < 1_000 and model.all_pairs is False
+    assert model.predict(WORDS) == NAMED
+    for chosen in "--model CRF", "--set min_count=1":
+        assert "raise max_memory" in run(f"{line} {chosen}", 2).err
+    assert "raise max_memory" in run("train data --out model --set max_memory=10", 2).err

@@ -130,8 +130,8 @@ def test_a_known_span_is_found_in_one_case(case):
 def test_copies_in_lower_case_stay_with_their_originals():
     X = [[("Ivo", "NNP")], [("ivo", "NN")], [("IVO", "NN")], [("Oak", "NN"), ("東", "X")]]
     examples = with_caseless_copies(Examples(X, [[1], [2], [3], [4, 5]], [1, 2, 3, 4]))
-    assert examples.X[4:] == [[("ivo", "NNP")], [("oak", "NN"), ("東", "X")]]
-    assert (examples.y[4:], examples.weights[4:]) == ([[1], [4, 5]], [1, 4])
+    assert list(examples.X)[4:] == [[("ivo", "NNP")], [("oak", "NN"), ("東", "X")]]
+    assert (list(examples.y)[4:], examples.weights[4:]) == ([[1], [4, 5]], [1, 4])
     assert examples.groups[4:] == [examples.groups[0], examples.groups[3]]
     with pytest.raises(ValueError, match="X has 4 sequences and y has 1"):
         ICRF(features=WordFeatures(any_case=True)).fit(X, [[1]])

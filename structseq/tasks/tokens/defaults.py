@@ -1,6 +1,6 @@
 """The tagger of tokens that `train` picks when it is not told."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import chain
 from typing import Any
 
@@ -30,6 +30,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 _STRUCTURE = "edge_features", "field_states", "order", "optimizer"
 _MOST_WITH_EDGE_FEATURES = 50  # labels; each such feature costs their number squared
 _FOR_MANY_LABELS = {"c2": 0.1, "tol": 0.05}  # accuracy stops rising long before the loss settles
+_MIN_COUNTS = 2, 5, 15, 50, 150, 500, 2_000, 10_000  # each about halves the number of weights
 
 # The work of an iteration, as tokens times labels squared.
 _MOST_FOR_EDGE_FEATURES = 2_500_000
@@ -56,6 +57,29 @@ def new_tagger(
     asked = {"X_val": options.validation, "checkpoint": options.checkpoint}
     check_fit_takes(model, [name for name, value in asked.items() if value is not None])
     return model
+
+
+def fit_within_budget(fit: Callable[[], None], model: Any, options: Options) -> None:
+    """Call `fit`. If the default model is too large for `max_memory`, go on to smaller ones.
+
+    Only counting the attributes shows a model's size, and that costs little beside training.
+    """
+    from structseq.training.corpus.resources import BudgetError
+
+    given = settings_of(options)
+    smaller = [{"all_pairs": False, "min_count": n} for n in _MIN_COUNTS]
+    if options.model is not None or "min_count" in given or "all_pairs" in given:
+        smaller = []
+    for settings in smaller:
+        try:
+            return fit()
+        except BudgetError:
+            model.set_params(**settings)
+        log.info(
+            "That is too large for max_memory. Trying all_pairs=False, min_count=%d.",
+            settings["min_count"],
+        )
+    return fit()
 
 
 def labels_of(data: Examples) -> set[Any]:

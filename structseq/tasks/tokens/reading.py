@@ -104,7 +104,8 @@ def read_corpus(
     stream = None
     if scheduler is not None and all(paths):
         files = zip(parts, map(str, paths), strict=True)
-        stream = LabelledStream([_WorkerFile.of(*each, options, schema.fillers) for each in files])
+        on_workers = [_WorkerFile.of(*each, options, schema.fillers) for each in files]
+        stream = LabelledStream(on_workers, examples.X)
     return TokenDataset(first.name, schema, [examples], for_workers=stream)
 
 
@@ -117,12 +118,17 @@ class _WorkerFile:
     encoding: str | None
     skip_bad: bool
     schema: TokenSchema
+    n_sequences: int
     n_tokens: int
 
     @classmethod
     def of(cls, data: TokenDataset, path: str, options: Options, fillers: tuple[int, ...]) -> Any:
         schema = replace(data.schema, fillers=fillers)
-        return cls(data.name, path, options.encoding, options.skip_bad, schema, data.stats.n_tokens)
+        sizes = data.stats.n_sequences, data.stats.n_tokens
+        return cls(data.name, path, options.encoding, options.skip_bad, schema, *sizes)
+
+    def __len__(self) -> int:
+        return self.n_sequences
 
     def __iter__(self) -> Iterator[Pair]:
         n_tokens = 0

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -76,7 +77,8 @@ class TokenTask(Task):
             schema = with_habits(schema, data.collect(), options, min_count)
             data = _recut(replace(data, schema=schema), schema)
             validation = validation and _recut(validation, schema)
-        super().fit(model, data, validation, options)
+        fit = partial(super().fit, model, data, validation, options)
+        defaults.fit_within_budget(fit, model, options)
         if fillers := as_token_schema(schema).fillers:
             model._accept_fillers(fillers)
 

@@ -12,6 +12,10 @@ from structseq.training.checkpoint import Checkpoint
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([KMGT])(I?))?B?\s*", re.IGNORECASE)
 
 
+class BudgetError(InputError):
+    """A model does not fit in `max_memory`. That is known before training starts."""
+
+
 @dataclass(frozen=True)
 class Resources:
     """Without a limit or a scheduler, the corpus is one shard in memory."""
@@ -38,7 +42,7 @@ class Resources:
         needed = BYTES_A_WEIGHT * n_weights
         if self.max_memory is not None and needed > self.max_memory:
             bound = "at least " if at_least else ""
-            raise InputError(
+            raise BudgetError(
                 f"the model has {bound}{n_weights:,} weights. With the optimiser's history they "
                 f"need {bound}{_as_text(needed)}, and max_memory is "
                 f"{_as_text(self.max_memory)}. {remedy} Or raise max_memory."
@@ -48,7 +52,7 @@ class Resources:
     def check_names(self, n_bytes: int) -> None:
         """Refuse a vocabulary that does not fit."""
         if self.max_memory is not None and n_bytes > self.max_memory:
-            raise InputError(
+            raise BudgetError(
                 f"the attributes' names need more than max_memory, which is "
                 f"{_as_text(self.max_memory)}. Use a higher min_count, or raise max_memory."
             )
