@@ -83,6 +83,7 @@ def add_text_options(parser: argparse.ArgumentParser) -> None:
         choices=("skip", "empty"),
         help="whether texts without spans were never looked at, or have none",
     )
+    add("--annotator", metavar="KEY", help='the key that names who marked a text, or "file"')
 
 
 def add_log_options(parser: argparse.ArgumentParser, split: str) -> None:

@@ -9,6 +9,11 @@ from structseq.data.containers import as_list
 from structseq.data.document import DoubtfulSpan, GivenSpan
 
 _SHAPE = "Give a list of (start, end, label) for each text, as in [[(0, 3, 'PER')], []]."
+# Soft hyphens, spaces without width and marks of direction. No token begins or ends with one.
+_UNSEEN = dict.fromkeys(
+    [0xAD, 0x61C, 0x200B, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2060, 0x2070), 0xFEFF],
+    " ",
+)
 
 
 def as_texts(texts: Any) -> list[str]:
@@ -38,9 +43,11 @@ def checked_spans(texts: list[str], spans: Any) -> list[list[GivenSpan] | None]:
 
 
 def trim(text: str, span: GivenSpan) -> GivenSpan:
-    """The span without white space at its ends, unless it holds nothing else."""
+    """The span without white space or unseen marks at its ends, unless it holds nothing else."""
     start, end, label = span
     marked = text[start:end]
+    if not marked.isascii():
+        marked = marked.translate(_UNSEEN)
     if not marked.strip():
         return span
     trimmed = end - len(marked.lstrip()), start + len(marked.rstrip()), label

@@ -32,6 +32,7 @@ class ReadOptions:
     tokenizer: str | None = None
     offsets: str | None = None
     unannotated: str | None = None
+    annotator: str | None = None
 
     # Event logs
     symbol: Column | None = None

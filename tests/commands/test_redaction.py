@@ -112,6 +112,9 @@ def test_each_format_stays_itself_and_keeps_no_name(run):
     span = {"start": 7, "end": 17, "label": "PER", "text": "Nora Quill"}
     record = {"id": 4, "content": TEXT, "ner": [span], "tokens": [{"text": "Nora"}]}
     assert json.loads(redacted("a.jsonl", json.dumps(record))) == {"id": 4, "content": HIDDEN}
+    cell = json.dumps([span]).replace('"', '""')
+    table = redacted("b.csv", f'ner,body,tags\n"{cell}",{TEXT},[1]\n', "--columns body")
+    assert table == f"ner,body,tags\n,{HIDDEN},[1]\n"
     task = {"id": 4, "data": {"body": TEXT}, "annotations": [{"result": [{"value": span}]}]}
     assert json.loads(redacted("a.json", json.dumps([task]))) == [
         {"id": 4, "data": {"body": HIDDEN}}

@@ -117,7 +117,10 @@ def test_label_studios_tasks_get_the_projects_own_names(run):
 def test_our_predictions_are_scored_by_their_labelling_and_are_no_truth(run):
     output = run("tag model new --to label-studio", new=f"{TEXT}\nzq xv\n").out
     sure, empty = (task["predictions"][0] for task in json.loads(output))
-    assert not empty["result"] and 0 < empty["score"] < 0.99
+    (tokens,) = structseq.runtime.load("model").token_marginals(["zq xv"])
+    # Two tokens are both outside at least this often, and at most as often as either is.
+    assert 1 - tokens.inside.sum() - 1e-4 <= empty["score"] <= 1 - tokens.inside.max() + 1e-4 < 1
+    assert not empty["result"]
     assert 0 < sure["score"] <= min(result["score"] for result in sure["result"])
     for command in "evaluate model tasks", "train tasks --out other":
         assert "own predictions" in run(command, status=2, tasks=output).err
@@ -145,6 +148,7 @@ def test_offsets_index_the_users_own_cells(run):
 
 def test_a_records_other_keys_come_back_and_its_old_spans_do_not(run):
     other = {"id": 7, "source": {"page": 3}, "answer": "yes", "data": {"a": 1}, "labels": ["news"]}
+    other["entities"] = {"hashtags": [{"start": 0, "end": 4, "tag": "Nora"}]}
     (line,) = records(run("tag model new", new=jsonl({"text": TEXT, "label": [PER]} | other)))
     assert {key: line[key] for key in line.keys() - {"text", "spans"}} == other
     assert marked("new") == [["Nora Quill"]]
@@ -198,13 +202,51 @@ def test_texts_that_nobody_annotated(run):
     assert counts(run, "mixed", mixed=mixed)[0] == 48
 
 
-@pytest.mark.parametrize("id", [{"id": 1}, {}])
-def test_a_later_file_corrects_an_earlier(run, id):
-    old, new = (
-        {"text": TEXT, "label": spans} | id for spans in ([PER, [11, 15, "ACT"]], [PER, LOC])
-    )
+@pytest.mark.parametrize("ids", [(1, 1), (None, None), (1, 2), (None, 1)])
+def test_a_later_file_corrects_an_earlier(run, ids):
+    old = {"id": ids[0], "text": TEXT, "label": [PER, [11, 15, "ACT"]]}
+    new = {"id": ids[1], "text": TEXT, "label": [PER, LOC]}
     assert "1 sequence" in run("train old new --out m", old=jsonl(old), new=jsonl(new)).err
     assert structseq.load("m").classes_ == ["LOC", "PER"]
+
+
+@pytest.mark.parametrize("shift", [0, 100])
+def test_a_file_for_each_label_is_a_pass(run, shift):
+    for number, label in enumerate(["PER", "LOC"]):
+        lines = [
+            {"id": n + number * shift, "text": text, "label": [s for s in spans if s[2] == label]}
+            for n, (text, spans) in enumerate(zip(*read_spans("train.jsonl"), strict=True))
+        ]
+        Path(label).write_text(jsonl(*lines))
+    run("train PER LOC --no-calibration --set bonus=0 --out m")
+    assert json.loads(run("evaluate m train.jsonl --json").out)["span_f1"] == 1
+
+
+def test_annotators_may_have_a_file_a_key_or_a_folder_each(run):
+    marks = {"ann": [PER, LOC], "bo": [PER, LOC], "cy": [PER]}
+    lines = [{"id": 1, "user": user, "text": TEXT, "label": own} for user, own in marks.items()]
+    for line in lines:
+        Path(line["user"]).write_text(jsonl(line))
+        spans = [structseq.TextSpan(*span, "", 1.0) for span in line["label"]]
+        Path("brat").mkdir(exist_ok=True)
+        write_brat(f"brat/{line['user']}", [Tagged(Entry(TEXT, "", name="letter"), spans)])
+    (remedy,) = remedies(run("train ann bo cy --out m").err)
+    assert structseq.load("m").classes_ == ["PER"]
+    run(f"train ann bo cy {remedy} --out m")
+    assert structseq.load("m").classes_ == ["LOC", "PER"]
+    for given in "brat", "all --annotator user":
+        assert counts(run, given, all=jsonl(*lines)) == (1, {"PER": 1, "LOC": 1})
+    assert "no key 'who'" in run("check all --annotator who", status=2).err
+
+
+def test_a_table_with_spans_in_its_cells_is_trained_on_and_tagged(run):
+    pandas = pytest.importorskip("pandas")
+    texts, spans = read_spans("train.jsonl")
+    pandas.DataFrame({"body": texts, "entities": spans}).to_csv("saved.csv")
+    run("train saved.csv --no-calibration --set bonus=0 --out m")
+    assert json.loads(run("evaluate m saved.csv --json").out)["span_f1"] == 1
+    assert [line["text"] for line in records(run("tag m saved.csv"))] == texts
+    assert not run("suggest m train.jsonl --exclude saved.csv").out
 
 
 def test_labels_are_mapped_and_the_model_remembers(run):

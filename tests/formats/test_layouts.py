@@ -111,9 +111,9 @@ def test_empty_cells_in_place_of_o_are_refused(read):
     assert len(read("word,label\nIvo,B-PER\nleft,O\nOakmere,\n").warnings) == 1
 
 
-def test_the_csv_export_of_label_studio_is_refused(read):
+def test_the_csv_export_of_label_studio_is_not_read_as_tokens(read):
     spans = '"[{""start"": 0, ""end"": 3, ""labels"": [""PER""]}]"'
-    with pytest.raises(FormatError, match="Export it as JSON"):
+    with pytest.raises(FormatError, match="read_spans"):
         read(f"annotator,id,label,text\n1,7,{spans},Ivo left.\n1,8,,Nobody left.\n")
 
 

@@ -13,6 +13,10 @@ SPANS = [(2, 11, "PER"), (17, 24, "LOC")]
 OBJECTS = [{"start": a, "end": b, "label": label} for a, b, label in SPANS]
 
 
+def spelt(*keys):
+    return [dict(zip(keys, span, strict=True)) for span in SPANS]
+
+
 def task(*annotations):
     return {"id": 1, "data": {"body": TEXT}, "annotations": list(annotations)}
 
@@ -52,6 +56,17 @@ def read(tmp_path):
                 {"start": 4, "end": 5, "start_char": 17, "end_char": 24, "label": "LOC"},
             ],
         },
+        {"source": TEXT, "Entities": spelt("BeginOffset", "EndOffset", "Type")},
+        {"full_text": TEXT, "spans": spelt("start_position", "end_position", "entity_type")},
+        {"text": TEXT, "entities": spelt("start", "end", "entity"), "intent": "leave"},
+        {"text": TEXT, "spans": {"start": [2, 17], "end": [11, 24], "label": ["PER", "LOC"]}},
+        {"text": TEXT, "spans": json.dumps(SPANS)},
+        {"text": TEXT, "gold": SPANS, "predicted_spans": SPANS[:1]},
+        {"text": TEXT, "ner": [{"user_id": "a", "value": OBJECTS}], "ner-suggestion": OBJECTS[:1]},
+        {"examples": [{"content": TEXT, "annotations": OBJECTS}]},
+        f',body,entities\n0,{TEXT},"{SPANS}"',
+        "label\ttext\n" + json.dumps(SPANS) + "\t" + TEXT,
+        'id,label,text\n1,"' + json.dumps(OBJECTS).replace('"', '""') + '",' + TEXT,
         [TEXT, {"entities": SPANS}],
         [[TEXT, {"entities": SPANS}]],
         {"classes": ["PER", "LOC"], "annotations": [[TEXT, {"entities": SPANS}], None]},
@@ -179,7 +194,8 @@ def test_annotators_vote(read):
     ]
     nested = {"fields": {"body": TEXT}, "responses": {"ner": [{"value": each} for each in objects]}}
     flat = {"body": TEXT, "ner.responses": objects, "ner.responses.users": ["a", "b", "c"]}
-    for lines in [[studio]], prodigy, [nested], [flat]:
+    rows = [{"id": n, "annotator": n, "text": TEXT, "label": each} for n, each in enumerate(votes)]
+    for lines in [[studio]], prodigy, [nested], [flat], rows:
         assert list(read(*lines)) == [[TEXT], [SPANS]]
 
 
@@ -189,6 +205,53 @@ def test_prodigys_sessions_for_other_labels_are_passes(read):
         for each in OBJECTS
     ]
     assert read(*lines).spans == [SPANS]
+
+
+@pytest.mark.parametrize("ids", [(None,) * 3, (1, 2, 3)])
+def test_copies_with_other_labels_are_passes_and_those_that_differ_are_not(read, ids):
+    def lines(*passes):
+        return [{"id": id, "text": TEXT, "label": own} for id, own in zip(ids, passes, strict=True)]
+
+    assert read(*lines(SPANS[1:], [], SPANS[:1])).spans == [SPANS]
+    with pytest.warns(UserWarning, match="Copies"):
+        assert len(read(*lines(SPANS[:1], SPANS[:1], [(2, 11, "ORG")])).spans) == 3
+
+
+def test_annotators_with_labels_of_their_own_do_not_outvote_each_other(read):
+    lines = [
+        {"text": f"{TEXT} {n}", "annotator": span[2], "label": [span]}
+        for span in SPANS
+        for n in range(10)
+    ]
+    assert read(*lines).spans == [SPANS] * 10
+
+
+def test_label_studios_short_export_leaves_out_the_key_of_a_text_without_spans(read):
+    lines = {"text": TEXT, "annotation_id": 1, "label": OBJECTS}, {"text": "Hi", "annotation_id": 2}
+    assert read(*lines).spans == [SPANS, []]
+
+
+def test_a_span_without_a_label_is_left_out(read):
+    points = [{"start": 2, "end": 10, "text": "Zoë Quill"}]
+    marks = [{"label": labels, "points": points} for labels in (["PER"], [])]
+    with pytest.warns(UserWarning, match="labels is empty: 1"):
+        assert read({"content": TEXT, "annotation": marks}).spans == [SPANS[:1]]
+
+
+def test_unseen_marks_are_trimmed_as_spaces_are(read):
+    assert read({"text": "\u200eIvo\u200b left", "label": [[0, 6, "X"]]}).spans == [[(1, 4, "X")]]
+
+
+def test_scattered_texts_with_unmarked_names_are_a_question(read):
+    def lines(word):
+        for n in range(60):
+            marked = {"text": f"Name{n % 12} wrote {n}", "label": [[0, 5 + (n % 12 > 9), "PER"]]}
+            yield from (marked, {"text": f"{word}{n % 12} read {n}", "label": []})
+
+    assert len(read(*lines("Thing")).texts) == 120
+    with pytest.raises(FormatError, match=r"line 2: .*'Name0'.*unannotated='skip'"):
+        read(*lines("Name"))
+    assert len(read(*lines("Name"), unannotated="skip").texts) == 60
 
 
 def test_webanno_has_stacks_escapes_and_parts_of_tokens(read):

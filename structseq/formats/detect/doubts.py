@@ -39,8 +39,8 @@ def refuse_misreading(
         return
     if most(list(stats.labels), lambda label: str(label).startswith('[{"')):
         raise FormatError(
-            f"{name} has lists of spans in its cells, as Label Studio's CSV export does. "
-            "Export it as JSON instead."
+            f"{name} has lists of spans in its cells. Read it with read_spans, or give "
+            "--format=spans."
         )
     # Sentences can be the tokens of documents, but then there are several sequences.
     is_one_table = schema.format in TABLES and stats.n_sequences == 1 and options.columns is None

@@ -16,19 +16,24 @@ from structseq.formats.spans.records import (
     SPAN_KEYS,
     as_record,
     holds_spans,
-    is_wrapper,
     may_be_spans,
+    wrapped,
 )
 from structseq.schema.spans import SpanSchema, Tool
 
 _TEXT_KEYS = "text", "data", "content"
-_NOT_TRUTH = "prediction", "predictions", "suggestions", "tokens", "relations"
+_NOT_TRUTH = re.compile(r"predict|suggest|\bpreds?(?![a-z])|^tokens$|^relations$", re.IGNORECASE)
 _ANSWERS = "accept", "reject", "ignore"
 _STATUSES = "Validated", "Default", "Discarded", "Edited"
 
 _OPENS_RECORD = re.compile(r'\s*+(?:\[\s*+)?(?:\{\s*+"|\[\s*+")')
 _HAS_TEXT = re.compile(r'"(?:text|data|content|fields)"\s*+:\s*+["{]|",\s*+\{\s*+"entities"')
-_HAS_SPAN = re.compile(r'"start(?:_char|_offset)?"\s*+:\s*+\d|\[\s*+\d+,\s*+\d+,\s*+"')
+_HAS_SPAN = re.compile(r'"(?i:start|begin)\w{0,9}"\s*+:\s*+\d|\[\s*+\d+,\s*+\d+,\s*+"')
+_SPANS_IN_CELL = re.compile(
+    r"""(?:^|[,;\t])"?\[\s*+(?:[\[(]\d+,\s*+\d+,\s*+["']"""
+    r"""|\{[^{}]{0,500}?["'](?:start|begin)\w*+["']++\s*+:)""",
+    re.IGNORECASE,
+)
 
 _ENTITY_COLUMN = ".NamedEntity.value"
 _BUILT_IN_LAYERS = "de.tudarmstadt.", "org.dkpro."
@@ -55,6 +60,14 @@ def recognise_format(source: Source, text_key: str | None, spans_key: str | None
     if not has_text:
         return None
     return "label-studio" if any('"from_name"' in row for row in rows) else "spans"
+
+
+def has_spans_in_cells(source: Source) -> bool:
+    """Whether a file is a table with a text in each row, and the list of its spans in a cell."""
+    rows = [] if source.is_folder or source.format == "text" else head(source)
+    if not rows or rows[0].lstrip().startswith(("{", "[")) or "tokens" in rows[0]:
+        return False
+    return any("[" in row and _SPANS_IN_CELL.search(row) for row in rows)
 
 
 def detect_keys(
@@ -140,7 +153,7 @@ def _is_record(row: str, text_key: str | None, spans_key: str | None) -> bool:
         record = as_record(load_json(row))
     except BadRecord:
         return _shows_text(row, text_key)
-    if is_wrapper(record) or _has_responses(record):
+    if wrapped(record) or _has_responses(record):
         return True
     if _is_task(record, text_key):
         return "annotations" in record or "predictions" in record or "tokens" not in record
@@ -165,7 +178,9 @@ def _is_task(record: Json, text_key: str | None) -> bool:
 
 def _has_responses(record: Json) -> bool:
     is_nested = isinstance(record.get("fields"), dict) and isinstance(record.get("responses"), dict)
-    return is_nested or any(key.endswith(".responses") for key in record)
+    firsts = (value[0] for value in record.values() if value and isinstance(value, list))
+    is_listed = any(type(each) is dict and each.keys() >= {"user_id", "value"} for each in firsts)
+    return is_nested or is_listed or any(key.endswith(".responses") for key in record)
 
 
 def _tool(records: Sequence[Json], spans_key: str | None) -> Tool:
@@ -190,7 +205,12 @@ def _text_key(records: Sequence[Any], usual: Iterable[str | None]) -> str:
     objects = [record for record in records if isinstance(record, dict)]
     counts = Counter(key for each in objects for key in each if isinstance(each[key], str))
     common = [key for key, count in counts.items() if 2 * count >= len(objects)]
-    unusual = [key for key in common if key not in ("id", "answer", "status")]
+    unusual = [
+        key
+        for key in common
+        if key not in ("id", "answer", "status")
+        and not all(str(each.get(key)).isdecimal() for each in objects)
+    ]
     return next((key for key in usual if key in common), None) or (
         unusual[0] if len(unusual) == 1 else "text"
     )
@@ -199,16 +219,16 @@ def _text_key(records: Sequence[Any], usual: Iterable[str | None]) -> str:
 def _keys_with_spans(records: Sequence[Json]) -> list[str]:
     """The commonest first."""
     keys = (key for record in records for key, value in record.items() if holds_spans(value))
-    return [key for key, _ in Counter(keys).most_common() if key not in _NOT_TRUTH]
+    return [key for key, _ in Counter(keys).most_common() if not _NOT_TRUTH.search(key)]
 
 
 def _questions(records: Sequence[Json]) -> list[str]:
-    """Those of Argilla 2's questions whose answers are spans."""
+    """Those of Argilla's questions whose answers are spans."""
     found: dict[str, None] = {}
     for record in records:
         nested = record.get("responses")
         for key, responses in (nested if isinstance(nested, dict) else record).items():
-            if isinstance(responses, list) and not key.endswith(".suggestion"):
+            if isinstance(responses, list) and not key.endswith("suggestion"):
                 values = (each.get("value") if type(each) is dict else each for each in responses)
                 if any(map(holds_spans, values)):
                     found[key.removesuffix(".responses")] = None

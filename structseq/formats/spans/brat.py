@@ -51,6 +51,7 @@ def read_brat(
             fields = _read_object(Path(f"{stem}{_FIELDS_SUFFIX}"))
             entry = Entry(read_text(text_file, encoding), str(text_file), name=name, fields=fields)
             entry.id = as_id(fields.get("id"))
+            entry.annotator = name.rpartition("/")[0] or None  # each has a folder of the same texts
             if labelled and annotation_file.is_file():
                 found = _annotations(annotation_file, schema, encoding, findings)
                 entry.annotations = [a._replace(label=labels.get(a.label, a.label)) for a in found]

@@ -7,7 +7,13 @@ from structseq.data.document import TextSpan
 from structseq.data.findings import BadRecord, Findings, WarningKind
 from structseq.formats.io.json_values import dump_json
 from structseq.formats.spans.entry import Entry, Json, Tagged, as_id, with_fields
-from structseq.formats.spans.records import named_fields, objects_under, parse_spans, text_under
+from structseq.formats.spans.records import (
+    accepted,
+    named_fields,
+    objects_under,
+    parse_spans,
+    text_under,
+)
 from structseq.schema.spans import SpanSchema
 
 MODEL_VERSION = "structseq"
@@ -55,7 +61,7 @@ def parse_task(task: Json, place: str, schema: SpanSchema, findings: Findings) -
     entries = []
     for number, annotation in enumerate(done):
         values = [result.get("value") for result in _results(annotation, place, schema, findings)]
-        spans = parse_spans(values, place)
+        spans = parse_spans(accepted(values, place, findings), place)
         # With valueType="url", an export has the text's address, and its spans quote nothing.
         if _ADDRESS.fullmatch(text) and any(span.quote is None for span in spans):
             raise BadRecord(f"its data holds an address, {text!r:.60}, where the text should be")

@@ -15,12 +15,18 @@ from structseq.data.document import OUTSIDE, DoubtfulSpan, GivenSpan
 from structseq.data.findings import BadRecord, Findings, WarningKind
 from structseq.data.spelling import near_duplicates
 from structseq.formats.detect.offsets import detect_offsets, other_counting
-from structseq.formats.detect.spans import detect_keys, detect_layer, recognise_format
+from structseq.formats.detect.spans import (
+    detect_keys,
+    detect_layer,
+    has_spans_in_cells,
+    recognise_format,
+)
 from structseq.formats.io.source import Source, head, open_source
+from structseq.formats.io.table import Table
 from structseq.formats.options import ReadOptions
 from structseq.formats.spans import label_studio, records
 from structseq.formats.spans.brat import TRIGGERS, read_brat
-from structseq.formats.spans.entry import Entry, check_size
+from structseq.formats.spans.entry import Entry, Json, as_id, check_size
 from structseq.formats.spans.merging import Readings, majority, readings_by_text
 from structseq.formats.spans.offsets import (
     COUNTINGS,
@@ -29,13 +35,14 @@ from structseq.formats.spans.offsets import (
     counting_words,
 )
 from structseq.formats.spans.pubtator import read_pubtator
-from structseq.formats.spans.unannotated import annotated, refuse_long_empty_run
+from structseq.formats.spans.unannotated import annotated, refuse_unlikely_gaps
 from structseq.formats.spans.webanno import read_webanno
 from structseq.schema.spans import SpanSchema
 
 SPAN_FORMATS = "spans", "label-studio", "pubtator", "brat", "webanno"
 
 _FEW_MISQUOTED = 10
+_EACH_FILE = "file"  # the value of --annotator that is no key
 
 
 @dataclass
@@ -145,14 +152,21 @@ def read_file(
     format = asked.format or recognise_format(source, asked.text_key, asked.spans_key)
     if format is None and all(row.lstrip().startswith(("{", "[")) for row in head(source)[:1]):
         format = "spans"  # faulty JSON is best explained by its reader
-    if format in ("spans", "label-studio"):
-        schema, entries = _read_json(source, asked, like, own)
+    if format in (None, "spans", "label-studio") and has_spans_in_cells(source):
+        table = Table(source, options.separator, options.columns or ["text"], exact=True)
+        placed = records.placed_rows(table, own)
+        schema, entries = _read_records(placed, source.name, options, like, own)
+    elif format in ("spans", "label-studio"):
+        placed = records.placed_records(source, own)
+        schema, entries = _read_records(placed, source.name, options, like, own)
     else:
         schema, stream = open_other_format(
             source, replace(asked, format=format), options, like, own
         )
         entries = list(stream)
     entries = list(_within_limits(entries, own))
+    if options.annotator == _EACH_FILE:
+        entries = [replace(entry, annotator=source.name) for entry in entries]
     if format == "brat":  # each document is a file, and may have been through another editor
         checked = [_checked([each], schema, options, None, own) for each in entries]
         entries = [entry for _, kept in checked for entry in kept]
@@ -173,7 +187,7 @@ def merge_files(
     kept = [annotated(file.entries, options.unannotated, findings) for file in files]
     every = [entry for entries in kept for entry in entries]
     if options.unannotated is None:
-        refuse_long_empty_run(every)
+        refuse_unlikely_gaps(every)
     _rename_labels(every, files[0].schema, list(known), findings)
     return readings_by_text(kept, findings)
 
@@ -210,26 +224,35 @@ def open_other_format(
     return asked, read_brat(Path(source.name), asked, options.encoding, findings, labelled)
 
 
-def _read_json(
-    source: Source, asked: SpanSchema, like: SpanSchema | None, findings: Findings
+def _read_records(
+    given: Iterable[tuple[str, Json]],
+    name: str,
+    options: ReadOptions,
+    like: SpanSchema | None,
+    findings: Findings,
 ) -> tuple[SpanSchema, list[Entry]]:
-    placed = [
-        (
-            place,
-            {key: value for key, value in record.items() if key != "tokens"},
-        )  # most of Prodigy's
-        for place, record in records.placed_records(source, findings)
-    ]
-    schema = detect_keys([record for _, record in placed], source.name, asked, like)
+    placed = []
+    for place, record in given:
+        keys = (key for key in record if key != "tokens")  # they are most of Prodigy's
+        own = {
+            key: record[key] if key == "text" else records.from_cell(record[key]) for key in keys
+        }
+        placed.append((place, own))
+    schema = detect_keys([record for _, record in placed], name, asked_keys(options), like)
+    who = None if options.annotator == _EACH_FILE else options.annotator
+    if who is not None and not any(who in record for _, record in placed):
+        raise FormatError(f"{name} has no key {who!r}, which --annotator names.")
     parse = label_studio.parse_task if schema.tool == "label-studio" else records.parse_record
     entries = []
     for place, record in placed:
         try:
-            entries += parse(record, place, schema, findings)
+            for entry in parse(record, place, schema, findings):
+                entry.annotator = entry.annotator if who is None else as_id(record.get(who))
+                entries.append(entry)
         except BadRecord as fault:
             findings.fault(fault.place or place, fault.problem)
     if schema.reads_predictions and any(entry.annotations for entry in entries):
-        findings.warn(f"{source.name} has no annotations, so the spans to import are read instead.")
+        findings.warn(f"{name} has no annotations, so the spans to import are read instead.")
     return schema, entries
 
 

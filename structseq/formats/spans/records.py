@@ -8,13 +8,19 @@ Argilla 2   {"fields": {"text": "Ada left"}, "responses": {"ner": [{"value": [..
 spaCy       ["Ada left", {"entities": [[0, 3, "PER"]]}]
 """
 
+import ast
+import re
+import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from structseq.data.document import TextSpan
 from structseq.data.findings import BadRecord, Findings, WarningKind
-from structseq.formats.io.json_values import json_values, value_under
+from structseq.formats.io.json_values import json_values, load_json, value_under
 from structseq.formats.io.source import Source
+from structseq.formats.io.table import Table
 from structseq.formats.spans.entry import (
     Annotation,
     Entry,
@@ -29,15 +35,21 @@ from structseq.schema.spans import SpanSchema
 
 SPAN_KEYS = "spans", "entities", "ents", "label", "labels", "annotations", "annotation"
 
-# Beside spaCy's `start_char`, `start` counts tokens.
-_START_KEYS = "start_char", "start_offset", "start"
-_END_KEYS = "end_char", "end_offset", "end"
-_LABEL_KEYS = "label", "labels", "type"
-_ANNOTATOR_KEYS = "_annotator_id", "_session_id", "annotator", "annotation_agent"
+# The keys of a span, in lower case and without "_". Beside `start_char`, `start` counts tokens.
+_PARTS = {
+    "start": ("startchar", "startoffset", "beginoffset", "startposition", "start", "begin"),
+    "end": ("endchar", "endoffset", "endposition", "end"),
+    "label": ("label", "labels", "entitytype", "entitygroup", "type", "tag", "category", "entity"),
+}
+_ANNOTATOR_KEYS = "_annotator_id", "_session_id", "annotator", "annotator_id", "annotation_agent"
 # What Prodigy adds to a record when it is answered. It would be untrue of a model's spans.
 _PRODIGY_ANSWER = "answer", "_task_hash", "_view_id", "_session_id", "_annotator_id", "_timestamp"
 
+_LIST_IN_CELL = re.compile(r"\[\s*[\[\]{(]")
+_LONGEST_LITERAL = 500_000  # characters; Python's parser takes hundreds of bytes for each
+
 _NOT_ACCEPTED = WarningKind("Texts that were rejected, ignored or discarded", "They are left out")
+_UNNAMED_SPAN = WarningKind("Spans whose list of labels is empty", "They are left out")
 _REJECTED_SPAN = WarningKind("Spans whose answer is not accept", "They are left out")
 _YES_OR_NO = WarningKind(
     "Texts of which Prodigy asked only yes or no, as in ner.teach",
@@ -49,9 +61,8 @@ def placed_records(source: Source, findings: Findings) -> Iterator[tuple[str, Js
     """Each record of a file, with its place."""
     for place, value in json_values(source, findings):
         items = [(place, value)]
-        if is_wrapper(value):
-            pairs = enumerate(value["annotations"], 1)
-            items = [(f"{place}, text {n}", pair) for n, pair in pairs if pair is not None]
+        if (inside := wrapped(value)) is not None:
+            items = [(f"{place}, text {n}", each) for n, each in enumerate(inside, 1) if each]
         for own_place, item in items:
             try:
                 record = as_record(item)
@@ -62,10 +73,41 @@ def placed_records(source: Source, findings: Findings) -> Iterator[tuple[str, Js
                 findings.fault(own_place, fault.problem)
 
 
-def is_wrapper(value: Any) -> bool:
-    """NER Annotator keeps spaCy's pairs in one object, with null for a text that was skipped."""
-    has_keys = isinstance(value, dict) and value.keys() == {"classes", "annotations"}
-    return has_keys and isinstance(value["annotations"], list)
+def placed_rows(table: Table, findings: Findings) -> Iterator[tuple[str, Json]]:
+    """Each row of a table as a record, with its place. A first row without lists is a header."""
+    rows, header = table.rows(findings), table.names
+    if table.header is None and table.sample and not any("[" in cell for cell in table.sample[0]):
+        header = next(rows).cells
+    names = [name or str(number) for number, name in enumerate(header)]
+    for line, cells in rows:
+        yield table.source.place(line), dict(zip(names, cells, strict=True))
+
+
+def from_cell(value: Any) -> Any:
+    """The list of spans that a string spells in JSON or in Python. Any other value as it is."""
+    if isinstance(value, str) and _LIST_IN_CELL.match(value):
+        with suppress(BadRecord):
+            return found if (found := load_json(value)) == [] or holds_spans(found) else value
+        with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+            with warnings.catch_warnings(action="ignore"):  # of a backslash that escapes nothing
+                found = len(value) < _LONGEST_LITERAL and ast.literal_eval(value)
+            return found if holds_spans(found) else value
+    return value
+
+
+def wrapped(value: Any) -> list[Any] | None:
+    """The records of an object that only holds them, as in `{"examples": [...]}`.
+
+    NER Annotator's has null for a text that was skipped.
+    """
+    if not isinstance(value, dict) or any(isinstance(each, str) for each in value.values()):
+        return None
+    for items in value.values():
+        match next(filter(None, items), None) if isinstance(items, list) else None:
+            case [str(), dict() as first] | ({"text": str()} | {"content": str()} as first):
+                if first.keys() & SPAN_KEYS and not holds_spans(items):
+                    return items
+    return None
 
 
 def parse_text(record: Json, place: str, schema: SpanSchema) -> Entry:
@@ -99,9 +141,11 @@ def parse_record(record: Json, place: str, schema: SpanSchema, findings: Finding
         entry.id, entry.is_confirmed = as_id(record.get("_input_hash")), "answer" in record
     elif schema.tool == "argilla":
         entry.is_confirmed = record.get("status") == "Validated"
+    else:  # Label Studio's JSON-MIN and CSV
+        entry.is_confirmed = as_id(record.get("annotation_id")) is not None
     items = _span_items(record, schema)
     if items is not None or entry.is_confirmed:  # Prodigy leaves an empty list out
-        entry.annotations = parse_spans(_accepted(items or [], place, findings), place)
+        entry.annotations = parse_spans(accepted(items or [], place, findings), place)
     return [entry]
 
 
@@ -148,7 +192,7 @@ def holds_spans(value: Any) -> bool:
         case {"points": list()}:
             return True
         case dict() as item:
-            return not (item.keys().isdisjoint(_START_KEYS) or item.keys().isdisjoint(_LABEL_KEYS))
+            return {"start", "label"} <= _keys_of_parts(tuple(item)).keys()
         case [int() | float(), int() | float(), str() | int() | None | list(), *_]:
             return True
         case [str(), int(), int(), *_]:
@@ -184,8 +228,10 @@ def _parse_span(item: Any, place: str) -> Iterator[Annotation]:
             yield from parse_spans(({"label": label} | each for each in points), place)
             return
         case dict():
-            start, end = _first(item, "start", _START_KEYS), _first(item, "end", _END_KEYS)
-            label = _first(item, "label", _LABEL_KEYS)
+            keys = _keys_of_parts(tuple(item))
+            if lacking := [part for part in _PARTS if part not in keys]:
+                raise BadRecord(f"a span has no {lacking[0]!r}: {item!r:.80}")
+            start, end, label = (item[key] for key in keys.values())
             quote = item["text"] if isinstance(item.get("text"), str) else None
         case _:
             raise BadRecord(f"a span must have a start, an end and a label; it is {item!r:.60}")
@@ -210,9 +256,11 @@ def _text_of(record: Json, schema: SpanSchema) -> str:
 
 
 def _responses(record: Json, entry: Entry, schema: SpanSchema) -> Iterator[Entry]:
-    """Argilla 2 keeps each annotator's answer. A flat export has them as lists in step."""
+    """Argilla keeps each annotator's answer. A flat export has them as lists in step."""
     if isinstance(record.get("responses"), dict):
         responses = objects_under(record["responses"], schema.spans_key)
+    elif schema.spans_key in record:
+        responses = objects_under(record, schema.spans_key)
     else:
         columns = {"value": "", "user_id": ".users", "status": ".status"}
         lists = {
@@ -230,19 +278,22 @@ def _responses(record: Json, entry: Entry, schema: SpanSchema) -> Iterator[Entry
             yield Entry(entry.text, entry.place, spans, {}, id, annotator, is_confirmed=True)
 
 
-def _accepted(items: list[Any], place: str, findings: Findings) -> Iterator[Any]:
+def accepted(items: list[Any], place: str, findings: Findings) -> Iterator[Any]:
     for item in items:
         if isinstance(item, dict) and item.get("answer") in ("reject", "ignore"):
             findings.add(_REJECTED_SPAN, place)
+        elif isinstance(item, dict) and item.get("label", item.get("labels")) == []:
+            findings.add(_UNNAMED_SPAN, place)
         else:
             yield item
 
 
-def _first(item: Json, name: str, keys: tuple[str, ...]) -> Any:
-    for key in keys:
-        if key in item:
-            return item[key]
-    raise BadRecord(f"a span has no {name!r}: {item!r:.80}")
+@lru_cache(64)
+def _keys_of_parts(keys: tuple[Any, ...]) -> dict[str, Any]:
+    """Which of an object's keys are those of the start, the end and the label, in that order."""
+    spelt = {str(key).lower().replace("_", ""): key for key in keys}
+    found = {part: [spelt[name] for name in _PARTS[part] if name in spelt] for part in _PARTS}
+    return {part: own[0] for part, own in found.items() if own}
 
 
 def _span_items(record: Json, schema: SpanSchema) -> list[Any] | None:
@@ -255,14 +306,18 @@ def _span_items(record: Json, schema: SpanSchema) -> list[Any] | None:
         choices = " or ".join(f"--label={key}" for key in filled)
         raise BadRecord(f"several keys hold spans; choose with {choices}")
     key = next(iter(filled or keys), "")
-    items = _as_list(record.get(key))
+    items = None if record.get(key) == "" else _as_list(record.get(key))
     if items is not None and not isinstance(items, list):
         raise BadRecord(f"{key!r} must be a list of spans, not {items!r:.60}")
     return items
 
 
 def _as_list(value: Any) -> Any:
-    """spaCy keeps spans in named groups, as in `"spans": {"sc": [...]}`."""
-    if isinstance(value, dict) and all(isinstance(group, list) for group in value.values()):
-        return [item for group in value.values() for item in group]
-    return value
+    """`datasets` keeps spans as lists in step, and spaCy in groups: `"spans": {"sc": [...]}`."""
+    if not isinstance(value, dict) or not all(isinstance(each, list) for each in value.values()):
+        return value
+    if "start" in _keys_of_parts(tuple(value)) and len(set(map(len, value.values()))) == 1:
+        return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
+    items = [item for group in value.values() for item in group]
+    # A tweet's hashtags and mentions are in groups too, and have no "label".
+    return value if items and isinstance(items[0], dict) and "label" not in items[0] else items

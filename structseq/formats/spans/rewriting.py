@@ -17,7 +17,7 @@ from structseq.formats.options import ReadOptions
 from structseq.formats.spans.brat import write_brat
 from structseq.formats.spans.entry import Entry, Json, Tagged
 from structseq.formats.spans.label_studio import json_list
-from structseq.formats.spans.records import SPAN_KEYS, holds_spans
+from structseq.formats.spans.records import SPAN_KEYS, from_cell, holds_spans
 from structseq.formats.spans.texts import (
     SHEET_FORMATS,
     Texts,
@@ -98,7 +98,15 @@ def _record(entry: Entry, schema: SpanSchema) -> Json:
 
 
 def _is_derived(key: str, value: Any) -> bool:
-    return key.rpartition(".")[2] in _DERIVED or holds_spans(value)
+    """Whether a field has spans, or is known to repeat the words of the text."""
+    if key.rpartition(".")[2].removeprefix("input_") in _DERIVED or holds_spans(from_cell(value)):
+        return True
+    if isinstance(value, dict):  # as a tweet's entities
+        return key in SPAN_KEYS
+    firsts = (
+        value[0].values() if value and isinstance(value, list) and type(value[0]) is dict else ()
+    )
+    return any(map(holds_spans, firsts))  # as Argilla's responses
 
 
 def _table(
@@ -118,8 +126,15 @@ def _table(
         yield dialect.join(table.header) + "\n"
     rows = (cells for _, cells in table.rows(findings))
     for batch in _changed(source, rows, lambda cells: cells[position], change):
-        lines = (dialect.join([*row[:position], text, *row[position + 1 :]]) for row, text in batch)
-        yield "".join(line + "\n" for line in lines)
+        lines = []
+        for row, text in batch:
+            named = zip(table.names, row, strict=True)
+            cells = [
+                "" if "[" in cell and _is_derived(name, cell) else cell for name, cell in named
+            ]
+            cells[position] = text
+            lines.append(dialect.join(cells) + "\n")
+        yield "".join(lines)
 
 
 def _articles(source: Source, texts: Texts, change: Change) -> Iterator[str]:

@@ -18,6 +18,7 @@ from structseq.formats.spans.entry import Annotation, Entry, check_span_count
 from structseq.schema.spans import SpanSchema
 
 FIRST_LINE = "#FORMAT=WebAnno TSV 3"
+_ID = "#Sentence.id="
 
 _NO_LABEL = WarningKind("Spans without a label", "They are left out")
 
@@ -54,7 +55,7 @@ def _sentences(source: Source) -> Iterator[list[Line]]:
     """The lines of text and of tokens. Text after tokens opens a new sentence."""
     lines: list[Line] = []
     for number, line in enumerate(source, 1):
-        is_text = line.startswith("#Text=")
+        is_text = line.startswith(("#Text=", _ID))
         if is_text and lines and not lines[-1][1].startswith("#"):
             yield lines
             lines = []
@@ -65,10 +66,11 @@ def _sentences(source: Source) -> Iterator[list[Line]]:
 
 
 def _parse(lines: list[Line], column: int | None, findings: Findings) -> Entry:
-    texts = [line.removeprefix("#Text=") for _, line in lines if line.startswith("#")]
+    texts = [line.removeprefix("#Text=") for _, line in lines if line.startswith("#Text=")]
+    id = next((line.removeprefix(_ID) for _, line in lines if line.startswith(_ID)), None)
     text = _unescape("\n".join(texts))
     spans: dict[object, Annotation] = {}
-    for start, end, cells, place in _tokens(text, lines[len(texts) :]):
+    for start, end, cells, place in _tokens(text, [each for each in lines if each[1][0] != "#"]):
         if column is None:
             continue
         if column >= len(cells):
@@ -82,7 +84,7 @@ def _parse(lines: list[Line], column: int | None, findings: Findings) -> Entry:
             elif label != "_":
                 spans[id or object()] = Annotation([(start, end)], _unescape(label), None, place)
         check_span_count(len(spans))
-    return Entry(text, lines[0][0], list(spans.values()))
+    return Entry(text, lines[0][0], list(spans.values()), name=id)
 
 
 def _tokens(text: str, lines: list[Line]) -> Iterator[tuple[int, int, list[str], str]]:

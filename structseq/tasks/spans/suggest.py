@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from structseq.data.findings import Findings
+from structseq.formats.detect.spans import has_spans_in_cells
 from structseq.formats.io.source import Source
 from structseq.formats.options import ReadOptions
 from structseq.formats.spans.entry import Tagged
 from structseq.formats.spans.reading import SPAN_FORMATS, read_file
 from structseq.formats.spans.texts import format_of_texts, open_texts
-from structseq.formats.spans.unannotated import annotated, refuse_long_empty_run
+from structseq.formats.spans.unannotated import annotated, refuse_unlikely_gaps
 from structseq.schema.spans import SpanSchema
 from structseq.tasks.inputs import Data, as_inputs, open_data, trained_tagger
 from structseq.tasks.options import Options
@@ -46,11 +47,11 @@ def _done(data: Data, options: Options, like: SpanSchema | None) -> list[str]:
     findings = Findings(skip_bad=True)  # a faulty record may be suggested again
     with open_data(data, own) as source:
         format = format_of_texts(source, own, like)
-        if format in SPAN_FORMATS:
+        if format in SPAN_FORMATS or has_spans_in_cells(source):
             entries = read_file(source, own, like, findings).entries
             if done := annotated(entries, options.unannotated, findings):
                 if options.unannotated is None:
-                    refuse_long_empty_run(done)
+                    refuse_unlikely_gaps(done)
                 return [entry.text for entry in done]
         else:
             own = replace(own, columns=None if format == "text" else options.columns)

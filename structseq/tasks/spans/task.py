@@ -10,7 +10,7 @@ from structseq.data.document import MisfitWarning
 from structseq.data.examples import Examples
 from structseq.data.findings import Findings
 from structseq.formats.dataset import Dataset
-from structseq.formats.detect.spans import recognise_format
+from structseq.formats.detect.spans import has_spans_in_cells, recognise_format
 from structseq.formats.io.source import Source
 from structseq.formats.spans.entry import Entry, Tagged
 from structseq.formats.spans.merging import Readings, majority
@@ -56,7 +56,7 @@ class SpanTask(Task):
     formats = SPAN_FORMATS
     options = (
         *("columns", "label", "separator", "outside", "offsets", "unannotated", "tokenizer"),
-        *("template", "features", "validation", "errors", "recall"),
+        *("annotator", "template", "features", "validation", "errors", "recall"),
         *pretrained.OPTIONS,
     )
 
@@ -72,7 +72,8 @@ class SpanTask(Task):
         if options.format is not None or len(options.columns or ()) > 1:
             return False
         asked = asked_keys(options)
-        return recognise_format(source, asked.text_key, asked.spans_key) is not None
+        format = recognise_format(source, asked.text_key, asked.spans_key)
+        return format is not None or has_spans_in_cells(source)
 
     def read(self, source: Source, options: Options, like: Schema | None = None) -> SpanDataset:
         findings = Findings(options.skip_bad)
