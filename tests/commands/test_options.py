@@ -153,8 +153,8 @@ def test_features_choose_the_extractor(run, option, extractor):
 def test_validation_is_read_as_the_training_file_and_stops_the_fit(run):
     first = "".join(" ".join(line.split()[::-1]) + "\n" for line in NAMES.splitlines())
     line = "train data --out model --validation held --set patience=1 --set c2=0.0001"
-    # The first steps label everything O, which is right here, and the later ones do not.
-    run(line, data=first + "O left\n" * 100, held="O Lovelace\nO left\nO London\n")
+    # The first steps label everything O, which is right here, and the later ones clearly do not.
+    run(line, data=first + "O left\n" * 100, held="O Lovelace\nO left\nO London\n\n" * 100)
     assert load("model").stop_reason_ == "validation"
     assert max(step["validation"] for step in load("model").history_) == 1
     assert "held, line 3" in run(line, status=2, held="O a\nO b\nO c d\nO e\n").err

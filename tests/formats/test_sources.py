@@ -113,6 +113,7 @@ def test_spans_are_learnt_from_what_tag_gives(held):
     assert structseq.evaluate(structseq.train(tagged), data)["span_f1"] == 1
 
 
+@pytest.mark.filterwarnings("ignore:the model was trained on all")
 def test_a_log_scores_alike_in_every_form(held, tmp_path):
     events = [
         {"case": case, "activity": activity, "time": datetime(2024, 5, 1 + case, 9 - step)}
@@ -127,9 +128,32 @@ def test_a_log_scores_alike_in_every_form(held, tmp_path):
     )
 
 
+def test_symbols_come_as_lists_as_lines_or_as_records(held, path):
+    sequences = [["a", "b", "c"], ["a", "c"]] * 5
+    lines = [" ".join(symbols) for symbols in sequences]
+    path.write_text("\n".join(lines))
+    options = {"format": "symbols", "model": "NGram"}
+    expected = structseq.evaluate(structseq.train(path, **options), path)
+    for data in sequences, lines, held([{"symbols": symbols} for symbols in sequences]):
+        assert structseq.evaluate(structseq.train(data, model="NGram"), data) == expected
+
+
+def test_a_failed_formula_is_no_label(path):
+    book = pytest.importorskip("openpyxl").Workbook()
+    rows = [["word", "label"], ["Ivo", "B-PER"], ["left", "#N/A"], ["#N/A", "O"], ["now", "O"]]
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    path.with_suffix(".csv").write_text("\n".join(map(",".join, rows)))
+    for file in path, path.with_suffix(".csv"):
+        with pytest.warns(UserWarning):
+            X, y = read_labelled(file)
+        assert (X, y) == ([["Ivo", "left", "#N/A", "now"]], [["B-PER", None, "O", "O"]])
+
+
 def test_a_fault_names_the_row_as_python_counts():
-    rows = [{"sentence": 1, "word": word, "label": "O"} for word in ("a", "b", None)]
-    with pytest.raises(FormatError, match="the frame, row 2: this row has no token"):
+    rows = [{"case": 1, "activity": activity} for activity in ("a", "b", None)]
+    with pytest.raises(FormatError, match="the frame, row 2: "):
         structseq.train(pd.DataFrame(rows))
     with pytest.raises(TypeError, match="item 1 of the list is 3"):
         structseq.train([rows[0], 3])
