@@ -29,8 +29,8 @@ def fetch(name: str) -> Path:
         return path
     import pooch
 
-    folder, _, rest = name.partition("/")
-    origin = sources.FOLDERS.get(name, sources.FOLDERS[folder])
+    folder = max((each for each in sources.FOLDERS if name.startswith(f"{each}/")), key=len)
+    origin, rest = sources.FOLDERS.get(name, sources.FOLDERS[folder]), name[len(folder) + 1 :]
     url = urljoin(sources.HOST, origin + sources.PATHS.get(name, rest))
     try:
         # pooch moves a download into place only once it is whole and its hash is right.

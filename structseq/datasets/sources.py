@@ -18,6 +18,7 @@ FOLDERS = {
     "hdfs": "wuyifan18/DeepLog/f3ba44dd4008a7d4606a1d3b324d4eb7c73ff5f9/data/",
     "event_logs": "verenich/ProcessSequencePrediction/9f51f9a30574a71465bb394a7ed82eee0338d10d/data/",
     "event_logs/Helpdesk.xes.gz": "ERamaM/ProcessMiningDatasets/b6f4acbca242b036c21384835922a4a931974937/XES/",
+    "event_logs/benchmark": "ERamaM/PredictiveMonitoringDatasets/0190735ef440cb444111fee45d469feb31a5d1bc/raw_datasets/",
     "spice": "thinkzhou/SPICE/3067faeb4d7b1cb37d8388b04b2823e7fdec3e2c/SPiCe_Offline/",
     "ocr": "https://ai.stanford.edu/~btaskar/ocr/",  # on a host of its own, and not pinned
 }
@@ -68,6 +69,10 @@ SHA256: dict[str, str | None] = {
     "event_logs/helpdesk.csv": "1306e06414481a1debd845ea760b5ce8331d087ddc67d7f7ec300b4bea3f41b7",
     "event_logs/bpi_12_w.csv": "11a936ee00eb159df7c971da7f12209ed395b71398e53c21ed4883cd0fe3be4d",
     "event_logs/Helpdesk.xes.gz": "daa36a75933e4c032a4f21ce6e4f583563f65cb79ce0d3976b8b2c17c98a0a79",
+    "event_logs/benchmark/Helpdesk.xes.gz": "25382c2dff4ff2dbaf54cd58b25943bddf79d12ef4f416c2568aa73066c78092",
+    "event_logs/benchmark/BPI_Challenge_2012_W.xes.gz": "28c979fc3f43b6a274011a266072faa4898621580109e813732b476f17bf07d7",
+    "event_logs/benchmark/BPI_Challenge_2012_W_Complete.xes.gz": "ba8f37897ca61f3da49ea48a97591ccfc8ba7079de421e025c00b2d8ecaa5190",
+    "event_logs/benchmark/bpi_challenge_2013_incidents.xes.gz": "4ab65ba053938b064bf0fea4ec79c6b7114af074805b0d5e306bf14ef1cd0e8c",
     "hdfs/hdfs_train": "55cb65a39728b0d21ab95d0bb44a586e79e27993d7a799e2f42e8a5d7fb20d49",
     "hdfs/hdfs_test_abnormal": "a1e6c2706bd4df4b068f4b5a06dc1425bfd8d90e68905998d51825dedc563dd0",
     "ocr/letter.data.gz": None,
