@@ -16,7 +16,7 @@ from structseq.layers.torch import CRFLayer
 from structseq.model.chain.constraints import Constraints
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.spaces import EDGES, N_TOKEN_CONSTANTS, TOKENS, LabelStates
-from structseq.model.chain.terms import Term
+from structseq.neural.student.export import term_of
 from structseq.neural.transformer.backend import torch
 from structseq.neural.transformer.checkpoint import Checkpoint, Progress
 from structseq.neural.transformer.loading import Opened
@@ -79,9 +79,10 @@ class TaggingNetwork(torch.nn.Module):
         """The linear map and the layer as an ordinary chain, whose attributes are the vectors."""
         crf, width = self.crf, self.tokens.width
         constants = torch.stack([self.head.bias, crf.start, crf.end])
+        token_weights = torch.cat([constants, self.head.weight.T])
         terms = {
-            TOKENS: _full_term(torch.cat([constants, self.head.weight.T]), N_TOKEN_CONSTANTS),
-            EDGES: _full_term(crf.transitions.reshape(1, -1), n_constants=1),
+            TOKENS: term_of(token_weights.numpy(force=True), N_TOKEN_CONSTANTS),
+            EDGES: term_of(crf.transitions.numpy(force=True).reshape(1, -1), n_constants=1),
         }
         forbidden = crf.forbidden.numpy(force=True) if self.has_constraints else None
         return ChainModel(self.classes, LabelStates(crf.n_labels, forbidden), terms, n_dense=width)
@@ -243,14 +244,3 @@ def _runs(numbers: np.ndarray, n_tokens: np.ndarray, size: int) -> list[list[int
 
 def _padded(by_token: torch.Tensor, lengths: list[int]) -> torch.Tensor:
     return torch.nn.utils.rnn.pad_sequence(list(by_token.split(lengths)), batch_first=True)
-
-
-def _full_term(matrix: torch.Tensor, n_constants: int) -> Term:
-    n_rows, n_columns = matrix.shape
-    return Term(
-        indptr=np.arange(n_rows + 1, dtype=np.int32) * np.int32(n_columns),
-        columns=np.tile(np.arange(n_columns, dtype=np.int32), n_rows),
-        values=matrix.numpy(force=True).astype(np.float64).ravel(),
-        n_columns=n_columns,
-        n_constants=n_constants,
-    )

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,16 +26,18 @@ _PROBE = [
     [" Unbelievably", "``", " \u6771\u4eac", "\ud55c\uad6d", " \U0001f600", "x\u200by", " @me"],
 ]
 
+ClassOf = Callable[[transformers.PretrainedConfig], type]
+
 
 class Opened(NamedTuple):
     model: transformers.PreTrainedModel
     splitter: Splitter
 
 
-def open_encoder(source: Source, by_offsets: bool = True, kind: type | None = None) -> Opened:
+def open_encoder(source: Source, by_offsets: bool = True, kind: ClassOf | None = None) -> Opened:
     """Neither code that comes with the encoder nor a pickle is ever run.
 
-    `kind` is a class of transformers that has a head, if the bare encoder is not what is wanted.
+    `kind` gives a class of transformers with a head, if the bare encoder is not what is wanted.
     """
     name, options = source.name, {"revision": source.commit, "trust_remote_code": False}
     try:
@@ -122,10 +125,10 @@ def unpack(packed: PackedNetwork) -> Opened:
 
 
 def _model_of(
-    name: str | None, config: transformers.PretrainedConfig, kind: type | None, **source: object
+    name: str | None, config: transformers.PretrainedConfig, kind: ClassOf | None, **source: object
 ) -> transformers.PreTrainedModel:
     config._attn_implementation = None  # a file could name a kernel to download and run
-    model, report = (kind or _bare_class(config)).from_pretrained(
+    model, report = (kind or _bare_class)(config).from_pretrained(
         name, config=config, dtype=torch.float32, output_loading_info=True, **source
     )
     _drop_pooler(model)
