@@ -11,11 +11,10 @@ from structseq._util.checks import check_choice, check_integer, check_number, ch
 from structseq._util.errors import InputError
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.containers import iterate
-from structseq.data.labels import Label, Labellings, encode_labels, flatten, label_lists
+from structseq.data.labels import Label, Labellings, encode_labels, flatten
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.joined import JoinedExtraction, JoinedVectorizer
-from structseq.encoding.vectorizer import RAW_SHAPE, ExtractingVectorizer, Sequences, Vectorizer
-from structseq.features.vectors import WordVectors
+from structseq.encoding.vectorizer import RAW_SHAPE, ExtractingVectorizer, Sequences
 from structseq.features.words import WordFeatures
 from structseq.model.chain.constraints import AUTO, Constraints, check_constraints, forbidden_pairs
 from structseq.model.chain.explanation import Explanation
@@ -63,7 +62,7 @@ class StudentCRF(Tagger[FittedChainTagger]):
         true_weight: How often a sequence with true labels is read, for each time that a taught one
             is. "auto" is from 2 to 5: more, the fewer they are.
         epochs: Passes over the data. "auto" reads about 2.5 million tokens, in 4 to 15 passes.
-        min_count: Attributes that occur less often get no weights.
+        min_count: Attributes that occur less often get no weights, nor does any that occurs once.
         constraints: As in `CRF`.
         calibrate: Whether validation data corrects the probabilities.
         n_jobs: Threads for predicting; -1 is one for each core.
@@ -78,7 +77,7 @@ class StudentCRF(Tagger[FittedChainTagger]):
     width: int = 96
     true_weight: float | str = "auto"
     epochs: int | str = "auto"
-    min_count: int = 2
+    min_count: int = 1
     constraints: Constraints = AUTO
     calibrate: bool = True
     n_jobs: int | None = -1
@@ -144,7 +143,7 @@ class StudentCRF(Tagger[FittedChainTagger]):
             sample_weight,
             classes=list(dict.fromkeys(chain.from_iterable(filter(None, soft)))),
         )
-        classes, usable = data.survey.classes, data.survey.counts >= self.min_count
+        classes, usable = data.survey.classes, data.survey.counts >= max(self.min_count, 2)
         lessons, rng = self._lessons(data, soft), np.random.default_rng(draw_seed(self.random_state))
         attributes = AttributeLayer(data.rows.all_sparse, usable, len(classes))
         network = None

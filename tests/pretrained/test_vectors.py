@@ -11,34 +11,20 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import NAMED, TAGGERS, WORDS
 from tiny_encoder import FOLDER
+from word_vectors import CITIES, OTHERS, PEOPLE, lines_of_vectors, write_vectors
 
 import structseq
 from structseq import CRF, ICRF, SpanTagger, load, runtime
 from structseq.features import TextFeatures, WordFeatures, WordVectors
 
-CITIES, PEOPLE = ["rome", "oslo", "kyiv", "lima"], ["ada", "bob", "eve", "kim"]
-OTHERS = ["saw", "we", "left", ". . ."]
 X = [["we", "saw", word] for word in CITIES[:3] + PEOPLE[:3]] + [[], ["left"]]
 y = [["O", "O", label] for label in ["B-LOC"] * 3 + ["B-PER"] * 3] + [[], ["O"]]
 NEW = [["we", "saw", "Lima"], [], ["we", "saw", "KIM"], ["unheard"]]
 
 
-def lines_of_vectors():
-    """Words of one kind lie close together."""
-    rng = np.random.default_rng(0)
-    words = [(word, kind) for kind, own in enumerate([CITIES, PEOPLE, OTHERS]) for word in own]
-    words += [(f"filler{number}", 3) for number in range(40)]
-    vectors = (rng.normal(size=32) * 0.1 + np.eye(32)[kind] * 3 for _, kind in words)
-    return [
-        " ".join([word, *(f"{value:.4f}" for value in vector)])
-        for (word, _), vector in zip(words, vectors, strict=True)
-    ]
-
-
 @pytest.fixture
 def file(tmp_path):
-    (tmp_path / "glove.txt").write_text("\n".join(lines_of_vectors()))
-    return tmp_path / "glove.txt"
+    return write_vectors(tmp_path)
 
 
 def marginals(model, sequences=NEW):
@@ -159,7 +145,7 @@ def test_an_encoders_table_is_read_and_used_without_pytorch(tmp_path):
     folder = shutil.copytree(FOLDER, tmp_path / "encoder")
     model = structseq.train(
         records,
-        model=ICRF(features=WordVectors(folder)),
+        vectors=folder,
         validation=records,
         out=tmp_path / "model",
     )
