@@ -30,6 +30,7 @@ __all__ = [  # noqa: RUF022 (in the order of the manual)
     "BayesianTagger",
     "SpanTagger",
     "TextSpan",
+    "StudentCRF",
     "TransformerCRF",
     "LSTMPredictor",
     "NGramPredictor",
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from structseq.taggers.product import ProductTagger
     from structseq.taggers.rbm import RBMCRF
     from structseq.taggers.spans import SpanTagger
+    from structseq.taggers.student import StudentCRF
     from structseq.taggers.transformer import TransformerCRF
     from structseq.tasks.api import audit, compare, evaluate, redact, suggest, tag, train
     from structseq.tasks.spans.display import show

@@ -33,6 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="add a pretrained encoder's vectors to the features: a hub name, or a folder",
     )
     add("--fine-tune", action="store_true", help="train the encoder's weights too")
+    add(
+        "--vectors",
+        metavar="NAME",
+        help="add word vectors: an encoder's hub name or folder, or a GloVe or word2vec text file",
+    )
     add("--validation", metavar="FILE", help="stop when the score on this file stops improving")
     add("--no-calibration", action="store_true", help="skip the fits that make confidences honest")
     add(

@@ -99,7 +99,10 @@ class StudentCRF(Tagger[FittedChainTagger]):
         """
         check_validation_pair(X_val, y_val)
         self._check_parameters()
-        X, y = list(iterate(X, shape=RAW_SHAPE)), [list(iterate(each, "y")) for each in iterate(y, "y")]
+        X, y = (
+            list(iterate(X, shape=RAW_SHAPE)),
+            [list(iterate(each, "y")) for each in iterate(y, "y")],
+        )
         if X_val is not None and y_val is not None:
             X_val = list(iterate(X_val, "X_val"))
             y_val = checked_answers(X_val, [list(map(_best, labels)) for labels in y_val])
@@ -144,7 +147,10 @@ class StudentCRF(Tagger[FittedChainTagger]):
             classes=list(dict.fromkeys(chain.from_iterable(filter(None, soft)))),
         )
         classes, usable = data.survey.classes, data.survey.counts >= max(self.min_count, 2)
-        lessons, rng = self._lessons(data, soft), np.random.default_rng(draw_seed(self.random_state))
+        lessons, rng = (
+            self._lessons(data, soft),
+            np.random.default_rng(draw_seed(self.random_state)),
+        )
         attributes = AttributeLayer(data.rows.all_sparse, usable, len(classes))
         network = None
         if vectors is not None:
@@ -152,7 +158,9 @@ class StudentCRF(Tagger[FittedChainTagger]):
         training = StudentTraining(lessons, attributes, network)
         history = training.run(self._chosen("epochs"), rng)
 
-        model = chain_of(classes, lessons.forbidden, training.chain, attributes.weights, bool(network))
+        model = chain_of(
+            classes, lessons.forbidden, training.chain, attributes.weights, bool(network)
+        )
         vectorizer: Any = data.survey.vectorizer.select_attributes(usable)
         if network is not None:
             vectorizer = ExtractingVectorizer(

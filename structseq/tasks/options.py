@@ -31,6 +31,7 @@ class Options(ReadOptions):
     features: str | None = _option(None, "train")
     template: PathLike | None = _option(None, "train")
     encoder: str | None = _option(None, "train")
+    vectors: PathLike | None = _option(None, "train")
     fine_tune: bool = _option(False, "train")
     validation: Any = _option(None, "train", "redact")
     no_calibration: bool = _option(False, "train")

@@ -1,4 +1,4 @@
-"""`train --encoder` and `--fine-tune`: a pretrained encoder under whatever tagger was chosen."""
+"""`train --encoder`, `--fine-tune` and `--vectors`: what is pretrained, under any tagger."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from structseq.catalog import find_class
 from structseq.tasks.options import Options
 from structseq.tasks.summary import log
 
-OPTIONS = ("encoder", "fine_tune")
+OPTIONS = ("encoder", "fine_tune", "vectors")
 
 _TOLERANCE = 1e-3  # an iteration over vectors is slow, and the last hundred change no label
 
@@ -19,7 +19,7 @@ def model_class_for(options: Options, named: Any) -> Any:
         return named
     if not options.encoder:
         raise InputError("fine-tuning needs --encoder, as in --encoder FacebookAI/roberta-base")
-    if options.features or options.template:
+    if options.features or options.template or options.vectors:
         raise InputError("a fine-tuned encoder has no other features; leave them out")
     if named is not None and not is_named:
         raise InputError(f"--fine-tune trains a TransformerCRF, and not a {named.__name__}")
@@ -27,23 +27,27 @@ def model_class_for(options: Options, named: Any) -> Any:
 
 
 def with_encoder(tagger: Any, options: Options) -> Any:
-    """Give the tagger any `--encoder`, and return it. A frozen one comes last in its features."""
-    if options.encoder is None:
-        return tagger
-    if type(tagger).__name__ == "TransformerCRF":
+    """Give the tagger any `--vectors` and `--encoder`, last among its features, and return it."""
+    if options.encoder is not None and type(tagger).__name__ == "TransformerCRF":
         return tagger.set_params(name=options.encoder)
-    vectors = find_class("Pretrained")(options.encoder)
-    tagger.features = vectors if tagger.features is None else [tagger.features, vectors]
+    names = {"WordVectors": options.vectors, "Pretrained": options.encoder}
+    added = [find_class(kind)(name) for kind, name in names.items() if name is not None]
+    if not added:
+        return tagger
+    features = tagger.features
+    if features is not None:
+        added = [*features, *added] if isinstance(features, list | tuple) else [features, *added]
+    tagger.features = added if len(added) > 1 else added[0]
     if "tol" in tagger.get_params():
         tagger.tol = max(tagger.tol, _TOLERANCE)
     return tagger
 
 
 def announce_choice(model: Any) -> None:
-    """Say what `--validation` chose for a frozen encoder, if it did."""
+    """Say what `--validation` chose for pretrained vectors, if it did."""
     tagger = model.tagger_ if model.task == "spans" else model
     if trials := getattr(tagger, "tuning_", None):
         log.info(
-            "Of {n} trials, validation chose c2={c2:g}, scale={scale:.3g} and a bias of {bias:g} "
-            "for O, which score {score:.4f}.".format(n=len(trials), **trials[0])
+            "Validation chose c2={c2:g}, scale={scale:.3g} and a bias of {bias:g} "
+            "for O, which score {score:.4f}.".format(**trials[0])
         )

@@ -70,7 +70,7 @@ def test_it_learns_what_no_linear_model_can_and_its_file_stands_alone(vectors, t
     X = [[first, "saw", last] for first, last in pairs]
     y = [["-", "same" if (a in CITIES) == (b in CITIES) else "other", "-"] for a, b in pairs]
     seen = [n for n, pair in enumerate(pairs) if not {"lima", "kim"} & set(pair)]
-    model = StudentCRF(features=[WordFeatures(), vectors], width=16)
+    model = StudentCRF(features=[WordFeatures(), vectors], width=16, epochs=30)
     model.fit([X[n] for n in seen], [y[n] for n in seen]).save(tmp_path / "model")
     vectors.name.unlink()
     for copy in model, load(tmp_path / "model"), runtime.load(tmp_path / "model"):

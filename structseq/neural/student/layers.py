@@ -22,7 +22,7 @@ Arrays = dict[str, np.ndarray]
 _DISTANCES = 1, 2, 1  # so a token sees four on each side
 _DROPOUT = 0.2
 _LEAST_WORDS_A_SHAPE = 3
-_ATTRIBUTE_RATE, _FIRST_SQUARES = 0.05, 0.01  # AdaGrad's
+_ATTRIBUTE_RATE, _FIRST_SQUARES = 0.07, 0.01  # AdaGrad's
 _MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99  # Adam's
 
 
@@ -48,7 +48,7 @@ class Adam:
 
 
 class AttributeLayer:
-    """A weight for each attribute and label, by AdaGrad, which touches only a batch's attributes."""
+    """A weight for each attribute and label, by AdaGrad, which touches only those of a batch."""
 
     def __init__(self, rows: SparseRows, usable: np.ndarray, n_labels: int) -> None:
         values = np.ones(len(rows.ids), np.float32) if rows.values is None else rows.values
@@ -62,7 +62,7 @@ class AttributeLayer:
         self._batch = self._matrix[tokens]
         return self._batch @ self.weights
 
-    def step(self, slopes: np.ndarray) -> None:
+    def step(self, slopes: np.ndarray, share_of_peak: float) -> None:
         """`slopes` is the loss's gradient in the latest scores."""
         ids, entries = self._batch.indices, np.arange(self._batch.nnz, dtype=np.int32)
         self._places[ids] = entries  # one entry of each attribute stays, which needs no sorting
@@ -71,7 +71,7 @@ class AttributeLayer:
         transposed = self._batch.data, self._places[ids], self._batch.indptr
         gradient = csc_array(transposed, (len(present), len(slopes))) @ slopes
         self._squares[present] += np.einsum("ak,ak->a", gradient, gradient)
-        gradient *= (_ATTRIBUTE_RATE / np.sqrt(self._squares[present]))[:, None]
+        gradient *= (_ATTRIBUTE_RATE * share_of_peak / np.sqrt(self._squares[present]))[:, None]
         self.weights[present] -= gradient
 
 

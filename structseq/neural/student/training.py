@@ -111,7 +111,7 @@ class StudentTraining:
 
         self._chain_optimizer.step(gradients, rate)
         single = slopes.astype(np.float32)
-        self._attributes.step(single)
+        self._attributes.step(single, rate)
         if network is not None:
             self._network_optimizer.step(network.gradients(single), rate)
         return np.abs(slopes).sum() / 2

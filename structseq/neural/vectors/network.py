@@ -97,7 +97,12 @@ class NetworkScores(TableExtraction):
     def _check(self) -> None:
         super()._check()
         width, depth = self.table.width, len(self.distances)
-        shapes = self.shape_rows.shape, self.kernels.shape, self.biases.shape, self.output.shape[:-1]
+        shapes = (
+            self.shape_rows.shape,
+            self.kernels.shape,
+            self.biases.shape,
+            self.output.shape[:-1],
+        )
         wanted = (len(self.shapes) + 1, width), (depth, 3, width, width), (depth, width), (width,)
         if shapes != wanted or min(self.distances, default=1) < 1:
             raise InputError("the layers of its network do not fit together")
