@@ -60,6 +60,7 @@ CASES = {
         lambda: ss.BayesianTagger(n_draws=2, calibrate=False), TOKENS, {"tagger__c2": [1, 2]}
     ),
     "TransformerCRF": Case(lambda: ss.TransformerCRF(epochs=1), RAW, {"epochs": [1, 2]}, "torch"),
+    "StudentCRF": Case(lambda: ss.StudentCRF(epochs=1), RAW, {"epochs": [1, 2]}),
     "SpanTagger": Case(
         lambda: ss.SpanTagger(bonus=0, calibrate=False), (TEXTS, SPANS), {"tagger__c2": [1, 2]}
     ),
@@ -84,6 +85,7 @@ CASES = {
     "ReferenceFeatures": with_extractor("ReferenceFeatures"),
     "TextFeatures": with_extractor("TextFeatures"),
     "Template": with_extractor("Template", "U:%x[0,0]\nB"),
+    "WordVectors": with_extractor("WordVectors", ENCODER, needs="torch"),
     "Pretrained": with_extractor("Pretrained", ENCODER, needs="torch"),
 }
 

@@ -1,9 +1,9 @@
 """The model that distilling trains: a chain over attributes and a small network."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,10 +11,13 @@ from structseq._util.checks import check_choice, check_integer, check_number, ch
 from structseq._util.errors import InputError
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.containers import iterate
-from structseq.data.labels import Label, Labellings, encode_labels, flatten
+from structseq.data.examples import Examples
+from structseq.data.labels import Label, Labellings, encode_labels, flatten, label_lists
+from structseq.data.taught import SoftTag
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.joined import JoinedExtraction, JoinedVectorizer
 from structseq.encoding.vectorizer import RAW_SHAPE, ExtractingVectorizer, Sequences
+from structseq.features.vectors import WordVectors
 from structseq.features.words import WordFeatures
 from structseq.model.chain.constraints import AUTO, Constraints, check_constraints, forbidden_pairs
 from structseq.model.chain.explanation import Explanation
@@ -24,7 +27,7 @@ from structseq.neural.student.layers import AttributeLayer, NetworkLayers
 from structseq.neural.student.training import Lessons, StudentTraining
 from structseq.neural.vectors.extractions import WindowVectors
 from structseq.taggers.base import Tagger
-from structseq.taggers.features import Features, extractors_in, fit_features
+from structseq.taggers.features import Features, extractors_in, fit_features, with_copies_for
 from structseq.training.corpus.survey import TrainingSet, learn_training_set
 from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.trainer import History
@@ -33,18 +36,19 @@ from structseq.tuning.temperature import Trial, best_temperature, recall_table
 
 _TRUE_SHARE = 1 / 3  # of an epoch's tokens, as far as the next two allow
 _LEAST_TRUE_WEIGHT, _MOST_TRUE_WEIGHT = 2, 5
+_USUAL_DEPTH = 3
 
 
-class SoftTag(str):
-    """A teacher's best tag, which carries its `chances` through code that knows only tags."""
+class _Student(NamedTuple):
+    fitted: FittedChainTagger
+    history: History
+    depth: int
+    score: float = 0.0
 
-    chances: Mapping[str, float]
-
-    @classmethod
-    def of(cls, tag: str, chances: Mapping[str, float]) -> Self:
-        soft = cls(tag)
-        soft.chances = chances
-        return soft
+    def judged(self, X: Sequences, y: Any) -> "_Student":
+        """With its best bias for `O`, and its score then."""
+        model, _, score = with_best_bias(self.fitted.model, self.fitted.vectorizer.encode(X), y)
+        return self._replace(fitted=replace(self.fitted, model=model), score=score)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -53,12 +57,14 @@ class StudentCRF(Tagger[FittedChainTagger]):
 
     p(y | x) is proportional to exp(sum_t w[y_t] . x_t + network(x)[t, y_t] + A[y_{t-1}, y_t]).
 
-    The network is three convolutions over any `WordVectors` among the features. It runs in NumPy.
+    The network is a few convolutions over any `WordVectors` among the features. It runs in NumPy.
 
     Args:
         features: Extractors of named attributes, and at most one `WordVectors`. By default,
             `WordFeatures()`.
         width: The size of the network's layers.
+        depth: How many convolutions it has; with 0 the student is linear. "auto" is 3, or given
+            validation data, whichever of 3 and 0 scores higher there.
         true_weight: How often a sequence with true labels is read, for each time that a taught one
             is. "auto" is from 2 to 5: more, the fewer they are.
         epochs: Passes over the data. "auto" reads about 2.5 million tokens, in 4 to 15 passes.
@@ -70,11 +76,13 @@ class StudentCRF(Tagger[FittedChainTagger]):
 
     Attributes:
         classes_: The labels, sorted.
+        depth_: The depth in use.
         history_: For each epoch, the `objective`: the share of the marginals that was misplaced.
     """
 
     features: Any = None
     width: int = 96
+    depth: int | str = "auto"
     true_weight: float | str = "auto"
     epochs: int | str = "auto"
     min_count: int = 1
@@ -99,18 +107,24 @@ class StudentCRF(Tagger[FittedChainTagger]):
         """
         check_validation_pair(X_val, y_val)
         self._check_parameters()
-        X, y = (
-            list(iterate(X, shape=RAW_SHAPE)),
-            [list(iterate(each, "y")) for each in iterate(y, "y")],
-        )
         if X_val is not None and y_val is not None:
             X_val = list(iterate(X_val, "X_val"))
-            y_val = checked_answers(X_val, [list(map(_best, labels)) for labels in y_val])
-        features, X = fit_features(extractors_in(self.features) or [WordFeatures()], X, True)
-        fitted, history = self._train(features, X, y, sample_weight)
-        if X_val is not None and y_val is not None:
-            fitted = self._tuned(fitted, X_val, y_val)
-        self._adopt(fitted, features, history_=history, n_iter_=len(history))
+            y_val = checked_answers(X_val, _best_labels(label_lists(y_val, "y_val")))
+        extractors = extractors_in(self.features) or [WordFeatures()]
+        given = Examples(list(iterate(X, shape=RAW_SHAPE)), label_lists(y), sample_weight)
+        examples = with_copies_for(extractors, given, in_memory=True)
+        features, X = fit_features(extractors, examples.X, True)
+        students = self._students(features, examples, can_choose=X_val is not None)
+        if X_val is None or y_val is None:
+            best = next(students)
+        else:
+            judged = (each.judged(X_val, y_val) for each in students)
+            best = max(judged, key=lambda each: each.score)
+            best = best._replace(fitted=self._calibrated(best.fitted, X_val, y_val))
+        history = best.history
+        self._adopt(
+            best.fitted, features, history_=history, n_iter_=len(history), depth_=best.depth
+        )
         return self
 
     def predict_nbest(
@@ -126,6 +140,8 @@ class StudentCRF(Tagger[FittedChainTagger]):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("width", self.width, high=2048)
+        if self.depth != "auto":
+            check_integer("depth", self.depth, low=0, high=32)
         check_integer("min_count", self.min_count)
         self._chosen("epochs", high=10_000)
         if self.true_weight != "auto":
@@ -134,41 +150,47 @@ class StudentCRF(Tagger[FittedChainTagger]):
             check_constraints(self.constraints)
         check_choice("calibrate", self.calibrate, (True, False))
 
-    def _train(
-        self, features: Features, X: Sequences, y: list[list[Any]], sample_weight: Any
-    ) -> tuple[FittedChainTagger, History]:
+    def _check_features(self) -> None:
+        """Read any vectors now, so that a fault in them does not show only after the teaching."""
+        vectors = [each for each in extractors_in(self.features) if isinstance(each, WordVectors)]
+        if vectors:
+            fit_features(vectors, [["a"]], True)
+
+    def _students(
+        self, features: Features, examples: Examples, can_choose: bool
+    ) -> Iterator[_Student]:
+        """A trained student of each depth that is to be tried."""
         named, vectors = _separated(features)
-        soft = list(map(_chances, chain.from_iterable(y)))
+        soft = list(map(_chances, chain.from_iterable(examples.y or ())))
         data = learn_training_set(
             ExtractingVectorizer(named, AttributeVectorizer()),
-            X,
-            [list(map(_best, labels)) for labels in y],
-            sample_weight,
+            examples.X,
+            _best_labels(examples.y or ()),
+            examples.weights,
             classes=list(dict.fromkeys(chain.from_iterable(filter(None, soft)))),
         )
         classes, usable = data.survey.classes, data.survey.counts >= max(self.min_count, 2)
-        lessons, rng = (
-            self._lessons(data, soft),
-            np.random.default_rng(draw_seed(self.random_state)),
-        )
-        attributes = AttributeLayer(data.rows.all_sparse, usable, len(classes))
-        network = None
-        if vectors is not None:
-            network = NetworkLayers(vectors, vectors.words_in(X), self.width, len(classes), rng)
-        training = StudentTraining(lessons, attributes, network)
-        history = training.run(self._chosen("epochs"), rng)
+        lessons, seed = self._lessons(data, soft), draw_seed(self.random_state)
+        words = vectors and vectors.words_in(examples.X)
+        depths = [_USUAL_DEPTH, 0][: 1 + can_choose] if self.depth == "auto" else [int(self.depth)]
+        for depth in depths if vectors else [0]:
+            rng, network = np.random.default_rng(seed), None
+            attributes = AttributeLayer(data.rows.all_sparse, usable, len(classes))
+            if vectors and words:
+                network = NetworkLayers(vectors, words, self.width, depth, len(classes), rng)
+            training = StudentTraining(lessons, attributes, network)
+            history = training.run(self._chosen("epochs"), rng)
 
-        model = chain_of(
-            classes, lessons.forbidden, training.chain, attributes.weights, bool(network)
-        )
-        vectorizer: Any = data.survey.vectorizer.select_attributes(usable)
-        if network is not None:
-            vectorizer = ExtractingVectorizer(
-                replace(named, numeric=(network.extraction(),)),
-                JoinedVectorizer(AttributeVectorizer(width=len(classes)), vectorizer.inner),
-            )
-        vectorizer, model = prune(vectorizer, model)
-        return FittedChainTagger(vectorizer=vectorizer, model=model, n_jobs=self.n_jobs), history
+            model = chain_of(classes, lessons.forbidden, training.chain, attributes, bool(network))
+            vectorizer: Any = data.survey.vectorizer.select_attributes(usable)
+            if network is not None:
+                vectorizer = ExtractingVectorizer(
+                    replace(named, numeric=(network.extraction(),)),
+                    JoinedVectorizer(AttributeVectorizer(width=len(classes)), vectorizer.inner),
+                )
+            vectorizer, model = prune(vectorizer, model)
+            fitted = FittedChainTagger(vectorizer=vectorizer, model=model, n_jobs=self.n_jobs)
+            yield _Student(fitted, history, depth)
 
     def _lessons(self, data: TrainingSet, soft: list[Mapping[Any, float] | None]) -> Lessons:
         batch, classes = data.rows.batch, data.survey.classes
@@ -196,11 +218,10 @@ class StudentCRF(Tagger[FittedChainTagger]):
         wanted = ratio * _TRUE_SHARE / (1 - _TRUE_SHARE)
         return float(np.clip(wanted, _LEAST_TRUE_WEIGHT, _MOST_TRUE_WEIGHT))
 
-    def _tuned(self, fitted: FittedChainTagger, X: Sequences, y: Any) -> FittedChainTagger:
-        rows = fitted.vectorizer.encode(X)
-        fitted = replace(fitted, model=with_best_bias(fitted.model, rows, y).model)
+    def _calibrated(self, fitted: FittedChainTagger, X: Sequences, y: Any) -> FittedChainTagger:
         if not self.calibrate:
             return fitted
+        rows = fitted.vectorizer.encode(X)
         trials = [Trial(fitted, rows, encode_labels(flatten(y, rows.batch), fitted.classes_))]
         temperature = best_temperature(trials, margin=0)
         return replace(
@@ -227,6 +248,10 @@ def _chances(label: Any) -> Mapping[Any, float] | None:
     if isinstance(label, SoftTag):
         return label.chances
     return label if isinstance(label, dict) else None
+
+
+def _best_labels(y: Iterable[list[Any]]) -> list[list[Any]]:
+    return [list(map(_best, labels)) for labels in y]
 
 
 def _best(label: Any) -> Any:

@@ -32,7 +32,7 @@ def test_the_networks_gradient_is_right_and_its_export_gives_its_scores(vectors,
     monkeypatch.setattr(layers, "_DROPOUT", 0.0)
     X = [["we", "saw", "Rome", "ada", "kim"], ["left"], ["oslo", "bob"]]
     extraction, rng = vectors.fit(X)._extraction(), np.random.default_rng(0)
-    network = layers.NetworkLayers(extraction, extraction.words_in(X), 3, 2, rng)
+    network = layers.NetworkLayers(extraction, extraction.words_in(X), 3, 3, 2, rng)
     for name, weights in network.weights.items():
         network.weights[name] = rng.normal(size=weights.shape) / 3
     tokens, lengths, slopes = np.arange(8), np.array([5, 1, 2]), rng.normal(size=(8, 2))
@@ -76,6 +76,9 @@ def test_it_learns_what_no_linear_model_can_and_its_file_stands_alone(vectors, t
     for copy in model, load(tmp_path / "model"), runtime.load(tmp_path / "model"):
         assert copy.predict([*X, []]) == [*y, []]
     assert model.predict([]) == []
+    write_vectors(tmp_path)
+    assert model.fit(X, y, X_val=X, y_val=y).depth_ == 3
+    assert model.set_params(depth=0).fit(X, y).predict(X) != y
 
 
 @pytest.mark.parametrize(

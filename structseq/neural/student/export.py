@@ -7,24 +7,25 @@ from structseq.data.sequences import bounds_of
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.spaces import EDGES, N_TOKEN_CONSTANTS, TOKENS, LabelStates
 from structseq.model.chain.terms import Term
-from structseq.neural.student.layers import Arrays
+from structseq.neural.student.layers import Arrays, AttributeLayer
 
-_LEAST_WEIGHT = 0.03  # smaller ones are most of the file, and change next to no label
+# Small weights of rare attributes are most of the file, and change next to no label.
+_LEAST_WEIGHT, _LEAST_SUM = 0.03, 0.5  # the sum is over the attribute's occurrences
 
 
 def chain_of(
     classes: tuple[Label, ...],
     forbidden: np.ndarray,
     chain: Arrays,
-    attribute_weights: np.ndarray,
+    attributes: AttributeLayer,
     has_network: bool,
 ) -> ChainModel:
     k = len(classes)
     n_dense = k if has_network else 0
     full = np.vstack([chain["bias"], chain["start"], chain["end"], np.eye(n_dense, k)])
-    matrix = np.vstack([full, attribute_weights])
-    kept = np.abs(matrix) >= _LEAST_WEIGHT
-    kept[: len(full)] = True
+    least = np.minimum(_LEAST_WEIGHT, _LEAST_SUM / attributes.counts)
+    matrix = np.vstack([full, attributes.weights])
+    kept = np.abs(matrix) >= np.pad(least, (len(full), 0))[:, None]
     terms = {
         TOKENS: term_of(matrix, N_TOKEN_CONSTANTS, kept),
         EDGES: term_of(chain["edges"].reshape(1, -1), n_constants=1),

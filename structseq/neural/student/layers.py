@@ -1,6 +1,7 @@
 """The parts of a student's token scores, each with its own rule for a step of training."""
 
 from collections import Counter
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from structseq.neural.vectors.network import (
 
 Arrays = dict[str, np.ndarray]
 
-_DISTANCES = 1, 2, 1  # so a token sees four on each side
+_DISTANCES = 1, 2, 1, 4  # in turn; with three layers a token sees four on each side
 _DROPOUT = 0.2
 _LEAST_WORDS_A_SHAPE = 3
 _ATTRIBUTE_RATE, _FIRST_SQUARES = 0.07, 0.01  # AdaGrad's
@@ -27,7 +28,11 @@ _MEAN_DECAY, _SQUARE_DECAY = 0.9, 0.99  # Adam's
 
 
 class Adam:
-    """Moves `weights` in place, with decoupled weight decay."""
+    """Moves `weights` in place, with decoupled weight decay.
+
+    The rows of "input" share their second moments. With its own, a minor component of the vectors
+    would move as fast as a major one, and words would be learnt by their noise.
+    """
 
     def __init__(self, weights: Arrays, peak_rate: float, decay: float = 0.0) -> None:
         self._weights, self._peak_rate, self._decay, self._n_steps = weights, peak_rate, decay, 0
@@ -42,7 +47,10 @@ class Adam:
             weights, mean, square = self._weights[name], self._means[name], self._squares[name]
             # The constants keep an idle weight's moments from the slow, denormal numbers.
             mean += (1 - _MEAN_DECAY) * (gradient - mean) + 1e-20
-            square += (1 - _SQUARE_DECAY) * (gradient * gradient - square) + 1e-14
+            squared = gradient * gradient
+            if name == "input":
+                squared = squared.mean(axis=0)
+            square += (1 - _SQUARE_DECAY) * (squared - square) + 1e-14
             weights *= 1 - rate * self._decay
             weights -= rate * debiased * mean / np.sqrt(square)
 
@@ -55,6 +63,7 @@ class AttributeLayer:
         whole = csr_array((values, rows.ids, rows.indptr), (len(rows.indptr) - 1, len(usable)))
         self._matrix = whole[:, np.flatnonzero(usable)].astype(np.float32)
         self.weights = np.zeros((usable.sum(), n_labels), np.float32)
+        self.counts = np.bincount(self._matrix.indices, minlength=len(self.weights)).clip(1)
         self._squares = np.full(len(self.weights), _FIRST_SQUARES, np.float32)
         self._places = np.empty(len(self.weights), np.int32)
 
@@ -91,10 +100,12 @@ class NetworkLayers:
         vectors: WindowVectors,
         words: Words,
         width: int,
+        depth: int,
         n_labels: int,
         rng: np.random.Generator,
     ) -> None:
         self._extraction, self._index, self._rng = vectors, words.index, rng
+        self._distances = tuple(islice(cycle(_DISTANCES), depth))
         self._gain = vectors.table.width**0.5  # for a variance of about 1
         self._vectors = vectors.table.look_up(words.distinct) * self._gain
         shapes = list(map(shape_of, words.distinct))
@@ -108,8 +119,8 @@ class NetworkLayers:
         self.weights = {
             "input": normal(1 / self._gain, vectors.table.width, width),
             "shape_rows": normal(0, len(numbers) + 1, width),
-            "kernels": normal((12 * width) ** -0.5, len(_DISTANCES), 3, width, width),
-            "biases": normal(0, len(_DISTANCES), width),
+            "kernels": normal((12 * width) ** -0.5, depth, 3, width, width),
+            "biases": normal(0, depth, width),
             "output": normal(0.1 * width**-0.5, width, n_labels),
         }
 
@@ -120,7 +131,7 @@ class NetworkLayers:
         self._batch_shapes = self._shape_of_word[words]
         hidden = self._inputs @ weights["input"] + weights["shape_rows"][self._batch_shapes]
         self._layers = []
-        for number, distance in enumerate(_DISTANCES):
+        for number, distance in enumerate(self._distances):
             reach = Reach.of(distance, lengths)
             update = convolve(hidden, weights["kernels"][number], reach) + weights["biases"][number]
             self._layers.append(_Layer(hidden, self._dropped(update > 0), reach))
@@ -153,7 +164,7 @@ class NetworkLayers:
             fillers=vectors.fillers,
             table=vectors.table.times(self._gain * weights.pop("input")),
             shapes=self._shapes,
-            distances=_DISTANCES,
+            distances=self._distances,
             **weights,
         )
 

@@ -51,8 +51,8 @@ class FolderCache:
     A damaged row is not found, and a damaged database is started again.
     """
 
-    def __init__(self, folder: str) -> None:
-        self._path = Path(folder).expanduser() / "vectors.sqlite"
+    def __init__(self, folder: str, name: str = "vectors") -> None:
+        self.path = Path(folder).expanduser() / f"{name}.sqlite"
 
     def find(self, keys: Collection[bytes]) -> Vectors:
         def select(database: sqlite3.Connection) -> Vectors:
@@ -73,15 +73,15 @@ class FolderCache:
     def _run(
         self, work: Callable[[sqlite3.Connection], Result], may_restart: bool = True
     ) -> Result:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with closing(sqlite3.connect(self._path, _LOCK_SECONDS)) as database, database:
+            with closing(sqlite3.connect(self.path, _LOCK_SECONDS)) as database, database:
                 database.execute("CREATE TABLE IF NOT EXISTS vectors (key PRIMARY KEY, data)")
                 return work(database)
         except sqlite3.Error as error:
             if not (may_restart and error.sqlite_errorname.startswith(_SIGNS_OF_DAMAGE)):
                 raise InputError(
-                    f"cannot use the cache {self._path}: {error}. Name another folder."
+                    f"cannot use the cache {self.path}: {error}. Name another folder."
                 ) from error
-        self._path.unlink(missing_ok=True)
+        self.path.unlink(missing_ok=True)
         return self._run(work, may_restart=False)
