@@ -25,6 +25,7 @@ class TokenSchema(Schema):
         sequence: The columns whose values name a row's sequence. Without any, blank rows end one.
         document: The columns, or the key, whose values name a sequence's document.
         is_interleaved: The rows of a sequence do not all stand together.
+        order: If so, any column that numbers the tokens of a sequence.
         may_end_early: A row may lack its last cell, which is an empty label.
         names: The columns of CoNLL-U, and of tokens with inline tags.
         is_declared: The names are in a first line, as in CoNLL-U Plus.
@@ -50,6 +51,7 @@ class TokenSchema(Schema):
     sequence: tuple[int, ...] = ()
     document: tuple[Column, ...] = ()
     is_interleaved: bool = False
+    order: tuple[int, ...] = ()
     may_end_early: bool = False
     names: tuple[str, ...] = ()
     is_declared: bool = False

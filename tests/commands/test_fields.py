@@ -62,6 +62,44 @@ def test_a_column_of_strings_is_parsed(run, models, options):
     assert (second["id"], second["street"]) == ("2", "")
 
 
+@pytest.mark.parametrize("header", ["name,address,notes", "id,where,how"])
+@pytest.mark.parametrize("name", ["a.csv", "piped"])
+def test_the_longest_column_is_not_taken_for_the_strings(run, models, header, name):
+    row = 'Ivo Marsh,"3 Quay Lane, Oakmere",leave it with the neighbour next door if we are out\n'
+    Path(name).write_text(f"{header}\n{row * 3}")
+    records = csv.DictReader(run(f"tag {models}/addresses {name}").out.splitlines())
+    assert [each["town"] for each in records] == ["Oakmere"] * 3
+
+
+def test_two_columns_of_addresses_are_a_question(run, models):
+    Path("a.csv").write_text('home,work\n"3 Quay Lane, Oakmere","7 Oak Lane, Elby"\n')
+    assert "--columns home" in run(f"tag {models}/addresses a.csv", 2).err
+    assert ",Elby," in run(f"tag {models}/addresses a.csv --columns work").out
+
+
+def test_a_series_with_gaps(models):
+    series = pytest.importorskip("pandas").Series([None, "7 Oak Lane, Elby", float("nan")])
+    assert [each.get("town") for each in structseq.parse(models / "addresses", series)] == [
+        None,
+        "Elby",
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("end", "expected"),
+    [
+        ("", "<title> On oaks </title> <date> ( 1936 ). </date>"),
+        (" Sold", "<title> On oaks </title> ( <date> 1936 </date> ). Sold"),
+    ],
+)
+def test_stray_punctuation_becomes_no_field(run, end, expected):
+    lines = (f"<title>On oaks</title> (<date>19{n}</date>).{end}\n" for n in range(10, 19))
+    run("train data --out model --no-calibration", data="".join(lines))
+    out = run("tag model text", text=f"On oaks (1936).{end}").out
+    assert out.replace(" ", "") == expected.replace(" ", "") + "\n"
+
+
 def test_text_outside_fields_stays_outside(run, models):
     out = run(f"tag {models}/addresses text", text="Send to: 7 Oak Lane,Elby").out
     assert out == "Send to: <number> 7 </number> <street> Oak Lane, </street> <town> Elby </town>\n"

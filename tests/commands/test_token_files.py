@@ -196,9 +196,10 @@ def test_map_renames_labels_and_is_remembered(run):
     assert json.loads(run("evaluate model data --json").out)["accuracy"] == 1
 
 
-def test_a_spreadsheets_error_is_no_label(run):
-    found = facts(run, "data", data=CONLL.replace("B-LOC", "#N/A", 1))
-    assert found["unlabelled"] == 1 and "#N/A" not in found["labels"]
+@pytest.mark.parametrize("cell", ["#N/A", "#NV", "#N/D", "#WERT!", "#SPILL!", "Err:502", "<NA>"])
+def test_a_spreadsheets_error_is_no_label(run, cell):
+    found = facts(run, "data", data=CONLL.replace("B-LOC", cell, 1))
+    assert found["unlabelled"] == 1 and cell not in found["labels"]
 
 
 def test_interleaved_ids_are_gathered_and_tag_keeps_the_order(run):
@@ -243,6 +244,7 @@ def test_a_model_remembers_how_values_were_spelt(run):
     run(f"train a {QUICKLY} --columns word,flag,size", a=table("TRUE", "FALSE", "0,5"))
     scores = run("evaluate model b --json", b=table("true", "false", "0.50")).out
     assert scores == run("evaluate model a --json").out
+    assert scores == run("evaluate model b --json", b=table("1", "0", "0.5")).out
 
 
 def test_a_model_remembers_its_keys_and_ids_come_back():
@@ -339,3 +341,54 @@ def test_train_takes_the_name_of_a_data_set(run, monkeypatch):
     monkeypatch.setitem(sources.SHA256, "anystyle/core.xml", None)
     assert "core.xml as xml" in run("train anystyle --out model").err
     assert "anystyle as conll" in run("train anystyle --out model", anystyle=CONLL).err
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda label, n: label != "O",
+        lambda label, n: label[0],
+        lambda label, n: "" if label == "O" else f"Q{n}",
+    ],
+    ids=["flag", "role", "entity"],
+)
+def test_a_column_that_shows_where_the_spans_are(run, cell):
+    pairs = [(s, *pair) for s, sentence in enumerate(SENTENCES * 100) for pair in sentence]
+    rows = [[s, word, n % 3, cell(label, n), label] for n, (s, word, label) in enumerate(pairs)]
+    data = as_csv([["sentence", "word", "size", "extra", "label"], *rows])
+    error = run("check data", 2, data=data).err
+    assert "'extra'" in error and remedy(error, "columns") == "--columns word,size"
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        lambda row: row[3],
+        lambda row: (row[1] // 3, row[0]),
+        lambda row: (row[0], -row[1]),
+    ],
+    ids=["by label", "in blocks", "backwards"],
+)
+def test_mixed_up_rows_follow_the_numbers_of_their_tokens(run, key):
+    words, labels = [each + each[:1] for each in X], [each + each[:1] for each in Y]
+    rows = sorted(([s, t, words[s][t], labels[s][t]] for s in range(6) for t in range(6)), key=key)
+    Path("a.csv").write_text(as_csv([["sentence", "token_id", "word", "label"], *rows]))
+    data = read_labelled("a.csv")
+    assert sorted(zip(*data, strict=True)) == sorted(zip(words, labels, strict=True))
+    run(f"train a.csv {QUICKLY}")
+    tagged = list(csv.reader(run("tag model a.csv").out.splitlines()))[1:]
+    assert tagged == [[*map(str, row), row[3]] for row in rows]
+
+
+def test_the_codes_of_words_are_no_order(tmp_path):
+    rows = [[s, 7 * len(X[s][t]) - t, X[s][t], Y[s][t]] for t in range(5) for s in range(6)]
+    (tmp_path / "a.csv").write_text(as_csv([["sentence", "token_id", "word", "label"], *rows]))
+    assert tuple(read_labelled(tmp_path / "a.csv")) == (X, Y)
+
+
+def test_cells_and_empty_texts_come_back(run):
+    run(f"train data {QUICKLY}", data=CONLL)
+    row = '007,Ivo," a, b "'
+    assert f"{row},B-PER" in run("tag model new", new=f"sentence,word,note\n{row}\n007,left,\n").out
+    tagged = structseq.tag("model", ["We met", "", None, "Ivo"])
+    assert [each["tokens"] for each in tagged] == [["We", "met"], [], [], ["Ivo"]]

@@ -16,9 +16,13 @@ from structseq.formats.options import Column, ReadOptions
 from structseq.formats.tokens.tables import (
     NO_ID,
     Field,
+    Id,
     as_column,
     as_field,
+    cells_of,
     describe_field,
+    in_order,
+    is_position,
     runs_of_ids,
 )
 from structseq.schema.dialect import BLANKS, TAB
@@ -27,9 +31,9 @@ from structseq.schema.tokens import TABLES, TokenSchema
 FILLERS = ("", "_", "-", "*", "-X-")
 
 _RUNS_JUDGED = 200_000
+_RUNS_SAMPLED = 50
 _SHORTEST_SEQUENCES = 3  # rows, on average, if their ids are to be numbered afresh
 _CODE = re.compile(r"[!-`{-~]+")  # ASCII without small letters
-_POSITIONS = re.compile(r"-?[0-9]{1,9}")
 
 
 @dataclass
@@ -83,7 +87,7 @@ def open_table(
         raise FormatError(f"{source.name} is not an .{options.format} file")
     columns = [*(options.columns or ()), options.label, options.sequence]
     parts = [part for each in columns if isinstance(each, str) for part in each.split(JOINER)]
-    names = [part for part in parts if not _POSITIONS.fullmatch(part)]
+    names = [part for part in parts if not is_position(part)]
     separator = options.separator or (TAB if options.format == "tsv" else None)
     table = Table(source, separator, names, expected_header, full_width)
     if (
@@ -102,14 +106,16 @@ def table_schema(table: Table, roles: Roles, options: ReadOptions) -> TokenSchem
         format = "csv" if table.dialect.is_csv else "tsv" if options.format == "tsv" else "conll"
     further = list(chain(*roles.inputs[1:]))
     taken = {*chain(*roles.inputs), *(roles.label or ())}
+    ids, order = tuple(roles.sequence), _order_column(table, taken | set(roles.sequence))
     return TokenSchema(
         format=format,
         table=table.layout,
         columns=tuple(map(as_column, roles.inputs)),
         label=None if roles.label is None else as_column(roles.label),
-        sequence=tuple(roles.sequence),
+        sequence=ids,
         document=tuple(each for each in _named(table, "document") if each not in taken),
-        is_interleaved=bool(roles.sequence) and _is_interleaved(table, tuple(roles.sequence)),
+        is_interleaved=bool(ids) and _is_interleaved(table, ids, order),
+        order=order,
         has_codes=bool(further) and all(are_codes(cells_under(table, each)) for each in further),
     )
 
@@ -169,7 +175,7 @@ def holds_chunk_tags(cells: Sequence[str]) -> bool:
 
 def is_numbering(cells: Sequence[str]) -> bool:
     """Whether cells count the tokens of each sequence, from 0 or 1."""
-    if len(cells) < 4 or not all(map(_POSITIONS.fullmatch, cells)):
+    if len(cells) < 4 or not all(map(is_position, cells)):
         return False
     numbers = list(map(int, cells))
     n_counted = sum(after == before + 1 for before, after in pairwise(numbers))
@@ -179,6 +185,13 @@ def is_numbering(cells: Sequence[str]) -> bool:
 
 def _named(table: Table, role: str) -> list[int]:
     return [position for position, name in enumerate(table.header or ()) if role_of(name) == role]
+
+
+def _order_column(table: Table, taken: set[int]) -> Field:
+    """The column that numbers the tokens, if any. Of several, that with the smallest numbers."""
+    columns = {n: cells_under(table, n) for n in _named(table, "position") if n not in taken}
+    numeric = [n for n, cells in columns.items() if all(map(is_position, cells))]
+    return tuple(sorted(numeric, key=lambda n: sum(map(int, columns[n])))[:1])
 
 
 def _label_column(table: Table, free: list[int], options: ReadOptions, findings: Findings) -> int:
@@ -301,8 +314,8 @@ def _comes_in_runs(cells: list[str]) -> bool:
     return 1 < n_runs == len(set(filled)) and n_runs <= 0.75 * len(cells)
 
 
-def _is_interleaved(table: Table, ids: Field) -> bool:
-    """Whether ids come again because sequences are mixed up, and not numbered afresh.
+def _is_interleaved(table: Table, ids: Field, order: Field) -> bool:
+    """Whether the rows are mixed up. Ids that come again may also be numbered afresh.
 
     All the rows show that, or for a pipe the first.
     """
@@ -310,24 +323,39 @@ def _is_interleaved(table: Table, ids: Field) -> bool:
     if not source.can_reread:
         start = Table(Source(first_lines(source), source.name), layout=table.layout)
         try:
-            first, later = _lengths_of_runs(start, ids)
+            runs = _Runs(start, ids, order)
         except FormatError:  # the first rows may stop inside a cell
             return False
-        is_sorted_by_position = len(first) > 100 and max(first) == 1
-        return is_sorted_by_position or _are_fragments(first, later)
+        is_sorted_by_position = len(runs.first) > 100 and max(runs.first) == 1
+        return is_sorted_by_position or runs.are_mixed_up()
     with source.reopen() as again:
-        return _are_fragments(*_lengths_of_runs(Table(again, layout=table.layout), ids))
+        return _Runs(Table(again, layout=table.layout), ids, order).are_mixed_up()
 
 
-def _lengths_of_runs(table: Table, ids: Field) -> tuple[list[int], list[int]]:
-    """Those of the runs of rows that have a new id, and of those that have an earlier one."""
-    lines = dropwhile(lambda each: each[0] <= table.header_line, table.lines())
-    seen, first, later = set(), list[int](), list[int]()
-    for id, rows in islice(runs_of_ids(table, lines, ids), _RUNS_JUDGED):
-        (later if id in seen else first).append(len(rows))
-        seen.add(id)
-    return first, later
+class _Runs:
+    """The lengths of the runs of rows that have a `first` id, and of those with an earlier one."""
 
+    def __init__(self, table: Table, ids: Field, order: Field) -> None:
+        self.first, self.later = list[int](), list[int]()
+        self._n_resumed = self._n_unsorted = 0
 
-def _are_fragments(first: list[int], later: list[int]) -> bool:
-    return any(sum(runs) < _SHORTEST_SEQUENCES * len(runs) for runs in (first, later) if later)
+        def positions(lines: list[str]) -> dict[int, str]:
+            return {row: cells[0] for row, cells in cells_of(table, lines, order)}
+
+        numbered = dropwhile(lambda each: each[0] <= table.header_line, table.lines())
+        last_lines: dict[Id, str] = {}
+        for id, rows in islice(runs_of_ids(table, numbered, ids), _RUNS_JUDGED):
+            (self.later if id in last_lines else self.first).append(len(rows))
+            if order and id in last_lines:
+                ends = list(filter(is_position, positions([last_lines[id], rows[0][1]]).values()))
+                self._n_resumed += len(ends) == 2 and int(ends[1]) == int(ends[0]) + 1
+            elif order and len(self.first) <= _RUNS_SAMPLED and len(rows) > 3:
+                cells = positions([line for _, line in rows])
+                self._n_unsorted += in_order(list(cells), cells) != list(cells)
+            last_lines[id] = rows[-1][1] if order else ""
+
+    def are_mixed_up(self) -> bool:
+        if self._n_unsorted or 2 * self._n_resumed > len(self.later):
+            return True
+        kinds = (self.first, self.later) if self.later else ()
+        return any(sum(runs) < _SHORTEST_SEQUENCES * len(runs) for runs in kinds)

@@ -10,6 +10,7 @@ from structseq.data.spelling import near_duplicates
 from structseq.data.tags import (
     are_chunk_tags,
     are_chunks,
+    find_outside,
     intended_tag,
     is_chunk_tag,
     parse_tags,
@@ -19,7 +20,7 @@ from structseq.formats.detect.columns import columns_option, input_names
 from structseq.formats.io.source import most
 from structseq.formats.options import ReadOptions
 from structseq.formats.tokens.registry import READERS
-from structseq.formats.tokens.stats import LabelStats
+from structseq.formats.tokens.stats import LabelStats, commonest_or_not
 from structseq.formats.tokens.values import UNKNOWN
 from structseq.schema.tokens import TABLES, TokenSchema
 
@@ -27,6 +28,7 @@ _LONG_SEQUENCE = 1_000
 _WARNINGS_OF_A_KIND = 5
 _LANGUAGE_PREFIX = re.compile(r"[a-z]{2,3}(-[a-z-]+)?:")
 _TOKENS_TO_SHOW_A_LEAK = 20
+_SPAN_TOKENS_TO_SHOW_A_LEAK = 50
 _SHARE_OF_SLIPS = 0.03  # by which a column may fall short of the label, and still give it away
 
 
@@ -69,13 +71,14 @@ def refuse_misreading(
 
 def refuse_leak(name: str, schema: TokenSchema, stats: LabelStats) -> None:
     """Refuse an input column that is the label again, in other words."""
-    leaks = {position for position, pairs in stats.pairs.items() if _gives_label_away(pairs)}
+    outside = schema.outside or find_outside(stats.labels) or "O"
+    leaks = {n for n, pairs in stats.pairs.items() if _gives_label_away(pairs, outside)}
     if leaks:
         names = input_names(schema)
         others = [each for position, each in enumerate(names) if position not in leaks]
         raise FormatError(
-            f"{name}: the column {names[min(leaks)]!r} gives the label away, so every score would "
-            "be perfect, and the model useless without it. Leave it out with "
+            f"{name}: the column {names[min(leaks)]!r} gives the label away, so the scores would "
+            "flatter, and the model be useless without it. Leave it out with "
             f"{columns_option(others)}. If new data will have it too, name it there as well."
         )
 
@@ -153,17 +156,28 @@ def _labels_look_like_words(stats: LabelStats) -> bool:
     return are_nearly_all_distinct or grow_like_words or outnumber_words
 
 
-def _gives_label_away(pairs: Counter[tuple[str, Any]]) -> bool:
-    """Whether a column's value all but settles the label, or the type of its span."""
-    by_value: dict[str, Counter[Any]] = defaultdict(Counter)
+def _gives_label_away(pairs: Counter[tuple[str | None, Any]], outside: Any) -> bool:
+    """Whether a column all but settles the label, the type of its span, or that it is in none."""
     types = {label: _type_of(label) for _, label in pairs}
+    n_values = len({value for value, _ in pairs})
+    has_few = pairs.total() >= max(_TOKENS_TO_SHOW_A_LEAK, 3 * n_values)
+    if has_few and n_values <= 2 * len(types) and _settles(pairs, types):
+        return True
+    # So does one that is empty outside spans, such as the ids of entities.
+    n_in_spans = sum(n for (_, label), n in pairs.items() if label != outside)
+    are_outside = {label: label == outside for label in types}
+    return n_in_spans >= _SPAN_TOKENS_TO_SHOW_A_LEAK and _settles(
+        commonest_or_not(pairs), are_outside
+    )
+
+
+def _settles(pairs: Counter[tuple[str | None, Any]], kinds: dict[Any, Any]) -> bool:
+    """Whether a guess at the label's kind hardly ever fails, once the value is known."""
+    by_value: dict[str | None, Counter[Any]] = defaultdict(Counter)
     for (value, label), n in pairs.items():
-        by_value[value][types[label]] += n
-    n_tokens = pairs.total()
-    if n_tokens < max(_TOKENS_TO_SHOW_A_LEAK, 3 * len(by_value)) or len(by_value) > 2 * len(types):
-        return False
-    n_wrong_without = n_tokens - max(sum(by_value.values(), Counter()).values())
-    n_wrong_with = n_tokens - sum(max(counts.values()) for counts in by_value.values())
+        by_value[value][kinds[label]] += n
+    n_wrong_without = pairs.total() - max(sum(by_value.values(), Counter()).values())
+    n_wrong_with = pairs.total() - sum(max(counts.values()) for counts in by_value.values())
     return n_wrong_with < _SHARE_OF_SLIPS * n_wrong_without
 
 

@@ -66,9 +66,9 @@ def refuse_sentences_as_tokens(table: Table, roles: Roles, labels: Collection[An
         positions.append(roles.label[0])
     if any(most(cells_under(table, position), is_sentence) for position in positions):
         raise FormatError(
-            f"{table.source.name} seems to have a whole sentence where a token should be. Put a "
-            "sentence on each line, with spaces between its tokens, and give --format=text; or, "
-            "if these are tokens, give --format=conll."
+            f"{table.source.name} seems to have a whole sentence where a token should be. To tag "
+            "a column of texts, give --spans and name it with --columns. If each line is a "
+            "sentence, give --format=text; or, if these are tokens, give --format=conll."
         )
 
 

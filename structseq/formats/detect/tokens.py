@@ -38,7 +38,7 @@ from structseq.formats.tokens.tables import as_column
 from structseq.schema.tokens import KEYED, TABLES, Column, TokenSchema
 
 # What stands for an unknown label, among labels that mark spans. The first is spaCy's.
-_GAPS: tuple[str, ...] = "-", "_", "?", "NA", "N/A", "nan", "NaN", "NULL"
+_GAPS: tuple[str, ...] = "-", "_", "?", "NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NULL", "null"
 _LAYOUT_OPTIONS = "columns", "label", "separator", "sequence"
 _SEQUENCES_JUDGED = 50
 _LATIN_LETTERS = re.compile(r"[A-Za-z]{2}")

@@ -249,9 +249,11 @@ def _as_list(data: Any) -> list[Any]:
 def _in_memory(data: Any) -> Source:
     if is_frame(data):
         return _of_records(rows.frame_records(data), "frame", "the frame")
-    if not all(isinstance(item, str) for item in data):
+    others = (item for item in data if not isinstance(item, str))
+    if any(rows.as_python(item) is not None for item in others):
         return _of_records(rows.listed_records(data), "records", "the list")
-    source = Source(map(str, data), "the list")
+    texts = (str(item) if isinstance(item, str) else "" for item in data)  # a gap has no words
+    source = Source(texts, "the list")
     source.format = "text"
     return source
 

@@ -24,8 +24,6 @@ from structseq.formats.options import Column
 from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, TableLayout, split_on_blanks
 
 # What a spreadsheet shows, and saves, in place of the result of a formula that failed.
-ERROR_VALUES = frozenset(["#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"])
-
 _BATCH_ROWS = 5_000
 _MANY_SPACED_ROWS = 5
 

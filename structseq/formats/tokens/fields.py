@@ -14,6 +14,8 @@ from structseq.schema.tokens import TokenSchema
 LEVELS = ("outer", "inner", "path")
 OUTSIDE = "O"
 
+_OPENING_MARKS = "([{\u201c\u2018\u00ab"
+
 
 class Piece(NamedTuple):
     """The text between two tags, and the tags that are open around it."""
@@ -76,6 +78,26 @@ def relabel(
         of_characters[start:stop] = [label] * (stop - start)
     found = (set(of_characters[start:stop]) - {None} for start, stop in offsets_of(others, text))
     return [each.pop() if len(each) == 1 else None for each in found]
+
+
+def with_punctuation_labelled(words: Sequence[str], labels: list[Any], outside: Any) -> list[Any]:
+    """Stray punctuation is `outside` or, if that is None, goes with the field that it belongs to.
+
+    Without a label in training, it would get any, and become a field of its own.
+    """
+    settled = labels.copy()
+    are_stray = [
+        y is None and not any(map(str.isalnum, x)) for x, y in zip(words, labels, strict=True)
+    ]
+    for is_stray, run in groupby(range(len(words)), are_stray.__getitem__):
+        marks = list(run)
+        around = [labels[n] for n in (marks[0] - 1, marks[-1] + 1) if 0 <= n < len(labels)]
+        if is_stray and around and None not in around:
+            side = 0
+            for n in marks:
+                side = -1 if words[n][0] in _OPENING_MARKS else side
+                settled[n] = around[side] if outside is None else outside
+    return settled
 
 
 def _label(tags: Sequence[str], level: int | str | None) -> str | None:

@@ -22,8 +22,8 @@ class LabelStats:
         first: The tokens and the labels of the first sequence that has any.
         words: The first tokens, or their first columns.
         constants: By its position in a token, the value of each column that has had only one.
-        pairs: For each further column with few values, how often each came with each label in the
-            first tokens.
+        pairs: For each further column, how often each value came with each label in the first
+            tokens. Of too many values, all but the commonest count as None.
     """
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class LabelStats:
         self.first: tuple[list[Any], list[Any]] = [], []
         self.words: list[str] = []
         self.constants: dict[int, str] = {}
-        self.pairs: dict[int, Counter[tuple[str, Any]]] = {}
+        self.pairs: dict[int, Counter[tuple[str | None, Any]]] = {}
 
     def add(self, record: Record, place: Callable[[Record, int], str], has_columns: bool) -> None:
         """Count a sequence. With `has_columns`, tokens that are lists are all of one length."""
@@ -56,11 +56,11 @@ class LabelStats:
         self.words += filter(
             None, tokens if set(map(type, tokens)) <= {str} else map(_word, tokens)
         )
-        for position, pairs in list(self.pairs.items()):
+        for position, pairs in self.pairs.items():
             cells = zip(map(itemgetter(position), tokens), labels, strict=False)
             pairs.update(pair for pair in cells if isinstance(pair[1], str | int))
             if len(pairs) > _MOST_VALUES:
-                del self.pairs[position]
+                self.pairs[position] = commonest_or_not(pairs)
 
     def _count_labels(self, record: Record, place: Callable[[Record, int], str]) -> None:
         labels = record.labels
@@ -78,6 +78,17 @@ class LabelStats:
         n_unlabelled = self.labels.pop(None, 0)
         self.n_unlabelled += n_unlabelled
         self.n_gaps += n_unlabelled if len(distinct) > 1 else 0
+
+
+def commonest_or_not(pairs: Counter[tuple[str | None, Any]]) -> Counter[tuple[str | None, Any]]:
+    """The counts of values with labels, if every value but the commonest is None."""
+    values, merged = Counter[str | None](), Counter[tuple[str | None, Any]]()
+    for (value, _), n in pairs.items():
+        values[value] += n * (value is not None)
+    commonest = max(values, key=values.__getitem__, default=None)
+    for (value, label), n in pairs.items():
+        merged[value if value == commonest else None, label] += n
+    return merged
 
 
 def _choices(label: Any) -> Any:

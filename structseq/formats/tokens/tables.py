@@ -1,8 +1,9 @@
 """Tables of a token a row: CoNLL columns, CSV, TSV, sheets and frames."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import accumulate, chain, groupby, islice
+from itertools import accumulate, chain, groupby, islice, pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -18,6 +19,7 @@ from structseq.schema.tokens import Column, TokenSchema
 
 EMPTY_TOKEN = WarningKind("Rows without a token", "Each is read as an empty token, with its label")
 NO_ID = frozenset(["", "NA", "nan", "NaN", "NULL", "None", "<NA>", "#N/A"])
+is_position = re.compile(r"-?[0-9]{1,9}").fullmatch
 
 _BATCH_ROWS = 5_000
 _IDS_REMEMBERED = 100_000
@@ -136,6 +138,9 @@ class TableReader(Reader):
         """A row with more cells. It keeps its own spacing, unless that would be read wrongly."""
         dialect = self.table.dialect
         if dialect.is_csv:
+            is_whole = not self.source.is_typed and len(dialect.split(line)) == len(cells)
+            if is_whole and added:
+                return dialect.separator.join([line.rstrip(" "), dialect.join(added)])
             return dialect.join(cells + added)
         line = line.rstrip(" \t")
         has_spaces_only = " " in line.strip(" ") and TAB not in line and len(cells) > 1
@@ -176,16 +181,34 @@ class TableReader(Reader):
 
     def _gathered(self, runs: Iterator[Run]) -> Iterator[Record]:
         """A record for each id; or one passage, in which the rows keep their order."""
-        table = [(number, line, id) for id, rows in runs for number, line in rows]
-        if self.passage_lines and table:
-            numbers, lines, ids = map(list, zip(*table, strict=True))
-            yield Record(numbers[0], lines, content=ids)
+        numbers, lines, by_id = list[int](), list[str](), dict[Id, list[int]]()
+        for id, rows in runs:
+            for number, line in rows:
+                by_id.setdefault(id, []).append(len(lines))
+                numbers.append(number)
+                lines.append(line)
+        sequences = list(by_id.values())
+        if self.schema.order:
+            cells = {row: each[0] for row, each in cells_of(self.table, lines, self.schema.order)}
+            sequences = [in_order(rows, cells) for rows in sequences]
+        if self.passage_lines and lines:
+            yield Record(numbers[0], lines, content=sequences)
             return
-        by_id: dict[Id, list[tuple[int, str]]] = {}
-        for number, line, id in table:
-            by_id.setdefault(id, []).append((number, line))
-        for same in by_id.values():
-            yield Record(same[0][0], [line for _, line in same], numbers=[n for n, _ in same])
+        for each in sequences:
+            yield Record(
+                numbers[each[0]], [lines[n] for n in each], numbers=[numbers[n] for n in each]
+            )
+
+
+def in_order(rows: list[int], cells: Mapping[int, str]) -> list[int]:
+    """The rows by their cells, if those are consecutive numbers. Others may be words' codes."""
+    numbers = {row: int(cells[row]) for row in rows if row in cells and is_position(cells[row])}
+    positions = sorted(numbers.values())
+    if len(numbers) < sum(row in cells for row in rows):
+        return rows
+    if any(after != before + 1 for before, after in pairwise(positions)):
+        return rows
+    return sorted(rows, key=lambda row: numbers.get(row, 0))
 
 
 def runs_of_ids(table: Table, lines: Iterator[tuple[int, str]], positions: Field) -> Iterator[Run]:
@@ -194,7 +217,7 @@ def runs_of_ids(table: Table, lines: Iterator[tuple[int, str]], positions: Field
     batches: Iterator[list[tuple[int, str]]] = iter(lambda: list(islice(lines, _BATCH_ROWS)), [])
     for batch in source.batches(lines, lambda _: 0) if source.interactive else batches:
         start = 0
-        written = _written_ids(table, list(map(itemgetter(1), batch)), positions)
+        written = cells_of(table, list(map(itemgetter(1), batch)), positions)
         for cells, same in groupby(written, itemgetter(1)):
             pairs = zip(map(str.strip, cells), current, strict=True)
             if (id := tuple(old if new in NO_ID else new for new, old in pairs)) != current:
@@ -260,13 +283,13 @@ def _join(columns: dict[int, list[str]], positions: Field) -> list[str]:
     return join_columns([columns[position] for position in positions])
 
 
-def _written_ids(table: Table, lines: list[str], positions: Field) -> list[tuple[int, Id]]:
+def cells_of(table: Table, lines: list[str], positions: Field) -> list[tuple[int, Id]]:
     """The index of each row among the lines, and its cells under these columns."""
     try:
         rows, _, columns = table.block(lines, list(positions))
     except BadRecord:  # `parse` will say so, for the sequence that the row seems to be in
         if len(lines) > 1:
-            each = (_written_ids(table, [line], positions) for line in lines)
+            each = (cells_of(table, [line], positions) for line in lines)
             return [(index, found[0][1]) for index, found in enumerate(each) if found]
         cells = table.dialect.filled(lines[0])
         return [(0, tuple(cells[n] if n < len(cells) else "" for n in positions))]
@@ -274,12 +297,11 @@ def _written_ids(table: Table, lines: list[str], positions: Field) -> list[tuple
 
 
 def _sort_by_sequence(passage: Record, columns: dict[int, list[str]]) -> None:
-    """Put the tokens of each id together. The content of the passage is the id of each line."""
-    by_id: dict[Id, list[int]] = {}
-    for position, row in enumerate(passage.rows):
-        by_id.setdefault(passage.content[row], []).append(position)
-    order, irregular = list(chain.from_iterable(by_id.values())), set(passage.irregular)
-    passage.starts = [0, *accumulate(map(len, by_id.values()))][:-1]
+    """Put each sequence's tokens together. The content of the passage is each one's lines."""
+    tokens = {row: position for position, row in enumerate(passage.rows)}
+    sequences = [[tokens[row] for row in rows if row in tokens] for rows in passage.content]
+    order, irregular = list(chain.from_iterable(sequences)), set(passage.irregular)
+    passage.starts = [0, *accumulate(map(len, filter(None, sequences)))][:-1]
     passage.irregular = [new for new, old in enumerate(order) if old in irregular]
     for column in passage.rows, *columns.values():
         column[:] = map(column.__getitem__, order)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
+from itertools import repeat
 from typing import Any
 
 from structseq._util.checks import suggest
@@ -12,7 +13,7 @@ from structseq.data.tags import find_outside
 from structseq.encoding.extraction import ColumnExtraction
 from structseq.encoding.references import ReferenceAttributes
 from structseq.formats.detect.columns import are_codes
-from structseq.formats.tokens.fields import relabel
+from structseq.formats.tokens.fields import OUTSIDE, relabel, with_punctuation_labelled
 from structseq.formats.tokens.values import typed_value
 from structseq.model.fitted import FittedTagger
 from structseq.schema import Schema
@@ -20,7 +21,7 @@ from structseq.schema.cutting import Cutting
 from structseq.schema.tokens import TABLES, TokenSchema
 from structseq.tasks.options import Options
 
-_TOKENS_JUDGED = 500_000
+_TOKENS_JUDGED = 200_000
 _MOST_VALUES = 1_000
 
 
@@ -55,14 +56,17 @@ def with_habits(
     )
 
 
-def recut(data: Examples, cutting: Cutting | None) -> Examples:
+def recut(data: Examples, schema: TokenSchema) -> Examples:
     """Fields, with their texts cut as new ones will be, which do not show where a field ends."""
-    if cutting is None or data.texts is None or not all(data.texts):
+    if schema.cutting is None or data.texts is None or not all(data.texts):
         return data
     from structseq.encoding.cutting import Cutter
 
-    X = list(map(Cutter(cutting).words, data.texts))
-    return replace(data, X=X, y=list(map(relabel, data.texts, data.X, data.y or (), X)))
+    X = list(map(Cutter(schema.cutting).words, data.texts))
+    y = list(map(relabel, data.texts, data.X, data.y or (), X))
+    outside: str | None = schema.outside or OUTSIDE
+    outside = outside if any(outside in labels for labels in y) else None
+    return replace(data, X=X, y=list(map(with_punctuation_labelled, X, y, repeat(outside))))
 
 
 def as_token_schema(schema: Schema | None) -> TokenSchema:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +22,6 @@ from structseq.model.fitted import FittedTagger
 from structseq.tasks.base import Evaluation, Prediction
 from structseq.tasks.options import Options
 from structseq.tasks.tokens.remembered import hint_of, with_outside
-
-if TYPE_CHECKING:
-    pass
 
 Labellings = list[list[Any]]
 

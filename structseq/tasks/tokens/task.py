@@ -98,7 +98,7 @@ class TokenTask(Task):
 
 
 def _recut(data: Dataset, schema: TokenSchema) -> Dataset:
-    examples = recut(data.collect(), schema.cutting)
+    examples = recut(data.collect(), schema)
     return (
         data if examples is data.collect() else replace(data, batches=[examples], for_workers=None)
     )

@@ -43,13 +43,14 @@ def tagged_text(model: Any, source: Source, options: Options) -> Iterator[str]:
 def tagged_records(model: Any, source: Source, options: Options) -> Iterator[list[dict[str, Any]]]:
     """A record for each labelling of each sequence, as in JSON Lines, with its ids and the like."""
     reader = _open(model, source, options)
+    of_blank = [Tagging([])] if source.format == "text" else []  # a list keeps its length
     for batch in _tagged(model, reader, options):
         yield [
             reader.metadata(record)
             | {"tokens": record.tokens, "labels": each.labels}
             | each.details()
             for record, taggings in batch
-            for each in taggings
+            for each in taggings or of_blank
         ]
 
 
