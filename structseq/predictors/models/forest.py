@@ -37,6 +37,13 @@ class Forest(Stored):
         column, low, high = map(np.stack, zip(*tests, strict=True))
         return cls(column, low, high, np.stack(leaves))
 
+    @classmethod
+    def joined(cls, forests: list["Forest"], factor: float) -> Self:
+        """The forest whose scores are the sum of theirs, times a factor."""
+        fields = ((each.column, each.low, each.high, each.leaves) for each in forests)
+        column, low, high, leaves = map(np.concatenate, zip(*fields, strict=True))
+        return cls(column, low, high, (factor * leaves).astype(np.float32))
+
     def _check(self) -> None:
         n_trees, n_leaves, _ = self.leaves.shape
         shapes = {self.column.shape, self.low.shape, self.high.shape}

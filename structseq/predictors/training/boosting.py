@@ -6,7 +6,7 @@ from structseq.data.corpus import Corpus, Parts, background
 from structseq.predictors.models.base import Learnt
 from structseq.predictors.models.boosted import BoostedModel
 from structseq.predictors.models.summaries import Summaries, commonest_codes
-from structseq.predictors.training.trees import ClassRows, Settings, boost
+from structseq.predictors.training.trees import ClassRows, Settings, boost, with_new_leaves
 
 _SLOW_RATE, _FAST_RATE = 0.07, 0.2  # the slower fits a little better, and needs more trees
 _MANY_CELLS = 5e6  # positions times codes, from which the rate is the faster
@@ -14,7 +14,7 @@ _FORGETFUL_SHARE = 0.2  # of the sequences are learnt again, with their later at
 
 
 def train_boosted(parts: Parts, max_trees: int, rng: np.random.Generator) -> Learnt:
-    """Trees that correct a bigram model."""
+    """Trees that correct a bigram model. Their leaves are at last learnt from all the data."""
     whole, commonest = parts.whole, commonest_codes(parts.whole)
     summaries = Summaries(commonest, whole.n_codes, whole.scales)
     train_bigrams, whole_bigrams = _log_bigrams(parts.train), _log_bigrams(whole)
@@ -30,21 +30,22 @@ def train_boosted(parts: Parts, max_trees: int, rng: np.random.Generator) -> Lea
             positions = np.concatenate([positions, positions[changed]])
         return ClassRows(rows, corpus.codes[positions], log_bigrams[corpus.previous[positions]])
 
+    settings = Settings(max_trees, _rate(parts))
     boosted = boost(
         scored(parts.train, train_bigrams, forgets=True),
         scored(parts.held_out, train_bigrams, forgets=False),
-        lambda: scored(whole, whole_bigrams, forgets=True),
         summaries.scales,
-        Settings(max_trees, _rate(parts)),
+        settings,
         rng,
     )
-    unseen = BoostedModel(commonest, whole.scales, train_bigrams, boosted.unseen)
+    unseen = BoostedModel(commonest, whole.scales, train_bigrams, boosted.forest)
     facts = {
         "n_trees_": len(boosted.forest.leaves),
         "stop_reason_": boosted.stop_reason,
         "history_": boosted.history,
     }
-    model = BoostedModel(commonest, whole.scales, whole_bigrams, boosted.forest)
+    forest = with_new_leaves(boosted.forest, scored(whole, whole_bigrams, forgets=True), settings)
+    model = BoostedModel(commonest, whole.scales, whole_bigrams, forest)
     return Learnt(model, unseen.log_probabilities(parts.held_out), facts)
 
 

@@ -1,6 +1,5 @@
 """Learning durations and outcomes. A running case says only that its durations exceed so much."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +11,23 @@ from structseq.predictors.endings import mature_cases
 from structseq.predictors.models.forecasts import Durations, Forecasts, Outcomes
 from structseq.predictors.models.forest import Forest, sigmoid
 from structseq.predictors.models.summaries import Summaries, commonest_codes
-from structseq.predictors.training.trees import ClassRows, ScoredRows, Settings, boost
+from structseq.predictors.training.trees import (
+    ClassRows,
+    ScoredRows,
+    Settings,
+    boost,
+    with_new_leaves,
+)
 
 # Of the durations lie in each range or an earlier one. The tails have narrow ranges, to judge by.
 _SHARES = np.array([0.005, 0.03, *np.linspace(0.08, 0.92, 15), 0.96, 0.985, 0.997])
 _POINTS = 17  # that describe the inside of a range
+_FOLDS = 3
+_SCALES = np.geomspace(0.5, 2, 15)
 _MOST_ROWS = 60_000
 # The prefixes of a case share their answer, so chance gives gains too: `least_share` drops those.
 _DURATIONS = Settings(200, rate=0.1, l2=10, least_share=0.1, patience=10, least_gain=1e-4)
-_OUTCOMES = Settings(300, rate=0.1, l2=10, least_share=0.3, patience=30, least_gain=1e-4)
+_OUTCOMES = Settings(300, rate=0.1, l2=10, least_share=0.3, patience=20, least_gain=1e-4)
 
 
 class _Targets(NamedTuple):
@@ -41,22 +48,29 @@ class DurationRows(ScoredRows):
     ) -> None:
         super().__init__(rows, scores)
         self._censored, self._ranges = np.flatnonzero(censored), ranges
-        self._answers = _answers(ranges, self._censored, sigmoid(self.scores))
+        self._answers = (ranges[:, None] <= np.arange(scores.shape[1])).astype(np.float32)
+        self._expect(sigmoid(self.scores))
+        self._shift = 0.0
 
     def loss(self) -> float:
-        """With the answers as they were first expected, so that no score can flatter itself."""
-        return float(np.mean(np.logaddexp(0, self.scores) - self._answers * self.scores))
+        """New expectations always suit the scores better, so what they alone gain is put back."""
+        before = self._mean_loss()
+        self._expect(sigmoid(self.scores))
+        loss = before + self._shift
+        self._shift = loss - self._mean_loss()
+        return loss
 
     def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
-        p, censored = sigmoid(self.scores), self._censored
-        self._answers[censored] = _given_longer(self._ranges[censored], p[censored])
+        self._expect(p := sigmoid(self.scores))
         return p - self._answers, p
 
+    def _expect(self, chances: np.ndarray) -> None:
+        censored = self._censored
+        self._answers[censored] = _given_longer(self._ranges[censored], chances[censored])
 
-def _answers(ranges: np.ndarray, censored: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    answers = (ranges[:, None] <= np.arange(chances.shape[1])).astype(np.float32)
-    answers[censored] = _given_longer(ranges[censored], chances[censored])
-    return answers
+    def _mean_loss(self) -> float:
+        losses = np.logaddexp(0, self.scores) - self._answers * self.scores
+        return float(losses.mean(dtype=float))
 
 
 def _given_longer(ranges: np.ndarray, chances: np.ndarray) -> np.ndarray:
@@ -127,8 +141,13 @@ class ForecastTrainer:
 
         unseen, whole = blank(positions[~self._is_held[positions]]), blank(positions)
         settings = _DURATIONS._replace(least_curvature=2.0 * (len(spreads) - 1))
-        forests = self._boost(positions, scored, unseen[0], whole[0], settings)
-        return Durations(spreads, *whole, forests[0]), Durations(spreads, *unseen, forests[1])
+        positions = self._at_most(positions)
+        train, held_out = (
+            scored(positions[self._is_held[positions] == each], unseen[0]) for each in (0, 1)
+        )
+        forest = boost(train, held_out, self._summaries.scales, settings, self._rng).forest
+        refitted = with_new_leaves(forest, scored(positions, whole[0]), settings)
+        return Durations(spreads, *whole, refitted), Durations(spreads, *unseen, forest)
 
     def _outcomes(self, outcomes: list[str | None]) -> Outcomes | None:
         """Learnt from ended cases that are mature, since quick outcomes are the first to show."""
@@ -146,33 +165,33 @@ class ForecastTrainer:
         counts = np.bincount(of_case[numbers], minlength=len(names)) + 0.5
         base = np.log(counts / counts.sum())
 
-        def scored(positions: np.ndarray, base: np.ndarray) -> ClassRows:
+        def scored(positions: np.ndarray) -> ClassRows:
             scores = np.tile(base, (len(positions), 1))
             return ClassRows(self._rows[positions], classes[positions], scores)
 
-        positions = ranges(corpus.starts[numbers], corpus.lengths[numbers])
-        return Outcomes(names, base, self._boost(positions, scored, base, base, _OUTCOMES)[0])
+        # A case has only one outcome, so a tenth of them would say too little. Each is held out
+        # of one forest, and the mean of the forests is scaled as suits those held-out scores.
+        positions = self._at_most(ranges(corpus.starts[numbers], corpus.lengths[numbers]))
+        folds = np.repeat(self._rng.permutation(len(corpus)) % _FOLDS, corpus.lengths)[positions]
+        forests, unseen = [], np.empty((len(positions), len(names)))
+        for fold in range(_FOLDS):
+            train, held_out = scored(positions[folds != fold]), scored(positions[folds == fold])
+            forests.append(
+                boost(train, held_out, self._summaries.scales, _OUTCOMES, self._rng).forest
+            )
+            unseen[folds == fold] = forests[-1].scores(held_out.rows)
 
-    def _boost(
-        self,
-        positions: np.ndarray,
-        scored: Callable[[np.ndarray, np.ndarray], ScoredRows],
-        unseen_base: np.ndarray,
-        whole_base: np.ndarray,
-        settings: Settings,
-    ) -> tuple[Forest, Forest]:
-        if len(positions) > _MOST_ROWS:
-            positions = np.sort(self._rng.choice(positions, _MOST_ROWS, replace=False))
-        is_held = self._is_held[positions]
-        boosted = boost(
-            scored(positions[~is_held], unseen_base),
-            scored(positions[is_held], unseen_base),
-            lambda: scored(positions, whole_base),
-            self._summaries.scales,
-            settings,
-            self._rng,
-        )
-        return boosted.forest, boosted.unseen
+        def loss(scale: float) -> float:
+            return ClassRows(
+                self._rows[positions], classes[positions], base + scale * unseen
+            ).loss()
+
+        return Outcomes(names, base, Forest.joined(forests, min(_SCALES, key=loss) / _FOLDS))
+
+    def _at_most(self, positions: np.ndarray) -> np.ndarray:
+        if len(positions) <= _MOST_ROWS:
+            return positions
+        return np.sort(self._rng.choice(positions, _MOST_ROWS, replace=False))
 
     def _held_out_peaks(self, unseen: Durations) -> np.ndarray:
         held = self._corpus.take(self._held_cases)

@@ -6,7 +6,6 @@ not grow with the number of classes.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,10 +73,7 @@ class Settings(NamedTuple):
 
 
 class Boosted(NamedTuple):
-    """`unseen` has the same trees, before their leaves were learnt from the held-out rows too."""
-
     forest: Forest
-    unseen: Forest
     history: list[dict[str, Any]]
     stop_reason: str
 
@@ -85,12 +81,11 @@ class Boosted(NamedTuple):
 def boost(
     train: ScoredRows,
     held_out: ScoredRows,
-    make_whole: Callable[[], ScoredRows],
     scales: list[Scale],
     settings: Settings,
     rng: np.random.Generator,
 ) -> Boosted:
-    """Add trees while the held-out loss falls, then learn their leaves again from all the rows."""
+    """Add trees while the held-out loss falls."""
     grower = _Grower(train.rows, scales, settings, rng)
     trees: list[Tests] = []
     leaves, history = [], []
@@ -109,10 +104,14 @@ def boost(
             elif len(trees) - n_best == settings.patience:
                 stop_reason = "validation"
                 break
-    del train, grower, derivatives
-    trees, whole = trees[:n_best], make_whole()
-    again = [_learn_leaves(whole, tests, *whole.derivatives(), settings) for tests in trees]
-    return Boosted(Forest.of(trees, again), Forest.of(trees, leaves[:n_best]), history, stop_reason)
+    return Boosted(Forest.of(trees[:n_best], leaves[:n_best]), history, stop_reason)
+
+
+def with_new_leaves(forest: Forest, scored: ScoredRows, settings: Settings) -> Forest:
+    """The same trees, whose leaves are learnt again from other rows."""
+    trees = list(map(Tests, forest.column, forest.low, forest.high))
+    leaves = [_learn_leaves(scored, tests, *scored.derivatives(), settings) for tests in trees]
+    return Forest.of(trees, leaves)
 
 
 def _learn_leaves(
