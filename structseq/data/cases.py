@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, pairwise
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -93,11 +93,22 @@ def split_by_time(cases: Sequence[Case], at: float | datetime) -> tuple[list[Cas
         raise InputError(f"a split is at a share between 0 and 1, or at a time, not at {at!r}")
     earlier, later = ordered[:n_earlier], ordered[n_earlier:]
     cut = at if isinstance(at, datetime) else later[0].start if later else None
-    return (earlier if cut is None else as_they_stood(earlier, cut)), later
+    return as_they_stood(earlier, cut), later
 
 
-def as_they_stood(cases: Iterable[Case], time: datetime) -> list[Case]:
+def forward_folds(cases: Sequence[Case], n_folds: int) -> Iterator[tuple[list[Case], list[Case]]]:
+    """Each run of cases but the earliest, after all that was known when that run began."""
+    if n_folds >= len(cases):
+        raise InputError(f"{len(cases)} cases cannot make {n_folds} folds that go forward in time.")
+    ordered = [cases[number] for number in order_in_time(cases)]
+    for first, stop in pairwise(n * len(cases) // (n_folds + 1) for n in range(1, n_folds + 2)):
+        yield as_they_stood(ordered[:first], ordered[first].start), ordered[first:stop]
+
+
+def as_they_stood(cases: list[Case], time: datetime | None) -> list[Case]:
     """The cases as a log that was exported at this time would have them."""
+    if time is None:
+        return cases
     limit, stood = seconds(time), []
     for case in cases:
         clock, events = case.clock, case.attributes or []

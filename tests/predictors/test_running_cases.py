@@ -1,5 +1,6 @@
 """Running cases, times and outcomes, on a process whose truth is known."""
 
+import operator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -9,6 +10,7 @@ import pytest
 from sklearn.model_selection import GroupKFold, cross_val_score
 
 from structseq import BoostedPredictor, NGramPredictor, runtime
+from structseq.experiment import run_experiment
 from structseq.formats import Case, read_event_log, split_by_time
 
 DAY = 86_400
@@ -150,3 +152,24 @@ def test_folds_of_a_frame_never_split_a_case():
     by_group = cross_val_score(NGramPredictor(), frame, groups=frame["case"], cv=GroupKFold())
     assert min(*by_group, *cross_val_score(NGramPredictor(), read_event_log(frame))) > -0.5
     assert NGramPredictor().fit(frame).score(frame) > -0.5
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_an_experiments_folds_see_no_future_unless_shuffled(shuffle, tmp_path, monkeypatch):
+    rows = [
+        f"{case.name},{activity},{event['when']}"
+        for case in loans(60, 7)
+        for activity, event in zip(case, case.attributes, strict=True)
+    ]
+    (tmp_path / "log.csv").write_text("\n".join(["case,activity,time", *rows]))
+    data = f"data: {{train: log.csv, folds: 3, shuffle: {shuffle}}}"
+    (tmp_path / "a.yaml").write_text(data + "\nmodels: {A: {type: NGramPredictor}}")
+    trained, fit = [], NGramPredictor.fit
+    monkeypatch.setattr(
+        NGramPredictor, "fit", lambda *given: trained.append(given[1]) or fit(*given)
+    )
+    run_experiment(tmp_path / "a.yaml", tmp_path / "out", report=False)
+    assert list(map(len, trained)) == ([40, 40, 40] if shuffle else [15, 30, 45])
+    starts = sorted(case.start for case in loans(60, 7))
+    latest = [max(event["time"] for case in part for event in case.attributes) for part in trained]
+    assert shuffle != all(map(operator.lt, latest, starts[15::15]))

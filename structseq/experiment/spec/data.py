@@ -88,7 +88,7 @@ class DataSet:
         self.metrics: dict[str, None] = {}  # an ordered set
         if origin.files:
             self.parts = list(self._split(self._read(origin.files, wanted), n_repeats, seed))
-            self.same_test = self.parts[0].fold is None
+            self.same_test = self.parts[0].fold is None and not origin.files.folds
         else:
             self.same_test = NAMED[str(origin.name)].repeats == "same"
             loaded = map(self._load, range(1 if self.same_test else n_repeats))
@@ -156,13 +156,12 @@ class DataSet:
             yield from [whole] * n_repeats
         elif files.folds:
             for repeat in range(n_repeats):
-                yield from whole.folds(seed + repeat, files.folds)
+                yield from whole.folds(seed + repeat, files.folds, files.shuffle)
         elif n_test >= len(examples):
             raise InputError(f"{len(examples)} sequences leave none to train on after the split.")
-        elif contents.task == "events":
+        elif contents.task == "events" and not files.shuffle:
             cases = split_by_time(examples.X, 1 - n_test / len(examples))  # as for `train --before`
-            earlier, later = (holding(contents.training, Examples(each)) for each in cases)
-            yield from [self._whole(contents._replace(training=earlier, test=later))] * n_repeats
+            yield from [self._whole(contents.with_cases(*cases))] * n_repeats
         else:
             yield from (whole.hold_out(seed + repeat, n_test) for repeat in range(n_repeats))
 

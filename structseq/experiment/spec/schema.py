@@ -59,6 +59,7 @@ class Files(_Section):
     targets: Name | None = None
     test_size: Annotated[float, Field(gt=0, lt=1)] = 0.2
     folds: Folds | None = None
+    shuffle: bool = False  # a log's cases too, as other data always is
 
     @model_validator(mode="after")
     def _one_way_to_test(self) -> Self:

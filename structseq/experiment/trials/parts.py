@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from structseq._util.errors import InputError
+from structseq.data.cases import Case, forward_folds
 from structseq.data.examples import Examples
 from structseq.data.findings import Findings
 from structseq.data.splitting import Fold, Splitter
@@ -38,6 +39,10 @@ class Contents(NamedTuple):
         """The label that marks no span, if the labels are plain types."""
         schema = self.training.schema
         return schema.outside if isinstance(schema, TokenSchema) else None
+
+    def with_cases(self, earlier: list[Case], later: list[Case]) -> Self:
+        training, test = (holding(self.training, Examples(each)) for each in (earlier, later))
+        return self._replace(training=training, test=test)
 
     def splitter(self, data: Dataset) -> Splitter:
         examples = data.collect()
@@ -102,8 +107,11 @@ class Part:
     def hold_out(self, seed: int, n_test: int) -> "Part":
         return Part(self.data, _splitter(self.data).hold_out(n_test, seed))
 
-    def folds(self, seed: int, n_folds: int) -> list["Part"]:
-        """Cross-validation inside the training sequences."""
+    def folds(self, seed: int, n_folds: int, shuffle: bool = False) -> list["Part"]:
+        """Cross-validation inside the training sequences. A log's goes forward, unless shuffled."""
+        if not shuffle and (contents := self.unpack()).task == "events":
+            folds = forward_folds(contents.training.collect().X, n_folds)
+            return [Part(Packed.of(contents.with_cases(*fold))) for fold in folds]
         splitter = _splitter(self.data)
         numbers = np.array(self.fold.training) if self.fold else np.arange(len(splitter.units))
         if n_folds > len(numbers):
