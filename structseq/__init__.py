@@ -15,6 +15,7 @@ __all__ = [  # noqa: RUF022 (in the order of the manual)
     "tag",
     "suggest",
     "audit",
+    "parse",
     "redact",
     "compare",
     "show",
@@ -66,7 +67,7 @@ if TYPE_CHECKING:
     from structseq.taggers.spans import SpanTagger
     from structseq.taggers.student import StudentCRF
     from structseq.taggers.transformer import TransformerCRF
-    from structseq.tasks.api import audit, compare, evaluate, redact, suggest, tag, train
+    from structseq.tasks.api import audit, compare, evaluate, parse, redact, suggest, tag, train
     from structseq.tasks.spans.display import show
 
 

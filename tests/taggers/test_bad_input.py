@@ -169,6 +169,6 @@ def test_arrays_that_were_rewritten_with_valid_checksums_are_refused(name, tmp_p
 
 def test_a_newer_format_is_named(tmp_path):
     ICRF().save(path := tmp_path / "model")
-    rewrite(path, lambda name, data: json.dumps(json.loads(data) | {"format": 3}))
-    with pytest.raises(ValueError, match="format version 3, from a newer structseq"):
+    rewrite(path, lambda name, data: json.dumps(json.loads(data) | {"format": 99}))
+    with pytest.raises(ValueError, match="format version 99, from a newer structseq"):
         load(path)

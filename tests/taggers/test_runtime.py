@@ -1,6 +1,7 @@
 """Predicting without the training stack, and what a model's file keeps."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -113,7 +114,7 @@ def test_a_newer_extractor_is_refused(load, tmp_path):
     ICRF(features=ReferenceFeatures()).fit(WORDS, NAMED).save(tmp_path / "model")
     with zipfile.ZipFile(tmp_path / "model") as old, zipfile.ZipFile(tmp_path / "new", "w") as new:
         for name in old.namelist():
-            new.writestr(name, old.read(name).replace(b'"version": 1', b'"version": 99'))
+            new.writestr(name, re.sub(rb'"version": \d+', b'"version": 99', old.read(name)))
     with pytest.raises(ValueError, match="version 99 of ReferenceAttributes, from a newer"):
         load(tmp_path / "new")
 
