@@ -11,7 +11,13 @@ def collect(
     start: int, stop: int, gains: ndarray, slots: ndarray, gradients: list[ndarray], out: ndarray
 ) -> None: ...
 def add_quadratic(
-    start: int, stop: int, x: ndarray, linear: ndarray, square: ndarray, gradient: ndarray
+    start: int,
+    stop: int,
+    x: ndarray,
+    linear: ndarray,
+    c2: float,
+    scales: ndarray,
+    gradient: ndarray,
 ) -> float: ...
 def measure(
     start: int, stop: int, x: ndarray, gradient: ndarray, scales: ndarray, l1: ndarray | None
@@ -26,6 +32,8 @@ class Batch:
         out: ndarray | None = None,
         with_pairs: bool = False,
     ) -> None: ...
+    def filtered(self, start: int, stop: int, log_z: ndarray, out: ndarray) -> None: ...
+    def detours(self, sequence: int, regrets: ndarray, before: ndarray, after: ndarray) -> None: ...
     def viterbi(self, start: int, stop: int, scores: ndarray, paths: ndarray) -> None: ...
     def sample(
         self, start: int, stop: int, log_z: ndarray, uniforms: ndarray, paths: ndarray
@@ -47,6 +55,7 @@ class Placement:
         self,
         constant: int,
         width: int,
+        has_attributes: bool,
         places: ndarray,
         entries: ndarray,
         slots: ndarray,
@@ -85,6 +94,14 @@ class ModelBatch(Batch):
         losses: ndarray,
         frozen: ndarray | None = None,
     ) -> None: ...
+
+class Decoder(ModelBatch):
+    def __init__(
+        self, problem: Any, tokens: Placement, edges: Placement, labels: tuple[Any, ...]
+    ) -> None: ...
+    def best_labels(
+        self, indptr: ndarray, ids: ndarray, values: ndarray | None
+    ) -> list[Any] | None: ...
 
 class HiddenBatch(ModelBatch):
     reports_states: bool
@@ -179,11 +196,16 @@ class History:
         x: ndarray,
         gradient: ndarray,
         old_x: ndarray,
-        old_gradient: ndarray,
     ) -> ndarray: ...
-    def steer(self, start: int, stop: int, of_slope: float, of_rows: ndarray) -> None: ...
     def move(
-        self, start: int, stop: int, step: float, x: ndarray, out: ndarray
+        self,
+        start: int,
+        stop: int,
+        of_slope: float,
+        of_rows: ndarray,
+        step: float,
+        x: ndarray,
+        out: ndarray,
     ) -> tuple[float, float]: ...
 
 def stretches_of(
@@ -195,6 +217,12 @@ def stretches_of(
     n_labels: int,
     may_go_on: bool,
 ) -> tuple[ndarray, ndarray, ndarray, ndarray]: ...
+def weights_used(
+    term: Any, first_row: int, rows: Any, tokens: ndarray, columns: ndarray
+) -> list[ndarray]: ...
+def add_outer_products(
+    start: int, stop: int, indptr: ndarray, ids: ndarray, values: ndarray, out: ndarray
+) -> None: ...
 def stretch_probabilities(
     chain: Batch,
     start: int,

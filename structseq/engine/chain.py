@@ -94,6 +94,10 @@ class Chain:
         """p(y_t), as `(tokens, states)`."""
         return self._inference.marginals(self._n_states)
 
+    def filtered(self) -> np.ndarray:
+        """p(y_t) given only the scores up to t, as `(tokens, states)`: the forward algorithm."""
+        return self._inference.filtered(self._n_states)
+
     def pair_marginals(self) -> np.ndarray:
         """p(y_{t-1}, y_t), as `(tokens, states, states)`; zeros at a sequence's first token."""
         return self._pairs_by_token().pair_marginals

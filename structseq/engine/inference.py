@@ -32,6 +32,14 @@ class BestPaths(NamedTuple):
     scores: np.ndarray
 
 
+class Detours(NamedTuple):
+    """Arrays of (tokens, states), about the best path that has that state at that token."""
+
+    regrets: np.ndarray  # what it scores less than the best of all; inf if there is none
+    before: np.ndarray  # its state at the token before
+    after: np.ndarray
+
+
 class Inference(Generic[Kernel]):
     """Runs kernels, one for each thread, over blocks of sequences that depend on the data alone.
 
@@ -88,6 +96,20 @@ class Inference(Generic[Kernel]):
         self.each_block(lambda kernel, start, stop: kernel.marginals(start, stop, log_z, out))
         check_possible(log_z)
         return out
+
+    def filtered(self: "Inference[ChainKernel]", n_states: int) -> np.ndarray:
+        log_z, out = np.empty(len(self.batch)), np.empty((self.batch.n_tokens, n_states))
+        self.each_block(lambda kernel, start, stop: kernel.filtered(start, stop, log_z, out))
+        check_possible(log_z)
+        return out
+
+    def detours(self: "Inference[ChainKernel]", n_states: int) -> Detours:
+        """Of a batch of one sequence, which has a path."""
+        shape = self.batch.n_tokens, n_states
+        found = Detours(np.empty(shape), np.zeros(shape, np.int32), np.zeros(shape, np.int32))
+        if self.batch.n_tokens:
+            self.new_kernel().detours(0, *found)
+        return found
 
     def viterbi(self: "Inference[ChainKernel]") -> BestPaths:
         scores, states = np.empty(len(self.batch)), np.empty(self.batch.n_tokens, np.int32)

@@ -21,7 +21,7 @@ from structseq.data.rows import Rows
 from structseq.encoding.vectorizer import ExtractingVectorizer, Extraction, Sequences, Vectorizer
 from structseq.model.batches import cut_into_parts
 from structseq.model.chain.constraints import best_allowed, forbidden_pairs, takes_forbidden_step
-from structseq.model.chain.explanation import Explanation, explain
+from structseq.model.chain.explanation import Explainer
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.pairs import pair_marginals
 from structseq.model.protocols import ExactModel, Model, Posterior
@@ -76,9 +76,7 @@ class FittedTagger(Stored):
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
         """A list of labels for each sequence, which keeps to any that are `fixed`."""
-        rows = self.vectorizer.encode(X)
-        codes = self._decode(self.posterior(rows, self._targets(fixed, rows)))
-        return rows.batch.split(self._labels(codes))
+        return self._predict_rows(self.vectorizer.encode(X), fixed)
 
     def predict_marginals(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
         """p(y_t | x) as a (length, labels) array for each sequence."""
@@ -95,6 +93,10 @@ class FittedTagger(Stored):
     def posterior(self, rows: Rows, fixed: Targets | None = None) -> Posterior:
         """The model's posterior, under this tagger's settings."""
         return self.model.posterior(rows, fixed, self.n_jobs)
+
+    def _predict_rows(self, rows: Rows, fixed: Labellings | None = None) -> list[list[Label]]:
+        codes = self._decode(self.posterior(rows, self._targets(fixed, rows)))
+        return rows.batch.split(self._labels(codes))
 
     def _decode(self, posterior: Posterior) -> np.ndarray:
         labels, batch = self._best(posterior), posterior.batch
@@ -172,6 +174,10 @@ class FittedChainTagger(FittedExactTagger):
 
     model: ChainModel
 
+    def _predict_rows(self, rows: Rows, fixed: Labellings | None = None) -> list[list[Label]]:
+        labels = self.model.decode_short(rows) if fixed is None else None
+        return super()._predict_rows(rows, fixed) if labels is None else [labels]
+
     def keeping_to(self, scheme: str | None) -> Self:
         """The tagger that gives no probability to labellings that break this scheme of tags."""
         if scheme is None:
@@ -194,11 +200,22 @@ class FittedChainTagger(FittedExactTagger):
         rows = self.vectorizer.encode(X)
         return pair_marginals(self.model, rows, self._targets(fixed, rows), self.n_jobs)
 
-    def explain(self, sequence: Any, position: int) -> Explanation:
-        """Why the token at `position` gets its label, and not the next best."""
-        rows = self.vectorizer.encode([sequence])
-        check_integer("position", position, low=0, high=rows.batch.n_tokens - 1)
-        return explain(self.model, self.vectorizer, rows, position)
+    def explain(self, sequence: Any, position: int | None = None) -> Any:
+        """Why the token at `position` gets its label; or, without one, a list for all tokens."""
+        tokens = tokens_in(sequence, 0, named=self.extraction is None)
+        explainer = next((each for each in self._explained[:1] if each.is_for(tokens)), None)
+        if explainer is None:
+            explainer = Explainer(self.model, self.vectorizer, tokens)
+            self._explained[:] = [explainer]
+        if position is None:
+            return list(map(explainer.explain, range(len(explainer))))
+        check_integer("position", position, low=0, high=len(explainer) - 1)
+        return explainer.explain(position)
+
+    @cached_property
+    def _explained(self) -> list[Explainer]:
+        """That of the latest sequence, whose other tokens are often asked for next."""
+        return []
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

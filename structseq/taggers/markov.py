@@ -20,7 +20,6 @@ from structseq.data.labels import Label, Labellings
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences
 from structseq.model.chain.constraints import AUTO, Constraints, check_constraints
-from structseq.model.chain.explanation import Explanation
 from structseq.model.chain.export import EVERY, Marker, export
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.scoring import Normalisation
@@ -219,8 +218,11 @@ class ChainTagger(Tagger[FittedChainTagger]):
         """p(y_t, y_{t+1} | x) as a (length - 1, labels, labels) array for each sequence."""
         return self._fitted_model().predict_pair_marginals(X, fixed=fixed)
 
-    def explain(self, sequence: Any, position: int) -> Explanation:
-        """Why the token at `position` gets its label, and not the next best."""
+    def explain(self, sequence: Any, position: int | None = None) -> Any:
+        """Why the token at `position` gets its label, and not the next best: an `Explanation`.
+
+        Without a position it gives a list, with one for each token.
+        """
         return self._fitted_model().explain(sequence, position)
 
     def to_crfsuite(self, path: PathLike, *, bias: str | None = None) -> None:

@@ -1,6 +1,8 @@
 """The training loss, sum(-log p) + c1 sum|w| + c2 sum(w^2), as a function of one vector."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from typing import NamedTuple, Self
 
@@ -10,7 +12,7 @@ from scipy.linalg.blas import dtrsv
 from structseq import _ext
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.terms import flat_values
-from structseq.training.chain.curvature import Curvature, block_size, estimate_curvature
+from structseq.training.chain.curvature import Mixing, block_size, estimate_curvature
 from structseq.training.chain.likelihood import Half, Likelihood
 from structseq.training.chain.remote import RemoteLikelihood
 from structseq.training.corpus.survey import TrainingSet
@@ -53,21 +55,28 @@ class Objective:
             self.likelihood(zeros, self.gains, Half.CLAMPED)  # refuses labels that break them
 
         self._loss = loss
-        self._mixing: Curvature | None = None
+        self._mixing: Mixing | None = None
+        self._latest = np.zeros(0), np.zeros(0)  # the last call's block of x and gradient, unmixed
         self._set_gains(1 / np.sqrt(self._curvature(loss.c2, units)), units)
 
     def __len__(self) -> int:
         return len(self.gains)
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        x = self.unmixed(x)
+        if self._mixing is None:
+            return self._evaluate(x)
+        block, factor = self._mixing.block, self._mixing.factor
+        unmixed = dtrsv(factor, x[block], lower=True, trans=True)
+        with _swapped(x, block, unmixed):
+            value, gradient = self._evaluate(x)
+        self._latest = unmixed, gradient[block]
+        gradient[block] = dtrsv(factor, gradient[block], lower=True)
+        return value, gradient
+
+    def _evaluate(self, x: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = self.likelihood(x, self.gains, self._half)
-        parts = in_chunks(
-            _ext.kernels.add_quadratic, len(x), self.n_jobs, x, self._linear, self._square, gradient
-        )
-        if self._mixing is not None:
-            block = self._mixing.block
-            gradient[block] = dtrsv(self._mixing.factor, gradient[block], lower=True)
+        quadratic = x, self._linear, self._loss.c2, self.scales, gradient
+        parts = in_chunks(_ext.kernels.add_quadratic, len(x), self.n_jobs, *quadratic)
         return value + sum(parts), gradient
 
     def unmixed(self, x: np.ndarray) -> np.ndarray:
@@ -78,13 +87,12 @@ class Objective:
         x[block] = dtrsv(self._mixing.factor, x[block], lower=True, trans=True)
         return x
 
-    def unmixed_gradient(self, gradient: np.ndarray) -> np.ndarray:
-        """The gradient in `unmixed(x)`, from that in x."""
-        if self._mixing is None:
-            return gradient
-        block, gradient = self._mixing.block, gradient.copy()
-        gradient[block] = self._mixing.factor @ gradient[block]
-        return gradient
+    def measure(self, x: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+        """After a call: the squared norms of the weights and their slopes, and how many count."""
+        block = np.zeros(0, int) if self._mixing is None else self._mixing.block
+        with _swapped(x, block, self._latest[0]), _swapped(gradient, block, self._latest[1]):
+            vectors = x, gradient, self.scales, self.l1
+            return np.sum(in_chunks(_ext.kernels.measure, len(x), self.n_jobs, *vectors), axis=0)
 
     @property
     def can_be_refined(self) -> bool:
@@ -92,19 +100,20 @@ class Objective:
         return self._loss.c2 > 0 and self.l1 is None and block_size(self.model, self.survey) > 0
 
     def refined(self, model: ChainModel) -> Self:
-        """The same loss, to start from this model, preconditioned by the Hessian there."""
+        """The same loss, preconditioned by the Hessian at these weights."""
         units = self.survey.weight_units(model.terms)
         penalty = 2 * self._loss.c2 / units**2
         data = self.likelihood.data
-        curvature = estimate_curvature(model, data, penalty, self._margin, self.n_jobs)
+        diagonal, curvature = estimate_curvature(model, data, penalty, self._margin, self.n_jobs)
         twin = copy(self)
-        twin.model, twin._mixing = model, curvature
-        twin._set_gains(1 / np.sqrt(curvature.diagonal), units)
+        twin._mixing = curvature
+        twin._set_gains(1 / np.sqrt(diagonal), units)
         return twin
 
-    def start(self) -> np.ndarray:
-        """The x of the model's own weights."""
-        x = flat_values(self.model.terms) / self.scales
+    def start(self, model: ChainModel | None = None) -> np.ndarray:
+        """The x of the model's own weights, or of other values of them."""
+        x = flat_values((model or self.model).terms)
+        x /= self.scales
         if self._mixing is not None:
             x[self._mixing.block] = x[self._mixing.block] @ self._mixing.factor
         return x
@@ -136,7 +145,6 @@ class Objective:
         self._linear = self._linear / self.gains * gains
         self.gains = gains
         self.scales = gains if self.survey.all_ones else gains / units
-        self._square = self._loss.c2 * self.scales**2
         self.l1 = self._loss.c1 * self.scales if self._loss.c1 else None
 
     def _curvature(self, c2: float, units: np.ndarray) -> np.ndarray:
@@ -150,3 +158,14 @@ class Objective:
         # penalty pulls back. A far gentler one, measured on three corpora, saves the most steps.
         steepness = 0.2 * (math.sqrt(c2 * weight) + 0.01 * weight)
         return 2 * c2 / units**2 + steepness * (squares * (counts + 1)) ** 0.25
+
+
+@contextmanager
+def _swapped(vector: np.ndarray, places: np.ndarray, values: np.ndarray) -> Iterator[None]:
+    """Put other values at a few places for a while, which spares a copy of a long vector."""
+    kept = vector[places]
+    vector[places] = values
+    try:
+        yield
+    finally:
+        vector[places] = kept

@@ -16,7 +16,7 @@ Watcher = Callable[[np.ndarray, float], str | None]  # may give a reason to stop
 OPTIMIZERS = ("lbfgs", "L-BFGS-B")
 CONVERGED, MAX_ITER, STALLED = "converged", "max_iter", "line search"
 
-_CHUNK = 2**16
+_CHUNK = 2**16  # a multiple of the runs in which the kernel packs its history
 _ARMIJO = 1e-4
 
 
@@ -57,6 +57,7 @@ def minimize(
     n_jobs: int | None = None,
     is_positive: bool = False,
     note_step: Callable[[Step], None] | None = None,
+    overwrite_x: bool = False,
 ) -> Minimum:
     """`function` gives f and its gradient. `watch` sees the point and the loss after each step.
 
@@ -85,7 +86,8 @@ def minimize(
         "is_positive": is_positive,
         "note_step": note_step,
     }
-    result = optimize.minimize(function, x, method=_lbfgs, options=options)
+    start = x if overwrite_x else x.copy()
+    result = optimize.minimize(function, start, method=_lbfgs, options=options)
     return Minimum(result.x, result.fun, result.message)
 
 
@@ -112,7 +114,7 @@ def _lbfgs(
     **unused: Any,
 ) -> optimize.OptimizeResult:
     """L-BFGS, or OWL-QN (Andrew and Gao 2007) if there is an L1 penalty."""
-    size, x, trial = len(x), x.copy(), np.empty(len(x))
+    size, trial = len(x), np.empty(len(x))
     history = _ext.kernels.History(size, stopping.memory, l1)
     curvature = _Curvature(stopping.memory)
 
@@ -126,37 +128,34 @@ def _lbfgs(
     _check_finite(value)
     if l1 is not None:
         value += float((l1 * np.abs(x)).sum())
-    old_x, old_gradient, reason = x, gradient, None
+    trial[:], reason = x, None  # until the next step, `trial` holds the point before x
     while True:
-        products = summed(
-            history.record, curvature.slot, curvature.n_slots, x, gradient, old_x, old_gradient
-        )
+        products = summed(history.record, curvature.slot, curvature.n_slots, x, gradient, trial)
+        del gradient  # the history has what it needs of it, and memory is short
         x_norm, slope_norm = np.sqrt(products[-1])
         if slope_norm <= stopping.epsilon * max(1.0, x_norm):
             return result(CONVERGED)
         if reason:
             return result(reason)
-        of_slope, of_rows = curvature.direction(products[:-1], slope_norm)
-        in_chunks(history.steer, size, n_jobs, of_slope, of_rows)
+        direction = curvature.direction(products[:-1], slope_norm)
 
         step = 1.0
         for n_trials in range(1, stopping.max_linesearch + 1):
-            predicted, penalty = summed(history.move, step, x, trial)
+            predicted, penalty = summed(history.move, *direction, step, x, trial)
             if is_positive and 0 < value < -predicted:  # it cannot fall that far
                 step *= value / -predicted
-                predicted, penalty = summed(history.move, step, x, trial)
-            new_value, new_gradient = function(trial)
+                predicted, penalty = summed(history.move, *direction, step, x, trial)
+            new_value, gradient = function(trial)
             change = new_value + penalty - value
             if predicted < 0 and change <= _ARMIJO * predicted and math.isfinite(change):
                 if note_step is not None:
-                    note_step(Step(n_trials, float(step), new_gradient))
+                    note_step(Step(n_trials, float(step), gradient))
                 break
             step *= _shrinkage(predicted, change)
         else:
             return result(STALLED)
-        old_x, old_gradient = x, gradient
         x, trial = trial, x
-        value, gradient = float(new_value + penalty), new_gradient
+        value = float(new_value + penalty)
         reason = after_step(x, value)
 
 

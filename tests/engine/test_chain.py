@@ -37,6 +37,12 @@ def test_every_query_matches_enumeration(scores, log_space):
     tokens, pairs = oracle.marginals(oracle.probabilities(paths), scores[0].shape[1])
     assert_allclose(chain.marginals(), tokens, atol=1e-10)
     assert_allclose(chain.pair_marginals(), pairs, atol=1e-10)
+    for n, filtered in enumerate(chain.filtered(), 1):
+        so_far = oracle.path_scores(
+            scores[0][:n], scores[1] if scores[1].ndim == 2 else scores[1][:n]
+        )
+        expected = oracle.marginals(oracle.probabilities(so_far), len(filtered))[0][-1]
+        assert_allclose(filtered, expected, atol=1e-10)
     like_edges = pairs.sum(axis=0) if scores[1].ndim == 2 else pairs
     assert_allclose(chain.expectations().pair_marginals, like_edges, atol=1e-10)
 

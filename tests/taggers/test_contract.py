@@ -84,8 +84,21 @@ def test_clone_and_pickle(model):
 
 def test_the_same_bits_for_any_number_of_threads(new, monkeypatch):
     monkeypatch.setattr(inference, "_BLOCK_WORK", 50)
-    monkeypatch.setattr(optimize, "_CHUNK", 16)
     assert same(new(n_jobs=1).fit(X, Y), new(n_jobs=3).fit(X, Y))
+
+
+@pytest.mark.parametrize("c1", [0, 0.001])
+def test_the_same_bits_when_threads_share_the_weights(c1, monkeypatch):
+    monkeypatch.setattr(optimize, "_CHUNK", 1024)
+    rng = np.random.default_rng(0)
+    wide = [[token | {"id": str(rng.integers(3000))} for token in tokens] for tokens in X * 20]
+    alone, shared = (ICRF(c1=c1, c2=0.1, n_jobs=n).fit(wide, Y * 20) for n in (1, 3))
+    assert alone.coef_.nnz > 2048 and same(alone, shared, wide)
+
+
+def test_a_sequence_alone_gets_the_labels_that_it_has_in_a_batch(model):
+    some = [*X, X[0] * 33, X[0] * 34, []]
+    assert [model.predict([tokens])[0] for tokens in some] == model.predict(some)
 
 
 def test_prediction_from_many_threads(model):

@@ -8,7 +8,8 @@ from oracle import numerical_gradient
 from scipy.special import log_softmax
 
 from structseq import CRF, ICRF, RBMCRF, load
-from structseq.model.chain import edges, scoring
+from structseq.model.chain import edges, second_order
+from structseq.model.chain.pairs import pair_marginals
 from structseq.model.chain.terms import flat_values
 from structseq.training.objective import Loss, Objective
 
@@ -32,15 +33,20 @@ def answers(model, data):
         "best": posterior.inference.viterbi().scores,
         "n best": [log_p for each in posterior.nbest(3) for _, log_p in each],
         "samples": posterior.inference.sample(2, np.random.default_rng(0)),
+        "filtered": posterior.inference.filtered(model.space.n_states),
+        "pairs": np.concatenate(pair_marginals(model, data.rows.of_sequences([1, 2]), None, 1)),
         "loss": value,
         "gradient": gradient,
     }
 
 
-@pytest.mark.parametrize("spread", [0.5, 8, 40, 2000])
+@pytest.mark.parametrize("spread", [0.5, 4, 8, 40, 2000])
 @pytest.mark.parametrize("constrained", [False, True])
-@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize("order", [1, 2, "seen triples"])
 def test_sparse_edges_equal_the_whole_matrix(spread, constrained, order, monkeypatch):
+    if order == "seen triples":
+        order = 2
+        monkeypatch.setattr(second_order, "_FEW_TRIPLES", 0)
     n_labels = 110 if order == 1 else 9
     X, y = walks(n_labels, n=120 if order == 1 else 12)
     y[0][0] = None
@@ -56,7 +62,22 @@ def test_sparse_edges_equal_the_whole_matrix(spread, constrained, order, monkeyp
     monkeypatch.setattr(edges, "sparse_cost", lambda n_edges, n_states: 0)
     sparse = answers(model.with_values(weights), data)
     assert model.scorer.listed is not None
-    monkeypatch.setattr(scoring, "listed_edges", lambda *arguments: None)
+    monkeypatch.setattr(edges, "sparse_cost", lambda n_edges, n_states: n_states**2)
+    for name, expected in answers(model.with_values(weights), data).items():
+        np.testing.assert_allclose(sparse[name], expected, rtol=1e-9, atol=1e-8, err_msg=name)
+
+
+@pytest.mark.parametrize("spread", [0.5, 8, 2000])
+def test_bioes_lists_edges_in_proportion_to_its_types(spread, monkeypatch):
+    y = [["O", f"B-{n}", f"I-{n}", f"E-{n}", f"S-{n // 2}", "O", f"S-{n}"] for n in range(30)]
+    tagger = ICRF(constraints="bioes")
+    features, data = tagger._read([[[tag[0]] for tag in tags] for tags in y], y, None)
+    model = tagger._new_model(data, features)
+    listed = model.scorer.listed
+    assert len(listed.shared.cells) + len(listed.own.cells) < 12 * 30
+    weights = np.random.default_rng(1).normal(0, spread, len(flat_values(model.terms)))
+    sparse = answers(model.with_values(weights), data)
+    monkeypatch.setattr(edges, "sparse_cost", lambda n_edges, n_states: n_states**2)
     for name, expected in answers(model.with_values(weights), data).items():
         np.testing.assert_allclose(sparse[name], expected, rtol=1e-9, atol=1e-8, err_msg=name)
 

@@ -144,6 +144,23 @@ def test_an_explanation_adds_up_to_the_odds_against_the_best_rival(name):
     assert (0, "word:a") in [each[:2] for each in model.explain([{"word": "a"}], 0).evidence[:2]]
 
 
+@pytest.mark.parametrize("name", CHAINS)
+def test_explanations_in_a_long_sequence_agree_with_decoding_under_a_fixed_label(name):
+    model, tokens = CHAINS[name]().fit(X, Y), [dict(token) for each in X[:6] for token in each]
+    for word in "ac":  # the same list, changed in place
+        tokens[7]["word"] = word
+        ((best, log_p),) = model.predict_nbest([tokens], 1)[0]
+        explanations = [model.explain(tokens, position) for position in range(len(tokens))]
+        assert explanations == model.explain(tokens)
+        for position, (label, rival, log_odds, evidence) in enumerate(explanations):
+            fixed = [None] * len(tokens)
+            fixed[position] = set("abc") - {label}
+            (other,) = model.predict([tokens], fixed=[fixed])
+            assert (label, rival) == (best[position], other[position])
+            assert log_odds == pytest.approx(log_p - model.log_likelihood([tokens], [other])[0])
+            assert sum(each.weight for each in evidence) == pytest.approx(log_odds)
+
+
 def test_hidden_states():
     model = HRF(2, n_init=1).fit(X, Y)
     paths = np.array(list(product(range(2), repeat=len(TOKENS))))

@@ -171,7 +171,9 @@ def test_early_stopping_keeps_the_best_weights_if_the_last_are_clearly_worse():
 
 
 def test_a_lead_on_a_few_validation_sequences_stops_nothing():
-    X_val, y_val = X[:10], [labels[::-1] for labels in Y[:10]]
+    with pytest.warns(ConvergenceWarning):
+        X_val, _ = labelled(10, seed=1)
+        y_val = ICRF(max_iter=1, tol=1e9).fit(X, Y).predict(X_val)
     model = ICRF(patience=3).fit(X, Y, X_val=X_val, y_val=y_val)
     scores = [step["validation"] for step in model.history_]
     assert scores[-1] < max(scores) and model.stop_reason_ == "converged"

@@ -52,8 +52,11 @@ def test_a_refined_objective_is_the_same_loss(name, refining):
     refined = first.refined(first.model)
     (value, gradient), (same, mixed) = first(first.start()), refined(refined.start())
     assert same == pytest.approx(value, rel=1e-12)
-    in_weights = refined.unmixed_gradient(mixed) / refined.scales
-    np.testing.assert_allclose(in_weights, gradient / first.scales, atol=1e-6)
+    figures = refined.measure(refined.start(), mixed)
+    np.testing.assert_allclose(figures, first.measure(first.start(), gradient))
+    direction = np.random.default_rng(0).normal(size=len(refined))
+    in_weights = flat_values(refined.model_at(direction).terms)
+    assert mixed @ direction == pytest.approx(gradient / first.scales @ in_weights)
     weights = flat_values(refined.model_at(refined.start()).terms)
     np.testing.assert_allclose(weights, flat_values(first.model.terms), atol=1e-12)
 

@@ -48,6 +48,18 @@ cdef class Batch(Lattice):
                     for t in range(self.length):
                         self.report_marginals(t, &out[self.first + t, 0])
 
+    def filtered(self, index start, index stop, double[::1] log_z, double[:, ::1] out):
+        """Write log Z, and p(y_t | the scores up to t)."""
+        cdef index sequence, t
+        with nogil:
+            for sequence in range(start, stop):
+                self.load(sequence, False)
+                log_z[sequence] = self.forward()
+                if log_z[sequence] > -INFINITY:
+                    for t in range(self.length):
+                        self.write_filtered(t, self.row)
+                        memcpy(&out[self.first + t, 0], self.row, self.n_states * sizeof(double))
+
     def viterbi(self, index start, index stop, double[::1] scores, int32_t[::1] paths):
         cdef index sequence
         with nogil:
@@ -74,6 +86,14 @@ cdef class Batch(Lattice):
         self.load(sequence, False)
         cdef double log_z = self.forward()
         return self.max_forward(), log_z
+
+    def detours(self, index sequence, double[:, ::1] regrets, int32_t[:, ::1] before,
+                int32_t[:, ::1] after):
+        """Fill the arrays of `max_backward`, for a sequence that has a token and a path."""
+        with nogil:
+            self.load(sequence, True)
+            self.max_forward()
+            self.max_backward(&regrets[0, 0], &before[0, 0], &after[0, 0])
 
     def complete(self, int32_t[::1] path, index stop):
         """Fill path[:stop] in the best way, and return the regrets of turning off it."""

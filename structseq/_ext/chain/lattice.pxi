@@ -18,7 +18,7 @@ cdef class Lattice(Scratch):
     cdef bint sums_pairs        # `take_pairs` may be given one sum for the whole sequence
     cdef bint always_log_space, in_log_space, has_transpose, has_read_sparse
     cdef const double* fixed_edges  # the shared edges, if they are at hand without `write_edges`
-    cdef SparseEdges sparse         # None, unless few of the shared edges need to be listed
+    cdef SparseEdges sparse         # if not None, it takes the place of `edges` and `factors`
     cdef double* unary          # (length, width)
     cdef double* alpha          # (length, width): p(y_t | scores up to t), or its log
     cdef double* potential      # (length, width): exp(unary), scaled as alpha was
@@ -60,6 +60,13 @@ cdef class Lattice(Scratch):
         self.factor_cache.clear(length)
         self.has_transpose = self.has_read_sparse = False
 
+    cdef unshare_edges(self, index longest):
+        """From now on, each position has edges of its own."""
+        self.shared = self.sums_pairs = False
+        self.fixed_edges = NULL
+        self.edge_cache = Ring(self.edge_cache.size, longest)
+        self.factor_cache = Ring(self.factor_cache.size, longest)
+
     cdef inline const double* edges(self, index t) noexcept nogil:
         cdef double* entry
         if self.fixed_edges:
@@ -74,10 +81,7 @@ cdef class Lattice(Scratch):
         cdef const double* scores
         if self.factor_cache.claim(0 if self.shared else t, &entry):
             scores = self.edges(t)
-            if self.uses_sparse():
-                entry[self.area] = self.sparse.shift
-            else:
-                entry[self.area] = max(row_max(scores, self.area), -1e308)
+            entry[self.area] = max(row_max(scores, self.area), -1e308)
             row_exp(entry, scores, entry[self.area], self.area)
         return entry
 
@@ -119,15 +123,42 @@ cdef class Lattice(Scratch):
             log_z += step
         return log_z
 
-    cdef inline void arrivals(self, index t, index j) noexcept nogil:
-        """row[i] = alpha[t-1, i] + edge_t[i, j], where alpha holds logs."""
+    cdef inline void edges_into(self, index t, index j) noexcept nogil:
+        """row[i] = edge_t[i, j]"""
+        if self.uses_sparse():
+            self.sparse.scores_into(j, self.row)
+            return
         cdef const double* edges = self.edges(t)
-        cdef const double* before = self.alpha + (t - 1) * self.width
         cdef index i
         for i in range(self.n_states):
-            self.row[i] = before[i] + edges[i * self.width + j]
+            self.row[i] = edges[i * self.width + j]
         for i in range(self.n_states, self.width):
             self.row[i] = -INFINITY
+
+    cdef inline void arrivals(self, index t, index j) noexcept nogil:
+        """row[i] = alpha[t-1, i] + edge_t[i, j], where alpha holds logs."""
+        cdef const double* before = self.alpha + (t - 1) * self.width
+        cdef index i
+        self.edges_into(t, j)
+        for i in range(self.n_states):
+            self.row[i] += before[i]
+
+    cdef inline void step_back(self, index t, index j) noexcept nogil:
+        """After `forward`, make row[i] proportional to p(y_{t-1} = i | y_t = j)."""
+        cdef const double* before = self.alpha + (t - 1) * self.width
+        cdef const double* factors
+        cdef index i
+        if self.in_log_space:
+            self.arrivals(t, j)
+            softmax(self.row, self.row, self.width)
+        elif self.uses_sparse():
+            self.edges_into(t, j)
+            row_exp(self.row, self.row, self.sparse.shift, self.width)
+            row_multiply(self.row, self.row, before, 1, self.width)
+        else:
+            factors = self.factors(t) + j
+            for i in range(self.n_states):
+                self.row[i] = before[i] * factors[i * self.width]
 
     cdef bint scaled_forward(self, double* result) noexcept nogil:
         # alpha[t] = (alpha[t-1] @ exp(edge_t)) * exp(unary[t]), rescaled to sum to 1; the scales
@@ -137,6 +168,8 @@ cdef class Lattice(Scratch):
         cdef double* unscaled = self.row  # alpha * scale; the next step need not wait for the sum
         cdef double* potential
         cdef double* reached
+        if self.uses_sparse() and self.sparse.is_deep:
+            return False
         for t in range(self.length):
             shift = row_max(self.unary + t * width, width)
             row_subtract(self.potential + t * width, self.unary + t * width, shift, width)
@@ -146,7 +179,7 @@ cdef class Lattice(Scratch):
         for t in range(self.length):
             potential, reached = self.potential + t * width, self.reached + t % 2 * width
             if t > 0:
-                log_z += self.step_forward(t, unscaled, scale, reached)
+                log_z += self.step_forward(t, unscaled, reached)
                 row_scale(reached, reached, 1 / scale, width)
                 if row_least_allowed(reached, self.unary + t * width, width) < SAFE:
                     if not self.close_unreachable(t):
@@ -162,10 +195,10 @@ cdef class Lattice(Scratch):
         result[0] = log_z + log(scales)
         return True
 
-    cdef inline double step_forward(self, index t, const double* before, double total,
-                                    double* out) noexcept nogil:
-        """out = before @ exp(edge_t - shift), where `before` sums to `total`. Returns the shift."""
-        if self.uses_sparse() and self.sparse.forward(before, total, out):
+    cdef inline double step_forward(self, index t, const double* before, double* out) noexcept nogil:
+        """out = before @ exp(edge_t - shift). Returns the shift."""
+        if self.uses_sparse():
+            self.sparse.forward(before, out)
             return self.sparse.shift
         cdef const double* factors = self.factors(t)
         rows_mix(out, before, 1, factors, self.n_states, self.width, t % 2)
@@ -174,13 +207,13 @@ cdef class Lattice(Scratch):
     cdef bint close_unreachable(self, index t) noexcept nogil:
         """Whether no allowed path leads to the states that received next to nothing."""
         cdef index i, j, width = self.width
-        cdef const double* edges = self.edges(t)
         cdef const double* unary = self.unary + t * width
         cdef const double* before = self.reached + (t - 1) % 2 * width
         for j in range(self.n_states):
             if self.reached[t % 2 * width + j] < SAFE and unary[j] > -INFINITY:
+                self.edges_into(t, j)
                 for i in range(self.n_states):
-                    if before[i] > 0 and unary[i - width] + edges[i * width + j] > -INFINITY:
+                    if before[i] > 0 and unary[i - width] + self.row[i] > -INFINITY:
                         return False
                 self.potential[t * width + j] = 0
         return True
@@ -244,9 +277,10 @@ cdef class Lattice(Scratch):
 
     cdef inline void step_backward(self, index t, const double* ahead, double* out) noexcept nogil:
         """out = exp(edges - shift) @ ahead, for shared edges."""
-        if self.uses_sparse() and self.sparse.backward(ahead, out):
-            return
-        rows_mix(out, ahead, 1, self.transposed_factors(), self.n_states, self.width, t % 2)
+        if self.uses_sparse():
+            self.sparse.backward(ahead, out)
+        else:
+            rows_mix(out, ahead, 1, self.transposed_factors(), self.n_states, self.width, t % 2)
 
     cdef void sum_pairs(self) noexcept nogil:
         """Write sum_t p(y_{t-1}, y_t) in `pairs`: a matrix product, times exp(edges) once."""
@@ -274,20 +308,20 @@ cdef class Lattice(Scratch):
 
     cdef void sample_path(self, const double* uniforms, int32_t* path) noexcept nogil:
         """After `forward`, draw y_t from p(y_t | y_{t+1}), last position first."""
-        cdef index t, i, width = self.width
-        cdef const double* factors
+        cdef index t
         for t in range(self.length - 1, -1, -1):
             if t == self.length - 1:
-                memcpy(self.row, self.alpha + t * width, width * sizeof(double))
-            elif self.in_log_space:
-                self.arrivals(t + 1, path[t + 1])
+                self.write_filtered(t, self.row)
             else:
-                factors = self.factors(t + 1) + path[t + 1]
-                for i in range(self.n_states):
-                    self.row[i] = self.alpha[t * width + i] * factors[i * width]
-            if self.in_log_space:
-                softmax(self.row, self.row, width)
+                self.step_back(t + 1, path[t + 1])
             path[t] = draw(self.row, self.n_states, uniforms[t])
+
+    cdef inline void write_filtered(self, index t, double* out) noexcept nogil:
+        """After `forward`, out = p(y_t | the scores up to t)."""
+        if self.in_log_space:
+            softmax(out, self.alpha + t * self.width, self.width)
+        else:
+            memcpy(out, self.alpha + t * self.width, self.width * sizeof(double))
 
     cdef double max_forward(self) noexcept nogil:
         """Viterbi's recursion, in alpha, with each row's maximum taken out. Returns the best."""
@@ -329,3 +363,25 @@ cdef class Lattice(Scratch):
                 for i in range(n):
                     regrets[t * n + i] = self.row[path[t]] - self.row[i]
                 regrets[t * n + path[t]] = INFINITY
+
+    cdef void max_backward(self, double* regrets, int32_t* before, int32_t* after) noexcept nogil:
+        """After `max_forward`, fill three (length, n_states) arrays about the best path through
+        each state at each position: what it loses against the best of all, and its neighbours."""
+        # regrets[t-1, i] = min_j (regrets[t, j] + what it loses to reach j from i, and not the best)
+        cdef index t = self.length - 1, i, j, here, n = self.n_states
+        cdef double regret
+        for j in range(n):
+            regrets[t * n + j] = -self.alpha[t * self.width + j]
+        for t in range(self.length - 1, 0, -1):
+            for i in range(n):
+                regrets[(t - 1) * n + i] = INFINITY
+            for j in range(n):
+                here = t * n + j
+                if regrets[here] == INFINITY:
+                    continue
+                self.arrivals(t, j)
+                before[here] = argmax(self.row, n)
+                for i in range(n):
+                    regret = regrets[here] + (self.row[before[here]] - self.row[i])
+                    if regret < regrets[(t - 1) * n + i]:
+                        regrets[(t - 1) * n + i], after[(t - 1) * n + i] = regret, j

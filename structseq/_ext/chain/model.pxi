@@ -34,14 +34,12 @@ cdef class ModelBatch(Batch):
     cdef const double[:, ::1] allowed   # 0 or -inf for each label; row k allows label k alone
     cdef double[:, ::1] extra           # scores to add, from the token `extra_first` on
     cdef index extra_first
-    cdef bint local, independent, has_targets, has_extra, has_margins
-    cdef const double[::1] margins      # for each row of `allowed`
-    cdef double factor, rounder
+    cdef bint local, independent, has_targets, has_extra
+    cdef double margin, factor, rounder
     cdef double* raw                    # (length, width): the token scores
     cdef double* expected               # (length, width)
     cdef double* by_column              # with a tie: the token scores before it, or their gradient
     cdef double* total                  # the gradient
-    cdef double* of_listed              # that of any sparse edges, until `settle_listed`
     cdef public object gradient         # kernels that run one after another can share it
 
     def __init__(self, problem):
@@ -51,7 +49,7 @@ cdef class ModelBatch(Batch):
                        edges.n_rows + edges.n_singles == 0)
         self.token_table, self.edge_table = problem.tables["tokens"], edges
         self.weights, self.local = problem.weights, problem.local
-        self.margins, self.has_margins = problem.margins, problem.margins is not None
+        self.margin = problem.margin
         self.independent = problem.independent
         self.has_targets = problem.targets is not None and problem.clamps
         self.targets, self.allowed = problem.targets, problem.allowed
@@ -64,8 +62,6 @@ cdef class ModelBatch(Batch):
             self.fixed_edges = &self.weights[edges.constant]
             if problem.listed is not None:
                 self.sparse = SparseEdges(problem.listed, self.n_states)
-                self.of_listed = self.allocate(padded(self.sparse.n_edges))
-                row_fill(self.of_listed, 0, padded(self.sparse.n_edges))
 
     def add_scores(self, double[:, ::1] extra, index first):
         """Add these to the token scores. `loss` replaces them by their gradient."""
@@ -79,17 +75,12 @@ cdef class ModelBatch(Batch):
             self.edge_table.scatter(self.total, self.first + t, 0, self.area, pairs, self.factor,
                                     self.rounder)
         else:
-            row_add_on_grid(self.of_listed, self.sparse.pairs, self.factor, self.rounder,
-                            padded(self.sparse.n_edges))
+            self.sparse.add_gradient(self.factor, self.rounder)
 
     cdef void settle_listed(self) noexcept nogil:
-        """Move the sparse edges' gradient into the whole one, where its cells lie far apart."""
-        cdef index e
-        if self.sparse is None:
-            return
-        for e in range(self.sparse.n_edges):
-            self.total[self.edge_table.constant + self.sparse.cell(e)] += self.of_listed[e]
-            self.of_listed[e] = 0
+        if self.sparse is not None:
+            self.sparse.shared.settle(self.total + self.edge_table.constant)
+            self.sparse.own.settle(self.total + self.edge_table.constant)
 
     cdef void write_unary(self) noexcept nogil:
         self.score_tokens()
@@ -104,7 +95,7 @@ cdef class ModelBatch(Batch):
         else:
             self.score_columns(self.by_column)
             self.tie.apply(self.by_column, self.length, self.raw)
-        if self.has_margins:
+        if self.margin:
             self.add_margin()
 
     cdef void score_columns(self, double* out) noexcept nogil:
@@ -120,10 +111,9 @@ cdef class ModelBatch(Batch):
         cdef index t, j
         cdef const double* mask
         cdef double* raw
-        cdef double margin
+        cdef double margin = self.margin
         for t in range(self.length):
             raw, mask = self.raw + t * self.width, self.mask_at(t)
-            margin = self.margins[self.targets[self.first + t]]
             for j in range(self.n_states):
                 raw[j] += 0 if mask[j] == 0 else margin
 

@@ -32,7 +32,7 @@ cdef class Learner(Lattice):
     cdef index first, token_width, edge_width
     cdef bint tied                              # the states are not the tables' own columns
     cdef bint targets_are_states                # so the labels allow just one path
-    cdef const double[::1] margins              # for each row of `allowed`
+    cdef double margin
     cdef double* raw                            # (length, width): the token scores
     cdef double* by_column                      # the same before the tie, if there is one
     cdef double* in_columns                     # scores or counts, in a table's own columns
@@ -47,7 +47,7 @@ cdef class Learner(Lattice):
         self.token_width, self.edge_width = problem.widths
         self.weights, self.rates = problem.weights, problem.rates
         self.change = aligned_zeros(len(problem.weights))
-        self.tied, self.margins = problem.tied, problem.margins
+        self.tied, self.margin = problem.tied, problem.margin
         self.targets_are_states = not self.tied and len(problem.allowed) == self.n_states
         self.raw = self.allocate(problem.batch.longest * self.width)
         self.by_column = self.allocate(problem.batch.longest * self.token_width if self.tied else 0)
@@ -111,9 +111,6 @@ cdef class Learner(Lattice):
     cdef inline const double* mask(self, index t) noexcept nogil:
         return &self.allowed[self.targets[self.first + t], 0]
 
-    cdef inline double margin(self, index t) noexcept nogil:
-        return self.margins[self.targets[self.first + t]]
-
     cdef void clamp(self) noexcept nogil:
         """Fill `unary` so that only the given labels are allowed."""
         cdef index t, width = self.width
@@ -125,10 +122,10 @@ cdef class Learner(Lattice):
         cdef index t, state
         memcpy(self.unary, self.raw, self.length * self.width * sizeof(double))
         for t in range(self.length):
-            if self.margin(t):
+            if self.margin:
                 for state in range(self.n_states):
                     if self.mask(t)[state] == -INFINITY:
-                        self.unary[t * self.width + state] += self.margin(t)
+                        self.unary[t * self.width + state] += self.margin
 
 
 cdef class MistakeLearner(Learner):
@@ -199,7 +196,7 @@ cdef class MistakeLearner(Learner):
         for t in range(self.length):
             if self.mask(t)[self.guess[t]] == -INFINITY:
                 n_wrong += 1
-                gap += self.margin(t)
+                gap += self.margin
         if n_wrong == 0:
             return 0
 

@@ -79,26 +79,10 @@ cdef double carry_back(Batch chain, index first, index length, const int32_t* co
         row_fill(earlier, 0, width)
         for j in range(chain.n_states):
             if allowed[codes[step], j] and mass[j] > 0:
-                step_back(chain, first + step, j)
-                row_add(earlier, earlier, chain.row, mass[j], width)
+                row_fill(chain.row, 0, width)
+                chain.step_back(first + step, j)
+                row_add(earlier, earlier, chain.row, mass[j] / row_sum(chain.row, width), width)
         memcpy(mass, earlier, width * sizeof(double))
     for j in range(chain.n_states):
         total += allowed[codes[0], j] * mass[j]
     return min(total, 1.0)
-
-
-cdef void step_back(Batch chain, index t, index j) noexcept nogil:
-    """row[i] = p(y_{t-1} = i | y_t = j)"""
-    cdef index i, width = chain.width
-    cdef const double* factors
-    cdef double total = 0
-    if chain.in_log_space:
-        chain.arrivals(t, j)
-        softmax(chain.row, chain.row, width)
-        return
-    factors = chain.factors(t) + j
-    row_fill(chain.row, 0, width)
-    for i in range(chain.n_states):
-        chain.row[i] = chain.alpha[(t - 1) * width + i] * factors[i * width]
-        total += chain.row[i]
-    row_scale(chain.row, chain.row, 1 / total, width)

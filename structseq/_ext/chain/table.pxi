@@ -7,12 +7,13 @@
 
 cdef enum:
     MOST_WAITING = 64
+    SINGLES_AHEAD = 64  # as AHEAD is for rows
 
 
 cdef class Placement:
     """Where one term of a model is in the buffer of weights, as rows of `width`.
 
-    Attribute a has its row at places[a] or, if that is -1 - n, the n weights from entries[a] on,
+    Attribute a has its row at places[a] or, if that is -1 - n, the n singles from entries[a] on,
     each with a slot in the buffer and a column in the row. The row at `constant` always counts.
     """
 
@@ -20,8 +21,9 @@ cdef class Placement:
     cdef readonly bint has_attributes
     cdef const int32_t[::1] places, entries, slots, columns
 
-    def __init__(self, index constant, index width, places, entries, slots, columns):
-        self.constant, self.width, self.has_attributes = constant, width, len(slots) > 0
+    def __init__(self, index constant, index width, bint has_attributes, places, entries, slots,
+                 columns):
+        self.constant, self.width, self.has_attributes = constant, width, has_attributes
         self.places, self.entries, self.slots, self.columns = places, entries, slots, columns
 
 
@@ -46,6 +48,10 @@ cdef class Table(Scratch):
     def __init__(self, Placement term not None, index n_tokens, const int64_t[::1] indptr=None,
                  const int32_t[::1] ids=None, const double[::1] values=None,
                  const double[::1] units=None):
+        self.fill(term, n_tokens, indptr, ids, values, units)
+
+    cdef fill(self, Placement term, index n_tokens, const int64_t[::1] indptr,
+              const int32_t[::1] ids, const double[::1] values, const double[::1] units):
         self.constant, self.width, self.n_tokens = term.constant, term.width, n_tokens
         self.valued = values is not None or units is not None
         self.row_bounds = <int64_t*>self.allocate(2 * (n_tokens + 1))
@@ -55,9 +61,11 @@ cdef class Table(Scratch):
             return
         with nogil:
             self.count_weights(term, ids, indptr[n_tokens])
-        self.row_starts = <int32_t*>self.allocate(self.n_rows // 2 + 1)
-        self.single_slots = <int32_t*>self.allocate(self.n_singles)
-        self.single_cells = <uint32_t*>self.single_slots + self.n_singles
+        self.row_starts = <int32_t*>self.allocate((self.n_rows + AHEAD) // 2 + 1)
+        self.single_slots = <int32_t*>self.allocate(self.n_singles + SINGLES_AHEAD // 2)
+        self.single_cells = <uint32_t*>self.single_slots + self.n_singles + SINGLES_AHEAD
+        memset(self.row_starts + self.n_rows, 0, AHEAD * sizeof(int32_t))
+        memset(self.single_slots + self.n_singles, 0, SINGLES_AHEAD * sizeof(int32_t))
         if self.valued:
             self.row_values = self.allocate(self.n_rows + 1)
             self.single_values = self.allocate(self.n_singles)
@@ -123,11 +131,13 @@ cdef class Table(Scratch):
         cdef const int32_t* slots = self.single_slots
         cdef const uint32_t* cells = self.single_cells
         cdef uint32_t origin = self.cell(first, 0)
+        cdef const double* values = self.single_values
         cdef index t, k
         for t in range(length):
             self.gather_rows(weights, first + t, 0, self.width, out + t * self.width)
         for k in range(self.single_bounds[first], self.single_bounds[first + length]):
-            out[cells[k] - origin] += weights[slots[k]] * self.single_value(k)
+            PREFETCH(weights + slots[k + SINGLES_AHEAD])
+            out[cells[k] - origin] += weights[slots[k]] * (values[k] if values else 1.0)
 
     cdef void scatter_tokens(self, double* gradient, index first, index length, const double* rows,
                              double factor, double rounder) noexcept nogil:
@@ -135,13 +145,15 @@ cdef class Table(Scratch):
         cdef const int32_t* slots = self.single_slots
         cdef const uint32_t* cells = self.single_cells
         cdef uint32_t origin = self.cell(first, 0)
+        cdef const double* values = self.single_values
         cdef index t, k
         for t in range(length):
             self.scatter_rows(gradient, first + t, 0, self.width, rows + t * self.width, factor,
                               rounder)
         for k in range(self.single_bounds[first], self.single_bounds[first + length]):
+            PREFETCH(gradient + slots[k + SINGLES_AHEAD])
             gradient[slots[k]] += ON_GRID(
-                rows[cells[k] - origin] * factor * self.single_value(k), rounder
+                rows[cells[k] - origin] * factor * (values[k] if values else 1.0), rounder
             )
 
     cdef inline void gather(self, const double* weights, index token, index first, index width,
@@ -206,7 +218,7 @@ def restore_table(index constant, index width, index n_tokens, index n_rows, ind
         return table
     table.row_starts = <int32_t*>address_of(table.blocks[1])
     table.single_slots = <int32_t*>address_of(table.blocks[2])
-    table.single_cells = <uint32_t*>table.single_slots + n_singles
+    table.single_cells = <uint32_t*>table.single_slots + n_singles + SINGLES_AHEAD
     if table.valued:
         table.row_values = <double*>address_of(table.blocks[3])
         table.single_values = <double*>address_of(table.blocks[4])

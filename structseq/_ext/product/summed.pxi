@@ -221,11 +221,6 @@ cdef class SummedBatch(ModelBatch):
                 if expert.tables and self.shared:
                     self.unshare_edges(problem.batch.longest)
 
-    cdef unshare_edges(self, index longest):
-        self.shared = self.sums_pairs = False
-        self.edge_cache = Ring(self.edge_cache.size, longest)
-        self.factor_cache = Ring(self.factor_cache.size, longest)
-
     def refresh(self):
         """The experts' weights may have changed."""
         cdef SummedExpert expert

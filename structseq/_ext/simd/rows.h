@@ -69,6 +69,12 @@ INLINE double row_multiply(double *out, const double *a, const double *b, double
     return lanes_sum(sum);
 }
 
+INLINE double row_sum(const double *a, ptrdiff_t width) {
+    vec sum = {0};
+    EACH(j, width) sum += AT(a + j);
+    return lanes_sum(sum);
+}
+
 INLINE double row_dot(const double *a, const double *b, ptrdiff_t width) {
     vec sum = {0};
     EACH(j, width) sum += AT(a + j) * AT(b + j);
@@ -141,10 +147,6 @@ INLINE void row_add_on_grid(double *out, const double *a, double factor, double 
         }
 #define HELD UNROLLED for (int v = 0; v < n; v++)
 #define OF(row) AT((row) + column + v * LANES)
-#define FOLD(START, STEP)                                                                         \
-    BY_COLUMNS(vec held[n]; HELD held[v] = START;                                                 \
-               for (ptrdiff_t i = 0; i < count; i++) HELD held[v] = STEP;                         \
-               HELD OF(out) = held[v];)
 
 /* out = sum_i weights[i * step] * rows[i]. Narrow rows are summed in two halves, since each
  * addition must wait for the one before. Going through the columns `backwards` at every other call
@@ -164,17 +166,33 @@ static inline void rows_mix(double *out, const double *weights, ptrdiff_t step, 
 /* out = max_i (scores[i] + rows[i]) */
 static inline void rows_best(double *out, const double *scores, const double *rows,
                              ptrdiff_t count, ptrdiff_t width) {
-    FOLD(splat(-INFINITY), LARGER(held[v], scores[i] + OF(rows + i * width)))
+    BY_COLUMNS(vec held[n]; HELD held[v] = splat(-INFINITY);
+               for (ptrdiff_t i = 0; i < count; i++)
+                   HELD held[v] = LARGER(held[v], scores[i] + OF(rows + i * width));
+               HELD OF(out) = held[v];)
 }
+
+/* A table is larger than the cache, and a token has too few rows for the processor to see far
+ * ahead. So each row asks for a later one: `starts` must have AHEAD more entries than are used. */
+#define AHEAD 16
+#define ASK_AHEAD(i) \
+    HELD if (v * LANES % 8 == 0) PREFETCH(table + starts[(i) + AHEAD] + column + v * LANES)
+#define GATHER(FACTOR)                                                                            \
+    BY_COLUMNS(vec held[n]; HELD held[v] = OF(base);                                              \
+               for (ptrdiff_t i = 0; i < count; i++) {                                            \
+                   ASK_AHEAD(i);                                                                  \
+                   HELD held[v] += FACTOR * OF(table + starts[i]);                                \
+               }                                                                                  \
+               HELD OF(out) = held[v];)
 
 /* out = base + sum_i values[i] * (the row at table + starts[i]). No values means all 1. */
 static inline void rows_gather(double *out, const double *base, const double *table,
                                const int32_t *starts, const double *values, ptrdiff_t count,
                                ptrdiff_t width) {
     if (values) {
-        FOLD(OF(base), held[v] + values[i] * OF(table + starts[i]))
+        GATHER(values[i])
     } else {
-        FOLD(OF(base), held[v] + OF(table + starts[i]))
+        GATHER(1.0)
     }
 }
 
@@ -183,25 +201,17 @@ static inline void rows_scatter(const double *row, double factor, double rounder
                                 const int32_t *starts, const double *values, ptrdiff_t count,
                                 ptrdiff_t width) {
     if (values) {
-        for (ptrdiff_t i = 0; i < count; i++)
+        for (ptrdiff_t i = 0; i < count; i++) {
+            PREFETCH(table + starts[i + AHEAD]);
             row_add_on_grid(table + starts[i], row, factor * values[i], rounder, width);
-    } else {
+        }
+    } else if (count) {
         BY_COLUMNS(vec held[n]; HELD held[v] = ON_GRID(OF(row) * factor, rounder);
                    for (ptrdiff_t i = 0; i < count; i++) {
                        double *target = table + starts[i];
+                       ASK_AHEAD(i);
                        HELD OF(target) += held[v];
                    })
     }
 }
 
-/* Separate partial sums let the compiler vectorise without reordering any of them. */
-static inline double floats_dot(const float *a, const float *b, ptrdiff_t n) {
-    float sums[32] = {0};
-    ptrdiff_t k = 0;
-    for (; k + 32 <= n; k += 32)
-        for (int i = 0; i < 32; i++) sums[i] += a[k + i] * b[k + i];
-    double total = 0;
-    for (; k < n; k++) total += a[k] * b[k];
-    for (int i = 0; i < 8; i++) total += (sums[i] + sums[i + 8]) + (sums[i + 16] + sums[i + 24]);
-    return total;
-}

@@ -2,7 +2,7 @@
 
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from libc.math cimport INFINITY, exp, fabs, log
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t, uintptr_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -10,13 +10,14 @@ import numpy as np
 ctypedef Py_ssize_t index
 
 cdef extern from "simd/rows.h" nogil:
-    const int LANES
+    const int LANES, AHEAD
     void PREFETCH(const void* address)
     double ON_GRID(double x, double rounder)
     void row_fill(double* out, double value, index width)
     void row_scale(double* out, const double* a, double factor, index width)
     void row_add(double* out, const double* a, const double* b, double factor, index width)
     double row_multiply(double* out, const double* a, const double* b, double factor, index width)
+    double row_sum(const double* a, index width)
     double row_dot(const double* a, const double* b, index width)
     void row_subtract(double* out, const double* a, double amount, index width)
     void row_exp_in_place(double* a, index width)
@@ -33,7 +34,6 @@ cdef extern from "simd/rows.h" nogil:
                      const double* values, index count, index width)
     void rows_scatter(const double* row, double factor, double rounder, double* table,
                       const int32_t* starts, const double* values, index count, index width)
-    double floats_dot(const float* a, const float* b, index n)
 
 
 cpdef index padded(index n) noexcept nogil:

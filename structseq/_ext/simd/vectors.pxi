@@ -2,8 +2,12 @@
 #
 # Needs rows.pxi.
 
-cdef enum:
-    CACHED = 1024  # entries that stay in the first-level cache while the history streams past
+cdef extern from "simd/packed.h" nogil:
+    enum: PACKED
+    float pack(int16_t* out, float* values)
+    void packed_dots(double* out, const int16_t* row, float unit, const float* a, const float* b)
+    void packed_add(float* out, const int16_t* row, float factor)
+    double floats_dot(const float* a, const float* b)
 
 
 def spread(index start, index stop, const double[::1] x, const double[::1] gains,
@@ -30,110 +34,146 @@ def collect(index start, index stop, const double[::1] gains, const int32_t[::1]
 
 
 def add_quadratic(index start, index stop, const double[::1] x, const double[::1] linear,
-                  const double[::1] square, double[::1] gradient):
-    """Return sum(linear * x + square * x^2), and add its gradient."""
-    cdef index k
-    cdef double value = 0
+                  double c2, const double[::1] scales, double[::1] gradient):
+    """Return sum(linear * x + c2 * (scales * x)^2), and add its gradient."""
+    cdef index k, low, n
+    cdef double shrinkage, value = 0
+    cdef double terms[PACKED]
     with nogil:
-        for k in range(start, stop):
-            value += (linear[k] + square[k] * x[k]) * x[k]
-            gradient[k] += linear[k] + 2 * square[k] * x[k]
+        for low from start <= low < stop by PACKED:
+            n = min(<index>PACKED, stop - low)
+            for k in range(low, low + n):
+                shrinkage = c2 * scales[k] * scales[k] * x[k]
+                terms[k - low] = (linear[k] + shrinkage) * x[k]
+                gradient[k] += linear[k] + 2 * shrinkage
+            value += sum_of(terms, n)
     return value
+
+
+cdef inline double sum_of(double* terms, index n) noexcept nogil:
+    """With vector instructions, which the compiler may not use for a running sum."""
+    cdef index k
+    for k in range(n, padded(n)):
+        terms[k] = 0
+    return row_sum(terms, padded(n))
 
 
 def measure(index start, index stop, const double[::1] x, const double[::1] gradient,
             const double[::1] scales, const double[::1] l1):
     """The sums of squares of the weights and of their slopes, and how many weights are not 0."""
-    cdef index k, n_active = 0
-    cdef double slope, weight_squares = 0, slope_squares = 0
+    cdef index k, low, n, n_active = 0
+    cdef double weight_squares = 0, slope_squares = 0
+    cdef double weights[PACKED]
+    cdef double slopes[PACKED]
     cdef bint has_l1 = l1 is not None
     with nogil:
-        for k in range(start, stop):
-            slope = least_subgradient(x[k], gradient[k], l1[k]) if has_l1 else gradient[k]
-            slope /= scales[k]
-            slope_squares += slope * slope
-            weight_squares += (x[k] * scales[k]) * (x[k] * scales[k])
-            n_active += x[k] != 0
+        for low from start <= low < stop by PACKED:
+            n = min(<index>PACKED, stop - low)
+            memcpy(slopes, &gradient[low], n * sizeof(double))
+            if has_l1:
+                for k in range(n):
+                    slopes[k] = least_subgradient(x[low + k], slopes[k], l1[low + k])
+            for k in range(n):
+                slopes[k] = (slopes[k] / scales[low + k]) ** 2
+                weights[k] = (x[low + k] * scales[low + k]) ** 2
+                n_active += x[low + k] != 0
+            weight_squares += sum_of(weights, n)
+            slope_squares += sum_of(slopes, n)
     return weight_squares, slope_squares, n_active
 
 
 cdef class History:
-    """The vectors of L-BFGS and OWL-QN. They only shape a direction, so float32 is enough.
+    """The vectors of L-BFGS and OWL-QN. They only shape a direction, so 16 bits are enough.
 
-    Rows 2i and 2i + 1 hold a step s and its change of gradient y. `slope` is the gradient or,
-    under the penalty sum(l1 * |x|), the subgradient nearest to zero.
+    Rows 2i and 2i + 1 hold a step s and its change of gradient y, in runs of PACKED; any part that
+    it is given starts at a whole run. `slope` is the gradient or, under the penalty sum(l1 * |x|),
+    the subgradient nearest to zero.
     """
 
-    cdef float[:, ::1] rows
-    cdef float[::1] slope, direction
+    cdef int16_t[:, :, ::1] rows    # (runs, rows, PACKED)
+    cdef float[:, ::1] units        # (runs, rows)
+    cdef float[::1] slope, gradient
     cdef const double[::1] l1
     cdef bint has_l1
 
     def __init__(self, index size, index memory, l1):
-        self.rows = np.zeros((2 * memory, size), np.float32)
-        self.slope, self.direction = np.zeros((2, size), np.float32)
+        n_runs = size // PACKED + 1
+        self.rows = np.zeros((n_runs, 2 * memory, PACKED), np.int16)
+        self.units = np.zeros((n_runs, 2 * memory), np.float32)
+        self.slope = self.gradient = np.zeros(n_runs * PACKED, np.float32)
         self.l1, self.has_l1 = l1, l1 is not None
+        if self.has_l1:
+            self.gradient = np.zeros(n_runs * PACKED, np.float32)
 
     def record(self, index start, index stop, index pair, index n_pairs, const double[::1] x,
-               const double[::1] gradient, const double[::1] old_x, const double[::1] old_gradient):
+               const double[::1] gradient, const double[::1] old_x):
         """Store a pair. Returns each row's products with its y and the slope; last, the norms."""
         products = np.zeros((2 * n_pairs + 1, 2))
         cdef double[:, ::1] out = products
-        cdef index k, i, low, n
-        cdef float* s = &self.rows[2 * pair, 0]
-        cdef float* y = &self.rows[2 * pair + 1, 0]
-        cdef float* slope = &self.slope[0]
-        cdef float point[CACHED]
+        cdef index k, i, low, n, run
+        cdef float s[PACKED]
+        cdef float y[PACKED]
+        cdef float point[PACKED]
+        cdef float* slope
+        cdef float* kept
         with nogil:
-            for low from start <= low < stop by CACHED:
-                n = min(<index>CACHED, stop - low)
-                for k in range(low, low + n):
-                    s[k] = <float>(x[k] - old_x[k])
-                    y[k] = <float>(gradient[k] - old_gradient[k])
-                    slope[k], point[k - low] = <float>gradient[k], <float>x[k]
+            for low from start <= low < stop by PACKED:
+                run, n = low // PACKED, min(<index>PACKED, stop - low)
+                slope, kept = &self.slope[low], &self.gradient[low]
+                for k in range(n):
+                    s[k], point[k] = <float>(x[low + k] - old_x[low + k]), <float>x[low + k]
+                for k in range(n):
+                    y[k], kept[k] = <float>(gradient[low + k] - kept[k]), <float>gradient[low + k]
+                for k in range(n, PACKED):
+                    s[k] = y[k] = point[k] = 0
                 if self.has_l1:
-                    for k in range(low, low + n):
-                        slope[k] = <float>least_subgradient(x[k], gradient[k], self.l1[k])
+                    for k in range(n):
+                        slope[k] = <float>least_subgradient(x[low + k], gradient[low + k],
+                                                            self.l1[low + k])
+                    for k in range(n):
                         y[k] = y[k] if s[k] != 0 else 0  # curvature counts only where x could move
+                self.units[run, 2 * pair] = pack(&self.rows[run, 2 * pair, 0], s)
+                self.units[run, 2 * pair + 1] = pack(&self.rows[run, 2 * pair + 1, 0], y)
                 for i in range(2 * n_pairs):
-                    out[i, 0] += floats_dot(&self.rows[i, low], y + low, n)
-                    out[i, 1] += floats_dot(&self.rows[i, low], slope + low, n)
-                out[2 * n_pairs, 0] += floats_dot(point, point, n)
-                out[2 * n_pairs, 1] += floats_dot(slope + low, slope + low, n)
+                    packed_dots(&out[i, 0], &self.rows[run, i, 0], self.units[run, i], y, slope)
+                out[2 * n_pairs, 0] += floats_dot(point, point)
+                out[2 * n_pairs, 1] += floats_dot(slope, slope)
         return products
 
-    def steer(self, index start, index stop, float of_slope, const float[::1] of_rows):
-        """Make the direction from the slope and the rows."""
-        cdef index k, i, low, high
-        cdef float* direction = &self.direction[0]
-        cdef const float* row
-        cdef float factor
-        with nogil:
-            for low from start <= low < stop by CACHED:
-                high = min(low + CACHED, stop)
-                for k in range(low, high):
-                    direction[k] = of_slope * self.slope[k]
-                for i in range(of_rows.shape[0]):
-                    row, factor = &self.rows[i, 0], of_rows[i]
-                    for k in range(low, high):
-                        direction[k] += factor * row[k]
+    def move(self, index start, index stop, float of_slope, const float[::1] of_rows, double step,
+             const double[::1] x, double[::1] out):
+        """Step from x, along these multiples of the slope and the rows.
 
-    def move(self, index start, index stop, double step, const double[::1] x, double[::1] out):
-        """Step from x. Returns the change that the slope predicts, and the L1 penalty."""
-        cdef index k
+        Returns the change that the slope predicts, and the L1 penalty.
+        """
+        cdef index k, i, low, n, run
         cdef double side, predicted = 0, penalty = 0
+        cdef float direction[PACKED]
+        cdef double terms[PACKED]
+        cdef const float* slope
+        cdef const double* here
+        cdef double* there
         with nogil:
-            for k in range(start, stop):
-                out[k] = x[k] + step * self.direction[k]
-            if self.has_l1:
-                for k in range(start, stop):
-                    # Stay in the orthant: a weight stops at zero, and leaves it only downhill.
-                    side = x[k] if x[k] != 0 else -self.slope[k]
-                    out[k] = out[k] if out[k] * side > 0 else 0
-            for k in range(start, stop):
-                predicted += self.slope[k] * (out[k] - x[k])
+            for low from start <= low < stop by PACKED:
+                run, n = low // PACKED, min(<index>PACKED, stop - low)
+                slope, here, there = &self.slope[low], &x[low], &out[low]
+                for k in range(PACKED):
+                    direction[k] = of_slope * slope[k]
+                for i in range(of_rows.shape[0]):
+                    packed_add(direction, &self.rows[run, i, 0], of_rows[i] * self.units[run, i])
+                for k in range(n):
+                    there[k] = here[k] + step * direction[k]
                 if self.has_l1:
-                    penalty += self.l1[k] * fabs(out[k])
+                    for k in range(n):
+                        # Stay in the orthant: a weight stops at zero, and leaves it only downhill.
+                        side = here[k] if here[k] != 0 else -slope[k]
+                        there[k] = there[k] if there[k] * side > 0 else 0
+                    for k in range(n):
+                        terms[k] = self.l1[low + k] * fabs(there[k])
+                    penalty += sum_of(terms, n)
+                for k in range(n):
+                    terms[k] = slope[k] * (there[k] - here[k])
+                predicted += sum_of(terms, n)
         return predicted, penalty
 
 

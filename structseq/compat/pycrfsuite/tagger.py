@@ -142,7 +142,7 @@ class _Sequence:
         self.rows = fitted.vectorizer.encode([as_tokens(xseq)])
 
     def best(self) -> list[Any]:
-        return self._fitted._labels(self._fitted._decode(self._fitted.posterior(self.rows)))
+        return self._fitted._predict_rows(self.rows)[0]
 
     @cached_property
     def marginals(self) -> list[list[float]]:

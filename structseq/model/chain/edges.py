@@ -1,27 +1,79 @@
-"""Which edges of a chain must be listed, if few do. `_ext/chain/sparse.pxi` multiplies by them."""
+"""A chain's edges as lists, if that is quicker. `_ext/chain/sparse.pxi` multiplies by them."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from structseq.model.chain.lists import Lists
+from structseq.model.chain.ties import NONE
 
 # What the sparse recursion pays for an edge and for a state, against one cell of a whole matrix.
 _EDGE_COST = 5
-_STATE_COST = 24
+_STATE_COST = 32
+
+
+class Edges(NamedTuple):
+    """Edge e leads from `previous[e]` to the state `current[e]`.
+
+    Its weight is at `cells[e]` in the edge term's constant row, or is 0 if that is `NONE`.
+    """
+
+    previous: np.ndarray
+    current: np.ndarray
+    cells: np.ndarray
+
+
+class EdgeList(NamedTuple):
+    """`Edges`, as the kernel takes them."""
+
+    previous: np.ndarray
+    current: np.ndarray
+    cells: np.ndarray
+    arriving: Lists  # by the current state
+    leaving: Lists  # by where they come from
+
+    @classmethod
+    def of(cls, edges: Edges, n_sources: int, n_states: int) -> Self:
+        previous, current, cells = (each.astype(np.int32) for each in edges)
+        arriving, leaving = (
+            Lists.of(current, previous, n_states),
+            Lists.of(previous, current, n_sources),
+        )
+        return cls(previous, current, cells, arriving, leaving)
 
 
 class ListedEdges(NamedTuple):
-    """Edge e leads from the state `previous[e]` to `current[e]`.
+    """A step from state i to j scores the `shared` edge from i's group to j, plus i's `own` to j.
 
-    An edge that is not listed scores 0 if it leads to an open state, and is forbidden if not.
+    With neither it is forbidden.
     """
 
-    previous: np.ndarray  # int32
-    current: np.ndarray  # int32
-    is_open: np.ndarray  # 1.0 or 0.0 for each state
-    arriving: Lists  # by the current state
-    leaving: Lists  # by the previous one
+    groups: np.ndarray  # of each state
+    members: Lists  # of each group but the last, which shares nothing
+    shared: EdgeList
+    own: EdgeList
+    under: np.ndarray  # for each own edge, the shared one that it adds to, or `NONE`
+
+    @classmethod
+    def of(cls, groups: np.ndarray, shared: Edges, own: Edges) -> Self | None:
+        """None if the whole matrix is quicker. A state whose group is `NONE` shares no edge."""
+        n_states, n_groups = len(groups), int(groups.max()) + 2
+        if not _is_quicker(len(shared.cells) + len(own.cells), n_states):
+            return None
+        numbers = np.full((n_groups, n_states), NONE, np.int32)
+        numbers[shared.previous, shared.current] = np.arange(len(shared.cells))
+        members = np.flatnonzero(groups != NONE)
+        return cls(
+            groups=(groups % n_groups).astype(np.int32),
+            members=Lists.of(groups[members], members, n_groups),
+            shared=EdgeList.of(shared, n_groups, n_states),
+            own=EdgeList.of(own, n_states, n_states),
+            under=numbers[groups[own.previous], own.current],
+        )
+
+    @property
+    def cost(self) -> int:
+        return sparse_cost(len(self.shared.cells) + len(self.own.cells), len(self.groups))
 
 
 def sparse_cost(n_edges: int, n_states: int) -> int:
@@ -30,27 +82,32 @@ def sparse_cost(n_edges: int, n_states: int) -> int:
 
 
 def listed_edges(
-    weighted: np.ndarray, forbidden: np.ndarray | None, n_states: int
+    weighted: np.ndarray, forbidden: np.ndarray | None, n_states: int, width: int
 ) -> ListedEdges | None:
-    """The edges to list, or None if the whole matrix is quicker.
+    """The lists of a whole matrix, whose rows are `width` apart and hold -inf where forbidden.
 
     `weighted` holds previous * n_states + current for each edge that has a weight, and
-    `forbidden` is a mask of (previous, current).
+    `forbidden` is a mask of (previous, current). One block of the matrix shares a 0: the states
+    into which that spares more edges than it needs, from the states of which the same holds.
     """
-    if sparse_cost(0, n_states) >= n_states**2:
+    if not _is_quicker(0, n_states):
         return None
-    if forbidden is None:
-        forbidden = np.zeros((n_states, n_states), bool)
-    not_zero = forbidden.copy()
-    not_zero.flat[weighted] = True
-    is_open = not_zero.sum(axis=0) < (~forbidden).sum(axis=0)  # whichever lists fewer
-    previous, current = np.array(np.nonzero(np.where(is_open, not_zero, ~forbidden)), np.int32)
-    if not len(previous) or sparse_cost(len(previous), n_states) >= n_states**2:
-        return None
-    return ListedEdges(
-        previous=previous,
-        current=current,
-        is_open=is_open.astype(np.float64),
-        arriving=Lists.of(current, previous),
-        leaving=Lists.of(previous, current),
+    allowed = np.ones((n_states, n_states), bool) if forbidden is None else ~forbidden
+    is_zero = allowed.copy()
+    is_zero.flat[weighted] = False
+    # Sharing spares an edge for each 0 in the block, and needs one for each forbidden step.
+    gains = is_zero.view(np.int8) - (~allowed).view(np.int8)
+    sources = is_zero[:, is_zero.sum(axis=0).argmax()] | (gains.sum(axis=1) > 0)
+    targets = gains[sources].sum(axis=0) > 0
+    sources = gains[:, targets].sum(axis=1) > 0
+    previous, current = np.nonzero(np.where(np.outer(sources, targets), ~is_zero, allowed))
+    (opened,) = np.nonzero(targets)
+    return ListedEdges.of(
+        groups=np.where(sources, 0, NONE),
+        shared=Edges(np.zeros_like(opened), opened, np.full(len(opened), NONE)),
+        own=Edges(previous, current, previous * width + current),
     )
+
+
+def _is_quicker(n_edges: int, n_states: int) -> bool:
+    return sparse_cost(n_edges, n_states) < n_states**2

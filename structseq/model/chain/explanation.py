@@ -2,15 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.data.labels import Entry, Label, Targets, encode_labels
+from structseq.data.labels import Label, Targets
 from structseq.data.rows import Rows
+from structseq.data.sequences import Ragged
 from structseq.encoding.vectorizer import Vectorizer
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.spaces import BIAS, EDGES, END, START, Uses
+
+_CONTEXT = 2  # the most tokens on either side that a label's weights depend on
 
 
 class Evidence(NamedTuple):
@@ -40,45 +45,100 @@ class _Feature(NamedTuple):
     value: float
 
 
-def explain(model: ChainModel, vectorizer: Vectorizer, rows: Rows, position: int) -> Explanation:
-    """Explain the label at a position of the one sequence in `rows`."""
-    classes = model.classes
-    best = model.posterior(rows).best()
-    label = classes[best[position]]
-    others: list[Entry] = [None] * len(best)
-    others[position] = frozenset(classes) - {label}
-    without_label = model.posterior(rows, encode_labels(others, classes))
-    if without_label.log_partition()[0] == -np.inf:
-        return Explanation(label, None, np.inf, [])
-    rival = without_label.best()
+class Explainer:
+    """Explains the tokens of one sequence. One pass finds the rivals of them all."""
 
-    single_labels = np.eye(len(classes), dtype=bool)
-    ours, theirs = (Targets(codes.astype(np.int32), single_labels) for codes in (best, rival))
-    log_odds = float((model.log_likelihood(rows, ours) - model.log_likelihood(rows, theirs))[0])
-    totals = _differences(model, vectorizer, rows, ours, theirs)
-    if model.normalisation == "local":
-        totals[None, "(normalisers)"] = log_odds - sum(totals.values())
-    evidence = [Evidence(t, name, weight) for (t, name), weight in totals.items() if weight]
-    evidence.sort(key=lambda each: -abs(each.weight))
-    return Explanation(label, classes[rival[position]], log_odds, evidence)
+    def __init__(self, model: ChainModel, vectorizer: Vectorizer, tokens: Any) -> None:
+        self._model, self._vectorizer = model, vectorizer
+        self._rows = vectorizer.encode([tokens])
+        self._tokens = deepcopy(tokens)
+        inference = model.posterior(self._rows).inference
+        self._path = inference.viterbi().states
+        self._detours = inference.detours(model.space.n_states)
+
+    def __len__(self) -> int:
+        return len(self._path)
+
+    def is_for(self, tokens: Any) -> bool:
+        """Whether these are its tokens, unchanged."""
+        if isinstance(tokens, np.ndarray) and isinstance(self._tokens, np.ndarray):
+            return np.array_equal(tokens, self._tokens)
+        with suppress(ValueError):  # tokens that hold arrays
+            return type(tokens) is type(self._tokens) is list and tokens == self._tokens
+        return False
+
+    def explain(self, position: int) -> Explanation:
+        classes, labels = self._model.classes, self._model.space.output_labels
+        own = labels[self._path[position]]
+        regrets = np.where(labels == own, np.inf, self._detours.regrets[position])
+        state = int(regrets.argmin())
+        log_odds = float(regrets[state])
+        if log_odds == np.inf:
+            return Explanation(classes[own], None, np.inf, [])
+        start, rival = self._rival(position, state)
+        best = self._path[start : start + len(rival)]
+        evidence = _evidence(
+            self._model, self._vectorizer, self._rows, labels[best], labels[rival], log_odds, start
+        )
+        return Explanation(classes[own], classes[labels[state]], log_odds, evidence)
+
+    def _rival(self, position: int, state: int) -> tuple[int, np.ndarray]:
+        """The best path through this state, around where it leaves the best of all.
+
+        Returns the position at which that part starts, and its states.
+        """
+        turns, first, last = {position: state}, position, position
+        while first > 0 and turns[first] != self._path[first]:
+            turns[first - 1] = self._detours.before[first, turns[first]]
+            first -= 1
+        while last < len(self) - 1 and turns[last] != self._path[last]:
+            turns[last + 1] = self._detours.after[last, turns[last]]
+            last += 1
+        start = max(first - _CONTEXT, 0)
+        states = self._path[start : last + 1 + _CONTEXT].copy()
+        states[np.array(list(turns)) - start] = list(turns.values())
+        return start, states
 
 
-def _differences(
-    model: ChainModel, vectorizer: Vectorizer, rows: Rows, ours: Targets, theirs: Targets
-) -> dict[tuple[int | None, str | int], float]:
-    """For each position and feature, its weight in our labelling less its weight in theirs."""
+def compare(
+    model: ChainModel, vectorizer: Vectorizer, rows: Rows, labels: np.ndarray, rival: np.ndarray
+) -> tuple[float, list[Evidence]]:
+    """The log odds of one labelling of a sequence against another, and what they are made of."""
+    ours, theirs = (model.log_likelihood(rows, _targets(model, each)) for each in (labels, rival))
+    log_odds = float(ours[0] - theirs[0])
+    return log_odds, _evidence(model, vectorizer, rows, labels, rival, log_odds)
+
+
+def _evidence(
+    model: ChainModel,
+    vectorizer: Vectorizer,
+    rows: Rows,
+    labels: np.ndarray,
+    rival: np.ndarray,
+    log_odds: float,
+    start: int = 0,
+) -> list[Evidence]:
+    """Each feature's weight in `labels` less that in `rival`. Both begin at the token `start`."""
+    batch = Ragged.of_lengths([len(labels)])
+    ours, theirs = (model.space.uses(_targets(model, each), batch) for each in (labels, rival))
     totals: dict[tuple[int | None, str | int], float] = defaultdict(float)
-    our_uses, their_uses = (model.space.uses(each, rows.batch) for each in (ours, theirs))
     for name, term in model.terms.items():
-        our_cells = _cells(our_uses[name])
-        for t, column in sorted(our_cells ^ _cells(their_uses[name])):
-            sign = 1 if (t, column) in our_cells else -1
+        our_cells = _cells(ours[name])
+        for offset, column in sorted(our_cells ^ _cells(theirs[name])):
+            t, sign = start + offset, 1 if (offset, column) in our_cells else -1
             features = list(_constants(name, t, rows.batch.n_tokens))
             if term.n_attributes:
                 features += _attributes(vectorizer, rows, t, first_row=term.n_constants)
             for feature in features:
                 totals[t, feature.name] += sign * term.at(feature.row, column) * feature.value
-    return totals
+    if model.normalisation == "local":
+        totals[None, "(normalisers)"] = log_odds - sum(totals.values())
+    evidence = [Evidence(t, name, weight) for (t, name), weight in totals.items() if weight]
+    return sorted(evidence, key=lambda each: -abs(each.weight))
+
+
+def _targets(model: ChainModel, labels: np.ndarray) -> Targets:
+    return Targets(labels.astype(np.int32), np.eye(len(model.classes), dtype=bool))
 
 
 def _cells(uses: Uses) -> set[tuple[int, int]]:

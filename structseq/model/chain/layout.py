@@ -1,17 +1,21 @@
 """Where the kernels find each weight: one buffer, of padded rows and then single weights."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from structseq import _ext
 from structseq.data.rows import Rows, SparseRows
+from structseq.data.sequences import bounds_of
 from structseq.model.chain.terms import Term, Terms, check_size, flat_values
 
 if TYPE_CHECKING:
     from structseq._ext.portable import Placement, Table
 
 _ROW_FILL = 4  # a whole row is quicker than its weights once it has one in so many
+_HOT_ROW_FILL = 13  # the same for an attribute whose row will be in the cache
+_HOT_ROW, _HOT_SINGLE = 60, 4  # occurrences
 _SLOTS_A_WEIGHT = 10  # padding costs memory too, but far less than a weight that is trained
 
 
@@ -19,8 +23,9 @@ class Layout:
     """`buffer[slots]` holds the terms' values, in order.
 
     A term's columns come in blocks of `block` columns, and each block is padded to whole vectors.
-    Those of the term that `unblocked` names are all one block.
+    Those of the `unblocked` terms are all one block.
     The first `n_dense` attributes of the first term all get rows, which form a matrix for BLAS.
+    With the attributes' `counts`, the frequent ones lie together, and so stay in the cache.
     """
 
     def __init__(
@@ -28,7 +33,8 @@ class Layout:
         terms: Terms,
         block: int,
         n_dense: int = 0,
-        unblocked: str | None = None,
+        unblocked: Collection[str] = (),
+        counts: np.ndarray | None = None,
     ) -> None:
         self.kernels = _ext.kernels
         self.padded: int = self.kernels.padded(block)
@@ -37,8 +43,8 @@ class Layout:
         self._first_attribute: dict[str, int] = {}  # of those that have weights in each term
         slots = []
         for name, term in terms.items():
-            own_block = term.n_columns if name == unblocked else block
-            slots.append(self._place(name, term, own_block, n_dense))
+            own_block = term.n_columns if name in unblocked else block
+            slots.append(self._place(name, term, own_block, n_dense, counts))
             n_dense = 0
         self.slots = np.concatenate(slots)
 
@@ -67,12 +73,18 @@ class Layout:
             placement, rows.batch.n_tokens, entries.indptr, entries.ids, entries.values, units
         )
 
-    def _place(self, name: str, term: Term, block: int, n_dense: int) -> np.ndarray:
+    def _place(
+        self, name: str, term: Term, block: int, n_dense: int, counts: np.ndarray | None
+    ) -> np.ndarray:
         """Add a term at the end of the buffer, and return the slots of its weights."""
         padded = self.kernels.padded(block)
         width = term.n_columns // block * padded
         sizes = np.diff(term.indptr)
-        has_row = (sizes * _ROW_FILL > width) & (sizes > 1)
+        uses = np.zeros(len(sizes))
+        if counts is not None:
+            uses[term.n_constants :] = counts[: term.n_attributes]
+        fill = np.where(uses >= _HOT_ROW, _HOT_ROW_FILL, _ROW_FILL)
+        has_row = (sizes * fill > width) & (sizes > 1)
         has_row[: term.n_constants + n_dense] = True
         is_single = np.repeat(~has_row, sizes)
         singles_start = self.size + int(has_row.sum()) * width
@@ -83,18 +95,20 @@ class Layout:
         places = np.where(has_row, row_starts, -1 - sizes).astype(np.int32)
         columns = term.columns + term.columns // block * np.int32(padded - block)
         slots = np.repeat(places, sizes) + columns
-        slots[is_single] = np.arange(singles_start, end, dtype=np.int32)
+        is_hot = np.repeat(uses >= _HOT_SINGLE, sizes)
+        singles = np.append(np.flatnonzero(is_single & is_hot), np.flatnonzero(is_single & ~is_hot))
+        slots[singles] = np.arange(singles_start, end, dtype=np.int32)
 
-        n_constant_weights = term.indptr[term.n_constants]
-        entries = term.indptr[term.n_constants :] - n_constant_weights
-        self._first_attribute[name] = int(np.searchsorted(entries, 0, side="right")) - 1
+        weighted = np.flatnonzero(sizes[term.n_constants :])
+        self._first_attribute[name] = int(weighted[0]) if len(weighted) else term.n_attributes
         self.placements[name] = self.kernels.Placement(
             constant=self.size,
             width=width,
+            has_attributes=len(weighted) > 0,
             places=places[term.n_constants :],
-            entries=entries,
-            slots=slots[n_constant_weights:],
-            columns=columns[n_constant_weights:],
+            entries=bounds_of((sizes * ~has_row)[term.n_constants :]).astype(np.int32),
+            slots=slots[is_single],
+            columns=columns[is_single],
         )
         self.size = self.kernels.padded(end)
         return slots

@@ -24,7 +24,9 @@ from structseq.model.chain.terms import (
 from structseq.storage import Stored
 
 if TYPE_CHECKING:
-    from structseq._ext.portable import ModelBatch
+    from structseq._ext.portable import Decoder, ModelBatch
+
+_SHORT = 200  # tokens
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,32 @@ class ChainModel(Stored):
 
     @cached_property
     def scorer(self) -> Scorer:
-        terms = dict(self.terms)
-        for name, tie in self.space.ties.items():
-            terms[name] = tie.apply(terms[name]).term
-        return Scorer(self.space, terms, self.normalisation, self.n_dense)
+        return Scorer(self.space, self.terms, self.normalisation, self.n_dense)
+
+    @cached_property
+    def whole_scorer(self) -> Scorer:
+        """One with the whole matrix of edges, to which experts can add."""
+        return Scorer(self.space, self.terms, self.normalisation, self.n_dense, whole_edges=True)
+
+    @cached_property
+    def _idle_decoders(self) -> "list[Decoder]":
+        return []
+
+    def decode_short(self, rows: Rows) -> list[Label] | None:
+        """The best labels of one short sequence, in a chain of labels. None for any other batch.
+
+        It answers as `posterior` does, but keeps its kernel from call to call.
+        """
+        batch, entries, idle = rows.batch, rows.sparse, self._idle_decoders
+        if len(batch.offsets) != 2 or batch.n_tokens > _SHORT or entries is None or rows.n_dense:
+            return None
+        try:
+            decoder = idle.pop()
+        except IndexError:
+            decoder = self.scorer.new_decoder(_SHORT, self.classes)
+        labels = decoder.best_labels(*entries)
+        idle.append(decoder)
+        return labels
 
     def posterior(
         self, rows: Rows, fixed: Targets | None = None, n_jobs: int | None = None

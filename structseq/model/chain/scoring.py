@@ -1,6 +1,6 @@
 """Binding a chain's weights to a batch, so that the kernels can score it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeVar
@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeVar
 import numpy as np
 
 from structseq._util.checks import check_memory
-from structseq.data.labels import Targets
-from structseq.data.rows import Rows
+from structseq.data.labels import Label, Targets
+from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.engine.inference import Inference
-from structseq.model.chain.edges import ListedEdges, listed_edges, sparse_cost
+from structseq.model.chain.edges import ListedEdges, listed_edges
 from structseq.model.chain.layout import Layout, as_scores
 from structseq.model.chain.lists import Lists
 from structseq.model.chain.spaces import (
@@ -27,7 +27,7 @@ from structseq.model.chain.spaces import (
 from structseq.model.chain.terms import Term, Terms
 
 if TYPE_CHECKING:
-    from structseq._ext.portable import ModelBatch, Table, TokenTie
+    from structseq._ext.portable import Decoder, ModelBatch, Table, TokenTie
 
 # "local" normalises each step by itself. "independent" has no edges, so both ways are the same.
 Normalisation = Literal["global", "local", "independent"]
@@ -56,15 +56,15 @@ class Problem(NamedTuple):
     tie: "TokenTie | None" = None
     listed: ListedEdges | None = None
 
-    @property
-    def margins(self) -> np.ndarray | None:
-        return np.full(len(self.allowed), float(self.margin)) if self.margin else None
-
 
 class Scorer:
-    """A buffer of weights, for terms to which the space's `ties` have been applied.
+    """A buffer of weights, in the columns that the kernels read.
 
-    The token scores of the first `n_dense` attributes come from a product of matrices.
+    The token scores of the first `n_dense` attributes come from a product of matrices. With
+    `whole_edges`, the buffer has all pairs of states, as experts need. See `Layout` for `counts`.
+
+    Attributes:
+        tied: The terms to which the space's ties have been applied.
     """
 
     def __init__(
@@ -73,11 +73,22 @@ class Scorer:
         terms: Terms,
         normalisation: Normalisation = "global",
         n_dense: int = 0,
+        *,
+        whole_edges: bool = False,
+        counts: np.ndarray | None = None,
     ) -> None:
         self.space, self.normalisation = space, normalisation
         self.n_dense = min(n_dense, terms[TOKENS].n_attributes)
-        self.layout = Layout(terms, space.n_states, self.n_dense, unblocked=TOKENS)
-        self.tie, self.listed = self._token_tie(), self._listed_edges(terms[EDGES])
+        self.listed = None if whole_edges else space.listed_edges(terms[EDGES])
+        self._has_matrix = self.listed is None
+        ties = space.ties if self._has_matrix else {}
+        self.tied = {name: tie.apply(terms[name]) for name, tie in ties.items()}
+        terms = {**terms, **{name: tied.term for name, tied in self.tied.items()}}
+        unblocked = [TOKENS] if self._has_matrix else [TOKENS, EDGES]
+        self.layout = Layout(terms, space.n_states, self.n_dense, unblocked, counts)
+        if self._has_matrix:
+            self.listed = self._listed_edges(terms[EDGES])
+        self.tie = self._token_tie()
         self.closed = self._closed_slots()
         self.weights = self.layout.new_buffer(terms)
         self.weights[self.closed] = -np.inf
@@ -147,13 +158,22 @@ class Scorer:
             kernel.add_scores(dense_scores, 0)
         return kernel
 
+    def new_decoder(self, longest: int, classes: Sequence[Label]) -> "Decoder":
+        """A kernel for one sequence after another, in a chain whose states tell their labels."""
+        blank = SparseRows(np.zeros(longest + 1, np.int64), np.zeros(0, np.int32), None)
+        problem = self.problem(Rows(Ragged.of_lengths([longest]), 0, blank))
+        kind = partial(
+            self.layout.kernels.Decoder,
+            tokens=self.layout.placements[TOKENS],
+            edges=self.layout.placements[EDGES],
+            labels=tuple(classes[code] for code in self.space.output_labels),
+        )
+        return self.new_kernel_of(kind, problem, None)
+
     def cost(self, problem: Problem) -> float:
         """A rough count of the operations on a token."""
         space, n_tokens = self.space, max(problem.batch.n_tokens, 1)
-        if self.listed is None:
-            cost = space.n_states**2
-        else:
-            cost = sparse_cost(len(self.listed.previous), space.n_states)
+        cost = space.n_states**2 if self.listed is None else self.listed.cost
         if space.is_hidden:
             cost += 8 * space.n_labels * space.n_states
         for name, table in problem.tables.items():
@@ -174,33 +194,34 @@ class Scorer:
             return None
         closed = np.where(self._closed_states(), -np.inf, 0.0)
         width = self.layout.placements[TOKENS].width
-        by_state, by_column = Lists.of(tie.takers, tie.taken), Lists.of(tie.taken, tie.takers)
+        by_state = Lists.of(tie.takers, tie.taken, tie.n_columns)
+        by_column = Lists.of(tie.taken, tie.takers, width)
         return self.layout.kernels.TokenTie(by_state, by_column, closed, width)
 
     def _listed_edges(self, edges: Term) -> ListedEdges | None:
         if len(edges.values) > edges.indptr[edges.n_constants]:  # they differ from token to token
             return None
         n, forbidden = self.space.n_states, self.space.forbidden_steps
-        return listed_edges(edges.columns, None if forbidden is None else forbidden[:n, :n], n)
+        steps = None if forbidden is None else forbidden[:n, :n]
+        return listed_edges(edges.columns, steps, n, self.layout.padded)
 
     def _closed_states(self) -> np.ndarray:
         """Like the token term's constant rows, a mask of the padding and of the forbidden ends."""
-        n, forbidden = self.space.n_states, self.space.forbidden_steps
+        n = self.space.n_states
         closed = np.zeros((N_TOKEN_CONSTANTS, self.layout.padded), bool)
         closed[BIAS, n:] = True
-        if forbidden is not None:
-            closed[START, :n], closed[END, :n] = forbidden[n, :n], forbidden[:n, n]
+        closed[[START, END], :n] = self.space.forbidden_ends
         return closed
 
     def _closed_slots(self) -> np.ndarray:
         """Where the buffer holds -inf: in the padding, and for what is forbidden."""
-        n, layout, forbidden = self.space.n_states, self.layout, self.space.forbidden_steps
-        edges = np.zeros((n, layout.padded), bool)
-        edges[:, n:] = True
-        if forbidden is not None:
-            edges[:, :n] = forbidden[:n, :n]
-        in_edges = layout.placements[EDGES].constant + np.flatnonzero(edges)
-        if self.tie is not None:  # it closes the states itself
-            return in_edges
-        in_tokens = layout.placements[TOKENS].constant + np.flatnonzero(self._closed_states())
-        return np.concatenate([in_tokens, in_edges])
+        n, layout, slots = self.space.n_states, self.layout, [np.zeros(0, np.int64)]
+        if self.tie is None:  # which would close the states itself
+            slots.append(layout.placements[TOKENS].constant + np.flatnonzero(self._closed_states()))
+        if self._has_matrix:
+            edges = np.zeros((n, layout.padded), bool)
+            edges[:, n:] = True
+            if self.space.forbidden_steps is not None:
+                edges[:, :n] = self.space.forbidden_steps[:n, :n]
+            slots.append(layout.placements[EDGES].constant + np.flatnonzero(edges))
+        return np.concatenate(slots)

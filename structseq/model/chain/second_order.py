@@ -1,6 +1,6 @@
 """A second-order chain, as a first-order one whose states remember the label before."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,10 +9,13 @@ import numpy as np
 from structseq._util.errors import InputError
 from structseq.data.labels import Targets
 from structseq.data.sequences import Ragged
+from structseq.model.chain.edges import Edges, ListedEdges
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.spaces import EDGES, N_TOKEN_CONSTANTS, TOKENS, LabelStates, Uses
 from structseq.model.chain.terms import Shape, Term, check_size
 from structseq.model.chain.ties import NONE, Tie
+
+_FEW_TRIPLES = 20_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,6 +85,35 @@ class PairStates(LabelStates):
             forbidden |= self.forbidden[np.ix_(label_or_end, label_or_end)]
         return forbidden
 
+    @property
+    def forbidden_ends(self) -> np.ndarray:
+        label, pair = self._states
+        ends = np.array([pair != NONE, np.zeros(self.n_states, bool)])
+        if self.forbidden is not None:
+            ends |= [self.forbidden[-1, label], self.forbidden[label, -1]]
+        return ends
+
+    def listed_edges(self, edges: Term) -> ListedEdges | None:
+        """The states of one label share its transitions, and each triple is an edge of its own."""
+        k, (label, pair) = self.n_labels, self._states
+        state_of_pair = np.empty(len(self.pairs), np.int64)
+        state_of_pair[pair[pair != NONE]] = np.flatnonzero(pair != NONE)
+        reached = np.tile(np.flatnonzero(pair == NONE), k)  # by previous * k + current
+        reached[self.pairs] = state_of_pair
+        allowed = (
+            np.ones(k * k, bool) if self.forbidden is None else ~self.forbidden[:k, :k].ravel()
+        )
+        steps = np.flatnonzero(allowed)
+        triples = edges.columns[edges.columns >= k * k]
+        firsts, thirds = np.divmod(triples - k * k, k)
+        lasts = k * (self.pairs[firsts] % k) + thirds
+        own = state_of_pair[firsts], reached[lasts], triples
+        return ListedEdges.of(
+            groups=label,
+            shared=Edges(steps // k, reached[steps], steps),
+            own=Edges(*(each[allowed[lasts]] for each in own)),
+        )
+
     @cached_property
     def pair_numbers(self) -> np.ndarray:
         """For previous * n_labels + current, its place among the known pairs, or `NONE`."""
@@ -114,7 +146,7 @@ class PairStates(LabelStates):
 
     def check_size(self) -> None:
         many = f"With order=2, {self.n_labels:,} labels make {self.n_states:,} states; use order=1."
-        check_size(self.n_states**2 // 2, many)
+        check_size(self.n_states * self.n_labels, many)
 
     @cached_property
     def _states(self) -> tuple[np.ndarray, np.ndarray]:
@@ -137,8 +169,13 @@ class PairStates(LabelStates):
         self.check_size()
 
 
-def second_order(model: ChainModel, pairs: np.ndarray) -> ChainModel:
+def second_order(
+    model: ChainModel, pairs: np.ndarray, count_uses: Callable[[PairStates], np.ndarray]
+) -> ChainModel:
     """A new first-order model, given a weight of 0 for each of the `pairs` and a next label.
+
+    If those triples are many, only the ones that occur get weights: `count_uses` gives a number
+    for each column of the edge term.
 
     A state knows its pair, so the attributes' edge weights for these pairs become token weights.
     Those for other pairs are dropped, and then every token has the same edges.
@@ -159,7 +196,10 @@ def second_order(model: ChainModel, pairs: np.ndarray) -> ChainModel:
     columns = np.concatenate([tokens.columns, k + pair[moves]])
     n_rows = tokens.n_constants + max(tokens.n_attributes, edges.n_attributes)
     token_keys = np.sort(rows * shapes[TOKENS].n_columns + columns)
-    edge_keys = np.append(edges.columns[is_constant], np.arange(k * k, shapes[EDGES].n_columns))
+    triples = np.arange(k * k, shapes[EDGES].n_columns)
+    if len(triples) > _FEW_TRIPLES:
+        triples = triples[count_uses(space)[triples] > 0]
+    edge_keys = np.append(edges.columns[is_constant], triples)
     terms = {
         TOKENS: Term.of_keys(token_keys, n_rows, shapes[TOKENS]),
         EDGES: Term.of_keys(edge_keys, 1, shapes[EDGES]),

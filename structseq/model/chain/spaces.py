@@ -11,7 +11,8 @@ import numpy as np
 from structseq._util.errors import InputError
 from structseq.data.labels import Targets
 from structseq.data.sequences import Ragged
-from structseq.model.chain.terms import Shape, check_size
+from structseq.model.chain.edges import ListedEdges
+from structseq.model.chain.terms import Shape, Term, check_size
 from structseq.model.chain.ties import NONE, Tie
 from structseq.storage import Stored
 
@@ -74,6 +75,18 @@ class StateSpace(Stored):
     @property
     def forbidden_steps(self) -> np.ndarray | None:
         """A mask of (previous, current) states, with a last row and column for the two ends."""
+        return None
+
+    @property
+    def forbidden_ends(self) -> np.ndarray:
+        """Two masks, of the states that cannot start a sequence and those that cannot end one."""
+        forbidden = self.forbidden_steps
+        if forbidden is None:
+            return np.zeros((2, self.n_states), bool)
+        return np.array([forbidden[-1, :-1], forbidden[:-1, -1]])
+
+    def listed_edges(self, edges: Term) -> ListedEdges | None:
+        """Lists that read the edge term's own columns, if the space has any that beat its tie."""
         return None
 
     @cached_property

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -93,16 +92,6 @@ class Term(Stored):
         """One entry of the full matrix."""
         here = slice(self.indptr[row], self.indptr[row + 1])
         return float(self.values[here][self.columns[here] == column].sum())
-
-    def numbers(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The place in `values` of the weight at each row and column, or -1 if there is none."""
-        if not len(rows):
-            return np.zeros(0, np.int32)
-        return self._numbered[rows, columns] - 1
-
-    @cached_property
-    def _numbered(self) -> "csr_array":
-        return self.with_values(np.arange(1, len(self.values) + 1, dtype=np.int32)).matrix
 
     def with_values(self, values: np.ndarray) -> Self:
         return replace(self, values=values)

@@ -87,7 +87,7 @@ class ProductModel(Stored):
         return ChainPosterior(self.base.space, self._bind(rows, fixed).chain(n_jobs))
 
     def _bind(self, rows: Rows, fixed: Targets | None) -> "BoundProduct":
-        scorer, weights = self.base.scorer, [expert.weights for expert in self.experts]
+        scorer, weights = self.base.whole_scorer, [expert.weights for expert in self.experts]
         return BoundProduct(scorer, scorer.problem(rows, fixed), rows, self.experts, weights)
 
     def weighted_attributes(self, n_attributes: int) -> np.ndarray:

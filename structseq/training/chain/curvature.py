@@ -14,12 +14,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
+from structseq import _ext
 from structseq._util.parallel import map_threads
 from structseq.data.labels import Targets
 from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.model.chain.model import ChainModel
-from structseq.model.chain.spaces import EDGES, END, START, TOKENS, Uses
+from structseq.model.chain.spaces import EDGES, END, START, TOKENS
 from structseq.model.chain.terms import Term
 from structseq.training.corpus.shards import Shard
 from structseq.training.corpus.survey import Survey, TrainingSet
@@ -30,19 +31,15 @@ _SMALLEST_BLOCK, _LARGEST_BLOCK = 400, 2000
 _SAMPLED_TOKENS = 800_000  # draw as many pairs of labellings as cover so many
 _MOST_PAIRS = 8
 _PART_TOKENS = 2**14  # that a thread samples at a time
-_ROWS_AT_ONCE = 128  # of the block, that a thread works out
+_ROWS_AT_ONCE = 256  # of the block, that a thread works out
 _GRID = 256  # D is rounded to its inverse, so that sums over shards are exact
 # Weights outside the block are taken to be stiffer than they are, since many move a token together.
 _OVERLAP, _OUTSIDE = 3, 1.5  # factors of the data's share, and then of the whole
 
 
-class Curvature(NamedTuple):
-    """The matrix S L L' S, with S the diagonal matrix of `sqrt(diagonal)`.
+class Mixing(NamedTuple):
+    """L: the identity, but for a lower triangular `factor` among the weights in `block`."""
 
-    L is the identity, but for a lower triangular `factor` among the weights in `block`.
-    """
-
-    diagonal: np.ndarray
     block: np.ndarray
     factor: np.ndarray
 
@@ -60,8 +57,11 @@ def block_size(model: ChainModel, survey: Survey) -> int:
 
 def estimate_curvature(
     model: ChainModel, data: TrainingSet, penalty: np.ndarray, margin: float, n_jobs: int | None
-) -> Curvature:
-    """At the model's weights, in the attributes' units. `penalty` is the penalty's own diagonal."""
+) -> tuple[np.ndarray, Mixing]:
+    """A diagonal and an L, such that the Hessian is about S L L' S, with S = sqrt(diagonal).
+
+    It is that at the model's weights, in the attributes' units. `penalty` is a diagonal too.
+    """
     survey = data.survey
     n_pairs = int(np.clip(round(_SAMPLED_TOKENS / survey.n_tokens), 1, _MOST_PAIRS))
     sampler = _Sampler(model, survey.units, survey.mean_weight, margin, n_pairs, n_jobs)
@@ -73,8 +73,8 @@ def estimate_curvature(
     diagonal = scale * squares
     block = np.sort(np.argpartition(-diagonal, size - 1)[:size])
     hessian = np.zeros((size, size))
-    for products in differences.map(_products, block, n_jobs):
-        hessian += products.toarray()
+    for columns in differences.map(_columns, block):
+        _add_products(columns, hessian, n_jobs)
     hessian *= scale
 
     # The rest of the model gives way when the block's weights move, so they get a floor too.
@@ -86,7 +86,7 @@ def estimate_curvature(
     hessian /= roots[:, None]
     hessian[np.diag_indices(size)] += 1e-9  # so that rounding cannot make it singular
     factor = linalg.cholesky(hessian.T, lower=True, overwrite_a=True, check_finite=False)
-    return Curvature(diagonal, block, factor)
+    return diagonal, Mixing(block, factor)
 
 
 def _squares(differences: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -96,18 +96,22 @@ def _squares(differences: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
     return weights, squares[weights]
 
 
-def _products(
-    differences: sparse.csr_array, block: np.ndarray, n_jobs: int | None
-) -> sparse.csr_array:
-    """D'D among the weights of the block."""
-    columns = differences[:, block]
-    rows = columns.T.tocsr()
-    firsts = range(0, len(block), _ROWS_AT_ONCE)
-    parts = map_threads(lambda first: rows[first : first + _ROWS_AT_ONCE] @ columns, firsts, n_jobs)
-    return sparse.vstack(parts, format="csr")
+def _columns(differences: sparse.csr_array, block: np.ndarray) -> sparse.csr_array:
+    return differences[:, block]
 
 
-_Features = dict[str, list[SparseRows]]  # by term
+def _add_products(columns: sparse.csr_array, hessian: np.ndarray, n_jobs: int | None) -> None:
+    """Add the upper triangle of D'D among these columns of D."""
+    columns.sort_indices()
+    rows = columns.indptr.astype(np.int64), columns.indices.astype(np.int32), columns.data
+
+    def add(first: int) -> None:
+        _ext.kernels.add_outer_products(first, first + _ROWS_AT_ONCE, *rows, hessian)
+
+    map_threads(add, range(0, len(hessian), _ROWS_AT_ONCE), n_jobs)
+
+
+_Features = dict[str, dict[int, SparseRows]]  # by term, and by their first row in it
 
 
 class _Counts(NamedTuple):
@@ -174,26 +178,29 @@ class _Sampler:
         all_uses = space.uses(labels, batch)
         for name, term in self.model.terms.items():
             kept = matter[name][all_uses[name].tokens]
-            uses = Uses(all_uses[name].tokens[kept], all_uses[name].columns[kept])
-            for some in features[name]:
-                use, term_rows, values = some.of_tokens(uses.tokens).entries()
-                numbers = term.numbers(term_rows, uses.columns[use])
-                exists = numbers >= 0
-                yield _Counts(uses.tokens[use[exists]], n_before + numbers[exists], values[exists])
+            tokens, columns = (each[kept].astype(np.int64) for each in all_uses[name])
+            for first_row, rows in features[name].items():
+                uses, numbers, values = _ext.kernels.weights_used(
+                    term, first_row, rows, tokens, columns
+                )
+                yield _Counts(tokens[uses], n_before + numbers, values)
             n_before += len(term.values)
 
-    def _features(self, rows: Rows, name: str, term: Term) -> list[SparseRows]:
+    def _features(self, rows: Rows, name: str, term: Term) -> dict[int, SparseRows]:
         """The rows of the term that each token counts: its constant ones, and its attributes'."""
         constants = np.ones((rows.batch.n_tokens, term.n_constants))
         if name == TOKENS:
             constants[:, [START, END]] = 0
             constants[rows.batch.firsts, START] = constants[rows.batch.lasts, END] = 1
         if not term.n_attributes:
-            return [SparseRows.of_matrix(constants)]
+            return {0: SparseRows.of_matrix(constants)}
         indptr, ids, values = rows.all_sparse
         if self.units is not None:
             values = (1 if values is None else values) / self.units[ids]
-        return [SparseRows.of_matrix(constants), SparseRows(indptr, term.n_constants + ids, values)]
+        return {
+            0: SparseRows.of_matrix(constants),
+            term.n_constants: SparseRows(indptr, ids, values),
+        }
 
 
 def _uniforms(rows: Rows, n: int) -> np.ndarray:

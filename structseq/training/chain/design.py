@@ -16,7 +16,7 @@ from structseq.model.chain.spaces import BIAS, EDGES, TOKENS, FieldStates, Label
 from structseq.model.chain.terms import Terms
 from structseq.training.chain.selection import edge_attributes, matching
 from structseq.training.chain.support import labelled_term, seen_transitions, worthwhile_transitions
-from structseq.training.corpus.seen import TermUses, check_labels
+from structseq.training.corpus.seen import TermUses, check_labels, count_columns
 from structseq.training.corpus.survey import TrainingSet
 
 
@@ -43,6 +43,9 @@ class ChainDesign:
     wiring: Wiring
 
     def new_model(self, data: TrainingSet) -> ChainModel:
+        def count_edges(space: LabelStates) -> np.ndarray:
+            return count_columns(data, TermUses(space, EDGES), space.shapes[EDGES].n_columns)
+
         classes, forbidden = data.survey.classes, None
         space = self._space(classes)
         space.check_size()
@@ -54,7 +57,7 @@ class ChainDesign:
         if forbidden is not None:
             model = model.with_forbidden(forbidden)
         if self.order == 2:
-            return second_order(model, np.flatnonzero(seen_transitions(data)))
+            return second_order(model, np.flatnonzero(seen_transitions(data)), count_edges)
         return model
 
     def _space(self, classes: Sequence[Label]) -> LabelStates:

@@ -91,10 +91,6 @@ class Problem(NamedTuple):
     weights: np.ndarray
     rates: np.ndarray
 
-    @property
-    def margins(self) -> np.ndarray:
-        return np.full(len(self.allowed), float(self.margin))
-
 
 class Learning(Protocol):
     """Weights on their way."""

@@ -45,20 +45,25 @@ class WeightBuffer:
     A weight, in the units of its attribute, is `gains * x`.
     """
 
-    def __init__(self, model: ChainModel, n_jobs: int | None) -> None:
+    def __init__(self, model: ChainModel, counts: np.ndarray, n_jobs: int | None) -> None:
         self.n_jobs = n_jobs
-        terms, blocks = dict(model.terms), []
+        self.scorer = Scorer(
+            model.space, model.terms, model.normalisation, model.n_dense, counts=counts
+        )
+        blocks = []
         for name, term in model.terms.items():
-            if name in model.space.ties:
-                tied = model.space.ties[name].apply(term)
+            if tied := self.scorer.tied.get(name):
                 entries = np.ones(len(tied.sources)), (tied.targets, tied.sources)
                 blocks.append(sparse.coo_array(entries, (len(tied.term.values), len(term.values))))
-                terms[name] = tied.term
-            elif model.space.ties:
+            elif self.scorer.tied:
                 blocks.append(sparse.eye_array(len(term.values)))
+        # Of the slots that hold -inf, only these are ever written.
+        closed, layout = self.scorer.closed, self.scorer.layout
+        is_written = np.zeros(layout.size, bool)
+        is_written[layout.slots] = True
+        self._closed = closed[is_written[closed]]
         # From the model's weights to the kernel's, unless they are the same.
         self._tie = sparse.csr_array(sparse.block_diag(blocks)) if blocks else None
-        self.scorer = Scorer(model.space, terms, model.normalisation, model.n_dense)
 
     def fork(self, n_jobs: int | None) -> Self:
         """A copy that can be used at the same time as this one."""
@@ -72,7 +77,7 @@ class WeightBuffer:
             in_chunks(layout.kernels.spread, len(x), self.n_jobs, x, gains, layout.slots, buffer)
         else:
             buffer[layout.slots] = self._tie @ (gains * x)
-        buffer[self.scorer.closed] = -np.inf
+        buffer[self._closed] = -np.inf
 
     def collect(self, gradients: list[np.ndarray], gains: np.ndarray) -> np.ndarray:
         """The gradient in x, from the sum of some gradients in the buffer. Those are cleared."""
@@ -101,12 +106,13 @@ class Evaluator:
     def __init__(
         self,
         model: ChainModel,
+        counts: np.ndarray,
         units: np.ndarray | None,
         rounder: float,
         margin: float,
         n_jobs: int | None,
     ) -> None:
-        self.buffer = WeightBuffer(model, n_jobs)
+        self.buffer = WeightBuffer(model, counts, n_jobs)
         self._units, self._rounder, self._margin = units, rounder, margin
         # Without edges the two normalisations agree, and the local one needs no recursion.
         self._local = model.normalisation != "global"
@@ -215,7 +221,9 @@ class Likelihood:
         self, model: ChainModel, data: TrainingSet, margin: float, n_jobs: int | None
     ) -> None:
         self.data, survey = data, data.survey
-        self._evaluator = Evaluator(model, survey.units, survey.rounder, margin, n_jobs)
+        self._evaluator = Evaluator(
+            model, survey.counts, survey.units, survey.rounder, margin, n_jobs
+        )
         self._bound = self._bind(model, margin)
         self._posterior: np.ndarray | None = None
         if data.resources.checkpoint is not None:

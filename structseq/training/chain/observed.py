@@ -5,9 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from structseq import _ext
 from structseq.training.objective import Objective
-from structseq.training.optimize import Step, in_chunks
+from structseq.training.optimize import Step
 
 # It is given an iteration's figures by name, and the labels predicted for any held-out tokens.
 Observer = Callable[[dict[str, float], np.ndarray | None], None]
@@ -15,9 +14,7 @@ Observer = Callable[[dict[str, float], np.ndarray | None], None]
 
 def figures_of(objective: Objective, x: np.ndarray, step: Step) -> dict[str, float]:
     """Of the step of a descent that has led to x."""
-    vectors = objective.unmixed(x), objective.unmixed_gradient(step.gradient), objective.scales
-    parts = in_chunks(_ext.kernels.measure, len(x), objective.n_jobs, *vectors, objective.l1)
-    weight_squares, slope_squares, n_active = np.sum(parts, axis=0)
+    weight_squares, slope_squares, n_active = objective.measure(x, step.gradient)
     return {
         "feature_norm": math.sqrt(weight_squares),
         "error_norm": math.sqrt(slope_squares),

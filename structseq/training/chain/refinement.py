@@ -40,11 +40,12 @@ def minimize_in_stages(
             return _NEXT_STAGE
         return None
 
+    x = objective.start()
     while True:
         stage = new_stage(objective)
         minimum = minimize(
             objective,
-            objective.start(),
+            x,
             l1=objective.l1,
             stopping=stopping._replace(max_iter=stopping.max_iter - n_before),
             optimizer=optimizer,
@@ -52,11 +53,15 @@ def minimize_in_stages(
             n_jobs=objective.n_jobs,
             is_positive=True,
             note_step=stage.note_step,
+            overwrite_x=True,
         )
         if minimum.reason != _NEXT_STAGE:
             return objective, minimum
-        objective = objective.refined(objective.model_at(minimum.x))
-        n_before = len(losses)
+        model = objective.model_at(minimum.x)
+        del x, minimum  # each holds a long vector
+        objective = objective.refined(model)
+        x, n_before = objective.start(model), len(losses)
+        del model
 
 
 def _is_due(losses: list[float], n_before: int, stopping: Stopping) -> bool:

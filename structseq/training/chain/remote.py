@@ -39,7 +39,7 @@ class RemoteLikelihood(Likelihood):
     def _bind(self, model: ChainModel, margin: float) -> Shards[Bound]:
         shards, survey = self.data.shards, self.data.survey
         assert isinstance(shards, OnCluster)
-        recipe = _Recipe(model, survey.units, survey.rounder, margin)
+        recipe = _Recipe(model, survey.counts, survey.units, survey.rounder, margin)
         self._recipe = shards.share(recipe)
         return shards.transform(_bind, recipe)
 

@@ -49,10 +49,10 @@ class ProductWeights:
         self.trains_chain = self.trains_base or (has_summed and not only_sampled)
         self._parts: list[_Part] = []
         if self.trains_chain:  # a buffer of our own, and no dense block with a gradient apart
-            scorer = replace(base, terms=_in_units(base.terms, survey), n_dense=0).scorer
+            scorer = replace(base, terms=_in_units(base.terms, survey), n_dense=0).whole_scorer
             problem = scorer.problem(data.rows, data.targets, survey.units)
         else:
-            scorer = base.scorer
+            scorer = base.whole_scorer
             problem = scorer.problem(data.rows, data.targets)
         if base_c2 is not None:
             self._parts.append(_Part(None, base.terms, scorer.layout, scorer.weights, base_c2))
