@@ -16,10 +16,9 @@ import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike, atomic_write
-from structseq.storage.records import NewerFormatError, Record, is_flat
+from structseq.storage.records import CRFSUITE_MAGIC, NewerFormatError, Record, is_flat
 from structseq.storage.upgrade.format2 import upgrade_format_2
 
-CRFSUITE_MAGIC = b"lCRF"  # how a file of CRFsuite's begins
 FORMAT_VERSION = 3
 
 _INDEX = "model.json"

@@ -8,6 +8,8 @@ from structseq._util.errors import InputError
 
 Fields = dict[str, Any]
 
+CRFSUITE_MAGIC = b"lCRF"  # how a file of CRFsuite's begins, which is read as records too
+
 
 class NewerFormatError(InputError):
     """The file is whole, but only a later release can read it."""
