@@ -15,6 +15,7 @@ from loopback import Loopback
 
 import structseq
 from structseq._util.errors import DataWarning
+from structseq.tasks.many_files.jobs import Tagging
 
 pd = pytest.importorskip("pandas")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -87,6 +88,17 @@ def test_parquet_outputs_have_one_schema_and_keep_their_columns(run, model):
     assert whole["spans"].to_pylist()[-2:] == [None, []]
 
 
+def test_pandas_reads_back_whatever_types_it_wrote(run, model):
+    for name, texts in {"a": pd.Categorical(TEXTS), "empty": [], "gaps": [None]}.items():
+        columns = {"body": texts, "spans": pd.array([None] * len(texts), "Int64")}
+        pd.DataFrame(columns).to_parquet(f"in/{name}.parquet")
+    run("tag model in/*.parquet --columns body --out out")
+    assert pq.read_schema("out/empty.parquet").equals(pq.read_schema("out/gaps.parquet"))
+    tagged = pd.read_parquet("out/a.parquet")
+    assert list(map(str, tagged.dtypes)) == ["category", "Int64", "object"]
+    assert list(map(len, tagged["spans"])) == [2, 2, 0]
+
+
 def test_a_second_run_does_only_what_is_missing_or_changed(run, model):
     for name in "abcd":
         Path(f"in/{name}.txt").write_text("nobody came\n")
@@ -116,6 +128,27 @@ def test_no_other_work_is_overwritten_or_mixed_in(run, model):
     assert "another model" in run("tag other in/a.jsonl --out in/out", status=2).err
     assert "need --out" in run("tag model in/**/*.jsonl", status=2).err
     assert "No such file" in run("tag model in/b.jsonl --out out", status=2).err
+
+
+def test_an_output_belongs_to_its_input_even_if_that_moves(run, model):
+    Path("more").mkdir()
+    Path("in/a.txt").write_text(TEXTS[0])
+    Path("more/a.txt").write_text("nobody came")
+    run("tag model in/a.txt --out out")
+    assert "holds the answers for" in run("tag model more/a.txt --out out", status=2).err
+    os.rename("in", "moved")
+    assert "Wrote 0 files" in run("tag model moved/a.txt --out out").err
+    assert spans_in("out/a.jsonl") == SPANS[:1]
+
+
+def test_no_fault_in_one_file_stops_the_rest(run, model, monkeypatch):
+    def write(self, model, source, options, out):
+        out.write(b"%d" % (1 // len(source.text())))
+
+    monkeypatch.setattr(Tagging, "write", write)
+    files = {"in/a.txt": "", "in/b.txt": "b"}
+    assert "in/a.txt: ZeroDivisionError" in run("tag model in/* --out out", 2, **files).err
+    assert outputs() == ["b.jsonl"]
 
 
 def test_a_token_tagger_keeps_each_files_layout_in_python(run):

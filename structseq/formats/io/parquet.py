@@ -1,5 +1,6 @@
 """Parquet files, a batch of rows at a time. Only this module imports pyarrow."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -42,20 +43,19 @@ def rewrite_parquet(
         column: That of the texts.
         new_column: It takes the place of `column`, if it has that name, and else comes last. Any
             other column of its name becomes `input_NAME`.
-        example: A value of the new column. It gives the type, even to a file without rows.
+        example: A value of a further column. It gives the type, even to a file without rows.
     """
     with open(path, "rb") as file:
         table = _Table(file, path)
         pa, schema = _pyarrow(path), table.schema
-        field = pa.field(new_column, pa.infer_type([example]))
-        position = schema.get_field_index(new_column)
-        if new_column != column and position >= 0:
-            name = new_column
-            while name in schema.names:
-                name = f"input_{name}"
-            schema = schema.set(position, schema.field(position).with_name(name))
-        position = position if new_column == column else len(schema)
-        schema = schema.set(position, field) if new_column == column else schema.append(field)
+        source = schema.get_field_index(column)
+        if _type_name(schema.types[source]) == "number" or schema.types[source] == pa.null():
+            # Without a text to go by, pandas gives the column one of these types.
+            schema = schema.set(source, pa.field(column, pa.string()))
+        if new_column != column:
+            field = pa.field(new_column, pa.infer_type([example]))
+            schema = _with_name_free(schema, new_column).append(field)
+        target = schema.get_field_index(new_column)
         with pa.parquet.ParquetWriter(out, schema) as writer:
             for batch in table.batches():
                 texts = table.as_list(batch.column(column))
@@ -64,8 +64,26 @@ def rewrite_parquet(
                 made = iter(convert([text for text in texts if text is not None]))
                 values = [None if text is None else next(made) for text in texts]
                 columns = batch.columns
-                columns[position : position + 1] = [pa.array(values, field.type)]
+                columns[source] = columns[source].cast(schema.types[source])
+                columns[target : target + 1] = [pa.array(values, schema.types[target])]
                 writer.write_batch(pa.record_batch(columns, schema=schema))
+
+
+def _with_name_free(schema: Any, name: str) -> Any:
+    """Any column of this name is renamed, also in pandas' note of the columns' types."""
+    if (position := schema.get_field_index(name)) < 0:
+        return schema
+    other, note = name, schema.pandas_metadata
+    while other in schema.names:
+        other = f"input_{other}"
+    schema = schema.set(position, schema.field(position).with_name(other))
+    if not note:
+        return schema
+    for each in note["columns"]:
+        if each.get("field_name") == name:
+            each.update(name=other, field_name=other)
+    note["index_columns"] = [other if each == name else each for each in note["index_columns"]]
+    return schema.with_metadata(schema.metadata | {b"pandas": json.dumps(note)})
 
 
 class _Table:

@@ -20,6 +20,14 @@ class Pair(NamedTuple):
     output: str
 
 
+class _Input(NamedTuple):
+    """What an output was made from."""
+
+    path: str
+    version: list[int] | None
+    reading: list[Any]
+
+
 class OutputFolder:
     """It keeps a record of the work that it is for, and of the input behind each output.
 
@@ -34,7 +42,7 @@ class OutputFolder:
         self.path, self._fingerprint = Path(path), fingerprint
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{path} is a file, and --out must name a folder")
-        self._inputs: dict[str, Any] = self._read_record()
+        self._inputs = self._read_record()
 
     def plan(
         self, data: Any, suffix: Callable[[str], str], reading: list[Any]
@@ -46,18 +54,15 @@ class OutputFolder:
         if not inputs:
             raise InputError(f"the files are all outputs in {self.path}. Name their inputs.")
         named = dict(zip(_output_names(inputs, root, suffix), inputs, strict=True))
-        for name in named:
-            if name not in self._inputs and os.path.lexists(self.path / name):
-                raise InputError(
-                    f"--out would overwrite {self.path / name}, which structseq did not write. "
-                    "Name another folder."
-                )
+        for name, path in named.items():
+            if os.path.lexists(self.path / name):
+                self._check_replaceable(name, path)
         missing, done = [], []
         for name, path in named.items():
-            output, version = self.path / name, [_version(path), *reading]
-            if self._inputs.get(name) != version:
+            output, now = self.path / name, _Input(self._way_to(path), _version(path), reading)
+            if name not in self._inputs or self._inputs[name]._replace(path=now.path) != now:
                 output.unlink(missing_ok=True)
-                self._inputs[name] = version
+            self._inputs[name] = now
             output.parent.mkdir(parents=True, exist_ok=True)
             (done if output.exists() else missing).append(Pair(path, str(output)))
         with atomic_write(self.path / RECORD) as file:
@@ -69,10 +74,29 @@ class OutputFolder:
         for folder in {(self.path / name).parent for name in self._inputs}:
             remove_drafts(folder)
 
-    def _read_record(self) -> dict[str, Any]:
+    def _check_replaceable(self, name: str, path: str) -> None:
+        """An output belongs to its input, which may have been changed, or moved as it was."""
+        whose = "structseq did not write"
+        if earlier := self._inputs.get(name):
+            was_at = os.path.normpath(self.path.resolve() / earlier.path)
+            was_moved = not os.path.exists(was_at) and earlier.version == _version(path)
+            if earlier.path == self._way_to(path) or was_moved:
+                return
+            whose = f"holds the answers for {was_at}"
+        raise InputError(
+            f"--out would overwrite {self.path / name}, which {whose}. Name another folder."
+        )
+
+    def _way_to(self, path: str) -> str:
+        """From this folder, so that the two can be moved together."""
+        target, start = Path(path).parent.resolve() / Path(path).name, self.path.resolve()
+        return os.path.relpath(target, start) if target.drive == start.drive else str(target)
+
+    def _read_record(self) -> dict[str, _Input]:
         try:
             record = json.loads((self.path / RECORD).read_bytes())
             work, inputs = record["work"], dict(record["inputs"])
+            inputs = {name: _Input(*each) for name, each in inputs.items()}
         except FileNotFoundError:
             return {}
         except (ValueError, TypeError, KeyError):
@@ -127,10 +151,10 @@ def _output_names(inputs: Sequence[str], root: str, suffix: Callable[[str], str]
     return outputs
 
 
-def _version(path: str) -> list[Any] | None:
+def _version(path: str) -> list[int] | None:
     """What changes when a file is changed or replaced. None if it cannot be found."""
     try:
         status = os.stat(path)
     except OSError:  # its worker will say why
         return None
-    return [os.path.basename(path), status.st_size, status.st_mtime_ns]
+    return [status.st_size, status.st_mtime_ns]

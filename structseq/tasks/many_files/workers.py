@@ -57,6 +57,8 @@ class Work:
                 fault = str(error) if pair.input in str(error) else f"{pair.input}: {error}"
             except MemoryError:
                 fault = f"{pair.input}: out of memory"
+            except Exception as error:  # whatever one file sets off, the others go on
+                fault = f"{pair.input}: {error!r:.300}. Run it without --out for the details."
         return Outcome(pair, fault, tuple(warnings))
 
 
