@@ -15,6 +15,7 @@ from spacy.util import filter_spans, minibatch
 from structseq._util.errors import InputError
 
 _MODEL_FILE = "structseq.model"
+_INHERITED = "tag", "pos", "morph", "ent_type", "ent_kb_id", "ent_id"
 
 
 @Language.factory(
@@ -133,7 +134,7 @@ def _split_tokens(doc: Doc, offsets: list[int]) -> None:
         key: [(span.start_char, span.end_char, span.label, span.kb_id, span.id) for span in group]
         for key, group in doc.spans.items()
     }
-    is_parsed = doc.has_annotation("DEP")
+    is_parsed, has_sentences = doc.has_annotation("DEP"), doc.has_annotation("SENT_START")
     with doc.retokenize() as retokenizer:
         for position, texts in pieces.items():
             token, n_more = doc[position], len(texts) - 1
@@ -143,6 +144,17 @@ def _split_tokens(doc: Doc, offsets: list[int]) -> None:
             else:
                 heads, attributes = [(token, n) for n in range(len(texts))], {}
             retokenizer.split(token, texts, heads, attributes)
+    n_added = 0
+    for position, texts in pieces.items():
+        first, *others = doc[position + n_added : position + n_added + len(texts)]
+        n_added += len(others)
+        # spaCy leaves in a new token the annotations of the one that stood in its place.
+        for token in others:
+            for name in _INHERITED:
+                setattr(token, name, getattr(first, name))
+            token.lemma = token.orth if first.lemma else 0
+            if not is_parsed:
+                token.is_sent_start = False if has_sentences else None
     for key, spans in groups.items():
         for position, (start, end, label, kb_id, span_id) in enumerate(spans):
             doc.spans[key][position] = doc.char_span(start, end, label, kb_id, span_id=span_id)

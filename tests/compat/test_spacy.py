@@ -90,6 +90,15 @@ def test_what_earlier_components_found_survives_a_split(saved):
     assert [ent.text for ent in doc.ents] == ["Nora Quill", "Oakmere", "Nora", "came"]
 
 
+def test_the_pieces_of_a_token_are_annotated_as_it_was(saved):
+    nlp = pipeline(saved)
+    given = {"tags": ["X", "VBD"], "pos": ["X", "VERB"], "ents": ["O", "B-ACT"]}
+    doc = spacy.tokens.Doc(nlp.vocab, TEXTS[1].split(), sent_starts=[True, True], **given)
+    nlp.get_pipe("structseq")(doc)
+    assert [sentence.text for sentence in doc.sents] == TEXTS[1].split()
+    assert [(token.tag_, token.pos_) for token in doc] == [("X", "X")] * 3 + [("VBD", "VERB")]
+
+
 def test_a_parse_survives_a_split(saved):
     nlp = pipeline(saved)
     doc = spacy.tokens.Doc(nlp.vocab, TEXTS[1].split(), heads=[1, 1], deps=["nsubj", "ROOT"])
