@@ -1,9 +1,9 @@
 """Two models on the same data: the difference of their scores, and what was gained and lost."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import repeat
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from structseq._util.errors import InputError
 from structseq.data.examples import Examples
@@ -21,6 +21,8 @@ from structseq.tasks.scoring import ratios_of
 
 _MAIN_METRICS = "span_f1", "accuracy"  # the first that the task has
 
+_Judged = tuple[set[Any], set[Any]]  # the right and the wrong of one sequence: (start, end, label)
+
 
 class _Item(NamedTuple):
     """A span, a labelled token, or an event. It counts characters in raw text, and else tokens."""
@@ -35,28 +37,51 @@ class _Scored(NamedTuple):
     task: TaskName
     examples: Examples
     evaluation: Evaluation
-    ratios: dict[str, Ratio]
-    right: set[_Item]
-    wrong: set[_Item]  # spans that are not in the data; a token has a label either way
+    predictions: dict[int, Prediction]  # by record; a predictor leaves out its training cases
+
+    def ratios(self, records: list[int]) -> dict[str, Ratio]:
+        some = replace(self.evaluation, predictions=[self.predictions[n] for n in records])
+        return ratios_of(self.task, some, some.outside)
+
+    def judge(self, records: list[int]) -> tuple[set[_Item], set[_Item]]:
+        """What is right, and the spans that are not in the data. A token has a label either way."""
+        right, wrong = set[_Item](), set[_Item]()
+        for record in records:
+            its_right, its_wrong = self._judge(self.predictions[record])
+            right.update(_Item(record, *each) for each in its_right)
+            wrong.update(_Item(record, *each) for each in its_wrong)
+        return right, wrong
+
+    def _judge(self, prediction: Prediction) -> _Judged:
+        if self.task == "spans":
+            return _judge_spans(prediction)
+        if self.task != "tokens":
+            return _judge_events(prediction)
+        (pairs,) = pair_up([prediction.truth], [prediction.answer])
+        if "span_f1" in self.evaluation.scores:
+            return _judge_chunks(pairs, self.evaluation.outside)
+        return _judge_tokens(pairs)
 
 
 def compare(model: Any, other: Any, data: Data, options: Options) -> Record:
     """What `structseq compare --json` prints. Each difference is `other` less `model`."""
     first, second = (_score(each, data, options) for each in (model, other))
-    _check_alike(first, second)
-    units = Splitter.of(first.examples).units
+    records = _shared_records(first, second)
+    units = np.unique(Splitter.of(first.examples).units[records], return_inverse=True)[1]
+    ratios, others = first.ratios(records), second.ratios(records)
     scores = {
-        name: {"model": ratio.score(), "other": second.ratios[name].score()}
-        | paired_difference(ratio, second.ratios[name], units)._asdict()
-        for name, ratio in first.ratios.items()
-        if name in second.ratios
+        name: {"model": ratio.score(), "other": others[name].score()}
+        | paired_difference(ratio, others[name], units)._asdict()
+        for name, ratio in ratios.items()
+        if name in others
     }
+    (right, wrong), (now_right, now_wrong) = first.judge(records), second.judge(records)
     metric = next((name for name in _MAIN_METRICS if name in scores), next(iter(scores)))
     changes = {
-        "gained": second.right - first.right,
-        "lost": first.right - second.right,
-        "dropped_mistakes": first.wrong - second.wrong,
-        "added_mistakes": second.wrong - first.wrong,
+        "gained": now_right - right,
+        "lost": right - now_right,
+        "dropped_mistakes": wrong - now_wrong,
+        "added_mistakes": now_wrong - wrong,
     }
     listed = {
         name: [
@@ -78,26 +103,11 @@ def _score(given: Any, data: Data, options: Options) -> _Scored:
         examples = test.collect()
         evaluation = task.evaluate(model, test, options)
     test.findings.report()
-    predictions, outside = evaluation.predictions, evaluation.outside
-    if task.name == "spans":
-        judged = map(_judge_spans, predictions)
-    elif task.name != "tokens":
-        judged = map(_judge_events, predictions)
-    else:
-        pairs = pair_up([each.truth for each in predictions], [each.answer for each in predictions])
-        has_spans = "span_f1" in evaluation.scores
-        judged = (
-            map(_judge_chunks, pairs, repeat(outside)) if has_spans else map(_judge_tokens, pairs)
-        )
-    right, wrong = set[_Item](), set[_Item]()
-    for record, (its_right, its_wrong) in enumerate(judged):
-        right.update(_Item(record, *each) for each in its_right)
-        wrong.update(_Item(record, *each) for each in its_wrong)
-    ratios = ratios_of(task.name, evaluation, outside)
-    return _Scored(task.name, examples, evaluation, ratios, right, wrong)
-
-
-_Judged = tuple[set[Any], set[Any]]  # the right and the wrong of one sequence: (start, end, label)
+    predictions = dict(enumerate(evaluation.predictions))
+    if len(predictions) < len(examples):
+        records = {id(case): record for record, case in enumerate(examples.X)}
+        predictions = {records[id(each.input)]: each for each in evaluation.predictions}
+    return _Scored(task.name, examples, evaluation, predictions)
 
 
 def _judge_spans(prediction: Prediction) -> _Judged:
@@ -123,19 +133,25 @@ def _judge_events(prediction: Prediction) -> _Judged:
     return {(n, n + 1, str(came[n])) for n, rank in ranks if rank == 1}, set()
 
 
-def _check_alike(first: _Scored, second: _Scored) -> None:
-    def truths(scored: _Scored) -> Iterator[Any]:
-        for each in scored.evaluation.predictions:
-            sequence = each.input if each.truth is None else each.truth
-            yield list(map(str, sequence))  # one model may know a label as 1, and the other as "1"
+def _shared_records(first: _Scored, second: _Scored) -> list[int]:
+    """Those on which both models were scored, against the same answers."""
+    records = sorted(first.predictions.keys() & second.predictions.keys())
+
+    def truths(scored: _Scored) -> list[list[str]]:
+        predictions = map(scored.predictions.__getitem__, records)
+        # One model may know a label as 1, and the other as "1".
+        return [list(map(str, p.input if p.truth is None else p.truth)) for p in predictions]
 
     if first.task != second.task:
         raise InputError(f"one model reads the data as {first.task}, the other as {second.task}")
-    if list(truths(first)) != list(truths(second)):
+    if len(first.examples) != len(second.examples) or truths(first) != truths(second):
         raise InputError(
             "the two models take different answers from the data, so their scores cannot be "
             "compared. Name the column of the answers with --label, or with --symbol in a log."
         )
+    if not records:
+        raise InputError("each case was in the training data of one model. Give another log.")
+    return records
 
 
 def _described(item: _Item, examples: Examples) -> Record:

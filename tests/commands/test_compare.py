@@ -70,6 +70,20 @@ def test_predictors_and_a_difference_that_is_real(run):
     assert (same["difference"], same["gained"], same["lost"]) == (0, [], [])
 
 
+def test_only_cases_that_neither_model_learnt_from_are_compared(run):
+    steps = ["open pay close"] * 4 + ["open check close"] * 12
+    log = "case,activity,time\n" + "".join(
+        f"{case},{step},2024-03-{case + 1:02} 0{hour}:00\n"
+        for case, names in enumerate(steps)
+        for hour, step in enumerate(names.split())
+    )
+    run("train log.csv --out a --model NGram --before 2024-03-05", **{"log.csv": log})
+    run("train log.csv --out b --model NGram --before 2024-03-13")
+    found = json.loads(run("compare a b log.csv --json").out)
+    assert {item["record"] for item in found["gained"]} == {12, 13, 14, 15}
+    assert found["other"] == json.loads(run("evaluate b log.csv --json").out)["accuracy"] == 1
+
+
 def test_models_of_different_labels_are_not_compared(run):
     data = "word,pos,chunk,sentence\n" + "".join(f"we,P,X,{n}\nsaw,V,Y,{n}\n" for n in range(6))
     for label in "pos", "chunk":
