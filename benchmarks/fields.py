@@ -1,10 +1,12 @@
 """Records from references, and the cutting of plain text.
 
     python benchmarks/fields.py records [MODEL]    # needs pybtex, and pandoc through pypandoc
+    python benchmarks/fields.py names
     python benchmarks/fields.py cutting
 
 `records` trains on AnyStyle, unless given that model, and parses ParsCit's files. A title or a
-list of authors is right if its letters and digits are those of the marked field.
+list of authors is right if its letters and digits are those of the marked field. `names` splits
+UMass's marked lists of authors, and compares the family names with the marked ones.
 """
 
 import json
@@ -43,6 +45,19 @@ def records(model: str | None = None) -> None:
             counts = len(X), len(by_pandoc), len(parse_string(bibtex, "bibtex").entries)
             shares = zip(*map(_are_right, X, y, json.loads(csl)), strict=True)
             print(f"{name:14}", *(f"{n:7}" for n in counts), *map(_per_cent, shares))
+
+
+def names() -> None:
+    def text_of(marked: str) -> str:  # UMass has a space before each punctuation mark
+        return re.sub(r" ([.,;:)])", r"\1", " ".join(re.sub("<.*?>", " ", marked).split()))
+
+    text = (data_home() / "umass/testing.docs").read_text(encoding="utf-8")
+    are_right = []
+    for authors in re.findall("<authors>(.*?)</authors>", text):
+        true = re.findall("<person-last>(.*?)</person-last>", authors)
+        found = [name.get("family", "") for name in split_names(text_of(authors))]
+        are_right.append(list(map(_letters, true)) == list(map(_letters, filter(None, found))))
+    print(f"{_per_cent(tuple(are_right))} % of {len(are_right)} lists have every family name right")
 
 
 def cutting() -> None:
@@ -90,4 +105,4 @@ def _per_cent(answers: tuple[bool | None, ...]) -> str:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    {"records": records, "cutting": cutting}[sys.argv[1]](*sys.argv[2:])
+    {"records": records, "names": names, "cutting": cutting}[sys.argv[1]](*sys.argv[2:])

@@ -8,10 +8,14 @@ from pathlib import Path
 import pytest
 
 import structseq
+from structseq.data.document import TextSpan
 from structseq.formats import read_labelled
 from structseq.formats.records.bibliography import Bibliography
+from structseq.formats.records.bibtex import render_bibtex
+from structseq.formats.records.csl import citations
 from structseq.formats.records.names import split_names
 from structseq.formats.records.values import value_of
+from structseq.formats.spans.entry import Entry, Tagged
 
 AUTHORS = ["N. Quill and T. Lin.", "I. Marsh.", "E. Thorn, O. Varn."]
 TITLES = ["On oaks & elms.", "Tides of the north.", "A study of salt."]
@@ -171,6 +175,61 @@ def test_a_pasted_bibliography_is_split(run, models, layout):
     records = structseq.parse(models / "references", text)
     assert [(each["title"], each["pages"]) for each in records] == [("On oaks & elms", "1-10")] * 3
     assert run(f"tag {models}/references text", text=text).out.count("<author>") == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " ".join(f"[{n}] {REFERENCE}" for n in (1, 2, 3)),
+        pasted([REFERENCE] * 3, "[{}] ").replace("\n[2]", "\n\n12\n\f\n[2]"),
+        f"{textwrap.fill(REFERENCE, 40, initial_indent='  ')}\n" * 3,
+    ],
+    ids=["one line", "a page number", "indented first lines"],
+)
+def test_other_layouts_of_a_bibliography(text):
+    lines = text.split("\n")
+    assert [each.text for each in Bibliography(lines).split(lines)] == [REFERENCE] * 3
+
+
+def item_of(*references):
+    """The last one's item, and all as BibTeX, from fields such as `date=1936|pages=1-9`."""
+    parsed = []
+    for reference in references:
+        fields = [field.split("=") for field in reference.split("|")]
+        spans = [TextSpan(0, 0, label, text, 1.0) for label, text in fields]
+        entry = Entry(" ".join(text for _, text in fields), "", fields={"Row id": 7})
+        parsed.append(Tagged(entry, spans))
+    items = list(citations(parsed))
+    return items[-1], "".join(render_bibtex(items))
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        (
+            "date=2014 Mar|volume=5;47(1):",
+            {"issued": {"date-parts": [[2014, 3, 5]]}, "volume": "47"},
+        ),
+        ("date=(2014-03-05).", {"issued": {"date-parts": [[2014, 3, 5]]}, "note": None}),
+        ("date=Marburg 1974.", {"issued": {"date-parts": [[1974]]}, "note": "Marburg 1974"}),
+        (
+            "volume=Vol. 2, Nos. 1-4,|pages=pages 3--9",
+            {"issue": "1-4", "page": "3-9", "note": None},
+        ),
+        ("booktitle=Hermes|volume=115", {"type": "article-journal"}),
+        ("booktitle=In Oaks,|volume=2", {"type": "chapter", "container-title": "Oaks"}),
+        ("author=\u2014\u2014\u2014.|title=Elms", {"author": [{"family": "Lin", "given": "T."}]}),
+    ],
+)
+def test_variables(fields, expected):
+    item, _ = item_of("author=T. Lin|title=Oaks", fields)
+    assert {name: item.get(name) for name in expected} == expected
+
+
+def test_bibtex_follows_its_conventions():
+    _, text = item_of("author=Quill NT, Lin T.J., et al.|title=Oaks|date=March 2014")
+    assert "author = {Quill, N. T. and Lin, T. J. and others}," in text
+    assert "month = mar," in text and "input_row_id = {7}," in text
 
 
 @pytest.mark.parametrize("marker", ["[{}] ", "{}. "])

@@ -24,6 +24,7 @@ _MARKERS = [
         r"\s*[-*\u2022\u25aa\u25e6]\s+",
     )
 ]
+_BRACKETED = re.compile(r"(?:^\s*|(\S) )\[([1-9]\d{0,5})\] (?=[^\W\da-z])")
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?!\d)")
 _OPENS_WITH_AUTHOR = re.compile(r"(?:[A-Z]\.[- ]?)+ ?\w\w|[^\W\d_a-z][\w'-]+,? [A-Z]{1,3}\b[.,]")
 _GREATEST_GAP = 3  # in the numbers
@@ -47,6 +48,7 @@ class Bibliography:
     """
 
     def __init__(self, first_lines: Sequence[str]) -> None:
+        first_lines = [line for _, line in _numbered(first_lines)]
         lines = list(dropwhile(_is_front_matter, first_lines))
         self._marker = _find_marker(list(filter(str.strip, lines)))
         self._opens = None if self._marker else _find_rule(lines)
@@ -55,7 +57,7 @@ class Bibliography:
         self.is_pasted = bool(self._marker or self._opens or has_heading)
 
     def split(self, lines: Iterable[str]) -> Iterator[Reference]:
-        numbered = dropwhile(lambda each: _is_front_matter(each[1]), enumerate(lines, 1))
+        numbered = dropwhile(lambda each: _is_front_matter(each[1]), _numbered(lines))
         start, marker, last_number, held = 0, "", None, list[str]()
         for number, line in numbered:
             found = self._marker and self._marker.match(line)
@@ -86,6 +88,22 @@ class Bibliography:
                 words.append(first)
             words += others
         return " ".join(words)
+
+
+def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """The lines without page numbers, and broken before the next `[12]` if it follows on."""
+    expected, before = 0, ""
+    for number, line in enumerate(lines, 1):
+        is_page_number = not before.strip() and line.strip().isdigit() and len(line.strip()) < 4
+        start, before = 0, line
+        for found in _BRACKETED.finditer(line):
+            if found[1] and int(found[2]) == expected:
+                yield number, line[start : found.end(1)]
+                start = found.end(1)
+            if not found[1] or int(found[2]) == expected:
+                expected = int(found[2]) + 1
+        if not is_page_number:
+            yield number, line[start:]
 
 
 def _is_front_matter(line: str) -> bool:
@@ -133,6 +151,8 @@ def _find_rule(lines: list[str]) -> Rule | None:
     n_indented = sum(_indent(line) > margin for line in filled)
     if 5 * n_indented >= len(filled):  # a hanging indent
         return lambda held, line: _indent(line) <= margin
+    if 5 * sum(_indent(line) < margin for line in filled) >= len(filled):  # as paragraphs have
+        return lambda held, line: _indent(line) >= margin
     width = max(len(line.rstrip()) for line in filled)
     pairs = [(line, after) for line, after in pairwise(lines) if line.strip() and after.strip()]
     n_broken = sum(

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from structseq.formats.records.csl import ROLES, Item
+from structseq.formats.io.rows import cell_text
+from structseq.formats.records.csl import MONTHS, ROLES, Item
 from structseq.formats.records.names import Name
+from structseq.formats.tokens.tables import unused_name
 
 _TYPES = {
     "article-journal": "article",
@@ -43,7 +45,12 @@ def render_bibtex(items: Iterable[Item]) -> Iterator[str]:
         kind = _TYPES.get(item["type"], "misc")
         if kind == "phdthesis" and "master" in item.get("genre", "").lower():
             kind = "mastersthesis"
-        fields = "".join(f"  {name} = {{{text}}},\n" for name, text in _fields(item) if text)
+        # A month is one of BibTeX's own abbreviations, which stand without braces.
+        fields = "".join(
+            f"  {name} = {text if name == 'month' else '{' + text + '}'},\n"
+            for name, text in _fields(item)
+            if text
+        )
         yield f"@{kind}{{{item['id']},\n{fields}}}\n\n"
 
 
@@ -52,22 +59,39 @@ def _fields(item: Item) -> Iterator[tuple[str, str]]:
         return item.get(variable, "").translate(_ESCAPES)
 
     for role in ROLES:
-        yield role, " and ".join(map(_name, item.get(role, ())))
+        names = list(map(_name, item.get(role, ())))
+        has_more = names and role == "author" and item["custom"].get("et-al") is True
+        yield role, " and ".join([*names, "others"] if has_more else names)
     yield "title", _OWN_CAPITALS.sub(r"{\g<0>}", text("title"))
     yield "journal" if item["type"] == "article-journal" else "booktitle", text("container-title")
     issued = item.get("issued", {})
-    yield from zip(("year", "month"), map(str, issued.get("date-parts", [()])[0]), strict=False)
-    yield "year", issued.get("literal", "").translate(_ESCAPES)
+    year, *later = issued.get("date-parts", [[issued.get("literal", "")]])[0]
+    yield "year", str(year).translate(_ESCAPES)
+    yield "month", MONTHS[later[0] - 1] if later else ""
     yield "pages", text("page").replace("-", "--")
     yield _PUBLISHERS.get(item["type"], "publisher"), text("publisher")
     for variable, name in _FIELDS.items():
         yield name, text(variable)
     for variable in "DOI", "URL":
         yield variable.lower(), item.get(variable, "").translate(_IN_LINKS)
+    given = (each for each in item["custom"].items() if each[0] not in ("confidence", "et-al"))
+    taken: dict[str, str] = {}
+    for key, value in given:  # styles pass over fields that they do not know
+        name = "input_" + re.sub(r"[^a-z0-9]+", "_", key.lower().removeprefix("input_"))
+        taken[unused_name(name, list(taken))] = cell_text(value).translate(_ESCAPES)
+    yield from taken.items()
 
 
 def _name(name: Name) -> str:
     if "literal" in name:
         return f"{{{name['literal'].translate(_ESCAPES)}}}"
+    if "given" in name:  # styles take `N.T.` or `NT` for one name, and shorten it to `N.`
+        name = name | {"given": _spaced_initials(name["given"])}
     parts = [name[key].translate(_ESCAPES) for key in ("family", "suffix", "given") if key in name]
     return ", ".join(f"{{{part}}}" if "and" in part.lower().split() else part for part in parts)
+
+
+def _spaced_initials(given: str) -> str:
+    if given.isalpha() and given.isupper() and len(given) <= 3:
+        return " ".join(f"{letter}." for letter in given)
+    return re.sub(r"\.(?=\w)", ". ", given)

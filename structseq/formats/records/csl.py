@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from structseq.formats.io.json_values import dump_json
@@ -38,12 +39,17 @@ _PLAIN = "title", "collection-title", "publisher", "publisher-place", "genre", "
 
 _YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
 _RECENT_YEAR = re.compile(r"19\d\d|20[0-3]\d")
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})", re.IGNORECASE | re.ASCII)
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = re.compile(
+    rf"\b({'|'.join(MONTHS)})(?:r?uary|ch|il|[ey]|ust|t|t?ember|ober)?\b", re.IGNORECASE | re.ASCII
+)
+_DAY = re.compile(r"\b([12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?\b")
+_DAY_BEFORE_VOLUME = re.compile(r"(\d\d?);\s*(\d.*)")  # PubMed's `2014 Mar 5;47(1)`
+_ISO_DATE = re.compile(r"(\d{4})[-/](0[1-9]|1[0-2])[-/](0[1-9]|[12]\d|3[01])\b")
 _NUMERAL = r"(?:[A-Z]?-?\d+[A-Za-z]?|\b[IVXLC]+\b)"
 _RANGE = re.compile(r"([A-Za-z]{0,2}\d+)(?:\s*[-\u2010-\u2015\u2212]+\s*([A-Za-z]{0,2}\d+))?")
 _ISSUE = re.compile(
-    rf"(?:\b(?:no|nr|num|number|issue|iss|heft|n)\b|n[\u00b0\u00ba]|(?<=[\w ])\()[. ]*"
+    rf"(?:\b(?:nos?|nr|num|number|issue|iss|heft|n)\b|n[\u00b0\u00ba]|(?<=[\w ])\()[. ]*"
     rf"({_NUMERAL}(?:[-\u2013/]+\d+)?)",
     re.IGNORECASE,
 )
@@ -53,12 +59,23 @@ _IDENTIFIERS = {
     "ISBN": re.compile(r"\d[\d -]{8,16}[\dXx]"),
     "edition": re.compile(r"\d+"),
 }
-_OPENING_IN = re.compile(r"^(?:in|dans|en)\b:?\s+", re.IGNORECASE)
+_OPENING_IN = re.compile(r"^(?:in|dans|en)\b:?\s+(?:the (?=proc))?", re.IGNORECASE)
+# The variables that keep only a part of their field, and the words that may go unnoticed.
+_REDUCED = "date", "volume", "issue", "page", *_IDENTIFIERS
+_WORD = re.compile(r"[^\W\d]{3}[^\s,;:.()]*")
+_USUAL_WORD = re.compile(
+    r"vol\w*|nos|num(?:ber)?|iss(?:ue)?|heft|pages?|edn|edition|isbn|doi|url|https?|available|"
+    r"retrieved|from|online|[ivxlc]+",
+    re.IGNORECASE,
+)
+_ET_AL = re.compile(r"\bet\.? al\b|\band others\b")
+_SAME_AUTHORS = re.compile(r"\s*(?:[-_\u2013]{3}|[\u2014\u2015]{2}|\u2e3b)")
 _MEETING = re.compile(
     r"\b(?:proc\b|proceedings|conf\b|conference|sympos|workshop|congress|meeting)", re.I
 )
 _THESIS = re.compile(r"thesis|dissertation|\bdiss\b|th\u00e8se|\bph\. ?d", re.IGNORECASE)
 _REPORT = re.compile(r"report|\brep\b|\btech|\bmemo|working paper|\bTR\b", re.IGNORECASE)
+_OF_BOOKS = "publisher", "publisher-place", "ISBN", "edition", "editor"
 _SMALL_WORDS = frozenset({"a", "an", "the", "on", "of", "in"})
 
 
@@ -69,12 +86,18 @@ def are_reference_fields(labels: Iterable[Any]) -> bool:
 
 def citations(references: Iterable[Tagged]) -> Iterator[Item]:
     """An item for each parsed reference. What else its input had goes under `custom`."""
-    n_uses = Counter[str]()
+    n_uses, item = Counter[str](), Item()
     for parsed in references:
-        item = _item(
-            [(span.label, span.text) for span in parsed.spans] or [("note", parsed.entry.text)]
-        )
-        item["custom"] = with_fields({"confidence": confidence_of(parsed)}, parsed.entry.fields)
+        authors, text = item.get("author"), parsed.entry.text
+        item = _item([(span.label, span.text) for span in parsed.spans] or [("note", text)])
+        if authors and _SAME_AUTHORS.match(text):  # a rule stands for those of the one before
+            item["author"] = authors
+        own: Item = {"confidence": confidence_of(parsed)}
+        if any(
+            _variable(span.label) == "author" and _ET_AL.search(span.text) for span in parsed.spans
+        ):
+            own["et-al"] = True
+        item["custom"] = with_fields(own, parsed.entry.fields)
         key = _key(item)
         n_uses[key] += 1
         yield {"id": key if n_uses[key] == 1 else f"{key}-{n_uses[key]}"} | item
@@ -98,7 +121,11 @@ def _item(fields: list[tuple[str, str]]) -> Item:
     for label, text in fields:
         if value_of(text):
             texts[_variable(label)].append(text)
+    if "date" in texts and (day := _DAY_BEFORE_VOLUME.match(texts.get("volume", [""])[0])):
+        texts["date"][-1] += f" {day[1]}"
+        texts["volume"][0] = day[2]
     item: Item = {"type": _type(texts)}
+    reduced = [text for variable in _REDUCED for text in texts.get(variable, ())]
     for role in ROLES:
         if names := [name for text in texts.pop(role, ()) for name in split_names(text)]:
             item[role] = names
@@ -115,8 +142,15 @@ def _item(fields: list[tuple[str, str]]) -> Item:
         text = _joined(texts.pop(variable, ()))
         item[variable] = value_of(found[0]) if (found := pattern.search(text)) else text
     item["citation-number"] = _joined(texts.pop("citation-number", ()))
-    item["note"] = _joined(text for others in texts.values() for text in others)  # nothing is lost
+    unused = [text for text in reduced if _has_lost_words(text, str(list(item.values())[1:]))]
+    item["note"] = _joined(chain(*texts.values(), unused))
     return {variable: value for variable, value in item.items() if value}
+
+
+def _has_lost_words(field: str, kept: str) -> bool:
+    """Whether a field says more than what was `kept` of it, as `Oakmere 1936` does as a date."""
+    words = (word for word in _WORD.findall(field) if word not in kept)
+    return any(not (_USUAL_WORD.fullmatch(word) or _MONTH.match(word)) for word in words)
 
 
 def _joined(texts: Iterable[str]) -> str:
@@ -128,13 +162,16 @@ def _type(texts: dict[str, list[str]]) -> str:
     if "journal" in texts:
         return "article-journal"
     if "container-title" in texts:
-        is_meeting = _MEETING.search(" ".join(texts["container-title"]))
-        return "paper-conference" if is_meeting else "chapter"
+        container = " ".join(texts["container-title"])
+        if _MEETING.search(container):
+            return "paper-conference"
+        is_book = _OPENING_IN.match(container) or texts.keys() & _OF_BOOKS
+        return "chapter" if is_book or "volume" not in texts else "article-journal"
     if _THESIS.search(kind):
         return "thesis"
     if "genre" in texts and _REPORT.search(kind):
         return "report"
-    if texts.keys() & {"publisher", "publisher-place", "ISBN", "edition", "editor"}:
+    if texts.keys() & _OF_BOOKS:
         return "book"
     return "webpage" if "URL" in texts else "document"
 
@@ -143,8 +180,12 @@ def _date(texts: list[str]) -> dict[str, Any] | None:
     text = _joined(texts)
     if not (year := _YEAR.search(text)):
         return {"literal": text} if text else None
-    month = _MONTH.search(text)
-    parts = [int(year[0]), _MONTHS.index(month[1].lower()) + 1] if month else [int(year[0])]
+    parts = [int(year[0])]
+    if whole := _ISO_DATE.search(text):
+        parts = list(map(int, whole.groups()))
+    elif month := _MONTH.search(text):
+        days = _DAY.findall(text)
+        parts += [MONTHS.index(month[1].lower()) + 1, *(map(int, days) if len(days) == 1 else ())]
     return {"date-parts": [parts]}
 
 

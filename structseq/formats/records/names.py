@@ -12,11 +12,11 @@ _ROLE = (
     r"directors?|producers?|coord\.|chairs?"
 )
 _NO_NAME = re.compile(
-    rf"^in\b:?\s|\((?:{_ROLE}|ed|dir)\)|(?<![\w-])(?:{_ROLE})(?![\w-])|"
+    rf"^in\b:?\s|\((?:{_ROLE}|ed|dir)(?:\)|$)|(?<![\w-])(?:{_ROLE})(?![\w-])|"
     r"\bet\.? al(?:ii)?\b\.?|\band others\b|\bu\. ?a\.$|\.\.\.|\u2026|[()\[\]]",
     re.IGNORECASE,
 )
-_BETWEEN_PEOPLE = re.compile(r";|&|/|\s(?:and|AND|und|et|with|[-\u2013])\s")
+_BETWEEN_PEOPLE = re.compile(r";|&|/|\s(?:and|AND|und|et|with|[-\u2013])\s|\s[ye]\s(?=\w\.)")
 _INITIALS = re.compile(r"(?:-?[^\W\d_a-z](?:[a-z]?\.|(?![^\W\d_]))|-[a-z]\.)+")
 _GLUED_INITIALS = re.compile(r"(?<=[^\W\d_a-z]\.)(?=[^\W\d_a-z][^\W\d_]{2})")  # `A.Cau`
 _SUFFIX = re.compile(r"(?:Jr|Sr|II|III|IV|2nd|3rd)\.?")

@@ -55,8 +55,6 @@ def parse_records(model: Model, source: Source, options: Options) -> Iterator[li
 
 
 def write_records(model: Model, source: Source, options: Options) -> Iterator[str]:
-    if options.out:
-        raise InputError(f"--to={options.to} is printed. Save it with > FILE, and not with --out.")
     if options.to == "csv":
         labels = span_model(model, options).classes_
         return render_csv(parse_strings(model, source, options), labels)
