@@ -41,6 +41,7 @@ class TextSpan(NamedTuple):
         start: An offset into the Python string, as `end` is, so `text` is `string[start:end]`.
         label: The span's type.
         confidence: The probability of exactly this span: its label and both its ends.
+        id: That of the listed term that it is, or None. It is no item of the tuple.
     """
 
     start: int
@@ -48,6 +49,22 @@ class TextSpan(NamedTuple):
     label: str
     text: str
     confidence: float
+
+    @property
+    def id(self) -> str | int | None:
+        return None
+
+
+class TermSpan(TextSpan):
+    """A span that is a term of a list, with that term's `id`."""
+
+    id: str | int | None = None
+
+    @classmethod
+    def of(cls, span: TextSpan, id: str | int) -> "TermSpan":
+        named = cls(*span)
+        named.id = id
+        return named
 
 
 class DoubtfulSpan(NamedTuple):
@@ -110,7 +127,7 @@ class Document:
                 misfits.append((number, OVERLAPS))
             else:
                 taken[first:stop] = b"\1" * (stop - first)
-                tags[first:stop] = _tags_of_span(label, stop - first)
+                tags[first:stop] = tags_of_span(label, stop - first)
                 if self.starts[first] < start or end < self.stops[stop - 1]:
                     misfits.append((number, CUTS_TOKEN))
                 elif start < self.starts[first] or self.stops[stop - 1] < end:
@@ -136,7 +153,7 @@ def _by_precedence(spans: list[GivenSpan]) -> Iterator[tuple[int, GivenSpan]]:
             yield number, spans[number]
 
 
-def _tags_of_span(label: str, length: int) -> list[str]:
+def tags_of_span(label: str, length: int) -> list[str]:
     if length == 1:
         return [f"S-{label}"]
     return [f"B-{label}", *[f"I-{label}"] * (length - 2), f"E-{label}"]

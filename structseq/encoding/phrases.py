@@ -1,11 +1,11 @@
 """Looking phrases up among tokens. A phrase is the keys of its tokens, with NUL between them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from structseq._ext.attributes import PLACES, Field, PhraseTable
+from structseq._ext.attributes import PLACES, Field, PhraseTable, place_marks
 from structseq.encoding.extraction import field_of
 from structseq.encoding.plain import RESPELLINGS
 
@@ -21,13 +21,13 @@ class Matches(NamedTuple):
 
 
 class Phrases:
-    """Phrases with a label each. Of several that are equal, the first is found."""
+    """Phrases, with labels if they give marks. Of several that are equal, the first is found."""
 
-    def __init__(self, phrases: Sequence[str], labels: Sequence[str]) -> None:
+    def __init__(self, phrases: Sequence[str], labels: Sequence[str] = ()) -> None:
         self._table = PhraseTable(phrases)
         numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
-        self._labels = np.fromiter(map(numbers.__getitem__, labels), np.int32, len(labels))
-        self._marks = [f"{place} {label}" for place in PLACES for label in numbers]
+        self._labels = np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
+        self._names = mark_names(numbers)
 
     def matches(self, keys: Field) -> Matches:
         """Every match, in order of its first token and then of its length."""
@@ -38,7 +38,14 @@ class Phrases:
 
         "B3 PER" begins a phrase of three tokens, and "S PER" is one by itself.
         """
-        return self._table.marks(keys, self._labels, self._marks)
+        spans = self._table.matches(keys).copy()
+        spans[:, 2] = self._labels[spans[:, 2]]
+        return place_marks(keys, spans, self._names)
+
+
+def mark_names(labels: Collection[str]) -> list[str]:
+    """The names that `place_marks` takes."""
+    return [f"{place} {label}" for place in PLACES for label in labels]
 
 
 def keys_of(words: Field, version: int = LATEST_VERSION) -> Field:

@@ -1,27 +1,25 @@
 """One tagger of tokens as a finder of spans, which therefore never overlap."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from structseq._ext.attributes import ColumnReader
 from structseq._util.errors import InputError
-from structseq.data.document import Document
 from structseq.data.labels import Targets
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
-from structseq.encoding.extraction import ColumnBatch
-from structseq.encoding.known import KnownSpans
 from structseq.model.chain.model import ChainModel, ChainPosterior
 from structseq.model.confidence import marking_of
-from structseq.model.fitted import FittedTagger
+from structseq.model.fitted import FittedChainTagger, FittedTagger
 from structseq.model.protocols import Posterior
 from structseq.model.ranking import entropies
 from structseq.model.runs import Marking
-from structseq.spans.finder import ScoredSpans, TokenScores
+from structseq.spans.explanation import Contest, SpanExplanation
+from structseq.spans.finder import ScoredSpans, TokenScores, gathered
+from structseq.spans.forms import TokenForm
+from structseq.spans.likely import likely_spans
 from structseq.spans.windows import BlankLine, Windows
 from structseq.storage import Stored
 
@@ -30,11 +28,10 @@ _BONUSES_KEPT = 2  # one for the probabilities, and one that a user has set sinc
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ChainFinder(Stored):
-    """`known` and `with_gaps` say in what form the tagger takes its tokens: see `tokens_in`."""
+    """A tagger whose labels mark spans, and the form in which it takes its tokens."""
 
     tagger: FittedTagger
-    known: KnownSpans | None = None
-    with_gaps: bool = False
+    form: TokenForm = field(default_factory=TokenForm)
     blank_line: BlankLine = "ends text"
 
     overlaps = False
@@ -45,9 +42,11 @@ class ChainFinder(Stored):
 
     @property
     def takes_bonus(self) -> bool:
-        model = self.tagger.model
-        is_chain = isinstance(model, ChainModel) and not model.space.is_hidden
-        return is_chain and getattr(model, "normalisation", None) == "global"
+        return self.is_exact and getattr(self.tagger.model, "normalisation", None) == "global"
+
+    @property
+    def is_exact(self) -> bool:
+        return isinstance(self.tagger.model, ChainModel) and not self.tagger.model.space.is_hidden
 
     @property
     def attributes(self) -> list[str] | None:
@@ -55,13 +54,11 @@ class ChainFinder(Stored):
 
     def posterior(self, windows: Windows) -> "ChainSpans":
         sequences = windows.paragraphs if self.blank_line == "ends text" else windows
-        rows = self.tagger.vectorizer.encode(
-            _inputs(sequences.documents, self.known, self.with_gaps)
-        )
+        rows = self.tagger.vectorizer.encode(self.form.inputs(sequences))
         fixed = None
         if self.blank_line == "ends span" and windows.paragraphs is not windows:
             fixed = self._closing_before(windows.paragraphs.batch)
-        return ChainSpans(self, rows, fixed, windows.batch)
+        return ChainSpans(self, rows, fixed, windows)
 
     @cached_property
     def marking(self) -> Marking:
@@ -107,23 +104,40 @@ class ChainSpans:
     """The chain's posterior for one batch, as spans. Its sequences are windows or parts of them."""
 
     def __init__(
-        self, finder: ChainFinder, rows: Rows, fixed: Targets | None, windows: Ragged
+        self, finder: ChainFinder, rows: Rows, fixed: Targets | None, windows: Windows
     ) -> None:
-        self._finder, self._rows, self._fixed, self._windows = finder, rows, fixed, windows
+        self.finder, self._rows, self._fixed, self._windows = finder, rows, fixed, windows
 
     def best(self, bonus: float, choosing_bonus: float) -> ScoredSpans:
-        marking, batch = self._finder.marking, self._rows.batch
+        marking, batch = self.finder.marking, self._rows.batch
         posterior = self._posterior(bonus)
         choosing = posterior if choosing_bonus == bonus else self._posterior(choosing_bonus)
-        tags = self._finder.tagger._decode(choosing)
+        tags = self.finder.tagger._decode(choosing)
         runs = marking.runs(tags, batch)
         probabilities = marking.probabilities(posterior, tags, runs, batch)
-        return ScoredSpans(*runs, self._finder.label_of_tag[tags[runs.firsts]], probabilities)
+        return ScoredSpans(*runs, self.finder.label_of_tag[tags[runs.firsts]], probabilities)
+
+    def likely(self, bonus: float, least: float) -> ScoredSpans:
+        found = likely_spans(self._posterior(bonus), self.finder.marking, self._rows.batch, least)
+        return gathered([found._replace(labels=self.finder.label_of_tag[found.labels])])[0]
+
+    def explain(self, bonus: float, first: int, stop: int, label: str | None) -> SpanExplanation:
+        tagger = self.finder.with_bonus(bonus)
+        if not isinstance(tagger, FittedChainTagger):
+            raise InputError("explain needs a chain of labels, such as a CRF or an ICRF")
+        sequence = self._rows.batch.sequence_of(first)
+        offset, limit = self._rows.batch.offsets[sequence : sequence + 2].tolist()
+        document, rows = self._windows.documents[0], self._rows.of_sequences(np.array([sequence]))
+        fixed = self._fixed and self._fixed._replace(codes=self._fixed.codes[offset:limit])
+        contest = Contest(tagger, self.finder.marking, document.part(offset, limit), rows, fixed)
+        return contest.explain(
+            first - offset, stop - offset, [label] if label else self.finder.labels
+        )
 
     def token_scores(self, bonus: float) -> TokenScores:
-        posterior, batch = self._posterior(bonus), self._rows.batch
+        posterior, batch, windows = self._posterior(bonus), self._rows.batch, self._windows.batch
         marginals = posterior.marginals()
-        label_of_tag = self._finder.label_of_tag
+        label_of_tag = self.finder.label_of_tag
         inside = marginals[:, label_of_tag >= 0].sum(axis=1).clip(0, 1)
         labels = label_of_tag[np.where(label_of_tag >= 0, marginals, -1).argmax(axis=1)]
         if isinstance(posterior, ChainPosterior) and not posterior.space.is_hidden:
@@ -131,30 +145,8 @@ class ChainSpans:
             places, logs = batch.firsts, logs[batch.lengths > 0]
         else:  # as if the tokens' tags were independent
             places, logs = np.arange(batch.n_tokens), np.log(marginals.max(axis=1))
-        totals = np.bincount(self._windows.sequence_of(places), logs, len(self._windows))
+        totals = np.bincount(windows.sequence_of(places), logs, len(windows))
         return TokenScores(inside, entropies(marginals), labels, np.minimum(totals, 0.0))
 
     def _posterior(self, bonus: float) -> Posterior:
-        return self._finder.with_bonus(bonus).posterior(self._rows, self._fixed)
-
-
-def tokens_in(
-    documents: Sequence[Document], known: KnownSpans | None, with_gaps: bool = False
-) -> list[list[Any]]:
-    """What a tagger is trained on."""
-    return list(_inputs(documents, known, with_gaps))
-
-
-def _inputs(
-    documents: Sequence[Document], known: KnownSpans | None, with_gaps: bool
-) -> Iterable[list[Any]]:
-    """`TextFeatures` gets marks of `known` spans, an encoder the gap before each word."""
-    if known is not None:
-        reader = ColumnReader(n_columns=1)
-        for document in documents:
-            reader.add_text(document.text, document.starts, document.stops)
-        reader.fields.append(known.marks(reader.fields[0].stripped()))
-        return ColumnBatch(reader)
-    if with_gaps:
-        return [list(zip(each.words(), each.gaps(), strict=True)) for each in documents]
-    return [each.words() for each in documents]
+        return self.finder.with_bonus(bonus).posterior(self._rows, self._fixed)

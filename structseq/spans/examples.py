@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.data.document import OUTSIDE, Document, GivenSpan
+from structseq.data.document import OUTSIDE, OVERLAPS, Alignment, Document, GivenSpan
 from structseq.data.findings import Findings
 from structseq.data.spans import as_texts, checked_spans
 from structseq.data.splitting import Splitter
 from structseq.encoding.tokenizer import Tokenizer
+from structseq.spans.nested import layers_of
 from structseq.spans.sentences import sentence_starts
 from structseq.spans.windows import BLANK_LINE, WINDOW, BlankLine, Windows
 
@@ -50,18 +51,39 @@ class Example(NamedTuple):
         return pieces
 
 
-def examples_of(texts: Any, spans: Any, tokenizer: Tokenizer, findings: Findings) -> list[Example]:
+def examples_of(
+    texts: Any, spans: Any, tokenizer: Tokenizer, findings: Findings, nested: bool = False
+) -> list[Example]:
     """Check, tokenise and tag. The spans that do not fit the tokens are added to `findings`."""
     texts, examples = as_texts(texts), []
     for number, own in _annotations(texts, checked_spans(texts, spans)):
         document = tokenizer.split(texts[number])
-        tags, misfits = document.align(own)
+        tags, misfits = align(document, own, nested)
         for index, kind in misfits:
             start, end, _ = own[index]
             findings.add(kind, f"text {number}, {texts[number][start:end][:40]!r}")
         if tags:
             examples.append(Example(document, tags, own, number))
     return in_windows(examples)
+
+
+def align(document: Document, spans: Sequence[GivenSpan], nested: bool) -> Alignment:
+    """The tags of the outermost spans. If spans may be `nested`, an overlap is no misfit."""
+    tags, misfits = document.align(spans)
+    if nested:
+        misfits = [misfit for misfit in misfits if misfit[1] != OVERLAPS]
+    return Alignment(tags, misfits)
+
+
+def in_layers(examples: Sequence[Example]) -> list[list[Example]]:
+    """For each layer of their spans, the examples with that layer alone."""
+    return [
+        [
+            each._replace(tags=each.document.align(spans).tags, spans=spans)
+            for each, spans in zip(examples, layer, strict=True)
+        ]
+        for layer in layers_of([each.spans for each in examples])
+    ]
 
 
 def in_windows(examples: list[Example]) -> list[Example]:

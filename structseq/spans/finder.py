@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from structseq.spans.explanation import SpanExplanation
 from structseq.spans.windows import Windows
 
 
@@ -21,6 +22,28 @@ class ScoredSpans(NamedTuple):
 
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(*(column[chosen] for column in self))
+
+
+def joined(parts: Sequence[ScoredSpans]) -> ScoredSpans:
+    """All the spans in order: by their first tokens, and an outer one before those inside it."""
+    spans = _end_to_end(parts)
+    return spans.take(np.lexsort([spans.labels, -spans.stops, spans.firsts]))
+
+
+def gathered(parts: Sequence[ScoredSpans]) -> tuple[ScoredSpans, np.ndarray]:
+    """The distinct spans in order, and a row for each part: its probabilities of them, or 0."""
+    spans = _end_to_end(parts)
+    keys = np.column_stack([spans.firsts, -spans.stops, spans.labels])
+    _, chosen, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    owners = np.repeat(np.arange(len(parts)), [len(each.firsts) for each in parts])
+    table = np.zeros((len(parts), len(chosen)))
+    np.maximum.at(table, (owners, places.ravel()), spans.probabilities)
+    return spans.take(chosen)._replace(probabilities=table.max(axis=0)), table
+
+
+def _end_to_end(parts: Sequence[ScoredSpans]) -> ScoredSpans:
+    none = ScoredSpans(*np.empty((3, 0), np.int64), np.empty(0))
+    return ScoredSpans(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 
 class TokenScores(NamedTuple):
@@ -45,7 +68,13 @@ class SpanPosterior(Protocol):
     def best(self, bonus: float, choosing_bonus: float) -> ScoredSpans:
         """The likeliest set of spans under `choosing_bonus`, and their probabilities."""
 
+    def likely(self, bonus: float, least: float) -> ScoredSpans:
+        """Every span of at least this probability, if the finder `is_exact`."""
+
     def token_scores(self, bonus: float) -> TokenScores: ...
+
+    def explain(self, bonus: float, first: int, stop: int, label: str | None) -> SpanExplanation:
+        """Of these tokens of a single window, as a span of this label or of the likeliest."""
 
 
 class SpanFinder(Protocol):
@@ -59,6 +88,10 @@ class SpanFinder(Protocol):
 
     @property
     def takes_bonus(self) -> bool: ...
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it knows the probability of any span, and not only a bound on it."""
 
     @property
     def attributes(self) -> list[str] | None:

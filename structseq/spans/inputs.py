@@ -13,8 +13,9 @@ from structseq.data.runs import find_runs
 from structseq.data.tags import tags_of
 from structseq.encoding.known import KnownSpans
 from structseq.model.fitted import FittedTagger
-from structseq.spans.chain import tokens_in
 from structseq.spans.examples import Example, splitter_of
+from structseq.spans.forms import TokenForm
+from structseq.spans.terms import TermList
 
 _N_BLOCKS = 10
 _LEAST_OUTSIDE = 0.5  # of the tokens of prose; with fewer they are fields, whose place matters
@@ -29,17 +30,18 @@ class TrainingInputs(NamedTuple):
     X: list[list[Any]]
     y: list[list[Any]]
     units: list[int]
-    known: KnownSpans | None
+    form: TokenForm
 
 
-def bare_inputs(examples: Sequence[Example], with_gaps: bool) -> TrainingInputs:
-    X = tokens_in([each.document for each in examples], None, with_gaps)
-    return TrainingInputs(
-        X, [each.tags for each in examples], splitter_of(examples).units.tolist(), None
-    )
+def plain_inputs(examples: Sequence[Example], form: TokenForm) -> TrainingInputs:
+    X = form.tokens([each.document for each in examples])
+    units = splitter_of(examples).units.tolist()
+    return TrainingInputs(X, [each.tags for each in examples], units, form)
 
 
-def marked_inputs(examples: Sequence[Example], min_count: int = 1) -> TrainingInputs:
+def marked_inputs(
+    examples: Sequence[Example], terms: TermList | None = None, min_count: int = 1
+) -> TrainingInputs:
     """For `TextFeatures`: spaced tokens, marked by a word list of the examples' own spans.
 
     Every span is in the list of them all, so a tagger would learn to trust that alone. Instead each
@@ -49,12 +51,13 @@ def marked_inputs(examples: Sequence[Example], min_count: int = 1) -> TrainingIn
     blocks = splitter.units * _N_BLOCKS // splitter.n_units
     spans = _common(_tagged_spans(examples), splitter.units, min_count)
     pieces = _recut(examples)
-    inputs = TrainingInputs([], [], [], KnownSpans.of(chain.from_iterable(spans)))
+    form = TokenForm(known=KnownSpans.of(chain.from_iterable(spans)), terms=terms)
+    inputs = TrainingInputs([], [], [], form)
     for block in np.unique(blocks):
         others = np.flatnonzero(~np.isin(splitter.copies, splitter.copies[blocks == block]))
         known = KnownSpans.of(span for number in others for span in spans[number])
         own = [(n, piece) for n in np.flatnonzero(blocks == block) for piece in pieces[n]]
-        inputs.X.extend(tokens_in([piece.document for _, piece in own], known))
+        inputs.X.extend(replace(form, known=known).tokens([piece.document for _, piece in own]))
         inputs.y.extend(piece.tags for _, piece in own)
         inputs.units.extend(splitter.units[number] for number, _ in own)
     return inputs

@@ -1,31 +1,39 @@
 """A fitted tagger of raw text: a tokeniser before a finder of spans, and offsets after it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, pairwise
-from operator import itemgetter
+from itertools import groupby, pairwise, repeat
+from operator import getitem, itemgetter
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from structseq._util.checks import check_number
+from structseq._util.checks import check_choice, check_integer, check_number
 from structseq._util.errors import InputError
-from structseq.data.document import Document, TextSpan
-from structseq.data.spans import as_texts
+from structseq.data.document import OUTSIDE, Document, GivenSpan, TermSpan, TextSpan
+from structseq.data.spans import as_texts, trim
 from structseq.encoding.tokenizer import LATEST_VERSION, Tokenizer
 from structseq.model.fitted import FittedTagger
 from structseq.model.ranking import most_instructive
 from structseq.model.recall import RecallTable
 from structseq.schema import Schema, TaskName
 from structseq.spans.chain import ChainFinder
-from structseq.spans.finder import ScoredSpans, SpanFinder, TokenScores
-from structseq.spans.windows import Windows, batches, join_spans, own_tokens
+from structseq.spans.explanation import SpanExplanation
+from structseq.spans.finder import ScoredSpans, SpanFinder, SpanPosterior, TokenScores, joined
+from structseq.spans.listed import ListFinder
+from structseq.spans.nested import NestedFinder
+from structseq.spans.patterns import Patterns
+from structseq.spans.terms import TermList
+from structseq.spans.windows import WINDOW, Windows, batches, join_spans, own_tokens
 from structseq.storage import Stored
 
 _SUREST = 1e-12  # a probability nearer to 0 or 1 than this is rounding
+_PROBABILITIES = np.geomspace(_SUREST, 0.9, 64)  # at which to look for a threshold's
+KNEE = -1.0  # log odds
 
 Answer = TypeVar("Answer")
+Threshold = float | Mapping[str, float] | None
 
 
 class TokenMarginals(NamedTuple):
@@ -43,7 +51,10 @@ class FittedSpanTagger(Stored):
     """All that finding spans needs.
 
     A span of probability p, under the `fitted_bonus`, has the confidence
-    sigmoid(slope * log_odds(p) + intercept). A `later_bonus` only chooses other spans.
+    sigmoid(slope * log_odds(p) + intercept). Below the `KNEE`, where few of the best spans lie,
+    that line has the `low_slope`. A `later_bonus` only chooses other spans.
+
+    `terms` give the spans their ids, and `patterns` have the last word.
     """
 
     task: ClassVar[TaskName] = "spans"
@@ -56,6 +67,9 @@ class FittedSpanTagger(Stored):
     slope: float = 1.0
     intercept: float = 0.0
     recall_table: RecallTable | None = None
+    low_slope: float | None = None
+    terms: TermList | None = None
+    patterns: Patterns | None = None
     schema: Schema | None = None
 
     @classmethod
@@ -67,7 +81,8 @@ class FittedSpanTagger(Stored):
     @property
     def classes_(self) -> list[str]:
         """The spans' labels, sorted."""
-        return list(self.finder.labels)
+        imposed = set(self.patterns.labels) - {OUTSIDE} if self.patterns else set()
+        return sorted({*self.finder.labels, *imposed})
 
     @property
     def attributes_(self) -> list[str] | None:
@@ -86,24 +101,55 @@ class FittedSpanTagger(Stored):
             raise InputError("bonus acts on a CRF or an ICRF, and this model has another tagger")
         return replace(self, later_bonus=float(bonus))
 
-    def predict(self, texts: Iterable[str]) -> list[list[TextSpan]]:
-        """For each text, its spans in order."""
+    def predict(self, texts: Iterable[str], *, threshold: Threshold = None) -> list[list[TextSpan]]:
+        """For each text, its spans in order: the best set, or all that reach the `threshold`."""
+        texts, limits = as_texts(texts), self._limits(threshold)
 
-        def best(windows: Windows) -> list[list[TextSpan]]:
-            posterior = self.finder.posterior(windows)
-            return self.text_spans(windows, posterior.best(self.fitted_bonus, self.bonus))
+        def find(windows: Windows) -> list[list[TextSpan]]:
+            return self.text_spans(windows, self._choose(self.finder.posterior(windows), limits))
 
-        disjoint = not self.finder.overlaps
-        return [join_spans(parts, disjoint) for parts in self._by_text(texts, best)]
+        may_overlap = self.finder.overlaps or limits is not None
+        found = [join_spans(parts, not may_overlap) for parts in self._by_text(texts, find)]
+        if self.patterns is None:
+            return found
+        matches = self.patterns.find(texts)
+        return list(map(self.patterns.impose, texts, matches, found, repeat(self.finder.overlaps)))
+
+    def explain(self, text: str, start: int, end: int, label: str | None = None) -> SpanExplanation:
+        """Why `text[start:end]` is a span, or is not: with this label, or else its likeliest."""
+        check_integer("start", start, low=0, high=len(as_texts([text])[0]) - 1)
+        check_integer("end", end, low=start + 1, high=len(text))
+        if label is not None:
+            check_choice("label", label, self.classes_)
+        nested = self.finder.overlaps
+        if self.patterns and (ruling := self.patterns.explain(text, start, end, label, nested)):
+            return ruling
+        if label is not None and label not in self.finder.labels:
+            return SpanExplanation.by_rule(
+                label, start, text[start:end], "(no pattern)", wins=False
+            )
+        document = self._tokenizer.split(text)
+        first, stop = _tokens_between(document, *trim(text, (start, end, ""))[:2])
+        offset = max(first - WINDOW // 2, 0) if len(document) > WINDOW else 0
+        posterior = self.finder.posterior(Windows([document.part(offset, stop + WINDOW)]))
+        return posterior.explain(self.bonus, first - offset, stop - offset, label)
 
     def token_marginals(self, texts: Iterable[str]) -> list[TokenMarginals]:
         """For each text, how sure the model is of its tokens."""
+        texts, classes = as_texts(texts), self.classes_
+        places = np.searchsorted(classes, self.finder.labels or classes[:1])
 
         def scores(windows: Windows) -> Iterator[TokenScores]:
-            *columns, logs = self.finder.posterior(windows).token_scores(self.bonus)
+            inside, entropy, labels, logs = self.finder.posterior(windows).token_scores(self.bonus)
+            columns = inside, entropy, places[labels]
             return map(TokenScores, *map(windows.batch.split, columns), logs)
 
-        return [_joined_marginals(list(parts)) for parts in self._by_text(texts, scores)]
+        found = [_joined_marginals(list(parts)) for parts in self._by_text(texts, scores)]
+        if self.patterns is not None:
+            for tokens, matches in zip(found, self.patterns.find(texts), strict=True):
+                for start, end, pattern in matches:
+                    _impose(tokens, (start, end, self.patterns.labels[pattern]), classes)
+        return found
 
     def rank_for_labelling(self, texts: Iterable[str]) -> list[int]:
         """The indices of the texts, the most instructive first."""
@@ -112,30 +158,62 @@ class FittedSpanTagger(Stored):
         return list(most_instructive(words, [each.entropy for each in marginals]))
 
     def text_spans(self, windows: Windows, spans: ScoredSpans) -> list[list[TextSpan]]:
-        """For each window, its spans with their offsets and confidences."""
-        odds = self.slope * log_odds(spans.probabilities) + self.intercept
-        confidences = (0.5 + 0.5 * np.tanh(odds / 2)).tolist()
-        starts, ends = (
-            windows.starts[spans.firsts].tolist(),
-            windows.stops[spans.stops - 1].tolist(),
+        """For each window, its spans with their offsets, confidences and ids."""
+        starts = windows.starts[spans.firsts].tolist()
+        ends = windows.stops[spans.stops - 1].tolist()
+        labels = map(self.finder.labels.__getitem__, spans.labels.tolist())
+        owners = map(windows.texts.__getitem__, windows.batch.sequence_of(spans.firsts).tolist())
+        marked = map(getitem, owners, map(slice, starts, ends))
+        confidences = self.confidences(spans.probabilities).tolist()
+        found = list(map(TextSpan, starts, ends, labels, marked, confidences))
+        if self.terms is not None and self.terms.ids:
+            for k, id in self.terms.ids_of(windows.paragraphs, spans, self.finder.labels).items():
+                found[k] = TermSpan.of(found[k], id)
+        bounds = spans.firsts.searchsorted(windows.batch.offsets).tolist()
+        return [found[first:stop] for first, stop in pairwise(bounds)]
+
+    def confidences(self, probabilities: np.ndarray) -> np.ndarray:
+        odds = log_odds(probabilities)
+        corrected = self.slope * odds + self.intercept
+        if self.low_slope is not None:
+            corrected += (self.low_slope - self.slope) * np.minimum(odds - KNEE, 0)
+        return 0.5 + 0.5 * np.tanh(corrected / 2)
+
+    def _limits(self, threshold: Threshold) -> np.ndarray | None:
+        """The threshold of each of the finder's labels; infinite for those that have none."""
+        if threshold is None:
+            return None
+        if not isinstance(threshold, Mapping):
+            threshold = dict.fromkeys(self.classes_, threshold)
+        for label, limit in threshold.items():
+            check_choice("the label of a threshold", label, self.classes_)
+            check_number("--threshold", limit, high=1)
+            if not limit:
+                raise InputError("--threshold must be above 0, which any stretch of text reaches")
+        if not self.finder.is_exact:
+            raise InputError("--threshold needs a chain of labels, such as a CRF")
+        return np.array([threshold.get(label, np.inf) for label in self.finder.labels])
+
+    def _choose(self, posterior: SpanPosterior, limits: np.ndarray | None) -> ScoredSpans:
+        if limits is None or np.isinf(limits).all():
+            return posterior.best(self.fitted_bonus, self.bonus)
+        too_low = _PROBABILITIES[self.confidences(_PROBABILITIES) < limits.min()]
+        spans = posterior.likely(self.fitted_bonus, too_low.max(initial=_SUREST))
+        spans = spans.take(
+            self.confidences(spans.probabilities) >= limits[spans.labels] - 2 * _SUREST
         )
-        labels = list(map(self.finder.labels.__getitem__, spans.labels.tolist()))
-        bounds = pairwise(np.searchsorted(spans.firsts, windows.batch.offsets).tolist())
-        return [
-            [
-                TextSpan(starts[k], ends[k], labels[k], text[starts[k] : ends[k]], confidences[k])
-                for k in range(first, stop)
-            ]
-            for text, (first, stop) in zip(windows.texts, bounds, strict=True)
-        ]
+        if np.isfinite(limits).all():
+            return spans
+        best = posterior.best(self.fitted_bonus, self.bonus)
+        return joined([spans, best.take(np.isinf(limits[best.labels]))])
 
     def _by_text(
-        self, texts: Iterable[str], answer: Callable[[Windows], Iterable[Answer]]
+        self, texts: list[str], answer: Callable[[Windows], Iterable[Answer]]
     ) -> Iterator[Iterator[tuple[Document, Answer]]]:
         """For each text, its windows with their answers, which are found a batch at a time."""
         answered = (
             each
-            for numbers, windows in batches(as_texts(texts), self._tokenizer)
+            for numbers, windows in batches(texts, self._tokenizer)
             for each in zip(numbers, windows.documents, answer(windows), strict=True)
         )
         return (map(itemgetter(1, 2), parts) for _, parts in groupby(answered, itemgetter(0)))
@@ -146,9 +224,11 @@ class FittedSpanTagger(Stored):
 
     def _check(self) -> None:
         Tokenizer(self.tokenizer, self.tokenizer_version)
-        if not isinstance(self.finder, ChainFinder):
+        if not isinstance(self.finder, ChainFinder | NestedFinder | ListFinder):
             raise InputError("it has no finder of spans")
-        if not np.isfinite([self.fitted_bonus, self.bonus, self.slope, self.intercept]).all():
+        if not np.isfinite(
+            [self.fitted_bonus, self.bonus, self.slope, self.intercept, self.low_slope or 0]
+        ).all():
             raise InputError("its calibration is not finite")
 
 
@@ -159,6 +239,24 @@ def check_bonus(bonus: object) -> None:
 def log_odds(probabilities: np.ndarray) -> np.ndarray:
     clipped = probabilities.clip(_SUREST, 1 - _SUREST)
     return np.log(clipped / (1 - clipped))
+
+
+def _tokens_between(document: Document, start: int, end: int) -> tuple[int, int]:
+    if start not in document.starts or end not in document.stops:
+        raise InputError(
+            f"{document.text[start:end][:40]!r}, from {start} to {end}, does not begin and end "
+            "with a token, so the model cannot find it. A finer tokenizer or a pattern could."
+        )
+    return int(document.starts.searchsorted(start)), int(document.stops.searchsorted(end)) + 1
+
+
+def _impose(tokens: TokenMarginals, match: GivenSpan, classes: list[str]) -> None:
+    """Leave no doubt about the tokens that a pattern's match touches."""
+    (start, end, label), document = match, tokens.document
+    own = slice(document.stops.searchsorted(start, "right"), document.starts.searchsorted(end))
+    tokens.inside[own], tokens.entropy[own] = label != OUTSIDE, 0
+    if label != OUTSIDE:
+        tokens.labels[own] = classes.index(label)
 
 
 def _joined_marginals(parts: list[tuple[Document, TokenScores]]) -> TokenMarginals:

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from structseq._ext.attributes import ColumnReader, Field
 from structseq.data.document import Document, TextSpan
 from structseq.data.sequences import Ragged
+from structseq.encoding.plain import plain_form
 from structseq.encoding.tokenizer import Tokenizer
 
 WINDOW = 2000  # tokens
@@ -32,6 +34,7 @@ class Windows:
         self.documents = documents
         self.texts = [each.text for each in documents]
         self.batch = Ragged.of_lengths(list(map(len, documents)))
+        self.found: dict[object, Any] = {}  # by each list that has been looked up, its matches
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -41,6 +44,18 @@ class Windows:
     @cached_property
     def stops(self) -> np.ndarray:
         return np.concatenate([each.stops for each in self.documents])
+
+    @cached_property
+    def plain_words(self) -> Field:
+        return self.reader.fields[0].stripped().respelt(plain_form)
+
+    @cached_property
+    def reader(self) -> ColumnReader:
+        """Its first column is each token after its gap."""
+        reader = ColumnReader(n_columns=1)
+        for document in self.documents:
+            reader.add_text(document.text, document.starts, document.stops)
+        return reader
 
     @cached_property
     def paragraphs(self) -> "Windows":

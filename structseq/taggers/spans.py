@@ -1,36 +1,36 @@
 """Raw text in, spans of characters out."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from inspect import signature
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_consistent_length
 
 from structseq._util.checks import check_choice, check_validation_pair
 from structseq._util.errors import InputError, InputTypeError, warn_of_data
-from structseq.data.document import OUTSIDE, MisfitWarning, TextSpan
+from structseq.data.document import MisfitWarning, TextSpan
 from structseq.data.findings import Findings
 from structseq.data.spans import as_texts, checked_spans
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.estimator import Estimator
-from structseq.features.extractor import Extractor
-from structseq.features.pretrained import Pretrained
 from structseq.features.text import TextFeatures
+from structseq.formats.lists import read_patterns, read_terms
 from structseq.metrics.offsets import attainable
-from structseq.spans.chain import ChainFinder, tokens_in
-from structseq.spans.examples import Example, examples_of, have_spans, meaning_of_blank_line
-from structseq.spans.inputs import bare_inputs, marked_inputs, without_rare_attributes
-from structseq.spans.model import FittedSpanTagger, check_bonus
+from structseq.spans.distant import label_by_terms
+from structseq.spans.examples import Example, examples_of, have_spans
+from structseq.spans.explanation import SpanExplanation
+from structseq.spans.listed import ListFinder
+from structseq.spans.model import FittedSpanTagger, Threshold, check_bonus
+from structseq.spans.nested import have_overlaps
+from structseq.spans.patterns import Patterns
+from structseq.spans.terms import TermList
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
-from structseq.taggers.features import extractors_in
-from structseq.taggers.markov import ChainTagger
 from structseq.taggers.predictions import Predictions
-from structseq.taggers.transformer import TransformerCRF
+from structseq.taggers.span_chains import ChainTrainer
 from structseq.tuning.spans import Trial, calibrated, fold_trials, with_best_bonus
 
 # For any tagger that has these arguments, when it is not told otherwise.
@@ -49,6 +49,13 @@ class SpanTagger(Estimator):
         tokenizer: "words" gives runs of letters, runs of digits, and each other character, as well
             as each character of a script without spaces. "compounds" keeps "IL-2" and "3.5"
             whole. Or "whitespace", "characters", or a regular expression that matches a token.
+        overlap: Whether spans may be nested or overlap. "auto" says yes if they do in training.
+            The model is then a chain for each layer of spans, and takes that much longer.
+        terms: A list of terms (a gazetteer): a file, "LABEL=FILE", a frame, `{label: [terms]}`, or
+            a list of files or of `(term, label, id)`. With annotated texts, a match is evidence.
+            Without any, every match is a span, and the model learns more from the texts it gets.
+        patterns: Regular expressions whose matches are always spans, or with the label "O" never:
+            a file, `{label: pattern}`, or a list of `(label, pattern)`.
         bonus: Added to the score of every span, so more finds more spans, at lower precision.
             "auto" takes the one with the best held-out F1. It acts on `CRF` and `ICRF`. It can be
             set on a trained model too, and then changes no span's confidence.
@@ -61,7 +68,7 @@ class SpanTagger(Estimator):
     Attributes:
         classes_: The spans' labels, sorted.
         bonus_: The bonus in use.
-        tagger_: The trained tagger of tokens.
+        tagger_: The trained tagger of tokens, if any. Of several, that of the outermost spans.
     """
 
     task = "spans"
@@ -71,18 +78,24 @@ class SpanTagger(Estimator):
         tagger: Any = None,
         tokenizer: str = "words",
         *,
+        overlap: bool | str = "auto",
+        terms: Any = None,
+        patterns: Any = None,
         bonus: float | str = "auto",
         calibrate: bool | str = "auto",
     ) -> None:
         self.tagger = tagger
         self.tokenizer = tokenizer
+        self.overlap = overlap
+        self.terms = terms
+        self.patterns = patterns
         self.bonus = bonus
         self.calibrate = calibrate
 
     def fit(
         self,
         X: Iterable[str],
-        y: Iterable[Any],
+        y: Iterable[Any] | None = None,
         *,
         X_val: Iterable[str] | None = None,
         y_val: Iterable[Any] | None = None,
@@ -91,26 +104,34 @@ class SpanTagger(Estimator):
 
         A span is `(start, end, label)`, or a dict with those keys. Spans that do not fit the tokens
         give a warning with their count and the rule for them. Validation texts and their spans go
-        to the tagger too, if it takes any.
+        to the tagger too, if it takes any. With `terms` or `patterns`, `y` may be left out.
         """
         check_validation_pair(X_val, y_val)
         self._check_parameters()
-        tokenizer, findings = Tokenizer(self.tokenizer), Findings()
-        examples = examples_of(X, y, tokenizer, findings)
-        if not have_spans(examples):
-            raise InputError("there is no span to learn from: none was given, or none has a token")
-        for message in findings.messages():
-            warnings.warn(message, MisfitWarning, stacklevel=2)
-        validation = [] if X_val is None else examples_of(X_val, y_val, tokenizer, Findings())
-
-        tagger, fitted = self._train(examples, validation)
-        fitted = self._tuned(fitted, examples, validation, _is_quick(tagger))
+        tokenizer, texts = Tokenizer(self.tokenizer), as_texts(X)
+        spans = checked_spans(texts, [None] * len(texts) if y is None else y)
+        terms, patterns = as_term_list(self.terms, tokenizer), as_patterns(self.patterns)
+        trainer = ChainTrainer(_default_tagger() if self.tagger is None else self.tagger)
+        fitted = FittedSpanTagger(finder=ListFinder(), tokenizer=self.tokenizer, terms=terms)
+        if any(spans) or not (terms or patterns):
+            tagger, fitted = self._learn(trainer, fitted, texts, spans, X_val, y_val)
+        else:
+            tagger, fitted = self._learn_from_list(trainer, fitted, texts)
+        fitted = replace(fitted, patterns=patterns)
         self.__dict__.update(_fitted=fitted, tagger_=tagger, classes_=fitted.classes_)
         return self
 
-    def predict(self, texts: Iterable[str]) -> list[list[TextSpan]]:
-        """For each text, its spans in order. They never overlap."""
-        return Predictions(self._fitted_model().predict(texts))
+    def predict(self, texts: Iterable[str], *, threshold: Threshold = None) -> list[list[TextSpan]]:
+        """For each text, its spans in order. They overlap only if they did in training.
+
+        With a `threshold`, it gives every span of at least that confidence, rivals included. That
+        may be a dict by label; a label that it lacks keeps its usual spans.
+        """
+        return Predictions(self._fitted_model().predict(texts, threshold=threshold))
+
+    def explain(self, text: str, start: int, end: int, label: str | None = None) -> SpanExplanation:
+        """Why `text[start:end]` is a span, or is not: with this label, or else its likeliest."""
+        return self._fitted_model().explain(text, start, end, label)
 
     def rank_for_labelling(self, texts: Iterable[str]) -> list[int]:
         """The indices of unannotated texts, the most instructive first (active learning).
@@ -148,72 +169,80 @@ class SpanTagger(Estimator):
 
     def _check_parameters(self) -> None:
         Tokenizer(self.tokenizer)
+        check_choice("overlap", self.overlap, ("auto", True, False))
         check_choice("calibrate", self.calibrate, ("auto", True, False))
         if self.bonus != "auto":
             check_bonus(self.bonus)
         if self.tagger is not None and not isinstance(self.tagger, Tagger):
             raise InputTypeError(f"tagger must be a tagger such as ICRF(), not {self.tagger!r:.60}")
 
-    def _new_tagger(self) -> Any:
-        """An untrained tagger of tokens, which leaves all tuning to this estimator."""
-        tagger = (_default_tagger() if self.tagger is None else self.tagger)._untuned()
-        parameters = tagger.get_params()
-        features = [value for name, value in parameters.items() if name.endswith("features")]
-        if "features" in parameters and not any(map(_is_extractor, features)):
-            tagger.features = tagger.features or TextFeatures()
-        if parameters.get("constraints", "") in (None, "auto"):
-            tagger.constraints = "bioes"
-        return tagger.set_params(**{name: False for name in parameters if name == "calibrate"})
+    def _to_fields(self) -> dict[str, Any]:
+        """A file holds the lists as they were read, and not where they came from."""
+        fields = super()._to_fields()
+        if "_fitted" in vars(self):
+            fields["parameters"] |= {"terms": self._fitted.terms, "patterns": self._fitted.patterns}
+        return fields
 
-    def _train(
-        self, examples: list[Example], validation: Sequence[Example] = ()
-    ) -> tuple[Any, FittedSpanTagger]:
-        tagger = self._new_tagger()
-        min_count = tagger.get_params().get("min_count", 1)
-        has_marks, with_gaps = _has_text_features(tagger), _has_encoder(tagger)
-        inputs = (
-            marked_inputs(examples, min_count) if has_marks else bare_inputs(examples, with_gaps)
-        )
-        X, y, known = inputs.X, inputs.y, inputs.known
-        if not any(tag == OUTSIDE or str(tag).startswith("S-") for tags in y for tag in tags):
-            # Without this, a text of one token would have no labelling.
-            X, y = X + tokens_in([Tokenizer("words").split(".")], known, with_gaps), [*y, [OUTSIDE]]
-        arguments: dict[str, Any] = {}
-        if validation and "X_val" in signature(tagger.fit).parameters:
-            arguments["X_val"] = tokens_in([each.document for each in validation], known, with_gaps)
-            arguments["y_val"] = [each.tags for each in validation]
-        tagger.fit(X, y, **arguments)
-        if min_count > 1:
-            tagger._fitted = without_rare_attributes(tagger._fitted, inputs, min_count)
-        finder = ChainFinder(
-            tagger=tagger._fitted_model(),
-            known=known,
-            with_gaps=with_gaps,
-            blank_line=meaning_of_blank_line(examples),
-        )
-        return tagger, FittedSpanTagger(finder=finder, tokenizer=self.tokenizer)
+    def _learn(
+        self,
+        trainer: ChainTrainer,
+        empty: FittedSpanTagger,
+        texts: list[str],
+        spans: list[Any],
+        X_val: Any,
+        y_val: Any,
+    ) -> tuple[Tagger | None, FittedSpanTagger]:
+        """The `empty` model with a finder that has learnt the annotated spans."""
+        tokenizer, findings = Tokenizer(self.tokenizer), Findings()
+        nested = self.overlap
+        if nested == "auto":
+            nested = have_overlaps([own for own in spans if own])
+        examples = examples_of(texts, spans, tokenizer, findings, bool(nested))
+        if not have_spans(examples):
+            raise InputError("there is no span to learn from: none was given, or none has a token")
+        for message in findings.messages():
+            warnings.warn(message, MisfitWarning, stacklevel=3)
+        validation = [] if X_val is None else examples_of(X_val, y_val, tokenizer, Findings())
+        train = partial(trainer.nested if nested else trainer.flat, terms=empty.terms)
+        finder, tagger = train(examples, validation)
+        fitted = replace(empty, finder=finder)
+
+        def trials() -> list[Trial]:
+            if validation:
+                return [Trial(fitted, validation)]
+            return fold_trials(lambda part: replace(empty, finder=train(part).finder), examples)
+
+        return tagger, self._tuned(fitted, examples, trials, trainer.is_quick or bool(validation))
+
+    def _learn_from_list(
+        self, trainer: ChainTrainer, empty: FittedSpanTagger, texts: list[str]
+    ) -> tuple[Tagger | None, FittedSpanTagger]:
+        """The `empty` model with a finder of its terms, and of what the texts show to be alike."""
+        chain = tagger = None
+        if empty.terms is not None:
+            examples = label_by_terms(texts, empty.terms, Tokenizer(self.tokenizer))
+            if have_spans(examples):
+                chain, tagger = trainer.distant(examples, empty.terms)
+        bonus = 0.0 if self.bonus == "auto" else float(self.bonus)
+        return tagger, replace(empty, finder=ListFinder(empty.terms, chain), fitted_bonus=bonus)
 
     def _tuned(
         self,
         fitted: FittedSpanTagger,
         examples: list[Example],
-        validation: list[Example],
-        is_quick: bool,
+        hold_out: Callable[[], list[Trial]],
+        may_hold_out: bool,
     ) -> FittedSpanTagger:
         """The model with its bonus and its calibration, both from the same held-out texts."""
         if self.bonus != "auto":
             fitted = replace(fitted, fitted_bonus=float(self.bonus))
             if self.bonus and not fitted.finder.takes_bonus:
                 warn_of_data("bonus acts on a CRF or an ICRF, and does nothing to this tagger.")
-        may_hold_out = is_quick or bool(validation)
         chooses_bonus = self.bonus == "auto" and fitted.finder.takes_bonus and may_hold_out
         calibrates = may_hold_out if self.calibrate == "auto" else self.calibrate
         if not (chooses_bonus or calibrates):
             return fitted
-        if validation:
-            trials = [Trial(fitted, validation)]
-        else:
-            trials = fold_trials(lambda training: self._train(training)[1], examples)
+        trials = hold_out()
         if chooses_bonus:
             fitted = with_best_bonus(fitted, trials, examples)
         return calibrated(fitted, trials) if calibrates else fitted
@@ -223,25 +252,18 @@ def _default_tagger() -> ICRF:
     return ICRF(features=TextFeatures(), **TEXT_SETTINGS)
 
 
-def _is_extractor(value: Any) -> bool:
-    return isinstance(value, BaseEstimator)
+def as_term_list(given: Any, tokenizer: Tokenizer, encoding: str | None = None) -> TermList | None:
+    if given is not None and not isinstance(given, TermList):
+        return TermList.of(read_terms(given, encoding), tokenizer)
+    if given is not None and given.tokenizer != tokenizer.rule:
+        raise InputError(
+            f"the saved terms were cut by the tokenizer {given.tokenizer!r}. Give the list again."
+        )
+    return given
 
 
-def _parts(tagger: Any) -> list[Any]:
-    """The tagger, and whatever its arguments hold."""
-    values = [tagger, *tagger.get_params().values()]
-    return values + [item for value in values if isinstance(value, list | tuple) for item in value]
-
-
-def _has_text_features(tagger: Any) -> bool:
-    return any(isinstance(part, TextFeatures) for part in _parts(tagger))
-
-
-def _has_encoder(tagger: Any) -> bool:
-    return any(isinstance(part, Pretrained | TransformerCRF) for part in _parts(tagger))
-
-
-def _is_quick(tagger: Any) -> bool:
-    if not isinstance(tagger, ChainTagger):
-        return False
-    return all(isinstance(each, Extractor) for each in extractors_in(tagger.features))
+def as_patterns(given: Any, encoding: str | None = None) -> Patterns | None:
+    if given is None or isinstance(given, Patterns):
+        return given
+    patterns = list(read_patterns(given, encoding))
+    return Patterns.of(patterns) if patterns else None

@@ -76,7 +76,7 @@ def calibrated(fitted: FittedSpanTagger, trials: list[Trial]) -> FittedSpanTagge
         [trial.span_tokens(fitted.bonus) for trial in trials], sum(trial.size for trial in trials)
     )
     intercept -= slope * fitted.bonus
-    return replace(fitted, slope=slope, intercept=intercept, recall_table=table)
+    return replace(fitted, slope=slope, intercept=intercept, low_slope=1.0, recall_table=table)
 
 
 def _usual_bonus(examples: list[Example]) -> float:

@@ -183,7 +183,7 @@ def test_spans_that_do_not_fit_are_reported_and_count_as_missed():
     text = "Nora Quill left Oakmere and Port Sorrel"
     spans = [(0, 10, "PER"), (0, 4, "FIRST"), (16, 19, "LOC"), DoubtfulSpan(28, 39, "LOC")]
     with pytest.warns(UserWarning) as caught:
-        fitted = SpanTagger().fit([text] * 3, [spans] * 3)
+        fitted = SpanTagger(overlap=False).fit([text] * 3, [spans] * 3)
     messages = " ".join(str(each.message) for each in caught)
     assert "cut a token: 1 (text 0, 'Oak'" in messages and "earlier one: 1" in messages
     (found,) = offsets(fitted.predict([text]))
@@ -233,9 +233,9 @@ def test_a_bonus_finds_spans_that_are_less_likely_than_not():
 
 def test_training_texts_are_not_looked_up_in_their_own_spans():
     texts, spans = ["Port Sorrel", "port sorrel!", "Ivo"], [[(0, 11, "L")], [], [(0, 3, "P")]]
-    X, _, _, known = marked_inputs(examples_of(texts, spans, Tokenizer("words"), Findings()))
+    X, _, _, form = marked_inputs(examples_of(texts, spans, Tokenizer("words"), Findings()))
     assert [[mark for _, mark in tokens] for tokens in X] == [["", ""], ["B2 L", "E2 L", ""], [""]]
-    assert known.marks(field_of([["ivo", "Port", "IVO"]])).between(0, 3) == ["S P", "", ""]
+    assert form.known.marks(field_of([["ivo", "Port", "IVO"]])).between(0, 3) == ["S P", "", ""]
 
 
 def test_a_line_end_is_a_space_unless_training_showed_otherwise(model):

@@ -49,34 +49,6 @@ cdef class PhraseTable:
         """A row of (first token, stop, phrase) for every match, in order."""
         return np.frombuffer(self.find(keys), INT64).reshape(-1, 3)
 
-    def marks(self, Field keys not None, const int32_t[::1] labels, list names not None):
-        """For each token, its places in the phrases that it is part of, between tabs.
-
-        Place p in phrase k is written as names[p * n + labels[k]], where there are n labels.
-        """
-        cdef index k, t, length, n_labels = len(names) // len(PLACES)
-        cdef Buffer found = self.find(keys), marks = Buffer.__new__(Buffer)
-        cdef Match match
-        cdef int64_t place
-        for k in range(found.size // <index>sizeof(Match)):
-            match = (<Match*>found.data)[k]
-            if not (match.phrase < labels.shape[0] and 0 <= labels[match.phrase] < n_labels):
-                raise ValueError("a phrase has no label")
-            length = min(match.stop - match.first, <index>LONGEST_NAMED)
-            for t in range(match.first, match.stop):
-                if length == 1:
-                    place = SINGLE
-                elif t == match.first:
-                    place = BEGINS + length - 2
-                elif t == match.stop - 1:
-                    place = ENDS + length - 2
-                else:
-                    place = INSIDE
-                (<Mark*>marks.extend(sizeof(Mark)))[0] = Mark(
-                    t, place * n_labels + labels[match.phrase]
-                )
-        return field_of_marks(keys, marks, names)
-
     cdef index add_beginning(self, Text text) except -1:
         cdef index number = self.beginnings.add(text)
         if number * <index>sizeof(int32_t) == self.numbers.size:
@@ -109,6 +81,35 @@ cdef class PhraseTable:
                     text.write(keys.distinct.get(codes[stop]))
                     beginning, stop = self.beginnings.number_of(text.text()), stop + 1
         return found
+
+
+def place_marks(Field like not None, const int64_t[:, :] spans, list names not None):
+    """For each token, its places in the spans that it is part of, between tabs.
+
+    A span is a row of (first token, stop, label). Place p is written as names[p * n + label],
+    where there are n labels.
+    """
+    cdef index k, t, length, n_labels = len(names) // len(PLACES)
+    cdef Buffer marks = Buffer.__new__(Buffer)
+    cdef int64_t first, stop, label, place
+    if spans.shape[1] != 3:
+        raise ValueError("a span has three numbers")
+    for k in range(spans.shape[0]):
+        first, stop, label = spans[k, 0], spans[k, 1], spans[k, 2]
+        if not (0 <= first < stop <= like.n_tokens() and 0 <= label < n_labels):
+            raise ValueError("a span has no label, or lies outside the batch")
+        length = min(stop - first, <index>LONGEST_NAMED)
+        for t in range(first, stop):
+            if length == 1:
+                place = SINGLE
+            elif t == first:
+                place = BEGINS + length - 2
+            elif t == stop - 1:
+                place = ENDS + length - 2
+            else:
+                place = INSIDE
+            (<Mark*>marks.extend(sizeof(Mark)))[0] = Mark(t, place * n_labels + label)
+    return field_of_marks(like, marks, names)
 
 
 cdef Field field_of_marks(Field like, Buffer buffer, list names):

@@ -92,7 +92,8 @@ def _first_keys(known: Record) -> None:
 def _chain_finder(fitted: Record) -> None:
     """The tagger moves into a finder, for which a blank line was like any other space."""
     fields = fitted.fields
-    parts = {name: fields.pop(name) for name in ("tagger", "known")}
+    form = Record("TokenForm", {"known": fields.pop("known")})
+    parts = {"tagger": fields.pop("tagger"), "form": form}
     fields["finder"] = Record("ChainFinder", parts | {"blank_line": "space"})
     fields["fitted_bonus"] = fields.pop("bonus")
 

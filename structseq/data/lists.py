@@ -1,0 +1,17 @@
+"""The entries of a user's lists: terms, and patterns."""
+
+from typing import NamedTuple
+
+
+class Term(NamedTuple):
+    text: str
+    label: str
+    id: str | int | None = None
+
+
+class Pattern(NamedTuple):
+    """A regular expression for the spans of a label. `place` says where it was given."""
+
+    label: str
+    expression: str
+    place: str

@@ -1,0 +1,129 @@
+"""Training the taggers of tokens that are inside a `SpanTagger`."""
+
+from collections.abc import Sequence
+from inspect import signature
+from typing import Any, NamedTuple
+
+from sklearn.base import BaseEstimator
+
+from structseq._util.errors import InputError
+from structseq.data.document import OUTSIDE
+from structseq.encoding.known import KnownSpans
+from structseq.encoding.tokenizer import Tokenizer
+from structseq.features.extractor import Extractor
+from structseq.features.pretrained import Pretrained
+from structseq.features.text import TextFeatures
+from structseq.spans.chain import ChainFinder
+from structseq.spans.examples import Example, in_layers, meaning_of_blank_line
+from structseq.spans.forms import TokenForm
+from structseq.spans.inputs import (
+    TrainingInputs,
+    marked_inputs,
+    plain_inputs,
+    without_rare_attributes,
+)
+from structseq.spans.nested import NestedFinder
+from structseq.spans.terms import TermList
+from structseq.taggers.base import Tagger
+from structseq.taggers.features import extractors_in
+from structseq.taggers.markov import ChainTagger
+from structseq.taggers.transformer import TransformerCRF
+
+
+class TrainedFinder(NamedTuple):
+    """A finder, and the estimator of its first chain."""
+
+    finder: Any
+    tagger: Tagger | None
+
+
+class ChainTrainer:
+    """Trains copies of a tagger, which leave all tuning to the estimator around them."""
+
+    def __init__(self, tagger: Tagger) -> None:
+        self._tagger = _for_text(tagger)
+        parts = _parts(self._tagger)
+        self._has_marks = any(isinstance(part, TextFeatures) for part in parts)
+        self._has_encoder = any(isinstance(part, Pretrained | TransformerCRF) for part in parts)
+        self._min_count = self._tagger.get_params().get("min_count", 1)
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether a few more fits are affordable."""
+        if not isinstance(self._tagger, ChainTagger):
+            return False
+        return all(isinstance(each, Extractor) for each in extractors_in(self._tagger.features))
+
+    def nested(
+        self,
+        examples: list[Example],
+        validation: Sequence[Example] = (),
+        terms: TermList | None = None,
+    ) -> TrainedFinder:
+        layers, held_out = in_layers(examples), in_layers(validation)
+        trained = [
+            self.flat(layer, held_out[number] if number < len(held_out) else (), terms)
+            for number, layer in enumerate(layers)
+        ]
+        return TrainedFinder(
+            NestedFinder(tuple(each.finder for each in trained)), trained[0].tagger
+        )
+
+    def flat(
+        self,
+        examples: list[Example],
+        validation: Sequence[Example] = (),
+        terms: TermList | None = None,
+    ) -> TrainedFinder:
+        """One chain, for which the matches of any `terms` are evidence."""
+        if terms is not None and not self._has_marks:
+            raise InputError("a tagger weighs --terms only if TextFeatures is among its features")
+        if self._has_marks:
+            inputs = marked_inputs(examples, terms, self._min_count)
+        else:
+            inputs = plain_inputs(examples, TokenForm(with_gaps=self._has_encoder))
+        return self._train(inputs, examples, validation)
+
+    def distant(self, examples: list[Example], terms: TermList) -> TrainedFinder:
+        """One chain for examples that the `terms` have labelled, whose spans are not kept."""
+        form = TokenForm(with_gaps=self._has_encoder)
+        if self._has_marks:
+            form = TokenForm(known=KnownSpans((), ()), terms=terms)
+        return self._train(plain_inputs(examples, form), examples)
+
+    def _train(
+        self, inputs: TrainingInputs, examples: list[Example], validation: Sequence[Example] = ()
+    ) -> TrainedFinder:
+        X, y, form = inputs.X, inputs.y, inputs.form
+        if not any(tag == OUTSIDE or str(tag).startswith("S-") for tags in y for tag in tags):
+            # Without this, a text of one token would have no labelling.
+            X, y = X + form.tokens([Tokenizer("words").split(".")]), [*y, [OUTSIDE]]
+        tagger: Any = self._tagger._untuned()
+        arguments: dict[str, Any] = {}
+        if validation and "X_val" in signature(tagger.fit).parameters:
+            arguments["X_val"] = form.tokens([each.document for each in validation])
+            arguments["y_val"] = [each.tags for each in validation]
+        tagger.fit(X, y, **arguments)
+        if self._min_count > 1:
+            tagger._fitted = without_rare_attributes(tagger._fitted, inputs, self._min_count)
+        blank_line = meaning_of_blank_line(examples)
+        finder = ChainFinder(tagger=tagger._fitted_model(), form=form, blank_line=blank_line)
+        return TrainedFinder(finder, tagger)
+
+
+def _for_text(given: Tagger) -> Tagger:
+    """A copy with `TextFeatures` and BIOES, unless it has features or constraints of its own."""
+    tagger: Any = given._untuned()
+    parameters = tagger.get_params()
+    features = [value for name, value in parameters.items() if name.endswith("features")]
+    if "features" in parameters and not any(isinstance(each, BaseEstimator) for each in features):
+        tagger.features = tagger.features or TextFeatures()
+    if parameters.get("constraints", "") in (None, "auto"):
+        tagger.constraints = "bioes"
+    return tagger
+
+
+def _parts(tagger: Tagger) -> list[Any]:
+    """The tagger, and whatever its arguments hold."""
+    values = [tagger, *tagger.get_params().values()]
+    return values + [item for value in values if isinstance(value, list | tuple) for item in value]
