@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a file, or - for standard input")
     add("--json", action="store_true", help="print one object from metric name to value")
     add("--strict", action="store_true", help="count only spans whose tags are well formed")
+    add("--threshold", type=float, metavar="P", help="score every span of at least this confidence")
     add("--errors", metavar="FILE.html", help="write a page of the wrong spans, worst first")
     add("--recall", type=float, help="that of redact, whose leaks are reported (default: 0.95)")
     add("--targets", metavar="FILE", help="SPiCe targets, to score a predictor on prefixes")

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either("--nbest", type=int, metavar="N", help="write the N likeliest labellings")
     either("--keep-labels", action="store_true", help="keep the file's labels, and fill the gaps")
     add("--spans", action="store_true", help="write each text's spans as a line of JSON")
+    add("--threshold", type=float, metavar="P", help="write every span of at least this confidence")
     add(
         "--to",
         choices=(*RECORD_FORMATS, *TOOLS),

@@ -3,6 +3,7 @@
 import argparse
 import json
 import time
+from functools import partial
 from typing import Any
 
 from structseq._util.text import notify
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "data",
         metavar="DATA",
-        nargs="+",
+        nargs="*",
         help="files, patterns, a data set such as anystyle, or - for standard input",
     )
     add("--out", required=True, metavar="MODEL", help="the model file to write")
@@ -49,13 +50,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--scheduler", metavar="ADDRESS", help="share the work among a Dask cluster's workers")
     add("--checkpoint", metavar="DIR", help="a folder from which a killed run goes on")
+    repeated = partial(parser.add_argument_group("lists, and texts").add_argument, action="append")
+    repeated(
+        "--terms",
+        metavar="[LABEL=]FILE",
+        help="a table of term, label and perhaps id; or with LABEL, a term a line; may be repeated",
+    )
+    repeated("--patterns", metavar="FILE", help="a table of label and pattern; matches always win")
+    repeated("--unlabelled", metavar="TEXTS", help="texts to learn from, in place of DATA")
     add_options_for_any_data(parser, split="before")
 
 
 def execute(args: argparse.Namespace) -> int:
     start = time.perf_counter()
     args.set = dict(args.set or ())
-    pipeline.train(args.data, options_of(args))
+    pipeline.train(args.data or None, options_of(args))
     notify(f"Saved {args.out} after {time.perf_counter() - start:.1f} s.")
     return 0
 

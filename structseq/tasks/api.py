@@ -14,12 +14,12 @@ from structseq.tasks.options import Options
 from structseq.tasks.tokens import records
 
 
-def train(data: Data | list[Data], **options: Any) -> Any:
+def train(data: Data | list[Data] = None, **options: Any) -> Any:
     """Train the model that `structseq train` would, and return it.
 
     Args:
         data: A file, a pattern such as "parts/*.conll", or a list of them. A pandas frame or a
-            list of records can stand for any file.
+            list of records can stand for any file. With `terms` or `patterns`, it may be left out.
         **options: The command's flags, such as `label="ner"`, `columns=["word", "pos"]`,
             `validation="dev.conll"`, `model="CRF"` or `set={"c2": 0.1}`. `model` may also be an
             estimator, which is copied. With `out`, the model is saved too.

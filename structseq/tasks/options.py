@@ -37,6 +37,9 @@ class Options(ReadOptions):
     no_calibration: bool = _option(False, "train")
     scheduler: str | None = _option(None, "train", "tag", "redact")
     checkpoint: PathLike | None = _option(None, "train")
+    terms: Any = _option(None, "train")
+    patterns: Any = _option(None, "train")
+    unlabelled: Any = _option(None, "train")
 
     strict: bool = _option(False, "evaluate")
     errors: PathLike | None = _option(None, "evaluate", "audit")
@@ -84,6 +87,8 @@ class Options(ReadOptions):
             raise InputError("give --features or --template, and not both")
         if self.to is not None:
             check_choice("to", self.to, (*TOOLS, *RECORD_FORMATS))
+        if self.threshold is not None and self.to in RECORD_FORMATS:
+            raise InputError("--threshold gives rival spans, which do not fit in one record")
         if self.jobs not in (None, -1):
             check_integer("--jobs", self.jobs)
         if self.nbest is not None:

@@ -6,15 +6,18 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from structseq._util.errors import InputError
+from structseq.formats.dataset import Dataset
 from structseq.formats.io.source import Source
+from structseq.schema import TaskName
 from structseq.tasks import pretrained
 from structseq.tasks.base import Evaluation, Model, Record, Task
 from structseq.tasks.destinations import MISTAKES, MODEL, check_destination
 from structseq.tasks.inputs import Data, as_inputs, open_data, trained_model
 from structseq.tasks.options import Options
 from structseq.tasks.prediction import check_alarm_options
-from structseq.tasks.registry import choose_task, task_for_model
+from structseq.tasks.registry import TASKS, choose_task, refuse_other_options, task_for_model
 from structseq.tasks.settings import check_setting_names, model_class
+from structseq.tasks.spans.task import SpanTask
 from structseq.tasks.summary import Summary, log
 
 if TYPE_CHECKING:
@@ -33,15 +36,13 @@ def train(data: Data | list[Data], options: Options) -> "Estimator":
     """A trained model, which is also saved if `options.out` names a file."""
     from structseq.datasets.cache import file_or_named
 
-    first, *more = inputs = list(map(file_or_named, as_inputs(data)))
+    inputs = [] if data is None else list(map(file_or_named, as_inputs(data)))
     if options.out is not None:
         read = [*inputs, options.template, options.validation]
         check_destination("--out", options.out, MODEL, read)
     kind = model_class(options)
     check_setting_names(options, kind)
-    with open_data(first, options) as source:
-        task = choose_task(source, options, kind and kind.task)
-        training = task.read_training(source, more, options)
+    task, training = _read_training(inputs, options, kind and kind.task)
     model = task.default_model(training, options)
     validation = None
     if options.validation is not None:
@@ -55,6 +56,23 @@ def train(data: Data | list[Data], options: Options) -> "Estimator":
     if options.out is not None:
         model.save(options.out)
     return model
+
+
+def _read_training(
+    inputs: list[Data], options: Options, wanted: TaskName | None
+) -> tuple[Task, Dataset]:
+    if not inputs:
+        if options.terms is None and options.patterns is None:
+            raise InputError("there is nothing to learn from. Give labelled data, or --terms.")
+        spans = TASKS["spans"]
+        assert isinstance(spans, SpanTask)
+        refuse_other_options(spans, "the list", options)
+        return spans, spans.read_unlabelled(options)
+    if options.unlabelled is not None:
+        raise InputError("--unlabelled goes with --terms when there is no labelled data")
+    with open_data(inputs[0], options) as source:
+        task = choose_task(source, options, wanted)
+        return task, task.read_training(source, inputs[1:], options)
 
 
 def evaluate(given: Any, data: Data, options: Options) -> Evaluation:

@@ -22,7 +22,7 @@ def choose_task(
     """The task of this file. `wanted` and `like` are as in `Task.recognises`."""
     for task in TASKS.values():
         if task.recognises(source, options, wanted, like):
-            _refuse_other_options(task, source, options)
+            refuse_other_options(task, source.name, options)
             return task
     raise InputError(f"{source.name} is a folder. Name a file in it.")
 
@@ -32,11 +32,12 @@ def task_for_model(model: Model, source: Source, options: Options) -> Task:
     return choose_task(source, options, model.task, TASKS[model.task].hint(model))
 
 
-def _refuse_other_options(task: Task, source: Source, options: Options) -> None:
+def refuse_other_options(task: Task, name: str, options: Options) -> None:
+    """`name` is that of the data."""
     for option in options.given():
         owners = [other for other in TASKS.values() if option in other.options]
         if owners and task not in owners:
             raise InputError(
-                f"--{option.replace('_', '-')} is for {owners[0].description}, and {source.name} "
+                f"--{option.replace('_', '-')} is for {owners[0].description}, and {name} "
                 f"is read as {task.description}"
             )

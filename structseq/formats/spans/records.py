@@ -247,7 +247,8 @@ def _parse_span(item: Any, place: str) -> Iterator[Annotation]:
 def _render_span(span: TextSpan) -> Json:
     start, end, label, text, confidence = span
     record = {"start": start, "end": end, "label": label, "text": text}
-    return record | {"confidence": round(confidence, 4)}
+    record["confidence"] = round(confidence, 4)
+    return record if span.id is None else record | {"id": span.id}
 
 
 def _text_of(record: Json, schema: SpanSchema) -> str:

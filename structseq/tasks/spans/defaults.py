@@ -4,7 +4,8 @@ from typing import Any
 
 from structseq._util.errors import InputError
 from structseq.catalog import find_class
-from structseq.taggers.spans import TEXT_SETTINGS, SpanTagger
+from structseq.encoding.tokenizer import Tokenizer
+from structseq.taggers.spans import TEXT_SETTINGS, SpanTagger, as_patterns, as_term_list
 from structseq.tasks import pretrained
 from structseq.tasks.options import EXTRACTORS, Options
 from structseq.tasks.settings import (
@@ -16,20 +17,28 @@ from structseq.tasks.settings import (
 )
 from structseq.tasks.tokens.defaults import model_for_template
 
-_OWN_SETTINGS = "bonus", "calibrate"  # all others are those of the tagger inside
+_OWN_SETTINGS = "bonus", "calibrate", "overlap"  # all others are those of the tagger inside
 
 
 def default_span_tagger(options: Options) -> SpanTagger:
     """A `SpanTagger` around the tagger that is asked for, or around the one that suits text."""
     given, settings = given_model(options), settings_of(options)
     if isinstance(given, SpanTagger):
-        return apply_settings(given, settings)
+        return _with_lists(apply_settings(given, settings), options)
     own = {name: settings.pop(name) for name in list(settings) if name in _OWN_SETTINGS}
     inner = pretrained.with_encoder(given or _default_tagger(options), options)
     calibrate = False if options.no_calibration else "auto"
     model = SpanTagger(inner, options.tokenizer or "words", calibrate=calibrate)
     apply_settings(inner, settings)
-    return apply_settings(model, own)
+    return _with_lists(apply_settings(model, own), options)
+
+
+def _with_lists(model: SpanTagger, options: Options) -> SpanTagger:
+    if options.terms is not None:
+        model.terms = as_term_list(options.terms, Tokenizer(model.tokenizer), options.encoding)
+    if options.patterns is not None:
+        model.patterns = as_patterns(options.patterns, options.encoding)
+    return model
 
 
 def _default_tagger(options: Options) -> Any:

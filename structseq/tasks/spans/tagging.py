@@ -38,7 +38,7 @@ def span_hint(schema: object) -> SpanSchema | None:
 
 def tag_entries(model: "FittedSpanTagger", entries: list[Entry], options: Options) -> list[Tagged]:
     texts = [entry.text for entry in entries]
-    found = model.predict(texts)
+    found = model.predict(texts, threshold=options.threshold)
     if options.to != "label-studio":
         return list(map(Tagged, entries, found))
     chances = (math.exp(each.log_probability) for each in model.token_marginals(texts))

@@ -28,7 +28,7 @@ from structseq.schema import Schema, TaskName
 from structseq.schema.spans import SpanSchema
 from structseq.tasks import pretrained
 from structseq.tasks.base import Evaluation, Model, Prediction, Record, Task
-from structseq.tasks.inputs import Data, open_data
+from structseq.tasks.inputs import Data, as_inputs, open_data
 from structseq.tasks.options import RECORD_FORMATS, Options
 from structseq.tasks.spans.tagging import (
     as_output,
@@ -38,7 +38,7 @@ from structseq.tasks.spans.tagging import (
     span_model,
     tag_entries,
 )
-from structseq.tasks.summary import Summary
+from structseq.tasks.summary import Summary, log
 from structseq.tasks.tokens.records import parse_records, write_records
 
 
@@ -57,6 +57,7 @@ class SpanTask(Task):
     options = (
         *("columns", "label", "separator", "outside", "offsets", "unannotated", "tokenizer"),
         *("annotator", "template", "features", "validation", "errors", "recall"),
+        *("terms", "patterns", "threshold"),
         *pretrained.OPTIONS,
     )
 
@@ -93,16 +94,35 @@ class SpanTask(Task):
         self.check_trainable([summary])
         return data
 
+    def read_unlabelled(self, options: Options) -> Dataset:
+        """The texts of `--unlabelled`, if any. What spans they have is not looked at."""
+        findings, schema, texts = Findings(options.skip_bad), SpanSchema(format="text"), []
+        for each in [] if options.unlabelled is None else as_inputs(options.unlabelled):
+            with open_data(each, options) as source:
+                schema, entries = open_texts(source, options, None, findings)
+                own = [entry.text for entry in entries if entry.text.strip()]
+            if not own:
+                raise FormatError(f"{source.name} has no texts")
+            log.info("%s: %s unlabelled texts.", source.name, f"{len(own):,}")
+            texts += own
+        findings.report()
+        return Dataset("the unlabelled texts", schema, [Examples(texts, [None] * len(texts))])
+
     def summarise(self, data: Dataset, options: Options) -> Summary:
         """It also says what does not fit the tokens."""
         from structseq.encoding.tokenizer import Tokenizer
+        from structseq.spans.examples import align
+        from structseq.spans.nested import have_overlaps
 
         assert isinstance(data, SpanDataset)
         tokenizer, format = Tokenizer(options.tokenizer or "words"), str(data.schema.format)
         summary = Summary(data.name, format, len(data.entries), findings=data.findings)
+        nested = (options.set or {}).get("overlap", "auto")
+        if nested == "auto":
+            nested = have_overlaps([list(entry.spans) for entry in data.entries])
         for entry in data.entries:
             document, places = tokenizer.split(entry.text), list(entry.spans.values())
-            alignment = document.align(entry.spans)
+            alignment = align(document, list(entry.spans), bool(nested))
             summary.labels.update(label for _, _, label in entry.spans)
             summary.tokens += len(document)
             summary.unlabelled += alignment.tags.count(None)
@@ -130,7 +150,8 @@ class SpanTask(Task):
 
     def evaluate(self, model: Model, data: Dataset, options: Options) -> Evaluation:
         finder, examples = span_model(model, options), data.collect()
-        true, predicted = list(examples.y or ()), finder.predict(examples.X)
+        true = list(examples.y or ())
+        predicted = finder.predict(examples.X, threshold=options.threshold)
         if unknown := {span[2] for spans in true for span in spans} - {*finder.classes_}:
             names = ", ".join(map(repr, sorted(unknown)[:10]))
             data.findings.warn(f"the model has no label {names}.")

@@ -1,0 +1,152 @@
+"""Lists of terms and of patterns, in a model and from files."""
+
+import json
+import pickle
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import structseq as ss
+from structseq import SpanTagger, runtime
+from structseq.data.lists import Term
+from structseq.formats.lists import read_patterns, read_terms
+from structseq.spans import patterns
+
+WORDS = ["a", "B", "b", "straße", "STRASSE", "é", "e\u0301", "東", "-"]
+PHRASES = st.lists(st.sampled_from(WORDS), min_size=1, max_size=3)
+MAIL = r"[\w.]+@\w+\.\w+"
+
+
+def found(model, text):
+    return [(span.text, span.label) for span in model.predict([text])[0]]
+
+
+def listed(terms, **more):
+    return SpanTagger(terms=terms, **more).fit([])
+
+
+def folded(words):
+    return tuple(word.casefold().replace("e\u0301", "é") for word in words)
+
+
+@given(terms=st.lists(PHRASES, min_size=1, max_size=6), words=st.lists(st.sampled_from(WORDS)))
+def test_matches_are_the_leftmost_longest_as_brute_force_finds_them(terms, words):
+    ids, expected, first = {}, [], 0
+    for number, term in enumerate(terms):
+        ids.setdefault(folded(term), number)
+    while first < len(words):
+        stops = [s for s in range(first + 1, len(words) + 1) if folded(words[first:s]) in ids]
+        if stops:
+            start = sum(len(word) + 1 for word in words[:first])
+            match = words[first : stops[-1]]
+            expected.append((start, " ".join(match), ids[folded(match)]))
+        first = max(stops, default=first + 1)
+    # One term in lower case shows that the others' capitals are no acronyms.
+    entries = [("  ".join(term).lower(), "X", number) for number, term in enumerate(terms)]
+    (spans,) = listed(entries).predict([" ".join(words)])
+    assert [(span.start, span.text, span.id) for span in spans] == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("GOUT, gouty and regout", ["GOUT"]),
+        ("Crohn\u2019s  disease", ["Crohn\u2019s  disease"]),
+        ("他有糖尿病了", ["糖尿病"]),
+        ("It was WAS, not G6PD", ["WAS"]),
+        ("Wilson\n\ndisease", []),
+        ("WD is rare. Wilson disease (WD)", ["WD", "Wilson disease", "WD"]),
+        ("The pupil diameter (PD) was PD", []),
+    ],
+)
+def test_what_a_list_alone_finds(text, expected):
+    model = listed({"D": ["gout", "Crohn's disease", "糖尿病", "WAS", "PD", "Wilson disease"]})
+    assert [span for span, _ in found(model, text)] == expected
+
+
+def test_a_span_has_its_terms_id_and_still_unpacks(tmp_path):
+    model = listed([("Wilson disease", "D", "D006527"), ("gout", "D")])
+    model.save(tmp_path / "m")
+    for each in model, runtime.load(tmp_path / "m"), ss.load(tmp_path / "m"):
+        (spans,) = pickle.loads(pickle.dumps(each.predict(["Wilson disease (WD), gout"])))
+        assert [span.id for span in spans] == ["D006527", "D006527", None]
+        assert spans[0] == (0, 14, "D", "Wilson disease", pytest.approx(1))
+
+
+def test_with_labels_a_match_is_evidence():
+    names = [a + b + c for a in "bdfgk" for b in ("ar", "el", "im", "os") for c in "lmnp"]
+    drugs = names[::3]
+    texts = [f"He took {name} today" for name in names]
+    spans = [[(8, 12, "DRUG")] if name in drugs else [] for name in names]
+    texts, spans = [*texts, "He took water today"], [*spans, []]
+    model = SpanTagger(terms={"DRUG": [*drugs, "zzzz", "today"]}).fit(texts, spans)
+    assert found(model, "He took zzzz today") == [("zzzz", "DRUG")]
+    assert found(model, "He took yyyy today") == []
+
+
+def test_patterns_win_may_cut_a_token_and_can_forbid():
+    texts = [f"{name} wrote to {other}" for name in ("Ivo", "Nora") for other in ("us", "them")]
+    spans = [[(0, text.index(" "), "PER")] for text in texts]
+    rules = [("MAIL", MAIL), ("YEAR", r"(?<=#)\d\d"), ("O", "Nora")]
+    model = SpanTagger(patterns=rules).fit(texts, spans)
+    assert model.classes_ == ["MAIL", "PER", "YEAR"]
+    assert found(model, "Ivo wrote to #2471") == [("Ivo", "PER"), ("24", "YEAR")]
+    assert found(model, "Ivo@oak.example wrote") == [("Ivo@oak.example", "MAIL")]
+    assert found(model, "Nora wrote to us") == []
+    assert model.explain("Nora wrote", 0, 4).evidence[0].feature == "(pattern) Nora"
+
+
+def test_a_pattern_that_backtracks_is_stopped(monkeypatch):
+    monkeypatch.setattr(patterns, "_SECONDS", 0.05)
+    model = SpanTagger(patterns={"X": "(a|aa)+$"}).fit([])
+    with pytest.raises(ValueError, match="backtracks"):
+        model.predict(["a" * 90 + "!"])
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [("(a", "not a regular"), ("a*", "matches no text"), ("((a{99}){99}){99}", "written out")],
+)
+def test_a_bad_pattern_is_an_error_with_its_line(tmp_path, pattern, message):
+    (tmp_path / "p.tsv").write_text(f"label\tpattern\nA\tb\nB\t{pattern}\n")
+    with pytest.raises(ValueError, match=rf"p\.tsv\D+3.*{message}"):
+        SpanTagger(patterns=tmp_path / "p.tsv").fit([])
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "label", "id"),
+    [
+        ("t.txt", "gout, acute\n\n", "D=", None),
+        ("t.tsv", "gout, acute\tD\t7\n", "", "7"),
+        ("t.tsv", "doid\tName\ttype\n7\tgout, acute\tname\n", "D=", "7"),
+        ("t.csv", '\ufefflabel,term\r\nD,"gout, acute"\r\n', "", None),
+        ("t.jsonl", '{"term": "gout, acute", "label": "D", "id": 7}\n', "", 7),
+    ],
+)
+def test_files_of_terms(tmp_path, name, content, label, id):
+    (tmp_path / name).write_bytes(content.encode())
+    assert list(read_terms(f"{label}{tmp_path / name}")) == [Term("gout, acute", "D", id)]
+
+
+def test_a_pattern_in_a_file_keeps_its_commas(tmp_path):
+    (tmp_path / "p.csv").write_text('label,pattern\nA,\\d{2,3}\nB,"x{1,2}"\n')
+    assert [each[:2] for each in read_patterns(tmp_path / "p.csv")] == [
+        ("A", r"\d{2,3}"),
+        ("B", "x{1,2}"),
+    ]
+
+
+def test_a_model_from_files_and_no_labels(tmp_path):
+    files = {"t.tsv": "gout\tD\tG1\n", "p.tsv": f"MAIL\t{MAIL}\n", "u.txt": "He has gout.\nNo.\n"}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    terms, rules, texts = (str(tmp_path / name) for name in files)
+    ss.train(terms=terms, patterns=rules, unlabelled=texts, out=tmp_path / "m")
+    for name in files:
+        (tmp_path / name).unlink()
+    (record,) = ss.tag(tmp_path / "m", ["Gout: write to a@b.c"], spans=True, threshold=0.5)
+    spans = json.loads(json.dumps(record))["spans"]
+    assert [(span["label"], span.get("id")) for span in spans] == [("D", "G1"), ("MAIL", None)]
+    with pytest.raises(ValueError, match="terms"):
+        ss.train(unlabelled=["He has gout."])
