@@ -23,7 +23,7 @@ import numpy as np
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.cases import Case, Event, export_time, seconds
 from structseq.data.corpus import MISSING, Corpus, Scale
-from structseq.formats.events.values import as_name
+from structseq.formats.io.cells import as_name
 from structseq.predictors.drift import gain_from_recency
 from structseq.predictors.endings import mature_cases
 from structseq.schema.events import AttributeColumn

@@ -211,6 +211,11 @@ def test_interleaved_ids_are_gathered_and_tag_keeps_the_order(run):
     assert tagged == [[str(s), word, label, label] for s, word, label in rows]
 
 
+def test_an_id_is_one_in_any_spelling(run):
+    rows = "sentence,word,label\n1,a,O\n1.0,b,B-X\nn/a,c,O\n\uff12,d,O\n2,e,B-X\n#NV,f,O\n"
+    assert facts(run, "data", data=rows)["sequences"] == 2
+
+
 def test_ids_that_are_numbered_afresh_start_new_sequences(tmp_path):
     rows = [[s % 2, *pair] for s, sentence in enumerate(SENTENCES) for pair in sentence]
     (tmp_path / "a.csv").write_text(as_csv([["sentence", "word", "label"], *rows]))

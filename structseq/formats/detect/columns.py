@@ -9,12 +9,12 @@ from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
 from structseq.data.tags import is_chunk_tag, parse_tags
 from structseq.formats.detect.headers import role_of
+from structseq.formats.io.cells import is_blank
 from structseq.formats.io.columns import JOINER, find_columns
 from structseq.formats.io.source import Source, first_lines, most
 from structseq.formats.io.table import Table
 from structseq.formats.options import Column, ReadOptions
 from structseq.formats.tokens.tables import (
-    NO_ID,
     Field,
     Id,
     as_column,
@@ -298,7 +298,7 @@ def _refuse_ungrouped(table: Table, options: ReadOptions) -> None:
     if options.format is not None or table.has_blank_rows or table.width < 3:
         return
     first = cells_under(table, 0)
-    if all(cell in NO_ID or re.search("[0-9]", cell) for cell in first) and _comes_in_runs(first):
+    if all(is_blank(cell) or re.search("[0-9]", cell) for cell in first) and _comes_in_runs(first):
         column = describe_field(table.header, (0,))
         raise FormatError(
             f"{table.source.name} has no blank rows, and {column} seems to "
@@ -309,7 +309,7 @@ def _refuse_ungrouped(table: Table, options: ReadOptions) -> None:
 
 def _comes_in_runs(cells: list[str]) -> bool:
     """Whether equal cells stand together, in several runs that are not all of one row."""
-    filled = [cell for cell in cells if cell not in NO_ID]
+    filled = [cell for cell in cells if not is_blank(cell)]
     n_runs = 1 + sum(before != after for before, after in pairwise(filled))
     return 1 < n_runs == len(set(filled)) and n_runs <= 0.75 * len(cells)
 

@@ -15,7 +15,7 @@ from structseq.formats.io.json_values import json_values, load_json
 from structseq.formats.io.source import Source, first_lines, most
 from structseq.formats.options import ReadOptions
 from structseq.formats.tokens.jsonl import names_labels
-from structseq.formats.tokens.lists import column_names, is_list, labels_in
+from structseq.formats.tokens.lists import is_list, labels_in
 from structseq.schema.tokens import KEYED, TokenSchema
 
 _RECORDS_JUDGED = 300
@@ -32,7 +32,7 @@ def detect_keys(
     layout, columns, label = None, options.columns, options.label
     if format == "lists":
         table = open_table(source, replace(options, format=format), like.header if like else None)
-        layout, names = table.layout, column_names(table)
+        layout, names = table.layout, table.keys
         columns = columns and [names[table.column(each)] for each in columns]
         label = None if label is None else names[table.column(label)]
         lists = _lists_in_cells(names, table.sample)

@@ -11,9 +11,9 @@ from structseq.formats.events.values import (
     BOOLEANS,
     DECIMAL_MARKS,
     are_plain_numbers,
-    is_blank,
     read_number,
 )
+from structseq.formats.io.cells import is_blank
 from structseq.schema.events import AttributeColumn, AttributeType, TimeSpelling
 
 _MOST_STRAYS = 20  # distinct words among numbers or times

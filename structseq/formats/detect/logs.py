@@ -14,7 +14,8 @@ from structseq.formats.detect.log_columns import find_roles, usual_columns
 from structseq.formats.detect.times import TimeEvidence
 from structseq.formats.events.rows import LogRows, TableRows, Trace
 from structseq.formats.events.times import instant, is_repeated, read_time, zone_called
-from structseq.formats.events.values import BLANKS, DECIMAL_MARKS, NULLS, as_name, read_number
+from structseq.formats.events.values import DECIMAL_MARKS, read_number
+from structseq.formats.io.cells import as_name, is_blank, is_null
 from structseq.formats.options import ReadOptions
 from structseq.schema.events import LogSchema
 
@@ -75,8 +76,7 @@ def _missing_ids(rows: LogRows) -> tuple[str, ...]:
     """NULL is never a case's name, and NA is none among numbers."""
     names = [name for name in rows.sizes if isinstance(name, str)]
     are_numbered = 2 * sum(any(map(str.isdigit, name)) for name in names) >= len(names)
-    markers = BLANKS if are_numbered else NULLS
-    return tuple(name for name in names if name.lower() in markers)
+    return tuple(filter(is_blank if are_numbered else is_null, names))
 
 
 def _ends(

@@ -94,12 +94,16 @@ def _with_proven(entries: list[Entry], usual: SpanSchema) -> SpanSchema:
             best, fewest = way, n_flaws
     if best is usual:
         return usual
-    moved = _differences(_place(entries, best), _place(entries, usual))
+    flawed = [entry for entry in entries if _count_flaws([entry], usual, 0)]  # few, so quick to try
+    return best if all(_is_proven(some, best, usual) for some in (flawed, entries)) else usual
+
+
+def _is_proven(entries: list[Entry], way: SpanSchema, usual: SpanSchema) -> bool:
+    moved = _differences(_place(entries, way), _place(entries, usual))
     mended = [new.fit for new, old in moved if old.fit <= Fit.CUTS_WORD < new.fit]
     n_harmed = sum(new.fit <= Fit.CUTS_WORD < old.fit for new, old in moved)
     is_chance = len(mended) < 2 and Fit.QUOTED not in mended
-    is_proven = not is_chance and len(mended) > max(len(moved) / 2, 4 * n_harmed)
-    return best if is_proven else usual
+    return not is_chance and len(mended) > max(len(moved) / 2, 4 * n_harmed)
 
 
 def _with_browsers_settled(

@@ -103,6 +103,13 @@ def _are_runs_of_tags(cells: tuple[str, ...]) -> bool:
     return len(tags) >= 2 * len(runs) and are_chunk_tags(tags)
 
 
+def _is_faulty_json(start: Start) -> bool:
+    """With a remark or a code fence above it, JSON is best explained by its own reader."""
+    return start.source.suffix in (".json", ".jsonl") and '{"' in "".join(
+        "".join(start.rows[:5]).split()
+    )
+
+
 def _is_xml(start: Start) -> bool:
     """Whether a file is one XML document. Each line of tagged references closes its own tags."""
     rows = start.rows
@@ -225,6 +232,7 @@ FORMAT_RULES: list[Rule[Start, str]] = [
         lambda start: start.source.is_typed or most(start.rows, _JSON_OBJECT.match),
         "jsonl",
     ),
+    Rule("JSON by its name", "", _is_faulty_json, "jsonl"),
     Rule("one root element", "<all>\n<one><a>x</a></one>\n</all>", _is_xml, "xml"),
     Rule(
         "declared columns",

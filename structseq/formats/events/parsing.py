@@ -12,12 +12,11 @@ from structseq.data.findings import BadRecord
 from structseq.formats.events.rows import Chunk, LogRows, Trace
 from structseq.formats.events.times import instant, is_repeated, read_time, zone_called
 from structseq.formats.events.values import (
-    NULLS,
     TRUTH_WORDS,
     are_plain_numbers,
-    is_blank,
     read_number,
 )
+from structseq.formats.io.cells import is_blank, is_missing, is_null
 from structseq.schema.events import AttributeColumn, LogSchema
 
 _STATES = {
@@ -55,11 +54,7 @@ class LogParser:
         cases, activities = (self._names(chunk, name) for name in (schema.case, schema.activity))
         for what, names in ("case", cases), ("activity", activities):
             for name in set(names):
-                if (
-                    not name
-                    or name.lower() in NULLS
-                    or (what == "case" and name in schema.missing_ids)
-                ):
+                if not name or is_null(name) or (what == "case" and name in schema.missing_ids):
                     problem = f"this event has no {what}" + (f", only {name}" if name else "")
                     faults |= {row: problem for row, each in enumerate(names) if each == name}
 
@@ -82,7 +77,7 @@ class LogParser:
             time, at = times[row] or (None, None)
             if time is not None:
                 attributes[str(schema.clock)] = time
-            outcome = None if outcomes[row].lower() in _NO_OUTCOME else outcomes[row]
+            outcome = None if not outcomes[row] or is_missing(outcomes[row]) else outcomes[row]
             facts = at, ties[row] or 0.0, closed[row], outcome
             events.append(Event(chunk.traces[row], cases[row], activities[row], attributes, *facts))
         return events
@@ -177,7 +172,6 @@ class LogParser:
         )
 
 
-_NO_OUTCOME = {"", "na", "n/a", *NULLS}
 _UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

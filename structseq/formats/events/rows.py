@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
 from structseq.formats.events.columns import Header
-from structseq.formats.events.values import as_name
+from structseq.formats.io.cells import as_name
 from structseq.formats.io.columns import JOINER
 from structseq.formats.io.source import Source
 from structseq.formats.io.table import Table

@@ -1,4 +1,4 @@
-"""Names, numbers and truth values, as the cells of a log spell them."""
+"""Numbers and truth values, as the cells of a log spell them."""
 
 import math
 import re
@@ -12,13 +12,7 @@ TRUTH_WORDS = {
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "falsch", "nein", "faux", "non"], False),
 }
 
-_SHEET_ERRORS = {"#n/a", "#name?", "#div/0!", "#null!", "#num!", "#ref!", "#value!"}
-# What programs write for nothing. People also write the others, but those can be names too.
-NULLS = {"null", "(null)", "\\n", "<na>", "nan", "nat", *_SHEET_ERRORS}
-BLANKS = {"", "-", "?", "na", "n/a", "none", "nil", "inf", "-inf", "infinity", *NULLS}
-
 _CURRENCY = re.compile(r"[$€£¥%\s]|^(EUR|USD|GBP|CHF)|(EUR|USD|GBP|CHF)$")
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0")
 _PLAIN_NUMBERS = re.compile(r"(?:-?+(?:0|[1-9][0-9]{0,30}+)(?:\.[0-9]++)?+(?:e-[0-9]++)?+\n)*+")
 _MOST_CHARACTERS = 400  # of a number
 
@@ -30,20 +24,6 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-
-
-def as_name(text: str) -> str:
-    """A case or an activity. A column of floats writes the one that is called 3 as 3.0."""
-    text = text.replace("\N{NO-BREAK SPACE}", " ").strip()
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text)
-    whole = text.endswith((".0", ",0")) and _WHOLE.fullmatch(text)
-    return whole[1] if whole else text
-
-
-def is_blank(text: str) -> bool:
-    """Whether a cell among numbers or times stands for a missing one."""
-    return text.lower() in BLANKS
 
 
 def are_plain_numbers(texts: Collection[str]) -> bool:

@@ -7,7 +7,7 @@ from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
 from structseq.formats.events.columns import CASE_PREFIX, XES_ACTIVITY, XES_CASE, XES_TIME, Header
 from structseq.formats.events.rows import Chunk, LogRows
-from structseq.formats.events.values import as_name
+from structseq.formats.io.cells import as_name
 from structseq.formats.io.markup import Element, XmlFile
 from structseq.formats.io.source import Source, head
 from structseq.schema.dialect import MAX_COLUMNS
@@ -43,7 +43,7 @@ class XesRows(LogRows):
         self._positions = {XES_CASE: 0, XES_ACTIVITY: 1}
         self._defaults: dict[str, dict[int, str]] = {"trace": {}, "event": {}}
         self._waiting: list[tuple[int, int, dict[int, str]]] = []  # line, trace, cells
-        for element in XmlFile(source):
+        for element in XmlFile(source, keeps_text=False):
             if element.name == "trace":
                 self._add_trace(element)
             elif element.name == "global":

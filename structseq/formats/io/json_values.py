@@ -1,5 +1,6 @@
 """JSON within stated limits, without what Python would read wrongly or could not write back."""
 
+import gc
 import json
 import math
 import re
@@ -173,17 +174,11 @@ def _decode(text: str, start: int, finite: bool) -> tuple[Any, int]:
 
 
 def _check_depth(value: Any) -> None:
-    level = [value] if isinstance(value, dict | list) else []
+    level = [value]
     for _ in range(MAX_NESTING):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-            if type(child) in (dict, list)
-        ]
-        if not level:
-            return
-    raise _too_deep()
+        level = gc.get_referents(*level)  # the items of its lists and objects, without a loop
+    if any(isinstance(item, dict | list) for item in level):
+        raise _too_deep()
 
 
 def _too_deep() -> BadRecord:

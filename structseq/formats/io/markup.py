@@ -41,11 +41,12 @@ class XmlFile:
         root: The root without its content, once iteration has reached it.
     """
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, keeps_text: bool = True) -> None:
         self.source = source
         self.root: Element | None = None
         self._open: list[Element] = []
         self._finished: list[Element] = []
+        self._in_parts: set[Element] = set()  # open elements with a text that came in parts
         self._n_elements = 0  # in the root's current child
         self._n_blank_lines = 0  # before the XML, where expat allows none
         self._parser = parser = expat.ParserCreate()
@@ -53,7 +54,7 @@ class XmlFile:
         parser.specified_attributes = True  # a DTD's defaults would be repeated as entities are
         parser.StartElementHandler = self._start
         parser.EndElementHandler = self._end
-        parser.CharacterDataHandler = self._text
+        parser.CharacterDataHandler = self._text if keeps_text else None
         parser.EntityDeclHandler = self._refuse_entity
         parser.SkippedEntityHandler = self._refuse_entity
         # From expat 2.6 on, a piece may be put aside unread, which hides how far a tag reaches.
@@ -120,14 +121,18 @@ class XmlFile:
 
     def _end(self, name: str) -> None:
         element = self._open.pop()
-        if len(element.content) > 1:
+        if self._in_parts and element in self._in_parts:
+            self._in_parts.remove(element)
             element.content = _join_text(element.content)
         if len(self._open) == 1:
             self._finished.append(element)
 
     def _text(self, text: str) -> None:
         if len(self._open) > 1:
-            self._open[-1].content.append(text)
+            content = self._open[-1].content
+            if content and isinstance(content[-1], str):
+                self._in_parts.add(self._open[-1])
+            content.append(text)
 
     def _refuse_entity(self, name: str, *_: object) -> None:
         self._refuse(f"the entity {name[:40]!r} is not expanded. Write its text in its place.")

@@ -56,7 +56,6 @@ class Source:
         self.interactive = False
         self.is_live = False
         self.pipe: int | None = None
-        self.is_all_peeked = False
         self._open_again: Callable[[], AbstractContextManager[Source]] | None = None
         self._was_waiting = False
         self._unread = iter(lines)
@@ -71,7 +70,6 @@ class Source:
         for line in self._unread:
             self._peeked.append(line)
             yield line
-        self.is_all_peeked = True
 
     def chunks(self) -> Iterator[str]:
         """In place of iterating: the text with its line ends, some whole lines at a time."""
@@ -99,8 +97,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        """The end of the file's name, in lower case: ".csv" for `log.CSV.gz`."""
-        return os.path.splitext((self.path or "").lower().removesuffix(".gz"))[1]
+        return suffix_of(self.path or "")
 
     def is_waiting(self) -> bool:
         """Whether the writer of an interactive pipe has paused, now or at an earlier call."""
@@ -113,16 +110,21 @@ class Source:
         return self.interactive and not self._has_more()
 
     def batches(
-        self, items: Iterable[Item], size: Callable[[Item], int], limit: int = _BATCH_SIZE
+        self,
+        items: Iterable[Item],
+        size: Callable[[Item], int] | None = None,
+        limit: int = _BATCH_SIZE,
     ) -> Iterator[list[Item]]:
         """What is read from this file, in batches of bounded size.
 
         A batch ends early when the writer of a pipe may be waiting for an answer.
         """
-        batch, total = [], 0
+        items, batch, total = iter(items), [], 0
+        if size is None and not self.interactive:
+            yield from iter(lambda: list(islice(items, limit)), [])
         for item in items:
             batch.append(item)
-            total += 1 + size(item)
+            total += 1 + (size(item) if size else 0)
             if total >= limit or self.has_paused():
                 yield batch
                 batch, total = [], 0
@@ -213,6 +215,11 @@ def open_source(data: Any, encoding: str | None = None) -> Iterator[Source]:
         yield source
 
 
+def suffix_of(path: str) -> str:
+    """The end of a file's name, in lower case: ".csv" for `log.CSV.gz`."""
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
 def read_text(path: PathLike, encoding: str | None = None) -> str:
     """All of a file, with its line ends as they are."""
     with open_source(path, encoding) as source:
@@ -281,9 +288,10 @@ def first_lines(source: Source) -> list[str]:
             size += len(line)
         if n_rows == HEAD_ROWS or size >= _HEAD_CHARACTERS:
             break
-        may_wait = n_rows > 1 if source.is_live else _may_end_sequence(line, n_rows)
-        if source.interactive and may_wait and source.is_waiting():
-            break
+        if source.interactive:
+            may_wait = n_rows > 1 if source.is_live else _may_end_sequence(line, n_rows)
+            if may_wait and source.is_waiting():
+                break
     return lines
 
 

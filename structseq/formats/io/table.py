@@ -4,10 +4,10 @@ A table is some title lines, perhaps a header, and rows, among which there may b
 comments. What the columns mean is left to the caller.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from itertools import dropwhile, islice
+from functools import cached_property, partial
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 from structseq._ext.cells import PlainRows
@@ -24,7 +24,6 @@ from structseq.formats.options import Column
 from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, TableLayout, split_on_blanks
 
 # What a spreadsheet shows, and saves, in place of the result of a formula that failed.
-_BATCH_ROWS = 5_000
 _MANY_SPACED_ROWS = 5
 
 
@@ -127,6 +126,11 @@ class Table:
         """The header, or for want of one a "" for each column."""
         return self.header or [""] * self.width
 
+    @property
+    def keys(self) -> list[str]:
+        """Each column's name, or for want of one its number."""
+        return [name or str(position) for position, name in enumerate(self.names)]
+
     def rows(self, findings: Findings | None = None) -> Iterator[Row]:
         """The rows under the header, as text. A faulty one goes to `findings`, which may raise."""
         return (Row(number, cells) for number, _, cells in self._rows(findings))
@@ -148,23 +152,15 @@ class Table:
 
         A batch ends early when the writer of a pipe may be waiting for an answer.
         """
+
+        def report(numbers: list[int], fault: BadRecord) -> None:
+            findings.fault(self.source.place(numbers[fault.row]), fault.problem)
+
         numbered = dropwhile(lambda each: each[0] <= self.header_line, self.lines())
-        if self.source.interactive:
-            batches = self.source.batches(numbered, lambda _: 0)
-        else:
-            batches = iter(lambda: list(islice(numbered, _BATCH_ROWS)), [])
-
-        def cells_of(index: int) -> list[str] | None:
-            try:
-                return None if self.is_blank(lines[index]) else self.cells(lines[index])
-            except BadRecord as fault:
-                findings.fault(self.source.place(batch[index][0]), fault.problem)
-                return None
-
-        for batch in batches:
-            lines = [line for _, line in batch]
-            rows, _, columns = self._plain_rows.read(lines, positions, cells_of)
-            yield [batch[row][0] for row in rows], columns
+        for batch in self.source.batches(numbered):
+            numbers, lines = map(list, zip(*batch, strict=True))
+            rows, _, columns = self.block(lines, positions, partial(report, numbers))
+            yield list(map(numbers.__getitem__, rows)), columns
 
     def _rows(self, findings: Findings | None) -> Iterator[tuple[int, str, list[str]]]:
         findings = findings or Findings()
@@ -222,14 +218,22 @@ class Table:
             return list(line.cells or map(cell_text, line.values))
         return self.dialect.split(line)
 
-    def block(self, lines: list[str], positions: list[int]) -> Block:
+    def block(
+        self,
+        lines: list[str],
+        positions: list[int],
+        report: Callable[[BadRecord], None] | None = None,
+    ) -> Block:
         """The rows among these lines, and some columns. A fault gives its index in `lines`."""
 
         def cells_of(index: int) -> list[str] | None:
             try:
                 return None if self.is_blank(lines[index]) else self.cells(lines[index])
             except BadRecord as fault:
-                raise BadRecord(fault.problem, index) from None
+                if report is None:
+                    raise BadRecord(fault.problem, index) from None
+                report(BadRecord(fault.problem, index))
+                return None
 
         return Block(*self._plain_rows.read(lines, positions, cells_of))
 

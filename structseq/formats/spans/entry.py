@@ -79,6 +79,10 @@ def as_id(value: object) -> str | None:
     return None if value is None or value == "" else str(value)
 
 
+def extent_of(pieces: Sequence[tuple[int, int]]) -> tuple[int, int]:
+    return pieces[0] if len(pieces) == 1 else (min(pieces)[0], max(end for _, end in pieces))
+
+
 def check_span_count(n_spans: int) -> None:
     if n_spans > MAX_SPANS:
         raise BadRecord(f"the text has more than the limit of {MAX_SPANS:,} spans")
@@ -88,9 +92,9 @@ def check_size(entry: Entry) -> None:
     """Work on spans grows with their lengths, so these are bounded by that of the text."""
     if len(entry.text) > MAX_TEXT_CHARACTERS:
         raise BadRecord(f"the text is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters")
-    pieces = (annotation.pieces for annotation in entry.annotations or ())
+    extents = (extent_of(annotation.pieces) for annotation in entry.annotations or ())
     length = len(entry.text)
-    n_covered = sum(min(length, max(end for _, end in each) - min(each)[0]) for each in pieces)
+    n_covered = sum(min(length, end - start) for start, end in extents)
     if n_covered > MAX_LAYERS * max(length, 1000):
         raise BadRecord(f"the spans cover the text more than the limit of {MAX_LAYERS} times over")
 

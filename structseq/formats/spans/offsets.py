@@ -11,7 +11,7 @@ from structseq._util.checks import check_choice
 from structseq.data.document import DoubtfulSpan, GivenSpan
 from structseq.data.findings import BadRecord, Findings, WarningKind
 from structseq.data.spans import trim
-from structseq.formats.spans.entry import Annotation, Entry
+from structseq.formats.spans.entry import Annotation, Entry, extent_of
 from structseq.schema.spans import SpanSchema
 
 _UNLABELLED = "Training leaves their tokens unlabelled, and scores count them as missed"
@@ -58,7 +58,11 @@ def in_characters(entry: Entry, schema: SpanSchema) -> list[Pieces | None]:
     length = len(text) if positions is None else len(positions) - 1
     to_start, to_end = -schema.origin, schema.inclusive_ends - schema.origin
     converted: list[Pieces | None] = []
+    is_as_given = positions is None and not to_start and not to_end
     for annotation in annotations:
+        if is_as_given and len(given := annotation.pieces) == 1:
+            converted.append(given if 0 <= given[0][0] < given[0][1] <= length else None)
+            continue
         pieces = [(start + to_start, end + to_end) for start, end in annotation.pieces]
         fits = all(0 <= start < end <= length for start, end in pieces)
         if fits and positions is not None:
@@ -92,6 +96,9 @@ def covered(text: str, pieces: Pieces) -> str:
 
 def agrees(text: str, pieces: Pieces, quote: str) -> bool:
     """Whether the pieces hold what the file quotes for them."""
+    start, end = pieces[0]
+    if len(pieces) == 1 and end - start == len(quote) and text.startswith(quote, start):
+        return True
     if sum(end - start for start, end in pieces) > 10 * len(quote) + 1000:
         return False  # without the work of comparing
     found = covered(text, pieces)
@@ -126,13 +133,13 @@ def _positions(text: str, schema: SpanSchema) -> np.ndarray | None:
 
 def _as_span(text: str, annotation: Annotation, pieces: Pieces, findings: Findings) -> GivenSpan:
     label, quote = unicodedata.normalize("NFC", annotation.label), annotation.quote
-    start, end = min(pieces)[0], max(end for _, end in pieces)
+    start, end = extent_of(pieces)
     if quote is not None and not agrees(text, pieces, quote):
         contrast = f"{text[start : min(end, start + 60)]!r} is quoted as {quote!r:.60}"
         findings.add(MISQUOTED, f"{annotation.place}, where {contrast}")
         return DoubtfulSpan(start, end, label)
     # brat cuts a span at each line end, which leaves nothing but white space between its pieces.
-    if any(text[left[1] : right[0]].strip() for left, right in pairwise(sorted(pieces))):
+    if pieces[1:] and any(text[a[1] : b[0]].strip() for a, b in pairwise(sorted(pieces))):
         findings.add(DISCONTINUOUS, annotation.place)
         return DoubtfulSpan(start, end, label)
     return start, end, label

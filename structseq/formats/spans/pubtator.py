@@ -62,7 +62,8 @@ def _parse(lines: list[Line]) -> Entry:
     # The offsets count any space at the title's end, unless an editor added it later.
     rest_of_text = entry.text[len(title[3]) :]
     trimmed = title[3].rstrip() + rest_of_text
-    entry.text = max(entry.text, trimmed, key=lambda text: _n_agreeing(text, annotations))
+    if trimmed != entry.text:
+        entry.text = max(entry.text, trimmed, key=lambda text: _n_agreeing(text, annotations))
     entry.title_length = len(entry.text) - len(rest_of_text)
     return entry
 

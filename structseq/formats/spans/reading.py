@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from structseq._util.checks import check_choice
 from structseq._util.errors import FormatError, InputError, warn_of_data
 from structseq._util.files import PathLike
+from structseq._util.memory import seldom_collecting
 from structseq.data.document import OUTSIDE, DoubtfulSpan, GivenSpan
 from structseq.data.findings import BadRecord, Findings, WarningKind
 from structseq.data.spelling import near_duplicates
@@ -144,6 +145,7 @@ def asked_keys(options: ReadOptions) -> SpanSchema:
     )
 
 
+@seldom_collecting()
 def read_file(
     source: Source, options: ReadOptions, like: SpanSchema | None, findings: Findings
 ) -> SpanFile:

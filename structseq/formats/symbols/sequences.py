@@ -14,6 +14,7 @@ from typing import Any
 from structseq._util.checks import check_choice, check_integer
 from structseq._util.errors import InputError
 from structseq._util.files import PathLike, atomic_write
+from structseq._util.memory import seldom_collecting
 from structseq.data.cases import is_symbol_type
 from structseq.data.findings import Findings
 from structseq.formats.io.json_values import json_values
@@ -48,7 +49,7 @@ def read_sequences(
         encoding: By default UTF-8, with or without a byte-order mark.
         skip_bad: Leave out faulty lines, rather than raise `FormatError`.
     """
-    with open_source(path, encoding) as source:
+    with open_source(path, encoding) as source, seldom_collecting():
         format = format or recognise_sequences(head(source))
         return list(stream_sequences(source, format, Findings(skip_bad)))
 
@@ -111,9 +112,10 @@ def _symbols(source: Source, are_prefixes: bool) -> Iterator[list[str]]:
     n_blank = 0  # lines that count only if a sequence follows them
     for number, line in enumerate(source, 1):
         if (symbols := _split(source, number, line)) or (are_prefixes and keeps_blanks):
-            yield from ([] for _ in range(n_blank))
+            while n_blank:
+                yield []
+                n_blank -= 1
             yield symbols
-            n_blank = 0
         elif keeps_blanks:
             n_blank += 1
 

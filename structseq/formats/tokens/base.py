@@ -118,6 +118,9 @@ class Reader(ABC):
         read_labels, respelling = LabelValues(self.schema).read, Respelling.of(self.schema)
         document, n_sequences, n_tokens, n_lost_lines = None, 0, 0, 0
         for record in self.split():
+            if record.lines == [""] and not self.one_line_each:
+                yield record
+                continue
             try:
                 self.parse(record)
                 record.labels = record.labels and read_labels(record.labels, record.row_of)
@@ -204,7 +207,7 @@ def blocks(
     """A record for each run of lines with text, and for each blank line."""
     start, block = 0, list[str]()
     for number, line in lines:
-        if is_blank(line):
+        if not line[:1].isalnum() and is_blank(line):
             if block:
                 yield Record(start, block)
                 block = []

@@ -97,8 +97,6 @@ class Conllu(Reader):
         return self.blocks_or_passages(lines)
 
     def parse(self, record: Record) -> None:
-        if record.lines == [""]:
-            return
         parts = chain(*self._inputs, self._output)
         positions = list({part.position for part in parts if part.position < self._width})
         cells_of = partial(self._cells, record.lines)

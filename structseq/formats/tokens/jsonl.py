@@ -1,6 +1,7 @@
 """A sequence as lists under names: `{"tokens": ["It", "rains"], "labels": ["PRON", "VERB"]}`."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from structseq.data.findings import BadRecord, Findings
@@ -54,7 +55,7 @@ class JsonLines(Reader):
                 raise BadRecord(
                     f"{self._inputs[0]!r} has {length} items and {key!r} has {len(items)}"
                 )
-        record.tokens = as_tokens([_all(_token, column) for column in columns])
+        record.tokens = as_tokens(list(map(_tokens, columns)))
         record.labels = _all(_label, labels)
         record.is_empty_sequence = not length
         for key in self.schema.document:
@@ -114,6 +115,13 @@ def _list_under(entry: dict[str, Any], key: str) -> list[Any]:
 
 def _all(convert: Any, items: list[Any]) -> list[Any]:
     return items if set(map(type, items)) <= {str} else list(map(convert, items))
+
+
+def _tokens(items: list[Any]) -> list[Any]:
+    are_rows = set(map(type, items)) == {list}
+    if are_rows and set(map(type, chain.from_iterable(items))) <= {str}:
+        return list(map(list, items))
+    return _all(_token, items)
 
 
 def _token(token: Any) -> Any:

@@ -1,14 +1,13 @@
 """Reading and writing whole files of labelled sequences."""
 
-import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from structseq._util.checks import check_choice
 from structseq._util.errors import FormatError, InputError
 from structseq._util.files import PathLike, atomic_write
+from structseq._util.memory import seldom_collecting
 from structseq.data.examples import Examples
 from structseq.data.findings import BadRecord, Findings
 from structseq.data.tags import FIELD_FORMATS
@@ -159,7 +158,7 @@ def read_labelled(
         outside=outside,
         map=map,
     )
-    with open_source(path, encoding) as source, _without_collecting_garbage():
+    with open_source(path, encoding) as source, seldom_collecting():
         file = TokenFile(source, options, like=None, is_doubted=format is None)
         data: Any = file.examples(list(file))
     findings = file.findings
@@ -168,18 +167,6 @@ def read_labelled(
     return Labelled(
         data.X, data.y, format, findings.skipped, findings.messages(), data.weights, data.groups
     )
-
-
-@contextmanager
-def _without_collecting_garbage() -> Iterator[None]:
-    """Python would search the growing lists for cycles again and again, and they have none."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def write_labelled(path: PathLike, X: Sequences, y: Sequences, format: str) -> None:

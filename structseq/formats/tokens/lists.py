@@ -31,7 +31,7 @@ class ListCells(JsonLines):
     def __init__(self, schema: TokenSchema, source: Source, findings: Findings) -> None:
         super().__init__(schema, source, findings)
         self.table = Table(source, layout=schema.table)
-        self._names = column_names(self.table)
+        self._names = self.table.keys
         self._added: list[str] = []
 
     def prepare_to_annotate(self, labels: Any, confidences: bool) -> None:
@@ -66,10 +66,6 @@ class ListCells(JsonLines):
         added = [tagging.labels, tagging.details().get("confidences")][: len(self._added)]
         cells = [*(self.table.cells(record.lines[0]) or ()), *map(dump_json, added)]
         return [*tagging.rank_comment(), self.table.dialect.join(cells)]
-
-
-def column_names(table: Table) -> list[str]:
-    return [name or str(position) for position, name in enumerate(table.names)]
 
 
 def is_list(cell: str) -> bool:

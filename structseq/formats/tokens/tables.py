@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import accumulate, chain, groupby, islice, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
 from structseq._ext.cells import extend_rows
 from structseq._util.text import printable
 from structseq.data.findings import BadRecord, Findings, WarningKind
+from structseq.formats.io.cells import as_name, is_blank
 from structseq.formats.io.columns import JOINER
 from structseq.formats.io.source import MAX_SEQUENCE_TOKENS, Source, too_long
 from structseq.formats.io.table import Table
@@ -18,10 +19,8 @@ from structseq.schema.dialect import BLANKS, TAB, Dialect
 from structseq.schema.tokens import Column, TokenSchema
 
 EMPTY_TOKEN = WarningKind("Rows without a token", "Each is read as an empty token, with its label")
-NO_ID = frozenset(["", "NA", "nan", "NaN", "NULL", "None", "<NA>", "#N/A"])
 is_position = re.compile(r"-?[0-9]{1,9}").fullmatch
 
-_BATCH_ROWS = 5_000
 _IDS_REMEMBERED = 100_000
 _LABELS_REMEMBERED = 10_000
 
@@ -82,7 +81,7 @@ class TableReader(Reader):
         return self.table.is_blank(line)
 
     def parse(self, record: Record) -> None:
-        if record.line <= self.table.header_line or record.lines == [""]:
+        if record.line <= self.table.header_line:
             return
         record.rows, record.irregular, columns = self.table.block(record.lines, self._positions)
         if record.content is not None:
@@ -99,7 +98,7 @@ class TableReader(Reader):
         record.labels = labels
         if self._document and record.rows:
             names = [columns[position][0] for position in self._document]
-            record.document = None if NO_ID.issuperset(names) else JOINER.join(names)
+            record.document = None if all(map(is_blank, names)) else JOINER.join(names)
 
     def metadata(self, record: Record) -> dict[str, Any]:
         """Each id, and a list for each column that is neither input nor label."""
@@ -107,9 +106,9 @@ class TableReader(Reader):
         others = [position for position in range(self.table.width) if position not in used]
         if not others:
             return {}
-        ids, names = {*self.schema.sequence, *self._document}, self.table.names
+        ids, names = {*self.schema.sequence, *self._document}, self.table.keys
         columns = self.table.block(record.lines, others).columns
-        return {names[n] or str(n): columns[n][0] if n in ids else columns[n] for n in others}
+        return {names[n]: columns[n][0] if n in ids else columns[n] for n in others}
 
     def prepare_to_annotate(self, labels: Sequence[Any], confidences: bool) -> None:
         self._new_columns = new_columns(self.table.names, confidences)
@@ -214,13 +213,12 @@ def in_order(rows: list[int], cells: Mapping[int, str]) -> list[int]:
 def runs_of_ids(table: Table, lines: Iterator[tuple[int, str]], positions: Field) -> Iterator[Run]:
     """Each run of lines with one id. An empty cell goes on with the id above it."""
     source, current, run = table.source, ("",) * len(positions), list[tuple[int, str]]()
-    batches: Iterator[list[tuple[int, str]]] = iter(lambda: list(islice(lines, _BATCH_ROWS)), [])
-    for batch in source.batches(lines, lambda _: 0) if source.interactive else batches:
+    for batch in source.batches(lines):
         start = 0
         written = cells_of(table, list(map(itemgetter(1), batch)), positions)
         for cells, same in groupby(written, itemgetter(1)):
-            pairs = zip(map(str.strip, cells), current, strict=True)
-            if (id := tuple(old if new in NO_ID else new for new, old in pairs)) != current:
+            pairs = zip(map(as_name, cells), current, strict=True)
+            if (id := tuple(old if is_blank(new) else new for new, old in pairs)) != current:
                 stop = next(same)[0]
                 if run := run + batch[start:stop]:
                     yield current, run

@@ -6,16 +6,13 @@ from typing import Any, Self
 
 from structseq.data.findings import BadRecord
 from structseq.data.tags import rename_label
+from structseq.formats.io.cells import is_error
 from structseq.schema.tokens import TokenSchema
 
 UNKNOWN = "_"  # as the value of --empty-label, that an empty label really is not known
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}(?:\.0+)?")
 _NUMBER = re.compile(r"[-+]?[0-9]{1,15}(?:[.,][0-9]{1,15})?")
-# What a spreadsheet shows for a failed formula, in its language: #N/A, #NV, #REF!, #WERT!, Err:502.
-_ERROR_VALUE = re.compile(
-    r"#(?:\w[/.]\w\.?|NV|YOK|[\u00a1\u00bf]?[\w/. ]{3,20}[!?])|Err:\d{3}", re.IGNORECASE
-)
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 _IGNORED_INDEX = -100  # what PyTorch and Hugging Face write for an unlabelled token
 _LABELS_REMEMBERED = 100_000
@@ -95,7 +92,7 @@ class LabelValues(dict[Any, Any]):
         names = self._schema.label_names
         if label in self._new_names:
             return label
-        if label is None or label in self._schema.gaps or _ERROR_VALUE.fullmatch(str(label)):
+        if label is None or label in self._schema.gaps or is_error(str(label)):
             return None
         if not names or not _INTEGER.fullmatch(str(label)):
             return label

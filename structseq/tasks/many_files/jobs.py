@@ -1,6 +1,5 @@
 """What is written for each file."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,7 +7,7 @@ from typing import Any, BinaryIO, ClassVar
 
 from structseq._util.errors import InputError, UserError
 from structseq.formats.io.parquet import rewrite_parquet
-from structseq.formats.io.source import Source, open_source
+from structseq.formats.io.source import Source, open_source, suffix_of
 from structseq.formats.spans.entry import Entry
 from structseq.formats.spans.records import render_record
 from structseq.formats.spans.texts import open_text_column
@@ -56,9 +55,9 @@ class Tagging(Job):
         if options.to is not None:
             return _SUFFIXES[options.to]
         if model.task == "spans" or options.spans:
-            return ".parquet" if own_suffix(path) == ".parquet" else ".jsonl"
-        if own_suffix(path) not in (".xlsx", ".parquet"):
-            return own_suffix(path)
+            return ".parquet" if suffix_of(path) == ".parquet" else ".jsonl"
+        if suffix_of(path) not in (".xlsx", ".parquet"):
+            return suffix_of(path)
         with suppress(UserError, OSError), open_source(path) as source:
             if not source.is_sheet:
                 return ".jsonl"
@@ -87,7 +86,7 @@ class Redacting(Job):
         span_model(model, options)
 
     def suffix(self, model: Model, path: str, options: Options) -> str:
-        return ".csv" if own_suffix(path) == ".xlsx" else own_suffix(path)
+        return ".csv" if suffix_of(path) == ".xlsx" else suffix_of(path)
 
     def write(self, model: Model, source: Source, options: Options, out: BinaryIO) -> None:
         from structseq.formats.spans.rewriting import may_quote_text
@@ -103,10 +102,6 @@ class Redacting(Job):
         with quoting_nothing():
             column = text_column(model, source, options)
             rewrite_parquet(source.name, out, column, column, "", redact)
-
-
-def own_suffix(path: str) -> str:
-    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
 
 
 def write_pieces(pieces: Iterable[str], out: BinaryIO) -> None:
