@@ -1,10 +1,12 @@
-"""The toy problems on ten seeds: the worst and mean scores, and the longest fit.
+"""The toy problems on seeds that chose no setting: the worst and mean scores, and the longest fit.
 
-python benchmarks/toys.py [--jobs N] [--cases 0 3]
+python benchmarks/toys.py [--jobs N] [--cases 0 3] [--repeats N]
 """
 
 import argparse
 import time
+from functools import partial
+from statistics import fmean
 
 from joblib import Parallel, delayed
 from sklearn.base import clone
@@ -22,6 +24,10 @@ from structseq import (
 from structseq.datasets import make_toy1, make_toy2, make_toy3
 from structseq.metrics import accuracy, instance_accuracy, macro_f1
 
+FIRST_SEED = 5000
+FITTED = partial(make_toy2, interior=0.75, rate=0.17, length=20)  # as in experiments/toy2.yaml
+PROBLEMS = {make_toy1: "toy1", make_toy2: "toy2", FITTED: "fitted toy2", make_toy3: "toy3"}
+RBM1 = RBMCRF([LabelFeatures(4, range(2), observation_offsets=range(2))], base=LogisticRegression())
 RBM2 = RBMCRF(
     [LabelFeatures(9, range(2)), LabelFeatures(3, range(8))],
     base=LogisticRegression(),
@@ -38,8 +44,9 @@ CASES = [
     (make_toy1, RBMCRF("induce"), instance_accuracy),
     (make_toy2, HRF(n_states=12), accuracy),
     (make_toy2, BayesianTagger(HRF(n_states=12, n_init=4)), accuracy),
-    (make_toy2, CRF(), macro_f1),
-    (make_toy2, RBM2, macro_f1),
+    (FITTED, CRF(), macro_f1),
+    (FITTED, RBM2, macro_f1),
+    (make_toy3, RBM1, macro_f1),
     (make_toy3, HRF(n_states=4), accuracy),
     (make_toy3, ProductTagger(), instance_accuracy),
 ]
@@ -57,15 +64,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--cases", type=int, nargs="+", default=range(len(CASES)))
+    parser.add_argument("--repeats", type=int, default=10)
     args = parser.parse_args()
-    run = Parallel(args.jobs)
+    run, seeds = Parallel(args.jobs), range(FIRST_SEED, FIRST_SEED + args.repeats)
     for make, model, metric in (CASES[number] for number in args.cases):
         scores, times = zip(
-            *run(delayed(measure)(make, model, metric, seed) for seed in range(10)), strict=True
+            *run(delayed(measure)(make, model, metric, seed) for seed in seeds), strict=True
         )
-        name = f"{make.__name__[5:]} {type(model).__name__}"
-        summary = f"worst {100 * min(scores):.1f} %, mean {100 * sum(scores) / len(scores):.1f} %"
-        print(f"{name}: {metric.__name__} {summary}, {max(times):.1f} s", flush=True)
+        name = f"{PROBLEMS[make]} {type(model).__name__}"
+        summary = f"worst {100 * min(scores):.1f} %, mean {100 * fmean(scores):.1f} %"
+        print(f"{name}: {metric.__name__} {summary}, {max(times):.1f} s")
+        print("  by seed:", *(f"{100 * score:.1f}" for score in scores), flush=True)
 
 
 if __name__ == "__main__":
