@@ -73,6 +73,13 @@ def test_each_export_gives_the_spans_of_the_clean_file(run, name):
     assert counts(run, name) == (12, {"PER": 12, "LOC": 12})
 
 
+def test_a_few_spans_that_stop_short_do_not_make_ends_inclusive():
+    ends = [4] * 20 + [3] * 2
+    texts = [{"text": f"Nora saw {n} .", "spans": [[0, end, "PER"]]} for n, end in enumerate(ends)]
+    found = read_spans(texts)
+    assert [spans[0][1] for spans in found.spans] == ends and not found.warnings
+
+
 def test_emoji_count_twice_in_a_browser(run):
     assert marked("emoji-chinese.jsonl") == [["林小禾", "青川"], ["周雨", "石桥"]]
     found = marked("emoji-inside-words.json")

@@ -99,11 +99,14 @@ def _with_proven(entries: list[Entry], usual: SpanSchema) -> SpanSchema:
 
 
 def _is_proven(entries: list[Entry], way: SpanSchema, usual: SpanSchema) -> bool:
-    moved = _differences(_place(entries, way), _place(entries, usual))
+    placed = _place(entries, way), _place(entries, usual)
+    moved = _differences(*placed)
+    # Where spaces follow all spans, taking one in moves none, but it is no less a misfit.
+    n_loosened = sum(new.fit == Fit.LOOSE < old.fit for new, old in zip(*placed, strict=True))
     mended = [new.fit for new, old in moved if old.fit <= Fit.CUTS_WORD < new.fit]
     n_harmed = sum(new.fit <= Fit.CUTS_WORD < old.fit for new, old in moved)
     is_chance = len(mended) < 2 and Fit.QUOTED not in mended
-    return not is_chance and len(mended) > max(len(moved) / 2, 4 * n_harmed)
+    return not is_chance and len(mended) > max(len(moved) / 2, 4 * n_harmed, n_loosened)
 
 
 def _with_browsers_settled(
