@@ -106,7 +106,8 @@ class SpanComponent:
         _split_tokens(doc, sorted({offset for span in found for offset in (span.start, span.end)}))
         spans = []
         for each in found:
-            span = doc.char_span(each.start, each.end, str(each.label), alignment_mode="expand")
+            label, id = str(each.label), "" if each.id is None else str(each.id)
+            span = doc.char_span(each.start, each.end, label, id, alignment_mode="expand")
             span._.confidence = float(each.confidence)
             spans.append(span)
         if self.spans_key is not None:

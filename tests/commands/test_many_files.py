@@ -88,6 +88,14 @@ def test_parquet_outputs_have_one_schema_and_keep_their_columns(run, model):
     assert whole["spans"].to_pylist()[-2:] == [None, []]
 
 
+def test_the_ids_of_terms_reach_parquet(run):
+    structseq.train(terms=[("Ivo", "PER", 7), ("Oakmere", "LOC", "Q1")], out="model")
+    frame().to_parquet("a.parquet")
+    run("tag model a.parquet --columns body --out out")
+    found = pq.read_table("out/a.parquet")["spans"].to_pylist()
+    assert [[span["id"] for span in spans] for spans in found] == [["Q1"], ["7"], []]
+
+
 def test_pandas_reads_back_whatever_types_it_wrote(run, model):
     for name, texts in {"a": pd.Categorical(TEXTS), "empty": [], "gaps": [None]}.items():
         columns = {"body": texts, "spans": pd.array([None] * len(texts), "Int64")}

@@ -66,6 +66,11 @@ def test_entities_have_the_models_offsets(saved, expected):
     assert set(nlp.pipe_labels["structseq"]) == {"LOC", "PER"}
 
 
+def test_a_terms_id_is_the_entitys(tmp_path):
+    structseq.train(terms=[("Oakmere", "LOC", "Q1")], out=tmp_path / "model")
+    assert [ent.kb_id_ for ent in pipeline(tmp_path / "model")("to Oakmere").ents] == ["Q1"]
+
+
 def test_a_saved_pipeline_needs_no_other_file(saved, expected, tmp_path):
     (copy := tmp_path / "copy").write_bytes(saved.read_bytes())
     nlp = pipeline(copy, spans_key="sc")

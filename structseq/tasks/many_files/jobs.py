@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import Any, BinaryIO, ClassVar
 
 from structseq._util.errors import InputError, UserError
@@ -17,7 +18,7 @@ from structseq.tasks.registry import task_for_model
 from structseq.tasks.spans.tagging import span_hint, span_model, tag_entries
 
 _SUFFIXES = {"label-studio": ".json", "csv": ".csv", "csl-json": ".json", "bibtex": ".bib"}
-_SPANS = [{"start": 0, "end": 3, "label": "PER", "text": "Ivo", "confidence": 1.0}]
+_SPAN = {"start": 0, "end": 3, "label": "PER", "text": "Ivo", "confidence": 1.0}
 
 
 class Job(ABC):
@@ -71,10 +72,16 @@ class Tagging(Job):
 
         def spans_of(texts: list[str]) -> list[Any]:
             tagged = tag_entries(finder, [Entry(text, source.name) for text in texts], options)
-            return [render_record(each)["spans"] for each in tagged]
+            found = [render_record(each)["spans"] for each in tagged]
+            for span in chain.from_iterable(found):
+                if "id" in span:
+                    span["id"] = str(span["id"])  # a list may have both numbers and codes
+            return found
 
+        has_ids = finder.terms is not None and any(id is not None for id in finder.terms.ids)
+        example = _SPAN | {"id": ""} if has_ids else _SPAN
         column = text_column(model, source, options)
-        rewrite_parquet(source.name, out, column, "spans", _SPANS, spans_of)
+        rewrite_parquet(source.name, out, column, "spans", [example], spans_of)
 
 
 class Redacting(Job):
