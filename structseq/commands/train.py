@@ -57,7 +57,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a table of term, label and perhaps id; or with LABEL, a term a line; may be repeated",
     )
     repeated("--patterns", metavar="FILE", help="a table of label and pattern; matches always win")
-    repeated("--unlabelled", metavar="TEXTS", help="texts to learn from, in place of DATA")
+    repeated("--unlabelled", metavar="TEXTS", help="texts for a teacher or for terms to label")
+    add(
+        "--teacher",
+        metavar="MODEL",
+        help="distil this model, or a hub's token classifier, into a quick one; needs --unlabelled",
+    )
     add_options_for_any_data(parser, split="before")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.containers import as_list
 from structseq.data.document import DoubtfulSpan, GivenSpan
+from structseq.data.taught import TaughtSpans
 
 _SHAPE = "Give a list of (start, end, label) for each text, as in [[(0, 3, 'PER')], []]."
 # Soft hyphens, spaces without width and marks of direction. No token begins or ends with one.
@@ -36,6 +37,8 @@ def checked_spans(texts: list[str], spans: Any) -> list[list[GivenSpan] | None]:
     for number, (text, own) in enumerate(zip(texts, spans, strict=True)):
         if own is None or (isinstance(own, float) and math.isnan(own)):  # a frame's empty cell
             checked.append(None)
+        elif isinstance(own, TaughtSpans):
+            checked.append(own)
         else:
             own = as_list(own, f"spans[{number}]", _SHAPE)
             checked.append([trim(text, _checked_span(span, len(text), number)) for span in own])

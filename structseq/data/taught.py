@@ -1,6 +1,7 @@
 """Labels that a teacher gave, which carry its doubts through code that knows only labels."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Self
 
 from structseq.data.document import GivenSpan
@@ -12,10 +13,15 @@ class SoftTag(str):
     chances: Mapping[str, float]
 
     @classmethod
-    def of(cls, tag: str, chances: Mapping[str, float] | None = None) -> Self:
+    def of(cls, tag: str, chances: Mapping[str, float]) -> Self:
         soft = cls(tag)
-        soft.chances = chances or {tag: 1.0}
+        soft.chances = chances
         return soft
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def sure(tag: str) -> "SoftTag":
+        return SoftTag.of(tag, {tag: 1.0})
 
 
 class TaughtSpans(list[GivenSpan]):

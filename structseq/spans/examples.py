@@ -11,6 +11,7 @@ from structseq.data.document import OUTSIDE, OVERLAPS, Alignment, Document, Give
 from structseq.data.findings import Findings
 from structseq.data.spans import as_texts, checked_spans
 from structseq.data.splitting import Splitter
+from structseq.data.taught import SoftTag, TaughtSpans
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.spans.nested import layers_of
 from structseq.spans.sentences import sentence_starts
@@ -58,6 +59,9 @@ def examples_of(
     texts, examples = as_texts(texts), []
     for number, own in _annotations(texts, checked_spans(texts, spans)):
         document = tokenizer.split(texts[number])
+        if isinstance(own, TaughtSpans):
+            examples.append(Example(document, own.tags, own, number))
+            continue
         tags, misfits = align(document, own, nested)
         for index, kind in misfits:
             start, end, _ = own[index]
@@ -77,13 +81,15 @@ def align(document: Document, spans: Sequence[GivenSpan], nested: bool) -> Align
 
 def in_layers(examples: Sequence[Example]) -> list[list[Example]]:
     """For each layer of their spans, the examples with that layer alone."""
-    return [
-        [
-            each._replace(tags=each.document.align(spans).tags, spans=spans)
-            for each, spans in zip(examples, layer, strict=True)
-        ]
-        for layer in layers_of([each.spans for each in examples])
-    ]
+
+    def with_only(example: Example, spans: list[GivenSpan]) -> Example:
+        tags: list[Any] = example.document.align(spans).tags
+        if isinstance(example.tags[0], SoftTag):
+            tags = list(map(SoftTag.sure, tags))
+        return example._replace(tags=tags, spans=spans)
+
+    layers = layers_of([each.spans for each in examples])
+    return [list(map(with_only, examples, layer)) for layer in layers]
 
 
 def in_windows(examples: list[Example]) -> list[Example]:

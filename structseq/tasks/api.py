@@ -19,7 +19,8 @@ def train(data: Data | list[Data] = None, **options: Any) -> Any:
 
     Args:
         data: A file, a pattern such as "parts/*.conll", or a list of them. A pandas frame or a
-            list of records can stand for any file. With `terms` or `patterns`, it may be left out.
+            list of records can stand for any file. With `terms`, `patterns` or a `teacher`, it may
+            be left out.
         **options: The command's flags, such as `label="ner"`, `columns=["word", "pos"]`,
             `validation="dev.conll"`, `model="CRF"` or `set={"c2": 0.1}`. `model` may also be an
             estimator, which is copied. With `out`, the model is saved too.

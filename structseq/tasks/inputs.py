@@ -40,8 +40,10 @@ def _are_inputs(items: list[Any] | tuple[Any, ...]) -> bool:
     """Whether a list holds files, frames and lists of records, and is not itself the data."""
     first = items[0]
     if all(isinstance(item, str) for item in items):  # sequences of symbols, or names
-        is_name = (os.path.lexists(item) or _NAME_OF_FILE.search(item) for item in items)
-        return any(is_name) or not any(" " in item for item in items)
+        n_names = sum(bool(os.path.lexists(item) or _NAME_OF_FILE.search(item)) for item in items)
+        if any(" " in item or not item.isascii() for item in items):
+            return 2 * n_names >= len(items)  # one text of many may end in "example.org"
+        return True
     if isinstance(first, list):
         return bool(first) and isinstance(first[0], dict)
     return isinstance(first, str | os.PathLike) or is_frame(first)

@@ -40,6 +40,7 @@ class Options(ReadOptions):
     terms: Any = _option(None, "train")
     patterns: Any = _option(None, "train")
     unlabelled: Any = _option(None, "train")
+    teacher: Any = _option(None, "train")  # a model, its file, or a token classifier's name
 
     strict: bool = _option(False, "evaluate")
     errors: PathLike | None = _option(None, "evaluate", "audit")

@@ -1,7 +1,8 @@
 """Each command's work, from its inputs to its result. The task of the data does each step."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -39,17 +40,16 @@ def train(data: Data | list[Data], options: Options) -> "Estimator":
     inputs = [] if data is None else list(map(file_or_named, as_inputs(data)))
     if options.out is not None:
         read = [*inputs, options.template, options.validation]
+        if isinstance(options.teacher, str | os.PathLike) and os.path.isfile(options.teacher):
+            read.append(options.teacher)
         check_destination("--out", options.out, MODEL, read)
     kind = model_class(options)
     check_setting_names(options, kind)
+    if options.teacher is not None:
+        return _distil(inputs, options)
     task, training = _read_training(inputs, options, kind and kind.task)
     model = task.default_model(training, options)
-    validation = None
-    if options.validation is not None:
-        with open_data(options.validation, options) as source:
-            validation = task.read(source, options, training.schema)
-            validation.collect()
-        validation.findings.report()
+    validation = _read_validation(task, training, options)
     log.info("Training %s", " ".join(repr(model).split()))
     task.fit(model, training, validation, options)
     pretrained.announce_choice(model)
@@ -58,18 +58,44 @@ def train(data: Data | list[Data], options: Options) -> "Estimator":
     return model
 
 
+def _distil(inputs: list[Data], options: Options) -> "Estimator":
+    from structseq.tasks.distilling.training import Distilling
+
+    reading = replace(options, checkpoint=None)  # which is the teacher's
+    labelled = _read_training(inputs, reading, None) if inputs else None
+    with ExitStack() as stack:
+        distilling = Distilling(labelled, options, stack)
+        distilling.fit(_read_validation(distilling.task, distilling.data, options))
+    if options.out is not None:
+        distilling.model.save(options.out)
+    distilling.forget_answers()
+    return distilling.model
+
+
+def _read_validation(task: Task, training: Dataset, options: Options) -> Dataset | None:
+    if options.validation is None:
+        return None
+    with open_data(options.validation, options) as source:
+        validation = task.read(source, options, training.schema)
+        validation.collect()
+    validation.findings.report()
+    return validation
+
+
 def _read_training(
     inputs: list[Data], options: Options, wanted: TaskName | None
 ) -> tuple[Task, Dataset]:
     if not inputs:
         if options.terms is None and options.patterns is None:
-            raise InputError("there is nothing to learn from. Give labelled data, or --terms.")
+            raise InputError(
+                "there is nothing to learn from. Give labelled data, --terms or --teacher."
+            )
         spans = TASKS["spans"]
         assert isinstance(spans, SpanTask)
         refuse_other_options(spans, "the list", options)
         return spans, spans.read_unlabelled(options)
-    if options.unlabelled is not None:
-        raise InputError("--unlabelled goes with --terms when there is no labelled data")
+    if options.unlabelled is not None and options.teacher is None:
+        raise InputError("--unlabelled goes with --teacher, or with --terms and no labelled data")
     with open_data(inputs[0], options) as source:
         task = choose_task(source, options, wanted)
         return task, task.read_training(source, inputs[1:], options)

@@ -1,4 +1,4 @@
-"""`train --encoder`, `--fine-tune` and `--vectors`: what is pretrained, under any tagger."""
+"""`train --encoder`, `--fine-tune`, `--vectors` and `--teacher`: the model that each asks for."""
 
 from typing import Any
 
@@ -7,13 +7,15 @@ from structseq.catalog import find_class
 from structseq.tasks.options import Options
 from structseq.tasks.summary import log
 
-OPTIONS = ("encoder", "fine_tune", "vectors")
+OPTIONS = ("encoder", "fine_tune", "vectors", "teacher")
 
 _TOLERANCE = 1e-3  # an iteration over vectors is slow, and the last hundred change no label
 
 
 def model_class_for(options: Options, named: Any) -> Any:
     """The class to train, given the one that `--model` names, if any."""
+    if options.teacher is not None:
+        return _student_class(options, named)
     is_named = named is not None and named.__name__ == "TransformerCRF"
     if not (options.fine_tune or is_named):
         return named
@@ -24,6 +26,22 @@ def model_class_for(options: Options, named: Any) -> Any:
     if named is not None and not is_named:
         raise InputError(f"--fine-tune trains a TransformerCRF, and not a {named.__name__}")
     return find_class("TransformerCRF")
+
+
+def _student_class(options: Options, named: Any) -> Any:
+    if options.unlabelled is None:
+        raise InputError(
+            "--teacher and --unlabelled go together: name the texts that it is to label"
+        )
+    if options.encoder or options.fine_tune:
+        raise InputError(
+            "a student runs no encoder, so leave --encoder out. It can have --vectors."
+        )
+    if options.features == "none":
+        raise InputError("a student needs features; leave --features out")
+    if named is not None and named.__name__ != "StudentCRF":
+        raise InputError(f"--teacher trains a StudentCRF, and not a {named.__name__}")
+    return find_class("StudentCRF")
 
 
 def with_encoder(tagger: Any, options: Options) -> Any:
