@@ -1,4 +1,4 @@
-"""Finding HDFS's abnormal sessions by their most surprising event, beside their length alone.
+"""Finding HDFS's abnormal sessions by their most surprising event, beside two plain rules.
 
     python benchmarks/anomalies.py [--models NGramPredictor LSTMPredictor] [--false-alarms 0.01]
 
@@ -7,6 +7,7 @@ The normal sessions are cut at random: 60 % train, 20 % set the threshold, and 2
 
 import argparse
 import time
+from collections import Counter
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -46,10 +47,11 @@ def main():
     train, held_out, normal = ([sessions[n] for n in part] for part in parts)
     print("model\tarea\trecall\tfalse alarms\tF1\tF1 in DeepLog's proportions\tCPU seconds")
 
-    # A length is as odd as it is rare among the training sessions.
-    counts = np.bincount(list(map(len, train)), minlength=max(map(len, sessions + abnormal)) + 1)
-    rarities = [-counts[list(map(len, part))] for part in (normal, abnormal)]
-    report("length, if never seen", *rarities, threshold=-1, seconds=0)
+    # A session is as odd as its length, or its count of each key, is rare in training.
+    for name, key in ("length", len), ("counts of keys", lambda session: tuple(sorted(session))):
+        counts = Counter(map(key, train))
+        rarities = [np.array([-counts[key(each)] for each in part]) for part in (normal, abnormal)]
+        report(f"{name}, if never seen", *rarities, threshold=-1, seconds=0)
 
     for name in args.models:
         start = time.process_time()

@@ -10,10 +10,11 @@ from structseq.predictors.models.base import CodeModel
 
 N_DRAWS = 32  # among which a typical continuation is chosen
 
+_STRAGGLERS = 3  # the last draws to end, which are not typical, and may be caught in a loop
 _COMPARED = 100  # codes at the start of each; the others count by their number
 
 # For a step and the numbers of the sequences still growing, a draw from [0, 1) for each of those.
-# A negative one asks for the likeliest code.
+# A negative one asks for the likeliest code, and 1 for END.
 Draws = Callable[[int, np.ndarray], np.ndarray]
 
 
@@ -39,17 +40,22 @@ class Continuer:
         Args:
             may_end: For each row, whether END may come next.
         """
-        rng = np.random.default_rng(0)
+        rng, is_cut = np.random.default_rng(0), np.zeros((len(may_end), N_DRAWS), bool)
 
         def draws(step: int, growing: np.ndarray) -> np.ndarray:
             # Every prefix gets the same draws, spread evenly, so its answer never varies.
             own = (rng.permutation(N_DRAWS) + rng.random(N_DRAWS)) / N_DRAWS
             own[: 1 if step else N_DRAWS] = -1
-            return own[growing % N_DRAWS]
+            prefixes = growing // N_DRAWS
+            stops = np.bincount(prefixes)[prefixes] <= _STRAGGLERS
+            is_cut.flat[growing[stops]] = True
+            return np.where(stops, 1, own[growing % N_DRAWS])
 
         rows = np.repeat(np.arange(len(may_end)), N_DRAWS)
         drawn = self._continue(state, rows, draws, may_end)
-        return [_medoid(drawn[first : first + N_DRAWS]) for first in range(0, len(rows), N_DRAWS)]
+        return [
+            _medoid(drawn[n * N_DRAWS : (n + 1) * N_DRAWS], cut) for n, cut in enumerate(is_cut)
+        ]
 
     def _continue(
         self, state: State, rows: np.ndarray, draws: Draws, may_end: np.ndarray | None = None
@@ -78,9 +84,9 @@ class Continuer:
         return np.split(in_order, np.cumsum(np.bincount(owner, minlength=n_sequences))[:-1])
 
 
-def _medoid(sequences: list[np.ndarray]) -> np.ndarray:
+def _medoid(sequences: list[np.ndarray], is_cut: np.ndarray) -> np.ndarray:
     lengths = np.array([len(each) for each in sequences], np.int64)
     starts = np.zeros((len(sequences), min(_COMPARED, lengths.max())), np.int32)
     for row, each in zip(starts, sequences, strict=True):
         row[: len(each)] = each[:_COMPARED]
-    return sequences[similarities(starts, lengths).sum(axis=1).argmax()]
+    return sequences[np.where(is_cut, 0, similarities(starts, lengths).sum(axis=1)).argmax()]

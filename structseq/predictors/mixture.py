@@ -83,9 +83,6 @@ class MixturePredictor(ResumablePredictor):
         theirs = [symbol for member in self._members() for symbol in member._declared_symbols()]
         return super()._declared_symbols() + theirs
 
-    def _uses_attributes(self) -> bool:
-        return any(member._uses_attributes() for member in self._members())
-
     def _check_size(self, parts: Parts) -> None:
         for member in self._members(bool(parts.whole.scales)):
             member._check_size(parts)

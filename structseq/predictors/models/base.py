@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.data.corpus import Corpus, State, find, join_rows, take_rows
+from structseq.data.corpus import Corpus, State
 from structseq.storage import Stored
 
 
 class CodeModel(Stored, ABC):
     """p(code | the earlier events of its sequence). It never changes, and has no symbols."""
 
-    @abstractmethod
     def next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
         """The distribution over codes at some ascending positions: (positions, codes)."""
+        return self.distribution(self.state_before(corpus, positions))
 
     @abstractmethod
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
@@ -32,22 +32,9 @@ class CodeModel(Stored, ABC):
     def distribution(self, state: State) -> np.ndarray:
         """Of the code that comes next in each row: (rows, codes)."""
 
+    @abstractmethod
     def state_before(self, corpus: Corpus, wanted: np.ndarray) -> State:
         """The state of the prefix before each of some ascending positions."""
-        sequences, counts = np.unique(np.searchsorted(corpus.ends, wanted), return_counts=True)
-        positions, lasts = corpus.starts[sequences], wanted[np.cumsum(counts) - 1]
-        state, kept, places = self.blank(len(positions)), [], []
-        while True:
-            found, reached = find(wanted, positions)
-            if len(reached):
-                kept.append(take_rows(state, found))
-                places.append(reached)
-            if not (going_on := positions < lasts).any():
-                return take_rows(join_rows(kept), np.argsort(np.concatenate(places)))
-            positions, lasts = positions[going_on], lasts[going_on]
-            state = take_rows(state, going_on)
-            state = self.advance(state, corpus.codes[positions], corpus.levels[positions])
-            positions = positions + 1
 
 
 class Learnt(NamedTuple):

@@ -27,11 +27,8 @@ class BoostedModel(CodeModel):
         scales = tuple(map(Scale._make, self.scales))
         return Summaries(self.commonest, len(self.log_bigrams), scales)
 
-    def _scores(self, rows: np.ndarray, previous: np.ndarray) -> np.ndarray:
-        return self.log_bigrams[previous] + self.forest.scores(rows)
-
-    def next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
-        return self.distribution((self.summaries.of(corpus)[positions], corpus.previous[positions]))
+    def state_before(self, corpus: Corpus, wanted: np.ndarray) -> State:
+        return self.summaries.of(corpus)[wanted], corpus.previous[wanted]
 
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         rows = self.summaries.of(corpus)
@@ -50,4 +47,5 @@ class BoostedModel(CodeModel):
         return self.summaries.after(state[0], codes, levels), codes
 
     def distribution(self, state: State) -> np.ndarray:
-        return softmax(self._scores(*state))
+        rows, previous = state
+        return softmax(self.log_bigrams[previous] + self.forest.scores(rows))

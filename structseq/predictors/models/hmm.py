@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from structseq.data.corpus import Corpus, State, find
+from structseq._ext.prefixes import update_beliefs
+from structseq.data.corpus import Corpus, State
 from structseq.engine.chain import Chain
 from structseq.predictors.models.base import CodeModel
 
-_RUN = 2**18  # positions filtered at once
+_RUN = 2**13  # positions filtered at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,43 +29,43 @@ class HMM(CodeModel):
         unary[corpus.starts] += np.log(self.start)
         return Chain(unary, np.log(self.transitions), corpus.lengths, n_jobs=n_jobs)
 
-    def next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
-        kept = np.empty((len(positions), len(self.start)))
-        for reached, beliefs in self._filter(corpus):
-            found, places = find(positions, reached)
-            kept[places] = beliefs[found]
-        return kept @ self.emissions
+    def state_before(self, corpus: Corpus, wanted: np.ndarray) -> State:
+        kept = np.empty((len(wanted), len(self.start)))
+        for first, beliefs in self._filter(corpus):
+            places = slice(*np.searchsorted(wanted, [first, first + len(beliefs)]))
+            kept[places] = beliefs[wanted[places] - first]
+        return (kept,)
 
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         probabilities = np.empty(len(corpus.codes))
-        first = 0
-        for run in corpus.runs(_RUN):
-            for positions, beliefs in self._filter(run):
-                joint = beliefs * self.emissions.T[run.codes[positions]]
-                probabilities[first + positions] = joint.sum(axis=1)
-            first += len(run.codes)
+        for first, beliefs in self._filter(corpus):
+            run = slice(first, first + len(beliefs))
+            probabilities[run] = np.einsum("ij,ij->i", beliefs, self._arrays[0][corpus.codes[run]])
         return np.log(probabilities)
 
     def blank(self, n_rows: int) -> State:
         return (np.tile(self.start, (n_rows, 1)),)
 
     def advance(self, state: State, codes: np.ndarray, levels: np.ndarray) -> State:
-        return (self._update(state[0], codes),)
+        beliefs = np.empty_like(state[0])
+        update_beliefs(state[0], codes.astype(np.int32), *self._arrays, beliefs)
+        return (beliefs,)
 
     def distribution(self, state: State) -> np.ndarray:
         return state[0] @ self.emissions
 
-    def _filter(self, corpus: Corpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """At each time, the positions and the beliefs of the sequences that have not ended."""
-        positions = corpus.starts
-        beliefs = np.tile(self.start, (len(positions), 1))
-        while len(positions):
-            yield positions, beliefs
-            codes = corpus.codes[positions]
-            going_on = codes != corpus.end
-            positions = positions[going_on] + 1
-            beliefs = self._update(beliefs[going_on], codes[going_on])
+    @cached_property
+    def _arrays(self) -> list[np.ndarray]:
+        arrays = self.emissions.T, self.transitions, self.start
+        return [np.ascontiguousarray(each, float) for each in arrays]
 
-    def _update(self, beliefs: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        joint = beliefs * self.emissions.T[codes]
-        return (joint / joint.sum(axis=1, keepdims=True)) @ self.transitions
+    def _filter(self, corpus: Corpus) -> Iterator[tuple[int, np.ndarray]]:
+        """The belief before each position, in runs, each with its first position."""
+        belief = self.start
+        for first in range(0, len(corpus.codes), _RUN):
+            codes = corpus.codes[first : first + _RUN].astype(np.int32)
+            beliefs = np.empty((len(codes) + 1, len(belief)))
+            beliefs[0] = belief
+            update_beliefs(beliefs[:-1], codes, *self._arrays, beliefs[1:])
+            yield first, beliefs[:-1]
+            belief = beliefs[-1]

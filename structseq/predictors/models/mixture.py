@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from structseq.data.corpus import Corpus, State
 from structseq.predictors.models.base import CodeModel
@@ -20,6 +19,9 @@ class MixtureModel(CodeModel):
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         return self.mix_logs([member.log_probabilities(corpus) for member in self.members])
 
+    def state_before(self, corpus: Corpus, wanted: np.ndarray) -> State:
+        return tuple(member.state_before(corpus, wanted) for member in self.members)
+
     def blank(self, n_rows: int) -> State:
         return tuple(member.blank(n_rows) for member in self.members)
 
@@ -35,4 +37,4 @@ class MixtureModel(CodeModel):
         return sum(weight * each for weight, each in zip(self.weights, probabilities, strict=True))
 
     def mix_logs(self, logs: list[np.ndarray]) -> np.ndarray:
-        return logsumexp(logs, b=self.weights[:, None], axis=0)
+        return np.logaddexp.reduce(np.log(self.weights)[:, None] + logs)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.data.corpus import Corpus, Scale, State
+from structseq.data.corpus import Corpus, Scale, State, find, join_rows, take_rows
 from structseq.neural.lstm.design import Design, Dropout
 from structseq.predictors.models.base import CodeModel
 
@@ -35,6 +35,22 @@ class NetworkModel(CodeModel):
 
     def distribution(self, state: State) -> np.ndarray:
         return self.inference.distribution(state)
+
+    def state_before(self, corpus: Corpus, wanted: np.ndarray) -> State:
+        sequences, counts = np.unique(np.searchsorted(corpus.ends, wanted), return_counts=True)
+        positions, lasts = corpus.starts[sequences], wanted[np.cumsum(counts) - 1]
+        state, kept, places = self.blank(len(positions)), [], []
+        while True:
+            found, reached = find(wanted, positions)
+            if len(reached):
+                kept.append(take_rows(state, found))
+                places.append(reached)
+            if not (going_on := positions < lasts).any():
+                return take_rows(join_rows(kept), np.argsort(np.concatenate(places)))
+            positions, lasts = positions[going_on], lasts[going_on]
+            state = take_rows(state, going_on)
+            state = self.advance(state, corpus.codes[positions], corpus.levels[positions])
+            positions = positions + 1
 
     def _to_fields(self) -> dict[str, Any]:
         return {

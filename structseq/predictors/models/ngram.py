@@ -1,13 +1,14 @@
 """An n-gram model: tables of counts, interpolated with their discounts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from structseq._ext.prefixes import interpolate_order
 from structseq.data.corpus import Corpus, State, background, find
-from structseq.data.sequences import ranges
 from structseq.predictors.models.base import CodeModel
 from structseq.storage import Stored
 
@@ -38,8 +39,8 @@ class NGramModel(CodeModel):
     discounts: np.ndarray
     n_codes: int
 
-    def next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
-        return self._after(_histories(corpus, positions, len(self.tables)))
+    def state_before(self, corpus: Corpus, wanted: np.ndarray) -> State:
+        return (_histories(corpus, wanted, len(self.tables)),)
 
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         probabilities = []
@@ -55,23 +56,27 @@ class NGramModel(CodeModel):
         return (np.concatenate([codes[:, None], state[0][:, :-1]], axis=1),)
 
     def distribution(self, state: State) -> np.ndarray:
-        return self._after(state[0])
+        """Built up from the shortest context."""
+        histories = state[0].astype(np.int64, copy=False)
+        p, keys = self._background.repeat(len(histories), 0), np.zeros(len(histories), np.int64)
+        for older_codes, order in zip(histories.T, self._orders, strict=True):
+            interpolate_order(p, keys, older_codes, *order)
+        return p
 
-    def _after(self, histories: np.ndarray) -> np.ndarray:
-        """The distribution after each history, built up from the shortest context."""
-        n_codes = self.n_codes
-        probabilities = np.tile(background(n_codes), (len(histories), 1))
-        matches = _match(self.tables, histories, n_codes)
-        for (table, rows, contexts), discounts in zip(matches, self.discounts, strict=True):
-            first = np.searchsorted(table.grams, contexts * n_codes)
-            n_grams = np.searchsorted(table.grams, (contexts + 1) * n_codes) - first
-            grams = ranges(first, n_grams)
-            counts = table.counts[grams]
-            probabilities[rows] *= (table.kinds[contexts] @ discounts)[:, None]
-            cells = np.repeat(rows, n_grams), table.grams[grams] % n_codes
-            probabilities[cells] += counts - discounts[discount_kind(counts)]
-            probabilities[rows] /= table.totals[contexts, None]
-        return probabilities
+    @cached_property
+    def _background(self) -> np.ndarray:
+        return background(self.n_codes)[None]
+
+    @cached_property
+    def _orders(self) -> list[tuple[np.ndarray, ...]]:
+        """For each table: its keys, its grams' discounted shares, and its contexts' remainders."""
+        orders = []
+        for table, discounts in zip(self.tables, self.discounts, strict=True):
+            keys = (np.ascontiguousarray(each, np.int64) for each in (table.contexts, table.grams))
+            kept = table.counts - discounts[discount_kind(table.counts)]
+            shares = kept / table.totals[table.grams // self.n_codes]
+            orders.append((*keys, shares, table.kinds @ discounts / table.totals))
+        return orders
 
 
 class Evidence(NamedTuple):
@@ -93,23 +98,13 @@ def _histories(corpus: Corpus, positions: np.ndarray, width: int) -> np.ndarray:
     return corpus.codes.take(positions[:, None] - np.arange(1, width + 1), mode="wrap")
 
 
-def _match(
-    tables: Sequence[NGramTable], histories: np.ndarray, n_codes: int
-) -> Iterator[tuple[NGramTable, np.ndarray, np.ndarray]]:
-    """For each table, the rows whose context it holds, and the numbers of those contexts."""
-    rows = np.arange(len(histories))
-    keys = np.zeros_like(rows)
+def evidence_for(tables: Sequence[NGramTable], corpus: Corpus) -> list[Evidence]:
+    rows = np.arange(len(corpus.codes))  # those whose context each table holds
+    histories, keys, evidence = _histories(corpus, rows, len(tables)), np.zeros_like(rows), []
     for length, table in enumerate(tables):
         found, contexts = find(table.contexts, keys)
         rows = rows[found]
-        yield table, rows, contexts
-        keys = contexts * n_codes + histories[rows, length]
-
-
-def evidence_for(tables: Sequence[NGramTable], corpus: Corpus) -> list[Evidence]:
-    histories = _histories(corpus, np.arange(len(corpus.codes)), len(tables))
-    evidence = []
-    for table, rows, contexts in _match(tables, histories, corpus.n_codes):
+        keys = contexts * corpus.n_codes + histories[rows, length]
         found, grams = find(table.grams, contexts * corpus.n_codes + corpus.codes[rows])
         counts = np.zeros(len(rows), dtype=int)
         counts[found] = table.counts[grams]

@@ -19,6 +19,7 @@ from structseq.predictors.models.forest import Forest, Tests, softmax
 DEPTH = 6
 
 _LARGEST_STEP = 4.0  # of a score, before the rate: Newton's step overshoots where p is near 0
+_SAFE_SCORE = 70  # whose exponential fits in 32 bits
 _ROW_SHARE = 0.6  # that a tree's splits are chosen on
 _MOST_ROWS = 40_000
 _COLUMN_SHARE = 0.5
@@ -53,13 +54,21 @@ class ClassRows(ScoredRows):
         self._own = np.arange(len(rows)), classes
 
     def loss(self) -> float:
-        return float(-np.log(softmax(self.scores)[self._own].astype(float) + 1e-30).mean())
+        return float(-np.log(self._chances()[self._own].astype(float) + 1e-30).mean())
 
     def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
-        p = softmax(self.scores)
+        p = self._chances()
         gradient = p.copy()
         gradient[self._own] -= 1
         return gradient, p
+
+    def _chances(self) -> np.ndarray:
+        """The softmax, without the maximum of each row, which NumPy is slow to find."""
+        if max(self.scores.max(initial=0), -self.scores.min(initial=0)) > _SAFE_SCORE:
+            return softmax(self.scores)
+        p = np.exp(self.scores)
+        p /= np.einsum("ij->i", p)[:, None]
+        return p
 
 
 class Settings(NamedTuple):
