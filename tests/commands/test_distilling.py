@@ -196,8 +196,9 @@ def test_a_token_classifier_teaches_by_each_words_first_subword(run, files, tmp_
     from tiny_encoder import FOLDER
 
     torch.manual_seed(0)
-    names = dict(enumerate(["O", "B-PER", "I-PER"]))
+    names = dict(enumerate(["B-PER", "O", "I-PER"]))
     network = transformers.AutoModelForTokenClassification.from_pretrained(FOLDER, id2label=names)
+    network.classifier.bias.data[0] = 2  # so that it finds some names
     tokenizer = transformers.AutoTokenizer.from_pretrained(FOLDER)
     for part in network, tokenizer:
         part.save_pretrained("classifier")
