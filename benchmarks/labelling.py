@@ -1,6 +1,10 @@
-"""The labelling loop on NCBI: what `rank_for_labelling` saves, and what `audit` finds.
+"""Annotated spans on NCBI: choosing texts, auditing, messy exports, confidence and redaction.
 
-python benchmarks/labelling.py ranking | audit | messy
+    python benchmarks/labelling.py ranking | audit | messy | confidence
+    python benchmarks/labelling.py redaction [--uner FILE]
+
+FILE is the development part of Universal NER's English-EWT, which is then used in place of NCBI:
+its even sentences train, and its odd ones test.
 """
 
 import argparse
@@ -10,13 +14,16 @@ import warnings
 from itertools import pairwise
 
 import numpy as np
+from corpora import as_texts
 
 import structseq
 from structseq import SpanTagger
-from structseq.datasets import load_ncbi
+from structseq.datasets import Split, load_ncbi
+from structseq.formats import read_labelled
 
 FIRST_SENTENCES = 100
 ROUND_TOKENS = 3000
+BUDGETS = 12_000, 18_000, 24_000
 
 
 def as_records(texts, spans):
@@ -44,26 +51,37 @@ def take(sentences, budget):
     return sentences[: np.searchsorted(np.cumsum(list(map(n_tokens, sentences))), budget, "right")]
 
 
+def least_confident(model, texts):
+    """The usual rival: by the best labelling's log probability a token."""
+    tokens = model._fitted_model().token_marginals(texts)
+    return np.argsort([each.log_probability / len(each.document) for each in tokens])
+
+
 def ranking(data, seeds):
     """Span F1 by the tokens labelled: 100 random sentences, and then 3,000 tokens a round."""
     test = list(zip(*in_sentences(data.X_test, data.y_test), strict=True))
     scores = {}
+
+    def score(way, budget, sentences):
+        model = SpanTagger().fit(*zip(*sentences, strict=True))
+        scores.setdefault((way, budget), []).append(100 * model.score(*test))
+
     for seed in range(seeds):
-        pool = in_sentences(data.X_train, data.y_train)
-        random.Random(seed).shuffle(pool)
-        model = SpanTagger().fit(*zip(*take(pool, 48_000), strict=True))
-        scores.setdefault("48,000 at random", []).append(model.score(*test))
-        chosen, pool = pool[:FIRST_SENTENCES], pool[FIRST_SENTENCES:]
-        for budget in range(2 * ROUND_TOKENS, 24_001, ROUND_TOKENS):
-            quick = SpanTagger(bonus=1, calibrate=False).fit(*zip(*chosen, strict=True))
-            pool = [pool[n] for n in quick.rank_for_labelling([text for text, _ in pool])]
-            batch = take(pool, budget - sum(map(n_tokens, chosen)))
-            chosen, pool = chosen + batch, pool[len(batch) :]
-            if budget in (12_000, 18_000, 24_000):
-                model = SpanTagger().fit(*zip(*chosen, strict=True))
-                scores.setdefault(f"{budget:,} ranked", []).append(model.score(*test))
-    for name, values in scores.items():
-        print(f"{name}: {100 * np.mean(values):.1f}", np.round(values, 3))
+        shuffled = in_sentences(data.X_train, data.y_train)
+        random.Random(seed).shuffle(shuffled)
+        for budget in *BUDGETS, 48_000:
+            score("at random", budget, take(shuffled, budget))
+        for rank in least_confident, SpanTagger.rank_for_labelling:
+            chosen, pool = shuffled[:FIRST_SENTENCES], shuffled[FIRST_SENTENCES:]
+            for budget in range(2 * ROUND_TOKENS, BUDGETS[-1] + 1, ROUND_TOKENS):
+                quick = SpanTagger(bonus=1, calibrate=False).fit(*zip(*chosen, strict=True))
+                pool = [pool[n] for n in rank(quick, [text for text, _ in pool])]
+                batch = take(pool, budget - sum(map(n_tokens, chosen)))
+                chosen, pool = chosen + batch, pool[len(batch) :]
+                if budget in BUDGETS:
+                    score(rank.__name__, budget, chosen)
+    for (way, budget), values in scores.items():
+        print(f"{way}, {budget:,} tokens: {np.mean(values):.1f}", np.round(values, 1))
 
 
 def audit(data, seeds):
@@ -91,26 +109,61 @@ def messy(data, _):
         return [r | {"label": [widened(r["text"], *span) for span in r["label"]]} for r in records]
 
     others = [{"text": text} for text in data.X_train[60:120]]
+    empty, skip = [record | {"label": []} for record in others], {"unannotated": "skip"}
     for name, train, truth, options in [
         ("clean", clean, test, {}),
         ("each twice", clean * 2, test, {}),
-        ("60 more, without a key", clean + others, test, {}),
         (
-            "60 more, empty",
-            clean + [r | {"label": []} for r in others],
+            "some five times, shuffled",
+            random.Random(0).sample(clean + clean[:15] * 4, 120),
             test,
-            {"unannotated": "skip"},
+            {},
         ),
+        ("60 more, without a key", clean + others, test, {}),
+        ("60 more, empty", clean + empty, test, {}),
+        ("60 more, empty, shuffled", random.Random(0).sample(clean + empty, 120), test, {}),
+        ("60 more, empty, skipped", clean + empty, test, skip),
         ("with trailing spaces", loosely(clean), loosely(test), {}),
     ]:
-        scores = structseq.evaluate(structseq.train(train, **options), truth)
-        print(f"{name}: {100 * scores['span_f1']:.1f}")
+        try:
+            print(
+                f"{name}: {describe(structseq.evaluate(structseq.train(train, **options), truth))}"
+            )
+        except ValueError as question:
+            print(f"{name}: {question}")
+
+
+def describe(scores):
+    gap = scores["mean_confidence"] - scores["share_right"]
+    return f"F1 {100 * scores['span_f1']:.1f}, confidence less share right {100 * gap:+.1f}"
+
+
+def confidence(data, seeds):
+    """From all the abstracts, and from 30 at a time."""
+    train, test = as_records(data.X_train, data.y_train), as_records(data.X_test, data.y_test)
+    for part in train, *(train[30 * n : 30 * n + 30] for n in range(seeds)):
+        print(len(part), describe(structseq.evaluate(structseq.train(part), test)))
+
+
+def redaction(data, _):
+    """Per cent of the tokens that are hidden, beside what hiding the predicted spans would give."""
+    model = structseq.train(as_records(data.X_train, data.y_train))
+    for recall in 0.01, 0.9, 0.95, 0.99:  # every predicted span is hidden, whatever the recall
+        scores = structseq.evaluate(model, as_records(data.X_test, data.y_test), recall=recall)
+        inside, outside = 1 - scores["span_tokens_leaked"], scores["other_tokens_hidden"]
+        print(f"{recall}: {100 * inside:.1f} of span tokens, {100 * outside:.1f} of the others")
+
+
+def load_uner(path):
+    texts, spans = as_texts(*read_labelled(path, columns=[1], label=2))
+    return Split(texts[::2], spans[::2], texts[1::2], spans[1::2])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("trial", choices=["ranking", "audit", "messy"])
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("trial", choices=["ranking", "audit", "messy", "confidence", "redaction"])
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--uner", metavar="FILE")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    globals()[args.trial](load_ncbi(), args.seeds)
+    globals()[args.trial](load_uner(args.uner) if args.uner else load_ncbi(), args.seeds)
