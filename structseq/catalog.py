@@ -83,6 +83,7 @@ PARTS = {
     "TokenForm": "structseq.spans.forms",
     "FittedTagger": "structseq.model.fitted",
     "RecallTable": "structseq.model.recall",
+    "TokenRisk": "structseq.model.recall",
     "ProductModel": "structseq.model.product.model",
     "Sweeps": "structseq.model.product.model",
     "FieldStates": "structseq.model.chain.spaces",

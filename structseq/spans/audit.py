@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from structseq._util.logistic import fit_logistic, sigmoid
 from structseq.data.document import Document, DoubtfulSpan, GivenSpan, TextSpan
 from structseq.spans.model import TokenMarginals, log_odds
 
@@ -26,8 +27,6 @@ _SUREST = 9.0  # of the model's log odds
 # The weights that a small corpus keeps: of the model's log odds, and of each log count of like
 # cases that agree and that do not.
 _USUAL_MODEL, _USUAL_COUNTS = 0.2, (0.2, -0.3)
-_PRIOR_STRENGTH = 10.0
-_NEWTON_STEPS = 20
 
 
 class Suspect(NamedTuple):
@@ -136,21 +135,10 @@ def _surprises(problem: Problem, against: list[_Case], agreeing: list[_Case]) ->
 
     rows = np.array(list(map(row, cases, agrees)))
     usual = [_USUAL_MODEL, _USUAL_MODEL, 0, 0, 0, *_USUAL_COUNTS * len(cases[0].likenesses)]
-    scores = rows[: len(against)] @ _logistic_regression(rows, np.array(agrees), np.array(usual))
-    for case, chance in zip(against, _sigmoid(scores + _SLIPS[problem]).tolist(), strict=True):
+    scores = rows[: len(against)] @ fit_logistic(rows, np.array(agrees), np.array(usual))
+    for case, chance in zip(against, sigmoid(scores + _SLIPS[problem]).tolist(), strict=True):
         span, proposal = case.given or case.predicted[:3], case.given and case.predicted[:3]
         yield Suspect(case.record, *span, problem, chance, proposal)
-
-
-def _logistic_regression(rows: np.ndarray, labels: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """The likeliest weights under a Gaussian prior around the usual ones, by Newton's method."""
-    weights = np.zeros(len(usual))
-    for _ in range(_NEWTON_STEPS):
-        p = _sigmoid(rows @ weights)
-        gradient = rows.T @ (p - labels) + _PRIOR_STRENGTH * (weights - usual)
-        curvature = (rows.T * p * (1 - p)) @ rows + _PRIOR_STRENGTH * np.eye(len(usual))
-        weights -= np.linalg.solve(curvature, gradient)
-    return weights
 
 
 def _spurious(
@@ -178,7 +166,7 @@ def _spurious(
     for record, span, phrase, inside in passed_over:
         precedent = np.log((counts[phrase, False] + 1) / max(counts[phrase, True], 1)).clip(-3, 3)
         doubt = -2 * _USUAL_MODEL * log_odds(inside).clip(-_SUREST, _SUREST)
-        chance = float(_sigmoid(doubt + precedent + _SLIPS["spurious"]))
+        chance = float(sigmoid(doubt + precedent + _SLIPS["spurious"]))
         yield Suspect(record, *span, "spurious", chance)
 
 
@@ -209,7 +197,3 @@ def _phrase(document: Document, first: int, stop: int) -> Phrase:
     """Some tokens without their letter case, but for capitals: AS is a disease, and "as" is not."""
     words = document.part(max(first, 0), stop).words()
     return tuple(word if word.isupper() else word.lower() for word in words)
-
-
-def _sigmoid(log_odds: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)

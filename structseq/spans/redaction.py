@@ -52,7 +52,8 @@ class Redactor:
     def _hidden(self, texts: Sequence[str]) -> Iterator[tuple[Document, list[Hidden]]]:
         model = self._model
         for tokens, spans in zip(model.token_marginals(texts), model.predict(texts), strict=True):
-            yield tokens.document, _hide(tokens, spans, self._threshold, model.classes_)
+            is_likely = _chances(model, tokens) >= self._threshold
+            yield tokens.document, _hide(tokens, spans, is_likely, model.classes_)
 
 
 def recall_table(
@@ -60,12 +61,17 @@ def recall_table(
 ) -> RecallTable | None:
     """That of annotated texts which the model was not trained on."""
     found = zip(replace(model, later_bonus=None).token_marginals(texts), true, strict=True)
-    inside = [tokens.inside[touched(tokens.document, spans)] for tokens, spans in found]
+    inside = [_chances(model, tokens)[touched(tokens.document, spans)] for tokens, spans in found]
     return RecallTable.of(inside, sum(map(len, true)))
 
 
+def _chances(model: FittedSpanTagger, tokens: TokenMarginals) -> np.ndarray:
+    risk = model.recall_table and model.recall_table.risk
+    return risk.chances(tokens.document.words(), tokens.inside) if risk else tokens.inside
+
+
 def _hide(
-    tokens: TokenMarginals, spans: list[TextSpan], threshold: float, labels: list[str]
+    tokens: TokenMarginals, spans: list[TextSpan], is_likely: np.ndarray, labels: list[str]
 ) -> list[Hidden]:
     """Each run of hidden tokens is cut where a name begins, and else stands for its own words."""
     document = tokens.document
@@ -75,7 +81,7 @@ def _hide(
         if first < stop:
             names.setdefault(tuple(words[first:stop]), span.label)
     is_found = touched(document, spans)
-    is_hidden = _without_loose_marks(words, tokens.inside >= threshold) | is_found
+    is_hidden = _without_loose_marks(words, is_likely) | is_found
     is_hidden |= _recurring(document, is_hidden & (is_found | (tokens.inside >= _LIKELY)))
     found = dict(_occurrences(words, names))
     for first, name in found.items():

@@ -9,7 +9,7 @@ import numpy as np
 from structseq.data.document import TextSpan
 from structseq.data.splitting import Fold
 from structseq.metrics.offsets import SpanLists, judge, offset_score
-from structseq.model.recall import RecallTable
+from structseq.model.recall import HeldOutText, RecallTable
 from structseq.spans.examples import Example, have_spans, splitter_of
 from structseq.spans.model import FittedSpanTagger, log_odds
 from structseq.spans.redaction import touched
@@ -37,10 +37,12 @@ class Trial:
     def predict(self, bonus: float) -> list[list[TextSpan]]:
         return self.fitted.text_spans(self._windows, self._posterior.best(bonus, bonus))
 
-    def span_tokens(self, bonus: float) -> np.ndarray:
-        """For each token of a true span, the probability that it lies in a span."""
-        is_true = np.concatenate([touched(each.document, each.spans) for each in self.examples])
-        return self._posterior.token_scores(bonus).inside[is_true]
+    def texts(self, bonus: float) -> list[HeldOutText]:
+        inside = self._windows.batch.split(self._posterior.token_scores(bonus).inside)
+        return [
+            HeldOutText(each.document.words(), own, touched(each.document, each.spans))
+            for each, own in zip(self.examples, inside, strict=True)
+        ]
 
 
 def fold_trials(
@@ -72,9 +74,8 @@ def calibrated(fitted: FittedSpanTagger, trials: list[Trial]) -> FittedSpanTagge
     confidences, right = judge(*_pooled(trials, fitted.bonus))
     odds = log_odds(np.array(confidences)) - fitted.bonus
     slope, intercept = platt_scaling(odds, np.array(right))
-    table = RecallTable.of(
-        [trial.span_tokens(fitted.bonus) for trial in trials], sum(trial.size for trial in trials)
-    )
+    texts = [text for trial in trials for text in trial.texts(fitted.bonus)]
+    table = RecallTable.learn(texts, sum(trial.size for trial in trials))
     intercept -= slope * fitted.bonus
     return replace(fitted, slope=slope, intercept=intercept, low_slope=1.0, recall_table=table)
 

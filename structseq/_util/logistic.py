@@ -1,0 +1,23 @@
+"""A logistic regression on a few dense columns, for weighing a model's own answers."""
+
+import numpy as np
+
+_PRIOR_STRENGTH = 10.0
+_MOST_STEPS = 30
+
+
+def fit_logistic(rows: np.ndarray, labels: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """The likeliest weights under a Gaussian prior around the usual ones, by Newton's method."""
+    weights = np.zeros(len(usual))
+    for _ in range(_MOST_STEPS):
+        p = sigmoid(rows @ weights)
+        gradient = rows.T @ (p - labels) + _PRIOR_STRENGTH * (weights - usual)
+        curvature = (rows.T * (p * (1 - p))) @ rows + _PRIOR_STRENGTH * np.eye(len(usual))
+        weights -= (step := np.linalg.solve(curvature, gradient))
+        if np.abs(step).max() < 1e-4:
+            break
+    return weights
+
+
+def sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
