@@ -37,3 +37,15 @@ def test_the_named_logs(data_home):
     assert (len(train), len(test), sum(map(len, train + test))) == (2536, 1268, 13710)
     assert max(case.start for case in train) <= min(case.start for case in test)
     assert list(map(len, datasets.load_hdfs())) == [4855, 16838]
+
+
+@pytest.mark.parametrize(
+    ("data", "score"),
+    [
+        ("name: long_distance, distance: 0", "ndcg5"),
+        ("name: subregular, language: local", "top1_accuracy"),
+    ],
+)
+def test_generated_languages_are_scored_against_their_targets(tmp_path, data, score):
+    text = f"{{data: {{{data}, n_test: 50}}, models: {{N: {{type: NGramPredictor}}}}}}"
+    assert scores_of(text, tmp_path)[score] > 0.8

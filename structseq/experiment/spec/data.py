@@ -24,6 +24,7 @@ from structseq.experiment.trials.mistake import Mistake
 from structseq.experiment.trials.objects import Settings, check_arguments, parameters_of
 from structseq.experiment.trials.parts import Contents, Packed, Part, holding
 from structseq.formats.dataset import Dataset
+from structseq.metrics.ranking import as_target
 from structseq.schema import TaskName
 from structseq.tasks.inputs import open_data
 from structseq.tasks.options import Options
@@ -111,6 +112,7 @@ class DataSet:
         X_train, y_train, X_test, y_test = named.load(repeat, **self.origin.options)
         if named.task == "symbols":
             X_train, X_test = list(map(Case, X_train)), list(map(Case, X_test))
+            y_test = y_test and list(map(as_target, y_test))
         training = Dataset(name, named.schema, [Examples(X_train, y_train)])
         test = holding(training, Examples(X_test, y_test))
         return self._whole(Contents(named.task, Options(), training, test, named.repeats == "new"))
