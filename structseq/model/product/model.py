@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -135,6 +135,11 @@ class SampledPosterior:
         return self.marginals().argmax(axis=1)
 
     def marginals(self) -> np.ndarray:
+        return self._marginals.copy()
+
+    @cached_property
+    def _marginals(self) -> np.ndarray:
+        """The labels and their confidences both come from these, so they are sampled once."""
         batch, sweeps = self.inference.batch, self.sweeps
         totals, log_z = np.zeros((batch.n_tokens, self.n_labels)), np.zeros(len(batch))
 
