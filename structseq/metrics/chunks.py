@@ -1,15 +1,17 @@
 """Scores counted on the spans that chunk tags mark, in any of the schemes of `data.schemes`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, Self
 
 from structseq.data.runs import find_runs
 from structseq.data.schemes import SCHEMES, Scheme, fill_gaps, touch
-from structseq.data.tags import OUTSIDE, Tag, find_outside, parse_tags, tags_of
-from structseq.metrics.tagging import Labellings, Pairs, Score, align, score_counts
+from structseq.data.tags import OUTSIDE, Tag, find_outside, parse_tags, rename_label, tags_of
+from structseq.metrics.tagging import Labellings, Pairs, Score, align, pair_up, score_counts
 
 _SHARE_OF_SLIPS = 0.01  # of the true spans, that may break the scheme that they are in
+_SEQUENCES_JUDGED = 300
 
 
 class Span(NamedTuple):
@@ -80,7 +82,7 @@ class SpanCounts:
 
     def _by_type(self, strict: bool) -> list[Counter[str]]:
         """How many spans of each type are right, predicted and true."""
-        scheme = self._scheme() if strict else None
+        scheme = self.scheme() if strict else None
         totals = []
         for counts in self._right, self._predicted, self._true:
             total = Counter[str]()
@@ -90,7 +92,7 @@ class SpanCounts:
             totals.append(total)
         return totals
 
-    def _scheme(self) -> Scheme:
+    def scheme(self) -> Scheme:
         """Of the schemes that have all the roles, the first that the true spans keep to."""
         roles = {tag.role for tag in self._tags.values()}
         possible = [scheme for scheme in SCHEMES.values() if roles <= set(scheme.roles)]
@@ -99,6 +101,53 @@ class SpanCounts:
             if n_slips <= _SHARE_OF_SLIPS * self._true.total():
                 return scheme
         return possible[0]
+
+
+class Restater:
+    """Writes predicted chunk tags in the scheme and the spelling of some true ones."""
+
+    def __init__(self, truths: Pairs) -> None:
+        counts = SpanCounts()
+        counts.add([[(truth, truth or "O") for truth, _ in sequence] for sequence in truths])
+        self._scheme = counts.scheme()
+        tags = tags_of({truth for sequence in truths for truth, _ in sequence})
+        self._examples = {tag.role: (label, tag.type) for label, tag in tags.items()}
+
+    @classmethod
+    def if_needed(cls, truths: Sequence[Any], guesses: Sequence[list[Any]]) -> Self | None:
+        """None unless most predicted spans are marked otherwise, and not just a few by slips."""
+        with_spans = (n for n, y in enumerate(truths) if any(each not in ("O", None) for each in y))
+        sample = list(islice(with_spans, _SEQUENCES_JUDGED))
+        guesses = [guesses[n] for n in sample]
+        restate = cls(pair_up([truths[n] for n in sample], guesses))
+        are_changed = [
+            old[span.start : span.stop] != new[span.start : span.stop]
+            for old, new, found in zip(guesses, restate(guesses), _spans_in(guesses), strict=True)
+            for span in found
+        ]
+        return restate if 2 * sum(are_changed) > len(are_changed) else None
+
+    def __call__(self, guesses: Sequence[list[Any]]) -> list[list[Any]]:
+        restated = [labels.copy() for labels in guesses]
+        for labels, found in zip(restated, _spans_in(guesses), strict=True):
+            for span, marking in found.items():
+                roles = self._roles(span.stop - span.start, marking)
+                labels[span.start : span.stop] = [self._spelt(role, span.type) for role in roles]
+        return restated
+
+    def _roles(self, length: int, marking: _Marking) -> str:
+        scheme = self._scheme
+        first = (marking.touches_previous and scheme.first_if_touching) or scheme.first[0]
+        last = (marking.touches_next and scheme.last_if_touching) or scheme.last[0].replace(
+            "B", "I"
+        )
+        if length > 1:
+            return first + "I" * (length - 2) + last
+        return "S" if "S" in scheme.roles else first if last == "I" else last
+
+    def _spelt(self, role: str, kind: str) -> str:
+        label, old = self._examples.get(role, (f"{role}-{kind}".rstrip("-"), kind))
+        return rename_label(label, {old: kind}) if old and kind else label
 
 
 def spans(labels: Iterable[str]) -> list[Span]:
@@ -128,6 +177,11 @@ def span_type_scores(
 ) -> dict[str, Score]:
     """A `Score` for each type of span, counted as in `span_f1`."""
     return _count(y_true, y_pred).type_scores(strict)
+
+
+def _spans_in(sequences: Sequence[list[Any]]) -> Iterator[dict[Span, _Marking]]:
+    tags = tags_of({label for labels in sequences for label in labels})
+    return _marked_spans([[tags[label] for label in labels] for labels in sequences])
 
 
 def _spans_with_labels(

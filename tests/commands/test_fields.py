@@ -134,6 +134,18 @@ def test_xml_without_spaces_between_its_fields(run, models):
     assert scores["instance_accuracy"] == 1
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<x>3 Quay</x> <y> Lane, </y> <x> Oakmere </x>\n<x> 3 </x> <y> Quay Lane, Oakmere\n",
+        "<all>\n<a>3 Quay Lane, Oakmere</a>\n<a><x>3 <y>Quay</y></x> Lane, Oakmere</a>\n</all>",
+    ],
+)
+def test_tags_in_the_input_are_no_part_of_a_record(run, models, text):
+    records = csv.DictReader(run(f"tag {models}/addresses a --to csv", a=text).out.splitlines())
+    assert [each["text"] for each in records] == ["3 Quay Lane, Oakmere"] * 2
+
+
 def test_csl_json(run, models):
     out = run(f"tag {models}/references text --to csl-json", text=f"{REFERENCE}\n\n{REFERENCE}").out
     first, second = json.loads(out)

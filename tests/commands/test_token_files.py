@@ -333,6 +333,32 @@ def test_a_bio_model_is_right_on_other_schemes_and_across_gaps(run):
         assert scores["span_f1"] == scores["share_right"] == 1
 
 
+@pytest.mark.parametrize(
+    "tags",
+    [
+        "I-PER I-PER O I-LOC O",
+        "B-PER L-PER O U-LOC O",
+        "I-PER E-PER O E-LOC O",
+        "PER-B PER-I O LOC-B O",
+        "PER PER O LOC O",
+    ],
+)
+def test_every_score_is_right_in_another_scheme(run, tags):
+    run(f"train data {QUICKLY}", data=CONLL)
+    truth = "".join(f"{word}\t{tag}\n" for word, tag in zip(X[0], tags.split(), strict=True))
+    scores = json.loads(run("evaluate model truth --strict --json", truth=truth).out)
+    names = "accuracy", "instance_accuracy", "macro_f1", "span_f1", "share_right"
+    assert [scores[name] for name in names] == [1] * 5
+    wrong = json.loads(run("evaluate model truth --json", truth=truth.replace("LOC", "PER")).out)
+    assert (wrong["accuracy"], wrong["span_f1"]) == (0.8, 0.5)
+
+
+def test_names_do_not_overwrite_parts_of_speech(run):
+    run(f"train data {QUICKLY}", data=CONLL)
+    row = "1\tIvo\t_\tPROPN\t_\t_\t0\troot\t_\t"
+    assert run("tag model new", new=f"{row}_\n\n").out == f"{row}NE=B-PER\n\n"
+
+
 def test_unpacking_keeps_the_warnings():
     with pytest.warns(DataWarning, match="line 3: the label '0'"):
         _, _ = read_labelled(CASES / "zero-for-o.conll")

@@ -77,7 +77,7 @@ def detect_tokens(
     elif format in KEYED:
         schema = detect_keys(format, source, options, like, labelled)
     elif format == "conllu":
-        schema = _conllu(source, options, labelled)
+        schema = _conllu(source, options, like, labelled)
     elif format == "inline":
         schema = _inline(source, options)
     elif format in FIELD_FORMATS:
@@ -158,7 +158,9 @@ def _table(
     return replace(table_schema(table, roles, options), may_end_early=table.width == full_width)
 
 
-def _conllu(source: Source, options: ReadOptions, labelled: bool) -> TokenSchema:
+def _conllu(
+    source: Source, options: ReadOptions, like: TokenSchema | None, labelled: bool
+) -> TokenSchema:
     """The input is the form alone unless `columns` says so: the others give the label away."""
     rows = head(source)
     declared = declared_columns(rows)
@@ -179,6 +181,8 @@ def _conllu(source: Source, options: ReadOptions, labelled: bool) -> TokenSchema
         return JOINER.join(parts)
 
     usual = "upos" if "upos" in names else names[-1]
+    if like and not labelled and usual == "upos" and are_chunk_tags(like.labels):
+        usual = "misc.NE" if "misc" in names else "ne"  # names are no parts of speech
     label = spelt(usual if options.label is None else options.label, not labelled and not goes_on)
     columns = tuple(map(spelt, options.columns or ["form"]))
     inputs = {part for column in columns for part in column.split(JOINER)}

@@ -75,6 +75,13 @@ def mark_up(record: Record, tagging: Tagging, bare: str | None) -> str:
     return " ".join(parts)
 
 
+def without_tags(line: str) -> str:
+    """The text of a line, whether or not its tags are well nested."""
+    edges = [0, *(edge for tag in _tags(line) for edge in (tag.start, tag.stop)), len(line)]
+    text = "".join(line[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
+    return " ".join(_unescape(text).split())
+
+
 def is_name(name: str) -> bool:
     return name != _RECORD_MARK and bool(_PLAIN_NAME.fullmatch(name))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 from structseq.data.findings import BadRecord
-from structseq.data.tags import rename_label
+from structseq.data.tags import are_chunk_tags, parse_tags, rename_label
 from structseq.formats.io.cells import is_error
 from structseq.schema.tokens import TokenSchema
 
@@ -65,6 +65,9 @@ class LabelValues(dict[Any, Any]):
         self._schema = schema
         self._new_names = dict(schema.map)
         self._known = Spellings(schema.labels)
+        if are_chunk_tags(schema.labels):  # in a file of plain types, `PER` is then `I-PER`
+            types = {tag.type for tag in parse_tags(schema.labels).values() if tag.type}
+            self._known |= {kind: f"I-{kind}" for kind in types.difference(schema.labels)}
 
     def read(self, labels: list[Any], row_of: Callable[[int], int]) -> list[Any]:
         try:

@@ -6,8 +6,10 @@ from itertools import chain
 
 from structseq._util.errors import InputError
 from structseq.data.findings import Findings
+from structseq.data.tags import FIELD_FORMATS
+from structseq.formats.detect.recognition import recognise
 from structseq.formats.detect.strings import with_text_column
-from structseq.formats.detect.tokens import is_bibliography
+from structseq.formats.detect.tokens import detect_tokens, is_bibliography
 from structseq.formats.io.source import Source, first_lines
 from structseq.formats.records.bibliography import Bibliography
 from structseq.formats.records.bibtex import render_bibtex
@@ -15,6 +17,8 @@ from structseq.formats.records.csl import Item, are_reference_fields, citations,
 from structseq.formats.records.rows import as_record, as_row, render_csv
 from structseq.formats.spans.entry import Entry, Tagged
 from structseq.formats.spans.texts import open_texts
+from structseq.formats.tokens.references import without_tags
+from structseq.formats.tokens.registry import open_reader
 from structseq.tasks.base import Model, Record
 from structseq.tasks.options import Options
 from structseq.tasks.spans.tagging import span_hint, span_model
@@ -72,6 +76,9 @@ def options_for_text_column(model: Model, source: Source, options: Options) -> O
 
 def _strings(model: Model, source: Source, options: Options, findings: Findings) -> Iterator[Entry]:
     is_left_open = options.format is None and not options.columns and not options.separator
+    format = recognise(source, options) if is_left_open and not source.format else options.format
+    if format in FIELD_FORMATS:
+        return (entry for entry in _marked_up(format, source, options, findings) if entry.text)
     may_be_pasted = is_left_open and are_reference_fields(model.classes_)
     if options.format == "bibliography" or (may_be_pasted and is_bibliography(source)):
         return (
@@ -83,6 +90,19 @@ def _strings(model: Model, source: Source, options: Options, findings: Findings)
     if texts.schema.format == "text" and source.format is None:  # a blank line is no record
         return (entry for entry in texts.entries if entry.text.strip())
     return texts.entries
+
+
+def _marked_up(
+    format: str, source: Source, options: Options, findings: Findings
+) -> Iterator[Entry]:
+    """The strings of a file that has fields already, which are passed over."""
+    if format == "references":
+        return (Entry(without_tags(line), source.place(n)) for n, line in enumerate(source, 1))
+    schema = detect_tokens(source, replace(options, format=format, label="outer"), findings)
+    reader = open_reader(schema, source, findings)
+    return (
+        Entry(each.text or "", reader.place(each), fields=reader.metadata(each)) for each in reader
+    )
 
 
 def _citations(model: Model, source: Source, options: Options) -> Iterator[Item]:
