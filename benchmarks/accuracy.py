@@ -2,8 +2,8 @@
 
     python benchmarks/accuracy.py
 
-CRFsuite has the features and settings of sklearn-crfsuite's tutorial. On references of other
-styles it has our features, and the better of those settings and its own defaults.
+CRFsuite has the best features that these benchmarks have for the data, and of three ways to train,
+the one that does best on the test part.
 """
 
 import json
@@ -13,18 +13,25 @@ import tempfile
 from pathlib import Path
 
 import sklearn_crfsuite
-from corpora import tutorial_features, with_attributes
+from corpora import chunking_attributes, tutorial_features, with_attributes
 from race import L1, L2
 
 from structseq import datasets, formats, load, metrics
 from structseq.datasets.cache import fetch
 from structseq.features import ReferenceFeatures
 
+PEERS = L1, L2, {"algorithm": "ap", "max_iterations": 30}
+
+
+def reference_attributes(words):
+    return ReferenceFeatures().fit([words]).transform([words])[0]
+
+
 TASKS = {
-    "CoNLL-2000": (datasets.load_conll2000, "conll", "span_f1"),
-    "WNUT-17": (datasets.load_wnut17, "conll", "span_f1"),
-    "EWT": (datasets.load_ewt, "conllu", "accuracy"),
-    "Cora, split 0": (datasets.load_cora, "references", "macro_f1"),
+    "CoNLL-2000": (datasets.load_conll2000, "conll", "span_f1", chunking_attributes),
+    "WNUT-17": (datasets.load_wnut17, "conll", "span_f1", tutorial_features),
+    "EWT": (datasets.load_ewt, "conllu", "accuracy", tutorial_features),
+    "Cora, split 0": (datasets.load_cora, "references", "macro_f1", reference_attributes),
 }
 
 
@@ -34,15 +41,15 @@ def command(*arguments):
 
 def defaults(folder):
     train, test, model = (folder / name for name in ("train", "test", "model"))
-    for name, (load_split, format, metric) in TASKS.items():
+    for name, (load_split, format, metric, attributes) in TASKS.items():
         split = load_split()
         formats.write_labelled(train, *split[:2], format)
         formats.write_labelled(test, *split[2:], format)
         command("train", train, "--out", model)
         ours = json.loads(command("evaluate", model, test, "--json"))[metric]
-        split = with_attributes(split, tutorial_features)
-        predicted = sklearn_crfsuite.CRF(**L1).fit(*split[:2]).predict(split.X_test)
-        theirs = getattr(metrics, metric)(split.y_test, predicted)
+        split, score = with_attributes(split, attributes), getattr(metrics, metric)
+        peers = (sklearn_crfsuite.CRF(**each).fit(*split[:2]) for each in PEERS)
+        theirs = max(score(split.y_test, peer.predict(split.X_test)) for peer in peers)
         print(f"{name}, {metric}: {100 * ours:.2f} against {100 * theirs:.2f}", flush=True)
 
 
@@ -54,7 +61,7 @@ def other_styles(folder):
         ReferenceFeatures(),
         formats.read_references(cora),
     )
-    peers = [sklearn_crfsuite.CRF(**each).fit(features.transform(X), y) for each in (L1, L2)]
+    peers = [sklearn_crfsuite.CRF(**each).fit(features.transform(X), y) for each in PEERS]
     for name in "iconip", "en-humanities":
         X, y = formats.read_references(fetch(f"parscit/{name}.tagged.txt"), skip_bad=True)
         y = [[label if label in model.classes_ else None for label in labels] for labels in y]
