@@ -32,7 +32,7 @@ def most_instructive(sequences: Iterable[Any], doubts: Sequence[np.ndarray]) -> 
     distinct: dict[bytes, int] = {}
     words, copies = {}, []
     for number, (tokens, entropy) in enumerate(zip(sequences, doubts, strict=True)):
-        codes = np.array([numbers.setdefault(_word(each), len(numbers)) for each in tokens], int)
+        codes = np.array([numbers.setdefault(word_of(each), len(numbers)) for each in tokens], int)
         if distinct.setdefault(codes.tobytes(), number) != number:
             copies.append(number)
             continue
@@ -62,8 +62,8 @@ def most_instructive(sequences: Iterable[Any], doubts: Sequence[np.ndarray]) -> 
     yield from copies
 
 
-def _word(token: Any) -> Hashable:
-    """A token's word, which is its first column if it has several."""
+def word_of(token: Any) -> Hashable:
+    """A token's word without letter case, which is its first column if it has several."""
     if isinstance(token, list | tuple) and token and isinstance(token[0], str):
         token = token[0]
     return token.casefold() if isinstance(token, str) else fingerprint(token)

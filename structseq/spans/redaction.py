@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structseq.data.document import Document, GivenSpan, TextSpan
+from structseq.encoding.plain import plain_form
 from structseq.model.recall import RecallTable
 from structseq.spans.model import FittedSpanTagger, TokenMarginals
 
@@ -75,14 +76,15 @@ def _hide(
 ) -> list[Hidden]:
     """Each run of hidden tokens is cut where a name begins, and else stands for its own words."""
     document = tokens.document
-    words = [word.casefold() for word in document.words()]
+    written = [word if word.isascii() else plain_form(word) for word in document.words()]
+    words = [word.casefold() for word in written]
     names = {}
     for span, (first, stop) in zip(spans, _token_ranges(document, spans), strict=True):
         if first < stop:
             names.setdefault(tuple(words[first:stop]), span.label)
     is_found = touched(document, spans)
     is_hidden = _without_loose_marks(words, is_likely) | is_found
-    is_hidden |= _recurring(document, is_hidden & (is_found | (tokens.inside >= _LIKELY)))
+    is_hidden |= _recurring(written, is_hidden & (is_found | (tokens.inside >= _LIKELY)))
     found = dict(_occurrences(words, names))
     for first, name in found.items():
         is_hidden[first : first + len(name)] = True
@@ -108,12 +110,11 @@ def _without_loose_marks(words: list[str], is_hidden: np.ndarray) -> np.ndarray:
     return is_hidden & hidden_words[n_words] & hidden_words[n_words + ~is_word]
 
 
-def _recurring(document: Document, is_likely: np.ndarray) -> np.ndarray:
+def _recurring(written: list[str], is_likely: np.ndarray) -> np.ndarray:
     """Every place of each likely word that has a capital, as of a surname after a full name."""
-    written = document.words()
     likely = (written[position] for position in np.flatnonzero(is_likely).tolist())
-    secret = {word for word in likely if len(word) > 1 and word != word.lower()}
-    return np.array([word in secret for word in written], bool)
+    secret = {word.lower() for word in likely if len(word) > 1 and word != word.lower()}
+    return np.array([word.lower() in secret and not word.islower() for word in written], bool)
 
 
 def _occurrences(words: list[str], names: Iterable[Name]) -> Iterator[tuple[int, Name]]:

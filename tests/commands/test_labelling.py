@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import structseq
+from structseq.formats import read_spans
 
 NAMES = ["Nora Quill", "Ivo Marsh", "Tam Lin", "Edda Thorn", "Osk Varn"]
 PLACES = ["Oakmere", "Port Sorrel", "Yarrowby", "Cold Harbin"]
@@ -52,6 +53,51 @@ def test_suggestions_are_new_distinct_and_doubtful(run):
     assert len(json.loads(output.out)) == 2 and "only 2" in output.err
     Path("batch").write_text(output.out)
     assert not run("suggest model pool --exclude done batch").out
+
+
+def test_what_prodigys_annotator_passed_over_is_not_suggested_again(run):
+    export = [{"text": "Brin sold it", "answer": "ignore"}, {"text": "zq", "answer": "accept"}]
+    output = run("suggest model pool --exclude db", pool="Brin sold it\nzq\nxv", db=jsonl(export))
+    assert json.loads(output.out)["text"] == "xv"
+
+
+def test_a_tagger_of_tokens_suggests_nothing_that_it_was_trained_on(run):
+    rows = "Ivo B-PER\nleft O\n. O\n\nWe O\nmet O\nNora B-PER\n. O\n"
+    run("train rows --out tokens", rows=rows)
+    pool = "Ivo left.\nWe met Nora.\nTam came.\nOsk went home.\n"
+    output = run("suggest tokens pool --exclude rows sent", pool=pool, sent="Osk went home.\n")
+    assert json.loads(output.out)["text"] == "Tam came."
+
+
+def test_a_batch_offers_every_label_and_keeps_the_terms_ids(run):
+    run("train --terms terms --out listed", terms="term,label,id\nIvo,PER,P7\nOakmere,LOC,L1\n")
+    run("suggest listed pool --to brat --out batch", pool="Ivo left")
+    assert {"PER", "LOC"} <= set(Path("batch/annotation.conf").read_text().split())
+    assert "id P7" in Path("batch/000001.ann").read_text()
+    (task,) = json.loads(run("suggest listed pool --to label-studio").out)
+    assert task["predictions"][0]["result"][0]["meta"] == {"text": ["P7"]}
+
+
+def test_nested_spans_go_through_each_tool_the_page_and_the_audit(run):
+    records = corpus()
+    for each in records:
+        each["label"] += [[*each["label"][1][:2], "ORG"]] * each["text"].startswith("We")
+        each["label"] += [[0, each["label"][0][1], "PER"]] * each["text"].startswith("The")
+    true = [sorted(map(tuple, each["label"])) for each in records]
+    run("train nested --no-calibration --set bonus=0 --out m", nested=jsonl(records))
+    tasks = json.loads(run("tag m nested --to label-studio").out)
+    Path("tasks").write_text(json.dumps([t | {"annotations": t["predictions"]} for t in tasks]))
+    Path("lines").write_text(run("tag m nested").out)
+    run("tag m nested --to brat --out folder")
+    assert all(read_spans(name).spans == true for name in ("tasks", "lines", "folder"))
+    assert "<OVERLAP>" in Path("folder/annotation.conf").read_text()
+
+    number = next(n for n, spans in enumerate(true) if len(spans) == 3 and spans[0][0] == 0)
+    start, end, _ = records[number]["label"].pop(0)  # a person inside a person
+    run("evaluate m faulty --errors page", faulty=jsonl(records))
+    assert f'title="{start} to {end}">wrong' in Path("page").read_text("utf-8")
+    first = json.loads(run("audit faulty --json").out)["suspects"][0]
+    assert (first["record"], first["start"], first["problem"]) == (number, start, "missing")
 
 
 def test_an_audit_finds_each_kind_of_fault(run):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import structseq
-from structseq.model.recall import RecallTable
+from structseq.model.recall import HeldOutText, RecallTable
 
 TEXT, HIDDEN = "we met Nora Quill there", "we met [PER 1] there"
 
@@ -66,6 +66,8 @@ def test_a_name_keeps_its_placeholder_throughout_its_text(model_file):
     first, second = structseq.redact(model_file, [text, "we met Ivo Marsh there"], recall=0.7)
     assert first == f"{HIDDEN}\nwe met [PER 2] there\nand went home [PER 1] and went home"
     assert second == HIDDEN
+    (respelt,) = structseq.redact(model_file, [f"{TEXT} and No\xadra quill went QUILL"], recall=0.7)
+    assert respelt == f"{HIDDEN} and [PER 1] went [PER 2]"
 
 
 def test_too_few_held_out_spans_are_refused_with_what_they_support(run):
@@ -80,6 +82,18 @@ def test_too_few_held_out_spans_are_refused_with_what_they_support(run):
 def test_a_threshold_keeps_the_asked_share():
     table = RecallTable.of([np.linspace(0, 1, 10_001)], n_spans=400)
     assert table.threshold(0.95) == pytest.approx(0.05, abs=1e-4) and table.highest_recall == 0.992
+
+
+def test_among_unlikely_tokens_a_rare_word_is_riskier_than_a_common_one():
+    rng, texts = random.Random(0), []
+    for number in range(300):
+        is_name = number % 3 == 0
+        word = f"rare{number}" if is_name else rng.choice(["cat", "dog"])
+        texts.append(HeldOutText(["a", word], np.full(2, 0.01), np.array([False, is_name])))
+    table = RecallTable.learn(texts, 100)
+    new, common = (table.risk.chances(["a", word], np.full(2, 0.01))[1] for word in ("x1y", "cat"))
+    assert new >= table.threshold(0.95) - 1e-9 > 2 * common
+    assert len(table.risk.hashes) == 4  # three words and an end mark, and none of the names
 
 
 def test_a_model_of_chunk_tags_redacts_too():

@@ -35,6 +35,7 @@ _ON_ONE_LINE = re.compile(r"\S(?:[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*\S)?")
 # brat has no place for these two, so they stand where it does not look.
 _FIELDS_SUFFIX = ".fields.json"
 _LABELS_COMMENT = "# The labels that these types stand for: "
+_MAY_OVERLAP = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
 _LONGEST_NAME = 200  # bytes
 
 
@@ -60,9 +61,11 @@ def read_brat(
             findings.fault(fault.place or str(annotation_file), fault.problem)
 
 
-def write_brat(out: PathLike, tagged: Iterable[Tagged]) -> None:
-    """Fill a new folder with the documents, and with the settings that let brat show them."""
+def write_brat(out: PathLike, tagged: Iterable[Tagged], labels: Iterable[str] = ()) -> None:
+    """Fill a new folder with the documents, and with settings that offer an annotator `labels`."""
     types: dict[str, str] = {}
+    for label in labels:
+        _type_of(label, types)
     with _claimed(Path(out)) as folder:
         for number, (entry, spans, _) in enumerate(tagged, 1):
             lines = []
@@ -71,7 +74,9 @@ def write_brat(out: PathLike, tagged: Iterable[Tagged]) -> None:
                 offsets = ";".join(f"{piece.start()} {piece.end()}" for piece in pieces)
                 quote = " ".join(piece[0] for piece in pieces)
                 lines.append(f"T{index}\t{_type_of(span.label, types)} {offsets}\t{quote}")
-                lines.append(f"#{index}\tAnnotatorNotes T{index}\tconfidence {span.confidence:.4f}")
+                term = "" if span.id is None else f", id {' '.join(span.id.split())}"
+                note = f"confidence {span.confidence:.4f}{term}"
+                lines.append(f"#{index}\tAnnotatorNotes T{index}\t{note}")
             fields = entry.task | entry.fields
             id = (as_id(fields.get("id")) or f"{number:06}").replace("/", "_")
             stem = _new_stem(folder, entry.name or id)
@@ -168,8 +173,8 @@ def _type_of(label: str, types: dict[str, str]) -> str:
 
 
 def _write_settings(folder: Path, types: dict[str, str]) -> None:
-    sections = ["[entities]", *sorted(types.values()), "[relations]", "[events]", "[attributes]"]
-    _write_lines(folder / "annotation.conf", sections)
+    sections = ["[entities]", *sorted(types.values()), "[relations]", _MAY_OVERLAP]
+    _write_lines(folder / "annotation.conf", [*sections, "[events]", "[attributes]"])
     if labels := {name: label for label, name in types.items() if name != label}:
         shown = [f"{name} | {' '.join(labels[name].replace('|', '/').split())}" for name in labels]
         lines = [_LABELS_COMMENT + dump_json(labels), "[labels]", *shown, "[drawing]"]

@@ -45,13 +45,13 @@ def tag_entries(model: "FittedSpanTagger", entries: list[Entry], options: Option
     return list(map(Tagged, entries, found, (float(f"{min(p, 1):.4g}") for p in chances)))
 
 
-def project_names(texts: SpanSchema, trained: SpanSchema | None) -> SpanSchema:
-    """The names in the user's Label Studio project, as far as these two files show them."""
+def project_names(texts: SpanSchema, trained: SpanSchema | None, labels: list[str]) -> SpanSchema:
+    """The labels of the user's project, and its names in Label Studio if either file shows them."""
     project = SpanSchema(format="label-studio")
     for schema in trained, texts:
         if schema is not None and schema.tool == "label-studio":
             project = replace(schema if schema.spans_key else project, text_key=schema.text_key)
-    return project
+    return replace(project, labels=tuple(labels))
 
 
 def as_records(tagged: list[Tagged], project: SpanSchema, options: Options) -> list[Record]:
@@ -69,7 +69,7 @@ def as_output(
             "--to=brat and --out go together. All else is printed: save it with > FILE."
         )
     if options.out:
-        write_brat(options.out, chain.from_iterable(batches))
+        write_brat(options.out, chain.from_iterable(batches), project.labels)
     elif options.to == "label-studio":
         yield from json_list(render_tasks(chain.from_iterable(batches), project))
     else:

@@ -223,4 +223,4 @@ def _tagged(
             yield tag_entries(finder, entries, options)
         findings.report()
 
-    return batches(), project_names(texts.schema, like)
+    return batches(), project_names(texts.schema, like, finder.classes_)
