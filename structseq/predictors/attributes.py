@@ -8,12 +8,12 @@ import math
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from numbers import Real
 from types import NoneType
 from typing import Any, Self
@@ -35,6 +35,7 @@ _MOST_RANGES = 64
 _MOST_PERIODS = 16  # of cases' starts. New cases all fall in the last, so it must hold many.
 _LEAST_DRIFT = 0.003  # in nats a symbol
 _CASES_FOR_CLOCK = 200
+_NAMES_AT_ONCE = 32  # are taken from an event while it is in the cache
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -145,8 +146,7 @@ def learn_attributes(cases: list[Case], corpus: Corpus) -> list[Attribute]:
             raise InputTypeError(f"an attribute's name must be a string, not {name!r:.40}")
     columns = cases[0].schema.attributes if cases[0].schema else ()
     categories = {column.name for column in columns if column.type == "category"}
-    for name in sorted(names):
-        values = _values(cases, name)
+    for name, values in zip(sorted(names), _columns(cases, sorted(names)), strict=True):
         present = [value for value in values if value is not None]
         if present:
             kind = CategoryAttribute if name in categories else _kind(present)
@@ -168,11 +168,8 @@ def with_levels(corpus: Corpus, cases: list[Case], attributes: Sequence[Attribut
     """The corpus of these cases, with the levels of their attributes."""
     scales = scales_of(attributes)
     levels = np.empty((len(corpus.codes), len(scales)), np.uint8)
-    columns = (
-        column
-        for attribute in attributes
-        for column in attribute.levels(_values(cases, attribute.name), corpus)
-    )
+    pairs = zip(attributes, _columns(cases, [each.name for each in attributes]), strict=True)
+    columns = (column for attribute, values in pairs for column in attribute.levels(values, corpus))
     for number, column in enumerate(columns):
         levels[:, number] = column
     return replace(corpus, levels=levels, scales=scales)
@@ -184,15 +181,18 @@ def attribute_columns(attributes: Sequence[Attribute]) -> list[slice]:
     return [slice(*pair) for pair in pairwise(bounds)]
 
 
-def without_calendar(corpus: Corpus, attributes: Sequence[Attribute]) -> Corpus:
-    """The corpus without the periods in which its cases started.
+def without_calendar(
+    corpus: Corpus, attributes: Sequence[Attribute], but_for: Sequence[int] | np.ndarray = ()
+) -> Corpus:
+    """The corpus without the periods in which its cases started, but for some by their numbers.
 
     In a log that stops, a late start tells of a short case, which is of no use for new ones.
     """
     levels = corpus.levels.copy()
+    is_hidden = np.repeat(~np.isin(np.arange(len(corpus)), but_for), corpus.lengths)
     for attribute, columns in zip(attributes, attribute_columns(attributes), strict=True):
         if isinstance(attribute, TimeAttribute):
-            levels[:, columns.stop - 1] = MISSING
+            levels[is_hidden, columns.stop - 1] = MISSING
     return replace(corpus, levels=levels)
 
 
@@ -217,7 +217,8 @@ def with_times(corpus: Corpus, cases: list[Case], clock: str | None) -> Corpus:
     """The corpus of these cases, with their times. By default a log stops at its last event."""
     if clock is None:
         return corpus
-    times = np.array(_converted(clock, _values(cases, clock), corpus, as_seconds, "a time"), float)
+    (values,) = _columns(cases, [clock])
+    times = np.array(_converted(clock, values, corpus, as_seconds, "a time"), float)
     lasts = times[corpus.ends - 1]
     latest = export_time(lasts[~np.isnan(lasts)]) if not np.isnan(lasts).all() else np.nan
     for end, last, case in zip(corpus.ends.tolist(), lasts.tolist(), cases, strict=True):
@@ -269,18 +270,19 @@ def as_seconds(value: Any) -> float:
     return seconds(_as_time(value))
 
 
-def _values(cases: list[Case], name: str) -> list[Any]:
-    """The value at each position of the corpus: None where it is missing, and at each END."""
-    values: list[Any] = []
-    for case in cases:
-        if case.attributes is None:
-            values += [None] * len(case)
-        else:
-            values += [event.get(name) for event in case.attributes]
-        values.append(None)
-    if set(map(type, values)) <= {float, NoneType}:
-        return [value if value == value else None for value in values]
-    return list(map(_none_if_missing, values))
+def _columns(cases: list[Case], names: list[str]) -> Iterator[list[Any]]:
+    """For each name, the value at each position: None where it is missing, and at each END."""
+    blank: Event = {}
+    events = [each for case in cases for each in (*(case.attributes or [blank] * len(case)), blank)]
+    for first in range(0, len(names), _NAMES_AT_ONCE):
+        some = names[first : first + _NAMES_AT_ONCE]
+        cells = list(chain.from_iterable(map(event.get, some) for event in events))
+        for number in range(len(some)):
+            values = cells[number :: len(some)]
+            if set(map(type, values)) <= {float, NoneType}:
+                yield [value if value == value else None for value in values]
+            else:
+                yield list(map(_none_if_missing, values))
 
 
 def _none_if_missing(value: Any) -> Any:
@@ -402,13 +404,13 @@ def _hour(time: datetime) -> float:
 
 def _edges(numbers: np.ndarray, n_ranges: int = _MOST_RANGES) -> np.ndarray:
     """The values at which each range but the first begins."""
-    numbers = numbers[~np.isnan(numbers)]
-    distinct = np.unique(numbers)
+    numbers = np.sort(numbers[~np.isnan(numbers)])
+    distinct = numbers[np.diff(numbers, prepend=-np.inf) > 0]
     if len(distinct) <= n_ranges:
         return distinct[1:]
     shares = np.arange(1, n_ranges) / n_ranges
     # Each range ends with its quantile, so a very common value such as 0 gets one of its own.
-    lasts = np.unique(np.quantile(numbers, shares, method="lower"))
+    lasts = np.unique(numbers[(shares * (len(numbers) - 1)).astype(int)])
     following = np.searchsorted(distinct, lasts, side="right")
     return distinct[following[following < len(distinct)]]
 

@@ -26,7 +26,7 @@ from structseq.predictors.attributes import (
     with_times,
     without_calendar,
 )
-from structseq.predictors.endings import Endings, stated_running
+from structseq.predictors.endings import Endings, mature_cases, stated_running
 from structseq.predictors.fitted import FittedPredictor, Predicting
 from structseq.predictors.inputs import FrameRows, Sequences, as_cases, fingerprints
 from structseq.predictors.models.base import CodeModel, Learnt
@@ -122,6 +122,8 @@ class Predictor(Estimator, Predicting):
         corpus, endings = _with_running_cases(corpus, cases, seed)
         attributes = learn_attributes(cases, corpus) if self._uses_attributes() else []
         corpus = with_levels(corpus, cases, attributes)
+        if corpus.taught.all():  # if running cases were left out, the latest are all quick ones
+            corpus = without_calendar(corpus, attributes, but_for=mature_cases(corpus))
         parts = self._split(corpus, seed)
         self._check_size(parts)
         learnt = self._learn(parts, seed, checkpoint)

@@ -11,12 +11,13 @@ from typing import Self
 
 import numpy as np
 
-from structseq.data.cases import Case
+from structseq.data.cases import Case, export_time
 from structseq.data.corpus import Corpus, find
 from structseq.storage import Stored
 
 _LEAST_VISITS = 20  # of a pair of activities, if it is to count apart from its last one
 _SHARES = np.concatenate([np.linspace(0.05, 0.9, 18), 1 - np.geomspace(0.075, 0.002, 11), [1]])
+_AGE_SHARES = 0.5, 0.75, 0.9, 0.96, 0.985
 _ITERATIONS = 50
 _PRIOR = 1.0  # events' worth of the next wider context
 _LEAST_EVIDENCE = 2.0  # in nats, that a log is an export, and not a choice of ended cases
@@ -26,16 +27,18 @@ _MATURE_SHARE = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Endings(Stored):
-    """What follows each context: the last two activities if those are common, or else the last.
+    """What follows each context: the case's age and last two activities if common, or else the last.
 
     Attributes:
-        pairs: Sorted keys, `previous * n_codes + last`. They have the first rows, and then comes
-            one for each code.
+        ages: The greatest age of each range but the last, in seconds. Processes have deadlines.
+        pairs: Sorted keys, `(age * n_codes + previous) * n_codes + last`. They have the first
+            rows, and then comes one for each code.
         edges: The longest wait of each range, in seconds.
         chances: (contexts, ranges + 1): that of an event after a wait in each range, then of END.
         visits: How often each context was met.
     """
 
+    ages: np.ndarray
     pairs: np.ndarray
     edges: np.ndarray
     chances: np.ndarray
@@ -48,11 +51,12 @@ class Endings(Stored):
         gaps = np.flatnonzero(is_timed & (corpus.codes != corpus.end))
         if not len(gaps):
             return None
-        keys, counts = np.unique(_keys(corpus, np.flatnonzero(is_timed)), return_counts=True)
+        ages = np.unique(np.quantile(_ages(corpus, np.flatnonzero(is_timed)), _AGE_SHARES))
+        keys, counts = np.unique(_keys(corpus, np.flatnonzero(is_timed), ages), return_counts=True)
         edges = np.unique(np.quantile(corpus.waits[gaps], _SHARES, method="higher"))
         pairs = keys[counts >= _LEAST_VISITS]
         shape = len(pairs) + corpus.n_codes, len(edges) + 1
-        blank = cls(pairs, edges, np.zeros(shape), np.zeros(shape[0]))
+        blank = cls(ages, pairs, edges, np.zeros(shape), np.zeros(shape[0]))
         seen = np.zeros(shape)
         np.add.at(
             seen, (blank._contexts(corpus, gaps), np.searchsorted(edges, corpus.waits[gaps])), 1
@@ -91,7 +95,7 @@ class Endings(Stored):
 
     def _contexts(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
         rows = len(self.pairs) + corpus.previous[positions].astype(np.int64)
-        found, places = find(self.pairs, _keys(corpus, positions))
+        found, places = find(self.pairs, _keys(corpus, positions, self.ages))
         rows[found] = places
         return rows
 
@@ -167,10 +171,10 @@ def mature_cases(corpus: Corpus) -> np.ndarray:
     """
     numbers = np.arange(len(corpus))
     has_ended = corpus.taught[corpus.ends]
-    if corpus.times is None or has_ended.all():
+    if corpus.times is None or np.isnan(stops := corpus.times[corpus.ends]).all():
         return numbers
     starts = corpus.times[corpus.starts]
-    watched = np.nan_to_num(corpus.times[corpus.ends] - starts, nan=np.inf)
+    watched = np.nan_to_num(export_time(stops[~np.isnan(stops)]) - starts, nan=np.inf)
     lasted = np.nan_to_num(
         np.where(has_ended, corpus.times[corpus.ends - 1] - starts, watched), posinf=0
     )
@@ -178,11 +182,18 @@ def mature_cases(corpus: Corpus) -> np.ndarray:
     return numbers[watched >= enough]
 
 
-def _keys(corpus: Corpus, positions: np.ndarray) -> np.ndarray:
-    return (
-        corpus.previous[positions - 1].astype(np.int64) * corpus.n_codes
-        + corpus.previous[positions]
-    )
+def _ages(corpus: Corpus, positions: np.ndarray) -> np.ndarray:
+    """The seconds from the start of its case to the event before each position."""
+    assert corpus.times is not None
+    firsts = positions - corpus.depths[positions]
+    return np.nan_to_num(corpus.times[positions - 1] - corpus.times[firsts])
+
+
+def _keys(corpus: Corpus, positions: np.ndarray, ages: np.ndarray) -> np.ndarray:
+    keys = np.searchsorted(ages, _ages(corpus, positions)).astype(np.int64)
+    for codes in corpus.previous[positions - 1], corpus.previous[positions]:
+        keys = keys * corpus.n_codes + codes
+    return keys
 
 
 def _normalised(rows: np.ndarray) -> np.ndarray:

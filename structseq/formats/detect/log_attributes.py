@@ -1,5 +1,6 @@
 """The type and the spelling of a log's attribute, from all of its cells."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ from structseq.schema.events import AttributeColumn, AttributeType, TimeSpelling
 _MOST_STRAYS = 20  # distinct words among numbers or times
 _STRAY_SHARE = 0.25  # of the distinct cells
 _CASES_WATCHED = 20_000
+_TWO_READINGS = re.compile(r"^[^.\n]*+\.\d{3}$", re.M)  # as 1.250 has
 
 
 class AttributeEvidence:
@@ -62,16 +64,16 @@ class AttributeEvidence:
     def add(self, lines: Sequence[int], cells: Sequence[str]) -> None:
         if self._type in ("category", "boolean"):
             return
-        first_lines = dict(zip(reversed(cells), reversed(lines), strict=True))
-        first_lines.pop("", None)
-        if self._type != "time" and are_plain_numbers(first_lines):
-            # Only those with three digits after the point have another reading.
-            plain = [text for text in first_lines if text[-4:-3] != "."]
-            self._n_texts += len(plain)
-            self.n_numbers.update({".": len(plain), ",": len(plain) - "".join(plain).count(".")})
-            first_lines = {text: line for text, line in first_lines.items() if text[-4:-3] == "."}
-        for text, line in reversed(first_lines.items()):
-            if not is_blank(text):
+        texts = set(cells) - {""}
+        if self._type != "time" and are_plain_numbers(texts):
+            doubtful = set(_TWO_READINGS.findall(joined := "\n".join(texts)))
+            n_plain, n_points = len(texts) - len(doubtful), joined.count(".") - len(doubtful)
+            self._n_texts += n_plain
+            self.n_numbers.update({".": n_plain, ",": n_plain - n_points})
+            texts = doubtful
+        for line, text in zip(lines, cells, strict=True) if texts else ():
+            if text in texts and not is_blank(text):
+                texts.remove(text)
                 self._add_text(line, text)
         if self._type in (None, "text") and len(self._strays) > _MOST_STRAYS:
             self._type = "category"

@@ -25,7 +25,7 @@ Trace = str | int  # what tells a case's rows from others: its name, or its plac
 
 
 class Chunk(NamedTuple):
-    """Some rows. A column that it lacks is empty in them."""
+    """Some rows. A column that it lacks is empty in them, and one that is a string is packed."""
 
     lines: Sequence[int]
     columns: dict[int, Sequence[str]]  # by position
@@ -33,7 +33,7 @@ class Chunk(NamedTuple):
 
     def cells(self, positions: Sequence[int]) -> Sequence[str]:
         """Those of one column, or of a date and a time of day. A time with half missing is ""."""
-        first, *others = (self.columns.get(n) or [""] * len(self.lines) for n in positions)
+        first, *others = map(self._column, positions)
         if not others:
             return first
         rows = zip((_MIDNIGHT.sub("", day) for day in first), *others, strict=True)
@@ -44,6 +44,18 @@ class Chunk(NamedTuple):
         rows = list(zip(*(self.cells([n]) for n in positions), strict=True))
         names = {row: JOINER.join(filter(None, map(as_name, row))) for row in set(rows)}
         return [names[row] for row in rows]
+
+    def packed(self) -> "Chunk":
+        """Each column as one string, if that can be split again. Small strings cost far more."""
+        columns = dict(self.columns)
+        for position, cells in self.columns.items():
+            if (joined := "\0".join(cells)).count("\0") == len(cells) - 1:
+                columns[position] = joined
+        return self._replace(columns=columns)
+
+    def _column(self, position: int) -> Sequence[str]:
+        cells = self.columns.get(position) or [""] * len(self.lines)
+        return cells.split("\0") if isinstance(cells, str) else cells
 
 
 class LogRows(ABC):
@@ -88,7 +100,7 @@ class LogRows(ABC):
                     f"{MAX_CASE_EVENTS:,} events. Split it, or name the column of the case with "
                     "--sequence."
                 )
-        pickle.dump(chunk, self._spool)
+        pickle.dump(chunk.packed(), self._spool)
         self._n_chunks += 1
 
 
