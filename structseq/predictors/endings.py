@@ -27,7 +27,7 @@ _MATURE_SHARE = 0.9
 
 @dataclass(frozen=True, eq=False)
 class Endings(Stored):
-    """What follows each context: the case's age and last two activities if common, or else the last.
+    """What follows each context: a case's age and last two activities, or if rare its last.
 
     Attributes:
         ages: The greatest age of each range but the last, in seconds. Processes have deadlines.

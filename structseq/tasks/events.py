@@ -119,11 +119,18 @@ class EventTask(PredictionTask):
         from structseq.predictors.records import live_record
 
         opened, stream = EventLog(source, options, model.log_hint, live=True), model.stream()
+        # An export may say "closed" on every row of a case, which tells nothing of when it ends.
+        born_closed: set[str] = set()
         for events in opened.events():
             records = []
+            if len(born_closed) > 2 * stream.max_cases:
+                born_closed = set(filter(stream.__contains__, born_closed))
             for event in events:
+                if event.closed and event.case not in stream:
+                    born_closed.add(event.case)
                 update = stream.add(event.case, event.activity, event.attributes)
-                end = stream.close(event.case) if opened.parser.has_ended([event]) else None
+                has_ended = opened.parser.has_ended([event]) and event.case not in born_closed
+                end = stream.close(event.case) if has_ended else None
                 records.append(live_record(event.case, event.activity, update, end, alarms))
             yield records
         if stream.n_forgotten:

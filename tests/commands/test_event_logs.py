@@ -153,6 +153,10 @@ def test_a_column_says_which_cases_are_closed_and_how(command, capsys):
     )
     assert last["status"] == "running" and last["outcome"]["b"] > 0.9
     assert command("evaluate how new --json")[0]["outcome_accuracy"] == 1
+    live = command("score how new --live")  # each row of a case says that it is closed
+    batch = [event for case in command("score how new") for event in case["events"]]
+    expected = [event["surprisal"] for event in batch if event["symbol"]]
+    assert [event["surprisal"] for event in live] == pytest.approx(expected)
     assert "give the answer" in command(f"check new {COLUMNS},result --outcome result", status=2)
     assert "no such activity" in command(f"check new {COLUMNS} --ends shut", status=2)
     assert "--before" in command(f"check new {COLUMNS} --as-of 2020-02-01", status=2)

@@ -281,5 +281,5 @@ def test_a_written_log_is_read_back_whole_or_in_batches(tmp_path_factory, events
     cases = read_event_log(path, separator=",")
     assert [(case.name, list(case)) for case in cases] == list(expected.items())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("structseq.formats.io.table._BATCH_ROWS", 3)
+        patch.setattr("structseq.formats.io.table._BATCH_CELLS", 240)
         assert read_event_log(path, separator=",") == cases

@@ -211,13 +211,18 @@ def test_helper_threads_round_tiny_numbers_as_their_caller_does(tf):
 
 
 @pytest.mark.usefixtures("tf")
-def test_varying_lengths_do_not_retrace():
+def test_varying_lengths_do_not_retrace(monkeypatch):
+    from structseq.neural.lstm import backend
+
+    functions, trace = [], backend._traced_once
+    monkeypatch.setattr(
+        backend, "_traced_once", lambda *given: functions.append(trace(*given)) or functions[-1]
+    )
     corpus = Corpus.encode([[0] * n for n in range(0, 70, 7)], [0, UNKNOWN, END])
     design = Design("combined", 4, 3, 2, np.arange(0))
     training = Training(PaperRecipe(design, 1, 3), Parts(corpus, corpus, corpus), 0)
     training.run()
-    for function in training._step, training.inference._forward:
-        assert function.experimental_get_tracing_count() == 1
+    assert [function.experimental_get_tracing_count() for function in functions] == [1, 1]
 
 
 def test_the_papers_recipe():

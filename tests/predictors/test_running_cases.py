@@ -173,3 +173,11 @@ def test_an_experiments_folds_see_no_future_unless_shuffled(shuffle, tmp_path, m
     starts = sorted(case.start for case in loans(60, 7))
     latest = [max(event["time"] for case in part for event in case.attributes) for part in trained]
     assert shuffle != all(map(operator.lt, latest, starts[15::15]))
+
+
+def test_a_choice_of_ended_cases_is_not_taken_for_a_quicker_process():
+    cases = [case for case in loans(3000, 8) if case.attributes[-1]["when"] < START + timedelta(40)]
+    model = BoostedPredictor(60).fit(cases)
+    prefixes = [case[:2] for case in loans(900, 9, days=80) if case.start > START + timedelta(40)]
+    share = np.mean([len(case) == 2 for case in cases])
+    assert model.predict_proba(prefixes)[:, -1].mean() == pytest.approx(share, abs=0.06)

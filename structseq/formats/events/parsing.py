@@ -68,12 +68,14 @@ class LogParser:
         ties = column(schema.tie_break, lambda text: read_number(text, "."))
         closed = column(schema.closed, self._is_closed)
         outcomes = self._names(chunk, schema.outcome) if schema.outcome else [""] * len(cases)
-        events = []
-        for row, line in enumerate(chunk.lines):
+        events, rows = [], zip(chunk.lines, *values.values(), strict=True)
+        for row, (line, *own) in enumerate(rows):
             if row in faults:
                 self.rows.findings.fault(self.rows.source.place(line), faults[row])
                 continue
-            attributes = {name: own[row] for name, own in values.items() if own[row] is not None}
+            attributes = {
+                name: each for name, each in zip(values, own, strict=True) if each is not None
+            }
             time, at = times[row] or (None, None)
             if time is not None:
                 attributes[str(schema.clock)] = time

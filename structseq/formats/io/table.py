@@ -25,6 +25,7 @@ from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, TableLayout, spli
 
 # What a spreadsheet shows, and saves, in place of the result of a formula that failed.
 _MANY_SPACED_ROWS = 5
+_BATCH_CELLS, _NARROW = 400_000, 80  # fewer columns do not make a batch longer
 
 
 class Row(NamedTuple):
@@ -157,7 +158,8 @@ class Table:
             findings.fault(self.source.place(numbers[fault.row]), fault.problem)
 
         numbered = dropwhile(lambda each: each[0] <= self.header_line, self.lines())
-        for batch in self.source.batches(numbered):
+        n_rows = max(1, _BATCH_CELLS // max(self.width, _NARROW))
+        for batch in self.source.batches(numbered, limit=n_rows):
             numbers, lines = map(list, zip(*batch, strict=True))
             rows, _, columns = self.block(lines, positions, partial(report, numbers))
             yield list(map(numbers.__getitem__, rows)), columns
