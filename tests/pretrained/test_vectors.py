@@ -158,3 +158,27 @@ def test_an_encoders_table_is_read_and_used_without_pytorch(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"])
     assert json.loads(printed) == model.predict(WORDS)
+
+
+def test_a_hub_that_is_out_of_reach_is_not_taken_for_a_missing_file(tmp_path, monkeypatch):
+    constants = pytest.importorskip("huggingface_hub.constants")
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(ValueError, match="hub can be reached"):
+        WordVectors("some/vectors").fit_transform([["a"]])
+    snapshot = tmp_path / "models--some--vectors" / "snapshots" / ("a" * 40)
+    shutil.copytree(FOLDER, snapshot, ignore=shutil.ignore_patterns("*.safetensors"))
+    with pytest.raises(ValueError, match=r"download model\.safetensors.*hub can be reached"):
+        WordVectors("some/vectors", revision="a" * 40).fit_transform([["a"]])
+
+
+def test_other_spellings_count_where_the_vocabulary_has_them_whole():
+    pytest.importorskip("tokenizers")
+    table = WordVectors(FOLDER).fit([["a"]])._extraction().table
+    numbers = json.loads(table.lexicon.tokenizer)["model"]["vocab"]
+
+    def mean(pieces):
+        return table.rows[[numbers[piece] for piece in pieces.split()]].astype(float).mean(axis=0)
+
+    wanted = [mean("a a A"), mean("A ##b"), (mean("L ##E ##F ##T") + mean("left")) / 2]
+    assert_allclose(table.look_up(["a", "Ab", "LEFT"]), wanted, atol=1e-6)

@@ -38,6 +38,23 @@ class SubwordLexicon(Stored):
         known = ~np.isin(ids, self._meaningless)
         return Pieces(ids[known], owners[known])
 
+    def wholes(self, words: list[str]) -> np.ndarray:
+        """The row of each word that is one piece of the vocabulary, and else -1.
+
+        That takes a tenth of the time of splitting it.
+        """
+        mark, find = self._opening_mark, self._tokenizer.token_to_id
+        is_plain = str.isascii if mark == _WORD_MARKS[1] else str.isprintable  # of bytes, or not
+        found = [find(mark + word) if word.isalpha() and is_plain(word) else None for word in words]
+        ids = np.array([-1 if number is None else number for number in found], np.int64)
+        return np.where(np.isin(ids, self._meaningless), -1, ids)
+
+    @cached_property
+    def _opening_mark(self) -> str:
+        """What the vocabulary writes before a word's first piece."""
+        start = "".join(self._tokenizer.encode(" a", add_special_tokens=False).tokens)[:1]
+        return start if start in _WORD_MARKS else ""
+
     @cached_property
     def _tokenizer(self) -> "Tokenizer":
         tokenizer = parse_tokenizer(self.tokenizer)
@@ -64,9 +81,11 @@ class WordLexicon(Stored):
     words: str
 
     def pieces(self, words: list[str]) -> Pieces:
-        ids = np.array([self._rows.get(word, -1) for word in words], np.int64)
-        owners = np.flatnonzero(ids >= 0)
-        return Pieces(ids[owners], owners)
+        """None: a word is known whole, or not at all."""
+        return Pieces(np.empty(0, np.int64), np.empty(0, np.int64))
+
+    def wholes(self, words: list[str]) -> np.ndarray:
+        return np.array([self._rows.get(word, -1) for word in words], np.int64)
 
     @cached_property
     def _rows(self) -> dict[str, int]:

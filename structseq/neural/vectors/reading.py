@@ -93,6 +93,11 @@ def _read_encoder(source: Source) -> tuple[Lexicon, np.ndarray]:
             raise InputError(f"it has {n_pieces:,} subwords, and {len(vectors):,} embeddings")
         model = json.loads(text)["model"]
         unknown = model.get("unk_id", tokenizer.token_to_id(model.get("unk_token") or ""))
+    except ConnectionError as error:
+        raise InputError(
+            f"cannot read word vectors from {source.name!r}: {error}. Check that the hub can be "
+            "reached."
+        ) from error
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise InputError(
             f"cannot read word vectors from {source.name!r}: {first_line(error)}. It needs a "
@@ -149,13 +154,18 @@ def _table_name(names: Any) -> str:
 def _file_of(source: Source, name: str) -> Path | None:
     if source.commit is None:
         return Path(source.name, name) if Path(source.name, name).is_file() else None
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
+    # A commit's files never change, and the cache also knows which of them do not exist.
+    if (known := try_to_load_from_cache(source.name, name, revision=source.commit)) is not None:
+        return Path(known) if isinstance(known, str) else None
     try:
         return Path(hf_hub_download(source.name, name, revision=source.commit))
-    except EntryNotFoundError:
-        return None
+    except Exception as error:  # of the hub's library, or of whichever HTTP library it uses
+        if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
+            return None
+        raise ConnectionError(f"cannot download {name}: {first_line(error)}") from error
 
 
 # Text files

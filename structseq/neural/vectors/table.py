@@ -19,10 +19,11 @@ _ROWS_AT_ONCE = 2**14
 
 @dataclass(frozen=True, eq=False)
 class WordTable(Stored):
-    """A word's row is the mean over three spellings: its own, lower case and title case.
+    """A word's row is the mean over its own spelling, its lower case and its title case.
 
-    A spelling's row is the mean of its subwords' `rows`. Unknown subwords and spellings are left
-    out, and a word with nothing else has zeros. All that is linear, so `times` can be taken early.
+    Its own has the mean of its subwords' `rows`, but for unknown ones. The other two count only if
+    the vocabulary has them whole. A word with none of these has zeros. All that is linear, so
+    `times` can be taken early.
     """
 
     lexicon: Lexicon
@@ -63,22 +64,22 @@ class WordTable(Stored):
 
     def _compute(self, words: list[str]) -> np.ndarray:
         words = [word.strip()[:_LONGEST_WORD] for word in words]
-        numbers: dict[str, int] = {}
-        spellings = [
-            [numbers.setdefault(spelling, len(numbers)) for spelling in map(respell, words)]
-            for respell in (str, str.lower, str.title)
-        ]
-        ids, owners = self.lexicon.pieces(list(numbers))
-        counts = np.bincount(owners, minlength=len(numbers))
-        means = np.zeros((len(numbers), self.width), np.float32)
+        lower, title = (list(map(respell, words)) for respell in (str.lower, str.title))
+        wholes = self.lexicon.wholes(words + lower + title).reshape(3, -1)
+        total, n_spellings = np.zeros((len(words), self.width), np.float32), (wholes >= 0).sum(0)
+        for ids in wholes:
+            total[ids >= 0] += self.rows[ids[ids >= 0]]
+
+        split = np.flatnonzero(wholes[0] < 0)
+        ids, owners = self.lexicon.pieces([words[number] for number in split.tolist()])
+        counts = np.bincount(owners, minlength=len(split))
         firsts, longer = np.cumsum(counts) - counts, np.flatnonzero(counts)
-        for place in range(counts.max()):  # several times quicker than reduceat
+        n_spellings[split[longer]] += 1
+        for place in range(counts.max(initial=0)):  # several times quicker than reduceat
             longer = longer[counts[longer] > place]
-            means[longer] += self.rows[ids[firsts[longer] + place]]
-        means /= np.maximum(counts, 1)[:, None]
-        places = np.array(spellings)
-        total = means[places[0]] + means[places[1]] + means[places[2]]
-        total /= np.maximum((counts[places] > 0).sum(axis=0), 1)[:, None]
+            share = 1 / counts[longer, None].astype(np.float32)
+            total[split[longer]] += share * self.rows[ids[firsts[longer] + place]]
+        total /= np.maximum(n_spellings, 1)[:, None]
         return total
 
     def _check(self) -> None:
