@@ -19,8 +19,12 @@ OVERLAP = 200  # that neighbouring windows share
 _MARGIN = OVERLAP // 4  # at a window's cut ends, where it lacks the context to be trusted
 _BATCH_TOKENS = 20_000
 
-_LINE_END = r"(?:\r*+\n|[\r\x85\u2028])"
-BLANK_LINE = re.compile(rf"{_LINE_END}[^\S\r\n]*+{_LINE_END}|\u2029")
+# It begins with a set of characters, for which the search is quickest.
+BLANK_LINE = re.compile(
+    r"""[\n\r\x85\u2028\u2029]
+    (?: (?<=\u2029) | (?:(?<=\r)\r?\n)?+ [^\S\r\n\x85\u2028]*+ (?:\r{0,2}\n|[\r\x85\u2028]) )""",
+    re.VERBOSE,
+)
 
 # What a blank line is to a model: the end of a text if training had none, and otherwise the end of
 # any span, unless one ran across it there.
@@ -116,7 +120,7 @@ def own_tokens(number: int, n_windows: int) -> slice:
 def _paragraphs(document: Document) -> list[Document]:
     if len(document) < 2:
         return [document]
-    blanks = BLANK_LINE.finditer(document.text, document.stops[0], document.starts[-1])
+    blanks = BLANK_LINE.finditer(document.text, document.stops.item(0), document.starts.item(-1))
     if not (ends := [blank.end() for blank in blanks]):
         return [document]
     cuts = np.unique(document.starts.searchsorted(ends)).tolist()
