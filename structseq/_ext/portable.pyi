@@ -102,6 +102,14 @@ class Decoder(ModelBatch):
     def best_labels(
         self, indptr: ndarray, ids: ndarray, values: ndarray | None
     ) -> list[Any] | None: ...
+    def best_runs(
+        self,
+        indptr: ndarray,
+        ids: ndarray,
+        values: ndarray | None,
+        inside: list[bool],
+        allowed: ndarray,
+    ) -> list[tuple[int, int, int, float]] | None: ...
 
 class HiddenBatch(ModelBatch):
     reports_states: bool

@@ -11,10 +11,11 @@ import numpy as np
 
 from structseq import _ext
 from structseq.data.labels import Label
+from structseq.data.rows import Rows
 from structseq.data.runs import Runs, TagSet
 from structseq.data.sequences import Ragged, bounds_of, ranges
 from structseq.data.tags import BARE_TYPE, OUTSIDE, are_chunks, tags_of
-from structseq.model.chain.model import ChainPosterior
+from structseq.model.chain.model import ChainModel, ChainPosterior
 from structseq.model.protocols import Posterior
 
 if TYPE_CHECKING:
@@ -68,6 +69,17 @@ class Marking(TagSet):
         """
         places = bounds_of(runs.stops - runs.firsts)
         return self._probabilities(posterior, runs, own, places, batch, may_go_on)
+
+    def short_runs(self, model: ChainModel, rows: Rows) -> list[tuple[int, int, int, float]] | None:
+        """The best spans of one short sequence, as (first, stop, first label, probability).
+
+        None for any other batch. The model's states must be its labels.
+        """
+        return model.decode_short_runs(rows, self._inside, self._allowed)
+
+    @cached_property
+    def _inside(self) -> list[bool]:
+        return self.inside.tolist()
 
     @cached_property
     def _allowed(self) -> np.ndarray:

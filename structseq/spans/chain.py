@@ -17,7 +17,7 @@ from structseq.model.protocols import Posterior
 from structseq.model.ranking import entropies
 from structseq.model.runs import Marking
 from structseq.spans.explanation import Contest, SpanExplanation
-from structseq.spans.finder import ScoredSpans, TokenScores, gathered
+from structseq.spans.finder import ScoredSpans, TokenScores, gathered, scored_spans
 from structseq.spans.forms import TokenForm
 from structseq.spans.likely import likely_spans
 from structseq.spans.windows import BlankLine, Windows
@@ -40,13 +40,20 @@ class ChainFinder(Stored):
     def labels(self) -> list[str]:
         return sorted({label for label in self.marking.types if label is not None})
 
-    @property
+    @cached_property
     def takes_bonus(self) -> bool:
         return self.is_exact and getattr(self.tagger.model, "normalisation", None) == "global"
 
     @property
     def is_exact(self) -> bool:
         return isinstance(self.tagger.model, ChainModel) and not self.tagger.model.space.is_hidden
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the best path alone decides, and its states are the tags."""
+        model = self.tagger.model
+        is_chain = isinstance(model, ChainModel) and isinstance(self.tagger, FittedChainTagger)
+        return is_chain and model.space.n_states == len(model.classes) and not self.tagger.scheme
 
     @property
     def attributes(self) -> list[str] | None:
@@ -110,6 +117,10 @@ class ChainSpans:
 
     def best(self, bonus: float, choosing_bonus: float) -> ScoredSpans:
         marking, batch = self.finder.marking, self._rows.batch
+        if self.finder.is_plain and choosing_bonus == bonus and self._fixed is None:
+            model: Any = self.finder.with_bonus(bonus).model
+            if (found := marking.short_runs(model, self._rows)) is not None:
+                return scored_spans(found, self.finder.label_of_tag)
         posterior = self._posterior(bonus)
         choosing = posterior if choosing_bonus == bonus else self._posterior(choosing_bonus)
         tags = self.finder.tagger._decode(choosing)

@@ -24,6 +24,16 @@ class ScoredSpans(NamedTuple):
         return type(self)(*(column[chosen] for column in self))
 
 
+_NO_SPANS = ScoredSpans(*np.empty((3, 0), np.int64), np.empty(0))
+
+
+def scored_spans(runs: list[tuple[int, int, int, float]], label_of_tag: np.ndarray) -> ScoredSpans:
+    if not runs:
+        return _NO_SPANS
+    firsts, stops, tags, probabilities = map(np.array, zip(*runs, strict=True))
+    return ScoredSpans(firsts, stops, label_of_tag[tags], probabilities)
+
+
 def joined(parts: Sequence[ScoredSpans]) -> ScoredSpans:
     """All the spans in order: by their first tokens, and an outer one before those inside it."""
     spans = _end_to_end(parts)
@@ -42,8 +52,7 @@ def gathered(parts: Sequence[ScoredSpans]) -> tuple[ScoredSpans, np.ndarray]:
 
 
 def _end_to_end(parts: Sequence[ScoredSpans]) -> ScoredSpans:
-    none = ScoredSpans(*np.empty((3, 0), np.int64), np.empty(0))
-    return ScoredSpans(*map(np.concatenate, zip(none, *parts, strict=True)))
+    return ScoredSpans(*map(np.concatenate, zip(_NO_SPANS, *parts, strict=True)))
 
 
 class TokenScores(NamedTuple):

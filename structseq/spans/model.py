@@ -1,10 +1,10 @@
 """A fitted tagger of raw text: a tokeniser before a finder of spans, and offsets after it."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import groupby, pairwise, repeat
-from operator import getitem, itemgetter
+from itertools import repeat
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -29,7 +29,7 @@ from structseq.spans.windows import WINDOW, Windows, batches, join_spans, own_to
 from structseq.storage import Stored
 
 _SUREST = 1e-12  # a probability nearer to 0 or 1 than this is rounding
-_PROBABILITIES = np.geomspace(_SUREST, 0.9, 64)  # at which to look for a threshold's
+_PROBABILITIES = np.geomspace(_SUREST, 0.9, 64).tolist()  # at which to look for a threshold's
 KNEE = -1.0  # log odds
 
 Answer = TypeVar("Answer")
@@ -144,7 +144,7 @@ class FittedSpanTagger(Stored):
             columns = inside, entropy, places[labels]
             return map(TokenScores, *map(windows.batch.split, columns), logs)
 
-        found = [_joined_marginals(list(parts)) for parts in self._by_text(texts, scores)]
+        found = [_joined_marginals(parts) for parts in self._by_text(texts, scores)]
         if self.patterns is not None:
             for tokens, matches in zip(found, self.patterns.find(texts), strict=True):
                 for start, end, pattern in matches:
@@ -159,25 +159,30 @@ class FittedSpanTagger(Stored):
 
     def text_spans(self, windows: Windows, spans: ScoredSpans) -> list[list[TextSpan]]:
         """For each window, its spans with their offsets, confidences and ids."""
-        starts = windows.starts[spans.firsts].tolist()
-        ends = windows.stops[spans.stops - 1].tolist()
-        labels = map(self.finder.labels.__getitem__, spans.labels.tolist())
-        owners = map(windows.texts.__getitem__, windows.batch.sequence_of(spans.firsts).tolist())
-        marked = map(getitem, owners, map(slice, starts, ends))
-        confidences = self.confidences(spans.probabilities).tolist()
-        found = list(map(TextSpan, starts, ends, labels, marked, confidences))
-        if self.terms is not None and self.terms.ids:
-            for k, id in self.terms.ids_of(windows.paragraphs, spans, self.finder.labels).items():
-                found[k] = TermSpan.of(found[k], id)
-        bounds = spans.firsts.searchsorted(windows.batch.offsets).tolist()
-        return [found[first:stop] for first, stop in pairwise(bounds)]
+        labels, offsets, number = self.finder.labels, windows.batch.offsets.tolist(), 0
+        found: list[list[TextSpan]] = [[] for _ in windows.documents]
+        ids = self.terms.ids_of(windows.paragraphs, spans, labels) if self.terms else {}
+        rows = zip(*[column.tolist() for column in spans], strict=True)
+        for k, (first, stop, label, probability) in enumerate(rows):
+            while first >= offsets[number + 1]:
+                number += 1
+            document, offset = windows.documents[number], offsets[number]
+            start, end = (
+                document.starts.item(first - offset),
+                document.stops.item(stop - 1 - offset),
+            )
+            text, confidence = document.text[start:end], self.confidence(probability)
+            span = TextSpan(start, end, labels[label], text, confidence)
+            found[number].append(TermSpan.of(span, ids[k]) if k in ids else span)
+        return found
 
-    def confidences(self, probabilities: np.ndarray) -> np.ndarray:
-        odds = log_odds(probabilities)
+    def confidence(self, probability: float) -> float:
+        clipped = min(max(probability, _SUREST), 1 - _SUREST)
+        odds = math.log(clipped / (1 - clipped))  # as `log_odds`, which is slow for one number
         corrected = self.slope * odds + self.intercept
-        if self.low_slope is not None:
-            corrected += (self.low_slope - self.slope) * np.minimum(odds - KNEE, 0)
-        return 0.5 + 0.5 * np.tanh(corrected / 2)
+        if self.low_slope is not None and odds < KNEE:
+            corrected += (self.low_slope - self.slope) * (odds - KNEE)
+        return 0.5 + 0.5 * math.tanh(corrected / 2)
 
     def _limits(self, threshold: Threshold) -> np.ndarray | None:
         """The threshold of each of the finder's labels; infinite for those that have none."""
@@ -197,11 +202,11 @@ class FittedSpanTagger(Stored):
     def _choose(self, posterior: SpanPosterior, limits: np.ndarray | None) -> ScoredSpans:
         if limits is None or np.isinf(limits).all():
             return posterior.best(self.fitted_bonus, self.bonus)
-        too_low = _PROBABILITIES[self.confidences(_PROBABILITIES) < limits.min()]
-        spans = posterior.likely(self.fitted_bonus, too_low.max(initial=_SUREST))
-        spans = spans.take(
-            self.confidences(spans.probabilities) >= limits[spans.labels] - 2 * _SUREST
-        )
+        lowest = limits.min()
+        least = max((p for p in _PROBABILITIES if self.confidence(p) < lowest), default=_SUREST)
+        spans = posterior.likely(self.fitted_bonus, least)
+        confidences = np.array(list(map(self.confidence, spans.probabilities.tolist())))
+        spans = spans.take(confidences >= limits[spans.labels] - 2 * _SUREST)
         if np.isfinite(limits).all():
             return spans
         best = posterior.best(self.fitted_bonus, self.bonus)
@@ -209,14 +214,20 @@ class FittedSpanTagger(Stored):
 
     def _by_text(
         self, texts: list[str], answer: Callable[[Windows], Iterable[Answer]]
-    ) -> Iterator[Iterator[tuple[Document, Answer]]]:
+    ) -> Iterator[list[tuple[Document, Answer]]]:
         """For each text, its windows with their answers, which are found a batch at a time."""
-        answered = (
-            each
-            for numbers, windows in batches(texts, self._tokenizer)
-            for each in zip(numbers, windows.documents, answer(windows), strict=True)
-        )
-        return (map(itemgetter(1, 2), parts) for _, parts in groupby(answered, itemgetter(0)))
+        parts: list[tuple[Document, Answer]] = []
+        latest = 0
+        for numbers, windows in batches(texts, self._tokenizer):
+            for number, window, own in zip(
+                numbers, windows.documents, answer(windows), strict=True
+            ):
+                if number > latest:
+                    yield parts
+                    parts, latest = [], number
+                parts.append((window, own))
+        if parts:
+            yield parts
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

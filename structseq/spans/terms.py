@@ -121,6 +121,8 @@ class TermList(Stored):
         self, windows: Windows, spans: ScoredSpans, labels: Sequence[str]
     ) -> dict[int, str | int]:
         """By its number, the id of each span that is a term, unless that has a rival label."""
+        if not (self.ids and len(spans.firsts)):
+            return {}
         width = windows.batch.n_tokens + 1
         found, keys = self._all_matches(windows), spans.firsts * width + spans.stops
         found = found.take(np.isin(found.firsts * width + found.stops, keys))

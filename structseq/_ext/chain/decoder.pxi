@@ -1,6 +1,6 @@
 # The best labels of one short sequence after another, without making a kernel for each.
 #
-# Needs model.pxi.
+# Needs model.pxi and stretches.pxi.
 
 
 cdef class Decoder(ModelBatch):
@@ -9,18 +9,55 @@ cdef class Decoder(ModelBatch):
     cdef Placement tokens, edges_term
     cdef tuple labels  # of each state
     cdef int32_t* path
+    cdef int32_t* stretch
 
     def __init__(self, problem, Placement tokens, Placement edges, tuple labels):
         ModelBatch.__init__(self, problem)
         self.tokens, self.edges_term, self.labels = tokens, edges, labels
         self.path = <int32_t*>self.allocate(problem.batch.longest)
+        self.stretch = <int32_t*>self.allocate(problem.batch.longest)
         if edges.has_attributes:
             self.unshare_edges(problem.batch.longest)
 
     def best_labels(self, const int64_t[::1] indptr, const int32_t[::1] ids,
                     const double[::1] values):
         """Those of the tokens with these attributes, or None if no labelling has a finite score."""
-        cdef index t, length = indptr.shape[0] - 1
+        cdef index t
+        if not self.decode(indptr, ids, values):
+            return None
+        return [self.labels[self.path[t]] for t in range(self.length)]
+
+    def best_runs(self, const int64_t[::1] indptr, const int32_t[::1] ids, const double[::1] values,
+                  list inside, const double[:, ::1] allowed):
+        """The spans among those labels, as (first, stop, first label, probability).
+
+        Each state is a label, which is `inside` a span or not. `allowed` is as for `stretches_of`.
+        """
+        cdef index first = 0, stop, start, n_codes, n = self.n_states
+        cdef list runs = []
+        if not self.decode(indptr, ids, values):
+            return None
+        for stop in range(1, self.length + 1):
+            if stop < self.length and not allowed[2 * n + self.path[stop - 1], self.path[stop]]:
+                continue
+            if inside[self.path[first]]:
+                if not runs:
+                    self.maximising = False
+                    self.write_unary()
+                    self.forward()
+                    self.backward(self.posterior, False)
+                start = max(first - 1, 0)
+                memcpy(self.stretch + first - start, self.path + first, (stop - first) * sizeof(int32_t))
+                n_codes = add_neighbours(self.stretch, stop - first, first > 0, stop < self.length, n)
+                probability = carry_back(self, start, n_codes, self.stretch, allowed, self.pairs)
+                runs.append((first, stop, self.path[first], probability))
+            first = stop
+        return runs
+
+    cdef bint decode(self, const int64_t[::1] indptr, const int32_t[::1] ids,
+                     const double[::1] values) except -1:
+        """Fill `path`, and say whether its score is finite."""
+        cdef index length = indptr.shape[0] - 1
         self.token_table = table_of(self.tokens, length, indptr, ids, values)
         if not self.shared:
             self.edge_table = table_of(self.edges_term, length, indptr, ids, values)
@@ -28,9 +65,9 @@ cdef class Decoder(ModelBatch):
         self.begin(length)
         self.write_unary()
         if not fabs(self.max_forward()) < INFINITY:
-            return None
+            return False
         self.trace_back(self.path, length, NULL)
-        return [self.labels[self.path[t]] for t in range(length)]
+        return True
 
 
 cdef Table table_of(Placement term, index n_tokens, const int64_t[::1] indptr,

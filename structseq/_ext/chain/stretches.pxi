@@ -33,19 +33,26 @@ def stretches_of(const int64_t[:] firsts, const int64_t[:] stops, const int64_t[
             if not offsets[sequence] <= firsts[k] < stops[k] <= offsets[sequence + 1]:
                 raise ValueError("the spans are out of order, or one is not inside a sequence")
             starts[k] = max(firsts[k] - 1, offsets[sequence])
-            if starts[k] < firsts[k]:
-                codes[n_codes] = <int32_t>(n_labels + labels[places[k]])
-                n_codes += 1
             for t in range(stops[k] - firsts[k]):
-                codes[n_codes] = <int32_t>labels[places[k] + t]
-                n_codes += 1
-            if stops[k] < offsets[sequence + 1] and not may_go_on:
-                codes[n_codes] = <int32_t>(2 * n_labels + codes[n_codes - 1])
-                n_codes += 1
+                codes[n_codes + firsts[k] - starts[k] + t] = <int32_t>labels[places[k] + t]
+            n_codes += add_neighbours(&codes[n_codes], stops[k] - firsts[k], starts[k] < firsts[k],
+                                      stops[k] < offsets[sequence + 1] and not may_go_on, n_labels)
             k += 1
             ends[k] = n_codes
         bounds[sequence + 1] = k
     return arrays[0], arrays[1], arrays[2][:n_codes], arrays[3]
+
+
+cdef index add_neighbours(int32_t* codes, index length, bint before, bint after,
+                          index n_labels) noexcept nogil:
+    """Put codes around a span's labels, which leave room for one before. Returns their number."""
+    if before:
+        codes[0] = <int32_t>(n_labels + codes[1])
+        length += 1
+    if after:
+        codes[length] = <int32_t>(2 * n_labels + codes[length - 1])
+        length += 1
+    return length
 
 
 def stretch_probabilities(Batch chain, index start, index stop, const int64_t[::1] bounds,

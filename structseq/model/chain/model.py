@@ -62,16 +62,29 @@ class ChainModel(Stored):
 
         It answers as `posterior` does, but keeps its kernel from call to call.
         """
-        batch, entries, idle = rows.batch, rows.sparse, self._idle_decoders
-        if len(batch.offsets) != 2 or batch.n_tokens > _SHORT or entries is None or rows.n_dense:
+        if (decoder := self._take_decoder(rows)) is None or rows.sparse is None:
+            return None
+        labels = decoder.best_labels(*rows.sparse)
+        self._idle_decoders.append(decoder)
+        return labels
+
+    def decode_short_runs(
+        self, rows: Rows, inside: list[bool], allowed: np.ndarray
+    ) -> list[tuple[int, int, int, float]] | None:
+        """The same for the spans that those labels mark. See `Marking.short_runs`."""
+        if (decoder := self._take_decoder(rows)) is None or rows.sparse is None:
+            return None
+        runs = decoder.best_runs(*rows.sparse, inside, allowed)
+        self._idle_decoders.append(decoder)
+        return runs
+
+    def _take_decoder(self, rows: Rows) -> "Decoder | None":
+        if len(rows.batch.offsets) != 2 or rows.batch.n_tokens > _SHORT or rows.n_dense:
             return None
         try:
-            decoder = idle.pop()
+            return self._idle_decoders.pop()
         except IndexError:
-            decoder = self.scorer.new_decoder(_SHORT, self.classes)
-        labels = decoder.best_labels(*entries)
-        idle.append(decoder)
-        return labels
+            return self.scorer.new_decoder(_SHORT, self.classes)
 
     def posterior(
         self, rows: Rows, fixed: Targets | None = None, n_jobs: int | None = None
