@@ -1,20 +1,32 @@
 """Raw text to spans with confidences, against spaCy's `ner`, in CPU time.
 
     python benchmarks/raw_text.py
+    python benchmarks/raw_text.py --training BASELINE
 
 Both are trained on the same texts, and timed in turns on others. spaCy has its default
 configuration for a CPU and a few updates, since its speed hardly depends on its weights.
+
+With `--training`, it times `structseq train` on NCBI's abstracts instead, beside the same command
+in BASELINE, a built source tree of another release.
 """
 
+import argparse
 import gc
+import json
+import os
+import subprocess
+import sys
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import spacy
 from corpora import as_texts
 from race import in_turns
 from spacy.training import Example
 
+import structseq
 from structseq import SpanTagger
 from structseq.datasets import load_ncbi, load_wnut17
 
@@ -71,6 +83,28 @@ def race(name, texts, spans, new):
     )
 
 
+def race_training(baseline):
+    ncbi = load_ncbi()
+    records = zip(ncbi.X_train, ncbi.y_train, strict=True)
+    with tempfile.TemporaryDirectory() as folder:
+        lines = (json.dumps({"text": text, "label": spans}) + "\n" for text, spans in records)
+        Path(folder, "train.jsonl").write_text("".join(lines))
+        command = [sys.executable, "-m", "structseq", "train", "train.jsonl", "--out", "model"]
+        seconds = []
+        for tree in baseline.resolve(), Path(structseq.__file__).parents[1]:
+            before, environment = sum(os.times()[2:4]), os.environ | {"PYTHONPATH": str(tree)}
+            subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+            seconds.append(sum(os.times()[2:4]) - before)
+            f1 = structseq.load(Path(folder, "model")).score(ncbi.X_test, ncbi.y_test)
+            print(f"{tree}: {seconds[-1]:.1f} CPU seconds, span F1 {100 * f1:.1f}")
+    print(f"{seconds[1] / seconds[0]:.2f} of the baseline's time")
+
+
 if __name__ == "__main__":
-    for corpus in corpora():
-        race(*corpus)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--training", type=Path, metavar="BASELINE")
+    if baseline := parser.parse_args().training:
+        race_training(baseline)
+    else:
+        for corpus in corpora():
+            race(*corpus)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from structseq.data.document import OUTSIDE
+from structseq.data.examples import Examples
 from structseq.data.runs import find_runs
 from structseq.data.tags import tags_of
 from structseq.encoding.known import KnownSpans
@@ -63,17 +64,17 @@ def marked_inputs(
     return inputs
 
 
-def without_rare_attributes(tagger: Fitted, inputs: TrainingInputs, min_count: int) -> Fitted:
-    """The tagger with only the attributes of at least `min_count` texts.
+def without_rare_attributes(tagger: Fitted, seen: Examples, min_count: int) -> Fitted:
+    """The tagger with only the attributes of at least `min_count` groups of what it has `seen`.
 
     A tagger counts tokens, and one mention of "Ivo-Quill" gives its attribute to three of them.
     """
-    vectorizer, n_units = tagger.vectorizer, max(inputs.units) + 1
-    rows = vectorizer.encode(inputs.X)
+    vectorizer, groups = tagger.vectorizer, np.array(seen.groups)
+    rows, n_units = vectorizer.encode(seen.X), groups.max() + 1
     if rows.sparse is None:
         return tagger
     tokens, columns, _ = rows.sparse.entries()
-    units = np.repeat(inputs.units, rows.batch.lengths)[tokens]
+    units = np.repeat(groups, rows.batch.lengths)[tokens]
     pairs = np.unique(columns.astype(np.int64) * n_units + units)
     kept = np.bincount(pairs // n_units, minlength=vectorizer.n_columns) >= min_count
     kept[: vectorizer.n_numbered] = True

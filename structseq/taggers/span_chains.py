@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 
 from structseq._util.errors import InputError
 from structseq.data.document import OUTSIDE
+from structseq.data.examples import Examples
 from structseq.encoding.known import KnownSpans
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.features.extractor import Extractor
@@ -25,9 +26,12 @@ from structseq.spans.inputs import (
 from structseq.spans.nested import NestedFinder
 from structseq.spans.terms import TermList
 from structseq.taggers.base import Tagger
-from structseq.taggers.features import extractors_in
+from structseq.taggers.crf import CRF, ICRF
+from structseq.taggers.features import extractors_in, with_copies_for
 from structseq.taggers.markov import ChainTagger
 from structseq.taggers.transformer import TransformerCRF
+
+_ROUGH = 0.05  # a tolerance
 
 
 class TrainedFinder(NamedTuple):
@@ -53,6 +57,13 @@ class ChainTrainer:
         if not isinstance(self._tagger, ChainTagger):
             return False
         return all(isinstance(each, Extractor) for each in extractors_in(self._tagger.features))
+
+    def rough(self) -> "ChainTrainer":
+        """For folds. The later half of a convex descent moves neither bonus nor calibration."""
+        tagger = self._tagger._untuned()
+        if isinstance(tagger, CRF | ICRF) and tagger.optimizer == "lbfgs":
+            tagger.tol = max(tagger.tol, _ROUGH)
+        return ChainTrainer(tagger)
 
     def nested(
         self,
@@ -105,7 +116,9 @@ class ChainTrainer:
             arguments["y_val"] = [each.tags for each in validation]
         tagger.fit(X, y, **arguments)
         if self._min_count > 1:
-            tagger._fitted = without_rare_attributes(tagger._fitted, inputs, self._min_count)
+            texts = Examples(inputs.X, inputs.y, groups=list(inputs.units))
+            seen = with_copies_for(tagger.features, texts, in_memory=True)
+            tagger._fitted = without_rare_attributes(tagger._fitted, seen, self._min_count)
         blank_line = meaning_of_blank_line(examples)
         finder = ChainFinder(tagger=tagger._fitted_model(), form=form, blank_line=blank_line)
         return TrainedFinder(finder, tagger)

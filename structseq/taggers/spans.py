@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -203,14 +202,15 @@ class SpanTagger(Estimator):
         for message in findings.messages():
             warnings.warn(message, MisfitWarning, stacklevel=3)
         validation = [] if X_val is None else examples_of(X_val, y_val, tokenizer, Findings())
-        train = partial(trainer.nested if nested else trainer.flat, terms=empty.terms)
-        finder, tagger = train(examples, validation)
+        train = ChainTrainer.nested if nested else ChainTrainer.flat
+        finder, tagger = train(trainer, examples, validation, empty.terms)
         fitted = replace(empty, finder=finder)
 
+        def on_fold(part: list[Example]) -> FittedSpanTagger:
+            return replace(empty, finder=train(trainer.rough(), part, (), empty.terms).finder)
+
         def trials() -> list[Trial]:
-            if validation:
-                return [Trial(fitted, validation)]
-            return fold_trials(lambda part: replace(empty, finder=train(part).finder), examples)
+            return [Trial(fitted, validation)] if validation else fold_trials(on_fold, examples)
 
         return tagger, self._tuned(fitted, examples, trials, trainer.is_quick or bool(validation))
 

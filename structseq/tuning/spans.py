@@ -19,7 +19,7 @@ from structseq.tuning.folds import cross_validate
 from structseq.tuning.platt import platt_scaling
 
 _MOST_TOKENS = 200_000  # from which the folds are cut
-_ENOUGH_SPANS = 2000  # held out, after which no further fold is trained
+_ENOUGH_SPANS = 900  # held out, after which no further fold is trained
 _MANY_SPANS = 300  # in training, at which the usual bonus is halved
 _FEW_TOKENS = 100  # likewise: from so few, a model has not yet learnt that spans are rare
 _BONUSES = np.arange(-1.0, 6).tolist()

@@ -98,6 +98,24 @@ def test_a_blank_line_ends_a_span_unless_one_crossed_it_in_training(blank, train
     assert any(blank in span.text for span in found) == crosses
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r\r\n", "\r"])
+def test_one_line_end_is_no_blank_line(line_end):
+    model = quick(TEXTS, [[(7, 18, "PER")]] * len(TEXTS))
+    ((span,),) = model.predict([f"We met Abcde{line_end}Edcba there."])
+    assert span.text == f"Abcde{line_end}Edcba"
+
+
+@pytest.mark.parametrize("tagger", [ss.ICRF(), ss.CRF(), ss.MEMM(), ss.LogisticRegression()])
+def test_one_short_text_gets_the_answer_that_it_gets_in_a_batch(tagger):
+    model = SpanTagger(tagger, calibrate=False).fit(TEXTS, [[(7, 18, "PER")]] * len(TEXTS))
+    texts = [*NEW, "", "Abcde Edcba", " ".join(NEW[:9]), TEXTS[0][:18], TEXTS[0][7:]]
+    together = model.predict(texts)
+    assert sum(map(len, together)) > 9
+    for text, spans in zip(texts, together, strict=True):
+        expected = [(*span[:4], pytest.approx(span.confidence)) for span in spans]
+        assert model.predict([text]) == [expected]
+
+
 def test_texts_between_blank_lines_are_tagged_as_they_are_alone(model):
     alone = [span[2:] for own in model.predict(NEW) for span in own]
     assert [span[2:] for span in model.predict(["\n\n".join(NEW)])[0]] == alone != []
@@ -123,6 +141,11 @@ def test_min_count_prunes_every_stored_word(tmp_path, min_count, is_stored):
     model.fit([*TEXTS, text, text], SPANS + [[(7, 18, "PER")]] * 2).save(tmp_path / "model")
     stored = (tmp_path / "model").read_bytes().lower()
     assert (b"zyxw" in stored) == (b"quorn" in stored) == is_stored
+
+
+def test_min_count_keeps_what_copies_in_lower_case_teach():
+    model = SpanTagger(ss.ICRF(min_count=2), bonus=0, calibrate=False).fit(TEXTS, SPANS)
+    assert "caseless word=met" in model.tagger_.attributes_
 
 
 def mean_confidence(model, texts, _):
