@@ -11,14 +11,6 @@ def extend_summaries(
     n_counted: int,
     after: np.ndarray,
 ) -> None: ...
-def update_beliefs(
-    before: np.ndarray,
-    codes: np.ndarray,
-    emitted: np.ndarray,
-    transitions: np.ndarray,
-    start: np.ndarray,
-    after: np.ndarray,
-) -> None: ...
 def interpolate_order(
     p: np.ndarray,
     keys: np.ndarray,

@@ -59,51 +59,6 @@ def extend_summaries(
                     unchanged += 1
 
 
-def update_beliefs(
-    const double[:, ::1] before,
-    const int32_t[::1] codes,
-    const double[:, ::1] emitted,
-    const double[:, ::1] transitions,
-    const double[::1] start,
-    double[:, ::1] after,
-):
-    """An HMM's filter: after[j] is proportional to sum_i before[i] emitted[code, i] transitions[i, j].
-
-    After the last code, which is END, it is `start`. `after` may be `before` shifted by a row.
-    """
-    cdef Py_ssize_t n = start.shape[0], row, i, j
-    cdef const double* chances
-    cdef const double* moves
-    cdef double* new
-    cdef double total, a, b
-    fit(before.shape[1] == after.shape[1] == emitted.shape[1] == n > 0)
-    fit(transitions.shape[0] == transitions.shape[1] == n)
-    fit(before.shape[0] == after.shape[0] == codes.shape[0])
-    for row in range(codes.shape[0]):
-        fit(0 <= codes[row] < emitted.shape[0])
-    with nogil:
-        for row in range(codes.shape[0]):
-            new, chances = &after[row, 0], &emitted[codes[row], 0]
-            if codes[row] == emitted.shape[0] - 1:
-                memcpy(new, &start[0], n * sizeof(double))
-                continue
-            memset(new, 0, n * sizeof(double))
-            total = 0
-            for i in range(0, n, 2):  # two states at once halve the stores
-                a, moves = before[row, i] * chances[i], &transitions[i, 0]
-                if i + 1 < n:
-                    b = before[row, i + 1] * chances[i + 1]
-                    for j in range(n):
-                        new[j] += a * moves[j] + b * moves[n + j]
-                else:
-                    b = 0
-                    for j in range(n):
-                        new[j] += a * moves[j]
-                total += a + b
-            for j in range(n):
-                new[j] /= total
-
-
 def interpolate_order(
     double[:, ::1] p,
     int64_t[::1] keys,

@@ -98,7 +98,7 @@ def add_log_options(parser: argparse.ArgumentParser, split: str) -> None:
     )
     add("--time-zone", metavar="NAME", help="the zone of times that are written without one")
     add("--decimal", metavar="MARK", help="the decimal mark, . or , if no number shows it")
-    add("--closed", metavar="C", help="the column that says whether a case has ended")
+    add("--closed", metavar="C", help="the column that says whether a case has ended, or C=A,B")
     add("--ends", metavar="A,B", help="the activities with which a case can end")
     add("--as-of", metavar="TIME", help="when the log was exported (default: at its last event)")
     add("--outcome", metavar="C", help="the column of each case's outcome, which is then learnt")

@@ -1,6 +1,7 @@
 """A predictor's answers as plain values: the lines that the commands write, and pandas frames."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from structseq._util.errors import MissingExtraError
 from structseq.data.cases import Case
-from structseq.data.corpus import UNKNOWN_COLUMN
+from structseq.data.corpus import UNKNOWN_COLUMN, Corpus
 from structseq.data.symbols import END, Symbol
 from structseq.predictors.alarms import Alarms
 from structseq.predictors.forecasting import wait_surprisals
@@ -41,14 +42,15 @@ def predictions(
         np.array([case.ended is each for case in cases]) for each in (True, False)
     )
     p = np.concatenate(list(model.after_each(corpus)))
+    statuses = _statuses(model, cases, corpus, -np.log(p[:, -1]), _waits(model, corpus))
     p[has_ended, :-1] = p[is_running, -1] = 0
     p[has_ended | is_running] /= p[has_ended | is_running].sum(axis=1, keepdims=True)
     columns: dict[str, Any] = {
         "sequence": [case.name for case in cases],
         "next": [_ranking(likeliest(model, row, top)) for row in p],
     }
-    if _tells_status(model, cases):
-        columns["status"] = ["ended" if each else "running" for each in corpus.taught[corpus.ends]]
+    if statuses[0]:
+        columns["status"] = statuses
     if model.forecasts and model.forecasts.until_end:
         for key, until in ("seconds_to_next", "next"), ("seconds_remaining", "end"):
             rows = model.predict_time(cases, until).tolist()
@@ -71,26 +73,50 @@ def reviews(model: "FittedPredictor", cases: list[Case], alarms: Alarms | None) 
     if not cases:
         return []
     corpus = model.judge(cases, "sequences")
-    waits: list[Any] = [None] * len(cases)
+    found, waits = review_corpus(corpus, model.model.next, model.symbols_), _waits(model, corpus)
+    statuses = _statuses(model, cases, corpus, [each.surprisals[-1] for each in found], waits)
+    return [_review(*own, alarms) for own in zip(cases, found, waits, statuses, strict=True)]
+
+
+def _waits(model: "FittedPredictor", corpus: Corpus) -> Sequence[np.ndarray | None]:
     if model.forecasts and model.forecasts.until_next:
-        waits = corpus.split(wait_surprisals(model, corpus))
-    tells_status = _tells_status(model, cases)
-    found = zip(cases, review_corpus(corpus, model.model.next, model.symbols_), waits, strict=True)
-    return [_review(case, review, own, alarms, tells_status) for case, review, own in found]
+        return corpus.split(wait_surprisals(model, corpus))
+    return [None] * len(corpus)
+
+
+def _statuses(
+    model: "FittedPredictor",
+    cases: list[Case],
+    corpus: Corpus,
+    end_surprisals: Iterable[float],
+    waits: Sequence[np.ndarray | None],
+) -> list[str | None]:
+    """Whether each is ended, running or stalled; None if neither the log nor its times can tell."""
+    schema = cases[0].schema
+    if model.endings is None and not (schema and (schema.closed or schema.ends)):
+        return [None] * len(cases)
+    statuses: list[str | None] = []
+    for case, has_ended, end, own in zip(
+        cases, corpus.taught[corpus.ends], end_surprisals, waits, strict=True
+    ):
+        silence = 0.0 if own is None else own[-1]
+        # A case that stopped long ago, where cases do not end, has not ended either.
+        oddness = (end if case.ended is None else 0.0) if has_ended else silence
+        is_stalled = oddness > -math.log(STALLED_CHANCE)
+        statuses.append("stalled" if is_stalled else "ended" if has_ended else "running")
+    return statuses
 
 
 def _review(
-    case: Case, review: Review, waits: np.ndarray | None, alarms: Alarms | None, tells_status: bool
+    case: Case, review: Review, waits: np.ndarray | None, status: str | None, alarms: Alarms | None
 ) -> Record:
     is_running = math.isnan(review.ranks[-1])
     symbols = case.symbols if is_running else [*case.symbols, END]
     record: Record = {"sequence": case.name, "log_likelihood": -float(review.surprisals.sum())}
-    if tells_status:
-        silence = 0.0 if waits is None else waits[-1]
-        # A case that stopped long ago, where cases do not end, has not ended either.
-        oddness = silence if is_running else review.surprisals[-1] if case.ended is None else 0.0
-        is_stalled = oddness > -math.log(STALLED_CHANCE)
-        record["status"] = "stalled" if is_stalled else "running" if is_running else "ended"
+    if status:
+        record["status"] = status
+    if is_running and waits is not None:
+        record["silence_surprisal"] = float(waits[-1])
     if alarms is not None:
         is_late = waits is not None and waits.max() > alarms.time
         record["flagged"] = bool(review.surprisals.max() > alarms.activity or is_late)
@@ -124,11 +150,6 @@ def live_record(
 
 def _ranking(symbols: list[tuple[Symbol, float]]) -> list[Record]:
     return [{"symbol": as_json(symbol), "probability": p} for symbol, p in symbols]
-
-
-def _tells_status(model: "FittedPredictor", cases: list[Case]) -> bool:
-    schema = cases[0].schema
-    return model.endings is not None or bool(schema and (schema.closed or schema.ends))
 
 
 def likeliest(model: "FittedPredictor", p: np.ndarray, k: int) -> list[tuple[Symbol, float]]:

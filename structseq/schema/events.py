@@ -56,6 +56,7 @@ class LogSchema(Schema):
             with any other is converted to the first, so that an hour of the day keeps its meaning.
         as_of: When the log was exported, in seconds since 1970.
         closed: The column that says whether a case has ended.
+        closed_values: Those that mean yes there, if they were named.
         ends: A case whose last activity is none of these is running.
         passing_ends: Those of `ends` that are often followed by more, and so settle nothing.
         unused: The file's other columns.
@@ -77,6 +78,7 @@ class LogSchema(Schema):
 
     as_of: float | None = None
     closed: str | None = None
+    closed_values: tuple[str, ...] = ()
     ends: tuple[str, ...] = ()
     passing_ends: tuple[str, ...] = ()
     outcome: str | None = None

@@ -2,19 +2,23 @@
 
 import html
 import json
+import random
 import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from datetime import datetime, timedelta
+from itertools import combinations
 from pathlib import Path
 from subprocess import PIPE
 from threading import Timer
 
 import pytest
 
-from structseq import BoostedPredictor, NGramPredictor, formats, load
+from structseq import END, BoostedPredictor, NGramPredictor, formats, load
 from structseq.commands.main import main
+from structseq.tasks.process_map import START, ProcessMap
 
 COLUMNS = "--sequence ticket --symbol step --time when --columns size"
 
@@ -110,6 +114,9 @@ def test_score_flags_the_odd_case_alone(command):
         assert len(lines) == 13 and {"odd", "stuck"} <= flagged and len(flagged) <= 4
         assert [line["status"] for line in lines[-3:]] == ["ended", "running", "stalled"]
         assert "new" not in flagged
+    assert [line["status"] for line in command("predict model new")] == [
+        line["status"] for line in lines
+    ]
     lines = command(f"score model new {options} --unfinished --only-flagged")
     assert ("odd", 1) in [(line["sequence"], len(line["events"])) for line in lines]
 
@@ -158,6 +165,11 @@ def test_a_column_says_which_cases_are_closed_and_how(command, capsys):
     expected = [event["surprisal"] for event in batch if event["symbol"]]
     assert [event["surprisal"] for event in live] == pytest.approx(expected)
     assert "give the answer" in command(f"check new {COLUMNS},result --outcome result", status=2)
+    Path("other").write_text(Path("new").read_text().replace("yes", "Fertig"))
+    assert "--closed 'done=A,B'" in command(f"check other {COLUMNS} --closed done", status=2)
+    assert "It has: Fertig, no." in command(f"check other {COLUMNS} --closed done=zu", status=2)
+    options = {"sequence": "ticket", "symbol": "step", "closed": "done=zu,fertig"}
+    assert sum(case.ended for case in formats.read_event_log("other", **options)) == 78
     assert "no such activity" in command(f"check new {COLUMNS} --ends shut", status=2)
     assert "--before" in command(f"check new {COLUMNS} --as-of 2020-02-01", status=2)
 
@@ -199,6 +211,18 @@ def test_the_page_shows_the_process_and_keeps_text_as_text(command, tmp_path):
     assert "<script" not in dom and "<title>Process: new</title>" in dom
     assert html.unescape(re.findall(r'<bdi class="case">([^<]*)', dom)[0]) == script
     assert "<title>open → review it: 5</title>" in dom and ">1 h</text>" in dom
+
+
+def test_no_label_of_a_map_covers_another_or_a_box():
+    rng = random.Random(0)
+    names = [START, *"abcdefgh", END]
+    steps = Counter({(a, b): rng.randrange(1, 500) for a in names[:-1] for b in names[1:]})
+    chart = ProcessMap(steps, lambda step: True)
+    labels = [arrow.label_at for arrow in chart.arrows if arrow.label_at]
+    assert len(labels) > 20 and len(chart.boxes) == 10
+    for (x, y), (other_x, other_y) in combinations(labels, 2):
+        assert abs(x - other_x) > 50 or abs(y - other_y) > 14
+    assert not any(abs(x - b.x) < 120 and abs(y - b.y) < 26 for x, y in labels for b in chart.boxes)
 
 
 def test_a_model_from_python_scores_a_log_and_symbols(command):

@@ -69,3 +69,12 @@ def test_an_hmm_says_why_it_stopped(monkeypatch):
     monkeypatch.setattr("structseq.predictors.hmm._SIZES", (1, 2))
     model = HMMPredictor().fit(sequences)
     assert (model.stop_reason_, model.size_reason_) == ("budget", "limit")
+
+
+def test_an_hmm_filters_across_the_runs_that_it_works_in(monkeypatch):
+    sequences = [list("abcabba" * n) for n in (3, 0, 1, 2)] + [["a"]] * 5
+    model = HMMPredictor(3, n_init=1).fit(sequences)
+    expected = model.log_likelihood(sequences), model.predict_proba(sequences)
+    monkeypatch.setattr("structseq.predictors.models.hmm._RUN", 4)
+    np.testing.assert_allclose(model.log_likelihood(sequences), expected[0])
+    np.testing.assert_allclose(model.predict_proba(sequences), expected[1])

@@ -9,6 +9,7 @@ from structseq.formats.detect.headers import plain_name
 from structseq.formats.events.columns import CASE_PREFIX, XES_CASE, Header
 from structseq.formats.events.rows import LogRows
 from structseq.formats.events.times import CLOCK, NUMBER, ORDERS, date_in_order, split_date
+from structseq.formats.io.cells import as_name
 from structseq.formats.options import Column, ReadOptions
 from structseq.schema.events import AttributeColumn, LogSchema
 
@@ -68,6 +69,10 @@ def find_roles(rows: LogRows, options: ReadOptions, like: LogSchema | None) -> L
     time = _time(rows, options.time, known, taken=(case, activity))
     if time is None and known.time and options.time != "" and not is_xes:
         raise _question(header, "time", "--time")
+    closed, closed_values = options.closed, known.closed_values if options.closed is None else ()
+    if isinstance(closed, str) and "=" in closed and not header.has(closed):
+        closed, _, values = closed.partition("=")
+        closed_values = tuple(as_name(value).lower() for value in values.split(","))
     schema = LogSchema(
         format=rows.format,
         case=case,
@@ -75,7 +80,8 @@ def find_roles(rows: LogRows, options: ReadOptions, like: LogSchema | None) -> L
         time=time,
         clock=known.clock or time,
         tie_break=next(iter(usual_columns(header, "tie break")), None),
-        closed=None if options.ends else _optional(header, options.closed, known.closed),
+        closed=None if options.ends else _optional(header, closed, known.closed),
+        closed_values=closed_values,
         outcome=_optional(header, options.outcome, known.outcome),
     )
     names = _attribute_names(rows, options, like, schema)

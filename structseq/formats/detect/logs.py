@@ -12,7 +12,7 @@ from structseq.data.findings import BadRecord
 from structseq.formats.detect.log_attributes import AttributeEvidence
 from structseq.formats.detect.log_columns import find_roles, usual_columns
 from structseq.formats.detect.times import TimeEvidence
-from structseq.formats.events.rows import LogRows, TableRows, Trace
+from structseq.formats.events.rows import LiveRows, LogRows, TableRows, Trace
 from structseq.formats.events.times import instant, is_repeated, read_time, zone_called
 from structseq.formats.events.values import DECIMAL_MARKS, read_number
 from structseq.formats.io.cells import as_name, is_blank, is_null
@@ -39,6 +39,8 @@ def detect_log(rows: LogRows, options: ReadOptions, like: LogSchema | None) -> L
     schema = replace(
         schema, missing_ids=_missing_ids(rows), ends=_ends(rows, schema, options, like)
     )
+    if options.closed is not None and schema.closed_values:
+        _check_closed_values(rows, schema)
     if schema.time:
         schema = _with_spelling(rows, schema, options, like)
         schema = _with_chronology(rows, schema, options, like)
@@ -95,6 +97,16 @@ def _ends(
                 f"It has: {', '.join(list(activities)[:30])}."
             )
     return ends
+
+
+def _check_closed_values(rows: LogRows, schema: LogSchema) -> None:
+    values = dict.fromkeys(_names(rows, schema.closed))
+    is_whole = not isinstance(rows, LiveRows)
+    if is_whole and not {value.lower() for value in values} & set(schema.closed_values):
+        raise InputError(
+            f"--closed names no value that {schema.closed!r} has in {rows.source.name}. "
+            f"It has: {', '.join(list(filter(None, values))[:30])}."
+        )
 
 
 def _with_spelling(

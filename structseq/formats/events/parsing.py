@@ -16,7 +16,7 @@ from structseq.formats.events.values import (
     are_plain_numbers,
     read_number,
 )
-from structseq.formats.io.cells import is_blank, is_missing, is_null
+from structseq.formats.io.cells import as_name, is_blank, is_missing, is_null
 from structseq.schema.events import AttributeColumn, LogSchema
 
 _STATES = {
@@ -164,13 +164,16 @@ class LogParser:
     def _is_closed(self, text: str) -> bool | None:
         if is_blank(text):
             return None
+        if self.schema.closed_values:
+            return as_name(text).lower() in self.schema.closed_values
         if text.lower() in _STATES:
             return _STATES[text.lower()]
         if text[0].isdigit() and len(text) > 4:  # the date on which it closed
             return True
         raise BadRecord(
             f"{self.schema.closed!r} is to say whether the case has ended, with true or false, "
-            f"closed or open, or the date of its end, and not {text[:40]!r}"
+            f"closed or open, or the date of its end, and not {text[:40]!r} (name the values that "
+            f"mean ended, as in --closed='{self.schema.closed}=A,B')"
         )
 
 

@@ -60,7 +60,8 @@ def read_event_log(
         time_format: "day-first", "month-first", "year-first", or a pattern for `strptime`.
         time_zone: That of times that are written without one, such as "Europe/Berlin".
         decimal: The decimal mark, "." or ",", for numbers that do not show it.
-        closed: The column that says whether a case has ended.
+        closed: The column that says whether a case has ended, or "COLUMN=A,B" with the values
+            that mean so.
         ends: In place of `closed`, the activities with which a case can end.
         as_of: When the log was exported. By default, the time of its last event.
         outcome: The column that holds how each case turned out.

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from structseq._ext.prefixes import update_beliefs
 from structseq.data.corpus import Corpus, State
 from structseq.engine.chain import Chain
 from structseq.predictors.models.base import CodeModel
@@ -40,32 +38,31 @@ class HMM(CodeModel):
         probabilities = np.empty(len(corpus.codes))
         for first, beliefs in self._filter(corpus):
             run = slice(first, first + len(beliefs))
-            probabilities[run] = np.einsum("ij,ij->i", beliefs, self._arrays[0][corpus.codes[run]])
+            probabilities[run] = np.einsum("ij,ij->i", beliefs, self.emissions.T[corpus.codes[run]])
         return np.log(probabilities)
 
     def blank(self, n_rows: int) -> State:
         return (np.tile(self.start, (n_rows, 1)),)
 
     def advance(self, state: State, codes: np.ndarray, levels: np.ndarray) -> State:
-        beliefs = np.empty_like(state[0])
-        update_beliefs(state[0], codes.astype(np.int32), *self._arrays, beliefs)
-        return (beliefs,)
+        joint = state[0] * self.emissions.T[codes]
+        return ((joint / joint.sum(axis=1, keepdims=True)) @ self.transitions,)
 
     def distribution(self, state: State) -> np.ndarray:
         return state[0] @ self.emissions
 
-    @cached_property
-    def _arrays(self) -> list[np.ndarray]:
-        arrays = self.emissions.T, self.transitions, self.start
-        return [np.ascontiguousarray(each, float) for each in arrays]
-
     def _filter(self, corpus: Corpus) -> Iterator[tuple[int, np.ndarray]]:
         """The belief before each position, in runs, each with its first position."""
-        belief = self.start
+        belief, log_emissions = self.start, np.log(self.emissions.T)
         for first in range(0, len(corpus.codes), _RUN):
-            codes = corpus.codes[first : first + _RUN].astype(np.int32)
-            beliefs = np.empty((len(codes) + 1, len(belief)))
-            beliefs[0] = belief
-            update_beliefs(beliefs[:-1], codes, *self._arrays, beliefs[1:])
+            codes = corpus.codes[first : first + _RUN]
+            starts = np.flatnonzero(codes == corpus.end) + 1
+            unary = log_emissions[np.append(codes, corpus.end)]  # the next run's first position
+            unary[0] += np.log(belief)
+            unary[starts] += np.log(self.start)
+            lengths = np.diff(starts, prepend=0, append=len(unary))
+            filtered = Chain(unary, np.log(self.transitions), lengths, n_jobs=1).filtered()
+            beliefs = np.vstack([belief, filtered[:-1] @ self.transitions])
+            beliefs[starts] = self.start
             yield first, beliefs[:-1]
             belief = beliefs[-1]
