@@ -2,6 +2,7 @@
 
     python benchmarks/fields.py records [MODEL]    # needs pybtex, and pandoc through pypandoc
     python benchmarks/fields.py names
+    python benchmarks/fields.py addresses          # needs usaddress and sklearn-crfsuite
     python benchmarks/fields.py cutting
 
 `records` trains on AnyStyle, unless given that model, and parses ParsCit's files. A title or a
@@ -24,6 +25,7 @@ from structseq.datasets.cache import data_home, fetch
 from structseq.encoding.cutting import Cutter, cutting_of_tokens
 from structseq.formats import read_labelled
 from structseq.formats.records.names import split_names
+from structseq.metrics import tagging_scores
 
 PARSCIT = "iconip", "en-humanities", "cora"  # AnyStyle's data holds Cora's references
 TREEBANKS = "ud_english_ewt/en_ewt", "ud_chinese_gsdsimp/zh_gsdsimp"
@@ -58,6 +60,26 @@ def names() -> None:
         found = [name.get("family", "") for name in split_names(text_of(authors))]
         are_right.append(list(map(_letters, true)) == list(map(_letters, filter(None, found))))
     print(f"{_per_cent(tuple(are_right))} % of {len(are_right)} lists have every family name right")
+
+
+def addresses() -> None:
+    """The peer is CRFsuite with usaddress's features, and is given the marked words."""
+    from sklearn_crfsuite import CRF
+    from usaddress import tokens2features
+
+    train, test = (data_home() / f"usaddress/{name}.xml" for name in ("training", "test"))
+    (X, y), (X_test, y_test) = map(read_labelled, (train, test))
+    y = [[label or "O" for label in labels] for labels in y]
+    peer = CRF(c1=0.1, c2=0.01).fit(list(map(tokens2features, X)), y)
+    answers = [peer.predict_single(tokens2features(words)) for words in X_test]
+    rows = {
+        "structseq": structseq.evaluate(structseq.train(train), test),
+        "CRFsuite": tagging_scores(y_test, answers),
+    }
+    for name, scores in rows.items():
+        print(
+            name, *(f"{key} {100 * scores[key]:.1f}" for key in ("instance_accuracy", "accuracy"))
+        )
 
 
 def cutting() -> None:
@@ -105,4 +127,6 @@ def _per_cent(answers: tuple[bool | None, ...]) -> str:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    {"records": records, "names": names, "cutting": cutting}[sys.argv[1]](*sys.argv[2:])
+    {"records": records, "names": names, "addresses": addresses, "cutting": cutting}[sys.argv[1]](
+        *sys.argv[2:]
+    )

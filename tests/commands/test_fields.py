@@ -81,6 +81,11 @@ def test_two_columns_of_addresses_are_a_question(run, models):
     assert ",Elby," in run(f"tag {models}/addresses a.csv --columns work").out
 
 
+def test_a_table_without_rows(run, models):
+    Path("a.csv").write_text("id,name,address\n")
+    assert run(f"tag {models}/addresses a.csv").out == "number,street,town,confidence,text\n"
+
+
 def test_a_series_with_gaps(models):
     series = pytest.importorskip("pandas").Series([None, "7 Oak Lane, Elby", float("nan")])
     assert [each.get("town") for each in structseq.parse(models / "addresses", series)] == [
@@ -222,6 +227,7 @@ def item_of(*references):
             "date=2014 Mar|volume=5;47(1):",
             {"issued": {"date-parts": [[2014, 3, 5]]}, "volume": "47"},
         ),
+        ("date=2014|volume=12;1-10", {"volume": "12"}),
         ("date=(2014-03-05).", {"issued": {"date-parts": [[2014, 3, 5]]}, "note": None}),
         ("date=Marburg 1974.", {"issued": {"date-parts": [[1974]]}, "note": "Marburg 1974"}),
         (

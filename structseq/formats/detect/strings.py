@@ -28,6 +28,8 @@ def with_text_column(source: Source, options: AnyOptions) -> AnyOptions | None:
     columns = {position: cells_under(table, position) for position in asked}
     # The first cell may be a name.
     found = [n for n, cells in columns.items() if _are_strings(cells) or _are_strings(cells[1:])]
+    if not found and len(head(source)) == 1:  # an export with nothing but its header
+        found = [n for n in asked if _USUAL_NAME.search(str(_name_of(table, n)))]
     named = [n for n in found if _USUAL_NAME.search(str(_name_of(table, n)))]
     with_digits = [n for n in named or found if most(columns[n][1:], _DIGIT.search)]
     if not (likeliest := with_digits or named or found):
@@ -73,5 +75,6 @@ def _name_of(table: Table, position: int) -> Column:
     if table.header:
         return table.header[position] or position
     first, *others = table.sample
-    is_header = others and not any(map(str.isdigit, "".join(first))) and "," not in first[position]
+    is_header = not any(map(str.isdigit, "".join(first))) and "," not in first[position]
+    is_header = is_header and bool(others or _USUAL_NAME.search(first[position]))
     return first[position] if is_header and len(first[position].split()) <= 2 else position

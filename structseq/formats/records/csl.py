@@ -44,7 +44,7 @@ _MONTH = re.compile(
     rf"\b({'|'.join(MONTHS)})(?:r?uary|ch|il|[ey]|ust|t|t?ember|ober)?\b", re.IGNORECASE | re.ASCII
 )
 _DAY = re.compile(r"\b([12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?\b")
-_DAY_BEFORE_VOLUME = re.compile(r"(\d\d?);\s*(\d.*)")  # PubMed's `2014 Mar 5;47(1)`
+_DAY_BEFORE_VOLUME = re.compile(r"([1-3]?\d);\s*(\d.*)")  # PubMed's `2014 Mar 5;47(1)`
 _ISO_DATE = re.compile(r"(\d{4})[-/](0[1-9]|1[0-2])[-/](0[1-9]|[12]\d|3[01])\b")
 _NUMERAL = r"(?:[A-Z]?-?\d+[A-Za-z]?|\b[IVXLC]+\b)"
 _RANGE = re.compile(r"([A-Za-z]{0,2}\d+)(?:\s*[-\u2010-\u2015\u2212]+\s*([A-Za-z]{0,2}\d+))?")
@@ -121,7 +121,8 @@ def _item(fields: list[tuple[str, str]]) -> Item:
     for label, text in fields:
         if value_of(text):
             texts[_variable(label)].append(text)
-    if "date" in texts and (day := _DAY_BEFORE_VOLUME.match(texts.get("volume", [""])[0])):
+    has_month = _MONTH.search(" ".join(texts.get("date", ())))
+    if has_month and (day := _DAY_BEFORE_VOLUME.match(texts.get("volume", [""])[0])):
         texts["date"][-1] += f" {day[1]}"
         texts["volume"][0] = day[2]
     item: Item = {"type": _type(texts)}
