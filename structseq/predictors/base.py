@@ -126,6 +126,7 @@ class Predictor(Estimator, Predicting):
             corpus = without_calendar(corpus, attributes, but_for=mature_cases(corpus))
         parts = self._split(corpus, seed)
         self._check_size(parts)
+        forecasts = self._forecasts(corpus, cases, attributes, seed)
         learnt = self._learn(parts, seed, checkpoint)
         held_out = np.where(parts.held_out.taught, -learnt.held_out, 0.0)
         fitted = FittedPredictor(
@@ -136,7 +137,7 @@ class Predictor(Estimator, Predicting):
             schema=cases[0].schema,
             clock=clock,
             endings=endings,
-            forecasts=self._forecasts(corpus, cases, attributes, seed),
+            forecasts=forecasts,
             trained_cases=np.setdiff1d(fingerprints(cases, clock), np.zeros(1, np.uint64)),
         )
         frame_rows = FrameRows.of(sequences, cases) if is_frame(sequences) else None

@@ -46,10 +46,10 @@ class Endings(Stored):
 
     @classmethod
     def learn(cls, corpus: Corpus, stated: np.ndarray) -> Self | None:
-        """None if no case has two times. `stated` is as `stated_running` gives it."""
+        """None if no case has two times, or all are one. `stated` is from `stated_running`."""
         is_timed = ~np.isnan(corpus.waits)
         gaps = np.flatnonzero(is_timed & (corpus.codes != corpus.end))
-        if not len(gaps):
+        if not len(gaps) or not corpus.waits[is_timed].any():
             return None
         ages = np.unique(np.quantile(_ages(corpus, np.flatnonzero(is_timed)), _AGE_SHARES))
         keys, counts = np.unique(_keys(corpus, np.flatnonzero(is_timed), ages), return_counts=True)

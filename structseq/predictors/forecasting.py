@@ -10,6 +10,7 @@ import numpy as np
 from structseq._util.checks import check_choice, check_number
 from structseq._util.errors import InputError
 from structseq.data.cases import Case, Event
+from structseq.data.containers import is_frame
 from structseq.data.corpus import MISSING, Corpus
 from structseq.data.symbols import Symbol
 from structseq.predictors.attributes import attribute_columns, plain_category
@@ -60,27 +61,14 @@ class Forecasting(ABC):
         quantiles = np.atleast_1d(quantiles).tolist()
         for quantile in quantiles:
             check_number("a quantile", quantile, low=1e-6, high=1 - 1e-6)
-        forecasts, durations = _durations(fitted, until)
         cases = as_cases(prefixes, "prefixes", attributes, fitted.log_hint)
-        corpus = fitted.encode(cases, "prefixes")
-        rows, previous = forecasts.summaries.of(corpus)[corpus.ends], corpus.previous[corpus.ends]
-        seconds = durations.quantiles(rows, previous, quantiles)
-        is_unknown = np.array([case.ended is None for case in cases], bool)
-        has_ended = np.array([bool(case.ended) for case in cases], bool)
-        if is_unknown.any():
-            blocks = fitted.after_each(corpus.take(np.flatnonzero(is_unknown)))
-            has_ended[is_unknown] = np.concatenate([p[:, -1] for p in blocks]) > _SURE_END
-        seconds[has_ended] = 0
-        return seconds
+        return seconds_until(fitted, cases, fitted.encode(cases, "prefixes"), until, quantiles)
 
     def predict_outcome(self, prefixes: Sequences, *, attributes: Attributes = None) -> np.ndarray:
         """The probability of each outcome after each prefix. Columns follow `outcomes_`."""
         fitted = self._fitted_model()
-        forecasts, outcomes = _outcomes(fitted)
-        corpus = fitted.encode(
-            as_cases(prefixes, "prefixes", attributes, fitted.log_hint), "prefixes"
-        )
-        return outcomes.probabilities(forecasts.summaries.of(corpus)[corpus.ends])
+        cases = as_cases(prefixes, "prefixes", attributes, fitted.log_hint)
+        return outcome_chances(fitted, fitted.encode(cases, "prefixes"))
 
     def time_surprisals(
         self, cases: Sequences, *, attributes: Attributes = None
@@ -132,10 +120,14 @@ class Forecasting(ABC):
     ) -> dict[str, float]:
         """How much each attribute adds to the probability of the likeliest next symbol.
 
-        Each figure is the probability, less what it would be with that attribute missing.
+        The prefix may be a frame of one case. Each figure is the probability, less what it would
+        be with that attribute missing.
         """
         fitted = self._fitted_model()
-        cases = as_cases([prefix], "prefix", None if attributes is None else [attributes])
+        prefixes = prefix if is_frame(prefix) else [prefix]
+        events = None if attributes is None else [attributes]
+        if len(cases := as_cases(prefixes, "prefix", events, fitted.log_hint)) != 1:
+            raise InputError(f"explain takes the events of one case, and got {len(cases):,} cases")
         corpus = fitted.encode(cases, "prefixes")
         best = fitted.model.next(corpus, corpus.ends)[0].argmax()
 
@@ -143,6 +135,31 @@ class Forecasting(ABC):
             return 1 - float(fitted.model.next(corpus, corpus.ends)[0, best])
 
         return _changes(fitted, corpus, np.full_like(corpus.levels, MISSING), doubt)
+
+
+def seconds_until(
+    fitted: "FittedPredictor",
+    cases: list[Case],
+    corpus: Corpus,
+    until: str,
+    quantiles: Sequence[float] = QUANTILES,
+) -> np.ndarray:
+    """As in `predict_time`, for cases and their corpus."""
+    forecasts, durations = _durations(fitted, until)
+    rows, previous = forecasts.summaries.of(corpus)[corpus.ends], corpus.previous[corpus.ends]
+    seconds = durations.quantiles(rows, previous, quantiles)
+    is_unknown = np.array([case.ended is None for case in cases], bool)
+    has_ended = np.array([bool(case.ended) for case in cases], bool)
+    if is_unknown.any():
+        blocks = fitted.after_each(corpus.take(np.flatnonzero(is_unknown)))
+        has_ended[is_unknown] = np.concatenate([p[:, -1] for p in blocks]) > _SURE_END
+    seconds[has_ended] = 0
+    return seconds
+
+
+def outcome_chances(fitted: "FittedPredictor", corpus: Corpus) -> np.ndarray:
+    forecasts, outcomes = _outcomes(fitted)
+    return outcomes.probabilities(forecasts.summaries.of(corpus)[corpus.ends])
 
 
 def wait_surprisals(fitted: "FittedPredictor", corpus: Corpus) -> np.ndarray:

@@ -12,7 +12,7 @@ from structseq.data.cases import Case
 from structseq.data.corpus import UNKNOWN_COLUMN, Corpus
 from structseq.data.symbols import END, Symbol
 from structseq.predictors.alarms import Alarms
-from structseq.predictors.forecasting import wait_surprisals
+from structseq.predictors.forecasting import outcome_chances, seconds_until, wait_surprisals
 from structseq.predictors.review import Review, review_corpus
 
 if TYPE_CHECKING:
@@ -53,10 +53,10 @@ def predictions(
         columns["status"] = statuses
     if model.forecasts and model.forecasts.until_end:
         for key, until in ("seconds_to_next", "next"), ("seconds_remaining", "end"):
-            rows = model.predict_time(cases, until).tolist()
+            rows = seconds_until(model, cases, corpus, until).tolist()
             columns[key] = [dict(zip(_QUANTILE_NAMES, row, strict=True)) for row in rows]
     if names := model.outcomes_:
-        rows = model.predict_outcome(cases).tolist()
+        rows = outcome_chances(model, corpus).tolist()
         columns["outcome"] = [dict(zip(names, row, strict=True)) for row in rows]
     if complete:
         rests = model.typical(corpus, corpus.ends, may_end=~is_running)

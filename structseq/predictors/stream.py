@@ -11,7 +11,7 @@ import numpy as np
 
 from structseq import storage
 from structseq._util.checks import check_number
-from structseq._util.errors import InputError, InputTypeError
+from structseq._util.errors import InputError, InputTypeError, warn_of_data
 from structseq._util.files import PathLike
 from structseq.data.cases import Event, check_cases
 from structseq.data.corpus import State, code_book, join_rows, take_rows
@@ -72,6 +72,7 @@ class Stream(storage.Stored):
         self._cases: OrderedDict[Hashable, _OpenCase] = OrderedDict()  # the longest silent first
         self._codes = code_book(model.symbols_)
         self._encoder = EventEncoder(model.attributes, model.clock)
+        self._expected = {each.name for each in model.attributes}  # until it has warned
         self._waits: Durations | None = model.forecasts.until_next if model.forecasts else None
 
     def __len__(self) -> int:
@@ -85,6 +86,8 @@ class Stream(storage.Stored):
         event = {} if attributes is None else attributes
         if type(symbol) is not str or type(event) is not dict:
             check_cases([[symbol]], "the event", [[event]])
+        if self._expected and not self._expected <= event.keys():
+            self._warn_of_missing(attributes)
         before = self._cases.get(case, self._blank)
         code = self._codes.get(symbol, self._codes[UNKNOWN])
         levels, times, waits = self._encoder.after(event, before.times)
@@ -146,6 +149,17 @@ class Stream(storage.Stored):
     def save(self, path: PathLike) -> None:
         """Write the stream, with its model, to one file, which `structseq.load` reads."""
         storage.write(path, self)
+
+    def _warn_of_missing(self, event: Event | None) -> None:
+        """Any value may be missing, but a missing time or another name is likelier a mistake."""
+        missing = self._expected - set(event or ())
+        others = set(event or ()) - self._expected - {self.model.clock}
+        if event is None or others or self.model.clock in missing:
+            self._expected = set()
+            warn_of_data(
+                f"the model was trained with the attributes {', '.join(sorted(missing)[:20])}, and "
+                "this event lacks them. It predicts better with them. Give None for a missing one."
+            )
 
     @cached_property
     def _blank(self) -> _OpenCase:

@@ -126,6 +126,16 @@ def test_what_drives_a_prediction(model):
     other = BoostedPredictor(40).fit([["open", "ab"[n % 2]] for n in range(200)], attributes=rule)
     explanation = other.explain(["open"], attributes=rule[0][:1])
     assert explanation["big"] > 0.3 and abs(explanation["desk"]) < 0.05
+    frame = pd.DataFrame(rule[0][:1]).assign(case="x", activity="open")
+    assert other.explain(frame) == explanation
+
+
+def test_a_stream_warns_once_of_a_misnamed_time(model):
+    live = model.stream()
+    with pytest.warns(UserWarning, match="attributes desk, large, when,") as caught:
+        for name in "ab":
+            live.add(name, "open", {"time": START})
+    assert len(caught) == 1
 
 
 def test_results_as_frames_and_without_scikit_learn(model, export, tmp_path):
@@ -181,3 +191,17 @@ def test_a_choice_of_ended_cases_is_not_taken_for_a_quicker_process():
     prefixes = [case[:2] for case in loans(900, 9, days=80) if case.start > START + timedelta(40)]
     share = np.mean([len(case) == 2 for case in cases])
     assert model.predict_proba(prefixes)[:, -1].mean() == pytest.approx(share, abs=0.06)
+
+
+def test_amounts_are_no_outcomes():
+    cases = [replace(case, outcome=case.name) for case in loans(150, 0)]
+    with pytest.raises(ValueError, match="150 different outcomes"):
+        BoostedPredictor().fit(cases)
+
+
+def test_times_that_are_all_one_show_no_running_case():
+    cases = [
+        replace(case, attributes=[{"when": START}] * len(case), start=START)
+        for case in loans(99, 0)
+    ]
+    assert not NGramPredictor().fit(cases).running(cases).any()

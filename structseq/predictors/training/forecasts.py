@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from structseq._util.errors import InputError
 from structseq.data.corpus import Corpus
 from structseq.data.sequences import ranges
 from structseq.data.splitting import Fold
@@ -23,6 +24,7 @@ from structseq.predictors.training.trees import (
 _SHARES = np.array([0.005, 0.03, *np.linspace(0.08, 0.92, 15), 0.96, 0.985, 0.997])
 _POINTS = 17  # that describe the inside of a range
 _FOLDS = 3
+_MOST_OUTCOMES = 100
 _SCALES = np.geomspace(0.5, 2, 15)
 _MOST_ROWS = 60_000
 # The prefixes of a case share their answer, so chance gives gains too: `least_share` drops those.
@@ -95,6 +97,11 @@ class ForecastTrainer:
 
     def train(self, outcomes: list[str | None]) -> Forecasts | None:
         """`outcomes` has that of each case. None if there is nothing to forecast."""
+        if (n_outcomes := len(set(outcomes) - {None})) > _MOST_OUTCOMES:
+            raise InputError(
+                f"the cases have {n_outcomes:,} different outcomes, and the limit is "
+                f"{_MOST_OUTCOMES}. An outcome is a category: put amounts into a few ranges."
+            )
         corpus, until_next, until_end, peaks = self._corpus, None, None, np.empty(0)
         if corpus.times is not None and (learnt := self._durations(self._waits())):
             until_next, unseen = learnt
