@@ -75,6 +75,10 @@ class SymbolTask(PredictionTask):
             raise FormatError(f"{data.name} has no sequences")
         return summary
 
+    def check_trainable(self, summaries: list[Summary]) -> None:
+        if not any(summary.tokens for summary in summaries):
+            raise FormatError(f"{summaries[0].name} has only empty sequences")
+
     def default_model(self, data: Dataset, options: Options) -> Any:
         from structseq.predictors.defaults import predictor_for_symbols
 

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from operator import itemgetter
 from typing import Any, ClassVar, TypeVar
 
@@ -40,7 +40,7 @@ class Record:
     document: str | None = None
     text: str | None = None  # that the tokens were cut from, if the file has it
     content: Any = None  # what `split` has parsed already, such as an object of JSON
-    numbers: Sequence[int] = ()  # those of the lines, if they do not follow each other
+    numbers: Sequence[int] = ()  # those of the lines, once they are known
     place: str | None = None  # if a line would not say it
 
     @property
@@ -66,9 +66,10 @@ class Record:
 
     def line_of(self, row: int) -> int:
         """A row's line in the file. A quoted cell may have made one row of several lines."""
-        if self.numbers:
-            return self.numbers[row]
-        return self.line + row + sum(line.count("\n") for line in self.lines[:row])
+        if row and not self.numbers:
+            heights = (1 + line.count("\n") for line in self.lines)
+            self.numbers = list(accumulate(heights, initial=self.line))
+        return self.numbers[row] if self.numbers else self.line
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """What a tagger remembers of its training data, and gives as a hint for reading other data."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, replace
 from itertools import repeat
 from typing import Any
@@ -33,11 +33,7 @@ def with_habits(
 
     X, y = list(_first(data.X)), _first(data.y or ())
     counts = Counter(label for labels in y for label in labels if isinstance(label, str | int))
-    if schema.outside is not None and schema.outside not in {*counts, *schema.labels}:
-        advice = suggest(schema.outside, list(map(str, counts)))
-        raise InputError(
-            f"--outside names {schema.outside!r}, and no token has that label. {advice}"
-        )
+    check_outside(schema.outside, {*counts, *schema.labels})
     tokens = [token for sequence in X for token in sequence]
     kinds = set(map(type, tokens))
     if options.tokenizer is not None:
@@ -54,6 +50,12 @@ def with_habits(
         values=tuple(_typed_values(tokens)) if has_columns else (),
         **(asdict(cutting) if cutting else {}),
     )
+
+
+def check_outside(outside: str | None, labels: Collection[Any]) -> None:
+    if outside is not None and outside not in labels:
+        advice = suggest(outside, sorted(map(str, labels)))
+        raise InputError(f"--outside names {outside!r}, and no token has that label. {advice}")
 
 
 def recut(data: Examples, schema: TokenSchema) -> Examples:

@@ -8,11 +8,13 @@ from itertools import chain
 from typing import Any
 
 from structseq._util.dask import connect
+from structseq._util.errors import FormatError, UserError
 from structseq.formats.dataset import Dataset
 from structseq.formats.io.source import Source
 from structseq.formats.tokens.registry import LABELLED
+from structseq.model.chain.spaces import LabelStates
 from structseq.schema import Schema, TaskName
-from structseq.schema.tokens import TokenSchema
+from structseq.schema.tokens import KEYED, TokenSchema
 from structseq.tasks import pretrained
 from structseq.tasks.base import Evaluation, Model, Record, Task
 from structseq.tasks.inputs import Data
@@ -20,7 +22,13 @@ from structseq.tasks.options import Options
 from structseq.tasks.settings import settings_of
 from structseq.tasks.summary import Summary
 from structseq.tasks.tokens import defaults, reading, records, writing
-from structseq.tasks.tokens.remembered import as_token_schema, hint_of, recut, with_habits
+from structseq.tasks.tokens.remembered import (
+    as_token_schema,
+    check_outside,
+    hint_of,
+    recut,
+    with_habits,
+)
 from structseq.tasks.tokens.scoring import score_tagger
 
 
@@ -51,6 +59,17 @@ class TokenTask(Task):
         assert isinstance(data, reading.TokenDataset)
         deque(data, maxlen=0)  # any batches that are left
         return reading.summarise(data, options)
+
+    def check(self, source: Source, options: Options) -> Summary:
+        """What training would refuse only once it has begun is refused too."""
+        data = self.read(source, options)
+        if data.schema.format in (*KEYED, "crfsuite"):
+            _check_attributes(data)
+        summary = self.summarise(data, options)
+        check_outside(data.schema.outside, summary.labels)
+        if options.model is None:
+            LabelStates(len(summary.labels)).check_size()
+        return summary
 
     def read_training(self, first: Source, more: list[Data], options: Options) -> Dataset:
         data, scheduler = self.read(first, options), None
@@ -102,3 +121,26 @@ def _recut(data: Dataset, schema: TokenSchema) -> Dataset:
     return (
         data if examples is data.collect() else replace(data, batches=[examples], for_workers=None)
     )
+
+
+def _check_attributes(data: Dataset) -> None:
+    """Go through the tokens, and encode those that no extractor would take."""
+    from structseq.encoding.attributes import AttributeVectorizer
+
+    n_before, has_words, has_attributes, has_weight = 0, False, False, False
+    for batch in data:
+        try:
+            if defaults.usual_features(batch, data.schema.format) == "none":
+                has_attributes = True
+                AttributeVectorizer().learn(batch.X)
+            else:
+                has_words |= any(isinstance(token, str) for each in batch.X for token in each[:1])
+        except UserError as error:
+            after = f", after its first {n_before:,} sequences" if n_before else ""
+            raise FormatError(f"{data.name}{after}: {error}") from None
+        n_before += len(batch)
+        has_weight |= batch.weights is None or any(batch.weights)
+    if has_words and has_attributes:
+        raise FormatError(f"{data.name} has words for some tokens, and attributes for others.")
+    if not has_weight:
+        raise FormatError(f"{data.name} gives every sequence the weight 0.")
