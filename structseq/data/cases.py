@@ -13,6 +13,7 @@ import numpy as np
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.symbols import END, UNKNOWN, Symbol
 
+MOST_ATTRIBUTES = 1000  # of the events that a model learns from
 if TYPE_CHECKING:
     from structseq.schema.events import LogSchema
 

@@ -21,7 +21,7 @@ from typing import Any, Self
 import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
-from structseq.data.cases import Case, Event, export_time, seconds
+from structseq.data.cases import MOST_ATTRIBUTES, Case, Event, export_time, seconds
 from structseq.data.corpus import MISSING, Corpus, Scale
 from structseq.formats.io.cells import as_name
 from structseq.predictors.drift import gain_from_recency
@@ -29,7 +29,6 @@ from structseq.predictors.endings import mature_cases
 from structseq.schema.events import AttributeColumn
 from structseq.storage import Stored
 
-MOST_ATTRIBUTES = 1000
 _MOST_CATEGORIES = 255  # a level is a byte
 _MOST_RANGES = 64
 _MOST_PERIODS = 16  # of cases' starts. New cases all fall in the last, so it must hold many.

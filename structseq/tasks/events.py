@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from structseq._util.errors import FormatError, InputError, spell_options, warn_of_data
-from structseq.data.cases import Case, split_by_time
+from structseq.data.cases import MOST_ATTRIBUTES, Case, split_by_time
 from structseq.data.findings import Findings
 from structseq.formats.dataset import Dataset
 from structseq.formats.events.reading import LOG_FORMATS, EventLog, is_log
@@ -213,6 +213,11 @@ def _refuse_implausible(
     n_events = activities.total()
     if not n_events:
         raise FormatError(f"{name} has no events")
+    if len(schema.attributes) > MOST_ATTRIBUTES:
+        raise FormatError(
+            f"{name} has {len(schema.attributes):,} attributes, and the limit is "
+            f"{MOST_ATTRIBUTES:,}. Name some with --columns, or give --columns=''."
+        )
     if n_events < _ENOUGH_TO_JUDGE:
         return
     if n_cases == n_events:

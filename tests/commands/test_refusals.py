@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 NAMES = "Ivo B-PER\nleft O\nOakmere B-LOC\n\n" * 4
+WIDE_LOG = "case:concept:name,concept:name," + ",".join(f"c{n}" for n in range(1001))
+WIDE_LOG += "".join(f"\n1,a{n}" + f",{n}" * 1001 for n in range(2))
 
 
 @pytest.mark.parametrize(
@@ -21,8 +23,9 @@ NAMES = "Ivo B-PER\nleft O\nOakmere B-LOC\n\n" * 4
         ("".join(f"w B-{n}\n" for n in range(70_000)), "--label 1"),
         ('{"text": "a b", "spans": []}\n', ""),
         ("case,activity\n", ""),
+        (WIDE_LOG, ""),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_check_refuses_what_train_would(run, text, options):
     run(f"train data --out model {options}", 2, data=text)
