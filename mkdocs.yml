@@ -23,6 +23,7 @@ nav:
       - encoders.md
       - layers.md
       - event-logs.md
+      - log-files.md
       - pipelines.md
       - large-corpora.md
       - training.md
