@@ -4,16 +4,14 @@ A category's level is its place among the commonest. A number's level is the ran
 in, and the ranges hold equally many training values, so neither units nor outliers matter.
 """
 
-import math
-import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 from numbers import Real
 from types import NoneType
 from typing import Any, Self
@@ -21,11 +19,22 @@ from typing import Any, Self
 import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
-from structseq.data.cases import MOST_ATTRIBUTES, Case, Event, export_time, seconds
+from structseq.data.cases import MOST_ATTRIBUTES, Case, Event, seconds
 from structseq.data.corpus import MISSING, Corpus, Scale
-from structseq.formats.io.cells import as_name
 from structseq.predictors.drift import gain_from_recency
 from structseq.predictors.endings import mature_cases
+from structseq.predictors.values import (
+    as_category,
+    as_number,
+    as_time,
+    attribute_names,
+    checked,
+    converted,
+    is_time,
+    none_if_missing,
+    plain_category,
+    value_columns,
+)
 from structseq.schema.events import AttributeColumn
 from structseq.storage import Stored
 
@@ -33,9 +42,6 @@ _MOST_CATEGORIES = 255  # a level is a byte
 _MOST_RANGES = 64
 _MOST_PERIODS = 16  # of cases' starts. New cases all fall in the last, so it must hold many.
 _LEAST_DRIFT = 0.003  # in nats a symbol
-_CASES_FOR_CLOCK = 200
-_NAMES_AT_ONCE = 32  # are taken from an event while it is in the cache
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +53,7 @@ class CategoryAttribute(Stored):
 
     @classmethod
     def learn(cls, name: str, values: list[Any], corpus: Corpus) -> Self:
-        counts = Counter(_as_category(value) for value in values if value is not None)
+        counts = Counter(as_category(value) for value in values if value is not None)
         return cls(name, [each for each, n in counts.most_common(_MOST_CATEGORIES) if n > 1])
 
     @property
@@ -70,7 +76,7 @@ class CategoryAttribute(Stored):
     def level(self, value: Any) -> int:
         if value is None:
             return MISSING
-        text = _as_category(value)
+        text = as_category(value)
         return self._levels.get(text) or self._levels.get(plain_category(text), MISSING)
 
 
@@ -145,17 +151,12 @@ def learn_attributes(cases: list[Case], corpus: Corpus) -> list[Attribute]:
             raise InputTypeError(f"an attribute's name must be a string, not {name!r:.40}")
     columns = cases[0].schema.attributes if cases[0].schema else ()
     categories = {column.name for column in columns if column.type == "category"}
-    for name, values in zip(sorted(names), _columns(cases, sorted(names)), strict=True):
+    for name, values in zip(sorted(names), value_columns(cases, sorted(names)), strict=True):
         present = [value for value in values if value is not None]
         if present:
             kind = CategoryAttribute if name in categories else _kind(present)
             attributes.append(kind.learn(name, values, corpus))
     return attributes
-
-
-def attribute_names(cases: Iterable[Case]) -> set[str]:
-    """The names that any event has."""
-    return {name for case in cases for event in case.attributes or () for name in event}
 
 
 def scales_of(attributes: Sequence[Attribute]) -> tuple[Scale, ...]:
@@ -167,7 +168,7 @@ def with_levels(corpus: Corpus, cases: list[Case], attributes: Sequence[Attribut
     """The corpus of these cases, with the levels of their attributes."""
     scales = scales_of(attributes)
     levels = np.empty((len(corpus.codes), len(scales)), np.uint8)
-    pairs = zip(attributes, _columns(cases, [each.name for each in attributes]), strict=True)
+    pairs = zip(attributes, value_columns(cases, [each.name for each in attributes]), strict=True)
     columns = (column for attribute, values in pairs for column in attribute.levels(values, corpus))
     for number, column in enumerate(columns):
         levels[:, number] = column
@@ -195,36 +196,6 @@ def without_calendar(
     return replace(corpus, levels=levels)
 
 
-def clock_of(cases: list[Case]) -> str | None:
-    """The attribute that holds the events' own times: as the log says, or the one that runs on."""
-    cases = [case for case in cases if case.attributes][:_CASES_FOR_CLOCK]
-    if not cases or cases[0].schema or cases[0].clock:
-        return cases[0].clock if cases else None
-    candidates = []
-    for name in sorted(attribute_names(cases), key=str):
-        values = [
-            [_none_if_missing(each.get(name)) for each in case.attributes or ()] for case in cases
-        ]
-        if all(_is_time(value) for own in values for value in own):
-            steps = np.concatenate([np.diff([as_seconds(each) for each in own]) for own in values])
-            if (steps > 0).any() and (steps >= 0).all():
-                candidates.append(name)
-    return candidates[0] if candidates else None
-
-
-def with_times(corpus: Corpus, cases: list[Case], clock: str | None) -> Corpus:
-    """The corpus of these cases, with their times. By default a log stops at its last event."""
-    if clock is None:
-        return corpus
-    (values,) = _columns(cases, [clock])
-    times = np.array(_converted(clock, values, corpus, as_seconds, "a time"), float)
-    lasts = times[corpus.ends - 1]
-    latest = export_time(lasts[~np.isnan(lasts)]) if not np.isnan(lasts).all() else np.nan
-    for end, last, case in zip(corpus.ends.tolist(), lasts.tolist(), cases, strict=True):
-        times[end] = seconds(case.as_of) if case.as_of else latest if case.ended is None else last
-    return replace(corpus, times=times)
-
-
 class EventEncoder:
     """Gives one event at a time the levels that `with_levels` gives to whole cases."""
 
@@ -243,15 +214,15 @@ class EventEncoder:
         times, steps = dict(times), {}
         for attribute in self._attributes:
             name = attribute.name
-            if (value := _none_if_missing(event.get(name))) is None:
+            if (value := none_if_missing(event.get(name))) is None:
                 levels += [MISSING] * len(attribute.scales)
             elif isinstance(attribute, CategoryAttribute):
                 levels.append(attribute.level(value))
             elif isinstance(attribute, NumberAttribute):
-                number = _checked(f"attributes[{name!r}]", value, _as_number, "a finite number")
+                number = checked(f"attributes[{name!r}]", value, as_number, "a finite number")
                 levels.append(1 + bisect_right(attribute.edges, number))
             else:
-                time = _checked(f"attributes[{name!r}]", value, _as_time, "a time")
+                time = checked(f"attributes[{name!r}]", value, as_time, "a time")
                 now = seconds(time)
                 first, latest = times.get(name, (now, now))
                 if name in times:
@@ -265,107 +236,13 @@ class EventEncoder:
         return np.array([levels], np.uint8), times, steps
 
 
-def as_seconds(value: Any) -> float:
-    return seconds(_as_time(value))
-
-
-def _columns(cases: list[Case], names: list[str]) -> Iterator[list[Any]]:
-    """For each name, the value at each position: None where it is missing, and at each END."""
-    blank: Event = {}
-    events = [each for case in cases for each in (*(case.attributes or [blank] * len(case)), blank)]
-    for first in range(0, len(names), _NAMES_AT_ONCE):
-        some = names[first : first + _NAMES_AT_ONCE]
-        cells = list(chain.from_iterable(map(event.get, some) for event in events))
-        for number in range(len(some)):
-            values = cells[number :: len(some)]
-            if set(map(type, values)) <= {float, NoneType}:
-                yield [value if value == value else None for value in values]
-            else:
-                yield list(map(_none_if_missing, values))
-
-
-def _none_if_missing(value: Any) -> Any:
-    kind = type(value)
-    if kind is str or value is None:
-        return value or None
-    if kind is float or isinstance(value, Real | Decimal | datetime | np.generic):
-        return value if value == value else None  # false for NaN and NaT
-    return None if kind.__name__ == "NAType" else value  # pandas.NA
-
-
 def _kind(values: list[Any]) -> type[Attribute]:
     amounts = Real | Decimal | timedelta | np.timedelta64
     if all(issubclass(each, amounts) and each is not bool for each in set(map(type, values))):
         return NumberAttribute
-    if all(map(_is_time, values)):
+    if all(map(is_time, values)):
         return TimeAttribute
     return CategoryAttribute
-
-
-def _is_time(value: Any) -> bool:
-    if not isinstance(value, str):
-        return isinstance(value, date | np.datetime64)
-    try:
-        return bool(_ISO_DATE.match(value) and datetime.fromisoformat(value))
-    except ValueError:  # a code, such as 4711-22-33
-        return False
-
-
-def plain_category(text: str) -> str:
-    """What the spellings of one value share: `true` and `TRUE`, or `3` and `3.0`."""
-    return text.lower() if text.lower() in ("true", "false") else as_name(text)
-
-
-def _as_category(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():  # as pandas stores integers beside NaN
-        return str(int(value))
-    if isinstance(value, list | tuple | set | dict | np.ndarray):
-        raise InputTypeError(
-            f"an attribute's value must be a string, a number or a time, not {value!r:.40}"
-        )
-    return str(value)
-
-
-def _as_number(value: Any) -> float:
-    if isinstance(value, np.timedelta64):
-        value = value / np.timedelta64(1, "s")
-    number = value.total_seconds() if isinstance(value, timedelta) else float(value)
-    if math.isinf(number):
-        raise InputError("it is infinite")
-    return number
-
-
-def _as_time(value: Any) -> datetime:
-    if isinstance(value, np.datetime64):
-        value = value.astype("datetime64[us]").item()
-    if isinstance(value, datetime):
-        return value
-    if isinstance(value, date):
-        return datetime(value.year, value.month, value.day)
-    return datetime.fromisoformat(value)
-
-
-def _converted(
-    name: str, values: list[Any], corpus: Corpus, convert: Callable[[Any], Any], kind: str
-) -> list[Any]:
-    """The values after `convert`, or an error that says where the first unfit one is."""
-    try:
-        return [None if value is None else convert(value) for value in values]
-    except (ValueError, TypeError, OverflowError):
-        for position, value in enumerate(values):
-            if value is not None:
-                sequence, depth = np.searchsorted(corpus.ends, position), corpus.depths[position]
-                _checked(f"attributes[{sequence}][{depth}][{name!r}]", value, convert, kind)
-        raise
-
-
-def _checked(place: str, value: Any, convert: Callable[[Any], Any], kind: str) -> Any:
-    try:
-        return convert(value)
-    except (ValueError, TypeError, OverflowError):
-        raise InputError(
-            f"{place} is {value!r:.40}, but must be {kind}. Use None where a value is missing."
-        ) from None
 
 
 def _numbers(name: str, values: list[Any], corpus: Corpus) -> np.ndarray:
@@ -374,7 +251,7 @@ def _numbers(name: str, values: list[Any], corpus: Corpus) -> np.ndarray:
         numbers = np.array(values, dtype=float)
         if not np.isinf(numbers).any():
             return numbers
-    return np.array(_converted(name, values, corpus, _as_number, "a finite number"), dtype=float)
+    return np.array(converted(name, values, corpus, as_number, "a finite number"), dtype=float)
 
 
 def _measures(name: str, values: list[Any], corpus: Corpus) -> list[np.ndarray]:
@@ -383,7 +260,7 @@ def _measures(name: str, values: list[Any], corpus: Corpus) -> list[np.ndarray]:
     Each uses only that event and earlier ones. Hour and weekday are those of the local clock.
     The start lets a model follow a process that changes: new cases count as the latest it saw.
     """
-    times = _converted(name, values, corpus, _as_time, "a time")
+    times = converted(name, values, corpus, as_time, "a time")
     known = np.flatnonzero([time is not None for time in times])
     times = [time for time in times if time is not None]
     instants = np.array([seconds(time) for time in times])

@@ -20,18 +20,18 @@ from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.estimator import Estimator
 from structseq.predictors.attributes import (
     Attribute,
-    clock_of,
     learn_attributes,
     with_levels,
-    with_times,
     without_calendar,
 )
 from structseq.predictors.endings import Endings, mature_cases, stated_running
-from structseq.predictors.fitted import FittedPredictor, Predicting
+from structseq.predictors.fitted import FittedPredictor
 from structseq.predictors.inputs import FrameRows, Sequences, as_cases, fingerprints
 from structseq.predictors.models.base import CodeModel, Learnt
 from structseq.predictors.models.forecasts import Forecasts
+from structseq.predictors.predicting import Predicting
 from structseq.predictors.training.forecasts import ForecastTrainer
+from structseq.predictors.values import clock_of, with_times
 from structseq.schema import TaskName
 
 AnyModel = TypeVar("AnyModel", bound=CodeModel)

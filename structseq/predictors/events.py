@@ -10,9 +10,9 @@ from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
 from structseq.data.symbols import Symbol
 from structseq.predictors.base import Predictor
-from structseq.predictors.fitted import MAX_LENGTH
 from structseq.predictors.forecasting import Forecasting
 from structseq.predictors.inputs import Attributes, Sequences, with_attributes
+from structseq.predictors.predicting import MAX_LENGTH
 
 
 class EventPredictor(Predictor, Forecasting):

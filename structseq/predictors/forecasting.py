@@ -13,9 +13,10 @@ from structseq.data.cases import Case, Event
 from structseq.data.containers import is_frame
 from structseq.data.corpus import MISSING, Corpus
 from structseq.data.symbols import Symbol
-from structseq.predictors.attributes import attribute_columns, plain_category
+from structseq.predictors.attributes import attribute_columns
 from structseq.predictors.inputs import Attributes, Sequences, as_cases
 from structseq.predictors.models.forecasts import Durations, Forecasts, Outcomes
+from structseq.predictors.values import plain_category
 
 if TYPE_CHECKING:
     from structseq.predictors.fitted import FittedPredictor

@@ -16,9 +16,10 @@ from structseq._util.files import PathLike
 from structseq.data.cases import Event, check_cases
 from structseq.data.corpus import State, code_book, join_rows, take_rows
 from structseq.data.symbols import UNKNOWN, Symbol
-from structseq.predictors.attributes import EventEncoder, as_seconds
+from structseq.predictors.attributes import EventEncoder
 from structseq.predictors.models.forecasts import Durations
 from structseq.predictors.records import STALLED_CHANCE, likeliest
+from structseq.predictors.values import as_seconds
 
 if TYPE_CHECKING:
     from structseq.predictors.fitted import FittedPredictor

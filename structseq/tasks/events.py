@@ -6,14 +6,14 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from structseq._util.errors import FormatError, InputError, spell_options, warn_of_data
-from structseq.data.cases import MOST_ATTRIBUTES, Case, split_by_time
-from structseq.data.findings import Findings
+from structseq.data.cases import Case, split_by_time
 from structseq.formats.dataset import Dataset
 from structseq.formats.events.reading import LOG_FORMATS, EventLog, is_log
 from structseq.formats.io.source import Source, head
 from structseq.schema import Schema, TaskName
 from structseq.schema.events import LogSchema
 from structseq.tasks.base import Evaluation, Model, Record
+from structseq.tasks.log_summary import CASES_SEARCHED, log_summary
 from structseq.tasks.options import Options
 from structseq.tasks.prediction import PredictionTask, all_cases, as_examples, score_every_prefix
 from structseq.tasks.settings import apply_settings, given_model, model_class, settings_of
@@ -24,9 +24,6 @@ if TYPE_CHECKING:
 
 _LOG_OPTIONS = ("symbol", "time", "time_format", "time_zone", "decimal", "before", "after")
 _CASE_OPTIONS = ("closed", "ends", "as_of", "outcome", "live")
-_ENOUGH_TO_JUDGE = 100  # events
-_NEARLY_ALL = 0.9
-_CASES_SEARCHED = 200  # for a column that gives the answer away
 
 
 class EventTask(PredictionTask):
@@ -67,7 +64,7 @@ class EventTask(PredictionTask):
         cases = all_cases(data)
         assert isinstance(data.schema, LogSchema)
         activities = Counter(chain.from_iterable(cases))
-        return _summary(data.name, data.schema, data.findings, len(cases), activities, cases)
+        return log_summary(data.name, data.schema, data.findings, len(cases), activities, cases)
 
     def check(self, source: Source, options: Options) -> Summary:
         """Events are counted as they come, and only those of the first cases are kept."""
@@ -76,7 +73,7 @@ class EventTask(PredictionTask):
         opened = EventLog(source, options, None)
         first, activities = defaultdict(list), Counter[Any]()
         traces = set(opened.rows.empty_cases)
-        wanted = set(islice(opened.rows.sizes, _CASES_SEARCHED))
+        wanted = set(islice(opened.rows.sizes, CASES_SEARCHED))
         for number, events in enumerate(opened.events()):
             activities.update(event.activity for event in events)
             traces.update(event.trace for event in events)
@@ -84,7 +81,9 @@ class EventTask(PredictionTask):
                 if event.trace in wanted:
                     first[event.trace].append(event)
         cases = list(map(opened.parser.case, first.values()))
-        return _summary(opened.name, opened.schema, opened.findings, len(traces), activities, cases)
+        return log_summary(
+            opened.name, opened.schema, opened.findings, len(traces), activities, cases
+        )
 
     def default_model(self, data: Dataset, options: Options) -> Any:
         from structseq.predictors.defaults import predictor_for_log
@@ -166,93 +165,3 @@ def _statuses(cases: list[Case], n_running: int) -> str:
     if not any(case.start for case in cases):
         return f"{counts}. Without times, only --closed or --ends can show that one is running."
     return f"{counts}, as their times suggest. If the log says which are which, give --closed."
-
-
-def _summary(
-    name: str,
-    schema: LogSchema,
-    findings: Findings,
-    n_cases: int,
-    activities: Counter[Any],
-    first_cases: list[Case],
-) -> Summary:
-    _refuse_implausible(name, schema, n_cases, activities)
-    _refuse_giveaways(name, schema, first_cases[:_CASES_SEARCHED])
-    keys = [key for key in (schema.clock, *(each.name for each in schema.attributes)) if key]
-    first = first_cases[0] if first_cases else Case([], [])
-    events = zip(first.symbols, first.attributes or (), strict=True)
-    described = {
-        "case": schema.case,
-        "activity": schema.activity,
-        "time": schema.time,
-        "time format": schema.times.format,
-        "time zone": schema.time_zone,
-        "rows": "newest first" if schema.newest_first else None,
-        "attributes": ", ".join(f"{each.name} ({each.type})" for each in schema.attributes),
-        "closed": schema.closed,
-        "outcome": schema.outcome,
-        "not used": ", ".join(schema.unused),
-    }
-    return Summary(
-        name=name,
-        format=str(schema.format),
-        sequences=n_cases,
-        tokens=activities.total(),
-        labels=activities,
-        findings=findings,
-        layout={title: text for title, text in described.items() if text},
-        first=[[activity, *(event.get(key, "") for key in keys)] for activity, event in events],
-        token_noun="event",
-        label_noun="distinct symbol",
-    )
-
-
-def _refuse_implausible(
-    name: str, schema: LogSchema, n_cases: int, activities: Counter[Any]
-) -> None:
-    n_events = activities.total()
-    if not n_events:
-        raise FormatError(f"{name} has no events")
-    if len(schema.attributes) > MOST_ATTRIBUTES:
-        raise FormatError(
-            f"{name} has {len(schema.attributes):,} attributes, and the limit is "
-            f"{MOST_ATTRIBUTES:,}. Name some with --columns, or give --columns=''."
-        )
-    if n_events < _ENOUGH_TO_JUDGE:
-        return
-    if n_cases == n_events:
-        raise FormatError(
-            f"every row of {name} has another {schema.case!r}, so no case has two events. "
-            "Name the column of the case with --sequence."
-        )
-    if len(activities) > _NEARLY_ALL * n_events:
-        raise FormatError(
-            f"nearly every event of {name} has another {schema.activity!r}, so none can be "
-            "predicted. Name the column of the activity with --symbol."
-        )
-
-
-def _refuse_giveaways(name: str, schema: LogSchema, cases: list[Case]) -> None:
-    """Refuse an attribute that is a copy of the next activity, or of the outcome."""
-    steps = [
-        (event, following)
-        for case in cases
-        for event, now, following in zip(
-            case.attributes or (), case, case.symbols[1:], strict=False
-        )
-        if following != now
-    ]
-    outcomes = [
-        (case.attributes[0], case.outcome) for case in cases if case.attributes and case.outcome
-    ]
-    for what, pairs in ("next activity", steps[:_ENOUGH_TO_JUDGE]), ("outcome", outcomes):
-        for column in schema.attributes if len({answer for _, answer in pairs}) > 1 else ():
-            texts = ((str(event.get(column.name)), str(answer)) for event, answer in pairs)
-            n_same = sum(
-                text.removesuffix(".0").lower() == answer.lower() for text, answer in texts
-            )
-            if n_same > max(5, _NEARLY_ALL * len(pairs)):
-                raise FormatError(
-                    f"the column {column.name!r} of {name} holds the {what}, so it would give the "
-                    "answer away. Name the other attributes with --columns, or give --columns=''."
-                )
