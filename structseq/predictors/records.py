@@ -110,7 +110,7 @@ def _statuses(
 def _review(
     case: Case, review: Review, waits: np.ndarray | None, status: str | None, alarms: Alarms | None
 ) -> Record:
-    is_running = math.isnan(review.ranks[-1])
+    is_running = review.is_running
     symbols = case.symbols if is_running else [*case.symbols, END]
     record: Record = {"sequence": case.name, "log_likelihood": -float(review.surprisals.sum())}
     if status:

@@ -23,6 +23,10 @@ class Review(NamedTuple):
     expected: list[Symbol]  # the likeliest symbol, given the earlier ones
     ranks: np.ndarray  # of what came, 1 being the likeliest; infinite for an unknown symbol
 
+    @property
+    def is_running(self) -> bool:
+        return math.isnan(self.ranks[-1])
+
 
 def review_corpus(
     corpus: Corpus, distributions: Callable[[Corpus, np.ndarray], np.ndarray], symbols: list[Symbol]

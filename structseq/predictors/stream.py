@@ -52,7 +52,7 @@ class _OpenCase:
     """All that is kept of a case. It does not grow."""
 
     state: State  # the model's
-    p: np.ndarray  # of the next code
+    p_end: float  # and not the whole distribution, which is as long as the alphabet
     summary: np.ndarray  # for the forecasts, as one row
     last: int  # code
     times: dict[str, tuple[float, float]] = field(default_factory=dict)  # each's first and latest
@@ -101,21 +101,21 @@ class Stream(storage.Stored):
                 self._waits.surprisals(summary, np.array([before.last]), seconds)[0]
             )
             summary = self.model.forecasts.summaries.after(summary, codes, levels)
-        now = _OpenCase(state, self.model.model.distribution(state)[0], summary, code, times)
-        self._cases[case] = now
+        p_before, p = (self.model.model.distribution(each)[0] for each in (before.state, state))
+        self._cases[case] = _OpenCase(state, float(p[-1]), summary, code, times)
         self._cases.move_to_end(case)
         if len(self._cases) > self.max_cases:
             self._cases.popitem(last=False)
             self.n_forgotten += 1
-        ((expected, _),) = likeliest(self.model, before.p, 1)
-        following = likeliest(self.model, now.p, _TOP)
-        return Update(-math.log(before.p[code]), following, expected, time_surprisal, wait < 0)
+        ((expected, _),) = likeliest(self.model, p_before, 1)
+        following = likeliest(self.model, p, _TOP)
+        return Update(-math.log(p_before[code]), following, expected, time_surprisal, wait < 0)
 
     def close(self, case: Hashable) -> float:
         """Forget a case that has ended, and return the surprisal of its ending here."""
         if case not in self._cases:
             raise InputError(f"there is no open case called {case!r:.60}")
-        return -math.log(self._cases.pop(case).p[-1])
+        return -math.log(self._cases.pop(case).p_end)
 
     def overdue(self, now: Any, chance: float = STALLED_CHANCE) -> list[Hashable]:
         """The open cases whose next event is unusually late, the latest first.
@@ -137,7 +137,7 @@ class Stream(storage.Stored):
         waiting = {
             name: case
             for name, case in self._cases.items()
-            if clock in case.times and case.p[-1] < 0.5
+            if clock in case.times and case.p_end < 0.5
         }
         if not waiting:
             return []
@@ -167,7 +167,7 @@ class Stream(storage.Stored):
         model, forecasts = self.model.model, self.model.forecasts
         state = model.blank(1)
         summary = forecasts.summaries.blank(1) if forecasts else np.empty((1, 0), np.uint8)
-        return _OpenCase(state, model.distribution(state)[0], summary, len(self.model.symbols_) - 1)
+        return _OpenCase(state, 0.0, summary, len(self.model.symbols_) - 1)
 
     def _to_fields(self) -> dict[str, Any]:
         cases = [self._blank, *self._cases.values()]  # so that no array is empty
@@ -177,7 +177,7 @@ class Stream(storage.Stored):
             "n_forgotten": self.n_forgotten,
             "names": list(self._cases),
             "states": join_rows(case.state for case in cases),
-            "p": np.stack([case.p for case in cases]),
+            "p_ends": [case.p_end for case in cases],
             "summaries": np.concatenate([case.summary for case in cases]),
             "lasts": [case.last for case in cases],
             "times": [case.times for case in cases],
@@ -192,6 +192,6 @@ class Stream(storage.Stored):
         for row, name in enumerate(kept["names"], 1):
             state, summary = take_rows(kept["states"], np.array([row])), kept["summaries"][[row]]
             stream._cases[name] = _OpenCase(
-                state, kept["p"][row], summary, kept["lasts"][row], kept["times"][row]
+                state, kept["p_ends"][row], summary, kept["lasts"][row], kept["times"][row]
             )
         return stream

@@ -142,7 +142,12 @@ class EventTask(PredictionTask):
     def evaluate(self, model: Model, data: Dataset, options: Options) -> Evaluation:
         if not (cases := all_cases(data)):
             raise FormatError(f"{data.name} has no cases to score")
-        return score_every_prefix(model, cases, completions=options.completions is not False)
+        found = score_every_prefix(model, cases, completions=options.completions is not False)
+        scored = [each.input for each in found.predictions]
+        n_running = sum(each.answer.is_running for each in found.predictions)
+        if n_running:
+            log.info("%s", spell_options(_statuses(scored, n_running)))
+        return found
 
 
 def _chosen_cases(opened: EventLog, options: Options) -> Iterable[Case]:
@@ -158,7 +163,7 @@ def _chosen_cases(opened: EventLog, options: Options) -> Iterable[Case]:
 
 
 def _statuses(cases: list[Case], n_running: int) -> str:
-    """What training took the cases to be."""
+    """What a model took the cases to be."""
     counts = f"Cases: {len(cases) - n_running:,} ended, {n_running:,} running"
     if all(case.ended is not None for case in cases):
         return f"{counts}."
