@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize
+from scipy.linalg.blas import dtrsv
 
 from structseq import _ext
 from structseq._util.parallel import map_threads
@@ -197,11 +198,11 @@ class _Curvature:
             self.gamma = 1 / slope_norm
         factors, gamma = np.zeros((n, 2), np.float32), self.gamma
         if order:
-            pairs = np.ix_(order, order)
-            inverse = np.linalg.inv(np.triu(self.sy[pairs]))
-            q = inverse @ sg[order]
-            middle = self.sy.diagonal()[order] * q + gamma * (self.yy[pairs] @ q - yg[order])
-            factors[order, 0], factors[order, 1] = -middle @ inverse, gamma * q
+            used = np.array(order)
+            r, y_products = self.sy[used[:, None], used], self.yy[used[:, None], used]
+            q = dtrsv(r, sg[used])  # which reads only the upper triangle
+            middle = r.diagonal() * q + gamma * (y_products @ q - yg[used])
+            factors[used, 0], factors[used, 1] = -dtrsv(r, middle, trans=True), gamma * q
         return -gamma, factors.ravel()
 
 

@@ -11,6 +11,7 @@ from structseq import CRF, ICRF, RBMCRF, load
 from structseq.model.chain import edges, second_order
 from structseq.model.chain.pairs import pair_marginals
 from structseq.model.chain.terms import flat_values
+from structseq.training.chain import support
 from structseq.training.objective import Loss, Objective
 
 
@@ -47,6 +48,7 @@ def test_sparse_edges_equal_the_whole_matrix(spread, constrained, order, monkeyp
     if order == "seen triples":
         order = 2
         monkeypatch.setattr(second_order, "_FEW_TRIPLES", 0)
+        monkeypatch.setattr(support, "MANY_LABELS", 5)  # and only seen transitions
     n_labels = 110 if order == 1 else 9
     X, y = walks(n_labels, n=120 if order == 1 else 12)
     y[0][0] = None

@@ -8,6 +8,16 @@
 # Underflow drops at most 1e-308 of the mass at a step. While every state that can be reached
 # receives more than this share, nothing that was dropped can come to matter.
 cdef double SAFE = 1e-130
+cdef double LOW = 1e-40, HIGH = 1e3  # a row of alpha is rescaled when its sum leaves this range
+
+
+cdef double least_in(const double* square, index n, index width) noexcept nogil:
+    cdef index i, j
+    cdef double least = INFINITY
+    for i in range(n):
+        for j in range(n):
+            least = min(least, square[i * width + j])
+    return least
 
 
 cdef class Lattice(Scratch):
@@ -20,7 +30,8 @@ cdef class Lattice(Scratch):
     cdef const double* fixed_edges  # the shared edges, if they are at hand without `write_edges`
     cdef SparseEdges sparse         # if not None, it takes the place of `edges` and `factors`
     cdef double* unary          # (length, width)
-    cdef double* alpha          # (length, width): p(y_t | scores up to t), or its log
+    cdef double least_factor    # of the shared exp(edges - shift), or 0 if that is not known
+    cdef double* alpha          # (length, width): a multiple of p(y_t | scores up to t), or its log
     cdef double* potential      # (length, width): exp(unary), scaled as alpha was
     cdef double* pairs          # (n_states, width)
     cdef double* transpose      # of the shared exp(edges)
@@ -59,6 +70,7 @@ cdef class Lattice(Scratch):
         self.edge_cache.clear(length)
         self.factor_cache.clear(length)
         self.has_transpose = self.has_read_sparse = False
+        self.least_factor = 0
 
     cdef unshare_edges(self, index longest):
         """From now on, each position has edges of its own."""
@@ -78,12 +90,15 @@ cdef class Lattice(Scratch):
     cdef inline const double* factors(self, index t) noexcept nogil:
         """exp(edges - shift), followed by the shift."""
         cdef double* entry
-        cdef const double* scores
         if self.factor_cache.claim(0 if self.shared else t, &entry):
-            scores = self.edges(t)
-            entry[self.area] = max(row_max(scores, self.area), -1e308)
-            row_exp(entry, scores, entry[self.area], self.area)
+            self.write_factors(self.edges(t), entry)
         return entry
+
+    cdef void write_factors(self, const double* edges, double* out) noexcept nogil:
+        out[self.area] = max(row_max(edges, self.area), -1e308)
+        row_exp(out, edges, out[self.area], self.area)
+        if self.shared:
+            self.least_factor = least_in(out, self.n_states, self.width)
 
     cdef inline bint uses_sparse(self) noexcept nogil:
         """Whether there are sparse edges. If so, they now hold the latest scores."""
@@ -161,11 +176,12 @@ cdef class Lattice(Scratch):
                 self.row[i] = before[i] * factors[i * self.width]
 
     cdef bint scaled_forward(self, double* result) noexcept nogil:
-        # alpha[t] = (alpha[t-1] @ exp(edge_t)) * exp(unary[t]), rescaled to sum to 1; the scales
-        # multiply to Z. Returns False as soon as that could lose mass.
+        # alpha[t] = (alpha[t-1] @ exp(edge_t)) * exp(unary[t]). Now and then, and at the end, a row
+        # is rescaled to sum to 1; the scales multiply to Z. Returns False as soon as that could
+        # lose mass.
         cdef index t, width = self.width
-        cdef double shift, scale = 1, log_z = 0, scales = 1
-        cdef double* unscaled = self.row  # alpha * scale; the next step need not wait for the sum
+        cdef double shift, total = 1, log_z = 0
+        cdef double* alpha
         cdef double* potential
         cdef double* reached
         if self.uses_sparse() and self.sparse.is_deep:
@@ -174,25 +190,25 @@ cdef class Lattice(Scratch):
             shift = row_max(self.unary + t * width, width)
             row_subtract(self.potential + t * width, self.unary + t * width, shift, width)
             log_z += shift
-        row_exp_in_place(self.potential, self.length * width)
+        row_exp(self.potential, self.potential, 0, self.length * width)
         row_fill(self.reached, 1, width)
         for t in range(self.length):
-            potential, reached = self.potential + t * width, self.reached + t % 2 * width
+            alpha, potential = self.alpha + t * width, self.potential + t * width
+            reached = self.reached + (t & 1) * width
             if t > 0:
-                log_z += self.step_forward(t, unscaled, reached)
-                row_scale(reached, reached, 1 / scale, width)
-                if row_least_allowed(reached, self.unary + t * width, width) < SAFE:
-                    if not self.close_unreachable(t):
-                        return False
-            scale = row_multiply(unscaled, reached, potential, 1, width)
-            if not scale >= SAFE:
-                return False
-            row_scale(self.alpha + t * width, unscaled, 1 / scale, width)
-            row_scale(potential, potential, 1 / scale, width)
-            scales *= scale
-            if not SAFE < scales < 1 / SAFE:  # one log serves many positions
-                log_z, scales = log_z + log(scales), 1
-        result[0] = log_z + log(scales)
+                log_z += self.step_forward(t, alpha - width, reached)
+                if not total * self.least_factor >= SAFE:  # which every state receives at least
+                    if row_least_allowed(reached, self.unary + t * width, width) < SAFE:
+                        if not self.close_unreachable(t):
+                            return False
+            total = row_multiply(alpha, reached, potential, 1, width)
+            if not LOW < total < HIGH or t == self.length - 1:
+                if not total >= SAFE:
+                    return False
+                row_scale(alpha, alpha, 1 / total, width)
+                row_scale(potential, potential, 1 / total, width)
+                log_z, total = log_z + log(total), 1
+        result[0] = log_z
         return True
 
     cdef inline double step_forward(self, index t, const double* before, double* out) noexcept nogil:
@@ -201,7 +217,7 @@ cdef class Lattice(Scratch):
             self.sparse.forward(before, out)
             return self.sparse.shift
         cdef const double* factors = self.factors(t)
-        rows_mix(out, before, 1, factors, self.n_states, self.width, t % 2)
+        rows_mix(out, before, 1, factors, self.n_states, self.width, t & 1)
         return factors[self.area]
 
     cdef bint close_unreachable(self, index t) noexcept nogil:
@@ -280,19 +296,16 @@ cdef class Lattice(Scratch):
         if self.uses_sparse():
             self.sparse.backward(ahead, out)
         else:
-            rows_mix(out, ahead, 1, self.transposed_factors(), self.n_states, self.width, t % 2)
+            rows_mix(out, ahead, 1, self.transposed_factors(), self.n_states, self.width, t & 1)
 
     cdef void sum_pairs(self) noexcept nogil:
         """Write sum_t p(y_{t-1}, y_t) in `pairs`: a matrix product, times exp(edges) once."""
-        cdef index i, width = self.width
+        cdef const double* ahead = self.potential + self.width
         if self.uses_sparse():
-            self.sparse.sum_pairs(self.alpha, self.potential + width, self.length - 1)
-            return
-        cdef const double* factors = self.factors(1)
-        for i in range(self.n_states):
-            rows_mix(self.row, self.alpha + i, width, self.potential + width, self.length - 1,
-                     width, False)
-            row_multiply(self.pairs + i * width, self.row, factors + i * width, 1, width)
+            self.sparse.sum_pairs(self.alpha, ahead, self.length - 1)
+        else:
+            rows_outer(self.pairs, self.factors(1), self.alpha, ahead, self.n_states,
+                       self.length - 1, self.width)
 
     cdef inline const double* transposed_factors(self) noexcept nogil:
         cdef index i, j, width = self.width
@@ -318,10 +331,11 @@ cdef class Lattice(Scratch):
 
     cdef inline void write_filtered(self, index t, double* out) noexcept nogil:
         """After `forward`, out = p(y_t | the scores up to t)."""
+        cdef const double* alpha = self.alpha + t * self.width
         if self.in_log_space:
-            softmax(out, self.alpha + t * self.width, self.width)
+            softmax(out, alpha, self.width)
         else:
-            memcpy(out, self.alpha + t * self.width, self.width * sizeof(double))
+            row_scale(out, alpha, 1 / row_sum(alpha, self.width), self.width)
 
     cdef double max_forward(self) noexcept nogil:
         """Viterbi's recursion, in alpha, with each row's maximum taken out. Returns the best."""

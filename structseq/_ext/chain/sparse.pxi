@@ -7,6 +7,9 @@
 #   BIOES:       the tags that close a span share a 0 into each tag that opens one
 #   order 2:     the states that end in one label share its transitions, and own edges are triples
 #
+# With order 2 and many labels, most shared edges are *free*: they have no weight, and no own edge
+# adds to them. Those form a small matrix, of groups by labels, which vectors multiply quickly.
+#
 # So a step of a recursion costs the groups' sums and the listed edges, and not states^2.
 #
 # Needs simd/rows.pxi.
@@ -112,10 +115,56 @@ cdef class EdgeList(Scratch):
         row_fill(self.gradient, 0, self.size)
 
 
+cdef class FreeEdges(Scratch):
+    """Shared edges that score 0. See `model.chain.edges.FreeEdges`."""
+
+    cdef const int32_t[::1] states, places
+    cdef const double[:, ::1] scores, factors
+    cdef index n_groups, width
+    cdef double* row
+
+    def __init__(self, edges):
+        self.states, self.places, self.scores, self.factors = edges
+        self.n_groups, self.width = edges.scores.shape
+        self.row = self.allocate(self.width)
+
+    cdef void forward(self, const double* by_group, double factor, double* out) noexcept nogil:
+        cdef index k
+        rows_mix(self.row, by_group, 1, &self.factors[0, 0], self.n_groups, self.width, False)
+        for k in range(self.states.shape[0]):
+            out[self.states[k]] += factor * self.row[k]
+
+    cdef void backward(self, const double* ahead, double factor, double* by_group) noexcept nogil:
+        cdef index k, group
+        row_fill(self.row, 0, self.width)
+        for k in range(self.states.shape[0]):
+            self.row[k] = factor * ahead[self.states[k]]
+        for group in range(self.n_groups):
+            by_group[group] += row_dot(&self.factors[group, 0], self.row, self.width)
+
+    cdef void best(self, const double* by_group, double* out) noexcept nogil:
+        cdef index k
+        rows_best(self.row, by_group, &self.scores[0, 0], self.n_groups, self.width)
+        for k in range(self.states.shape[0]):
+            out[self.states[k]] = max(out[self.states[k]], self.row[k])
+
+    cdef void scores_into(self, index j, double* by_group) noexcept nogil:
+        cdef index group
+        if self.places[j] >= 0:
+            for group in range(self.n_groups):
+                by_group[group] = self.scores[group, self.places[j]]
+
+    cdef void scores_from(self, index group, double* out) noexcept nogil:
+        cdef index k
+        for k in range(self.states.shape[0]):
+            out[self.states[k]] = self.scores[group, k]
+
+
 cdef class SparseEdges(Scratch):
     """See `model.chain.edges.ListedEdges`. The last group has the states that share no edge."""
 
     cdef EdgeList shared, own
+    cdef FreeEdges free                 # or None
     cdef Lists members                  # of each group
     cdef const int32_t[::1] groups      # of each state
     cdef const int32_t[::1] under       # for each own edge, the shared one that it adds to, or -1
@@ -133,6 +182,7 @@ cdef class SparseEdges(Scratch):
 
     def __init__(self, edges, index n_states):
         self.shared, self.own = EdgeList(edges.shared), EdgeList(edges.own)
+        self.free = None if edges.free is None else FreeEdges(edges.free)
         self.members, self.groups, self.under = Lists(edges.members), edges.groups, edges.under
         self.n_states, self.width = n_states, padded(n_states)
         self.n_groups = len(edges.members.starts)
@@ -157,7 +207,8 @@ cdef class SparseEdges(Scratch):
                 self.is_deep |= self.own.scores[e] < DEEPEST
                 scores[e] += self.shared.scores[under]
         self.shift = max(row_max(self.shared.scores, self.shared.size),
-                         row_max(self.own.scores, self.own.size), -1e308)
+                         row_max(self.own.scores, self.own.size),
+                         -1e308 if self.free is None else 0)
         self.shared.exponentiate(self.shift)
         self.own.exponentiate(self.shift)
         for e in range(self.own.n_edges):
@@ -170,6 +221,8 @@ cdef class SparseEdges(Scratch):
         """out[i] = edges[i, j]"""
         cdef index i
         row_fill(self.by_group, -INFINITY, padded(self.n_groups))
+        if self.free is not None:
+            self.free.scores_into(j, self.by_group)
         self.shared.write_scores(self.shared.arriving, j, self.by_group)
         row_fill(out + self.width - LANES, -INFINITY, LANES)
         for i in range(self.n_states):
@@ -179,6 +232,8 @@ cdef class SparseEdges(Scratch):
     cdef void scores_from(self, index i, double* out) noexcept nogil:
         """out[j] = edges[i, j]"""
         row_fill(out, -INFINITY, self.width)
+        if self.free is not None:
+            self.free.scores_from(self.groups[i], out)
         self.shared.write_scores(self.shared.leaving, self.groups[i], out)
         self.own.write_scores(self.own.leaving, i, out)
 
@@ -194,6 +249,8 @@ cdef class SparseEdges(Scratch):
         self.members.add_products(alpha, self.by_group)
         row_fill(out, 0, self.width)
         self.shared.arriving.add_products(self.by_group, out)
+        if self.free is not None:
+            self.free.forward(self.by_group, exp(-self.shift), out)
         row_scale(self.given, out, CANCELLED, self.width)
         self.own.arriving.add_products(alpha, out)
         if self.falls_short(out):
@@ -207,6 +264,8 @@ cdef class SparseEdges(Scratch):
         cdef index i
         row_fill(self.by_group, 0, padded(self.n_groups))
         self.shared.leaving.add_products(ahead, self.by_group)
+        if self.free is not None:
+            self.free.backward(ahead, exp(-self.shift), self.by_group)
         row_fill(out + self.width - LANES, 0, LANES)
         for i in range(self.n_states):
             out[i] = self.by_group[self.groups[i]]
@@ -296,8 +355,10 @@ cdef class SparseEdges(Scratch):
         for e in range(n_unsettled):
             self.unsettled[e] = e
         memcpy(self.line, alpha, self.width * sizeof(double))
+        self.take_leaders()
+        if self.free is not None:
+            self.free.best(self.by_group, out)
         while n_unsettled:
-            self.take_leaders()
             n_before, n_unsettled = n_unsettled, 0
             for k in range(n_before):
                 e = self.unsettled[k]
@@ -308,6 +369,8 @@ cdef class SparseEdges(Scratch):
                 elif score > out[j]:
                     self.unsettled[n_unsettled] = e
                     n_unsettled += 1
+            if n_unsettled:
+                self.take_leaders()
 
     cdef void take_leaders(self) noexcept nogil:
         """Move each group's highest entry of `line` to `by_group`, and mark its own edges."""

@@ -80,12 +80,23 @@ cdef double carry_back(Batch chain, index first, index length, const int32_t* co
                        const double[:, ::1] allowed, double* mass) noexcept nogil:
     cdef index step, j, width = chain.width
     cdef double* earlier = chain.reached  # idle once `forward` has ended, as `mass` is
+    cdef const double* alpha
     cdef double total = 0
     memcpy(mass, chain.posterior + (first + length - 1) * width, width * sizeof(double))
     for step in range(length - 1, 0, -1):
+        for j in range(chain.n_states):
+            mass[j] *= allowed[codes[step], j]
+        if chain.shared and not chain.in_log_space:  # all the states at once
+            alpha = chain.alpha + (first + step - 1) * width
+            chain.step_forward(first + step, alpha, earlier)
+            for j in range(chain.n_states):
+                mass[j] = mass[j] / earlier[j] if mass[j] > 0 else 0
+            chain.step_backward(first + step, mass, earlier)
+            row_multiply(mass, alpha, earlier, 1, width)
+            continue
         row_fill(earlier, 0, width)
         for j in range(chain.n_states):
-            if allowed[codes[step], j] and mass[j] > 0:
+            if mass[j] > 0:
                 row_fill(chain.row, 0, width)
                 chain.step_back(first + step, j)
                 row_add(earlier, earlier, chain.row, mass[j] / row_sum(chain.row, width), width)

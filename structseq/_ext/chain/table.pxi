@@ -7,7 +7,10 @@
 
 cdef enum:
     MOST_WAITING = 64
-    SINGLES_AHEAD = 64  # as AHEAD is for rows
+    # How far ahead of its use memory is asked for. The lists have so many spare entries.
+    ROWS_AHEAD = 16
+    SINGLES_AHEAD = 160
+    TOKENS_AHEAD = 96
 
 
 cdef class Placement:
@@ -61,10 +64,10 @@ cdef class Table(Scratch):
             return
         with nogil:
             self.count_weights(term, ids, indptr[n_tokens])
-        self.row_starts = <int32_t*>self.allocate((self.n_rows + AHEAD) // 2 + 1)
+        self.row_starts = <int32_t*>self.allocate((self.n_rows + ROWS_AHEAD) // 2 + 1)
         self.single_slots = <int32_t*>self.allocate(self.n_singles + SINGLES_AHEAD // 2)
         self.single_cells = <uint32_t*>self.single_slots + self.n_singles + SINGLES_AHEAD
-        memset(self.row_starts + self.n_rows, 0, AHEAD * sizeof(int32_t))
+        memset(self.row_starts + self.n_rows, 0, ROWS_AHEAD * sizeof(int32_t))
         memset(self.single_slots + self.n_singles, 0, SINGLES_AHEAD * sizeof(int32_t))
         if self.valued:
             self.row_values = self.allocate(self.n_rows + 1)
@@ -134,6 +137,8 @@ cdef class Table(Scratch):
         cdef const double* values = self.single_values
         cdef index t, k
         for t in range(length):
+            PREFETCH(self.row_bounds + min(first + t + TOKENS_AHEAD, self.n_tokens))
+            PREFETCH(self.single_bounds + min(first + t + TOKENS_AHEAD, self.n_tokens))
             self.gather_rows(weights, first + t, 0, self.width, out + t * self.width)
         for k in range(self.single_bounds[first], self.single_bounds[first + length]):
             PREFETCH(weights + slots[k + SINGLES_AHEAD])
@@ -161,6 +166,9 @@ cdef class Table(Scratch):
         """Write one token's scores in `width` columns from `first`."""
         cdef uint32_t column, origin = self.cell(token, first)
         cdef index k
+        if not self.n_rows + self.n_singles:  # spares a look at the bounds, far from the cache
+            memcpy(out, weights + self.constant + first, width * sizeof(double))
+            return
         self.gather_rows(weights, token, first, width, out)
         for k in range(self.single_bounds[token], self.single_bounds[token + 1]):
             column = self.single_cells[k] - origin  # an earlier column wraps round, and is large
@@ -172,6 +180,9 @@ cdef class Table(Scratch):
         """The transpose of `gather`, applied to factor * row and added on the grid."""
         cdef uint32_t column, origin = self.cell(token, first)
         cdef index k
+        if not self.n_rows + self.n_singles:
+            row_add_on_grid(gradient + self.constant + first, row, factor, rounder, width)
+            return
         self.scatter_rows(gradient, token, first, width, row, factor, rounder)
         for k in range(self.single_bounds[token], self.single_bounds[token + 1]):
             column = self.single_cells[k] - origin
@@ -185,15 +196,14 @@ cdef class Table(Scratch):
         cdef index k = self.row_bounds[token]
         rows_gather(out, weights + self.constant + first, weights + first, self.row_starts + k,
                     self.row_values + k if self.valued else NULL,
-                    self.row_bounds[token + 1] - k, width)
+                    self.row_bounds[token + 1] - k, width, ROWS_AHEAD)
 
     cdef inline void scatter_rows(self, double* gradient, index token, index first, index width,
                                   const double* row, double factor, double rounder) noexcept nogil:
         cdef index k = self.row_bounds[token]
-        row_add_on_grid(gradient + self.constant + first, row, factor, rounder, width)
-        rows_scatter(row, factor, rounder, gradient + first, self.row_starts + k,
-                     self.row_values + k if self.valued else NULL,
-                     self.row_bounds[token + 1] - k, width)
+        rows_scatter(row, factor, rounder, gradient + self.constant + first, gradient + first,
+                     self.row_starts + k, self.row_values + k if self.valued else NULL,
+                     self.row_bounds[token + 1] - k, width, ROWS_AHEAD)
 
     cdef inline double single_value(self, index k) noexcept nogil:
         return self.single_values[k] if self.valued else 1.0

@@ -228,7 +228,7 @@ cdef class FeatureExpert(Features):
         for window in range(self.n_windows):
             self.read_labels(window)
             rows_gather(self.inputs + window * width, self.drive + window * width,
-                        &self.weights[0], self.starts, NULL, self.n_offsets, width)
+                        &self.weights[0], self.starts, NULL, self.n_offsets, width, 0)
         self.has_inputs = True
 
     cdef void update_inputs(self) noexcept nogil:
@@ -263,7 +263,7 @@ cdef class FeatureExpert(Features):
             if start < stop:
                 scores = self.field + start * width
                 rows_gather(scores, scores, self.by_feature + (j + start - t) * width,
-                            self.flipped, self.signs, n_flipped, (stop - start) * width)
+                            self.flipped, self.signs, n_flipped, (stop - start) * width, 0)
             j = self.run_ends[j]
 
     cdef inline index list_flipped(self, index window) noexcept nogil:
@@ -282,8 +282,8 @@ cdef class FeatureExpert(Features):
         for window in range(self.n_windows):
             chances = self.chances + window * self.width
             self.read_labels(window)
-            rows_scatter(chances, factor, rounder, self.total, self.starts, NULL, self.n_offsets,
-                         self.width)
+            rows_scatter(chances, factor, rounder, NULL, self.total, self.starts, NULL,
+                         self.n_offsets, self.width, 0)
             self.count_drive(window, chances, factor, rounder)
 
 

@@ -4,7 +4,7 @@
 
 #if defined(__GNUC__)
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 8")
+#define UNROLLED _Pragma("GCC unroll 12")
 #define PREFETCH(address) __builtin_prefetch(address)
 
 #elif defined(_MSC_VER) && defined(_M_X64)

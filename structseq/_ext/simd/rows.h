@@ -22,22 +22,38 @@ INLINE double lanes_sum(vec v) {
 INLINE double lanes_max(vec v) {
     double x[LANES];
     AT(x) = v;
-    UNROLLED for (int i = 1; i < LANES; i++) x[0] = x[0] > x[i] ? x[0] : x[i];
+    UNROLLED for (int i = 1; i < LANES; i++) v = LARGER(v, splat(x[i])); /* scalars would branch */
+    AT(x) = v;
     return x[0];
 }
 
-/* exp(x) = 2^n exp(r) with |r| <= log(2) / 2, by Taylor's series; 0 below -700. For x < 700. */
-INLINE vec vec_exp(vec x) {
+/* x = exp(x) for a few vectors, taken side by side, since each is a long chain of steps.
+ *
+ * exp(x) = 2^n exp(r) with |r| <= log(2) / 2. The polynomial is Taylor's, economised by Chebyshev's
+ * to an error of 2e-17 there. The result is 0 below -700. For x < 700. */
+#define MOST_EXPS 4
+INLINE void vecs_exp(vec *x, int count) {
+    static const double series[] = {
+        2.5105215165649368e-08, 2.7620086491464514e-07, 2.75572554044176e-06, 2.4801521299750923e-05,
+        1.9841269874817515e-04, 1.388888891721154e-03,  8.333333333326136e-03, 4.166666666662413e-02,
+        1.666666666666667e-01,  5.000000000000001e-01,  1,                     1};
     const double magic = 6755399441055744.0 + 1023; /* leaves n + 1023 in the lowest bits */
-    vec shifted = x * 1.4426950408889634 + magic, n = shifted - magic;
-    vec r = x - n * 6.93147180369123816490e-01 - n * 1.90821492927058770002e-10;
-    vec r2 = r * r, r4 = r2 * r2;
-    vec low = (1 + r) + r2 * (1. / 2 + r * (1. / 6));
-    vec middle = (1. / 24 + r * (1. / 120)) + r2 * (1. / 720 + r * (1. / 5040));
-    vec high = (1. / 40320 + r * (1. / 362880)) + r2 * (1. / 3628800 + r * (1. / 39916800));
-    vec series = low + r4 * (middle + r4 * (high + r4 * (1. / 479001600)));
-    vec power = vec_of(bits_of(shifted) << 52); /* those bits become the exponent */
-    return WHERE(x < -700.0, splat(0), series * power);
+    vec r[MOST_EXPS], power[MOST_EXPS];
+    UNROLLED for (int v = 0; v < count; v++) {
+        vec shifted = x[v] * 1.4426950408889634 + magic;
+        power[v] = vec_of(bits_of(shifted) << 52); /* those bits become the exponent */
+        r[v] = x[v] - (shifted - magic) * 0.6931471805599453;
+    }
+    vec sum[MOST_EXPS];
+    UNROLLED for (int v = 0; v < count; v++) sum[v] = splat(series[0]);
+    UNROLLED for (int k = 1; k < 12; k++)
+        UNROLLED for (int v = 0; v < count; v++) sum[v] = sum[v] * r[v] + series[k];
+    UNROLLED for (int v = 0; v < count; v++) x[v] = WHERE(x[v] < -700.0, splat(0), sum[v] * power[v]);
+}
+
+INLINE vec vec_exp(vec x) {
+    vecs_exp(&x, 1);
+    return x;
 }
 
 INLINE void row_fill(double *out, double value, ptrdiff_t width) {
@@ -100,20 +116,15 @@ INLINE double row_least_allowed(const double *a, const double *scores, ptrdiff_t
 
 /* out = exp(a - shift); returns its sum */
 INLINE double row_exp(double *out, const double *a, double shift, ptrdiff_t width) {
-    vec sum = {0};
-    EACH(j, width) sum += AT(out + j) = vec_exp(AT(a + j) - shift);
-    return lanes_sum(sum);
-}
-
-/* a = exp(a). Each exp is a long chain of steps, so two at a time keep the processor busy. */
-INLINE void row_exp_in_place(double *a, ptrdiff_t width) {
+    vec sum = {0}, x[MOST_EXPS];
     ptrdiff_t j = 0;
-    for (; j + LANES < width; j += 2 * LANES) {
-        vec first = vec_exp(AT(a + j)), second = vec_exp(AT(a + j + LANES));
-        AT(a + j) = first;
-        AT(a + j + LANES) = second;
+    for (; j + MOST_EXPS * LANES <= width; j += MOST_EXPS * LANES) {
+        UNROLLED for (int v = 0; v < MOST_EXPS; v++) x[v] = AT(a + j + v * LANES) - shift;
+        vecs_exp(x, MOST_EXPS);
+        UNROLLED for (int v = 0; v < MOST_EXPS; v++) sum += AT(out + j + v * LANES) = x[v];
     }
-    if (j < width) AT(a + j) = vec_exp(AT(a + j));
+    for (; j < width; j += LANES) sum += AT(out + j) = vec_exp(AT(a + j) - shift);
+    return lanes_sum(sum);
 }
 
 INLINE void row_sigmoid(double *a, ptrdiff_t width) {
@@ -163,6 +174,23 @@ static inline void rows_mix(double *out, const double *weights, ptrdiff_t step, 
                HELD OF(out) = held[v] + odd[v];)
 }
 
+/* out[i, j] = factors[i, j] * sum_t a[t, i] * b[t, j], for the first `n_rows` values of i. Narrow
+ * rows are made two at a time, which halves the loads of b. */
+static inline void rows_outer(double *out, const double *factors, const double *a, const double *b,
+                              ptrdiff_t n_rows, ptrdiff_t count, ptrdiff_t width) {
+    BY_COLUMNS(for (ptrdiff_t i = 0; i < n_rows; i += n <= 6 ? 2 : 1) {
+        ptrdiff_t twin = i + 1 < n_rows ? i + 1 : i;
+        vec held[n]; vec other[n];
+        HELD held[v] = other[v] = splat(0);
+        for (ptrdiff_t t = 0; t < count * width; t += width) HELD {
+            held[v] += a[t + i] * OF(b + t);
+            if (n <= 6) other[v] += a[t + twin] * OF(b + t);
+        }
+        HELD OF(out + i * width) = held[v] * OF(factors + i * width);
+        if (n <= 6) HELD OF(out + twin * width) = other[v] * OF(factors + twin * width);
+    })
+}
+
 /* out = max_i (scores[i] + rows[i]) */
 static inline void rows_best(double *out, const double *scores, const double *rows,
                              ptrdiff_t count, ptrdiff_t width) {
@@ -173,10 +201,9 @@ static inline void rows_best(double *out, const double *scores, const double *ro
 }
 
 /* A table is larger than the cache, and a token has too few rows for the processor to see far
- * ahead. So each row asks for a later one: `starts` must have AHEAD more entries than are used. */
-#define AHEAD 16
-#define ASK_AHEAD(i) \
-    HELD if (v * LANES % 8 == 0) PREFETCH(table + starts[(i) + AHEAD] + column + v * LANES)
+ * ahead. So a row may ask for the one `ahead` of it, if `starts` has so many more entries. */
+#define ASK_AHEAD(i)                                                                              \
+    if (ahead) HELD if (v * LANES % 8 == 0) PREFETCH(table + starts[(i) + ahead] + column + v * LANES)
 #define GATHER(FACTOR)                                                                            \
     BY_COLUMNS(vec held[n]; HELD held[v] = OF(base);                                              \
                for (ptrdiff_t i = 0; i < count; i++) {                                            \
@@ -188,7 +215,7 @@ static inline void rows_best(double *out, const double *scores, const double *ro
 /* out = base + sum_i values[i] * (the row at table + starts[i]). No values means all 1. */
 static inline void rows_gather(double *out, const double *base, const double *table,
                                const int32_t *starts, const double *values, ptrdiff_t count,
-                               ptrdiff_t width) {
+                               ptrdiff_t width, int ahead) {
     if (values) {
         GATHER(values[i])
     } else {
@@ -196,22 +223,19 @@ static inline void rows_gather(double *out, const double *base, const double *ta
     }
 }
 
-/* The transpose of rows_gather, on the grid. */
-static inline void rows_scatter(const double *row, double factor, double rounder, double *table,
-                                const int32_t *starts, const double *values, ptrdiff_t count,
-                                ptrdiff_t width) {
-    if (values) {
-        for (ptrdiff_t i = 0; i < count; i++) {
-            PREFETCH(table + starts[i + AHEAD]);
-            row_add_on_grid(table + starts[i], row, factor * values[i], rounder, width);
-        }
-    } else if (count) {
-        BY_COLUMNS(vec held[n]; HELD held[v] = ON_GRID(OF(row) * factor, rounder);
-                   for (ptrdiff_t i = 0; i < count; i++) {
-                       double *target = table + starts[i];
-                       ASK_AHEAD(i);
-                       HELD OF(target) += held[v];
-                   })
+/* The transpose of rows_gather, on the grid. There may be no `base`. */
+static inline void rows_scatter(const double *row, double factor, double rounder, double *base,
+                                double *table, const int32_t *starts, const double *values,
+                                ptrdiff_t count, ptrdiff_t width, int ahead) {
+    BY_COLUMNS(vec held[n]; HELD held[v] = ON_GRID(OF(row) * factor, rounder);
+               if (base) HELD OF(base) += held[v];
+               if (!values) for (ptrdiff_t i = 0; i < count; i++) {
+                   double *target = table + starts[i];
+                   ASK_AHEAD(i);
+                   HELD OF(target) += held[v];
+               })
+    if (values) for (ptrdiff_t i = 0; i < count; i++) {
+        PREFETCH(table + starts[i + ahead]);
+        row_add_on_grid(table + starts[i], row, factor * values[i], rounder, width);
     }
 }
-

@@ -10,7 +10,7 @@ import numpy as np
 ctypedef Py_ssize_t index
 
 cdef extern from "simd/rows.h" nogil:
-    const int LANES, AHEAD
+    const int LANES
     void PREFETCH(const void* address)
     double ON_GRID(double x, double rounder)
     void row_fill(double* out, double value, index width)
@@ -20,7 +20,6 @@ cdef extern from "simd/rows.h" nogil:
     double row_sum(const double* a, index width)
     double row_dot(const double* a, const double* b, index width)
     void row_subtract(double* out, const double* a, double amount, index width)
-    void row_exp_in_place(double* a, index width)
     double row_max(const double* a, index width)
     void row_maximum(double* out, const double* a, const double* b, index width)
     double row_least_allowed(const double* a, const double* scores, index width)
@@ -29,11 +28,14 @@ cdef extern from "simd/rows.h" nogil:
     void row_add_on_grid(double* out, const double* a, double factor, double rounder, index width)
     void rows_mix(double* out, const double* weights, index step, const double* rows,
                   index count, index width, bint backwards)
+    void rows_outer(double* out, const double* factors, const double* a, const double* b,
+                    index n_rows, index count, index width)
     void rows_best(double* out, const double* scores, const double* rows, index count, index width)
     void rows_gather(double* out, const double* base, const double* table, const int32_t* starts,
-                     const double* values, index count, index width)
-    void rows_scatter(const double* row, double factor, double rounder, double* table,
-                      const int32_t* starts, const double* values, index count, index width)
+                     const double* values, index count, index width, int ahead)
+    void rows_scatter(const double* row, double factor, double rounder, double* base,
+                      double* table, const int32_t* starts, const double* values, index count,
+                      index width, int ahead)
 
 
 cpdef index padded(index n) noexcept nogil:

@@ -58,6 +58,18 @@ cdef inline double sum_of(double* terms, index n) noexcept nogil:
     return row_sum(terms, padded(n))
 
 
+def exact_sum(const double[::1] terms):
+    """The sum, and what rounding took from it, by Knuth's two-sum."""
+    cdef index k
+    cdef double total = 0, lost = 0, term, before, taken
+    for k in range(terms.shape[0]):
+        before, term = total, terms[k]
+        total = before + term
+        taken = total - before
+        lost += (before - (total - taken)) + (term - taken)
+    return [total, lost] if fabs(total) < INFINITY else [total]
+
+
 def measure(index start, index stop, const double[::1] x, const double[::1] gradient,
             const double[::1] scales, const double[::1] l1):
     """The sums of squares of the weights and of their slopes, and how many weights are not 0."""

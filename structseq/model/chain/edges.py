@@ -10,6 +10,7 @@ from structseq.model.chain.ties import NONE
 # What the sparse recursion pays for an edge and for a state, against one cell of a whole matrix.
 _EDGE_COST = 5
 _STATE_COST = 32
+_MOST_LANES = 8  # of any instruction set's vectors
 
 
 class Edges(NamedTuple):
@@ -42,6 +43,24 @@ class EdgeList(NamedTuple):
         return cls(previous, current, cells, arriving, leaving)
 
 
+class FreeEdges(NamedTuple):
+    """Shared edges that have no weight and no own edge, as matrices of groups by states."""
+
+    states: np.ndarray  # that have a column
+    places: np.ndarray  # each state's column, or `NONE`
+    scores: np.ndarray  # 0 for an edge, and else -inf
+    factors: np.ndarray  # exp(scores)
+
+    @classmethod
+    def of(cls, edges: Edges, n_groups: int, n_states: int) -> Self:
+        states, columns = np.unique(edges.current, return_inverse=True)
+        places = np.full(n_states, NONE, np.int32)
+        places[states] = np.arange(len(states))
+        scores = np.full((n_groups, len(states) + -len(states) % _MOST_LANES), -np.inf)
+        scores[edges.previous, columns] = 0
+        return cls(states.astype(np.int32), places, scores, np.exp(scores))
+
+
 class ListedEdges(NamedTuple):
     """A step from state i to j scores the `shared` edge from i's group to j, plus i's `own` to j.
 
@@ -53,9 +72,12 @@ class ListedEdges(NamedTuple):
     shared: EdgeList
     own: EdgeList
     under: np.ndarray  # for each own edge, the shared one that it adds to, or `NONE`
+    free: FreeEdges | None  # further shared edges
 
     @classmethod
-    def of(cls, groups: np.ndarray, shared: Edges, own: Edges) -> Self | None:
+    def of(
+        cls, groups: np.ndarray, shared: Edges, own: Edges, free: Edges | None = None
+    ) -> Self | None:
         """None if the whole matrix is quicker. A state whose group is `NONE` shares no edge."""
         n_states, n_groups = len(groups), int(groups.max()) + 2
         if not _is_quicker(len(shared.cells) + len(own.cells), n_states):
@@ -69,11 +91,13 @@ class ListedEdges(NamedTuple):
             shared=EdgeList.of(shared, n_groups, n_states),
             own=EdgeList.of(own, n_states, n_states),
             under=numbers[groups[own.previous], own.current],
+            free=FreeEdges.of(free, n_groups, n_states) if free and len(free.cells) else None,
         )
 
     @property
     def cost(self) -> int:
-        return sparse_cost(len(self.shared.cells) + len(self.own.cells), len(self.groups))
+        listed = sparse_cost(len(self.shared.cells) + len(self.own.cells), len(self.groups))
+        return listed + (0 if self.free is None else self.free.scores.size)
 
 
 def sparse_cost(n_edges: int, n_states: int) -> int:

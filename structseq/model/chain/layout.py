@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from structseq._ext.portable import Placement, Table
 
 _ROW_FILL = 4  # a whole row is quicker than its weights once it has one in so many
-_HOT_ROW_FILL = 13  # the same for an attribute whose row will be in the cache
-_HOT_ROW, _HOT_SINGLE = 60, 4  # occurrences
+_HOT_ROW_FILL = 9  # the same for an attribute whose row will be in the cache
+_HOT_ROW, _HOT_SINGLE = 100, 8  # occurrences
 _SLOTS_A_WEIGHT = 10  # padding costs memory too, but far less than a weight that is trained
 
 

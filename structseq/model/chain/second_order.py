@@ -103,15 +103,18 @@ class PairStates(LabelStates):
         allowed = (
             np.ones(k * k, bool) if self.forbidden is None else ~self.forbidden[:k, :k].ravel()
         )
-        steps = np.flatnonzero(allowed)
         triples = edges.columns[edges.columns >= k * k]
         firsts, thirds = np.divmod(triples - k * k, k)
         lasts = k * (self.pairs[firsts] % k) + thirds
         own = state_of_pair[firsts], reached[lasts], triples
+        is_listed = np.zeros(k * k, bool)
+        is_listed[np.concatenate([self.pairs, lasts, edges.columns[edges.columns < k * k]])] = True
+        shared, free = np.flatnonzero(allowed & is_listed), np.flatnonzero(allowed & ~is_listed)
         return ListedEdges.of(
             groups=label,
-            shared=Edges(steps // k, reached[steps], steps),
+            shared=Edges(shared // k, reached[shared], shared),
             own=Edges(*(each[allowed[lasts]] for each in own)),
+            free=Edges(free // k, reached[free], free),
         )
 
     @cached_property

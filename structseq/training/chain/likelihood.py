@@ -171,7 +171,7 @@ class Evaluator:
                     f"sequence {np.argmax(np.isinf(losses))} has no labelling that obeys the "
                     "constraints. Correct the labels, or train without the constraints."
                 )
-        return _exact_sum(losses * bound.sample_weight)
+        return scorer.layout.kernels.exact_sum(losses * bound.sample_weight)
 
     def collect(self, gains: np.ndarray) -> np.ndarray:
         """The gradient that has been added since the last call."""
@@ -282,16 +282,6 @@ def total_loss(parts: Iterable[float]) -> float:
         return math.fsum(parts)
     except (OverflowError, ValueError):  # a step that went much too far
         return sum(parts)
-
-
-def _exact_sum(values: np.ndarray) -> list[float]:
-    """The sum, and what rounding took from it."""
-    numbers = values.tolist()
-    total = total_loss(numbers)
-    if not math.isfinite(total):
-        return [total]
-    numbers.append(-total)
-    return [total, math.fsum(numbers)]
 
 
 def _work(bound: Bound) -> float:
