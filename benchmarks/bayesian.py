@@ -16,7 +16,8 @@ from structseq.datasets.cache import fetch
 from structseq.features import ReferenceFeatures
 
 PENALTIES = 0.1, 0.3, 1, 3, 10
-FIRST, MORE = 30, 30  # references that are labelled at the start, and then chosen
+FIRST = 30  # references that are labelled at the start
+MORE_TOKENS = 750  # that are then chosen, in about 30 references
 
 
 def new_crf(c2=1.0):
@@ -70,24 +71,21 @@ def styles():
 
 
 def labelling(split):
-    """Accuracy after more labels: by rank, or as many references or tokens at random."""
+    """Accuracy after as many more tokens are labelled, by each way to choose the references."""
     X, y, *test = load_cora(split)
-    first, lengths = np.arange(FIRST), np.array([len(tokens) for tokens in X])
-    ranker = BayesianTagger(new_crf()).fit(*at(first, X, y))
-    ranked = FIRST + np.array(ranker.rank_for_labelling(X[FIRST:])[:MORE])
-
-    def accuracy(more):
-        return 100 * new_crf().fit(*at([*first, *more], X, y)).score(*test)
-
-    rng = np.random.default_rng(split)
-    orders = [rng.permutation(np.arange(FIRST, len(X))) for _ in range(3)]
-    as_long = [order[np.cumsum(lengths[order]) <= lengths[ranked].sum()] for order in orders]
-    return (
-        accuracy([]),
-        accuracy(ranked),
-        np.mean([accuracy(order[:MORE]) for order in orders]),
-        np.mean(list(map(accuracy, as_long))),
-    )
+    first, pool = at(range(FIRST), X, y), X[FIRST:]
+    lengths, crf = np.array(list(map(len, pool))), new_crf().fit(*first)
+    orders = {
+        "at random": np.random.default_rng(split).permutation(len(pool)),
+        "least confident": np.argsort(crf.log_likelihood(pool, crf.predict(pool)) / lengths),
+        "CRF": crf.rank_for_labelling(pool),
+        "BayesianTagger": BayesianTagger(new_crf()).fit(*first).rank_for_labelling(pool),
+    }
+    scores = {"before": 100 * crf.score(*test)}
+    for name, order in orders.items():
+        more = FIRST + np.array(order)[np.cumsum(lengths[order]) <= MORE_TOKENS]
+        scores[name] = 100 * new_crf().fit(*at([*range(FIRST), *more], X, y)).score(*test)
+    return scores
 
 
 if __name__ == "__main__":
@@ -95,7 +93,7 @@ if __name__ == "__main__":
     if "styles" in wanted:
         styles()
     if "labelling" in wanted:
-        found = np.array([labelling(split) for split in range(5)])
-        names = "before", "ranked", "random, as many references", "random, as many tokens"
-        for name, column in zip(names, found.T, strict=True):
+        found = [labelling(split) for split in range(5)]
+        for name in found[0]:
+            column = np.array([scores[name] for scores in found])
             print(f"{name}: {column.mean():.2f}, by split {column.round(1)}")

@@ -138,10 +138,11 @@ class FittedBayesianTagger(FittedExactTagger):
         noise, ignorance = rows.batch.split(found.noise), rows.batch.split(found.ignorance)
         return list(map(Uncertainty, noise, ignorance))
 
-    def rank_for_labelling(self, X: Sequences) -> list[int]:
-        """The sequences' numbers, from the most total ignorance to the least."""
-        totals = [-each.ignorance.sum() for each in self.predict_uncertainty(X)]
-        return np.argsort(totals, kind="stable").tolist()
+    def _doubts(self, X: Sequences) -> list[np.ndarray]:
+        """The ignorance, on the scale of the whole entropy, since calibration shrinks it."""
+        found = self.predict_uncertainty(X)
+        noise, ignorance = (sum(each[part].sum() for each in found) for part in (0, 1))
+        return [each.ignorance * (1 + noise / (ignorance or 1)) for each in found]
 
     def _new_squares(self, X: list[Any], rows: Rows) -> np.ndarray:
         """For each token, the sum of the squared values of its attributes that have no weights."""

@@ -86,9 +86,12 @@ class FittedTagger(Stored):
     def rank_for_labelling(self, X: Sequences) -> list[int]:
         """The indices of the sequences, the most instructive first."""
         sequences = list(iterate(X, "X"))
-        doubts = list(map(entropies, self.predict_marginals(sequences)))
         tokens = (tokens_in(each, number, named=False) for number, each in enumerate(sequences))
-        return list(most_instructive(tokens, doubts))
+        return list(most_instructive(tokens, self._doubts(sequences)))
+
+    def _doubts(self, X: Sequences) -> list[np.ndarray]:
+        """For each token, how much its label would teach, in nats."""
+        return list(map(entropies, self.predict_marginals(X)))
 
     def posterior(self, rows: Rows, fixed: Targets | None = None) -> Posterior:
         """The model's posterior, under this tagger's settings."""
