@@ -21,3 +21,9 @@ def fit_logistic(rows: np.ndarray, labels: np.ndarray, usual: np.ndarray) -> np.
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def logit(probabilities: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The log odds, kept between two bounds."""
+    kept = np.clip(probabilities, *sigmoid(np.array([low, high])))
+    return np.log(kept / (1 - kept))

@@ -11,13 +11,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq._util.logistic import fit_logistic, sigmoid
+from structseq._util.logistic import fit_logistic, logit, sigmoid
 from structseq.storage import Stored
 
 _N_QUANTILES = 1000
 _FEWEST_LEAKS = 3  # none among n spans shows, with 95 % confidence, a rate below 3 / n
 
-_RANGE = sigmoid(np.array([-12.0, 2.0]))  # of the probabilities that are told apart
+_RANGE = -12.0, 2.0  # of the log odds that are told apart
 _BEYOND_TEXT = -8.0  # the log odds of a neighbour that is not there
 _HASH_MASK = 2**24 - 1
 _FEWEST_USES = 2  # of a word that is counted
@@ -152,8 +152,8 @@ def _facts(words: list[str]) -> np.ndarray:
 
 
 def _rows(facts: np.ndarray, inside: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    inside, counts = inside.clip(*_RANGE), np.where(counts >= _FEWEST_USES, counts, 0)
-    odds = np.concatenate([[_BEYOND_TEXT], np.log(inside / (1 - inside)), [_BEYOND_TEXT]])
+    counts = np.where(counts >= _FEWEST_USES, counts, 0)
+    odds = np.concatenate([[_BEYOND_TEXT], logit(inside, *_RANGE), [_BEYOND_TEXT]])
     neighbours = np.sort([odds[:-2], odds[2:]], axis=0)
     is_caseless = facts[:, 1] * (not facts[:, 2].any())
     places = np.arange(len(facts))

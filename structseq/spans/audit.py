@@ -14,15 +14,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from structseq._util.logistic import fit_logistic, sigmoid
+from structseq._util.logistic import fit_logistic, logit, sigmoid
 from structseq.data.document import Document, DoubtfulSpan, GivenSpan, TextSpan
-from structseq.spans.model import TokenMarginals, log_odds
+from structseq.spans.model import TokenMarginals
 
 Problem = Literal["missing", "spurious", "label", "boundary"]
 Phrase = tuple[str, ...]
 
 # The log odds of a fault, where agreement was as likely as not. Overlooking is the usual slip.
-_SLIPS = {"missing": -1.5, "label": -4.5, "boundary": -4.5, "spurious": -3.0}
+_SLIPS = {"missing": -1.5, "label": -4.5, "boundary": -4.5, "spurious": -4.0}
 _SUREST = 9.0  # of the model's log odds
 # The weights that a small corpus keeps: of the model's log odds, and of each log count of like
 # cases that agree and that do not.
@@ -100,6 +100,7 @@ def _cases(
 ) -> Iterator[_Case]:
     agreed = set(true) & {span[:3] for span in predicted}
     unmatched, document = _Marks([span for span in true if span not in agreed]), tokens.document
+    text, inside = document.text, np.pad(tokens.inside, 1)
     for span in predicted:
         near = [span[:3]] if span[:3] in agreed else unmatched.touching(span.start, span.end)
         first, stop = _token_range(document, span.start, span.end)
@@ -107,15 +108,18 @@ def _cases(
             continue
         distances = [abs(each[0] - span.start) + abs(each[1] - span.end) for each in near]
         given = near[distances.index(min(distances))] if near else None
-        chances = np.array([span.confidence, tokens.inside[first:stop].max()])
-        odds, is_upper = log_odds(chances).clip(-_SUREST, _SUREST), span.text.isupper()
+        beside = max(inside[first], inside[stop + 1])
+        chances = np.array([span.confidence, tokens.inside[first:stop].max(), beside])
+        odds, is_upper = logit(chances, -_SUREST, _SUREST), span.text.isupper()
+        is_in_compound = "-" in (text[span.start - 1 : span.start], text[span.end : span.end + 1])
         phrase = _phrase(document, first, stop)
         before, after = _phrase(document, first - 1, first), _phrase(document, stop, stop + 1)
         likenesses: list[Hashable] = [
             *((phrase, span.label), (phrase, record), (phrase[-1], record), record),
             *(before, after, (is_upper, after)),
         ]
-        yield _Case(record, span, given, [*odds, 1, np.log(len(phrase)), is_upper], likenesses)
+        shape = np.log(len(phrase)), np.log1p(first), is_upper, is_in_compound
+        yield _Case(record, span, given, [*odds, 1, *shape], likenesses)
 
 
 def _surprises(problem: Problem, against: list[_Case], agreeing: list[_Case]) -> Iterator[Suspect]:
@@ -134,7 +138,7 @@ def _surprises(problem: Problem, against: list[_Case], agreeing: list[_Case]) ->
         return [*case.evidence, *np.log1p([counts[key] - (key[1] == own_side) for key in keys])]
 
     rows = np.array(list(map(row, cases, agrees)))
-    usual = [_USUAL_MODEL, _USUAL_MODEL, 0, 0, 0, *_USUAL_COUNTS * len(cases[0].likenesses)]
+    usual = [_USUAL_MODEL, _USUAL_MODEL, *[0] * 6, *_USUAL_COUNTS * len(cases[0].likenesses)]
     scores = rows[: len(against)] @ fit_logistic(rows, np.array(agrees), np.array(usual))
     for case, chance in zip(against, sigmoid(scores + _SLIPS[problem]).tolist(), strict=True):
         span, proposal = case.given or case.predicted[:3], case.given and case.predicted[:3]
@@ -165,7 +169,7 @@ def _spurious(
     counts = _count_marked({each[2] for each in passed_over}, true, [t.document for t in tokens])
     for record, span, phrase, inside in passed_over:
         precedent = np.log((counts[phrase, False] + 1) / max(counts[phrase, True], 1)).clip(-3, 3)
-        doubt = -2 * _USUAL_MODEL * log_odds(inside).clip(-_SUREST, _SUREST)
+        doubt = -2 * _USUAL_MODEL * logit(inside, -_SUREST, _SUREST)
         chance = float(sigmoid(doubt + precedent + _SLIPS["spurious"]))
         yield Suspect(record, *span, "spurious", chance)
 

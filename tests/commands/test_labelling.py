@@ -131,7 +131,9 @@ def test_an_audit_gives_the_annotators_agreement(run):
     assert "Agreement: 0.6667" in run("audit both").out
 
 
-@pytest.mark.parametrize("kind", ["CRF", "LogisticRegression", "HRF", "BayesianTagger", "SpanTagger"])
+@pytest.mark.parametrize(
+    "kind", ["CRF", "LogisticRegression", "HRF", "BayesianTagger", "SpanTagger"]
+)
 def test_a_ranking_spreads_out_and_puts_copies_last(kind, model_file):
     sure, doubtful = "Ivo Marsh left Oakmere at dawn", "Brin sold Wexcombe"
     pool = [sure, doubtful, doubtful, doubtful + " at dawn", "Ulf bought Hexley"]

@@ -25,7 +25,8 @@ from structseq.tasks.spans.task import SpanDataset, SpanTask
 MAX_ON_PAGE = 1000
 
 _N_FOLDS = 5
-_BONUS = 2.0  # a model that finds too much misses fewer of the missing spans
+# A model that finds too much misses fewer of the missing spans. It meets no text in another case.
+_SETTINGS = {"bonus": 2.0, "features.any_case": False}
 _CONTEXT = 80  # characters on each side of a suspect
 
 
@@ -90,8 +91,7 @@ def _suspects(data: SpanDataset, options: Options) -> list[Suspect]:
     true, splitter = list(examples.y or ()), Splitter.of(examples)
     if splitter.n_units < 2:
         raise InputError(f"{data.name} has one text, and an audit judges each by the others")
-    settings = {"bonus": _BONUS} | dict(options.set or {})
-    untrained = task.default_model(data, replace(options, set=settings, no_calibration=True))
+    untrained = task.default_model(data, replace(options, set=_SETTINGS, no_calibration=True))
     answers: dict[int, Any] = {}
     for fold in splitter.folds(min(_N_FOLDS, splitter.n_units), shuffle=0):
         if any(true[number] for number in fold.training):
