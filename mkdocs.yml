@@ -16,6 +16,7 @@ nav:
   - Start here: index.md
   - Guides:
       - spans.md
+      - labelling.md
       - redaction.md
       - fields.md
       - your-data.md
