@@ -59,9 +59,11 @@ class ChainFinder(Stored):
     def attributes(self) -> list[str] | None:
         return self.tagger.attributes_
 
+    def sequences_of(self, windows: Windows) -> Windows:
+        return windows.paragraphs if self.blank_line == "ends text" else windows
+
     def posterior(self, windows: Windows) -> "ChainSpans":
-        sequences = windows.paragraphs if self.blank_line == "ends text" else windows
-        rows = self.tagger.vectorizer.encode(self.form.inputs(sequences))
+        rows = self.tagger.vectorizer.encode(self.form.inputs(self.sequences_of(windows)))
         fixed = None
         if self.blank_line == "ends span" and windows.paragraphs is not windows:
             fixed = self._closing_before(windows.paragraphs.batch)

@@ -7,7 +7,8 @@ first two, each of those chains gives an estimate of the probability that it is 
     o + i * p(the outer chain has another span there)
     i + o * p(the inner chain has another span there)
 
-Its probability is their mean, and what the further chains give it.
+Its probability is their mean, and what the further chains give it. Words tend to mean one thing in
+one text, so its odds then rise with the mean probability of its words' other occurrences there.
 """
 
 from bisect import bisect
@@ -20,6 +21,7 @@ import numpy as np
 
 from structseq._util.errors import InputError
 from structseq.data.document import DoubtfulSpan, GivenSpan
+from structseq.encoding.phrases import Phrases
 from structseq.spans.chain import ChainFinder, ChainSpans
 from structseq.spans.explanation import SpanExplanation
 from structseq.spans.finder import ScoredSpans, TokenScores, gathered
@@ -30,6 +32,7 @@ _RARE_OVERLAPS = 0.005  # of the spans; fewer are slips
 _SMALLEST_LAYER = 0.02  # of the spans, that is worth a chain
 _MOST_LAYERS = 8
 _NEGLIGIBLE = 0.01  # a probability in one chain
+_AGREEMENT = 3.0  # the log odds that a span gains if its words are one everywhere else
 
 Layer = list[list[GivenSpan]]  # for each text, spans that do not overlap
 
@@ -85,7 +88,8 @@ class NestedFinder(Stored):
         return self.chains[0].attributes
 
     def posterior(self, windows: Windows) -> "NestedSpans":
-        return NestedSpans(self, [chain.posterior(windows) for chain in self.chains])
+        layers = [chain.posterior(windows) for chain in self.chains]
+        return NestedSpans(self, layers, self.chains[0].sequences_of(windows))
 
     @cached_property
     def relabellings(self) -> list[np.ndarray]:
@@ -98,8 +102,8 @@ class NestedFinder(Stored):
 
 
 class NestedSpans:
-    def __init__(self, finder: NestedFinder, layers: list[ChainSpans]) -> None:
-        self._finder, self._layers = finder, layers
+    def __init__(self, finder: NestedFinder, layers: list[ChainSpans], texts: Windows) -> None:
+        self._finder, self._layers, self._texts = finder, layers, texts
 
     def best(self, bonus: float, choosing_bonus: float) -> ScoredSpans:
         """Those that are likelier than not."""
@@ -112,7 +116,7 @@ class NestedSpans:
         return spans._replace(probabilities=scores).take(is_chosen > 0)
 
     def likely(self, bonus: float, least: float) -> ScoredSpans:
-        spans = self._combined(bonus, min(least / len(self._layers), _NEGLIGIBLE))
+        spans = self._combined(bonus, min(least / np.exp(_AGREEMENT), _NEGLIGIBLE))
         return spans.take(spans.probabilities >= least)
 
     def token_scores(self, bonus: float) -> TokenScores:
@@ -142,7 +146,27 @@ class NestedSpans:
             [each._replace(labels=new[each.labels]) for each, new in relabellings]
         )
         estimates = outer + inner * _others(spans, outer), inner + outer * _others(spans, inner)
-        return spans._replace(probabilities=(sum(estimates) / 2 + sum(further)).clip(0, 1))
+        alone = (sum(estimates) / 2 + sum(further)).clip(0, 1)
+        raised = alone * np.exp(_AGREEMENT * _elsewhere(spans, alone, self._texts))
+        return spans._replace(probabilities=raised / (raised + 1 - alone))
+
+
+def _elsewhere(spans: ScoredSpans, probabilities: np.ndarray, texts: Windows) -> np.ndarray:
+    """For each span, the mean probability of its label on its words' other occurrences, or 0."""
+    words, batch = texts.plain_words, texts.batch
+    places = spans.firsts.tolist(), spans.stops.tolist()
+    numbers: dict[str, int] = {}
+    spellings = map("\0".join, map(words.between, *places))
+    phrases = np.array([numbers.setdefault(each, len(numbers)) for each in spellings], int)
+    found = Phrases(list(numbers)).matches(words)
+    uses = np.sort(found.numbers * len(batch) + batch.sequence_of(found.firsts))
+    keys = phrases * len(batch) + batch.sequence_of(spans.firsts)
+    n_others = uses.searchsorted(keys, "right") - uses.searchsorted(keys) - 1
+    _, groups = np.unique(
+        keys * (spans.labels.max(initial=0) + 1) + spans.labels, return_inverse=True
+    )
+    sums = np.bincount(groups, probabilities)[groups] - probabilities
+    return (sums / np.maximum(n_others, 1)).clip(0, 1)
 
 
 def _others(spans: ScoredSpans, probabilities: np.ndarray) -> np.ndarray:

@@ -33,6 +33,17 @@ def test_spans_overlap_if_they_did_in_training(tmp_path, recwarn):
     assert model.explain(TEXTS[0], 7, 10).log_odds > 0
 
 
+def test_a_nested_span_is_likelier_if_its_words_are_one_elsewhere_in_the_text():
+    model = SpanTagger(bonus=0, calibrate=False).fit(TEXTS, [NESTED[:3]] * len(TEXTS))
+    texts = [f"We met {name} of Oak Hall today and so then Uma ran" for name in ("Uma", "Una")]
+    same, other = (
+        next(span.confidence for span in spans if span[:3] == (41, 44, "PER"))
+        for spans in model.predict(texts, threshold=1e-6)
+    )
+    assert same / (1 - same) > 5 * other / (1 - other)
+    assert model.predict(["", "."], threshold=0.9) == [[], []]
+
+
 def test_overlap_can_be_turned_off():
     with pytest.warns(UserWarning, match="overlap a longer"):
         model = SpanTagger(overlap=False).fit(TEXTS, [NESTED] * len(TEXTS))
