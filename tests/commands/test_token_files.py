@@ -353,6 +353,12 @@ def test_every_score_is_right_in_another_scheme(run, tags):
     assert (wrong["accuracy"], wrong["span_f1"]) == (0.8, 0.5)
 
 
+def test_plain_types_are_not_scored_against_chunk_tags(run):
+    run(f"train data {QUICKLY}", data=re.sub(r"\t[BI]-", "\t", CONLL))
+    option = remedy(run("evaluate model truth", 2, truth=CONLL).err, "map")
+    assert json.loads(run(f"evaluate model truth --json {option}").out)["span_f1"] == 1
+
+
 def test_names_do_not_overwrite_parts_of_speech(run):
     run(f"train data {QUICKLY}", data=CONLL)
     row = "1\tIvo\t_\tPROPN\t_\t_\t0\troot\t_\t"

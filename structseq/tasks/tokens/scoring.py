@@ -11,7 +11,7 @@ from structseq._util.errors import FormatError, InputError
 from structseq._util.text import offsets_of
 from structseq.data.document import GivenSpan, TextSpan
 from structseq.data.examples import Examples
-from structseq.data.tags import are_chunks, find_outside
+from structseq.data.tags import are_chunks, find_outside, tags_of
 from structseq.formats.dataset import Dataset
 from structseq.metrics.calibration import N_BANDS, calibration, from_bands
 from structseq.metrics.chunks import Restater
@@ -36,6 +36,8 @@ def score_tagger(model: FittedTagger, data: Dataset, options: Options) -> Evalua
     if outside is None and not has_fields:
         outside = find_outside(Counter(_single_labels(first)))
     model = with_outside(model, outside)
+    if not has_chunks:
+        _refuse_tags_for_types(model, set(_single_labels(first)), data.name)
     if options.errors and not has_fields:
         raise InputError(f"--errors is for spans and fields, and {data.name} has labelled tokens")
     fields = _FieldJudge(model, options) if has_fields else None
@@ -72,6 +74,16 @@ def score_tagger(model: FittedTagger, data: Dataset, options: Options) -> Evalua
     honesty = from_bands(bands)
     scores = tally.scores(options.strict) | honesty.scores()
     return Evaluation(scores, tables, honesty, Judge(model).noun, kept, between_runs)
+
+
+def _refuse_tags_for_types(model: FittedTagger, in_file: set[Any], name: str) -> None:
+    """A model that says `PER` would never be right on `B-PER`."""
+    tags = tags_of(in_file.difference(model.classes_))
+    if pairs := sorted(f"{y}={tag.type}" for y, tag in tags.items() if tag.type in model.classes_):
+        raise FormatError(
+            f"{name} has chunk tags, and the model plain types. To score it by runs of one type, "
+            f"which joins spans that touch, give --map='{','.join(pairs)}'."
+        )
 
 
 class _FieldJudge:
