@@ -122,7 +122,7 @@ def with_copies_for(features: Any, examples: Examples, in_memory: bool) -> Examp
         X, y = list(X), label_lists(y)
     elif isinstance(X, Iterator) or isinstance(y, Iterator):
         raise InputTypeError("with any_case=True, X and y are read twice. Give no generator.")
-    weights = examples.weights if examples.weights is None else np.atleast_1d(examples.weights)
+    weights: Any = examples.weights if examples.weights is None else np.atleast_1d(examples.weights)
     examples = with_caseless_copies(replace(examples, X=X, y=y, weights=weights))
     return (
         replace(examples, X=list(examples.X), y=label_lists(examples.y)) if in_memory else examples

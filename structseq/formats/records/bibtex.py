@@ -41,7 +41,7 @@ _OWN_CAPITALS = re.compile(r"(?<![\w\\])\w+[A-Z]\w*")  # such as DNA, which no s
 
 def render_bibtex(items: Iterable[Item]) -> Iterator[str]:
     """The text of each entry."""
-    for item in items:
+    for number, item in enumerate(items):
         kind = _TYPES.get(item["type"], "misc")
         if kind == "phdthesis" and "master" in item.get("genre", "").lower():
             kind = "mastersthesis"
@@ -51,7 +51,7 @@ def render_bibtex(items: Iterable[Item]) -> Iterator[str]:
             for name, text in _fields(item)
             if text
         )
-        yield f"@{kind}{{{item['id']},\n{fields}}}\n\n"
+        yield ("\n" if number else "") + f"@{kind}{{{item['id']},\n{fields}}}\n"
 
 
 def _fields(item: Item) -> Iterator[tuple[str, str]]:

@@ -134,7 +134,7 @@ def _item(fields: list[tuple[str, str]]) -> Item:
         item[variable] = _joined(texts.pop(variable, ()))
     container = _joined(texts.pop("journal", []) + texts.pop("container-title", []))
     item["container-title"] = _OPENING_IN.sub("", container)
-    item["issued"] = _date(texts.pop("date", None) or _lone_years(fields)[-1:])
+    item["issued"] = _date(texts.pop("date", []) or _lone_years(fields)[-1:])
     item |= _volume(_joined(texts.pop("volume", ())))
     for variable in "issue", "page":
         if text := _joined(texts.pop(variable, ())):
@@ -218,7 +218,7 @@ def _range(text: str) -> str:
 
 def _key(item: Item) -> str:
     """Such as `quill1936oaks`: letters and digits of ASCII, which every program takes."""
-    first = next((item[role][0] for role in ROLES if role in item), {})
+    first: dict[str, str] = next((item[role][0] for role in ROLES if role in item), {})
     name = _ascii(first.get("family") or first.get("literal", ""))
     year = item.get("issued", {}).get("date-parts", [[""]])[0][0]
     words = (

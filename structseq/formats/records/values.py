@@ -20,7 +20,7 @@ _CLOSERS = {
     "\uff08": "\uff09",
     "\u300a": "\u300b",
 }
-_BRACKETS = "()", "[]"
+_BRACKETS = ("(", ")"), ("[", "]")
 # Initials, `U.S.` and a few abbreviations own their full stop.
 _OWNS_FULL_STOP = re.compile(
     r"(?:(?<![^\W_])[^\W\d_a-z]|\.[^\W\d_]|\b(?:al|etc|Inc|Ltd|Co|Corp|Jr|Sr|St|[Ee]ds?))\.$"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar
 
 from structseq.data.findings import BadRecord, Findings
 from structseq.formats.detect.headers import plain_name, role_of
@@ -16,7 +16,7 @@ from structseq.schema.tokens import TokenSchema
 class JsonLines(Reader):
     """An object on each line. A label may be `null`, or a list to choose from."""
 
-    takes = ("columns", "label")
+    takes: ClassVar[tuple[str, ...]] = ("columns", "label")
     one_line_each = True
 
     def __init__(self, schema: TokenSchema, source: Source, findings: Findings) -> None:
@@ -58,7 +58,7 @@ class JsonLines(Reader):
         record.tokens = as_tokens(list(map(_tokens, columns)))
         record.labels = _all(_label, labels)
         record.is_empty_sequence = not length
-        for key in self.schema.document:
+        for key in map(str, self.schema.document):
             record.document = cell_text(entry.get(key)) or None
 
     def metadata(self, record: Record) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def list_in(cell: str) -> list[Any]:
         return split_words(cell)
     if cell.startswith('["') and '",' in cell and "', " not in cell and ", '" not in cell:
         return load_json(cell)
-    inside, items, position = cell[1:-1].strip(), [], 0
+    inside, items, position = cell[1:-1].strip(), list[Any](), 0
     while position < len(inside) and len(items) <= MAX_SEQUENCE_TOKENS:
         if not (match := _ITEM.match(inside, position)):
             raise BadRecord(f"the list is faulty at {inside[position:][:30]!r}")

@@ -301,5 +301,6 @@ def _sort_by_sequence(passage: Record, columns: dict[int, list[str]]) -> None:
     order, irregular = list(chain.from_iterable(sequences)), set(passage.irregular)
     passage.starts = [0, *accumulate(map(len, filter(None, sequences)))][:-1]
     passage.irregular = [new for new, old in enumerate(order) if old in irregular]
-    for column in passage.rows, *columns.values():
+    reordered: list[list[Any]] = [passage.rows, *columns.values()]
+    for column in reordered:
         column[:] = map(column.__getitem__, order)

@@ -160,7 +160,7 @@ def _further_files(
 
     plain = ReadOptions(**{each.name: getattr(options, each.name) for each in fields(ReadOptions)})
     with closing(Cluster(scheduler)) as cluster:
-        files = zip(map(os.fspath, more), paths, strict=True)
+        files = zip(map(os.fspath, more), map(str, paths), strict=True)
         pending = [cluster.read(partial(_read_packed, *each, plain, like)) for each in files]
         while pending:
             yield cluster.result(pending.pop(0))

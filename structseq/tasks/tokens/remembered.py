@@ -36,6 +36,7 @@ def with_habits(
     check_outside(schema.outside, {*counts, *schema.labels})
     tokens = [token for sequence in X for token in sequence]
     kinds = set(map(type, tokens))
+    cutting: Cutting | None
     if options.tokenizer is not None:
         cutting = Cutting(tokenizer=options.tokenizer)
     elif data.texts is not None and all(data.texts):

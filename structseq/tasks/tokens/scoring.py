@@ -127,7 +127,7 @@ class _FieldJudge:
         truth: Sequence[Any],
         found: list[TextSpan],
     ) -> list[Any]:
-        of_characters = [self._outside] * length
+        of_characters: list[Any] = [self._outside] * length
         for span in found:
             of_characters[span.start : span.end] = [self._labels[span.label]] * (
                 span.end - span.start

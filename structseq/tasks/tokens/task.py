@@ -53,7 +53,7 @@ class TokenTask(Task):
     def read(
         self, source: Source, options: Options, like: Schema | None = None
     ) -> reading.TokenDataset:
-        return reading.read_tokens(source, options, like and as_token_schema(like))
+        return reading.read_tokens(source, options, as_token_schema(like) if like else None)
 
     def summarise(self, data: Dataset, options: Options) -> Summary:
         assert isinstance(data, reading.TokenDataset)
