@@ -65,6 +65,7 @@ def read(tmp_path):
         {"text": TEXT, "ner": [{"user_id": "a", "value": OBJECTS}], "ner-suggestion": OBJECTS[:1]},
         {"examples": [{"content": TEXT, "annotations": OBJECTS}]},
         f',body,entities\n0,{TEXT},"{SPANS}"',
+        f'Export of May,\n,\nbody,entities\n{TEXT},"{SPANS}"',
         "label\ttext\n" + json.dumps(SPANS) + "\t" + TEXT,
         'id,label,text\n1,"' + json.dumps(OBJECTS).replace('"', '""') + '",' + TEXT,
         [TEXT, {"entities": SPANS}],
@@ -161,6 +162,27 @@ def test_a_text_that_counts_otherwise_than_its_file_is_a_fault(read):
     )
     with pytest.raises(FormatError, match=r"line 3: .*offsets='utf-16'"):
         read(plain, plain, shifted)
+
+
+def test_accents_that_were_split_later_show_without_quotations(read):
+    text = unicodedata.normalize("NFD", "Zoë Quill, of Åre, left")
+    with pytest.warns(UserWarning, match="accents as one"):
+        assert read({"text": text, "label": [[0, 9, "A"], [14, 17, "B"]]}).spans == [
+            [(0, 10, "A"), (15, 19, "B")]
+        ]
+
+
+def test_texts_that_gained_spaces_after_they_were_annotated_are_refused(read):
+    lines = [{"text": f"  Ivo Marsh wrote {n}", "label": [[0, 9, "PER"]]} for n in range(6)]
+    with pytest.raises(FormatError, match=r"line 1: .* off by -2.*offsets='characters'"):
+        read(*lines)
+    assert read(*lines, offsets="characters").spans[0] == [(2, 9, "PER")]
+
+
+def test_brats_suffixes_may_be_in_capitals(tmp_path):
+    (tmp_path / "A.TXT").write_text("Ivo left")
+    (tmp_path / "A.ANN").write_text("T1\tPER 0 3\tIvo\n")
+    assert read_spans(tmp_path).spans == [[(0, 3, "PER")]]
 
 
 def test_prodigys_yes_or_no_answers_are_left_out(read):

@@ -35,11 +35,13 @@ _MATTERS = {
 # Annotation tools run in browsers, so these two need no more evidence than Python's way does.
 _IN_BROWSERS = ("unit", "utf-16"), ("line_ends", "crlf-as-one")
 
-# Two digits, or two letters of a script that puts spaces between words.
+# Two digits, or two letters or accents of a script that puts spaces between words.
 _INSIDE_WORD = re.compile(
-    r"\d\d|[^\W\d_\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\U00020000-\U0003ffff]{2}"
+    r"\d\d|(?:[\u0300-\u036f]|"
+    r"[^\W\d_\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\U00020000-\U0003ffff]){2}"
 )
 _LONGEST_NAME = 200
+_SAMPLE = 100  # texts, that show whether all are shifted
 
 
 class Fit(IntEnum):
@@ -71,7 +73,10 @@ def detect_offsets(
     """
     entries = [entry for entry in entries if entry.annotations]
     if given is None:
-        return _with_browsers_settled(entries, _with_proven(entries, schema), like)
+        if _count_flaws(entries, schema, 0):
+            schema = _with_proven(entries, schema)
+            _refuse_shifted(entries[:_SAMPLE], schema)
+        return _with_browsers_settled(entries, schema, like)
     stated = counting_fields(given)
     quoting = [entry for entry in entries if _is_quoted(entry)]
     return replace(_with_proven(quoting, replace(schema, **stated)), unit=stated["unit"])
@@ -107,6 +112,18 @@ def _is_proven(entries: list[Entry], way: SpanSchema, usual: SpanSchema) -> bool
     n_harmed = sum(new.fit <= Fit.CUTS_WORD < old.fit for new, old in moved)
     is_chance = len(mended) < 2 and Fit.QUOTED not in mended
     return not is_chance and len(mended) > max(len(moved) / 2, 4 * n_harmed, n_loosened)
+
+
+def _refuse_shifted(entries: list[Entry], way: SpanSchema) -> None:
+    """Most spans cut a word, and hardly any would if all were moved a little."""
+    n_flaws = _count_flaws(entries, way)
+    if n_flaws > max(5, sum(len(entry.annotations or ()) for entry in entries) / 2):
+        for origin in -1, -2, 2:
+            if _count_flaws(entries, replace(way, origin=origin)) < n_flaws / 10:
+                raise FormatError(
+                    f"{entries[0].place}: the spans are off by {origin:+}. Were the texts changed "
+                    "after they were annotated? If the spans are right, give --offsets=characters."
+                )
 
 
 def _with_browsers_settled(

@@ -30,7 +30,7 @@ _OPENS_RECORD = re.compile(r'\s*+(?:\[\s*+)?(?:\{\s*+"|\[\s*+")')
 _HAS_TEXT = re.compile(r'"(?:text|data|content|fields)"\s*+:\s*+["{]|",\s*+\{\s*+"entities"')
 _HAS_SPAN = re.compile(r'"(?i:start|begin)\w{0,9}"\s*+:\s*+\d|\[\s*+\d+,\s*+\d+,\s*+"')
 _SPANS_IN_CELL = re.compile(
-    r"""(?:^|[,;\t])"?\[\s*+(?:[\[(]\d+,\s*+\d+,\s*+["']"""
+    r"""(?:^|[,;\t]) ?"? ?\[\s*+(?:[\[(]\d+,\s*+\d+,\s*+["']"""
     r"""|\{[^{}]{0,500}?["'](?:start|begin)\w*+["']++\s*+:)""",
     re.IGNORECASE,
 )
@@ -87,7 +87,7 @@ def detect_keys(
     like = like or SpanSchema(format=None)
     if 2 * sum(_is_task(record, asked.text_key) for record in records) > len(records):
         return _label_studio(records, name, asked, like, labelled)
-    is_argilla = most(records, _has_responses)
+    is_argilla = most(records[:: 1 + len(records) // 100], _has_responses)
     holders = [
         record["fields"] if is_argilla and "fields" in record else record for record in records
     ]
@@ -239,7 +239,11 @@ def _spans_keys(
     records: Sequence[Json], filled: list[str], name: str, like: SpanSchema
 ) -> Sequence[str | None]:
     """The key of the spans, and then any others that could have been."""
-    lists = {key for record in records for key, value in record.items() if may_be_spans(value)}
+    lists = {
+        key
+        for key in (*SPAN_KEYS, like.spans_key or "")
+        if any(key in record and may_be_spans(record[key]) for record in records)
+    }
     usual = [key for key in SPAN_KEYS if key in lists]
     if like.spans_key in filled:
         others = [key for key in usual if key != like.spans_key]

@@ -32,6 +32,7 @@ _EVENT = re.compile(r"E\S*\s+[^\s:]+:(?P<trigger>T\S*)")
 _OTHER_KINDS = re.compile(r"[REAMN]\d|[*#]")
 _ON_ONE_LINE = re.compile(r"\S(?:[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*\S)?")
 
+_SUFFIXES = ".txt", ".ann"
 # brat has no place for these two, so they stand where it does not look.
 _FIELDS_SUFFIX = ".fields.json"
 _LABELS_COMMENT = "# The labels that these types stand for: "
@@ -45,7 +46,7 @@ def read_brat(
     """The documents of a folder and of the folders in it, or the one of an .ann file."""
     labels = _labels_of_types(path if path.is_dir() else path.parent)
     for stem, name in _documents(path):
-        text_file, annotation_file = Path(f"{stem}.txt"), Path(f"{stem}.ann")
+        text_file, annotation_file = (_in_either_case(stem, suffix) for suffix in _SUFFIXES)
         try:
             if not text_file.is_file():
                 raise BadRecord(f"its text, {text_file.name}, is missing")
@@ -91,7 +92,7 @@ def _documents(path: Path) -> list[tuple[Path, str]]:
     """Each document's path without its suffix, and its name inside the folder."""
     if not path.is_dir():
         return [(path.with_suffix(""), path.stem)]
-    files = [file.relative_to(path) for file in path.rglob("*") if file.suffix in (".txt", ".ann")]
+    files = [file.relative_to(path) for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES]
     visible = [file for file in files if not any(part.startswith(".") for part in file.parts)]
     if not visible:
         raise FormatError(
@@ -99,6 +100,11 @@ def _documents(path: Path) -> list[tuple[Path, str]]:
         )
     names = sorted({file.with_suffix("").as_posix() for file in visible})
     return [(path / name, name) for name in names]
+
+
+def _in_either_case(stem: Path, suffix: str) -> Path:
+    upper = Path(f"{stem}{suffix.upper()}")
+    return upper if not (lower := Path(f"{stem}{suffix}")).exists() and upper.exists() else lower
 
 
 def _annotations(

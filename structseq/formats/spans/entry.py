@@ -92,6 +92,8 @@ def check_size(entry: Entry) -> None:
     """Work on spans grows with their lengths, so these are bounded by that of the text."""
     if len(entry.text) > MAX_TEXT_CHARACTERS:
         raise BadRecord(f"the text is longer than the limit of {MAX_TEXT_CHARACTERS:,} characters")
+    if len(entry.annotations or ()) <= MAX_LAYERS:
+        return
     extents = (extent_of(annotation.pieces) for annotation in entry.annotations or ())
     length = len(entry.text)
     n_covered = sum(min(length, end - start) for start, end in extents)

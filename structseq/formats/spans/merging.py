@@ -114,13 +114,16 @@ def _share_nothing(passes: Iterable[frozenset[GivenSpan]]) -> bool:
 
 
 def _voted(entries: list[Entry], labels: Labels, findings: Findings) -> Entry:
-    kept, is_disputed = {}, False
+    kept, is_disputed, polls = {}, False, {}
     for entry in entries:
-        voters = [other for other in entries if have_one_job(entry, other, labels)]
+        own = labels[entry.annotator]
+        if (job := (frozenset(own), own.total() >= _A_PASS)) not in polls:
+            voters = [other for other in entries if have_one_job(entry, other, labels)]
+            polls[job] = voters, Counter(span for voter in voters for span in voter.spans)
+        voters, votes = polls[job]
         for span, place in entry.spans.items():
-            n_votes = sum(span in voter.spans for voter in voters)
-            is_disputed |= n_votes < len(voters)
-            if 2 * n_votes + (span in voters[-1].spans) > len(voters):
+            is_disputed |= votes[span] < len(voters)
+            if 2 * votes[span] + (span in voters[-1].spans) > len(voters):
                 kept[span] = place
     if is_disputed:
         findings.add(_OUTVOTED, entries[-1].place)

@@ -99,6 +99,9 @@ def agrees(text: str, pieces: Pieces, quote: str) -> bool:
     start, end = pieces[0]
     if len(pieces) == 1 and end - start == len(quote) and text.startswith(quote, start):
         return True
+    start, end = pieces[0]
+    if len(pieces) == 1 and end - start == len(quote) and text.startswith(quote, start):
+        return True
     if sum(end - start for start, end in pieces) > 10 * len(quote) + 1000:
         return False  # without the work of comparing
     found = covered(text, pieces)

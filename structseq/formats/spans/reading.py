@@ -23,7 +23,6 @@ from structseq.formats.detect.spans import (
     recognise_format,
 )
 from structseq.formats.io.source import Source, head, open_source
-from structseq.formats.io.table import Table
 from structseq.formats.options import ReadOptions
 from structseq.formats.spans import label_studio, records
 from structseq.formats.spans.brat import TRIGGERS, read_brat
@@ -155,8 +154,7 @@ def read_file(
     if format is None and all(row.lstrip().startswith(("{", "[")) for row in head(source)[:1]):
         format = "spans"  # faulty JSON is best explained by its reader
     if format in (None, "spans", "label-studio") and has_spans_in_cells(source):
-        table = Table(source, options.separator, options.columns or ["text"], exact=True)
-        placed = records.placed_rows(table, own)
+        placed = records.placed_rows(source, options.separator, own)
         schema, entries = _read_records(placed, source.name, options, like, own)
     elif format in ("spans", "label-studio"):
         placed = records.placed_records(source, own)

@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from structseq.data.document import TextSpan
@@ -45,7 +46,7 @@ _ANNOTATOR_KEYS = "_annotator_id", "_session_id", "annotator", "annotator_id", "
 # What Prodigy adds to a record when it is answered. It would be untrue of a model's spans.
 _PRODIGY_ANSWER = "answer", "_task_hash", "_view_id", "_session_id", "_annotator_id", "_timestamp"
 
-_LIST_IN_CELL = re.compile(r"\[\s*[\[\]{(]")
+_LIST_IN_CELL = re.compile(r"\s*\[\s*[\[\]{(]")
 _LONGEST_LITERAL = 500_000  # characters; Python's parser takes hundreds of bytes for each
 
 _NOT_ACCEPTED = WarningKind("Texts that were rejected, ignored or discarded", "They are left out")
@@ -73,14 +74,20 @@ def placed_records(source: Source, findings: Findings) -> Iterator[tuple[str, Js
                 findings.fault(own_place, fault.problem)
 
 
-def placed_rows(table: Table, findings: Findings) -> Iterator[tuple[str, Json]]:
-    """Each row of a table as a record, with its place. A first row without lists is a header."""
-    rows, header = table.rows(findings), table.names
-    if table.header is None and table.sample and not any("[" in cell for cell in table.sample[0]):
-        header = next(rows).cells
-    names = [name or str(number) for number, name in enumerate(header)]
-    for line, cells in rows:
-        yield table.source.place(line), dict(zip(names, cells, strict=True))
+def placed_rows(
+    source: Source, separator: str | None, findings: Findings
+) -> Iterator[tuple[str, Json]]:
+    """Each row of a table as a record, with its place. Its header has a word over the lists."""
+    table = Table(source, separator, exact=True)
+    for column in zip(*table.sample, strict=True):
+        if any(holds_spans(from_cell(cell)) for cell in column):
+            above = takewhile(lambda cell: not _LIST_IN_CELL.match(cell), column)
+            if name := [cell.strip() for cell in above if cell][-1:]:
+                table = Table(source, separator, name, exact=True)
+            break
+    names = [name or str(number) for number, name in enumerate(table.names)]
+    for line, cells in table.rows(findings):
+        yield source.place(line), dict(zip(names, cells, strict=True))
 
 
 def from_cell(value: Any) -> Any:
@@ -90,7 +97,7 @@ def from_cell(value: Any) -> Any:
             return found if (found := load_json(value)) == [] or holds_spans(found) else value
         with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
             with warnings.catch_warnings(action="ignore"):  # of a backslash that escapes nothing
-                found = len(value) < _LONGEST_LITERAL and ast.literal_eval(value)
+                found = len(value) < _LONGEST_LITERAL and ast.literal_eval(value.strip())
             return found if holds_spans(found) else value
     return value
 
@@ -188,7 +195,9 @@ def objects_under(parent: Json, key: str | None) -> list[Json]:
 def holds_spans(value: Any) -> bool:
     """Whether a JSON value is meant for a list of spans, faulty or not."""
     items = _as_list(value) if isinstance(value, dict) else value
-    match items[0] if items and isinstance(items, list) else None:
+    if not isinstance(items, list) or not items:
+        return False
+    match items[0]:
         case {"points": list()}:
             return True
         case dict() as item:
