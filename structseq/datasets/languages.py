@@ -17,7 +17,7 @@ _RULES: dict[str, Callable[[str], bool | None]] = {
     "sp2": lambda s: "a" in s,
     "sp3": lambda s: s.index("a") < s.rindex("b") if "a" in s and "b" in s else None,
     "local": lambda s: s[-2] == s[-1],
-    "parity": lambda s: s.count("a") % 2 == 1 if s.count("a") >= 2 else None,
+    "parity": lambda s: s.count("a") % 2 == 1 if 2 <= s.count("a") <= 4 else None,
 }
 _KINDS = "hmm", "pfa", "dpfa"
 _DENSITIES = 0.2, 0.8  # the range of the share of symbols that a state can write
@@ -64,19 +64,22 @@ def make_subregular(
     Args:
         language: The answer is Y, in "sp2", if there is an `a`; in "sp3", if some `a` comes before
             some `b`; in "local", if the two letters before the colon are the same; and in
-            "parity", if the number of `a`s is odd. In "sp3" both letters always occur, and in
-            "parity" `a` occurs at least twice, so that a shorter subsequence gives nothing away.
+            "parity", if the number of `a`s is odd. In "sp3" both letters always occur, and
+            "parity" has only those two, each at least twice, so that a shorter subsequence gives
+            nothing away.
     """
     check_choice("language", language, _RULES)
     check_integer("distance", distance, low=2)
     check_size(n_train=n_train, n_test=n_test)
     check_memory(8 * (distance + 50) * (n_train + n_test), "these sequences", "Ask for fewer.")
     rng = np.random.default_rng(random_state)
+    # Among four letters, an even number of a's would nearly always be two, and an odd one three.
+    cues = [*"ab"] if language == "parity" else [*"abcd"]
     sequences = []
     for answer in rng.random(n_test + n_train) < 0.5:
         letters = None
         while letters is None or _RULES[language](letters) != answer:
-            letters = "".join([*rng.choice([*"abcd"], 6), *rng.choice([*_FILLERS], distance)])
+            letters = "".join([*rng.choice(cues, 6), *rng.choice([*_FILLERS], distance)])
         sequences.append([*letters, ":", "Y" if answer else "N"])
     prefixes, targets = zip(*((each[:-1], each[-1]) for each in sequences[:n_test]), strict=True)
     return Split(sequences[n_test:], None, list(prefixes), list(targets))

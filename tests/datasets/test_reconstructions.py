@@ -41,3 +41,10 @@ def test_the_slides_features_take_the_commonest_words():
     X = [["b", "B.", "a", "c", "b", "c"]]
     found = [ReferenceFeatures("slides", n).fit(X).vocabulary_ for n in (None, 1, 9)]
     assert found == [["b", "c"], ["b"], ["a", "b", "c"]]
+
+
+def test_no_threshold_on_the_count_solves_parity():
+    train = make_subregular("parity", 2, 1000, 1, random_state=0).X_train
+    counts, odd = np.array([(each.count("a"), each[-1] == "Y") for each in train]).T
+    for least in range(7):
+        assert 0.2 < np.mean((counts >= least) == odd) < 0.8
