@@ -22,6 +22,7 @@ nav:
       - your-data.md
       - crfsuite.md
       - encoders.md
+      - distilling.md
       - layers.md
       - event-logs.md
       - log-files.md
