@@ -34,6 +34,7 @@ with atheris.instrument_imports(include=["structseq"]):
     for name in CLASSES:
         find_class(name)
 
+_LONGEST_EXAMPLE = 1_500  # bytes; short ones are tried far more often
 STORED = Path(__file__).parent / "stored" / "format1"
 MODELS = [path for path in sorted(STORED.glob("*.model")) if not path.stem.startswith("lstm")]
 ARCHIVES = [zipfile.ZipFile(io.BytesIO(path.read_bytes())) for path in MODELS]
@@ -107,6 +108,15 @@ def spans(path, data):
     choices += [{"label": "x", "columns": ["y"]}, {"format": "csv", "columns": [1]}]
     choices += [{"format": "tsv", "columns": [1]}]
     check_and_tag(path, data, choices, span_tagger())
+
+
+def brat(path, data):
+    """The text, a NUL, and its annotations."""
+    (folder := path.with_name("brat")).mkdir(exist_ok=True)
+    for name, content in zip(("a.txt", "a.ann"), data.partition(b"\0")[::2], strict=True):
+        (folder / name).write_bytes(content)
+    with contextlib.suppress(UserError):
+        pipeline.check(folder, Options(skip_bad=len(data) % 2 == 1))
 
 
 def symbols(path, data):
@@ -209,22 +219,23 @@ def crfsuite(path, data):
 
 
 READERS = formats.read_sequences, formats.read_spice, formats.read_targets, formats.read_rankings
-FUNCTIONS = tables, fields, records, spans, symbols, logs, workbook, parquet
+FUNCTIONS = tables, fields, records, spans, brat, symbols, logs, workbook, parquet
 FUNCTIONS += bibliographies, template, model, crfsuite
 TARGETS = {target.__name__: target for target in FUNCTIONS}
 CASES = {
     tables: (".conll", ".iob2", ".bio", ".csv", ".tsv"),
     fields: (".xml", ".refs"),
     records: (".conllu", ".conllup", ".jsonl", ".txt", ".json", ".iob"),
-    spans: (".jsonl", ".json"),
+    spans: (".jsonl", ".json", ".tsv", ".csv"),
 }
 
 
 def examples(target, path):
     if target in CASES:
-        for file in sorted((Path(__file__).parent / "cases").iterdir()):
+        folder = Path(__file__).parent / ("spans/cases" if target is spans else "cases")
+        for file in sorted(folder.iterdir()):
             if file.suffix in CASES[target]:
-                yield b"\0" + file.read_bytes()
+                yield b"\0" + file.read_bytes()[:_LONGEST_EXAMPLE]
         if target is spans:
             yield b"\0A|t|Ivo left\nA|a|for good\nA\t0\t3\tIvo\tPER\nA\tCID\tD1\tD2\n"
             yield '\0{"text": "😀 Ivo", "spans": [[3, 6, "PER"]], "answer": "accept"}'.encode()
@@ -236,6 +247,8 @@ def examples(target, path):
             yield (
                 bytes([to]) + b'id\tstring\n1\tQuill N, Lin T (Eds.). "Oaks," 1936, vol. 4, no. 1\n'
             )
+    elif target is brat:
+        yield b"Ivo left\r\nus\0T1\tPER 0 3\tIvo\nT2\tGo 4 8;10 12\tleft us\nE1\tGo:T2 Who:T1\n"
     elif target is symbols:
         yield from (b"2 3\n2 0 1\n0\n", b"a b\n\nc\n", b"0.8 1 0.5 -1 0.5\n", b"1 -1 2\n")
     elif target is logs:
