@@ -69,9 +69,10 @@ def facts(run, line):
             {"--empty-label O": (1, 3, ["B-PER", "O"]), "--empty-label _": (1, 3, ["B-PER"])},
         ),
         ("2 7 7\n1 8\n3 7 8 7\n", "", {"--format symbols": (3, 9, ["1", "2", "3", "7", "8"])}),
+        ("a b\nb a b\na\nb a b a\na b b\n", "", {"--format symbols": (5, 13, ["a", "b"])}),
         ("a,b\nb,a\na,a\n", "--model NGram", {"--format symbols": (3, 3, ["a,a", "a,b", "b,a"])}),
     ],
-    ids=["separator", "labels first", "words last", "gaps", "lengths", "commas"],
+    ids=["separator", "labels first", "words last", "gaps", "lengths", "symbols", "commas"],
 )
 def test_the_remedy_for_a_file_to_train_on(run, text, options, readings):
     assert set(readings) <= set(offered(run(f"check data {options}", 2, data=text).err))

@@ -266,7 +266,10 @@ class Table:
         noun = "column" if found == 1 else "columns"
         problem = f"this row has {found} {noun}, others {self.width}"
         if self._may_be_sentences:
-            problem += ". If each line is a sentence, put each token on a line, with its label"
+            problem += (
+                ". If each line is a sentence, put each token on a line, with its label. If it is "
+                "a sequence of symbols to predict, give --format=symbols"
+            )
         raise BadRecord(problem)
 
     def _split_otherwise(self, line: str) -> list[str] | None:
