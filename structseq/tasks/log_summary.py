@@ -1,11 +1,14 @@
 """What `check` says of an event log, and the logs that cannot be learnt from."""
 
 from collections import Counter
+from itertools import islice
 from typing import Any
 
 from structseq._util.errors import FormatError
+from structseq._util.text import count
 from structseq.data.cases import MOST_ATTRIBUTES, Case
 from structseq.data.findings import Findings
+from structseq.data.spelling import near_duplicates
 from structseq.schema.events import LogSchema
 from structseq.tasks.summary import Summary
 
@@ -23,6 +26,11 @@ def log_summary(
     first_cases: list[Case],
 ) -> Summary:
     _refuse_implausible(name, schema, n_cases, activities)
+    for slip, usual in islice(near_duplicates(activities).items(), 5):
+        findings.warn(
+            f"{name} spells an activity {slip!r:.60} in {count(activities[slip], 'event')}, and "
+            f"{usual!r:.60} elsewhere. They count as two, so respell one if they are the same."
+        )
     _refuse_giveaways(name, schema, first_cases[:CASES_SEARCHED])
     keys = [key for key in (schema.clock, *(each.name for each in schema.attributes)) if key]
     first = first_cases[0] if first_cases else Case([], [])

@@ -348,3 +348,15 @@ def test_frames_and_records_go_in_and_out(model_file):
     assert structseq.evaluate(model_file, pandas.DataFrame([first]))["span_f1"] == 1
     assert next(structseq.tag(model_file, [TEXT]))["spans"] == first["spans"]
     assert next(structseq.tag(model_file, [{"text": TEXT, "year": 1936}])) == first
+
+
+def test_an_unknown_answer_is_no_rejection():
+    record = {"text": "Ivo", "spans": [[0, 3, "PER"]], "_input_hash": 1, "answer": "Accept"}
+    with pytest.raises(ValueError, match="accept, reject or ignore, not 'Accept'"):
+        read_spans([record])
+
+
+def test_a_term_with_a_number_for_its_id_goes_to_brat(run):
+    structseq.train(terms=[("Ivo", "PER", 7)], out="terms.model")
+    run("tag terms.model a.txt --to brat --out ids", **{"a.txt": "Ivo left"})
+    assert ", id 7" in next(Path("ids").glob("*.ann")).read_text()

@@ -233,3 +233,12 @@ def test_check_does_not_hold_the_log(saved, capsys, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.4 * peaks[0]
+
+
+def test_names_in_other_spellings(saved, capsys):
+    rows = ["1,open,Zo\u00eb,x", "1,pay,Ivo,x", "2,open,Ivo,y", "2,PAY,Zoe\u0308,y"]
+    path = saved("CASE:CONCEPT:NAME,CONCEPT:NAME,ORG:RESOURCE,CASE:OUTCOME", *rows)
+    events = [event for case in read_event_log(path) for event in case.attributes]
+    assert events == [{"ORG:RESOURCE": name} for name in ("Zo\u00eb", "Ivo", "Ivo", "Zo\u00eb")]
+    (warning,) = checked(capsys, path)["warnings"]
+    assert "'PAY'" in warning and "'pay'" in warning

@@ -33,7 +33,8 @@ class AttributeEvidence:
 
     def __init__(self, name: str, declared: str | None, known: AttributeColumn | None) -> None:
         self.name, self._declared, self._known = name, declared, known
-        self._type = known.type if known else "category" if name.startswith("org:") else declared
+        is_resource = name.lower().startswith("org:")
+        self._type = known.type if known else "category" if is_resource else declared
         self._n_texts = self._n_booleans = self._n_dates = 0  # distinct ones, chunk by chunk
         self.n_numbers = Counter[str]()  # by the decimal mark
         self.two_readings: tuple[int, str] | None = None  # such as 1,250, and its line
@@ -107,7 +108,7 @@ class AttributeEvidence:
         if column.type == "number":
             if self._declared == "number":
                 marks = "."
-            elif known.decimal in marks:
+            elif known.decimal and known.decimal in marks:
                 marks = [known.decimal, *marks]
             column = replace(column, decimal=max(marks, key=self.n_numbers.__getitem__))
         elif column.type == "time":

@@ -205,7 +205,7 @@ def _attribute_names(
             )
         names = [spelt.get(plain_name(name), name) for name in names]
     elif like is None:
-        is_pm4py = roles.case == XES_CASE
+        is_pm4py = str(roles.case).lower() == XES_CASE
         names = [
             header.name(n)
             for n, name in enumerate(header.names)
@@ -231,4 +231,4 @@ def _is_there(rows: LogRows, name: str) -> bool:
 
 
 def _is_event_key(name: str) -> bool:
-    return bool(name) and not name.startswith((CASE_PREFIX, "@@", "Unnamed: "))
+    return bool(name) and not name.lower().startswith((CASE_PREFIX, "@@", "unnamed: "))

@@ -135,7 +135,8 @@ def _with_browsers_settled(
         has = _MATTERS[name, value].search
         numbers = {number for number, entry in enumerate(entries) if has(entry.text)}
         if numbers and vars(usual)[name] is None:
-            ways += [replace(way, **{name: value}) for way in ways]
+            change: dict[str, Any] = {name: value}
+            ways += [replace(way, **change) for way in ways]
             affected |= numbers
     if not affected:
         return usual

@@ -79,7 +79,7 @@ def inline_joiner(rows: list[str]) -> str | None:
     """The character that joins a tag to every word of most rows."""
     lines = [row.split(maxsplit=_ITEMS_JUDGED)[:_ITEMS_JUDGED] for row in rows]
     for joiner in JOINERS:
-        if most(lines, lambda items, j=joiner: all(j in item[1:-1] for item in items)):
+        if most([all(joiner in item[1:-1] for item in items) for items in lines], bool):
             return joiner
     return None
 

@@ -13,6 +13,7 @@ from structseq.formats.io.source import Source, head, most
 from structseq.formats.spans import label_studio, pubtator, webanno
 from structseq.formats.spans.entry import Json
 from structseq.formats.spans.records import (
+    ANSWERS,
     SPAN_KEYS,
     as_record,
     holds_spans,
@@ -23,7 +24,6 @@ from structseq.schema.spans import SpanSchema, Tool
 
 _TEXT_KEYS = "text", "data", "content"
 _NOT_TRUTH = re.compile(r"predict|suggest|\bpreds?(?![a-z])|^tokens$|^relations$", re.IGNORECASE)
-_ANSWERS = "accept", "reject", "ignore"
 _STATUSES = "Validated", "Default", "Discarded", "Edited"
 
 _OPENS_RECORD = re.compile(r'\s*+(?:\[\s*+)?(?:\{\s*+"|\[\s*+")')
@@ -110,7 +110,7 @@ def detect_keys(
         tool=tool,
         text_key=text_key,
         spans_key=spans_key,
-        other_keys=tuple(others),
+        other_keys=tuple(filter(None, others)),
         inclusive_ends=tool == "dataturks",
     )
 
@@ -165,7 +165,7 @@ def _is_record(row: str, text_key: str | None, spans_key: str | None) -> bool:
     if _keys_with_spans([record]):
         return any(isinstance(value, str) for value in record.values())
     has_text = any(isinstance(record.get(key), str) for key in _TEXT_KEYS)
-    is_answered = record.get("answer") in _ANSWERS or record.get("status") in _STATUSES
+    is_answered = record.get("answer") in ANSWERS or record.get("status") in _STATUSES
     return has_text and (is_answered or "tokens" not in record)
 
 
@@ -191,7 +191,7 @@ def _tool(records: Sequence[Json], spans_key: str | None) -> Tool:
     if any(_has_points(record.get(spans_key or "")) for record in records):
         return "dataturks"
     answers = [record["answer"] for record in records if "answer" in record]
-    has_answers = bool(answers) and all(answer in _ANSWERS for answer in answers)
+    has_answers = bool(answers) and all(answer in ANSWERS for answer in answers)
     has_hashes = any("_input_hash" in record for record in records)
     return "prodigy" if has_hashes or (has_answers and spans_key in ("spans", None)) else "plain"
 

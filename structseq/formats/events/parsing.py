@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta, timezone
 from operator import attrgetter
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from structseq.data.cases import Case
 from structseq.data.findings import BadRecord
@@ -212,7 +213,7 @@ def _reader(column: AttributeColumn) -> Callable[[str], Any]:
             raise BadRecord(f"{column.name!r} holds {kind}, and {text[:40]!r} is not one")
         return float(value) if column.type == "number" else value
 
-    return (lambda text: text or None) if column.type == "category" else read
+    return (lambda text: normalize("NFC", text) or None) if column.type == "category" else read
 
 
 def _unfolded(events: Iterable[Event], clock: str) -> Iterator[Event]:

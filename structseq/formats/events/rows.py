@@ -4,7 +4,7 @@ import pickle
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from tempfile import SpooledTemporaryFile
 from typing import IO, NamedTuple
 
@@ -28,7 +28,7 @@ class Chunk(NamedTuple):
     """Some rows. A column that it lacks is empty in them, and one that is a string is packed."""
 
     lines: Sequence[int]
-    columns: dict[int, Sequence[str]]  # by position
+    columns: Mapping[int, Sequence[str]]  # by position
     traces: Sequence[Trace]
 
     def cells(self, positions: Sequence[int]) -> Sequence[str]:

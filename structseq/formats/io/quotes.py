@@ -30,7 +30,7 @@ class QuotedRows:
         self._chunks = iter(chunks)
         self._pending = deque[str]()  # lines of a chunk, with their ends
         self._number = 1
-        self._quoted = dialect.quoted or None
+        self._quoted: bool | None = dialect.quoted or None
 
     def __iter__(self) -> Iterator[tuple[int, str]]:
         return chain.from_iterable(self._groups())

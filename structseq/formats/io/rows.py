@@ -120,7 +120,7 @@ def as_python(value: Any) -> Any:
     match value:
         case np.datetime64() | np.timedelta64():
             return value.astype(f"{value.dtype.kind}8[us]").item()
-        case np.float32() | np.float16():
+        case np.floating() if value.itemsize < 8:
             return as_python(float(str(value)))  # 0.1, and not 0.10000000149
         case np.ndarray() | np.generic():
             return as_python(value.tolist())

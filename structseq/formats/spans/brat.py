@@ -75,7 +75,7 @@ def write_brat(out: PathLike, tagged: Iterable[Tagged], labels: Iterable[str] = 
                 offsets = ";".join(f"{piece.start()} {piece.end()}" for piece in pieces)
                 quote = " ".join(piece[0] for piece in pieces)
                 lines.append(f"T{index}\t{_type_of(span.label, types)} {offsets}\t{quote}")
-                term = "" if span.id is None else f", id {' '.join(span.id.split())}"
+                term = "" if span.id is None else f", id {' '.join(str(span.id).split())}"
                 note = f"confidence {span.confidence:.4f}{term}"
                 lines.append(f"#{index}\tAnnotatorNotes T{index}\t{note}")
             fields = entry.task | entry.fields

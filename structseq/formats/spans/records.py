@@ -34,6 +34,7 @@ from structseq.formats.spans.entry import (
 )
 from structseq.schema.spans import SpanSchema
 
+ANSWERS = "accept", "reject", "ignore"  # Prodigy's
 SPAN_KEYS = "spans", "entities", "ents", "label", "labels", "annotations", "annotation"
 
 # The keys of a span, in lower case and without "_". Beside `start_char`, `start` counts tokens.
@@ -112,7 +113,7 @@ def wrapped(value: Any) -> list[Any] | None:
     for items in value.values():
         match next(filter(None, items), None) if isinstance(items, list) else None:
             case [str(), dict() as first] | ({"text": str()} | {"content": str()} as first):
-                if first.keys() & SPAN_KEYS and not holds_spans(items):
+                if first and first.keys() & SPAN_KEYS and not holds_spans(items):
                     return items
     return None
 
@@ -136,8 +137,10 @@ def parse_record(record: Json, place: str, schema: SpanSchema, findings: Finding
     entry = Entry(text, place, id=as_id(record.get("id")), is_pass=is_prodigy)
     if schema.tool == "argilla-2":
         return list(_responses(record, entry, schema)) or [entry]
-    is_rejected = is_prodigy and record.get("answer", "accept") != "accept"
-    if is_rejected or (schema.tool == "argilla" and record.get("status") == "Discarded"):
+    answer = record.get("answer", "accept") if is_prodigy else "accept"
+    if answer not in (*ANSWERS, None):
+        raise BadRecord(f"the answer must be accept, reject or ignore, not {answer!r:.60}")
+    if answer != "accept" or (schema.tool == "argilla" and record.get("status") == "Discarded"):
         findings.add(_NOT_ACCEPTED, place)
         return []
     if is_prodigy and record.get("_view_id") == "ner":

@@ -57,7 +57,7 @@ class OutputFolder:
         for name, path in named.items():
             if os.path.lexists(self.path / name):
                 self._check_replaceable(name, path)
-        missing, done = [], []
+        missing, done = list[Pair](), list[Pair]()
         for name, path in named.items():
             output, now = self.path / name, _Input(self._way_to(path), _version(path), reading)
             if name not in self._inputs or self._inputs[name]._replace(path=now.path) != now:

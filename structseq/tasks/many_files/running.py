@@ -46,7 +46,7 @@ def answer_files(job: Job, given: Any, data: Any, options: Options) -> list[Pair
     if done:
         log.info("%s in %s already", count(len(done), "output"), folder.path)
 
-    faults = []
+    faults: list[str] = []
     outcomes = _outcomes(Work(job, model, each_file, current_style()), missing, options)
     with closing(outcomes), progress("Files", len(missing)) as advance:
         for outcome in outcomes:
