@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", nargs="+", help="files or patterns, or - for standard input")
     add("--json", action="store_true", help="print one object, with every suspect")
     add("--errors", metavar="FILE.html", help="write a page of the suspects in their texts")
-    add_file_options(parser, ("spans",))
+    add_file_options(parser, ("spans", "tokens"))
     add_label_options(parser)
     add_text_options(parser)
 

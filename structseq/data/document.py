@@ -100,6 +100,10 @@ class Document:
         """The tokens `first` to `stop - 1`, with their offsets unchanged."""
         return Document(self.text, self.starts[first:stop], self.stops[first:stop])
 
+    def token_range(self, start: int, end: int) -> tuple[int, int]:
+        """The first token that has any of `text[start:end]`, and the one after the last."""
+        return int(self.stops.searchsorted(start, "right")), int(self.starts.searchsorted(end))
+
     def words(self) -> list[str]:
         return self._slices(self.starts, self.stops)
 

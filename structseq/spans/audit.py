@@ -103,7 +103,7 @@ def _cases(
     text, inside = document.text, np.pad(tokens.inside, 1)
     for span in predicted:
         near = [span[:3]] if span[:3] in agreed else unmatched.touching(span.start, span.end)
-        first, stop = _token_range(document, span.start, span.end)
+        first, stop = document.token_range(span.start, span.end)
         if first == stop or any(isinstance(each, DoubtfulSpan) for each in near):
             continue
         distances = [abs(each[0] - span.start) + abs(each[1] - span.end) for each in near]
@@ -158,7 +158,7 @@ def _spurious(
     for record, (spans, found, own) in enumerate(zip(true, predicted, tokens, strict=True)):
         extra = _Marks(list({span[:3] for span in found} - set(spans)))
         for span in sorted(set(spans) - {span[:3] for span in found}):
-            first, stop = _token_range(own.document, *span[:2])
+            first, stop = own.document.token_range(*span[:2])
             if (
                 first < stop
                 and not isinstance(span, DoubtfulSpan)
@@ -191,10 +191,6 @@ def _count_marked(
                     near = [span[:2] for span in marks.touching(*extent)]
                     counts[phrase, bool(near)] += not near or extent in near
     return counts
-
-
-def _token_range(document: Document, start: int, end: int) -> tuple[int, int]:
-    return int(document.stops.searchsorted(start, "right")), int(document.starts.searchsorted(end))
 
 
 def _phrase(document: Document, first: int, stop: int) -> Phrase:

@@ -79,7 +79,8 @@ def _hide(
     written = [word if word.isascii() else plain_form(word) for word in document.words()]
     words = [word.casefold() for word in written]
     names = {}
-    for span, (first, stop) in zip(spans, _token_ranges(document, spans), strict=True):
+    for span in spans:
+        first, stop = document.token_range(span.start, span.end)
         if first < stop:
             names.setdefault(tuple(words[first:stop]), span.label)
     is_found = touched(document, spans)
@@ -145,17 +146,11 @@ def _runs(is_hidden: np.ndarray, document: Document) -> Iterator[tuple[int, int]
         first = None
 
 
-def _token_ranges(document: Document, spans: Sequence[Sequence]) -> Iterator[tuple[int, int]]:
-    firsts = np.searchsorted(document.stops, [span[0] for span in spans], side="right")
-    stops = np.searchsorted(document.starts, [span[1] for span in spans], side="left")
-    return zip(firsts.tolist(), stops.tolist(), strict=True)
-
-
 def touched(document: Document, spans: Sequence[Sequence]) -> np.ndarray:
     """For each token, whether one of the spans has any of it."""
     touched = np.zeros(len(document), bool)
-    for first, stop in _token_ranges(document, spans):
-        touched[first:stop] = True
+    for span in spans:
+        touched[slice(*document.token_range(*span[:2]))] = True
     return touched
 
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -120,6 +121,29 @@ def test_an_audit_finds_each_kind_of_fault(run):
     page = Path("page").read_text("utf-8")
     assert "faulty, line 4" in page and "&lt;img" in page and "<img" not in page
     assert "not the page" in run("audit faulty --errors done", status=2).err
+
+
+def test_an_audit_reads_tokens_with_chunk_tags(run):
+    def rows(record):
+        for word in re.finditer(r"\S+", record["text"]):
+            at = word.start()
+            tags = (f"{'IB'[a == at]}-{c}" for a, b, c in record["label"] if a <= at < b)
+            yield f"{word[0]} {next(tags, 'O')}\n"
+
+    records = corpus()
+    start, end, _ = records[1]["label"].pop()
+    tagged = "\n".join("".join(rows(each)) for each in records).replace("dawn O", "dawn _", 1)
+    first = json.loads(run("audit tagged --json", tagged=tagged).out)["suspects"][0]
+    assert [first[key] for key in ("record", "start", "end", "problem")] == [
+        1,
+        start,
+        end,
+        "missing",
+    ]
+    assert first["place"] == "sequence 2"
+    assert (
+        "NOUN" in run("audit pos", status=2, pos="Ivo NOUN\nleft VERB\n\nHe PRON\nran VERB\n").err
+    )
 
 
 def test_an_audit_gives_the_annotators_agreement(run):

@@ -172,6 +172,7 @@ def test_brats_names_and_labels_come_back(run):
     assert (
         json.loads(run("tag model in --to label-studio").out)[0]["data"]["id"] == "letters/to Ivo"
     )
+    assert "letters/to Ivo" in run("tag model in --to csv").out
     run("tag model in --to brat --out out")
     assert Path("out/letters/to Ivo.txt").read_text() == "abcd"
 

@@ -271,7 +271,7 @@ def test_scattered_texts_with_unmarked_names_are_a_question(read):
             yield from (marked, {"text": f"{word}{n % 12} read {n}", "label": []})
 
     assert len(read(*lines("Thing")).texts) == 120
-    with pytest.raises(FormatError, match=r"line 2: .*'Name0'.*unannotated='skip'"):
+    with pytest.raises(FormatError, match=r"line 2: .*unannotated='skip'.*'Name0'"):
         read(*lines("Name"))
     assert len(read(*lines("Name"), unannotated="skip").texts) == 60
 

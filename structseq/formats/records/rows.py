@@ -8,6 +8,7 @@ from structseq._util.errors import FormatError
 from structseq.formats.io.rows import cell_text
 from structseq.formats.records.values import value_of
 from structseq.formats.spans.entry import Tagged, with_fields
+from structseq.formats.spans.records import named_fields
 from structseq.schema.dialect import Dialect
 
 _CSV = Dialect(",", quoted=True)
@@ -18,14 +19,14 @@ _FORMULA = re.compile(r"(?![-+]?[0-9]+(?:[.,][0-9]+)?$)\s*[-=+@]|[\t\r]")
 def as_record(parsed: Tagged, confidence: bool) -> dict[str, Any]:
     """The fields that were found, and then what else the input had."""
     own = {"confidence": confidence_of(parsed)} if confidence else {}
-    return with_fields(with_fields(_values(parsed), own), parsed.entry.fields)
+    return with_fields(with_fields(_values(parsed), own), named_fields(parsed.entry))
 
 
 def as_row(parsed: Tagged, labels: Collection[str]) -> dict[str, Any]:
     """The same with every label, the confidence and the string itself."""
     own = {"confidence": confidence_of(parsed), "text": parsed.entry.text}
     values = dict.fromkeys(labels, "") | _values(parsed)
-    return with_fields(with_fields(values, own), parsed.entry.fields)
+    return with_fields(with_fields(values, own), named_fields(parsed.entry))
 
 
 def confidence_of(parsed: Tagged) -> float | None:

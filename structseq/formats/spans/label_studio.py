@@ -97,7 +97,7 @@ def _result(number: int, span: TextSpan) -> Json:
         "type": "labels",
         "score": round(span.confidence, 4),
         "value": {"start": span.start, "end": span.end, "text": span.text, "labels": [span.label]},
-    } | ({} if span.id is None else {"meta": {"text": [span.id]}})
+    } | ({} if span.id is None else {"meta": {"text": [str(span.id)]}})
 
 
 def _data(task: Json) -> Json:

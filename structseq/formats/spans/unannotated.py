@@ -16,6 +16,11 @@ _LEFT_OUT = WarningKind(
     "They are left out. If they have no spans, give --unannotated=empty",
 )
 
+_REMEDY = (
+    "If nobody has annotated them, give --unannotated=skip. If they truly have none, give "
+    "--unannotated=empty."
+)
+
 _SHORTEST_RUN = 8
 _CHANCE = 1e-6
 _NEIGHBOURS = 2  # texts of a kind come together, so this many count as one draw
@@ -48,10 +53,7 @@ def refuse_unlikely_gaps(entries: Sequence[Entry]) -> None:
         if entry.spans or (entry.text.strip() and entry.text not in marked)
     ]
     if doubt := _long_run(entries) or _unmarked_names(entries):
-        raise FormatError(
-            f"{doubt} If nobody has annotated them, give --unannotated=skip. If they truly have "
-            "none, give --unannotated=empty."
-        )
+        raise FormatError(doubt)
 
 
 def _long_run(entries: list[Entry]) -> str | None:
@@ -67,7 +69,7 @@ def _long_run(entries: list[Entry]) -> str | None:
         return None
     return (
         f"{run[0].place}: from here on, {len(run):,} texts in a row have no spans, though "
-        f"{n_others - n_empty:,} of the other {n_others:,} have some."
+        f"{n_others - n_empty:,} of the other {n_others:,} have some. {_REMEDY}"
     )
 
 
@@ -95,7 +97,7 @@ def _unmarked_names(entries: list[Entry]) -> str | None:
         return None
     return (
         f"{found[0][0].place}: this text and {len(empty) - 1:,} others have no spans, though many "
-        f"have words that are spans elsewhere, such as {found[0][1][0]!r:.60}."
+        f"have words that are spans elsewhere. {_REMEDY} This text has {found[0][1][0]!r:.60}."
     )
 
 

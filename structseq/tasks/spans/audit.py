@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import accumulate, combinations
 from typing import Any, NamedTuple
 
 from sklearn.base import clone
@@ -10,15 +10,21 @@ from sklearn.base import clone
 from structseq._util.errors import InputError
 from structseq._util.files import atomic_write
 from structseq._util.pages import render_page
+from structseq.data.document import OUTSIDE, DoubtfulSpan
+from structseq.data.examples import Examples
 from structseq.data.splitting import Splitter
+from structseq.formats.dataset import Dataset
 from structseq.formats.spans.entry import Entry
 from structseq.formats.spans.merging import Readings, have_one_job, labels_by_annotator
+from structseq.metrics.chunks import spans
 from structseq.metrics.offsets import offset_score
+from structseq.schema.spans import SpanSchema
 from structseq.spans.audit import Suspect, find_suspects
 from structseq.tasks.base import Record
 from structseq.tasks.destinations import AUDIT, check_destination
 from structseq.tasks.inputs import Data, as_inputs, open_data
 from structseq.tasks.options import Options
+from structseq.tasks.registry import choose_task
 from structseq.tasks.spans.mistakes import shown
 from structseq.tasks.spans.task import SpanDataset, SpanTask
 
@@ -77,13 +83,40 @@ def audit(data: Data | list[Data], options: Options) -> Audit:
     if options.errors is not None:
         check_destination("--errors", options.errors, AUDIT, inputs)
     with open_data(first, options) as source:
-        dataset = SpanTask().read_training(source, more, options)
+        task = choose_task(source, options)
+        if task.name not in ("spans", "tokens"):
+            raise InputError(f"{source.name} is read as {task.description}, which have no spans")
+        dataset = task.read_training(source, more, options)
+    if not isinstance(dataset, SpanDataset):
+        dataset, options = (
+            _as_texts(dataset),
+            Options(tokenizer="whitespace", errors=options.errors),
+        )
     suspects = _suspects(dataset, options)
     result = Audit(dataset.name, dataset.entries, suspects, *_agreement(dataset.readings))
     if options.errors is not None:
         with atomic_write(options.errors) as file:
             file.write(_page(result).encode())
     return result
+
+
+def _as_texts(data: Dataset) -> SpanDataset:
+    """Tokens with chunk tags, as their words with spaces between."""
+    examples, entries = data.collect(), []
+    for number, (tokens, labels) in enumerate(zip(examples.X, examples.y or (), strict=True), 1):
+        place = f"sequence {number}"
+        words = [each[0] if isinstance(each, list | tuple) and each else each for each in tokens]
+        if not all(isinstance(word, str) for word in words):
+            raise InputError(f"{place}: an audit needs words, and this has attributes")
+        starts = [0, *accumulate(len(word) + 1 for word in words)]
+        tags = [label if isinstance(label, str) else OUTSIDE for label in labels]
+        marked = [(starts[each.start], starts[each.stop] - 1, each.type) for each in spans(tags)]
+        gaps = (t for t, label in enumerate(labels) if not isinstance(label, str))
+        marked += [DoubtfulSpan(starts[t], starts[t + 1] - 1, OUTSIDE) for t in gaps]
+        entries.append(Entry(" ".join(words), place, spans=dict.fromkeys(marked, place)))
+    texts, true = [entry.text for entry in entries], [list(entry.spans) for entry in entries]
+    batch = Examples(texts, true, groups=examples.groups)
+    return SpanDataset(data.name, SpanSchema(format=None), [batch], entries=entries)
 
 
 def _suspects(data: SpanDataset, options: Options) -> list[Suspect]:
