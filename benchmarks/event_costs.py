@@ -19,11 +19,14 @@ from structseq.formats import Case
 
 ACTIVITIES = [f"step {n}" for n in range(12)]
 WIDE = """
-import sys, time, structseq
+import sys, time
 from structseq import BoostedPredictor
+from structseq.formats import read_event_log
 start = time.process_time()
-structseq.train(sys.argv[1], model=BoostedPredictor(), columns=[f"a{n}" for n in range(999)])
-print(time.process_time() - start)
+cases = read_event_log(sys.argv[1], columns=[f"a{n}" for n in range(999)])
+read = time.process_time()
+BoostedPredictor().fit(cases)
+print(f"{read - start:.1f} s to read, {time.process_time() - read:.1f} s to learn", end="")
 """
 
 
@@ -77,9 +80,9 @@ def wide_log(rng):
     ]
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "wide.csv")).write_text("\n".join([header, *rows]))
-        spent = float(subprocess.check_output([sys.executable, "-c", WIDE, path]))
+        spent = subprocess.check_output([sys.executable, "-c", WIDE, path], text=True)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-    print(f"Reading and learning 1,000 events with 999 attributes: {spent:.1f} s, {peak:.0f} MB")
+    print(f"1,000 events with 999 attributes: {spent}, {peak:.0f} MB")
 
 
 def main():

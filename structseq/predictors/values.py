@@ -71,10 +71,9 @@ def value_columns(cases: list[Case], names: list[str]) -> Iterator[list[Any]]:
         cells = list(chain.from_iterable(map(event.get, some) for event in events))
         for number in range(len(some)):
             values = cells[number :: len(some)]
-            if set(map(type, values)) <= {float, NoneType}:
-                yield [value if value == value else None for value in values]
-            else:
-                yield list(map(none_if_missing, values))
+            are_floats = set(map(type, values)) <= {float, NoneType}
+            are_plain = are_floats and not math.isnan(sum(filter(None, values)))
+            yield values if are_plain else list(map(none_if_missing, values))
 
 
 def none_if_missing(value: Any) -> Any:

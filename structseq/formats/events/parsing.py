@@ -74,9 +74,9 @@ class LogParser:
             if row in faults:
                 self.rows.findings.fault(self.rows.source.place(line), faults[row])
                 continue
-            attributes = {
-                name: each for name, each in zip(values, own, strict=True) if each is not None
-            }
+            attributes = dict(zip(values, own, strict=True))
+            if None in own:
+                attributes = {name: each for name, each in attributes.items() if each is not None}
             time, at = times[row] or (None, None)
             if time is not None:
                 attributes[str(schema.clock)] = time
@@ -136,7 +136,9 @@ class LogParser:
     def _values(self, chunk: Chunk, column: AttributeColumn, faults: dict[int, str]) -> list[Any]:
         cells = chunk.cells(self.rows.header.positions(column.name))
         has_points = column.type == "number" and column.decimal == "."
-        if has_points and are_plain_numbers(list(filter(None, cells))):
+        if has_points and are_plain_numbers(filled := list(filter(None, cells))):
+            if len(filled) == len(cells):
+                return list(map(float, cells))
             return [float(text) if text else None for text in cells]
         return _converted(cells, _reader(column), faults)
 
