@@ -78,7 +78,7 @@ def _hide(
     document = tokens.document
     written = [word if word.isascii() else plain_form(word) for word in document.words()]
     words = [word.casefold() for word in written]
-    names = {}
+    names: dict[Name, str] = {}
     for span in spans:
         first, stop = document.token_range(span.start, span.end)
         if first < stop:
@@ -156,7 +156,7 @@ def touched(document: Document, spans: Sequence[Sequence]) -> np.ndarray:
 
 def _with_placeholders(text: str, hidden: list[Hidden]) -> str:
     numbers: dict[str, dict[Name, int]] = defaultdict(dict)
-    pieces, position = [], 0
+    pieces, position = list[str](), 0
     for start, end, label, name in hidden:
         number = numbers[label].setdefault(name, len(numbers[label]) + 1)
         pieces += text[position:start], f"[{label} {number}]"
