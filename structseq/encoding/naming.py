@@ -1,5 +1,7 @@
 """How the extractions spell the names of attributes that look at other tokens."""
 
+from functools import cache
+
 from structseq._ext.attributes import Field, Names
 
 
@@ -18,5 +20,14 @@ def add_joined(names: Names, name: str, fields: list[Field]) -> None:
 
 def add_run(names: Names, name: str, field: Field, first: int, last: int) -> None:
     """Join the values from one offset to another, as in `words[-1:0]=the|cat`."""
+    parts: list[str | Field] = []
+    for text, offset in _run_texts(name, first, last):
+        parts += text, field.at(offset, "")
+    names.add(*parts)
+
+
+@cache  # spelling these anew is much of the work on one short sentence
+def _run_texts(name: str, first: int, last: int) -> tuple[tuple[str, int], ...]:
+    """Each offset of a run, after the text that comes before its value."""
     span = where(first) if first == last else f"[{first}:{last}]"
-    add_joined(names, name + span, [field.at(offset, "") for offset in range(first, last + 1)])
+    return ((f"{name}{span}=", first), *(("|", offset) for offset in range(first + 1, last + 1)))

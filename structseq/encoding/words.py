@@ -1,6 +1,7 @@
 """The attributes of `WordFeatures`."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from structseq._ext.attributes import Field, Names
 from structseq._util.checks import check_integer
@@ -31,13 +32,13 @@ class WordAttributes(ColumnExtraction):
         word = in_one_case(word, caseless)
         form, shape = word.casefolded(), word.shape()
         ending = form.ending(min(self.affix_length, _NEIGHBOURS_SUFFIX))
-        for offset in range(-self.window, self.window + 1):
-            names.add(f"word{where(offset)}=", form.at(offset), otherwise=f"outside[{offset}]")
-            names.add(f"shape{where(offset)}=", shape.at(offset))
+        for offset, of_word, of_shape, of_suffix, outside in _neighbours(self.window):
+            names.add(of_word, form.at(offset), otherwise=outside)
+            names.add(of_shape, shape.at(offset))
             if offset == 0:
                 self._add_spelling(names, word, form)
             elif abs(offset) == 1 and self.affix_length:
-                names.add(f"suffix{where(offset)}=", ending.at(offset))
+                names.add(of_suffix, ending.at(offset))
         if self.window:
             add_run(names, "words", form, -1, 0)
             add_run(names, "words", form, 0, 1)
@@ -67,6 +68,15 @@ class WordAttributes(ColumnExtraction):
     def _check(self) -> None:
         super()._check()
         check_reach(self.window, self.affix_length)
+
+
+@cache
+def _neighbours(window: int) -> list[tuple[int, str, str, str, str]]:
+    """Each offset in the window, and how the names of its attributes begin."""
+    return [
+        (at, f"word{where(at)}=", f"shape{where(at)}=", f"suffix{where(at)}=", f"outside[{at}]")
+        for at in range(-window, window + 1)
+    ]
 
 
 def check_reach(window: int, affix_length: int) -> None:
