@@ -8,9 +8,11 @@ from oracle import numerical_gradient
 from scipy.special import log_softmax
 
 from structseq import CRF, ICRF, RBMCRF, load
+from structseq.data.labels import encode_labels
 from structseq.model.chain import edges, second_order
 from structseq.model.chain.pairs import pair_marginals
 from structseq.model.chain.terms import flat_values
+from structseq.model.runs import Marking
 from structseq.training.chain import support
 from structseq.training.objective import Loss, Objective
 
@@ -64,9 +66,30 @@ def test_sparse_edges_equal_the_whole_matrix(spread, constrained, order, monkeyp
     monkeypatch.setattr(edges, "sparse_cost", lambda n_edges, n_states: 0)
     sparse = answers(model.with_values(weights), data)
     assert model.scorer.listed is not None
+    assert (model.scorer.listed.free is not None) == (support.MANY_LABELS == 5)
     monkeypatch.setattr(edges, "sparse_cost", lambda n_edges, n_states: n_states**2)
     for name, expected in answers(model.with_values(weights), data).items():
         np.testing.assert_allclose(sparse[name], expected, rtol=1e-9, atol=1e-8, err_msg=name)
+
+
+@pytest.mark.parametrize("n_types", [2, 30])
+@pytest.mark.parametrize("spread", [0.5, 8, 2000])
+def test_a_span_is_as_likely_as_its_labels_under_bioes(n_types, spread):
+    y = [["O", f"B-{n}", f"I-{n}", f"E-{n}", f"S-{n}", "O", f"S-{n}"] for n in range(n_types)]
+    tagger = ICRF(constraints="bioes")
+    features, data = tagger._read([[[tag[0]] for tag in tags] for tags in y], y, None)
+    model = tagger._new_model(data, features)
+    size, rows = len(flat_values(model.terms)), data.rows.of_sequences([0])
+    model = model.with_values(np.random.default_rng(1).normal(0, spread, size))
+    posterior, marking = model.posterior(rows), Marking(model.classes)
+    best = posterior.best()
+    runs = marking.runs(best, rows.batch)
+    assert len(runs.firsts)
+    found = marking.probabilities(posterior, best, runs, rows.batch)
+    for first, stop, probability in zip(*runs, found, strict=True):
+        labels = [model.classes[best[t]] if first <= t < stop else None for t in range(7)]
+        log_p = model.log_likelihood(rows, encode_labels(labels, model.classes))[0]
+        assert probability == pytest.approx(np.exp(log_p), rel=1e-8)
 
 
 @pytest.mark.parametrize("spread", [0.5, 8, 2000])
