@@ -10,13 +10,17 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from structseq import _ext
+from structseq._util.parallel import thread_count
 from structseq.model.chain.model import ChainModel
-from structseq.model.chain.terms import flat_values
+from structseq.model.chain.terms import BYTES_A_WEIGHT, flat_values
 from structseq.training.chain.curvature import Mixing, block_size, estimate_curvature
 from structseq.training.chain.likelihood import Half, Likelihood
 from structseq.training.chain.remote import RemoteLikelihood
 from structseq.training.corpus.survey import TrainingSet
 from structseq.training.optimize import in_chunks
+
+_BYTES_FOR_L1, _BYTES_A_THREAD = 12, 10  # for each weight
+_BYTES_AN_ATTRIBUTE = 64  # its name, its count and its place
 
 
 class Loss(NamedTuple):
@@ -40,12 +44,12 @@ class Objective:
         self, model: ChainModel, data: TrainingSet, loss: Loss, n_jobs: int | None = None
     ) -> None:
         self.model, self.survey, self.n_jobs = model, data.survey, n_jobs
-        data.resources.check_weights(sum(len(term.values) for term in model.terms.values()))
+        n_threads = _affordable_threads(model, data, loss, n_jobs)
         kind = Likelihood if data.resources.scheduler is None else RemoteLikelihood
         self._margin = loss.margin
-        self.likelihood = kind(model, data, self._margin, n_jobs)
-        units = data.survey.weight_units(model.terms)
-        zeros, self.gains = np.zeros(len(units)), np.ones(len(units))
+        self.likelihood = kind(model, data, self._margin, n_threads)
+        size = sum(len(term.values) for term in model.terms.values())
+        zeros, self.gains = np.zeros(size), np.ones(size)
 
         # The loss is the likelihood's `_half`, plus `_linear` . x.
         self._half, self._linear = Half.BOTH, zeros
@@ -54,10 +58,11 @@ class Objective:
         elif model.space.has_constraints:
             self.likelihood(zeros, self.gains, Half.CLAMPED)  # refuses labels that break them
 
+        del zeros
         self._loss = loss
         self._mixing: Mixing | None = None
         self._latest = np.zeros(0), np.zeros(0)  # the last call's block of x and gradient, unmixed
-        self._set_gains(1 / np.sqrt(self._curvature(loss.c2, units)), units)
+        self._set_gains(self._curvature(loss.c2) ** -0.5)
 
     def __len__(self) -> int:
         return len(self.gains)
@@ -101,13 +106,11 @@ class Objective:
 
     def refined(self, model: ChainModel) -> Self:
         """The same loss, preconditioned by the Hessian at these weights."""
-        units = self.survey.weight_units(model.terms)
-        penalty = 2 * self._loss.c2 / units**2
-        data = self.likelihood.data
-        diagonal, curvature = estimate_curvature(model, data, penalty, self._margin, self.n_jobs)
-        twin = copy(self)
-        twin._mixing = curvature
-        twin._set_gains(1 / np.sqrt(diagonal), units)
+        data, twin = self.likelihood.data, copy(self)
+        diagonal, twin._mixing = estimate_curvature(
+            model, data, self._loss.c2, self._margin, self.n_jobs
+        )
+        twin._set_gains(np.power(diagonal, -0.5, out=diagonal))
         return twin
 
     def start(self, model: ChainModel | None = None) -> np.ndarray:
@@ -141,13 +144,14 @@ class Objective:
         twin.likelihood, twin.n_jobs = self.likelihood.fork(n_jobs), n_jobs
         return twin
 
-    def _set_gains(self, gains: np.ndarray, units: np.ndarray) -> None:
+    def _set_gains(self, gains: np.ndarray) -> None:
         self._linear = self._linear / self.gains * gains
-        self.gains = gains
-        self.scales = gains if self.survey.all_ones else gains / units
+        self.gains = self.scales = gains
+        if not self.survey.all_ones:
+            self.scales = gains / self.survey.weight_units(self.model.terms)
         self.l1 = self._loss.c1 * self.scales if self._loss.c1 else None
 
-    def _curvature(self, c2: float, units: np.ndarray) -> np.ndarray:
+    def _curvature(self, c2: float) -> np.ndarray:
         """A stand-in for the Hessian's diagonal, in the attributes' units."""
         squares, weight = self.survey.weight_squares(self.model.terms), self.survey.mean_weight
         if self._half == Half.FREE:
@@ -157,7 +161,23 @@ class Objective:
         # A diagonal as steep as the Hessian's leads out of the span of the data, where only the
         # penalty pulls back. A far gentler one, measured on three corpora, saves the most steps.
         steepness = 0.2 * (math.sqrt(c2 * weight) + 0.01 * weight)
-        return 2 * c2 / units**2 + steepness * (squares * (counts + 1)) ** 0.25
+        squares *= counts + 1
+        del counts  # a long vector
+        return steepness * squares**0.25 + 2 * c2 / self.survey.weight_units(self.model.terms) ** 2
+
+
+def _affordable_threads(
+    model: ChainModel, data: TrainingSet, loss: Loss, n_jobs: int | None
+) -> int | None:
+    """Each thread has a gradient of its own. A model that does not fit with two is refused."""
+    n_weights, resources = sum(len(term.values) for term in model.terms.values()), data.resources
+    more = n_weights * (_BYTES_FOR_L1 * (loss.c1 > 0) + 8 * (not data.survey.all_ones))
+    more += _BYTES_AN_ATTRIBUTE * len(data.survey.counts)
+    resources.check_weights(n_weights, more_bytes=more)
+    if resources.max_memory is None:
+        return n_jobs
+    spare = resources.max_memory - BYTES_A_WEIGHT * n_weights - more
+    return min(thread_count(n_jobs), 2 + spare // (_BYTES_A_THREAD * n_weights + 1))
 
 
 @contextmanager

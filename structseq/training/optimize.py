@@ -19,6 +19,7 @@ CONVERGED, MAX_ITER, STALLED = "converged", "max_iter", "line search"
 
 _CHUNK = 2**16  # a multiple of the runs in which the kernel packs its history
 _ARMIJO = 1e-4
+_MANY_WEIGHTS = 200_000
 
 
 class Stopping(NamedTuple):
@@ -28,7 +29,7 @@ class Stopping(NamedTuple):
     tol: float = 1e-5
     period: int = 10
     epsilon: float = 1e-5
-    memory: int = 10
+    memory: int | None = None  # steps that L-BFGS remembers; see `_memory`
     max_linesearch: int = 40
 
 
@@ -116,8 +117,8 @@ def _lbfgs(
 ) -> optimize.OptimizeResult:
     """L-BFGS, or OWL-QN (Andrew and Gao 2007) if there is an L1 penalty."""
     size, trial = len(x), np.empty(len(x))
-    history = _ext.kernels.History(size, stopping.memory, l1)
-    curvature = _Curvature(stopping.memory)
+    history = _ext.kernels.History(size, _memory(stopping, size), l1)
+    curvature = _Curvature(_memory(stopping, size))
 
     def summed(kernel: Callable[..., Any], *arguments: Any) -> np.ndarray:
         return np.sum(in_chunks(kernel, size, n_jobs, *arguments), axis=0)
@@ -152,12 +153,18 @@ def _lbfgs(
                 if note_step is not None:
                     note_step(Step(n_trials, float(step), gradient))
                 break
+            del gradient
             step *= _shrinkage(predicted, change)
         else:
             return result(STALLED)
         x, trial = trial, x
         value = float(new_value + penalty)
         reason = after_step(x, value)
+
+
+def _memory(stopping: Stopping, size: int) -> int:
+    """With many weights a longer memory costs about as much time as it saves, and more room."""
+    return stopping.memory or (10 if size < _MANY_WEIGHTS else 5)
 
 
 def _shrinkage(predicted: float, change: float) -> float:
@@ -239,7 +246,7 @@ def _with_scipy(
         bounds=None if l1 is None else optimize.Bounds(0, np.inf),
         callback=callback,
         options={
-            "maxcor": stopping.memory,
+            "maxcor": _memory(stopping, size),
             "maxiter": 2**31 - 1,
             "maxfun": 2**31 - 1,
             "maxls": stopping.max_linesearch,

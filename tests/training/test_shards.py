@@ -2,6 +2,7 @@
 
 import errno
 import tempfile
+import tracemalloc
 import weakref
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from structseq import CRF, ICRF, IOHMM
 from structseq._util.spill import Spill
+from structseq.engine import inference
 from structseq.features import ReferenceFeatures, Template, WordFeatures
 from structseq.training.chain import support
 from structseq.training.corpus import merging, pieces
@@ -177,11 +179,25 @@ def test_rare_attributes_need_not_fit():
     assert model.attributes_ == ["common"]
 
 
+@pytest.mark.filterwarnings("ignore:.*stopped")
+@pytest.mark.parametrize("c1", [0, 0.1])
+def test_a_model_that_is_let_in_keeps_to_the_budget_on_many_threads(c1, monkeypatch):
+    monkeypatch.setattr(inference, "_BLOCK_WORK", 50)
+    inputs = [[[f"w{n}.{t}"] for t in range(10)] for n in range(1000)]
+    y = [[(n + t) % 40 for t in range(10)] for n in range(1000)]
+    model = ICRF(all_pairs=True, c1=c1, max_iter=8, max_memory="51MB", n_jobs=8)
+    tracemalloc.start()
+    model.fit(inputs, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert 40e6 < peak < 51e6
+
+
 def test_weights_that_cannot_fit_are_refused_with_the_remedy():
     inputs, y = [[[f"w{n}"] for n in range(100)]], [[n % 30 for n in range(100)]]
     with pytest.raises(ValueError, match=r"3,000 weights.*all_pairs=False"):
-        ICRF(max_memory="400kB").fit(inputs, y)
-    assert ICRF(max_memory="400kB", all_pairs=False, max_iter=2).fit(inputs, y).coef_.nnz == 100
+        ICRF(max_memory="300kB").fit(inputs, y)
+    assert ICRF(max_memory="300kB", all_pairs=False, max_iter=2).fit(inputs, y).coef_.nnz == 100
 
 
 def test_what_needs_the_corpus_in_memory_says_so():

@@ -120,11 +120,10 @@ def _new_tagger(algorithm: str, given: Mapping[str, Value]) -> SuiteCRF:
     )
     if algorithm == "lbfgs":
         stopping = stopping._replace(
-            max_iter=stopping.max_iter or UNLIMITED, max_linesearch=values["max_linesearch"]
+            max_iter=stopping.max_iter or UNLIMITED,
+            max_linesearch=values["max_linesearch"],
+            memory=values["num_memories"],
         )
-        # A longer memory than CRFsuite's saves steps, but runs with c1 mostly end at their limit.
-        if "num_memories" in given or values["c1"]:
-            stopping = stopping._replace(memory=values["num_memories"])
     else:
         rule = _rule(algorithm, values)
         tagger.optimizer, tagger.rule = rule.name, rule._asdict()

@@ -13,7 +13,7 @@ from structseq.storage import Stored
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-BYTES_A_WEIGHT = 200  # the optimiser's vectors and the threads' gradients
+BYTES_A_WEIGHT = 110  # the optimiser's vectors and two threads' gradients
 SHRINK = "Use fewer edge_features, a higher min_count, all_pairs=False or fewer states."
 
 

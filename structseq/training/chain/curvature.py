@@ -7,7 +7,7 @@ a short row of a sparse matrix D, and the Hessian is about D'D / 2 for each pair
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -56,30 +56,36 @@ def block_size(model: ChainModel, survey: Survey) -> int:
 
 
 def estimate_curvature(
-    model: ChainModel, data: TrainingSet, penalty: np.ndarray, margin: float, n_jobs: int | None
+    model: ChainModel, data: TrainingSet, c2: float, margin: float, n_jobs: int | None
 ) -> tuple[np.ndarray, Mixing]:
     """A diagonal and an L, such that the Hessian is about S L L' S, with S = sqrt(diagonal).
 
-    It is that at the model's weights, in the attributes' units. `penalty` is a diagonal too.
+    It is that at the model's weights, in the attributes' units. The long vectors are changed in
+    place, since this is where training would need the most memory.
     """
     survey = data.survey
     n_pairs = int(np.clip(round(_SAMPLED_TOKENS / survey.n_tokens), 1, _MOST_PAIRS))
-    sampler = _Sampler(model, survey.units, survey.mean_weight, margin, n_pairs, n_jobs)
+    # The sampler gets a copy of the model, so that the scorer which it makes goes with it.
+    sampler = _Sampler(replace(model), survey.units, survey.mean_weight, margin, n_pairs, n_jobs)
     differences = data.shards.transform(sampler.differences)
-    scale = survey.mean_weight / (2 * n_pairs)
-    squares, size = np.zeros(len(penalty)), block_size(model, survey)
+    del sampler
+    scale, size = survey.mean_weight / (2 * n_pairs), block_size(model, survey)
+    diagonal = np.zeros(sum(len(term.values) for term in model.terms.values()))
     for weights, of_shard in differences.map(_squares):
-        squares[weights] += of_shard
-    diagonal = scale * squares
-    block = np.sort(np.argpartition(-diagonal, size - 1)[:size])
+        diagonal[weights] += of_shard
+    diagonal *= scale
+    block = np.sort(np.argpartition(diagonal, -size)[-size:])
     hessian = np.zeros((size, size))
     for columns in differences.map(_columns, block):
         _add_products(columns, hessian, n_jobs)
     hessian *= scale
 
+    penalty = 2 * c2 / survey.weight_units(model.terms) ** 2
     # The rest of the model gives way when the block's weights move, so they get a floor too.
     hessian[np.diag_indices(size)] += penalty[block] + diagonal[block].min()
-    diagonal = _OUTSIDE * (penalty + _OVERLAP * diagonal)
+    diagonal *= _OVERLAP
+    diagonal += penalty
+    diagonal *= _OUTSIDE
     diagonal[block] = hessian.diagonal()
     roots = np.sqrt(diagonal[block])
     hessian /= roots

@@ -49,7 +49,7 @@ def new_term(
     return Term(
         indptr=matrix.indptr.astype(np.int32, copy=False),
         columns=matrix.indices.astype(np.int32, copy=False),
-        values=np.zeros(matrix.nnz),
+        values=np.broadcast_to(0.0, matrix.nnz),  # which takes no room
         n_columns=n_columns,
         n_constants=n_constants,
     )

@@ -37,9 +37,11 @@ class Resources:
     def in_memory(self) -> bool:
         return self.max_memory is None and self.scheduler is None
 
-    def check_weights(self, n_weights: int, remedy: str = SHRINK, at_least: bool = False) -> None:
+    def check_weights(
+        self, n_weights: int, remedy: str = SHRINK, at_least: bool = False, more_bytes: int = 0
+    ) -> None:
         """Refuse a model whose weights, with the optimiser's history of them, do not fit."""
-        needed = BYTES_A_WEIGHT * n_weights
+        needed = BYTES_A_WEIGHT * n_weights + more_bytes
         if self.max_memory is not None and needed > self.max_memory:
             bound = "at least " if at_least else ""
             raise BudgetError(

@@ -303,9 +303,11 @@ def _check_weights(weights: np.ndarray, n_sequences: int, empty: np.ndarray) -> 
 
 
 def for_each_weight(terms: Terms, of_attributes: np.ndarray, of_constants: float) -> np.ndarray:
-    parts = []
+    of_rows: list[np.ndarray] = []
     for term in terms.values():
-        constants = np.full(term.n_constants, float(of_constants))
-        of_rows = np.concatenate([constants, of_attributes[: term.n_attributes]])
-        parts.append(np.repeat(of_rows, np.diff(term.indptr)))
-    return np.concatenate(parts)
+        of_rows += (
+            np.full(term.n_constants, float(of_constants)),
+            of_attributes[: term.n_attributes],
+        )
+    sizes = [np.diff(term.indptr) for term in terms.values()]
+    return np.repeat(np.concatenate(of_rows), np.concatenate(sizes))
