@@ -109,11 +109,22 @@ def tagging():
     for name in CORPORA:
         # Under an L2 penalty a model has all its weights from the first iteration on.
         models = [fitted(lib, name, False, max_iterations=5)[1] for lib in (theirs, ours)]
-        X = corpus(name).X_test
-        whole = in_turns([partial(model.predict, X) for model in models], 9)
-        single = in_turns([partial(list_map, model.predict_single, X) for model in models], 9)
-        print(f"\nTagging {name}: {whole[0] / whole[1]:.1f} times faster ({whole[1]:.3f} s)")
-        print(f"  a sentence a call: {single[0] / single[1]:.2f} times faster")
+        for form, X in in_both_forms(corpus(name).X_test).items():
+            whole = in_turns([partial(model.predict, X) for model in models], 5)
+            single = in_turns([partial(list_map, model.predict_single, X) for model in models], 5)
+            print(f"\nTagging {name} as {form}: {whole[0] / whole[1]:.1f} times faster")
+            print(f"  a sentence a call: {single[0] / single[1]:.2f} times faster")
+
+
+def in_both_forms(X):
+    """The same attributes as lists of names and as dicts."""
+    if isinstance(X[0][0], list):
+        return {"lists": X, "dicts": [[dict.fromkeys(names, 1.0) for names in each] for each in X]}
+
+    def names(token):
+        return [f"{key}:{v}" if isinstance(v, str) else key for key, v in token.items() if v]
+
+    return {"lists": [list(map(names, each)) for each in X], "dicts": X}
 
 
 def list_map(function, items):
@@ -137,25 +148,35 @@ def instructions():
     _ext.kernels = selected
 
 
-def peak_memory(is_ours):
-    """MiB above the input lists. It needs Linux, and a process of its own."""
+def peak_memory(is_ours, all_pairs):
+    """Bytes above the input lists, and the weights. It needs Linux, and a process of its own."""
 
     def status(key):
-        return int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0]) / 1024
+        return int(Path("/proc/self/status").read_text().split(f"{key}:")[1].split()[0]) * 1024
 
-    split = corpus("conll2000")
+    X, y = (each[:2000] for each in corpus("conll2000")[:2])
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # forget the earlier peak
     before = status("VmRSS")
     with warnings.catch_warnings(action="ignore"):
-        (ours if is_ours else theirs).CRF(max_iterations=15).fit(*split[:2])
-    return status("VmHWM") - before
+        if is_ours:  # long enough to estimate the Hessian once
+            n_weights = ICRF(all_pairs=all_pairs, max_iter=30, n_jobs=2).fit(X, y).coef_.nnz
+        else:  # long enough to fill its history
+            model = theirs.CRF(all_possible_states=all_pairs, max_iterations=8).fit(X, y)
+            n_weights = model.training_log_.featgen_num_features
+    return status("VmHWM") - before, n_weights
 
 
 def memory():
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        peer, own = pool.map(peak_memory, [False, True], chunksize=1)
-    print(f"\nPeak memory of training: CRFsuite {peer:.0f} MiB, structseq {own:.0f} MiB")
+    print("\nPeak memory of training on 2,000 sentences, with the pairs that occur and with all")
+    for title, is_ours in ("CRFsuite", False), ("structseq", True):
+        with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+            runs = pool.starmap(peak_memory, [(is_ours, False), (is_ours, True)], chunksize=1)
+        (small, few), (large, many) = runs
+        print(
+            f"  {title}: {small / 2**20:.0f} MiB for {few:,} weights and {large / 2**20:.0f} MiB "
+            f"for {many:,}: {(large - small) / (many - few):.0f} bytes for each further weight"
+        )
 
 
 def plot(path):

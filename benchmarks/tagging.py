@@ -1,13 +1,10 @@
 """How fast structseq tags raw tokens, from Python and from the command line.
 
-    python benchmarks/tagging.py [tokens command extractors] [--baseline FOLDER]
-
-The baseline is a built source tree of another release. `command` and `extractors` compare with it.
+python benchmarks/tagging.py [tokens command extractors]
 """
 
 import argparse
 import gc
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,11 +13,11 @@ from functools import partial
 from pathlib import Path
 
 import sklearn_crfsuite
-from race import in_turns, timed
+from race import in_turns, list_map, timed
 
-from structseq import CRF, formats
-from structseq.datasets import load_conll2000, load_ewt
-from structseq.features import WordFeatures
+from structseq import CRF, ICRF, formats
+from structseq.datasets import load_conll2000, load_cora, load_ewt
+from structseq.features import ReferenceFeatures, Template, WordFeatures
 
 N_COPIES = 40  # of EWT's test set, which makes a million tokens
 
@@ -29,7 +26,7 @@ def count_tokens(X):
     return sum(map(len, X))
 
 
-def tokens(baseline):
+def tokens():
     """CRFsuite is handed the attributes, and structseq must make them."""
     conll = load_conll2000()
     words = [[[word for word, _ in tokens] for tokens in X] for X in (conll.X_train, conll.X_test)]
@@ -49,12 +46,14 @@ def tokens(baseline):
             partial(theirs.predict, ready_made),
             partial(predict_on, -1, ours, X_test),
             partial(predict_on, 1, ours, X_test),
+            partial(list_map, theirs.predict_single, ready_made),
             partial(predict_singly, ours, X_test),
         ]
-        peer, both, alone, singly = in_turns(calls, 4)
+        peer, both, alone, peer_singly, singly = in_turns(calls, 4)
         print(f"\n{name}: CRFsuite tags {count_tokens(X_test) / peer:,.0f} tokens a second")
         print(f"  structseq: {peer / both:.1f} times faster, {count_tokens(X_test) / both:,.0f}")
-        print(f"  on one thread: {peer / alone:.1f} times; a sentence a call: {peer / singly:.1f}")
+        print(f"  on one thread: {peer / alone:.1f} times")
+        print(f"  a sentence a call: {peer_singly / singly:.2f} times")
 
 
 def predict_on(n_jobs, model, X):
@@ -66,23 +65,18 @@ def predict_singly(model, X):
     return [model.predict([sequence]) for sequence in X]
 
 
-def python(tree, folder, *arguments, **options):
-    """Run Python in a folder, with the structseq of a source tree, or else the installed one."""
-    environment = os.environ | ({"PYTHONPATH": str(tree.resolve())} if tree else {})
-    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL} | options
-    command = [sys.executable, *arguments]
-    return subprocess.run(command, cwd=folder, env=environment, check=True, **options)
+def run(folder, *arguments):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    subprocess.check_call([sys.executable, "-m", "structseq", *arguments], cwd=folder, **quiet)
 
 
-def command(baseline):
+def command():
     """The whole process, from its start to its last line of output."""
     X, y, X_test, y_test = load_ewt()[:4]
     n_tokens = N_COPIES * count_tokens(X_test)
-    trees = {"model": None, "old model": baseline} if baseline else {"model": None}
     with tempfile.TemporaryDirectory() as folder:
         formats.write_labelled(Path(folder, "train"), X, y, "conll")
-        for model, tree in trees.items():
-            python(tree, folder, "-m", "structseq", "train", "train", "--out", model)
+        run(folder, "train", "train", "--out", "model")
         print(f"\nstructseq tag, {n_tokens:,} tokens")
         for format in "conll", "conllu", "text":
             data = Path(folder, format)
@@ -91,50 +85,28 @@ def command(baseline):
             else:
                 formats.write_labelled(data, X_test, y_test, format)
             data.write_bytes(data.read_bytes() * N_COPIES)
-            tag = "-m", "structseq", "tag", "--format", format
-            seconds, _ = timed(python, None, folder, *tag, "model", format, repeats=2)
+            seconds, _ = timed(run, folder, "tag", "--format", format, "model", format, repeats=2)
             print(f"  {format}: {seconds:.2f} s, {n_tokens / seconds:,.0f} tokens a second")
-            if baseline:
-                before, _ = timed(python, baseline, folder, *tag, "old model", format)
-                print(f"    {before / seconds:.1f} times faster than the baseline's {before:.1f} s")
 
 
-def extractors(baseline):
-    """Microseconds a token, for a fresh process's first call of `predict`."""
+def extractors():
+    """One call only, since `ReferenceFeatures` remembers the words that it has met."""
     print("\nTagging new tokens with each extractor, in microseconds a token")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, tree in {"structseq": None, "baseline": baseline}.items():
-            if name == "structseq" or tree:
-                found = python(tree, folder, "-c", _EXTRACTORS, stdout=subprocess.PIPE, text=True)
-                print(f"  {name}: {found.stdout}")
-
-
-_EXTRACTORS = """
-import time
-from structseq import ICRF
-from structseq.datasets import load_cora, load_ewt
-from structseq.features import ReferenceFeatures, Template, WordFeatures
-
-ewt, cora = load_ewt(), load_cora()
-for extractor, data in (WordFeatures(), ewt), (Template(), ewt), (ReferenceFeatures(), cora):
-    model = ICRF(features=extractor, max_iter=1).fit(data.X_train, data.y_train)
-    model.predict(data.X_train[:1])
-    start = time.perf_counter()
-    model.predict(data.X_test)
-    seconds = (time.perf_counter() - start) / sum(map(len, data.X_test))
-    print(f"{type(extractor).__name__} {1e6 * seconds:.1f}", end="  ")
-"""
+    ewt, cora = load_ewt(), load_cora()
+    for extractor, data in (WordFeatures(), ewt), (Template(), ewt), (ReferenceFeatures(), cora):
+        model = ICRF(features=extractor, max_iter=1).fit(data.X_train, data.y_train)
+        model.predict(data.X_train[:1])
+        seconds, _ = timed(model.predict, data.X_test)
+        print(f"  {type(extractor).__name__}: {1e6 * seconds / count_tokens(data.X_test):.1f}")
 
 
 def main():
     parts = {part.__name__: part for part in (tokens, command, extractors)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
-    parser.add_argument("--baseline", metavar="FOLDER", type=Path)
-    args = parser.parse_args()
-    warnings.filterwarnings("ignore", "CRF stopped")
-    for name in args.parts:
-        parts[name](args.baseline)
+    warnings.filterwarnings("ignore", "I?CRF stopped")
+    for name in parser.parse_args().parts:
+        parts[name]()
 
 
 if __name__ == "__main__":
