@@ -9,8 +9,9 @@ judged by its affinity: how many times more frequent it is in the terms than in 
 - An abbreviation is labelled as the end of its long form is.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,54 +30,59 @@ _PRIOR_TOKENS = 1000  # in any list, so that a short one says little
 _BUILT_OF_TERMS = 0.1  # of a label's terms that end in another, above which its spans grow
 _NAMES = 0.8  # of a label's matches that have a capital, above which all its words need one
 
+Run = tuple[int, int]  # the first token, and the stop
 
-class _Affinities(NamedTuple):
-    """The least that a word before a span needs, and a head."""
+
+class _Least(NamedTuple):
+    """The affinity that a word before a span needs, and a head."""
 
     modifier: float
     head: float
 
 
-_SURE, _DOUBTFUL = _Affinities(1.5, 5), _Affinities(0.7, 1)
-
-Run = tuple[int, int]  # the first token, and the stop
+_SURE, _DOUBTFUL = _Least(1.5, 5), _Least(0.7, 1)
 
 
-def label_by_terms(texts: Iterable[str], terms: TermList, tokenizer: Tokenizer) -> list[Example]:
-    """Examples from an even spread of the texts. Their tags may be None, or sets."""
+class DistantLabels(NamedTuple):
+    """Examples whose tags may be None or sets, and the list with marks of its words' affinities.
+
+    Unless some match `has_grown`, a chain that saw the matches would only learn to copy them.
+    """
+
+    examples: list[Example]
+    terms: TermList
+    has_grown: bool
+
+
+def label_by_terms(texts: Iterable[str], terms: TermList, tokenizer: Tokenizer) -> DistantLabels:
+    """From an even spread of the texts."""
     documents = _sample(texts, tokenizer)
     if not documents:
-        return []
+        return DistantLabels([], terms, False)
     windows = Windows(documents).paragraphs
     words, matches = _Words(windows), terms.sure_matches(windows)
-    codes = terms.codes[matches.terms]
-    owners = np.full(windows.batch.n_tokens, -1)  # for each token, the label of its match
+    tagging, codes, marks = _Tagging(words), terms.codes[matches.terms], defaultdict(list)
     for first, stop, code in zip(matches.firsts, matches.stops, codes, strict=True):
-        owners[first:stop] = code
-    tags: list[Any] = [OUTSIDE] * len(owners)
-    firsts, doubtful = [], []
+        tagging.add(first, stop, terms.labels[code])
+    n_free = tagging.is_free.sum()
     for code, label in enumerate(terms.labels):
         own = matches.take(codes == code)
         runs = list(zip(own.firsts.tolist(), own.stops.tolist(), strict=True))
         phrases = {terms.phrases[k] for k in np.flatnonzero(terms.codes == code)}
-        growth = _Growth(words, phrases, runs, is_free=owners < 0)
-        doubtful += growth.grown(_DOUBTFUL)
-        for first, stop in growth.grown(_SURE) if growth.is_usual else runs:
-            owners[first:stop], tags[first:stop] = code, tags_of_span(label, stop - first)
-            firsts.append(first)
-    for first, stop in doubtful:
-        tags[first:stop] = [None if tag == OUTSIDE else tag for tag in tags[first:stop]]
-    for first, stop, meaning in zip(*words.short_forms, strict=True):
-        if tags[meaning - 1] != OUTSIDE and (owners[first:stop] < 0).all():
-            code, length = owners[meaning - 1], stop - first
-            tags[first:stop] = (
-                [None] * length if code < 0 else tags_of_span(terms.labels[code], length)
-            )
-    for first in firsts:
-        if not words.is_first[first] and tags[first - 1] is None:
-            tags[first] = _perhaps_continuing(tags[first])
-    pairs = zip(windows.documents, windows.batch.split(tags), strict=True)
-    return [Example(document, own, [], number) for number, (document, own) in enumerate(pairs)]
+        growth = _Growth(words, phrases, runs, tagging.is_free)
+        doubtful = growth.grown(_DOUBTFUL)
+        for first, stop in growth.grown(_SURE) if growth.is_usual else ():
+            tagging.add(first, stop, label)
+        for first, stop in doubtful:
+            tagging.doubt(first, stop)
+        for word, mark in growth.marks():
+            marks[word].append(f"{mark} {label}")
+    has_grown = bool(tagging.is_free.sum() < n_free)
+    tagging.follow_abbreviations()
+    pairs = zip(windows.documents, windows.batch.split(tagging.tags()), strict=True)
+    examples = [Example(document, tags, [], k) for k, (document, tags) in enumerate(pairs)]
+    word_marks = {word: "\t".join(own) for word, own in marks.items()}
+    return DistantLabels(examples, replace(terms, word_marks=word_marks), has_grown)
 
 
 class _Words:
@@ -91,18 +97,45 @@ class _Words:
         self.is_first = np.zeros(batch.n_tokens, bool)
         self.is_first[batch.firsts] = True
         self.short_forms = short_forms(written, folded, batch)
-        self._numbers = np.unique(self.folded, return_inverse=True)[1]
 
-    def affinities(self, uses: Counter[str], n_tokens: int) -> np.ndarray:
-        """Of each token, to a list of `n_tokens` that has these uses of words."""
+    def affinities(self, uses: Counter[str], n_tokens: int) -> dict[str, float]:
+        """Of the words that a list of `n_tokens` uses so often."""
         scale = len(self.folded) / (n_tokens + _PRIOR_TOKENS)
-        table = [
-            uses[word] * scale / (n + _PRIOR_USES)
-            if uses[word] >= LEAST_USES and word.isalnum()
-            else 0
-            for word, n in sorted(self.counts.items())
-        ]
-        return np.array(table)[self._numbers]
+        return {
+            word: n * scale / (self.counts[word] + _PRIOR_USES)
+            for word, n in sorted(uses.items())
+            if n >= LEAST_USES and word.isalnum()
+        }
+
+
+class _Tagging:
+    """The tags of those tokens so far."""
+
+    def __init__(self, words: _Words) -> None:
+        self._words = words
+        self._tags: list[Any] = [OUTSIDE] * len(words.folded)
+        self.is_free = np.ones(len(words.folded), bool)
+
+    def add(self, first: int, stop: int, label: str) -> None:
+        self._tags[first:stop], self.is_free[first:stop] = tags_of_span(label, stop - first), False
+
+    def doubt(self, first: int, stop: int) -> None:
+        self._tags[first:stop] = [None if tag == OUTSIDE else tag for tag in self._tags[first:stop]]
+
+    def follow_abbreviations(self) -> None:
+        for first, stop, meaning in zip(*self._words.short_forms, strict=True):
+            if (last := self._tags[meaning - 1]) is None:
+                self.doubt(first, stop)
+            elif last != OUTSIDE and self.is_free[first:stop].all():
+                self.add(first, stop, last[2:])
+
+    def tags(self) -> list[Any]:
+        """A span that follows an unlabelled token may have begun earlier."""
+        tags = list(self._tags)
+        for t in np.flatnonzero(~self.is_free & ~self._words.is_first).tolist():
+            if tags[t - 1] is None:
+                tags[t] = frozenset({tags[t], {"B": "I", "S": "E"}[tags[t][0]] + tags[t][1:]})
+        return tags
 
 
 class _Growth:
@@ -113,26 +146,32 @@ class _Growth:
     ) -> None:
         self._words, self._matches = words, matches
         terms = [phrase.split("\0") for phrase in phrases]
-        n_tokens = sum(map(len, terms))
         n_built = sum(
             any("\0".join(term[k:]) in phrases for k in range(1, min(len(term), _REACH + 1)))
             for term in terms
         )
         self.is_usual = n_built >= max(_BUILT_OF_TERMS * len(terms), LEAST_USES)
-        if words.has_capital[[first for first, _ in matches]].sum() > _NAMES * len(matches):
-            is_free = is_free & words.has_capital
-        self._is_free = is_free
+        are_names = words.has_capital[[first for first, _ in matches]].sum() > _NAMES * len(matches)
+        self._is_free = is_free & words.has_capital if are_names else is_free.copy()
         inner = Counter(word for term in terms for word in term[:-1])
         last = Counter(term[-1] for term in terms if len(term) > 1 and term[-1].isalpha())
-        self._modifiers = words.affinities(inner, n_tokens) * is_free
-        self._heads = words.affinities(last, n_tokens) * is_free
+        n_tokens = sum(map(len, terms))
+        self._modifiers, self._heads = (words.affinities(uses, n_tokens) for uses in (inner, last))
 
-    def grown(self, least: _Affinities) -> list[Run]:
+    def marks(self) -> Iterable[tuple[str, str]]:
+        """Each word that counts, and what it is."""
+        for k, affinities in enumerate([self._modifiers, self._heads]):
+            for word, affinity in affinities.items():
+                if affinity >= _DOUBTFUL[k]:
+                    yield word, ("" if affinity >= _SURE[k] else "doubtful ") + _Least._fields[k]
+
+    def grown(self, least: _Least) -> list[Run]:
         """The matches, and the heads that have a modifier. One that reaches another holds it."""
-        heads = [(t, t + 1) for t in np.flatnonzero(self._heads >= least.head).tolist()]
-        starts, found = {stop: first for first, stop in self._matches}, []
-        limit = len(self._heads)
-        for first, stop in sorted(self._matches + heads, reverse=True):
+        heads = {word for word, affinity in self._heads.items() if affinity >= least.head}
+        is_head = np.fromiter(map(heads.__contains__, self._words.folded), bool) & self._is_free
+        seeds = self._matches + [(t, t + 1) for t in np.flatnonzero(is_head).tolist()]
+        starts, found, limit = {stop: first for first, stop in self._matches}, [], len(is_head)
+        for first, stop in sorted(seeds, reverse=True):
             if stop <= limit:
                 start = self._start(first, least.modifier, starts)
                 if start < first or stop in starts:
@@ -140,19 +179,19 @@ class _Growth:
                     limit = start
         return found
 
-    def _start(self, first: int, least: float, matches: dict[int, int]) -> int:
-        words, start = self._words, first
-        while first - start < _REACH and not words.is_first[start]:
-            if start in matches:
-                start = matches[start]
-            elif self._modifiers[start - 1] >= least:
-                start -= 1
-            elif words.folded[start - 1] != "-" or words.is_first[start - 1]:
-                break
-            elif start - 1 in matches:
-                start = matches[start - 1]
-            elif self._is_free[start - 2] and words.folded[start - 2].isalnum():
-                start -= 2
+    def _start(self, first: int, least: float, starts: dict[int, int]) -> int:
+        """`starts` has those of the matches, by their stops. A hyphen joins any word."""
+        words, is_first, start = self._words.folded, self._words.is_first, first
+        while first - start < _REACH and not is_first[start]:
+            is_joined = words[start - 1] == "-" and not is_first[start - 1]
+            stop = start - is_joined
+            word = words[stop - 1]
+            if stop in starts:
+                start = starts[stop]
+            elif self._is_free[stop - 1] and (
+                word.isalnum() if is_joined else self._modifiers.get(word, 0) >= least
+            ):
+                start = stop - 1
             else:
                 break
         return start
@@ -163,7 +202,3 @@ def _sample(texts: Iterable[str], tokenizer: Tokenizer) -> list[Document]:
     share = min(_MOST_CHARACTERS / max(sum(map(len, distinct)), 1), 1)
     windows = (each for text in distinct for each in tokenizer.windows(text, WINDOW, 0))
     return [each for k, each in enumerate(filter(len, windows)) if k * share % 1 < share]
-
-
-def _perhaps_continuing(opening: str) -> frozenset[str]:
-    return frozenset({opening, {"B": "I", "S": "E"}[opening[0]] + opening[1:]})

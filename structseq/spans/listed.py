@@ -1,11 +1,10 @@
-"""A finder from a list of terms, with no labelled text."""
+"""A finder that trusts a list of terms, for when little or no text is labelled."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from structseq._util.errors import InputError
 from structseq.data.sequences import ranges
 from structseq.spans.chain import ChainFinder
 from structseq.spans.explanation import SpanExplanation
@@ -19,7 +18,7 @@ _NEGLIGIBLE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class ListFinder(Stored):
-    """It finds every match of the terms, and what a `chain` that learnt from such matches finds.
+    """It finds every match of the terms, and what a `chain` finds.
 
     A span of the chain's replaces the matches that it holds, and gives way to any that it cuts.
     A match has the mean of 1 and the chain's probability. With neither part, it finds nothing.
@@ -32,7 +31,7 @@ class ListFinder(Stored):
 
     @cached_property
     def labels(self) -> list[str]:
-        return list(self.terms.labels) if self.terms else []
+        return sorted({label for part in (self.terms, self.chain) if part for label in part.labels})
 
     @property
     def takes_bonus(self) -> bool:
@@ -49,19 +48,14 @@ class ListFinder(Stored):
     def posterior(self, windows: Windows) -> "ListSpans":
         return ListSpans(self, windows)
 
-    def _check(self) -> None:
-        if self.chain is not None and not set(self.chain.labels) <= set(self.labels):
-            raise InputError("its chain has labels that its terms lack")
-
 
 class ListSpans:
     def __init__(self, finder: ListFinder, windows: Windows) -> None:
         self._finder, self._windows, self._matches = finder, windows, joined([])
         if finder.terms is not None:
             firsts, stops, terms, _ = finder.terms.sure_matches(windows.paragraphs)
-            self._matches = ScoredSpans(
-                firsts, stops, finder.terms.codes[terms], np.ones(len(terms))
-            )
+            labels = np.searchsorted(finder.labels, finder.terms.labels)[finder.terms.codes[terms]]
+            self._matches = ScoredSpans(firsts, stops, labels, np.ones(len(terms)))
         self._chain = finder.chain and finder.chain.posterior(windows)
         self._labels = np.searchsorted(finder.labels, finder.chain.labels if finder.chain else [])
 
@@ -71,7 +65,7 @@ class ListSpans:
         found, matches = self._relabelled(self._chain.best(bonus, choosing_bonus)), self._matches
         cuts_match = np.zeros(self._windows.batch.n_tokens + 1, bool)
         cuts_match[ranges(matches.firsts + 1, matches.stops - matches.firsts - 1)] = True
-        is_match = np.isin(self._ranges(found), self._ranges(matches))
+        is_match = np.isin(self._keys(found), self._keys(matches))
         found = found.take(~(cuts_match[found.firsts] | cuts_match[found.stops] | is_match))
         is_held = np.isin(matches.firsts, ranges(found.firsts, found.stops - found.firsts))
         candidates, is_listed = self._candidates(bonus, _NEGLIGIBLE)
@@ -119,5 +113,6 @@ class ListSpans:
     def _relabelled(self, spans: ScoredSpans) -> ScoredSpans:
         return spans._replace(labels=self._labels[spans.labels])
 
-    def _ranges(self, spans: ScoredSpans) -> np.ndarray:
-        return spans.firsts * (self._windows.batch.n_tokens + 1) + spans.stops
+    def _keys(self, spans: ScoredSpans) -> np.ndarray:
+        places = spans.firsts * (self._windows.batch.n_tokens + 1) + spans.stops
+        return places * len(self._finder.labels) + spans.labels

@@ -55,7 +55,8 @@ class TermList(Stored):
 
     Attributes:
         is_vague: The entry is a digit or two, or the word for the whole class, such as "disease".
-        word_marks: For each word that is in several terms, how many end in it and how many go on.
+        word_marks: For each word that is in several terms, how typical it is of their ends and of
+            their other words.
     """
 
     tokenizer: str

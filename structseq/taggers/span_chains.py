@@ -95,8 +95,8 @@ class ChainTrainer:
             inputs = plain_inputs(examples, TokenForm(with_gaps=self._has_encoder))
         return self._train(inputs, examples, validation)
 
-    def distant(self, examples: list[Example], terms: TermList) -> TrainedFinder:
-        """One chain for examples that the `terms` have labelled, whose spans are not kept."""
+    def distant(self, examples: list[Example], terms: TermList | None) -> TrainedFinder:
+        """As `flat`, for examples that a list has labelled. Their spans are not kept."""
         form = TokenForm(with_gaps=self._has_encoder)
         if self._has_marks:
             form = TokenForm(known=KnownSpans((), ()), terms=terms)

@@ -30,7 +30,13 @@ from structseq.taggers.base import Tagger
 from structseq.taggers.crf import ICRF
 from structseq.taggers.predictions import Predictions
 from structseq.taggers.span_chains import ChainTrainer
-from structseq.tuning.spans import Trial, calibrated, fold_trials, with_best_bonus
+from structseq.tuning.spans import (
+    Trial,
+    calibrated,
+    fold_trials,
+    with_best_bonus,
+    with_matches_if_better,
+)
 
 # For any tagger that has these arguments, when it is not told otherwise.
 TEXT_SETTINGS: dict[str, Any] = {"c2": 0.2, "margin": 1.0, "tol": 1e-3}
@@ -112,10 +118,11 @@ class SpanTagger(Estimator):
         terms, patterns = as_term_list(self.terms, tokenizer), as_patterns(self.patterns)
         trainer = ChainTrainer(_default_tagger() if self.tagger is None else self.tagger)
         fitted = FittedSpanTagger(finder=ListFinder(), tokenizer=self.tokenizer, terms=terms)
+        validation = [] if X_val is None else examples_of(X_val, y_val, tokenizer, Findings())
         if any(spans) or not (terms or patterns):
-            tagger, fitted = self._learn(trainer, fitted, texts, spans, X_val, y_val)
+            tagger, fitted = self._learn(trainer, fitted, texts, spans, validation)
         else:
-            tagger, fitted = self._learn_from_list(trainer, fitted, texts)
+            tagger, fitted = self._learn_from_list(trainer, fitted, texts, validation)
         fitted = replace(fitted, patterns=patterns)
         self.__dict__.update(_fitted=fitted, tagger_=tagger, classes_=fitted.classes_)
         return self
@@ -188,8 +195,7 @@ class SpanTagger(Estimator):
         empty: FittedSpanTagger,
         texts: list[str],
         spans: list[Any],
-        X_val: Any,
-        y_val: Any,
+        validation: list[Example],
     ) -> tuple[Tagger | None, FittedSpanTagger]:
         """The `empty` model with a finder that has learnt the annotated spans."""
         tokenizer, findings = Tokenizer(self.tokenizer), Findings()
@@ -201,7 +207,6 @@ class SpanTagger(Estimator):
             raise InputError("there is no span to learn from: none was given, or none has a token")
         for message in findings.messages():
             warnings.warn(message, MisfitWarning, stacklevel=3)
-        validation = [] if X_val is None else examples_of(X_val, y_val, tokenizer, Findings())
         train = ChainTrainer.nested if nested else ChainTrainer.flat
         finder, tagger = train(trainer, examples, validation, empty.terms)
         fitted = replace(empty, finder=finder)
@@ -215,16 +220,23 @@ class SpanTagger(Estimator):
         return tagger, self._tuned(fitted, examples, trials, trainer.is_quick or bool(validation))
 
     def _learn_from_list(
-        self, trainer: ChainTrainer, empty: FittedSpanTagger, texts: list[str]
+        self,
+        trainer: ChainTrainer,
+        empty: FittedSpanTagger,
+        texts: list[str],
+        validation: list[Example],
     ) -> tuple[Tagger | None, FittedSpanTagger]:
         """The `empty` model with a finder of its terms, and of what the texts show to be alike."""
-        chain = tagger = None
-        if empty.terms is not None:
-            examples = label_by_terms(texts, empty.terms, Tokenizer(self.tokenizer))
+        terms, chain, tagger = empty.terms, None, None
+        if terms is not None:
+            examples, terms, has_grown = label_by_terms(texts, terms, Tokenizer(self.tokenizer))
             if have_spans(examples):
-                chain, tagger = trainer.distant(examples, empty.terms)
-        bonus = 0.0 if self.bonus == "auto" else float(self.bonus)
-        return tagger, replace(empty, finder=ListFinder(empty.terms, chain), fitted_bonus=bonus)
+                chain, tagger = trainer.distant(examples, terms if has_grown else None)
+            elif texts:
+                warn_of_data("no term occurs in the texts, so the model is the list alone.")
+        fitted = replace(empty, finder=ListFinder(terms, chain), terms=terms)
+        trials = [Trial(fitted, validation)] if have_spans(validation) else []
+        return tagger, self._tuned(fitted, validation, lambda: trials, bool(trials))
 
     def _tuned(
         self,
@@ -244,6 +256,7 @@ class SpanTagger(Estimator):
             return fitted
         trials = hold_out()
         if chooses_bonus:
+            fitted, trials = with_matches_if_better(fitted, trials, examples)
             fitted = with_best_bonus(fitted, trials, examples)
         return calibrated(fitted, trials) if calibrates else fitted
 

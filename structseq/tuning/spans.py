@@ -10,7 +10,9 @@ from structseq.data.document import TextSpan
 from structseq.data.splitting import Fold
 from structseq.metrics.offsets import SpanLists, judge, offset_score
 from structseq.model.recall import HeldOutText, RecallTable
+from structseq.spans.chain import ChainFinder
 from structseq.spans.examples import Example, have_spans, splitter_of
+from structseq.spans.listed import ListFinder
 from structseq.spans.model import FittedSpanTagger, log_odds
 from structseq.spans.redaction import touched
 from structseq.spans.windows import Windows
@@ -56,6 +58,26 @@ def fold_trials(
 
     share = _MOST_TOKENS / sum(len(each.tags) for each in examples)
     return cross_validate(try_fold, splitter_of(examples), share, _ENOUGH_SPANS)
+
+
+def with_matches_if_better(
+    fitted: FittedSpanTagger, trials: list[Trial], examples: list[Example]
+) -> tuple[FittedSpanTagger, list[Trial]]:
+    """The model, or one that also finds every match of its terms, with the trials of that one.
+
+    From a few texts a chain does not learn to trust a good list, and would do worse than the list.
+    """
+    if fitted.terms is None or not isinstance(fitted.finder, ChainFinder):
+        return fitted, trials
+
+    def with_matches(model: FittedSpanTagger) -> FittedSpanTagger:
+        assert isinstance(model.finder, ChainFinder)
+        return replace(model, finder=ListFinder(model.terms, model.finder))
+
+    others = [Trial(with_matches(trial.fitted), trial.examples) for trial in trials]
+    own, other = (offset_score(*_pooled(each, _usual_bonus(examples))) for each in (trials, others))
+    is_better = other.f1 > own.f1 if trials else set(fitted.terms.labels) >= set(fitted.classes_)
+    return (with_matches(fitted), others) if is_better else (fitted, trials)
 
 
 def with_best_bonus(

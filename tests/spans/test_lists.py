@@ -1,5 +1,6 @@
 """Lists of terms and of patterns, in a model and from files."""
 
+import itertools
 import json
 import pickle
 
@@ -83,6 +84,34 @@ def test_with_labels_a_match_is_evidence():
     model = SpanTagger(terms={"DRUG": [*drugs, "zzzz", "today"]}).fit(texts, spans)
     assert found(model, "He took zzzz today") == [("zzzz", "DRUG")]
     assert found(model, "He took yyyy today") == []
+
+
+def test_a_first_few_labels_do_not_spoil_what_the_list_found():
+    terms = {"D": ["gout", "Wilson disease", "asthma", "type 2 diabetes", "flu"]}
+    texts = ["He has gout.", "Wilson disease is rare", "Was it asthma or not?", "No, a cold."]
+    spans = [[(7, 11, "D")], [(0, 14, "D")], [(7, 13, "D")], [(6, 10, "COLD")]]
+    for n in 1, 4:
+        model = SpanTagger(terms=terms).fit(texts[:n], spans[:n])
+        expected = {("type 2 diabetes", "D"), ("flu", "D")}
+        assert set(found(model, "With type 2 diabetes and flu she stayed in bed")) >= expected
+
+
+def test_unlabelled_texts_teach_what_the_list_misses():
+    organs = [a + b for a in ("ren", "hep", "card", "neur", "derm") for b in ("al", "ic", "ine")]
+    terms = [f"{organ} {head}" for organ in organs for head in ("cyst", "failure", "tumour")]
+    terms += ["gout", "asthma", *(f"familial {term}" for term in terms[::2])]
+    things = ["gout", "asthma", "familial gout", "renal cyst", "hepic failure", "no rest", "a fall"]
+    texts = [
+        f"{who} of ward {n} came in with {thing} and was sent home on the same day."
+        for n, (who, thing) in enumerate(itertools.product(["A man", "A girl", "One"] * 9, things))
+    ]
+    texts = [text for n, text in enumerate(texts) if n < 7 or n % 7 != 2]
+    new = "A boy came in with familial asthma, and later with a cough and gout."
+    assert [span for span, _ in found(listed({"D": terms}), new)] == ["asthma", "gout"]
+    model = SpanTagger(terms={"D": terms}).fit(texts)
+    assert [span for span, _ in found(model, new)] == ["familial asthma", "gout"]
+    with pytest.warns(UserWarning, match="no term occurs"):
+        SpanTagger(terms={"D": terms}).fit(["Nothing here."])
 
 
 def test_patterns_win_may_cut_a_token_and_can_forbid():
