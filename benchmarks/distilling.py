@@ -100,7 +100,7 @@ def measure(name, corpus, args):
         structseq.train(corpus.train, validation=corpus.dev, out=path, **options_for(name, args))
         figures["seconds to train"] = time.process_time() - start
     times = []
-    for _ in range(1 if name == "teacher" else 5):
+    for _ in range(1 if name == "teacher" else 3):
         model = runtime.load(path)  # afresh, so that it remembers no word
         model.predict(["A start"] if corpus.has_texts else [["A", "start"]])
         start, predicted = time.process_time(), model.predict(corpus.X)

@@ -9,7 +9,8 @@ from structseq.tasks.summary import log
 
 OPTIONS = ("encoder", "fine_tune", "vectors", "teacher")
 
-_TOLERANCE = 1e-3  # an iteration over vectors is slow, and the last hundred change no label
+# An iteration over vectors is slow, and the last ones change next to no label.
+_ENCODER_TOLERANCE, _VECTORS_TOLERANCE = 1e-3, 5e-3
 
 
 def model_class_for(options: Options, named: Any) -> Any:
@@ -57,7 +58,7 @@ def with_encoder(tagger: Any, options: Options) -> Any:
         added = [*features, *added] if isinstance(features, list | tuple) else [features, *added]
     tagger.features = added if len(added) > 1 else added[0]
     if "tol" in tagger.get_params():
-        tagger.tol = max(tagger.tol, _TOLERANCE)
+        tagger.tol = max(tagger.tol, _ENCODER_TOLERANCE if options.encoder else _VECTORS_TOLERANCE)
     return tagger
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -45,8 +46,9 @@ class SubwordLexicon(Stored):
         """
         mark, find = self._opening_mark, self._tokenizer.token_to_id
         is_plain = str.isascii if mark == _WORD_MARKS[1] else str.isprintable  # of bytes, or not
-        found = [find(mark + word) if word.isalpha() and is_plain(word) else None for word in words]
-        ids = np.array([-1 if number is None else number for number in found], np.int64)
+        plain = filter(is_plain, filter(str.isalpha, set(words)))
+        found = {word: number for word in plain if (number := find(mark + word)) is not None}
+        ids = np.fromiter(map(found.get, words, repeat(-1)), np.int64, len(words))
         return np.where(np.isin(ids, self._meaningless), -1, ids)
 
     @cached_property
