@@ -10,7 +10,7 @@ repeats: 5
 jobs: -1
 metrics: [macro_f1, mean_accuracy, instance_accuracy, seconds]
 search_metric: mean_accuracy
-compare: [[RBM-CRF(2), CRF]]
+compare: [[RBM-LR(2), LR], [RBM-CRF(2), CRF], [RBM(3), LR]]
 
 models:
   LR:

@@ -9,6 +9,7 @@ data: toy1
 repeats: 5
 jobs: -1
 metrics: [f1(D), f1(E), macro_f1, mean_accuracy, instance_accuracy, seconds]
+compare: [[HRF-EM, CRF], [RBM(2), CRF]]
 
 models:
   LR:

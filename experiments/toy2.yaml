@@ -11,7 +11,7 @@ jobs: -1
 metrics: [f1(A), f1(B), macro_f1, mean_accuracy, instance_accuracy, seconds]
 search_folds: 5
 search_metric: accuracy
-compare: [[RBM(2), CRF], [HRF-EM, CRF], [HRF, CRF]]
+compare: [[RBM(1), CRF], [RBM(2), CRF], [IOHMM-EM, CRF], [HRF-EM, CRF], [HRF, CRF]]
 
 models:
   LR:
