@@ -35,7 +35,8 @@ class Continuer:
         """For each row: the likeliest next code, and then the draw that is most like the others.
 
         The likeliest whole continuation is no guide, since the shortest nearly always wins. The
-        draw that is nearest to the rest has the best expected edit similarity.
+        draw that is nearest to the rest has the best expected edit similarity. It tends to be
+        short too, so it is chosen among those of the median length.
 
         Args:
             may_end: For each row, whether END may come next.
@@ -89,4 +90,6 @@ def _medoid(sequences: list[np.ndarray], is_cut: np.ndarray) -> np.ndarray:
     starts = np.zeros((len(sequences), min(_COMPARED, lengths.max())), np.int32)
     for row, each in zip(starts, sequences, strict=True):
         row[: len(each)] = each[:_COMPARED]
-    return sequences[np.where(is_cut, 0, similarities(starts, lengths).sum(axis=1)).argmax()]
+    low, high = np.sort(lengths)[[N_DRAWS // 2 - 1, N_DRAWS // 2]]
+    may_win = (low <= lengths) & (lengths <= high) & ~is_cut
+    return sequences[(may_win * similarities(starts, lengths).sum(axis=1)).argmax()]

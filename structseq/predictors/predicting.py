@@ -56,8 +56,8 @@ class Predicting(ABC):
     def complete(self, prefixes: Sequences, max_length: int = MAX_LENGTH) -> list[list[Symbol]]:
         """A typical continuation of each prefix, without the prefix and without END.
 
-        It opens with the likeliest next symbol. Of 32 draws that do, it is the one that is most
-        like the others, and it is always the same. One that reaches `max_length` is cut there.
+        It opens with the likeliest next symbol. Of 32 draws that do, it is the one of median
+        length that is most like the others, and it is always the same. It is cut at `max_length`.
         """
         fitted = self._fitted_model()
         check_integer("max_length", max_length, low=0)
