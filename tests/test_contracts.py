@@ -120,14 +120,25 @@ def test_a_clone_takes_keywords_and_a_pickle_answers_the_same(case, fitted):
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork here")
-def test_a_forked_child_predicts(case, fitted):
+def test_a_forked_child_predicts_or_refuses_at_once(case, fitted):
     X, context = case.data[0], multiprocessing.get_context("fork")
     expected, (receiver, sender) = answers(fitted, X), context.Pipe(duplex=False)
-    child = context.Process(target=lambda: sender.send(answers(fitted, X)), daemon=True)
+
+    def answer():
+        try:
+            sender.send(answers(fitted, X))
+        except RuntimeError as error:
+            sender.send(str(error))
+
+    child = context.Process(target=answer, daemon=True)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of our threads
         child.start()
     try:
-        assert receiver.poll(60) and receiver.recv() == expected
+        assert receiver.poll(60)
+        if type(fitted).__name__ == "LSTMPredictor":  # TensorFlow's threads do not survive a fork
+            assert "Load the model in each worker" in receiver.recv()
+        else:
+            assert receiver.recv() == expected
     finally:
         child.kill()
 
