@@ -90,7 +90,7 @@ def predict_and_judge(
     labels = tagger._decode(posterior)
     entries = flatten(y, rows.batch)
     truth = encode_labels(entries, tagger.classes_)
-    unseen = list({entries[n] for n in truth.unknown if isinstance(entries[n], str)})
+    unseen = list({entry for n in truth.unknown if isinstance(entry := entries[n], str)})
     if unseen:
         truth = encode_labels(entries, [*tagger.classes_, *unseen])
     answers = Judge(tagger, unseen).answers(posterior, labels, truth, rows.batch)

@@ -177,7 +177,7 @@ class ChainTagger(Tagger[FittedChainTagger]):
         resumable = self._checkpoint(checkpoint)
         given = Examples(X, y, sample_weight, documents)  # type: ignore[arg-type]
         examples = with_copies_for(self.features, given, self._resources().in_memory)
-        features, data = self._read(examples.X, examples.y, examples.weights, earlier)
+        features, data = self._read(examples.X, cast(Any, examples.y), examples.weights, earlier)
         with data.with_checkpoint(resumable) as data:
             model = self._new_model(data, features)
             if earlier is not None:

@@ -1,7 +1,7 @@
 """`partial_fit`: one more pass of a chain tagger, over new data."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +85,7 @@ def rough_counts(survey: Survey, model: ChainModel) -> np.ndarray:
     return np.log2(np.maximum(np.append(survey.n_tokens, counts), 1)).round().astype(np.uint8)
 
 
-def _counts(state: dict[str, Any], earlier: FittedChainTagger | None) -> np.ndarray:
+def _counts(state: Mapping[str, Any], earlier: FittedChainTagger | None) -> np.ndarray:
     """The `rough_counts` of the last `fit`, or a guess for a model whose file has none."""
     if earlier is None:
         return np.zeros(0, np.uint8)
@@ -95,7 +95,7 @@ def _counts(state: dict[str, Any], earlier: FittedChainTagger | None) -> np.ndar
 
 
 def _memory(
-    state: dict[str, Any],
+    state: Mapping[str, Any],
     earlier: FittedChainTagger,
     model: ChainModel,
     data: TrainingSet,

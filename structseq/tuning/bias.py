@@ -42,7 +42,7 @@ def choose_bias(
     """
     scores = [f1(with_bias(bias)) for bias in biases]
     smoothed = np.convolve(np.pad(scores, 1, mode="edge"), [1 / 6, 4 / 6, 1 / 6], mode="valid")
-    best = np.argmax(n_spans * smoothed - _PRIOR_SPANS * (np.array(biases) - usual) ** 2)
+    best = int(np.argmax(n_spans * smoothed - _PRIOR_SPANS * (np.array(biases) - usual) ** 2))
     return Judged(with_bias(biases[best]), float(biases[best]), scores[best])
 
 

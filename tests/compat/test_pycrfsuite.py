@@ -6,7 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from samples import NAMED, WORDS, labelled
+from samples import NAMED, SAMPLED, WORDS, labelled
 
 from structseq import CRF
 from structseq.compat import pycrfsuite
@@ -213,3 +213,11 @@ def test_after_install_imports_and_old_pickles_give_the_stand_ins(path, tmp_path
     model = pytest.importorskip("sklearn_crfsuite").CRF(c1=0.1).fit(X, Y, X, Y)
     (tmp_path / "old").write_bytes(pickle.dumps((model, X, model.predict(X).tolist())))
     subprocess.run([sys.executable, "-c", _INSTALLED, path, tmp_path / "old"], check=True)
+
+
+def test_a_model_with_label_features_tags_but_has_no_dump(tmp_path):
+    SAMPLED["summed RBMCRF"]().fit(X, Y).save(tmp_path / "model")
+    with Tagger().open(tmp_path / "model") as tagger:
+        assert len(tagger.tag(X[0])) == len(X[0])
+        with pytest.raises(ValueError, match="CRFsuite cannot express"):
+            tagger.info()

@@ -14,6 +14,7 @@ from structseq.compat.pycrfsuite._dumpparser import ParsedDump, describe, dump_l
 from structseq.compat.pycrfsuite.items import as_label, as_labels, as_tokens
 from structseq.data.labels import encode_labels
 from structseq.model.chain.export import as_suite_file
+from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedExactTagger
 from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import MAGIC, Header, SuiteFile, as_record
@@ -122,7 +123,10 @@ class _Model:
 
     def contents(self) -> bytes:
         """The bytes of its CRFsuite file."""
-        return self._file or as_suite_file(self.fitted.vectorizer, self.fitted.model).to_bytes()
+        vectorizer, model = self.fitted.vectorizer, self.fitted.model
+        if not isinstance(model, ChainModel):
+            raise ValueError("CRFsuite cannot express this model, which is not one chain")
+        return self._file or as_suite_file(vectorizer, model).to_bytes()
 
     def number(self, label: Any) -> int:
         number = self._numbers.get(label)
