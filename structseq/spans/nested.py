@@ -12,7 +12,7 @@ one text, so its odds then rise with the mean probability of its words' other oc
 """
 
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -44,6 +44,13 @@ def have_overlaps(spans: Sequence[Sequence[GivenSpan]]) -> bool:
     return n_hidden > _RARE_OVERLAPS * sum(map(len, certain))
 
 
+def form_trees(spans: Sequence[Sequence[GivenSpan]]) -> bool:
+    """Whether, but for slips, no two spans cross or have the same range."""
+    ordered = [sorted((start, -end) for start, end, _ in _certain(own)) for own in spans]
+    n_clashes = sum(1 for own in ordered for _ in _clashes([(a, -b) for a, b in own]))
+    return n_clashes <= _RARE_OVERLAPS * sum(map(len, ordered))
+
+
 def layers_of(spans: Sequence[Sequence[GivenSpan]]) -> list[Layer]:
     """The outermost spans, the innermost, and any further layers. Each keeps the doubtful ones."""
     ordered = [_outermost_first(_certain(own)) for own in spans]
@@ -65,9 +72,10 @@ def layers_of(spans: Sequence[Sequence[GivenSpan]]) -> list[Layer]:
 
 @dataclass(frozen=True, eq=False)
 class NestedFinder(Stored):
-    """A chain for each of `layers_of`."""
+    """A chain for each of `layers_of`. It `keeps_to_trees` if the training spans did."""
 
     chains: tuple[ChainFinder, ...]
+    keeps_to_trees: bool = False
 
     overlaps = True
 
@@ -109,6 +117,8 @@ class NestedSpans:
         """Those that are likelier than not."""
         choosing = self._combined(choosing_bonus, _NEGLIGIBLE)
         chosen = choosing.take(choosing.probabilities > 0.5)
+        if self._finder.keeps_to_trees:
+            chosen = _without_clashes(chosen)
         if choosing_bonus == bonus:
             return chosen
         unscored = chosen._replace(probabilities=np.ones(len(chosen.firsts)))
@@ -149,6 +159,25 @@ class NestedSpans:
         alone = (sum(estimates) / 2 + sum(further)).clip(0, 1)
         raised = alone * np.exp(_AGREEMENT * _elsewhere(spans, alone, self._texts))
         return spans._replace(probabilities=raised / (raised + 1 - alone))
+
+
+def _clashes(ranges: Sequence[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """The pairs that cross or are equal, among ranges in order, the outer before the inner."""
+    around: list[int] = []
+    for k, (start, end) in enumerate(ranges):
+        around = [j for j in around if ranges[j][1] > start]
+        yield from ((j, k) for j in around if ranges[j][1] < end or ranges[j] == ranges[k])
+        around.append(k)
+
+
+def _without_clashes(spans: ScoredSpans) -> ScoredSpans:
+    """The likelier of each pair stays, unless it gives way to one that is likelier still."""
+    ranges = list(zip(spans.firsts.tolist(), spans.stops.tolist(), strict=True))
+    ranks = (-spans.probabilities).argsort(kind="stable").argsort().tolist()
+    kept = np.ones(len(ranks), bool)  # by rank
+    for likelier, other in sorted(sorted([ranks[j], ranks[k]]) for j, k in _clashes(ranges)):
+        kept[other] &= not kept[likelier]
+    return spans.take(kept[ranks])
 
 
 def _elsewhere(spans: ScoredSpans, probabilities: np.ndarray, texts: Windows) -> np.ndarray:

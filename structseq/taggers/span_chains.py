@@ -14,6 +14,7 @@ from structseq.encoding.tokenizer import Tokenizer
 from structseq.features.extractor import Extractor
 from structseq.features.pretrained import Pretrained
 from structseq.features.text import TextFeatures
+from structseq.features.vectors import WordVectors
 from structseq.spans.chain import ChainFinder
 from structseq.spans.examples import Example, in_layers, meaning_of_blank_line
 from structseq.spans.forms import TokenForm
@@ -23,7 +24,7 @@ from structseq.spans.inputs import (
     plain_inputs,
     without_rare_attributes,
 )
-from structseq.spans.nested import NestedFinder
+from structseq.spans.nested import NestedFinder, form_trees
 from structseq.spans.terms import TermList
 from structseq.taggers.base import Tagger
 from structseq.taggers.crf import CRF, ICRF
@@ -32,6 +33,7 @@ from structseq.taggers.markov import ChainTagger
 from structseq.taggers.transformer import TransformerCRF
 
 _ROUGH = 0.05  # a tolerance
+_VECTOR_SCALE = 2.0  # less than usual, since `TextFeatures` says much of what word vectors do
 
 
 class TrainedFinder(NamedTuple):
@@ -76,9 +78,9 @@ class ChainTrainer:
             self.flat(layer, held_out[number] if number < len(held_out) else (), terms)
             for number, layer in enumerate(layers)
         ]
-        return TrainedFinder(
-            NestedFinder(tuple(each.finder for each in trained)), trained[0].tagger
-        )
+        chains = tuple(each.finder for each in trained)
+        finder = NestedFinder(chains, form_trees([each.spans for each in examples]))
+        return TrainedFinder(finder, trained[0].tagger)
 
     def flat(
         self,
@@ -133,6 +135,11 @@ def _for_text(given: Tagger) -> Tagger:
         tagger.features = tagger.features or TextFeatures()
     if parameters.get("constraints", "") in (None, "auto"):
         tagger.constraints = "bioes"
+    parts = _parts(tagger)
+    if isinstance(tagger, ChainTagger) and any(isinstance(each, TextFeatures) for each in parts):
+        for each in parts:
+            if isinstance(each, WordVectors) and each.scale == "auto":
+                each.scale = _VECTOR_SCALE
     return tagger
 
 

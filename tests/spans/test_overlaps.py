@@ -8,6 +8,8 @@ import pytest
 
 import structseq as ss
 from structseq import SpanTagger, runtime
+from structseq.spans import nested
+from structseq.spans.finder import ScoredSpans
 
 NAMES = "Ivo", "Tam", "Eli", "Ada"
 TEXTS = [f"We met {a} of {b} Hall today" for a in NAMES for b in ("Oak", "Elm", "Ash")]
@@ -42,6 +44,14 @@ def test_a_nested_span_is_likelier_if_its_words_are_one_elsewhere_in_the_text():
     )
     assert same / (1 - same) > 5 * other / (1 - other)
     assert model.predict(["", "."], threshold=0.9) == [[], []]
+
+
+def test_spans_cross_or_share_a_range_only_if_they_did_in_training():
+    assert nested.form_trees([NESTED[:3]])
+    assert not nested.form_trees([NESTED[:4]]) and not nested.form_trees([NESTED[::4]])
+    rows = [(0, 9, 0, 0.6), (0, 3, 0, 0.9), (2, 5, 0, 0.8), (4, 7, 0, 0.7), (4, 7, 1, 0.6)]
+    kept = nested._without_clashes(ScoredSpans(*map(np.array, zip(*rows, strict=True))))
+    assert list(zip(*kept, strict=True)) == [rows[0], rows[1], rows[3]]
 
 
 def test_overlap_can_be_turned_off():
