@@ -89,8 +89,7 @@ class _Words:
     """The tokens of all the texts, end to end."""
 
     def __init__(self, windows: Windows) -> None:
-        written, batch = windows.plain_words, windows.batch
-        folded = written.casefolded()
+        written, folded, batch = windows.plain_words, windows.folded_words, windows.batch
         self.folded = folded.between(0, batch.n_tokens)
         self.counts = Counter(self.folded)
         self.has_capital = np.array([w != w.lower() for w in written.between(0, batch.n_tokens)])

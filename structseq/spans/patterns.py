@@ -44,7 +44,7 @@ class Patterns(Stored):
     @classmethod
     def of(cls, patterns: Sequence[Pattern]) -> Self:
         for pattern in patterns:
-            if _compiled(pattern.expression, pattern.place).fullmatch(""):
+            if _matches_nothing(pattern):
                 raise InputError(
                     f"{pattern.place}: the pattern {pattern.expression!r:.80} matches no text at "
                     "all, and so matches everywhere. Write + for *, or drop a ?."
@@ -117,6 +117,15 @@ class Patterns(Stored):
     def _check(self) -> None:
         if len(self._patterns) != len(self.labels):
             raise InputError("its patterns do not fit their labels")
+
+
+def _matches_nothing(pattern: Pattern) -> bool:
+    try:
+        return bool(_compiled(pattern.expression, pattern.place).fullmatch("", timeout=_SECONDS))
+    except (TimeoutError, MemoryError):
+        raise InputError(
+            f"{pattern.place}: the pattern {pattern.expression!r:.80} never ends, even on no text"
+        ) from None
 
 
 def _compiled(expression: str, place: str) -> regex.Pattern:

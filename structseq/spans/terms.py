@@ -124,49 +124,42 @@ class TermList(Stored):
         """By its number, the id of each span that is a term, unless that has a rival label."""
         if not (self.ids and len(spans.firsts)):
             return {}
-        width = windows.batch.n_tokens + 1
-        found, keys = self._all_matches(windows), spans.firsts * width + spans.stops
-        found = found.take(np.isin(found.firsts * width + found.stops, keys))
+        width, found = windows.batch.n_tokens + 1, self._all_matches(windows)
         found = self._with_all_labels(found.take(found.manners != DOUBTFUL))
-        entries = defaultdict(list)
-        for key, term in zip(
-            (found.firsts * width + found.stops).tolist(), found.terms.tolist(), strict=True
-        ):
-            entries[key].append((self.labels[self.codes[term]], self.ids[term]))
-        ids = {}
-        for number, (key, label) in enumerate(
-            zip(keys.tolist(), spans.labels.tolist(), strict=True)
-        ):
-            for own, id in entries.get(key, ()):
-                if id is not None and (own == labels[label] or own not in labels):
-                    ids.setdefault(number, id)
-        return ids
+        # A label that no span can have stands for any.
+        own = np.array([labels.index(each) if each in labels else -1 for each in self.labels])
+        keys = (found.firsts * width + found.stops).tolist(), own[self.codes[found.terms]].tolist()
+        entries = zip(*keys, map(self.ids.__getitem__, found.terms.tolist()), strict=True)
+        ids = {(key, label): id for key, label, id in reversed(list(entries)) if id is not None}
+        places = (spans.firsts * width + spans.stops).tolist(), spans.labels.tolist()
+        chosen = [ids.get(key, ids.get((key[0], -1))) for key in zip(*places, strict=True)]
+        return {number: id for number, id in enumerate(chosen) if id is not None}
 
     def marks(self, windows: Windows) -> list[Field]:
         """Columns for `TextFeatures`: each token's place in a match, and in terms at large."""
         found, words = self._with_all_labels(self.matches(windows)), windows.plain_words
         kinds = found.manners * len(self.labels) + self.codes[found.terms]
         spans = np.column_stack([found.firsts, found.stops, kinds])
-        at_large = words.casefolded().map(lambda word: self.word_marks.get(word, ""))
+        at_large = windows.folded_words.map(lambda word: self.word_marks.get(word, ""))
         return [place_marks(words, spans, self._mark_names), at_large]
 
     def _all_matches(self, windows: Windows) -> TermMatches:
         if self not in windows.found:
-            words, batch = windows.plain_words, windows.batch
-            folded = words.casefolded()
-            found = self._listed(windows, folded)
-            uses = short_forms(words, folded, batch)
+            found = self._listed(windows)
+            uses = short_forms(windows.plain_words, windows.folded_words, windows.batch)
             windows.found[self] = _with_short_forms(found, uses) if len(uses.firsts) else found
         return windows.found[self]
 
     def _with_all_labels(self, found: TermMatches) -> TermMatches:
         """A match for each entry of each matched phrase."""
         sizes = self.n_others[found.terms] + 1
+        if sizes.sum() == len(sizes):
+            return found
         repeated = found.take(np.repeat(np.arange(len(sizes)), sizes))
         return repeated._replace(terms=ranges(found.terms, sizes))
 
-    def _listed(self, windows: Windows, folded: Field) -> TermMatches:
-        firsts, stops, terms = self._lookup.matches(folded)
+    def _listed(self, windows: Windows) -> TermMatches:
+        firsts, stops, terms = self._lookup.matches(windows.folded_words)
         is_doubtful = self.is_acronym[terms]
         if is_doubtful.any():
             capitals = self._acronyms.matches(windows.plain_words).firsts
@@ -210,8 +203,7 @@ def _stand_alone(windows: Windows, tokens: np.ndarray) -> np.ndarray:
 
 
 def _phrases_of(terms: list[Term], tokenizer: Tokenizer) -> list[str]:
-    windows = Windows([tokenizer.split(term.text) for term in terms])
-    folded = windows.plain_words.casefolded()
+    folded = Windows([tokenizer.split(term.text) for term in terms]).folded_words
     return list(map("\0".join, folded.sequences(folded.values())))
 
 

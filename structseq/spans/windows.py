@@ -54,6 +54,10 @@ class Windows:
         return self.reader.fields[0].stripped().respelt(plain_form)
 
     @cached_property
+    def folded_words(self) -> Field:
+        return self.plain_words.casefolded()
+
+    @cached_property
     def reader(self) -> ColumnReader:
         """Its first column is each token after its gap."""
         reader = ColumnReader(n_columns=1)

@@ -131,6 +131,8 @@ def test_a_pattern_that_backtracks_is_stopped(monkeypatch):
     model = SpanTagger(patterns={"X": "(a|aa)+$"}).fit([])
     with pytest.raises(ValueError, match="backtracks"):
         model.predict(["a" * 90 + "!"])
+    with pytest.raises(ValueError, match="never ends"):
+        SpanTagger(patterns={"X": "(?R)"}).fit([])
 
 
 @pytest.mark.parametrize(
