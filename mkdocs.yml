@@ -16,6 +16,7 @@ nav:
   - Start here: index.md
   - Guides:
       - spans.md
+      - lists.md
       - labelling.md
       - redaction.md
       - fields.md
