@@ -79,7 +79,7 @@ class Contest:
             return SpanExplanation(label, [], np.inf, [])
         model, vectorizer = self._tagger.model, self._tagger.vectorizer
         log_odds, evidence = compare(model, vectorizer, self._rows, having[label].tags, rival.tags)
-        places: dict[Any, Any] = dict(
+        places: dict[Any, tuple[int | None, str]] = dict(
             enumerate(zip(document.starts.tolist(), document.words(), strict=True))
         )
         located = [

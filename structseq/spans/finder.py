@@ -24,7 +24,7 @@ class ScoredSpans(NamedTuple):
         return type(self)(*(column[chosen] for column in self))
 
 
-_NO_SPANS = ScoredSpans(*np.empty((3, 0), np.int64), np.empty(0))
+_NO_SPANS = ScoredSpans._make([*np.empty((3, 0), np.int64), np.empty(0)])
 
 
 def scored_spans(runs: list[tuple[int, int, int, float]], label_of_tag: np.ndarray) -> ScoredSpans:

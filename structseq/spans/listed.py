@@ -56,7 +56,7 @@ class ListSpans:
             firsts, stops, terms, _ = finder.terms.sure_matches(windows.paragraphs)
             labels = np.searchsorted(finder.labels, finder.terms.labels)[finder.terms.codes[terms]]
             self._matches = ScoredSpans(firsts, stops, labels, np.ones(len(terms)))
-        self._chain = finder.chain and finder.chain.posterior(windows)
+        self._chain = finder.chain.posterior(windows) if finder.chain else None
         self._labels = np.searchsorted(finder.labels, finder.chain.labels if finder.chain else [])
 
     def best(self, bonus: float, choosing_bonus: float) -> ScoredSpans:

@@ -279,6 +279,7 @@ def _joined_marginals(parts: list[tuple[Document, TokenScores]]) -> TokenMargina
         ]
         for number, (each, scores) in enumerate(parts)
     ]
-    starts, stops, *columns = map(np.concatenate, zip(*kept, strict=True))
+    starts, stops, inside, entropy, labels = map(np.concatenate, zip(*kept, strict=True))
     log_probability = float(sum(scores.log_probability for _, scores in parts))
-    return TokenMarginals(Document(parts[0][0].text, starts, stops), *columns, log_probability)
+    document = Document(parts[0][0].text, starts, stops)
+    return TokenMarginals(document, inside, entropy, labels, log_probability)

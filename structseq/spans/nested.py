@@ -156,7 +156,7 @@ class NestedSpans:
             [each._replace(labels=new[each.labels]) for each, new in relabellings]
         )
         estimates = outer + inner * _others(spans, outer), inner + outer * _others(spans, inner)
-        alone = (sum(estimates) / 2 + sum(further)).clip(0, 1)
+        alone = np.clip(sum(estimates) / 2 + sum(further), 0, 1)
         raised = alone * np.exp(_AGREEMENT * _elsewhere(spans, alone, self._texts))
         return spans._replace(probabilities=raised / (raised + 1 - alone))
 

@@ -114,6 +114,32 @@ def test_unlabelled_texts_teach_what_the_list_misses():
         SpanTagger(terms={"D": terms}).fit(["Nothing here."])
 
 
+@pytest.mark.parametrize("kind", ["patterns", "list", "unlabelled", "labelled", "nested"])
+def test_every_kind_of_model_answers_every_query_on_awkward_texts(kind, tmp_path):
+    texts = [f"In week {n} he had {name}." for n, name in enumerate(["gout", "a flu"] * 4)]
+    spans = [[(17, len(text) - 1, "D")] for text in texts]
+    if kind == "nested":
+        spans = [[*own, (10, own[0][1], "CASE")] for own in spans]
+    terms = None if kind == "patterns" else [("gout", "D", 1), ("gout", "X", 2), ("flu", "D", 3)]
+    data = {"unlabelled": (texts,), "labelled": (texts, spans), "nested": (texts, spans)}
+    SpanTagger(terms=terms, patterns={"MAIL": MAIL}).fit(*data.get(kind, ([],))).save(
+        tmp_path / "m"
+    )
+    model, long = ss.load(tmp_path / "m"), " ".join(texts * 50)
+    awkward = ["", " \n", "(", "a\0b", "gout\n\ngout (G)", "a@b.c", long]
+    for threshold in None, 0.1:
+        together = model.predict(awkward, threshold=threshold)
+        for text, own in zip(awkward, together, strict=True):
+            (alone,) = model.predict([text], threshold=threshold)
+            assert [span[:4] for span in own] == [span[:4] for span in alone]
+            assert all(text[span.start : span.end] == span.text for span in own)
+    gouts = [span.id for span in model.predict([long])[0] if span.text == "gout"]
+    assert gouts == ([] if kind == "patterns" else [1] * 200)
+    assert sorted(model.rank_for_labelling(awkward)) == list(range(len(awkward)))
+    assert (model.explain(texts[0], 17, 21).log_odds > 0) == (kind != "patterns")
+    assert model.explain(texts[0], 0, 2).log_odds < 0
+
+
 def test_patterns_win_may_cut_a_token_and_can_forbid():
     texts = [f"{name} wrote to {other}" for name in ("Ivo", "Nora") for other in ("us", "them")]
     spans = [[(0, text.index(" "), "PER")] for text in texts]
