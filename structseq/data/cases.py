@@ -129,7 +129,7 @@ def export_time(last_times: Sequence[float]) -> float:
     times = np.sort(last_times)
     n_sound = len(times) - int(_STRAY_SHARE * len(times))
     span = times[n_sound - 1] - times[0]
-    leaps = np.flatnonzero(np.diff(times[n_sound - 1 :]) > span) if span else ()
+    leaps = np.flatnonzero(np.diff(times[n_sound - 1 :]) > (span or np.inf))
     return float(times[n_sound - 1 + leaps[0]] if len(leaps) else times[-1])
 
 

@@ -84,14 +84,14 @@ def _boxes(steps: Counter[Step], least: float) -> dict[Any, Box]:
         n_cases += n * (before is START)
     n_ends = counts.pop(END, 0)
     waiting = [activity for activity, n in counts.most_common(_MOST_ACTIVITIES) if n >= least]
-    rows = {START: 0}
+    rows: dict[Any, int] = {START: 0}
     while waiting:  # Prim's algorithm, for the heaviest tree
         before, activity = max(((a, b) for a in rows for b in waiting), key=steps.__getitem__)
         rows[activity] = rows[before] + 1
         waiting.remove(activity)
     rows[END] = max(rows.values()) + 1
     counts.update({START: n_cases, END: n_ends})
-    sizes, placed, boxes = Counter(rows.values()), Counter[int](), {}
+    sizes, placed, boxes = Counter(rows.values()), Counter[int](), dict[Any, Box]()
     for activity, row in rows.items():
         column = placed[row] + (max(sizes.values()) - sizes[row] + 1) / 2
         placed[row] += 1

@@ -69,7 +69,8 @@ class Forest(Stored):
         if rows.shape[1] < self._width:
             raise InputError("the model is damaged: its trees test a column that it does not have")
         scores = np.zeros((len(rows), self.leaves.shape[2]), np.float32)
-        add_leaves(np.ascontiguousarray(rows), *self._arrays, scores)
+        column, low, high, leaves = self._arrays
+        add_leaves(np.ascontiguousarray(rows), column, low, high, leaves, scores)
         return scores.astype(float)
 
 

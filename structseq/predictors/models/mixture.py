@@ -34,7 +34,8 @@ class MixtureModel(CodeModel):
         return self._mix([member.distribution(own) for member, own in pairs])
 
     def _mix(self, probabilities: list[np.ndarray]) -> np.ndarray:
-        return sum(weight * each for weight, each in zip(self.weights, probabilities, strict=True))
+        first, *others = map(np.multiply, self.weights, probabilities)
+        return sum(others, first)
 
     def mix_logs(self, logs: list[np.ndarray]) -> np.ndarray:
         return np.logaddexp.reduce(np.log(self.weights)[:, None] + logs)

@@ -43,7 +43,8 @@ class ScoredRows(ABC):
         """The loss's gradient by each score, and the p whose p (1 - p) is its curvature."""
 
     def add(self, tests: Tests, leaves: np.ndarray) -> None:
-        add_leaves(self.rows, *(each[None] for each in (*tests, leaves)), self.scores)
+        column, low, high = (each[None] for each in tests)
+        add_leaves(self.rows, column, low, high, leaves[None], self.scores)
 
 
 class ClassRows(ScoredRows):
