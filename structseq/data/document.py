@@ -85,7 +85,7 @@ class Alignment(NamedTuple):
     misfits: list[tuple[int, WarningKind]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Document:
     """Some or all of a text's tokens. Token t is `text[starts[t]:stops[t]]`."""
 

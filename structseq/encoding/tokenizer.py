@@ -72,6 +72,12 @@ class Tokenizer:
 
     def windows(self, text: str, size: int, overlap: int) -> Iterator[Document]:
         """The tokens, `size` at a time; each window repeats the last `overlap` of the previous."""
+        if self._pattern is None and len(text) <= size and text.isascii():  # spared the generators
+            tokens = _alphabet(self.version).cut(text, RULES[self.rule], 0, size)
+            return iter([Document(text, tokens[:, 0], tokens[:, 1])])
+        return self._windows(text, size, overlap)
+
+    def _windows(self, text: str, size: int, overlap: int) -> Iterator[Document]:
         window = None
         for fresh in self._cut(text, size, size - overlap):
             window = fresh if window is None else np.concatenate([window[size - overlap :], fresh])

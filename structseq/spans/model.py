@@ -109,7 +109,10 @@ class FittedSpanTagger(Stored):
             return self.text_spans(windows, self._choose(self.finder.posterior(windows), limits))
 
         may_overlap = self.finder.overlaps or limits is not None
-        found = [join_spans(parts, not may_overlap) for parts in self._by_text(texts, find)]
+        found = [
+            join_spans(parts, not may_overlap) if len(parts) > 1 else parts[0][1]
+            for parts in self._by_text(texts, find)
+        ]
         if self.patterns is None:
             return found
         matches = self.patterns.find(texts)

@@ -18,6 +18,7 @@ WINDOW = 2000  # tokens
 OVERLAP = 200  # that neighbouring windows share
 _MARGIN = OVERLAP // 4  # at a window's cut ends, where it lacks the context to be trusted
 _BATCH_TOKENS = 20_000
+_LONG_TOKEN = 12  # characters; texts with more to a token go far beyond their windows
 
 # It begins with a set of characters, for which the search is quickest.
 BLANK_LINE = re.compile(
@@ -37,7 +38,7 @@ class Windows:
     def __init__(self, documents: Sequence[Document]) -> None:
         self.documents = documents
         self.texts = [each.text for each in documents]
-        self.batch = Ragged.of_lengths(list(map(len, documents)))
+        self.batch = Ragged.of_lengths([len(each.starts) for each in documents])
         self.found: dict[object, Any] = {}  # by each list that has been looked up, its matches
 
     @cached_property
@@ -68,6 +69,9 @@ class Windows:
     @cached_property
     def paragraphs(self) -> "Windows":
         """The same tokens, cut at blank lines too."""
+        are_whole = sum(map(len, self.texts)) < _LONG_TOKEN * self.batch.n_tokens
+        if are_whole and not any(map(BLANK_LINE.search, self.texts)):
+            return self
         parts = [part for document in self.documents for part in _paragraphs(document)]
         return self if len(parts) == len(self.documents) else Windows(parts)
 
@@ -79,7 +83,7 @@ def batches(texts: Iterable[str], tokenizer: Tokenizer) -> Iterator[tuple[list[i
         for window in tokenizer.windows(text, WINDOW, OVERLAP):
             numbers.append(number)
             documents.append(window)
-            size += len(window) + 1
+            size += len(window.starts) + 1
             if size >= _BATCH_TOKENS:
                 yield numbers, Windows(documents)
                 numbers, documents, size = [], [], 0
