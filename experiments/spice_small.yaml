@@ -1,5 +1,5 @@
 # About three core-hours, of which problem 1 takes two. To run a part:
-#   structseq run spice_small --data 6 --models simple sp2 --repeats 3
+#   structseq run spice_small --data 6 --models simple sp2 --repeats 2
 version: 1
 title: The paper's significant differences, with small networks
 description: >

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from structseq.experiment.runner import make_plan
 from structseq.experiment.spec.yaml_file import YamlFile
 
 LR = "models: {LR: {type: LogisticRegression}}\n"
@@ -114,3 +115,11 @@ def test_too_many_trials_are_refused(run):
 def test_something_else_is_not_an_experiment(run, text):
     with pytest.raises(ValueError, match="needs the keys data and models"):
         run(text)
+
+
+@pytest.mark.parametrize("name", ["toy1", "toy2", "toy2_even", "toy3", "cora", "cora_gain"])
+def test_the_slides_experiments_have_a_run_of_every_row(name, request):
+    if name.startswith("cora"):
+        request.getfixturevalue("data_home")
+    plan = make_plan(name, None, None, 1, ())
+    assert {run.model for run in plan.runs} == set(plan.rows.written)
