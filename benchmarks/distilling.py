@@ -25,7 +25,7 @@ from structseq import datasets, metrics, runtime
 from structseq.encoding.tokenizer import Tokenizer
 
 CLASSIFIER = "dslim/bert-base-NER"
-N_NEWS = 800  # test sentences
+N_NEWS = 500  # test sentences
 SPACY_EPOCHS = 8
 
 
@@ -81,12 +81,12 @@ def news(folder):
 
 def options_for(name, args):
     if name == "teacher":
-        return {"encoder": args.encoder, "set": {"features.1.precision": "int8"}}
+        return {"encoder": ENCODER, "set": {"features.1.precision": "int8"}}
     if name == "student":
         is_news = args.task == "news"
         return {
             "vectors": ENCODER,
-            "teacher": CLASSIFIER if is_news else args.folder / f"{args.task}-teacher.model",
+            "teacher": CLASSIFIER if is_news else args.folder / f"{args.task}-{args.teacher}.model",
             "unlabelled": args.unlabelled or args.folder / "news.txt",
             "checkpoint": args.folder / "answers",
         }
@@ -163,7 +163,7 @@ def measure_spacy(corpus, args):
 def plot(results, path):
     from matplotlib.figure import Figure
 
-    titles = {"teacher": "frozen encoder (the teacher)", "spacy": "spaCy's ner"}
+    titles = {"teacher": "frozen encoder", "spacy": "spaCy's ner"}
     axes = Figure(figsize=(6.4, 3.4), layout="constrained").subplots()
     for name, figures in results.items():
         point = figures["tokens a second"], figures["F1"]
@@ -184,7 +184,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("models", nargs="*")
     parser.add_argument("--unlabelled", nargs="+")
-    parser.add_argument("--encoder", default=ENCODER, help="that of the teacher")
+    parser.add_argument("--teacher", default="teacher", help="which of the models teaches")
     parser.add_argument("--dev", action="store_true", help="score the development part")
     parser.add_argument("--plot")
     args = parser.parse_args()

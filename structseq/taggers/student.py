@@ -236,8 +236,10 @@ def _separated(features: Features) -> tuple[JoinedExtraction, WindowVectors | No
     joined = features.extraction
     assert isinstance(joined, JoinedExtraction)
     match joined.numeric:
-        case () | (WindowVectors(),) if joined.named:
-            return replace(joined, numeric=()), next(iter(joined.numeric), None)  # type: ignore[arg-type]
+        case () if joined.named:
+            return joined, None
+        case (WindowVectors() as vectors,) if joined.named:
+            return replace(joined, numeric=()), vectors
     raise InputError(
         "a student's features are extractors of named attributes, such as WordFeatures(), and at "
         "most one WordVectors"

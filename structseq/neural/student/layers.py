@@ -104,7 +104,7 @@ class NetworkLayers:
         n_labels: int,
         rng: np.random.Generator,
     ) -> None:
-        self._extraction, self._index, self._rng = vectors, words.index, rng
+        self._extraction, self._index, self._rng = vectors, words.codes, rng
         self._distances = tuple(islice(cycle(_DISTANCES), depth))
         self._gain = vectors.table.width**0.5  # for a variance of about 1
         self._vectors = vectors.table.look_up(words.distinct) * self._gain

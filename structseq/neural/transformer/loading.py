@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ _PROBE = [
     [" Unbelievably", "``", " \u6771\u4eac", "\ud55c\uad6d", " \U0001f600", "x\u200by", " @me"],
 ]
 
-ClassOf = Callable[[transformers.PretrainedConfig], type]
+ClassOf = Callable[[transformers.PretrainedConfig], Any]
 
 
 class Opened(NamedTuple):
@@ -138,7 +138,7 @@ def _model_of(
     return model.eval()
 
 
-def _bare_class(config: transformers.PretrainedConfig) -> type:
+def _bare_class(config: transformers.PretrainedConfig) -> Any:
     """The network without a head and, in a design such as T5, without its decoder."""
     if type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING:
         return transformers.MODEL_FOR_TEXT_ENCODING_MAPPING[type(config)]

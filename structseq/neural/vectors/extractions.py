@@ -15,17 +15,17 @@ from structseq.neural.vectors.table import WordTable
 
 
 class Words(NamedTuple):
-    """Token t of the batch is `distinct[index[t]]`."""
+    """Token t of the batch is `distinct[codes[t]]`."""
 
     batch: Ragged
     distinct: list[str]
-    index: np.ndarray
+    codes: np.ndarray
 
     def window(self) -> list[np.ndarray]:
-        """The index of each token, of the one before and of the one after; -1 for none."""
-        before, after = np.roll(self.index, 1), np.roll(self.index, -1)
+        """The code of each token, of the one before and of the one after; -1 for none."""
+        before, after = np.roll(self.codes, 1), np.roll(self.codes, -1)
         before[self.batch.firsts] = after[self.batch.lasts] = -1
-        return [self.index, before, after]
+        return [self.codes, before, after]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

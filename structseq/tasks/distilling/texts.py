@@ -115,7 +115,8 @@ class UnlabelledFiles:
             return options
         if len(options.columns or ()) > 1:
             return None
-        key = str(options.columns[0]) if options.columns else self._spans and self._spans.text_key
+        known = self._spans.text_key if self._spans else None
+        key = str(options.columns[0]) if options.columns else known
         if options.format is None and any(recognise_format(source, k, None) for k in (None, key)):
             return options
         is_table = source.is_sheet or source.suffix in (".csv", ".tsv") or options.format

@@ -58,6 +58,8 @@ class Distilling:
         model: The student.
     """
 
+    _tokenizer: Tokenizer | Cutter
+
     def __init__(self, given: tuple[Task, Dataset] | None, options: Options, stack: ExitStack):
         self._options = replace(options, checkpoint=None)  # which is the teacher's
         self._folder = _folder_for_answers(options)
@@ -93,7 +95,7 @@ class Distilling:
 
         data = replace(self.data, batches=[concatenate([true, taught])], for_workers=None)
         log.info("Training %s", " ".join(repr(self.model).split()))
-        validation = held_out and replace(data, batches=[held_out])
+        validation = replace(data, batches=[held_out]) if held_out else None
         if isinstance(data.schema, TokenSchema):  # all is cut already, which its task would redo
             Task.fit(self.task, self.model, data, validation, self._options)
             if data.schema.fillers:
@@ -172,7 +174,9 @@ class Distilling:
             log.info(
                 "The teacher's answers go to %s, from which a killed run goes on.", self._folder
             )
-        translator, X, y = Translator(self._taught, self._labels), [], []
+        translator = Translator(self._taught, self._labels)
+        X: list[Any] = []
+        y: list[Any] = []
         for batch in answered(self._teacher, self._new_sequences(labelled), self._folder):
             ragged = Ragged.of_lengths([len(each.tokens) for each, _ in batch])
             marginals = [self._teacher.marginals(answer, each) for each, answer in batch]
