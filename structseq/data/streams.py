@@ -9,7 +9,7 @@ from typing import Any, Protocol
 Pair = tuple[Any, Any]  # a sequence's tokens, and its labels
 
 
-class Part(Protocol):
+class CorpusFile(Protocol):
     """One file of a corpus. It can be pickled, and read on another machine."""
 
     @property
@@ -24,7 +24,7 @@ class Part(Protocol):
 class LabelledStream:
     """Give its `X` and `y` to `fit`, which then reads tokens and labels in one pass."""
 
-    parts: Sequence[Part]
+    parts: Sequence[CorpusFile]
     tokens: Iterable[Any]  # the same X, which this process can read without parsing the files
 
     def __iter__(self) -> Iterator[Pair]:

@@ -15,7 +15,7 @@ from structseq.data.rows import Rows, SparseRows
 from structseq.data.sequences import Ragged
 from structseq.encoding.extraction import Extracted
 from structseq.encoding.joined import JoinedVectorizer, SideBySide
-from structseq.encoding.vectorizer import Learnt, Sequences, Vectorizer
+from structseq.encoding.vectorizer import Sequences, Vectorized, Vectorizer
 from structseq.storage import Stored
 
 _DENSE_COLUMNS = 16  # narrower arrays gain nothing from BLAS
@@ -46,13 +46,13 @@ class AttributeVectorizer(Stored):
     def encode(self, X: Sequences) -> Rows:
         return _Collector(self.vocabulary, self.width, grow=False).rows_of(X)
 
-    def learn(self, X: Sequences) -> Learnt:
+    def learn(self, X: Sequences) -> Vectorized:
         if isinstance(X, SideBySide):
             return JoinedVectorizer(numbered=self, inner=self).learn(X)
         copy = None if self.vocabulary is None else Vocabulary(*self.vocabulary.arrays())
         collector = _Collector(copy, self.width, grow=True)
         rows = collector.rows_of(X)
-        return Learnt(AttributeVectorizer(collector.vocabulary, collector.width), rows)
+        return Vectorized(AttributeVectorizer(collector.vocabulary, collector.width), rows)
 
     def select_attributes(self, kept: np.ndarray) -> Vectorizer:
         if self.vocabulary is None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from structseq._ext.attributes import Field, Names
 from structseq.data.examples import Examples
-from structseq.data.streams import LabelledStream, Pair, Part, stream_behind
+from structseq.data.streams import CorpusFile, LabelledStream, Pair, stream_behind
 from structseq.encoding.extraction import as_columns
 
 _ALL_COPIED = 30_000  # tokens; a larger corpus has as many copied,
@@ -81,7 +81,7 @@ class _WithCopies:
 class _CopiedPart:
     """The copies from one file, which a worker of a cluster makes."""
 
-    part: Part
+    part: CorpusFile
     chosen: list[bool]
 
     @property

@@ -10,7 +10,7 @@ import numpy as np
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.rows import Rows, SparseRows
 from structseq.encoding.extraction import ColumnBatch
-from structseq.encoding.vectorizer import Extraction, Learnt, Sequences, Vectorizer
+from structseq.encoding.vectorizer import Extraction, Sequences, Vectorized, Vectorizer
 from structseq.storage import Stored
 
 
@@ -76,11 +76,11 @@ class JoinedVectorizer(Stored):
         X = _checked(X)
         return _joined_rows(self.numbered.encode(X.arrays), self.inner.encode(X.named))
 
-    def learn(self, X: Sequences) -> Learnt:
+    def learn(self, X: Sequences) -> Vectorized:
         X = _checked(X)
         numbered, named = self.numbered.learn(X.arrays), self.inner.learn(X.named)
         vectorizer = JoinedVectorizer(numbered.vectorizer, named.vectorizer)
-        return Learnt(vectorizer, _joined_rows(numbered.rows, named.rows))
+        return Vectorized(vectorizer, _joined_rows(numbered.rows, named.rows))
 
     def select_attributes(self, kept: np.ndarray) -> Vectorizer:
         return replace(self, inner=self.inner.select_attributes(kept[self.n_numbered :]))

@@ -49,7 +49,7 @@ class _Macro(NamedTuple):
     column: int
 
 
-class Line(NamedTuple):
+class TemplateLine(NamedTuple):
     number: int
     texts: list[str]  # before, between and after the macros
     macros: list[_Macro]
@@ -73,7 +73,7 @@ class TemplateAttributes(ColumnExtraction):
     text: str
 
     @cached_property
-    def _lines(self) -> list[Line]:
+    def _lines(self) -> list[TemplateLine]:
         return [line for line in parse_template(self.text) if not line.is_shared_edge]
 
     def _add_names(self, names: Names, columns: list[Field]) -> None:
@@ -97,7 +97,7 @@ class TemplateAttributes(ColumnExtraction):
         parse_template(self.text)
 
 
-def check_columns(lines: list[Line], n_columns: int) -> None:
+def check_columns(lines: list[TemplateLine], n_columns: int) -> None:
     """Refuse a template that reads a column which the tokens lack."""
     for line in lines:
         for macro in line.macros:
@@ -108,7 +108,7 @@ def check_columns(lines: list[Line], n_columns: int) -> None:
                 )
 
 
-def parse_template(text: str, name: str = "the template") -> list[Line]:
+def parse_template(text: str, name: str = "the template") -> list[TemplateLine]:
     """The lines that are not blank or comments. `name` is for messages."""
     if len(text) > MAX_TEMPLATE_CHARACTERS:
         raise FormatError(
@@ -126,10 +126,10 @@ def parse_template(text: str, name: str = "the template") -> list[Line]:
     return lines
 
 
-def _parse_line(number: int, rest: str) -> Line:
+def _parse_line(number: int, rest: str) -> TemplateLine:
     if rest[0] not in "UuBb*":
         raise InputError(f"a line starts with U, B, * or #, as in U00:%x[0,0]; not {rest[:40]!r}")
-    line, position = Line(number, [], []), 0
+    line, position = TemplateLine(number, [], []), 0
     while True:
         start = rest.find("%", position)
         text = rest[position:] if start < 0 else rest[position:start]

@@ -30,14 +30,14 @@ class Vectorizer(Protocol):
     def encode(self, X: Sequences) -> Rows:
         """The rows of X. Attributes that have no column are left out."""
 
-    def learn(self, X: Sequences) -> "Learnt":
+    def learn(self, X: Sequences) -> "Vectorized":
         """Add a column, after those there are, for each attribute that X brings."""
 
     def select_attributes(self, kept: np.ndarray) -> "Vectorizer":
         """The vectorizer with only the columns that this mask marks, in the same order."""
 
 
-class Learnt(NamedTuple):
+class Vectorized(NamedTuple):
     """A vectorizer that knows all the attributes of some sequences, and their rows."""
 
     vectorizer: Vectorizer
@@ -71,9 +71,9 @@ class ExtractingVectorizer(Stored):
     def encode(self, X: Sequences) -> Rows:
         return self.inner.encode(self.extraction.extract(iterate(X, shape=RAW_SHAPE)))
 
-    def learn(self, X: Sequences) -> Learnt:
+    def learn(self, X: Sequences) -> Vectorized:
         learnt = self.inner.learn(self.extraction.extract(iterate(X, shape=RAW_SHAPE)))
-        return Learnt(replace(self, inner=learnt.vectorizer), learnt.rows)
+        return Vectorized(replace(self, inner=learnt.vectorizer), learnt.rows)
 
     def select_attributes(self, kept: np.ndarray) -> Vectorizer:
         return replace(self, inner=self.inner.select_attributes(kept))

@@ -17,7 +17,7 @@ from structseq.experiment import plots
 from structseq.experiment.reporting.results import Entry, Results, final_trials
 from structseq.experiment.reporting.tables import (
     Cell,
-    Table,
+    ResultTable,
     comparison_tables,
     heading,
     number,
@@ -119,7 +119,7 @@ def _pictures(trials: list[Entry]) -> Iterator[Picture]:
         yield _picture("Learning curves, one for each run", plots.plot_learning_curves(*curves))
 
 
-def _f1_table(results: Results, data: str, models: dict[str, list[Entry]]) -> Table | None:
+def _f1_table(results: Results, data: str, models: dict[str, list[Entry]]) -> ResultTable | None:
     """Each label's F1 under each model."""
     found = scores(results)
     metrics = sorted({m for d, _, m in found if d == data and m.startswith("f1(")})
@@ -130,10 +130,10 @@ def _f1_table(results: Results, data: str, models: dict[str, list[Entry]]) -> Ta
         rows.append((metric[3:-1], [Cell(number(mean, metric, "tagging")) for mean in means]))
     unit = "spans" if results["task"] == "spans" else "tokens"
     note = f"In per cent, counted on {unit}: the mean of the runs in which the label occurs."
-    return Table("F1 of each label", ["Label", *models], rows, note) if rows else None
+    return ResultTable("F1 of each label", ["Label", *models], rows, note) if rows else None
 
 
-def _label_table(trials: list[Entry]) -> Table:
+def _label_table(trials: list[Entry]) -> ResultTable:
     labels, counts = plots.pooled_confusion(trials)
     rows = []
     for label, *totals in zip(labels, counts.diagonal(), counts.sum(0), counts.sum(1), strict=True):
@@ -141,13 +141,13 @@ def _label_table(trials: list[Entry]) -> Table:
         cells = [Cell(number(share, "f1", "tagging")) for share in shares]
         rows.append((label, [*cells, Cell(f"{support:,}")]))
     columns = ["Label", "Precision", "Recall", "F1", "Tokens"]
-    return Table("", columns, rows, "In per cent, over the test tokens of all runs together.")
+    return ResultTable("", columns, rows, "In per cent, over the test tokens of all runs together.")
 
 
-def _proposal_table(trial: Entry) -> Table:
+def _proposal_table(trial: Entry) -> ResultTable:
     rows = [(groups, list(map(Cell, cells))) for groups, *cells in trial["proposals"]]
     note = f"What induction tried in run {trial['run'] + 1}. The last design kept is its choice."
-    return Table("", [column.capitalize() for column in PROPOSAL_COLUMNS], rows, note)
+    return ResultTable("", [column.capitalize() for column in PROPOSAL_COLUMNS], rows, note)
 
 
 def _sweep_caption(sweep: Entry) -> str:

@@ -12,7 +12,7 @@ from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq._util.text import notify
-from structseq.experiment.execution.cluster import Cluster
+from structseq.experiment.execution.cluster import DaskWorkers
 from structseq.experiment.execution.folder import check_folder, claim_folder, usual_folder
 from structseq.experiment.execution.ledger import Ledger
 from structseq.experiment.execution.store import KEEPABLE, Store, write_file
@@ -135,7 +135,7 @@ def _find(path: Path) -> Path:
 
 def _workers(store: Store, jobs: int, scheduler: str | None) -> Workers:
     if scheduler is not None:
-        return Cluster(scheduler)
+        return DaskWorkers(scheduler)
     if thread_count(jobs) > 1:
         return Processes(store.checkpoints, thread_count(jobs))
     return Serial(store.checkpoints)

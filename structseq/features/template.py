@@ -8,8 +8,8 @@ from structseq._util.files import PathLike
 from structseq.encoding.extraction import Columns
 from structseq.encoding.template import (
     MAX_TEMPLATE_CHARACTERS,
-    Line,
     TemplateAttributes,
+    TemplateLine,
     check_columns,
     parse_template,
 )
@@ -73,7 +73,7 @@ class Template(Extractor):
     def _has_edges(self) -> bool:
         return any(line.on_edges for line in self._lines())
 
-    def _lines(self) -> list[Line]:
+    def _lines(self) -> list[TemplateLine]:
         if not isinstance(self.text, str):
             raise InputTypeError("text must be a template's text; Template.from_file reads a file")
         return parse_template(self.text)

@@ -15,7 +15,7 @@ from structseq.layers.arguments import (
     names_in_order,
     read_constraints,
 )
-from structseq.layers.kernels import KernelChains, Likelihood
+from structseq.layers.kernels import KernelChains, SequenceLikelihoods
 from structseq.layers.recursions import Tensor, TensorChains
 
 try:
@@ -312,13 +312,13 @@ def _decode_by_kernels(inputs: list[Tensor]) -> Tensor:
 
 
 def _log_likelihood_by_kernels(inputs: list[Tensor], labels: Tensor) -> Tensor:
-    def compute(labels: np.ndarray, *arrays: np.ndarray) -> Likelihood:
+    def compute(labels: np.ndarray, *arrays: np.ndarray) -> SequenceLikelihoods:
         return KernelChains(*arrays).log_likelihood_with_gradient(labels)
 
     scores, transitions, start, end, _ = inputs
     rows = ops.sum(scores, axis=1)
     like = [rows[:, 0], scores, rows[:, :, None] + transitions, rows, rows]
-    found = Likelihood(*keras_host.call(compute, [labels, *inputs], like))
+    found = SequenceLikelihoods(*keras_host.call(compute, [labels, *inputs], like))
     return (
         found.value
         + _with_slope(found.scores, scores)

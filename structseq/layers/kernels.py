@@ -11,7 +11,7 @@ from structseq.engine.inference import check_possible
 from structseq.layers.arguments import UNKNOWN
 
 
-class Likelihood(NamedTuple):
+class SequenceLikelihoods(NamedTuple):
     """log p(labels) of each sequence, and the gradient of each in what it depends on."""
 
     value: np.ndarray  # (batch,)
@@ -54,7 +54,7 @@ class KernelChains:
         check_possible(free)
         return (self._chain(self._clamp(labels)).log_partition() - free).astype(self.dtype)
 
-    def log_likelihood_with_gradient(self, labels: np.ndarray) -> Likelihood:
+    def log_likelihood_with_gradient(self, labels: np.ndarray) -> SequenceLikelihoods:
         """The gradient of log Z is the marginals, so this is clamped less free marginals."""
         free = self._chain(self.unary)._pairs_by_sequence()
         unary = self._clamp(labels)
@@ -65,7 +65,7 @@ class KernelChains:
         clamped = self._chain(unary)._pairs_by_sequence()
 
         by_token = clamped.marginals - free.marginals
-        return Likelihood(
+        return SequenceLikelihoods(
             value=(log_z - free.log_partition).astype(self.dtype),
             scores=self._padded(by_token),
             transitions=(clamped.pair_marginals - free.pair_marginals).astype(self.dtype),

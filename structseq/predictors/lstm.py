@@ -12,7 +12,7 @@ from structseq._util.seeds import Seed
 from structseq.data.corpus import Corpus, Parts
 from structseq.data.symbols import Symbol
 from structseq.encoding.piecewise import MAX_K, check_piecewise_size
-from structseq.neural.lstm.design import ARCHITECTURES, EMBEDDING, Design, Dropout
+from structseq.neural.lstm.design import ARCHITECTURES, EMBEDDING, Dropout, NetworkDesign
 from structseq.neural.lstm.recipes import DefaultRecipe, PaperRecipe, Recipe
 from structseq.predictors.events import ResumablePredictor
 from structseq.predictors.models.base import Learnt
@@ -104,7 +104,7 @@ class LSTMPredictor(ResumablePredictor):
     def _choose_recipe(self, parts: Parts) -> Recipe:
         """The recipe for this data, or an error if its network cannot fit in memory."""
         n_codes = parts.whole.n_codes
-        design = Design(
+        design = NetworkDesign(
             architecture=self.architecture,
             size=self._chosen("size", low=2) or 0,  # the recipe fills in the size and the bigrams
             n_codes=n_codes,

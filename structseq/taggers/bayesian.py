@@ -22,9 +22,9 @@ from structseq.taggers.features import Features
 from structseq.taggers.hidden import HiddenTagger
 from structseq.taggers.markov import ChainTagger
 from structseq.taggers.product import ProductTagger
-from structseq.taggers.rbm import RBMCRF, Job
+from structseq.taggers.rbm import RBMCRF, FitPlan
 from structseq.training.chain.posterior import (
-    Calibration,
+    Rescaling,
     bootstrap_draws,
     choose_calibration,
     posterior_draws,
@@ -94,7 +94,7 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         if features.extraction is not None:
             X = features.extraction.extract(X)
         tagger = self._given_tagger()._untuned().set_params(n_jobs=self.n_jobs)
-        seed, calibration = draw_seed(self.random_state), Calibration()
+        seed, calibration = draw_seed(self.random_state), Rescaling()
         if isinstance(tagger, RBMCRF):
             job = tagger._prepare(X, y, sample_weight)
             data, chain = job.data, job.base
@@ -131,7 +131,7 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
 
     def _draw_chains(
         self, tagger: Any, data: TrainingSet, features: Features, seed: int
-    ) -> tuple[AveragedModel, Calibration]:
+    ) -> tuple[AveragedModel, Rescaling]:
         def train(data: TrainingSet) -> Any:
             if isinstance(tagger, HiddenTagger):
                 return tagger._train(data, features, draw_seed(tagger.random_state))[0]
@@ -139,12 +139,12 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
 
         if _samples(tagger):
             draws = bootstrap_draws(train, data, self.n_draws, seed)
-            return AveragedModel(draws), Calibration()
+            return AveragedModel(draws), Rescaling()
         mode: ChainModel = train(data)
         n_weights, loss = len(flat_values(mode.terms)), Loss(tagger.c1, tagger.c2)
         what = f"{self.n_draws:,} draws of {n_weights:,} weights"
         check_memory(_BYTES_A_WEIGHT * self.n_draws * n_weights, what, "Lower n_draws.")
-        calibration, calibrates = Calibration(), self.calibrate
+        calibration, calibrates = Rescaling(), self.calibrate
         if calibrates == "auto":
             calibrates = n_weights > data.survey.n_tokens and can_split(data)
         if calibrates:
@@ -156,7 +156,7 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
             draws = tuple(weighted(draw, weights) for draw in draws)
         return AveragedModel(draws), calibration
 
-    def _draw_products(self, tagger: RBMCRF, job: Job, seed: int) -> AveragedModel:
+    def _draw_products(self, tagger: RBMCRF, job: FitPlan, seed: int) -> AveragedModel:
         def train(data: TrainingSet) -> Any:
             return tagger._train(job, data)[0].model
 

@@ -20,7 +20,7 @@ from structseq.data.labels import Label, Labellings
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.vectorizer import ExtractingVectorizer, Sequences
 from structseq.model.chain.constraints import AUTO, Constraints, check_constraints
-from structseq.model.chain.export import EVERY, Marker, export
+from structseq.model.chain.export import EVERY, BiasCarrier, export
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.scoring import Normalisation
 from structseq.model.chain.spaces import TOKENS
@@ -34,7 +34,7 @@ from structseq.taggers.scale_search import ScaleSearch, has_open_scale
 from structseq.training.chain.descent import Descent
 from structseq.training.chain.design import ChainDesign
 from structseq.training.chain.growth import starting_from
-from structseq.training.chain.learning import AROW, PA, PERCEPTRON, RULES, SGD, Rule
+from structseq.training.chain.learning import AROW, PA, PERCEPTRON, RULES, SGD, UpdateRule
 from structseq.training.chain.online import Online
 from structseq.training.chain.selection import check_edge_features
 from structseq.training.chain.validation import HeldOut
@@ -49,7 +49,7 @@ from structseq.tuning.class_weights import ClassWeight, check_class_weight, labe
 from structseq.tuning.correction import Correction
 from structseq.tuning.temperature import (
     ENOUGH_VALIDATION,
-    Trial,
+    HeldOutAnswers,
     best_temperature,
     recall_table,
     trials_on_folds,
@@ -237,7 +237,7 @@ class ChainTagger(Tagger[FittedChainTagger]):
             path,
             self._fitted_model().vectorizer,
             self._fitted_model().model,
-            marker and Marker(*marker),
+            marker and BiasCarrier(*marker),
         )
 
     @property
@@ -366,7 +366,7 @@ class ChainTagger(Tagger[FittedChainTagger]):
     def _stopping(self, epsilon: float) -> Stopping:
         return Stopping(self.max_iter, self.tol, epsilon=epsilon)
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> UpdateRule:
         if self.order == 2 or self.label_parts:
             raise InputError(
                 f"{self._extensions()[0]} needs all the data at once. Call fit with 'lbfgs'."
@@ -374,14 +374,14 @@ class ChainTagger(Tagger[FittedChainTagger]):
         if self.c1:
             raise InputError("c1 needs all the data at once. Set c1=0, or call fit with 'lbfgs'.")
         if self.optimizer == PERCEPTRON:
-            return Rule(PERCEPTRON)
+            return UpdateRule(PERCEPTRON)
         if self.optimizer == PA:
-            return Rule(PA, limit=1 / self.c2 if self.c2 else math.inf)
+            return UpdateRule(PA, limit=1 / self.c2 if self.c2 else math.inf)
         if self.optimizer == AROW:
             if not self.c2:
                 raise InputError("optimizer='arow' needs a c2 above 0")
-            return Rule(AROW, damping=self.c2)
-        return Rule(SGD, c2=self.c2, averages=False)
+            return UpdateRule(AROW, damping=self.c2)
+        return UpdateRule(SGD, c2=self.c2, averages=False)
 
     def _keep(
         self,
@@ -412,7 +412,7 @@ class ChainTagger(Tagger[FittedChainTagger]):
         fitted = finished(trained.model.without_zeros())
         temperature = None
         if self._calibrates():
-            trials = [Trial(fitted, held_out.rows, held_out.targets)] if held_out else []
+            trials = [HeldOutAnswers(fitted, held_out.rows, held_out.targets)] if held_out else []
             if sum(trial.size for trial in trials) < ENOUGH_VALIDATION:
                 trials += trials_on_folds(train_roughly, data, groups, self.min_count)
             temperature = best_temperature(trials, self.margin)

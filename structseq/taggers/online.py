@@ -13,12 +13,12 @@ from structseq.data.labels import Label, Labellings, flatten, labels_in
 from structseq.data.sequences import Ragged
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.vectorizer import Sequences
-from structseq.model.chain.export import Marker
+from structseq.model.chain.export import BiasCarrier
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedChainTagger, used_attributes
 from structseq.taggers.features import Features
 from structseq.training.chain.growth import covering, origins, starting_from
-from structseq.training.chain.learning import Memory, Rule
+from structseq.training.chain.learning import LearnerState, UpdateRule
 from structseq.training.corpus.markers import find_marker, has_marker
 from structseq.training.corpus.survey import Survey, TrainingSet, learn_training_set
 from structseq.training.corpus.tag_scheme import best_scheme
@@ -46,12 +46,12 @@ def learn_more(
     features, data = _read_more(tagger, X, y, sample_weight, earlier, classes)
     model = _model_for_batch(tagger, data, features)
     if earlier is None:
-        memory, marker = Memory.at_start(model, trainer.rule), find_marker(data)
+        memory, marker = LearnerState.at_start(model, trainer.rule), find_marker(data)
     else:
         model = covering(model, earlier.model, data.survey.vectorizer.n_columns)
         memory = _memory(before, earlier, model, data, trainer.rule)
         marker = before.get("_marker_")
-        if marker is not None and not has_marker(data, Marker(*marker)):
+        if marker is not None and not has_marker(data, BiasCarrier(*marker)):
             marker = None
 
     trained, memory = trainer.resume(model, data, memory)
@@ -99,19 +99,21 @@ def _memory(
     earlier: FittedChainTagger,
     model: ChainModel,
     data: TrainingSet,
-    rule: Rule,
-) -> Memory:
+    rule: UpdateRule,
+) -> LearnerState:
     """What the last `partial_fit` left, if it had this rule. Otherwise, what `fit` implies."""
     counts, logs = np.zeros(1 + len(data.survey.counts)), _counts(state, earlier)
     counts[: len(logs)] = 2.0 ** logs.astype(float)
-    memory = Memory.after_fit(starting_from(model, earlier.model), rule, counts[0], counts[1:])
+    memory = LearnerState.after_fit(
+        starting_from(model, earlier.model), rule, counts[0], counts[1:]
+    )
     name, fields = state.get("_memory_") or (None, {})
     if name != rule.name:
         return memory
     n_weights = sum(len(term.values) for term in earlier.model.terms.values())
     if {np.shape(value) for value in fields.values()} != {(n_weights,), ()}:
         raise InputError("the state that partial_fit saved does not fit the model")
-    return memory.going_on_from(Memory(**fields), origins(model, earlier.model))
+    return memory.going_on_from(LearnerState(**fields), origins(model, earlier.model))
 
 
 def _read_more(

@@ -37,7 +37,7 @@ from structseq.training.corpus.survey import TrainingSet, encode_training_set
 from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.held_out import Sample, split
 from structseq.training.product.groups import new_experts
-from structseq.training.product.induction import Design, Induction, Proposal
+from structseq.training.product.induction import Induction, Proposal, Structure
 from structseq.training.product.stages import Stages, check_complete
 from structseq.training.trainer import Trained
 from structseq.tuning.class_weights import label_weights, weighted
@@ -46,7 +46,7 @@ INDUCE = "induce"
 _MOST_BATCHES = 200  # in an epoch of induction, whose many fits cannot afford small ones
 
 
-class Job(NamedTuple):
+class FitPlan(NamedTuple):
     """All that is settled before the weights are learnt."""
 
     features: Features
@@ -55,7 +55,7 @@ class Job(NamedTuple):
     data: TrainingSet
     stages: Stages
     seed: int
-    design: Design
+    design: Structure
     proposals: list[Proposal]
 
 
@@ -162,7 +162,7 @@ class RBMCRF(Tagger[Any]):
 
     def _prepare(
         self, X: Sequences, y: Labellings, sample_weight: Any, X_val: Any = None, y_val: Any = None
-    ) -> Job:
+    ) -> FitPlan:
         """Read the data, and settle the groups."""
         features, base, base_features, data = self._read(X, y, sample_weight)
         held_out = None if X_val is None else _validation_sample(X_val, y_val, features, data)
@@ -170,12 +170,14 @@ class RBMCRF(Tagger[Any]):
         if self._induces:
             design, proposals = self._induce(base, base_features, data, stages, seed)
         else:
-            design = Design(tuple(group._group() for group in self._given_groups()), self.c2)
+            design = Structure(tuple(group._group() for group in self._given_groups()), self.c2)
             proposals = []
         stages = replace(stages, c2=design.c2)
-        return Job(features, base, base_features, data, stages, seed, design, proposals)
+        return FitPlan(features, base, base_features, data, stages, seed, design, proposals)
 
-    def _train(self, job: Job, data: TrainingSet) -> tuple[Trained[ProductModel], dict[str, Any]]:
+    def _train(
+        self, job: FitPlan, data: TrainingSet
+    ) -> tuple[Trained[ProductModel], dict[str, Any]]:
         """The product, and the attributes that say how the training of its base went."""
         chain = self._new_chain(job.base, job.base_features, data)
         experts = new_experts(job.design.groups, data, job.base.min_count, chain.space.reach)
@@ -218,7 +220,7 @@ class RBMCRF(Tagger[Any]):
 
     def _induce(
         self, base: ChainTagger, features: Features, data: TrainingSet, stages: Stages, seed: int
-    ) -> tuple[Design, list[Proposal]]:
+    ) -> tuple[Structure, list[Proposal]]:
         check_complete(data)
         held_out = stages.held_out
         if held_out is None:
@@ -244,7 +246,9 @@ class RBMCRF(Tagger[Any]):
             n_jobs=self.n_jobs,
         )
 
-    def _new_fitted(self, job: Job, vectorizer: Vectorizer, product: ProductModel) -> FittedTagger:
+    def _new_fitted(
+        self, job: FitPlan, vectorizer: Vectorizer, product: ProductModel
+    ) -> FittedTagger:
         kind: Any = FittedExactTagger if product.is_exact else FittedTagger
         return kind(
             vectorizer=job.features.before(vectorizer),

@@ -21,7 +21,7 @@ from structseq.schema import Schema
 from structseq.taggers.features import Features, extractors_in
 from structseq.tuning.bias import Judged, checked_answers, with_best_bias
 from structseq.tuning.correction import Correction
-from structseq.tuning.temperature import Trial, best_temperature
+from structseq.tuning.temperature import HeldOutAnswers, best_temperature
 
 if TYPE_CHECKING:
     from structseq.taggers.markov import ChainTagger
@@ -85,7 +85,9 @@ class ScaleSearch:
         if self._tagger._calibrates():
             rows = fitted.vectorizer.encode(self._X_val)
             truth = encode_labels(flatten(self._y_val, rows.batch), fitted.classes_)
-            temperature = best_temperature([Trial(fitted, rows, truth)], self._tagger.margin)
+            temperature = best_temperature(
+                [HeldOutAnswers(fitted, rows, truth)], self._tagger.margin
+            )
             correction = correction._replace(temperature=temperature)
         learnt = {name: value for name, value in vars(best.tagger).items() if name.endswith("_")}
         learnt["tuning_"] = sorted(self._records, key=lambda record: -record["score"])

@@ -31,7 +31,7 @@ from structseq.taggers.crf import ICRF
 from structseq.taggers.predictions import Predictions
 from structseq.taggers.span_chains import ChainTrainer
 from structseq.tuning.spans import (
-    Trial,
+    HeldOutSpans,
     calibrated,
     fold_trials,
     with_best_bonus,
@@ -214,8 +214,10 @@ class SpanTagger(Estimator):
         def on_fold(part: list[Example]) -> FittedSpanTagger:
             return replace(empty, finder=train(trainer.rough(), part, (), empty.terms).finder)
 
-        def trials() -> list[Trial]:
-            return [Trial(fitted, validation)] if validation else fold_trials(on_fold, examples)
+        def trials() -> list[HeldOutSpans]:
+            return (
+                [HeldOutSpans(fitted, validation)] if validation else fold_trials(on_fold, examples)
+            )
 
         return tagger, self._tuned(fitted, examples, trials, trainer.is_quick or bool(validation))
 
@@ -235,14 +237,14 @@ class SpanTagger(Estimator):
             elif texts:
                 warn_of_data("no term occurs in the texts, so the model is the list alone.")
         fitted = replace(empty, finder=ListFinder(terms, chain), terms=terms)
-        trials = [Trial(fitted, validation)] if have_spans(validation) else []
+        trials = [HeldOutSpans(fitted, validation)] if have_spans(validation) else []
         return tagger, self._tuned(fitted, validation, lambda: trials, bool(trials))
 
     def _tuned(
         self,
         fitted: FittedSpanTagger,
         examples: list[Example],
-        hold_out: Callable[[], list[Trial]],
+        hold_out: Callable[[], list[HeldOutSpans]],
         may_hold_out: bool,
     ) -> FittedSpanTagger:
         """The model with its bonus and its calibration, both from the same held-out texts."""

@@ -32,7 +32,7 @@ from structseq.training.corpus.survey import TrainingSet, learn_training_set
 from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.trainer import History
 from structseq.tuning.bias import checked_answers, with_best_bias
-from structseq.tuning.temperature import Trial, best_temperature, recall_table
+from structseq.tuning.temperature import HeldOutAnswers, best_temperature, recall_table
 
 _TRUE_SHARE = 1 / 3  # of an epoch's tokens, as far as the next two allow
 _LEAST_TRUE_WEIGHT, _MOST_TRUE_WEIGHT = 2, 5
@@ -222,7 +222,9 @@ class StudentCRF(Tagger[FittedChainTagger]):
         if not self.calibrate:
             return fitted
         rows = fitted.vectorizer.encode(X)
-        trials = [Trial(fitted, rows, encode_labels(flatten(y, rows.batch), fitted.classes_))]
+        trials = [
+            HeldOutAnswers(fitted, rows, encode_labels(flatten(y, rows.batch), fitted.classes_))
+        ]
         temperature = best_temperature(trials, margin=0)
         return replace(
             fitted,

@@ -12,7 +12,7 @@ from structseq.model.chain.spaces import EDGES, TOKENS, LabelStates
 from structseq.model.chain.terms import Term, Terms
 from structseq.taggers.crf import ICRF
 from structseq.taggers.features import Features
-from structseq.training.chain.learning import Rule
+from structseq.training.chain.learning import UpdateRule
 from structseq.training.chain.observed import Observer
 from structseq.training.chain.support import new_term
 from structseq.training.chain.validation import HeldOut
@@ -30,16 +30,16 @@ class SuiteCRF(ICRF):
     min_freq: float = 0.0
     all_transitions: bool = False
     stopping: Any = ()  # the fields of `Stopping`, in order; by default `max_iter` and `tol` count
-    rule: Any = None  # the fields of `Rule` by name; by default `optimizer` and `c2` count
+    rule: Any = None  # the fields of `UpdateRule` by name; by default `optimizer` and `c2` count
 
     _sorts_classes = False
 
     def _stopping(self, epsilon: float) -> Stopping:
         return Stopping(*self.stopping) if self.stopping else super()._stopping(epsilon)
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> UpdateRule:
         if self.rule and self.rule["name"] == self.optimizer:
-            return Rule(**self.rule)
+            return UpdateRule(**self.rule)
         return super()._rule()
 
     def _observed_trainer(self, held_out: HeldOut | None, observe: Observer) -> Trainer[ChainModel]:

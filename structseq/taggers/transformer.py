@@ -208,7 +208,7 @@ class TransformerCRF(Tagger[FittedChainTagger]):
             labels = [part.tolist() for part in (*data.targets, data.sample_weight)]
             forbidden = forbidden_pairs(self._given_constraints, data.survey.classes).tolist()
             run = [loading.fingerprint(encoder), settings, seed, forbidden, words, labels, held_out]
-            saved = checkpoint.Checkpoint(folder, run)
+            saved = checkpoint.TuningCheckpoint(folder, run)
 
         judge = None if held_out is None else lambda network: held_out.judge(network).score
         return fine_tuning.FineTuning(**settings, judge=judge, checkpoint=saved)

@@ -19,7 +19,7 @@ from structseq.data.labels import Label, Targets, encode_labels
 from structseq.data.rows import Rows, concatenate
 from structseq.data.splitting import Splitter
 from structseq.model.runs import Marking
-from structseq.training.corpus.pieces import Origin
+from structseq.training.corpus.pieces import PieceStart
 from structseq.training.corpus.shards import InMemory, Shard
 from structseq.training.corpus.survey import Survey, TrainingSet, training_set_of
 
@@ -60,7 +60,7 @@ class Sample(NamedTuple):
 
     def as_training_set(self, survey: Survey) -> TrainingSet:
         """It keeps the survey of the whole, so that the same weights exist."""
-        shard = Shard(self.rows, self.targets, self.sample_weight, Origin())
+        shard = Shard(self.rows, self.targets, self.sample_weight, PieceStart())
         return TrainingSet(survey, InMemory([shard]))
 
     def losses(self, marginals: np.ndarray, floor: float = _FLOOR) -> np.ndarray:
@@ -171,14 +171,14 @@ def _keys(rows: Rows, telling: np.ndarray | None = None) -> list[bytes]:
     return keys
 
 
-def _keys_in(shard: Shard, telling: np.ndarray) -> tuple[Origin, list[bytes | None]]:
+def _keys_in(shard: Shard, telling: np.ndarray) -> tuple[PieceStart, list[bytes | None]]:
     """None stands for a sequence without tokens or weight."""
     counts = (shard.sample_weight * shard.rows.batch.lengths).tolist()
     keys = _keys(shard.rows, None if telling.all() else telling)
     return shard.origin, [key if count else None for key, count in zip(keys, counts, strict=True)]
 
 
-def _taken(shard: Shard, wanted: Mapping[Origin, list[int]]) -> Sample:
+def _taken(shard: Shard, wanted: Mapping[PieceStart, list[int]]) -> Sample:
     whole = Sample(shard.rows, shard.targets, shard.sample_weight)
     return whole.take(np.array(wanted.get(shard.origin, []), np.int64))
 

@@ -11,7 +11,7 @@ from structseq.data.splitting import Fold, Splitter
 _N_FOLDS = 5
 
 
-class Trial(Protocol):
+class HeldOutFit(Protocol):
     """A fitted model, and sequences that it was not trained on."""
 
     @property
@@ -19,7 +19,7 @@ class Trial(Protocol):
         """How much there is to judge it by, in answers or in spans."""
 
 
-AnyTrial = TypeVar("AnyTrial", bound=Trial)
+AnyTrial = TypeVar("AnyTrial", bound=HeldOutFit)
 
 
 def cross_validate(

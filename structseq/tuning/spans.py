@@ -27,7 +27,7 @@ _FEW_TOKENS = 100  # likewise: from so few, a model has not yet learnt that span
 _BONUSES = np.arange(-1.0, 6).tolist()
 
 
-class Trial:
+class HeldOutSpans:
     """A model, and examples that it was not trained on."""
 
     def __init__(self, fitted: FittedSpanTagger, examples: list[Example]) -> None:
@@ -49,20 +49,20 @@ class Trial:
 
 def fold_trials(
     train: Callable[[list[Example]], FittedSpanTagger], examples: list[Example]
-) -> list[Trial]:
-    def try_fold(fold: Fold) -> Trial | None:
+) -> list[HeldOutSpans]:
+    def try_fold(fold: Fold) -> HeldOutSpans | None:
         training = [examples[number] for number in fold.training]
         if not have_spans(training):
             return None
-        return Trial(train(training), [examples[number] for number in fold.held_out])
+        return HeldOutSpans(train(training), [examples[number] for number in fold.held_out])
 
     share = _MOST_TOKENS / sum(len(each.tags) for each in examples)
     return cross_validate(try_fold, splitter_of(examples), share, _ENOUGH_SPANS)
 
 
 def with_matches_if_better(
-    fitted: FittedSpanTagger, trials: list[Trial], examples: list[Example]
-) -> tuple[FittedSpanTagger, list[Trial]]:
+    fitted: FittedSpanTagger, trials: list[HeldOutSpans], examples: list[Example]
+) -> tuple[FittedSpanTagger, list[HeldOutSpans]]:
     """The model, or one that also finds every match of its terms, with the trials of that one.
 
     From a few texts a chain does not learn to trust a good list, and would do worse than the list.
@@ -74,14 +74,14 @@ def with_matches_if_better(
         assert isinstance(model.finder, ChainFinder)
         return replace(model, finder=ListFinder(model.terms, model.finder))
 
-    others = [Trial(with_matches(trial.fitted), trial.examples) for trial in trials]
+    others = [HeldOutSpans(with_matches(trial.fitted), trial.examples) for trial in trials]
     own, other = (offset_score(*_pooled(each, _usual_bonus(examples))) for each in (trials, others))
     is_better = other.f1 > own.f1 if trials else set(fitted.terms.labels) >= set(fitted.classes_)
     return (with_matches(fitted), others) if is_better else (fitted, trials)
 
 
 def with_best_bonus(
-    fitted: FittedSpanTagger, trials: list[Trial], examples: list[Example]
+    fitted: FittedSpanTagger, trials: list[HeldOutSpans], examples: list[Example]
 ) -> FittedSpanTagger:
     def f1(bonus: float) -> float:
         return offset_score(*_pooled(trials, bonus)).f1
@@ -91,7 +91,7 @@ def with_best_bonus(
     return replace(fitted, fitted_bonus=chosen.bias)
 
 
-def calibrated(fitted: FittedSpanTagger, trials: list[Trial]) -> FittedSpanTagger:
+def calibrated(fitted: FittedSpanTagger, trials: list[HeldOutSpans]) -> FittedSpanTagger:
     """With few trials, or none, a confidence is about what it would be without the bonus."""
     confidences, right = judge(*_pooled(trials, fitted.bonus))
     odds = log_odds(np.array(confidences)) - fitted.bonus
@@ -110,6 +110,6 @@ def _usual_bonus(examples: list[Example]) -> float:
     return reluctance * math.log(n_tokens / n_spans)
 
 
-def _pooled(trials: list[Trial], bonus: float) -> tuple[SpanLists, list[list[TextSpan]]]:
+def _pooled(trials: list[HeldOutSpans], bonus: float) -> tuple[SpanLists, list[list[TextSpan]]]:
     true = [example.spans for trial in trials for example in trial.examples]
     return true, [spans for trial in trials for spans in trial.predict(bonus)]

@@ -31,7 +31,7 @@ _MOST_TOKENS = 75_000  # from which the folds are cut, so that a large corpus pa
 _PRIOR_ANSWERS = 10  # for so many the usual temperature counts
 
 
-class Trial:
+class HeldOutAnswers:
     """A tagger's answers for sequences that it was not trained on."""
 
     def __init__(self, fitted: FittedChainTagger, rows: Rows, truth: Targets) -> None:
@@ -60,23 +60,23 @@ def trials_on_folds(
     data: TrainingSet,
     groups: Sequence[Hashable] | None,
     min_count: int,
-) -> list[Trial]:
+) -> list[HeldOutAnswers]:
     """Cross-validate on the rows that are encoded already, until there are enough answers."""
     most_tokens = _MOST_TOKENS * MANY_LABELS // max(len(data.survey.classes), MANY_LABELS)
     sample, splitter = sample_for_folds(data, groups, most_tokens, min_count)
 
-    def try_fold(fold: Fold) -> Trial | None:
+    def try_fold(fold: Fold) -> HeldOutAnswers | None:
         training, held_out = (sample.take(np.array(numbers, np.int64)) for numbers in fold)
         try:
             fitted = train(training.surveyed_afresh(data.survey))
         except InputError:  # the fold lacks what the whole has, such as any labelled token
             return None
-        return Trial(fitted, held_out.rows, held_out.targets)
+        return HeldOutAnswers(fitted, held_out.rows, held_out.targets)
 
     return cross_validate(try_fold, splitter, 1.0, _ENOUGH_ANSWERS)
 
 
-def best_temperature(trials: Sequence[Trial], margin: float) -> float:
+def best_temperature(trials: Sequence[HeldOutAnswers], margin: float) -> float:
     """With few answers it stays near what such a margin usually needs."""
     log_usual = np.log1p(margin / 4)
     n_answers = sum(trial.size for trial in trials)
@@ -86,12 +86,12 @@ def best_temperature(trials: Sequence[Trial], margin: float) -> float:
     return float(np.exp(trust * _honest_log_temperature(trials) + (1 - trust) * log_usual))
 
 
-def recall_table(trials: Sequence[Trial], temperature: float) -> RecallTable | None:
+def recall_table(trials: Sequence[HeldOutAnswers], temperature: float) -> RecallTable | None:
     parts = [trial.span_tokens(temperature) for trial in trials if trial.has_spans]
     return RecallTable.of([inside for inside, _ in parts], sum(n for _, n in parts))
 
 
-def _honest_log_temperature(trials: Sequence[Trial]) -> float:
+def _honest_log_temperature(trials: Sequence[HeldOutAnswers]) -> float:
     right = np.concatenate([trial.right for trial in trials])
     share = (right.sum() + 0.5) / (len(right) + 1)  # a few right answers do not prove certainty
 

@@ -15,7 +15,7 @@ from loopback import Loopback
 
 import structseq
 from structseq._util.errors import DataWarning
-from structseq.tasks.many_files.jobs import Tagging
+from structseq.tasks.many_files.jobs import TagJob
 
 pd = pytest.importorskip("pandas")
 pq = pytest.importorskip("pyarrow.parquet")
@@ -153,7 +153,7 @@ def test_no_fault_in_one_file_stops_the_rest(run, model, monkeypatch):
     def write(self, model, source, options, out):
         out.write(b"%d" % (1 // len(source.text())))
 
-    monkeypatch.setattr(Tagging, "write", write)
+    monkeypatch.setattr(TagJob, "write", write)
     files = {"in/a.txt": "", "in/b.txt": "b"}
     assert "in/a.txt: ZeroDivisionError" in run("tag model in/* --out out", 2, **files).err
     assert outputs() == ["b.jsonl"]

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from structseq.experiment.reporting.statistics import (
-    Design,
-    Runs,
+    RunScores,
+    SplitDesign,
     best,
     difference,
     estimate,
@@ -13,7 +13,10 @@ from structseq.experiment.reporting.statistics import (
 )
 
 A, B = np.random.default_rng(0).normal([[0], [0.5]], [[1], [2]], (2, 7)).tolist()
-INDEPENDENT, ONE_TEST = Design(same_test=False, overlap=0), Design(same_test=True, overlap=0)
+INDEPENDENT, ONE_TEST = (
+    SplitDesign(same_test=False, overlap=0),
+    SplitDesign(same_test=True, overlap=0),
+)
 
 
 def test_the_standard_error_is_scipys():
@@ -27,7 +30,7 @@ def test_errors_of_a_sum_add_in_quadrature():
 
 
 def runs(scores, influence=np.zeros(50)):  # noqa: B008
-    return Runs(dict(enumerate(scores)), dict.fromkeys(range(len(scores)), influence))
+    return RunScores(dict(enumerate(scores)), dict.fromkeys(range(len(scores)), influence))
 
 
 def test_without_overlap_p_values_are_scipys():
@@ -40,7 +43,7 @@ def test_without_overlap_p_values_are_scipys():
 
 def test_overlapping_splits_get_nadeau_and_bengios_correction():
     t = stats.ttest_rel(A, B).statistic / np.sqrt(1 + 7 * 0.25)
-    found = difference(runs(A), runs(B), Design(same_test=False, overlap=0.25))
+    found = difference(runs(A), runs(B), SplitDesign(same_test=False, overlap=0.25))
     assert found.p == pytest.approx(2 * stats.t.sf(abs(t), 6))
 
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from structseq.data.findings import Findings
 from structseq.formats import FormatError
-from structseq.formats.detect.comments import COMMENT_RULES, Line
+from structseq.formats.detect.comments import COMMENT_RULES, HashLine
 from structseq.formats.detect.rules import first_rule
 from structseq.formats.io.markup import XmlFile
 from structseq.formats.io.source import Source, open_source
@@ -68,7 +68,7 @@ def test_a_table_as_people_save_it(path, text):
 def test_each_rule_on_comments_decides_its_example(rule):
     row, line = rule.example.splitlines()
     table = Table(Source([row, row, line, row], "example"))
-    assert first_rule(COMMENT_RULES, Line(line, table._shape)) is rule
+    assert first_rule(COMMENT_RULES, HashLine(line, table._shape)) is rule
     assert len(list(table.rows())) == 4 - rule.verdict
 
 

@@ -15,8 +15,8 @@ from structseq._util.parallel import map_threads
 from structseq.data.corpus import Corpus, Parts
 from structseq.neural.lstm import recurrence
 from structseq.neural.lstm.backend import keras, to_numpy
-from structseq.neural.lstm.batches import Pieces
-from structseq.neural.lstm.design import ARCHITECTURES, Design
+from structseq.neural.lstm.batches import CutCorpus
+from structseq.neural.lstm.design import ARCHITECTURES, NetworkDesign
 from structseq.neural.lstm.fused import FusedLSTM
 from structseq.neural.lstm.loss import CrossEntropy
 from structseq.neural.lstm.muon import _orthogonalise
@@ -49,7 +49,7 @@ def corpus_of(model, sequences):
 
 
 def outputs(model, sequences, pad=int):
-    pieces = Pieces(corpus_of(model, sequences), model._fitted.model.inference.design, 100)
+    pieces = CutCorpus(corpus_of(model, sequences), model._fitted.model.inference.design, 100)
     inputs, targets, real = pieces.batch(np.arange(len(sequences)), pad)
     return to_numpy(model.network_(inputs)), inputs, targets, real
 
@@ -168,7 +168,9 @@ def test_skipping_unmarked_columns_changes_neither_outputs_nor_gradients(tf, sha
 def test_side_branches_cost_neither_size_nor_epochs():
     corpus = Corpus.encode([[0, 1] * 10] * 10_000, [0, 1, UNKNOWN, END])
     for architecture in ARCHITECTURES:
-        recipe = DefaultRecipe.choose(Design(architecture, 0, 4, 2, np.arange(0)), corpus, None)
+        recipe = DefaultRecipe.choose(
+            NetworkDesign(architecture, 0, 4, 2, np.arange(0)), corpus, None
+        )
         assert (recipe.design.size, recipe.design.embedding, recipe.epochs) == (128, 32, 16)
         assert recipe.dropout == pytest.approx((0, 0.16, 0.16, 0))
         assert recipe.design.is_damped == (architecture == "combined")
@@ -176,7 +178,7 @@ def test_side_branches_cost_neither_size_nor_epochs():
 
 def test_a_side_branch_that_dwarfs_the_rest_costs_epochs():
     corpus = Corpus.encode([list(range(200))] * 500, [*range(200), UNKNOWN, END])
-    designs = (Design("sp2", 0, 202, k, np.arange(0)) for k in (2, 3))
+    designs = (NetworkDesign("sp2", 0, 202, k, np.arange(0)) for k in (2, 3))
     assert [DefaultRecipe.choose(design, corpus, None).epochs for design in designs] == [29, 7]
 
 
@@ -219,7 +221,7 @@ def test_varying_lengths_do_not_retrace(monkeypatch):
         backend, "_traced_once", lambda *given: functions.append(trace(*given)) or functions[-1]
     )
     corpus = Corpus.encode([[0] * n for n in range(0, 70, 7)], [0, UNKNOWN, END])
-    design = Design("combined", 4, 3, 2, np.arange(0))
+    design = NetworkDesign("combined", 4, 3, 2, np.arange(0))
     training = Training(PaperRecipe(design, 1, 3), Parts(corpus, corpus, corpus), 0)
     training.run()
     assert [function.experimental_get_tracing_count() for function in functions] == [1, 1]
@@ -227,7 +229,7 @@ def test_varying_lengths_do_not_retrace(monkeypatch):
 
 def test_the_papers_recipe():
     corpus = Corpus.encode([[0, 0]], [0, UNKNOWN, END])
-    recipe = PaperRecipe.choose(Design("bigram", 0, 3, 2, np.arange(0)), corpus, None)
+    recipe = PaperRecipe.choose(NetworkDesign("bigram", 0, 3, 2, np.arange(0)), corpus, None)
     rates = [recipe.next_epoch([{}] * done).first_rate for done in range(45)]
     assert rates == np.repeat([0.1, 0.03, 0.01, 0.003, 0.001], [5, 10, 10, 10, 10]).tolist()
     assert recipe.next_epoch([{}] * 45) is None and recipe.batch_size == 96

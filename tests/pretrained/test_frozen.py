@@ -27,7 +27,7 @@ transformers = pytest.importorskip("transformers")
 tokenizers = pytest.importorskip("tokenizers")
 
 from structseq.neural.transformer import reader  # noqa: E402
-from structseq.neural.transformer.subwords import Splitter  # noqa: E402
+from structseq.neural.transformer.subwords import SubwordTokenizer  # noqa: E402
 
 
 def raw_vectors(name, X, layers):
@@ -135,7 +135,7 @@ def test_an_encoder_gets_no_invented_spaces(words, text, owners):
     pieces = ["<unk>", mark, mark + "a", mark + "ab", "a", "b", "北", "京", "北京"]
     tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram([(p, -1.0) for p in pieces], 0))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
-    splitter = Splitter(tokenizer, window=16, padding=0, unknown=0)
+    splitter = SubwordTokenizer(tokenizer, window=16, padding=0, unknown=0)
     subwords = splitter.split([words])
     assert subwords.ids.tolist() == tokenizer.encode(text).ids
     assert splitter.pad(subwords, subwords.windows).owners.tolist() == owners
@@ -172,7 +172,7 @@ def test_text_is_never_taken_for_a_marker():
     tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(pieces, unk_id=0))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     tokenizer.add_special_tokens(["<unk>", "</s>"])
-    splitter = Splitter(tokenizer, window=16, padding=0, unknown=0)
+    splitter = SubwordTokenizer(tokenizer, window=16, padding=0, unknown=0)
     assert splitter.split([["a", "</s>"]]).ids.tolist() == [2, 3, 2, 0]
 
 

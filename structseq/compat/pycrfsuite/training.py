@@ -18,7 +18,7 @@ from structseq.model.fitted import prune
 from structseq.storage.crfsuite import SuiteFile, Weights
 from structseq.taggers.features import NO_FEATURES
 from structseq.taggers.suite import SuiteCRF
-from structseq.training.chain.learning import AROW, PA, PERCEPTRON, SGD, Rule
+from structseq.training.chain.learning import AROW, PA, PERCEPTRON, SGD, UpdateRule
 from structseq.training.chain.validation import HeldOut
 from structseq.training.corpus.survey import TrainingSet, training_set_of
 from structseq.training.optimize import Stopping
@@ -131,14 +131,16 @@ def _new_tagger(algorithm: str, given: Mapping[str, Value]) -> SuiteCRF:
     return tagger
 
 
-def _rule(algorithm: str, values: Mapping[str, Any]) -> Rule:
+def _rule(algorithm: str, values: Mapping[str, Any]) -> UpdateRule:
     if algorithm == "l2sgd":
-        return Rule(SGD, c2=values["c2"], averages=False)
+        return UpdateRule(SGD, c2=values["c2"], averages=False)
     if algorithm == "ap":
-        return Rule(PERCEPTRON)
+        return UpdateRule(PERCEPTRON)
     if algorithm == "arow":
-        return Rule(AROW, damping=values["gamma"], variance=values["variance"], averages=False)
-    return Rule(
+        return UpdateRule(
+            AROW, damping=values["gamma"], variance=values["variance"], averages=False
+        )
+    return UpdateRule(
         PA,
         limit=values["c"] if values["type"] == 1 else math.inf,
         damping=0.5 / values["c"] if values["type"] == 2 else 0.0,

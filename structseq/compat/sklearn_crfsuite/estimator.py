@@ -18,7 +18,7 @@ from structseq.compat.sklearn_crfsuite.trainer import LinePerIterationTrainer
 from structseq.data.containers import iterate
 from structseq.data.labels import Label, Labellings
 from structseq.encoding.vectorizer import Sequences
-from structseq.model.chain.export import Marker, as_suite_file
+from structseq.model.chain.export import BiasCarrier, as_suite_file
 from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import SuiteFile, as_record
 from structseq.taggers.predictions import Predictions
@@ -256,7 +256,9 @@ class CRF(BaseEstimator):
 def _contents(model: SuiteCRF) -> bytes:
     fitted = model._fitted_model()
     marker = vars(model).get("_marker_")  # which carries any class weights
-    return as_suite_file(fitted.vectorizer, fitted.model, marker and Marker(*marker)).to_bytes()
+    return as_suite_file(
+        fitted.vectorizer, fitted.model, marker and BiasCarrier(*marker)
+    ).to_bytes()
 
 
 def _write(path: PathLike, model: SuiteCRF) -> None:

@@ -12,7 +12,7 @@ from structseq import __version__
 from structseq._util.dask import announce_waiting, connect, connected, large_tasks_allowed
 from structseq._util.parallel import thread_count
 from structseq.experiment.execution.workers import ATTEMPTS, Workers
-from structseq.experiment.trials.trial import Outcome, Trial, run_trial
+from structseq.experiment.trials.trial import Trial, TrialResult, run_trial
 
 _POLL_SECONDS = 0.5  # between looks at which workers there are
 _one_trial = threading.Lock()  # TensorFlow's seeds and the limits on threads are per process
@@ -23,7 +23,7 @@ class _Running(NamedTuple):
     future: Any
 
 
-class Cluster(Workers):
+class DaskWorkers(Workers):
     """Runs trials on Dask's workers.
 
     Dask blames a worker's death on every task that it held, and moves them on together. So each
@@ -39,7 +39,7 @@ class Cluster(Workers):
         if not self._client.nthreads():
             announce_waiting(address)
 
-    def finished(self) -> Iterator[tuple[Trial, Outcome]]:
+    def finished(self) -> Iterator[tuple[Trial, TrialResult]]:
         while self._queue or self._running:
             self._news.clear()
             with connected(self._client, self._lost_scheduler()):
@@ -53,7 +53,7 @@ class Cluster(Workers):
     def close(self) -> None:
         self._client.close()
 
-    def _collect(self, workers: list[str]) -> Iterator[tuple[Trial, Outcome]]:
+    def _collect(self, workers: list[str]) -> Iterator[tuple[Trial, TrialResult]]:
         """The trials that have ended. One whose worker has died is queued again, or fails."""
         for worker, (trial, future) in list(self._running.items()):
             if worker in workers and not future.done():
@@ -64,12 +64,12 @@ class Cluster(Workers):
                 future.cancel()
                 if self._retry(trial):
                     continue
-                outcome = Outcome.failure(
+                outcome = TrialResult.failure(
                     f"its worker died {ATTEMPTS} times. It may have run out of memory."
                 )
             yield trial, outcome
 
-    def _outcome(self, future: Any, worker: str) -> Outcome | None:
+    def _outcome(self, future: Any, worker: str) -> TrialResult | None:
         """None if the worker died before it had handed that over."""
         from distributed import KilledWorker
 
@@ -84,7 +84,7 @@ class Cluster(Workers):
                 continue
             if isinstance(error, KilledWorker):
                 return None
-            return Outcome.failure(f"{type(error).__name__}: {error}")
+            return TrialResult.failure(f"{type(error).__name__}: {error}")
         return None
 
     def _hand_out(self, workers: list[str]) -> None:
@@ -129,11 +129,13 @@ def _with_data(trial: Trial, packed: bytes) -> Trial:
     return replace(trial, part=replace(trial.part, data=replace(trial.part.data, packed=packed)))
 
 
-def _run_on_worker(trial: Trial, packed: bytes, workers_on_host: int, version: str) -> Outcome:
+def _run_on_worker(trial: Trial, packed: bytes, workers_on_host: int, version: str) -> TrialResult:
     from distributed import get_worker
 
     if version != __version__:
-        return Outcome.failure(f"a worker has structseq {__version__}. Install {version} on it.")
+        return TrialResult.failure(
+            f"a worker has structseq {__version__}. Install {version} on it."
+        )
     worker = get_worker()
     threads = max(1, thread_count(-1) // workers_on_host)
     # Beside the worker's own folder, which does not outlive it.

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from structseq._util.files import atomic_write
 from structseq._util.text import notify
-from structseq.experiment.trials.trial import Outcome, Record
+from structseq.experiment.trials.trial import Record, TrialResult
 
 KEEPABLE = {"models": ".model", "predictions": ".json"}
 
@@ -57,7 +57,7 @@ class Store:
         stored["files"] = {k: name for k, name in files.items() if (self.folder / name).exists()}
         return stored if stored["files"].keys() >= set(keep) else None
 
-    def write(self, key: str, outcome: Outcome) -> Record:
+    def write(self, key: str, outcome: TrialResult) -> Record:
         """Store a finished trial. Its record goes last, so that it vouches for the rest."""
         files = {kind: _kept(kind, key) for kind in outcome.files}
         for kind, name in files.items():

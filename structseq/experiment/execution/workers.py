@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from structseq._util.parallel import thread_count
-from structseq.experiment.trials.trial import Outcome, Trial, run_trial
+from structseq.experiment.trials.trial import Trial, TrialResult, run_trial
 
 ATTEMPTS = 3  # a trial whose process dies this often is taken to be the cause
 
@@ -34,7 +34,7 @@ class Workers(ABC):
             self._queue.append(trial)
 
     @abstractmethod
-    def finished(self) -> Iterator[tuple[Trial, Outcome]]:
+    def finished(self) -> Iterator[tuple[Trial, TrialResult]]:
         """Yield trials as they end, until none is left. More may be submitted meanwhile."""
 
     def close(self) -> None:  # noqa: B027
@@ -56,7 +56,7 @@ class Serial(Workers):
         super().__init__()
         self._checkpoints = checkpoints
 
-    def finished(self) -> Iterator[tuple[Trial, Outcome]]:
+    def finished(self) -> Iterator[tuple[Trial, TrialResult]]:
         while self._queue:
             trial = self._queue.popleft()
             yield trial, run_trial(trial, self._checkpoints)
@@ -76,7 +76,7 @@ class Processes(Workers):
         self._checkpoints, self._jobs = checkpoints, jobs
         self._workers: dict[Any, _Worker] = {}  # by our end of the pipe
 
-    def finished(self) -> Iterator[tuple[Trial, Outcome]]:
+    def finished(self) -> Iterator[tuple[Trial, TrialResult]]:
         while busy := self._hand_out():
             pipe: Any = wait(busy)[0]
             worker = self._workers[pipe]
@@ -88,7 +88,7 @@ class Processes(Workers):
                 status = self._stop(pipe)
                 if self._retry(trial):
                     continue
-                outcome = Outcome.failure(
+                outcome = TrialResult.failure(
                     f"its process died {ATTEMPTS} times, last with status {status}. "
                     "It may have run out of memory: try fewer jobs."
                 )

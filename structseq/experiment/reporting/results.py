@@ -14,8 +14,8 @@ from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq.experiment.reporting.statistics import (
-    Design,
-    Runs,
+    RunScores,
+    SplitDesign,
     best,
     difference,
     estimate,
@@ -148,17 +148,17 @@ def _entries(run: "Run", records: dict[str, Entry]) -> Iterator[Entry]:
         yield entry("final", values, {"settings": run.trial.settings} | records[run.trial.key])
 
 
-def _runs(trials: list[Entry], metric: str) -> Runs:
+def _runs(trials: list[Entry], metric: str) -> RunScores:
     scored = {trial["run"]: trial for trial in trials if metric in trial["metrics"]}
     influences = {run: influence_in(trial, metric) for run, trial in scored.items()}
-    return Runs(
+    return RunScores(
         {run: trial["metrics"][metric] for run, trial in scored.items()},
         {run: influence for run, influence in influences.items() if influence is not None},
     )
 
 
-def _design(plan: "Plan", data: str) -> Design:
-    return Design(plan.datasets[data].same_test, plan.datasets[data].overlap)
+def _design(plan: "Plan", data: str) -> SplitDesign:
+    return SplitDesign(plan.datasets[data].same_test, plan.datasets[data].overlap)
 
 
 def _summary(plan: "Plan", groups: Groups) -> Iterator[Entry]:

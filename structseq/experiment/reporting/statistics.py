@@ -20,14 +20,14 @@ Estimate = dict[str, Any]
 Sample = Mapping[int, float]  # a score for each run, by the run's number
 
 
-class Runs(NamedTuple):
+class RunScores(NamedTuple):
     """A row's score in each run, and the influence on it of each of that run's test sequences."""
 
     scores: Sample
     influences: Mapping[int, np.ndarray]
 
 
-class Design(NamedTuple):
+class SplitDesign(NamedTuple):
     """How the runs' data is related, as a `DataSet` says."""
 
     same_test: bool
@@ -57,7 +57,7 @@ def worst_runs(sample: Sample, share: float) -> list[int]:
     return sorted(sample, key=lambda run: (sample[run], -run))[:count]
 
 
-def difference(first: Runs, second: Runs, design: Design) -> Difference | None:
+def difference(first: RunScores, second: RunScores, design: SplitDesign) -> Difference | None:
     """`first` less `second`. It must stand out from the chance in the runs and in the test data.
 
     None if nothing can be said of one of those.
@@ -68,7 +68,7 @@ def difference(first: Runs, second: Runs, design: Design) -> Difference | None:
     return max(tests, key=lambda test: (test.p, test.high - test.low), default=None)
 
 
-def _on_one_test(first: Runs, second: Runs) -> list[Difference]:
+def _on_one_test(first: RunScores, second: RunScores) -> list[Difference]:
     """The runs differ only in their seeds, so more of them say no more about the test data."""
     mean = fmean(first.scores.values()) - fmean(second.scores.values())
     ours, theirs = (np.mean([*runs.influences.values()], axis=0) for runs in (first, second))
@@ -77,7 +77,7 @@ def _on_one_test(first: Runs, second: Runs) -> list[Difference]:
     return [t_test(mean, sampling_variance(ours - theirs), *seeds), t_test(mean, *seeds)]
 
 
-def _on_splits(first: Runs, second: Runs, design: Design) -> list[Difference]:
+def _on_splits(first: RunScores, second: RunScores, design: SplitDesign) -> list[Difference]:
     """Each run has a split of its own, by which the rows are paired."""
     runs = sorted(first.scores.keys() & second.scores.keys())
     if not runs:
@@ -92,7 +92,7 @@ def _on_splits(first: Runs, second: Runs, design: Design) -> list[Difference]:
     return [t_test(fmean(differences), each) for each in variances]
 
 
-def best(rows: Mapping[str, Runs], direction: int, design: Design) -> list[str]:
+def best(rows: Mapping[str, RunScores], direction: int, design: SplitDesign) -> list[str]:
     """The rows with the best mean, if that is significantly better than every other row's.
 
     A single run says nothing of the chance in training, so it shows nothing.

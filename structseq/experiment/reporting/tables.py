@@ -63,7 +63,7 @@ class Cell(NamedTuple):
         return " ".join(filter(None, parts))
 
 
-class Table(NamedTuple):
+class ResultTable(NamedTuple):
     """Cells by the name of their row. The first of `columns` heads those names."""
 
     title: str
@@ -118,7 +118,7 @@ def scores(results: Results) -> dict[tuple[str | None, str, str], Entry]:
     return found
 
 
-def score_tables(results: Results) -> list[Table]:
+def score_tables(results: Results) -> list[ResultTable]:
     """Models against metrics; or, with several data sets, those against models for each metric."""
     found, task = scores(results), results["task"]
     models, metrics, datasets = results["models"], results["metrics"], list(results["data"])
@@ -130,9 +130,9 @@ def score_tables(results: Results) -> list[Table]:
         mean, error, published = (number(figure, metric, task) for figure in figures)
         return Cell(mean, error, published, "best" in entry)
 
-    def table(title: str, columns: list[str], rows: list[tuple[str, list[Cell]]]) -> Table:
+    def table(title: str, columns: list[str], rows: list[tuple[str, list[Cell]]]) -> ResultTable:
         note = _note(results, [cell for _, row in rows for cell in row])
-        return Table(title, columns, rows, note, _MARKED[results["format"]])
+        return ResultTable(title, columns, rows, note, _MARKED[results["format"]])
 
     if len(datasets) == 1:
         rows = [(model, [cell(datasets[0], model, each) for each in metrics]) for model in models]
@@ -149,7 +149,7 @@ def score_tables(results: Results) -> list[Table]:
     return tables
 
 
-def comparison_tables(results: Results) -> Iterator[Table]:
+def comparison_tables(results: Results) -> Iterator[ResultTable]:
     """For each pair in `compare`, the difference on every split."""
     for each in results["comparisons"]:
         metrics = each["metrics"]
@@ -171,7 +171,7 @@ def comparison_tables(results: Results) -> Iterator[Table]:
             for end in ("low", "high")
             if any(d.get(end) is not None for d in metrics.values())
         ]
-        yield Table(
+        yield ResultTable(
             f"{each['model']} minus {each['against']} on {each['data']}",
             ["Run", *map(heading, metrics)],
             [*rows, ("Mean", means), *ends, ("p", tests)],
@@ -179,7 +179,7 @@ def comparison_tables(results: Results) -> Iterator[Table]:
         )
 
 
-def all_tables(results: Results) -> list[Table]:
+def all_tables(results: Results) -> list[ResultTable]:
     return [*score_tables(results), *comparison_tables(results)]
 
 
@@ -213,7 +213,7 @@ def _features(results: Results) -> Iterator[str]:
         yield printable(f"Features: {next(iter(rows))}.")
 
 
-def print_tables(tables: Iterable[Table]) -> None:
+def print_tables(tables: Iterable[ResultTable]) -> None:
     """Write to standard output. Only a terminal's width makes cells wrap."""
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
@@ -242,7 +242,7 @@ def _aligned(column: Sequence[Cell]) -> list[Text]:
     return [Text(cell._replace(mean=mean).text("{}"), "bold" * cell.best) for cell, mean in pairs]
 
 
-def as_markdown(tables: Iterable[Table]) -> str:
+def as_markdown(tables: Iterable[ResultTable]) -> str:
     def escape(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|&$~#!:])", r"\\\1", printable(text))
 
@@ -255,7 +255,7 @@ def as_markdown(tables: Iterable[Table]) -> str:
     return "\n".join(lines)
 
 
-def as_latex(tables: Iterable[Table]) -> str:
+def as_latex(tables: Iterable[ResultTable]) -> str:
     def escape(text: str) -> str:
         return printable(text).translate(str.maketrans(_LATEX))
 

@@ -33,7 +33,7 @@ from structseq.tasks.symbols import targets_for
 
 
 @dataclass
-class Origin:
+class DataOrigin:
     """Where a data set comes from: a `name` and its `options`, or `files` in a `folder`."""
 
     location: tuple[str, ...]  # in the experiment file
@@ -47,7 +47,7 @@ class Origin:
         return (self.files and self.files.folds) or 1
 
 
-def check_data(experiment: Experiment, yaml_file: YamlFile) -> dict[str, Origin]:
+def check_data(experiment: Experiment, yaml_file: YamlFile) -> dict[str, DataOrigin]:
     """The origins by the names that they have in the table. Nothing is read yet."""
     sections: dict[tuple[str, ...], DataSection] = (
         {("data",): experiment.data} if experiment.data else {}
@@ -66,10 +66,10 @@ def check_data(experiment: Experiment, yaml_file: YamlFile) -> dict[str, Origin]
                 _, *options = parameters_of(NAMED[name].load).items()
                 check_arguments(given, dict(options), name)
                 check_sizes(name, given)
-            origin = Origin(location, folder, name, given)
+            origin = DataOrigin(location, folder, name, given)
         else:
             files = parse_section(FilesAndOptions, given, yaml_file, *location)
-            origin, name = Origin(location, folder, files=files), Path(files.train).stem
+            origin, name = DataOrigin(location, folder, files=files), Path(files.train).stem
         origins[location[1] if experiment.datasets else name] = origin
     return origins
 
@@ -83,7 +83,9 @@ class DataSet:
         overlap: If the runs are cut from one pool, its test sequences for each training one.
     """
 
-    def __init__(self, origin: Origin, wanted: TaskName | None, n_repeats: int, seed: int) -> None:
+    def __init__(
+        self, origin: DataOrigin, wanted: TaskName | None, n_repeats: int, seed: int
+    ) -> None:
         self.origin = origin
         self.skipped: list[str] = []
         self.metrics: dict[str, None] = {}  # an ordered set

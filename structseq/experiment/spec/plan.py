@@ -8,8 +8,8 @@ from typing import Any
 from structseq._util.checks import check_number, suggest
 from structseq._util.errors import InputError, spelling
 from structseq._util.parallel import thread_count
-from structseq.experiment.spec.data import DataSet, Origin, check_data
-from structseq.experiment.spec.rows import Candidate, Rows
+from structseq.experiment.spec.data import DataOrigin, DataSet, check_data
+from structseq.experiment.spec.rows import Candidate, TableRows
 from structseq.experiment.spec.schema import MAX_TRIALS, parse_experiment
 from structseq.experiment.spec.yaml_file import YamlFile
 from structseq.experiment.trials.columns import COLUMNS, LOSSES, costly
@@ -62,7 +62,7 @@ class Plan:
         self._keep = tuple(keep)
         origins = check_data(experiment, yaml_file)
         classes = {name: kind for file in code for name, kind in load_classes(file).items()}
-        self.rows = Rows(experiment, yaml_file, Types(classes), rows or {})
+        self.rows = TableRows(experiment, yaml_file, Types(classes), rows or {})
         self._models = self.rows.models
         self.ceilings = [n for n, m in self._models.items() if m.settings["type"] == "Ceiling"]
         wanted = self._common_task()
@@ -106,7 +106,7 @@ class Plan:
             raise self.yaml_file.error(["models"], f"{kinds}. Put them in separate files.")
         return "spans" if "spans" in tasks else next(iter(tasks), None)
 
-    def _read(self, origin: Origin, wanted: TaskName | None) -> DataSet:
+    def _read(self, origin: DataOrigin, wanted: TaskName | None) -> DataSet:
         with spelling("keys"), self.yaml_file.at(*origin.location):
             dataset = DataSet(origin, wanted, max(self._repeats.values()), self.experiment.seed)
             task, columns = dataset.first.task, dataset.columns

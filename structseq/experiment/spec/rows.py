@@ -12,7 +12,7 @@ from structseq._util.errors import InputError
 from structseq.catalog import MODELS
 from structseq.estimator import Estimator
 from structseq.experiment.spec.data import DataSet
-from structseq.experiment.spec.schema import Experiment, Row
+from structseq.experiment.spec.schema import Experiment, RowSection
 from structseq.experiment.spec.yaml_file import YamlFile
 from structseq.experiment.trials.mistake import Mistake
 from structseq.experiment.trials.models import TOKEN_ALONE, make_model
@@ -43,17 +43,17 @@ class Candidate:
 
 
 @dataclass
-class Model:
+class ModelRow:
     """A row that is run. Its `task` is None if it takes whatever the data is."""
 
-    row: Row
+    row: RowSection
     task: TaskName | None
     settings: Settings
     search: list[Candidate]
     sweep: list[Candidate]
 
 
-class Rows:
+class TableRows:
     """All the rows as `written`, and the `models` of those that have a type."""
 
     def __init__(
@@ -69,7 +69,7 @@ class Rows:
         with yaml_file.at("features"):
             self._features = types.resolve(experiment.features)
             self._check_extractor(self._features)
-        self.models: dict[str, Model] = {}
+        self.models: dict[str, ModelRow] = {}
         for name, row in self.written.items():
             if row.type is not None or row.arguments or row.search or not row.published:
                 with yaml_file.at("models", name):
@@ -117,7 +117,7 @@ class Rows:
             self._usual_features[dataset] = features and {"type": type(features).__name__}
         return self._usual_features[dataset]
 
-    def _own_row(self, name: str, value: Any) -> Row:
+    def _own_row(self, name: str, value: Any) -> RowSection:
         """An estimator or its class; or a row's keys, with either as the `type`."""
         keys = dict(value) if isinstance(value, Mapping) else {"type": value}
         kind, describe = keys.pop("type", None), self._types.describe
@@ -128,15 +128,15 @@ class Rows:
             if key in ("search", "sweep"):
                 settings[key] = {path: describe(list(values)) for path, values in item.items()}
             else:
-                settings[key] = item if key in Row.model_fields else describe(item)
-        written = self.written.get(name, Row())
+                settings[key] = item if key in RowSection.model_fields else describe(item)
+        written = self.written.get(name, RowSection())
         if written.type is not None:
             raise InputError(f"the file has a row {name!r} already. Give yours another name.")
         settings = written.model_dump(exclude_unset=True) | settings
         searched = settings.get("search", {}).keys() - keys.keys()
-        return Row.model_validate({k: v for k, v in settings.items() if k not in searched})
+        return RowSection.model_validate({k: v for k, v in settings.items() if k not in searched})
 
-    def _check(self, row: Row) -> Model:
+    def _check(self, row: RowSection) -> ModelRow:
         if row.type is None:
             raise InputError("a row needs a type, unless it has only published figures.")
         settings = {"type": self._types.spelling(row.type), **row.arguments}
@@ -150,7 +150,7 @@ class Rows:
         if row.sweep and row.search.keys() - row.sweep.keys():
             raise Mistake("a row that sweeps can search only the same argument.", "sweep")
         settings = search[0].settings if search else self._resolve(settings)
-        return Model(row, task, settings, search, sweep)
+        return ModelRow(row, task, settings, search, sweep)
 
     def _check_type(self, settings: Settings) -> TaskName | None:
         """Refuse what is no model, and an argument that it lacks. Return the model's task."""
@@ -162,7 +162,7 @@ class Rows:
             advice = "It needs fit, and predict or rank." if own else suggest(name, MODELS)
             raise Mistake(f"{name} is not a model. {advice}", "type")
         for key in settings.keys() - {"type", *parameters}:
-            advice = suggest(key, [*parameters, *Row.model_fields])
+            advice = suggest(key, [*parameters, *RowSection.model_fields])
             raise Mistake(f"{name} has no such option. {advice}", key)
         if issubclass(kind, Estimator):
             return kind.task

@@ -87,7 +87,7 @@ def options_of(files: Files) -> Options:
     return Options(**{name: value for name, value in files if name in _READING})
 
 
-class Row(_Section):
+class RowSection(_Section):
     """A row of the table. Its other keys go to the constructor of its type."""
 
     type: str | None = None
@@ -110,7 +110,7 @@ class Experiment(_Section):
     data: DataSection | None = None
     datasets: dict[str, DataSection] = {}
     features: dict[str, Any] | list[dict[str, Any]] | None = None
-    models: dict[str, Row] = {}
+    models: dict[str, RowSection] = {}
     metrics: Names | None = None
     repeats: Repeats = 1
     seed: Annotated[int, Field(ge=0, lt=2**31)] = 0

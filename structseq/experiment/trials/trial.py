@@ -75,7 +75,7 @@ def _pretrained_files(settings: Settings) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     """A trial's record, and the contents of the files to keep."""
 
     record: Record
@@ -86,7 +86,7 @@ class Outcome:
         return cls({"error": cause})
 
 
-def run_trial(trial: Trial, checkpoints: Path, threads: int | None = None) -> Outcome:
+def run_trial(trial: Trial, checkpoints: Path, threads: int | None = None) -> TrialResult:
     """Train and score with at most `threads` threads. An error becomes the outcome."""
     with ExitStack() as stack:
         caught = stack.enter_context(warnings.catch_warnings(record=True))
@@ -98,13 +98,13 @@ def run_trial(trial: Trial, checkpoints: Path, threads: int | None = None) -> Ou
         try:
             outcome = _train_and_score(trial, checkpoints / trial.key, threads)
         except Exception as error:
-            return Outcome.failure(f"{type(error).__name__}: {error}")
+            return TrialResult.failure(f"{type(error).__name__}: {error}")
     messages = [str(each.message) for each in caught if issubclass(each.category, UserWarning)]
     outcome.record["warnings"] = list(dict.fromkeys(messages))
     return outcome
 
 
-def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Outcome:
+def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> TrialResult:
     data, types = trial.part.unpack(), Types(trial.code.objects if trial.code else {})
     assert data.test is not None
     model = models.make_model(trial.settings, types, data, trial.seed, threads)
@@ -133,7 +133,7 @@ def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Out
         assert isinstance(model, Estimator)
         files["models"] = _saved(model)
     # Through JSON, so that a new record is the same as one that is read back.
-    return Outcome(json.loads(json.dumps(record, default=np.generic.item)), files)
+    return TrialResult(json.loads(json.dumps(record, default=np.generic.item)), files)
 
 
 def _score(

@@ -37,7 +37,7 @@ class RowShape:
         return cell in self.last_cells or is_chunk_tag(cell)
 
 
-class Line:
+class HashLine:
     """A line that opens with #, beside the rows of its table."""
 
     def __init__(self, text: str, shape: RowShape) -> None:
@@ -51,28 +51,28 @@ class Line:
         self.is_metadata = bool(_METADATA.match(self.text))
 
 
-def _lacks_a_number(line: Line) -> bool:
+def _lacks_a_number(line: HashLine) -> bool:
     is_row = line.is_full and (line.is_delimited or line.is_labelled) and not line.is_metadata
     return line.shape.is_numbered and not is_row
 
 
-def _is_remark_between_separators(line: Line) -> bool:
+def _is_remark_between_separators(line: HashLine) -> bool:
     if not line.is_delimited or len(line.cells) == 1:
         return line.is_delimited and " " in line.cells[0]
     return line.text.startswith("# ") and not line.is_full and not line.is_labelled
 
 
-def _is_ruler(line: Line) -> bool:
+def _is_ruler(line: HashLine) -> bool:
     is_drawn = line.text.startswith("###") or not line.text.strip("#-= \t")
     return is_drawn and len(line.cells) == 1 and line.shape.width > 1
 
 
-def _lacks_a_tag(line: Line) -> bool:
+def _lacks_a_tag(line: HashLine) -> bool:
     first, last = line.cells[0], line.cells[-1]
     return line.is_full and line.shape.ends_in_tags and first == "#" and not intended_tag(last)
 
 
-def _fits(line: Line) -> bool:
+def _fits(line: HashLine) -> bool:
     """With one word too few or too many it is a faulty row, which is then reported."""
     if line.is_full and line.shape.dialect.separator == BLANKS:
         return True
@@ -80,7 +80,7 @@ def _fits(line: Line) -> bool:
 
 
 # The first rule that applies decides. Each example is a row, and then the line that is decided.
-COMMENT_RULES: list[Rule[Line, bool]] = [
+COMMENT_RULES: list[Rule[HashLine, bool]] = [
     Rule("no row among numbered ones", "1 Ivo O\n# by hand", _lacks_a_number, True),
     Rule("a remark with separators", "Ivo,O\n# a, b, c", _is_remark_between_separators, True),
     Rule("cells between separators", "1,open\n#2,close", lambda x: x.is_delimited, False),
@@ -94,5 +94,5 @@ COMMENT_RULES: list[Rule[Line, bool]] = [
 
 def is_comment(text: str, shape: RowShape) -> bool:
     """Of a line that opens with #. If no rule applies, it is a comment."""
-    rule = first_rule(COMMENT_RULES, Line(text, shape))
+    rule = first_rule(COMMENT_RULES, HashLine(text, shape))
     return rule is None or rule.verdict

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from structseq._util.errors import FormatError, InputError
 from structseq.formats.detect.headers import plain_name
-from structseq.formats.events.columns import CASE_PREFIX, XES_CASE, Header
+from structseq.formats.events.columns import CASE_PREFIX, XES_CASE, ColumnNames
 from structseq.formats.events.rows import LogRows
 from structseq.formats.events.times import CLOCK, NUMBER, ORDERS, date_in_order, split_date
 from structseq.formats.io.cells import as_name
@@ -46,7 +46,7 @@ _NAMED_MONTH = re.compile(
 )
 
 
-def usual_columns(header: Header, role: str) -> list[str]:
+def usual_columns(header: ColumnNames, role: str) -> list[str]:
     """The columns whose names say that they have this role, the surest first."""
     plain = [plain_name(name[:50]) for name in header.names]
     return [
@@ -89,7 +89,7 @@ def find_roles(rows: LogRows, options: ReadOptions, like: LogSchema | None) -> L
 
 
 def _required(
-    header: Header, role: str, given: Column | None, known: str | None, may_guess: bool = False
+    header: ColumnNames, role: str, given: Column | None, known: str | None, may_guess: bool = False
 ) -> str:
     if column := _optional(header, given, known):
         return column
@@ -100,13 +100,13 @@ def _required(
     raise _question(header, role, "--sequence" if role == "case" else "--symbol")
 
 
-def _optional(header: Header, given: Column | None, known: str | None) -> str | None:
+def _optional(header: ColumnNames, given: Column | None, known: str | None) -> str | None:
     if given is not None:
         return None if given == "" else header.name(given)
     return header.name(known) if known and header.has(known) else None
 
 
-def _question(header: Header, role: str, option: str) -> FormatError:
+def _question(header: ColumnNames, role: str, option: str) -> FormatError:
     return FormatError(
         f"which column of {header.log_name} holds the {role}? Name it with {option}. "
         f"The columns are: {', '.join(header.names[:50])}."

@@ -11,7 +11,7 @@ CASE_PREFIX = "case:"
 XES_CASE, XES_ACTIVITY, XES_TIME = "case:concept:name", "concept:name", "time:timestamp"
 
 
-class Header:
+class ColumnNames:
     """The names of a log's columns. Those of a table without a header are their numbers."""
 
     def __init__(self, names: list[str], log_name: str) -> None:

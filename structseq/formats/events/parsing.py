@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 from structseq.data.cases import Case
 from structseq.data.findings import BadRecord
-from structseq.formats.events.rows import Chunk, LogRows, Trace
+from structseq.formats.events.rows import LogRows, RowBatch, Trace
 from structseq.formats.events.times import instant, is_repeated, read_time, zone_called
 from structseq.formats.events.values import (
     TRUTH_WORDS,
@@ -49,7 +49,7 @@ class LogParser:
         self._zone = zone_called(schema.time_zone) if schema.time_zone else None
         self._offsets = [timedelta(minutes=minutes) for minutes in schema.offsets]
 
-    def events(self, chunk: Chunk) -> list[Event]:
+    def events(self, chunk: RowBatch) -> list[Event]:
         """The events of the sound rows, in the order of the file."""
         schema, faults = self.schema, dict[int, str]()
         cases, activities = (self._names(chunk, name) for name in (schema.case, schema.activity))
@@ -133,7 +133,9 @@ class LogParser:
             return events[-1].activity in self.schema.ends
         return None
 
-    def _values(self, chunk: Chunk, column: AttributeColumn, faults: dict[int, str]) -> list[Any]:
+    def _values(
+        self, chunk: RowBatch, column: AttributeColumn, faults: dict[int, str]
+    ) -> list[Any]:
         cells = chunk.cells(self.rows.header.positions(column.name))
         has_points = column.type == "number" and column.decimal == "."
         if has_points and are_plain_numbers(filled := list(filter(None, cells))):
@@ -142,7 +144,7 @@ class LogParser:
             return [float(text) if text else None for text in cells]
         return _converted(cells, _reader(column), faults)
 
-    def _names(self, chunk: Chunk, column: str | None) -> list[str]:
+    def _names(self, chunk: RowBatch, column: str | None) -> list[str]:
         return chunk.names(self.rows.header.positions(str(column)))
 
     def _time(self, text: str) -> tuple[datetime, int] | None:

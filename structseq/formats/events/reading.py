@@ -11,7 +11,7 @@ from structseq.data.findings import Findings
 from structseq.formats.detect.headers import role_of
 from structseq.formats.detect.log_columns import usual_columns
 from structseq.formats.detect.logs import detect_log
-from structseq.formats.events.columns import Header
+from structseq.formats.events.columns import ColumnNames
 from structseq.formats.events.parsing import Event, LogParser
 from structseq.formats.events.rows import LiveRows, LogRows, TableRows, header_of
 from structseq.formats.events.times import check_time_format
@@ -148,7 +148,7 @@ class EventLog:
 def _open_table(source: Source, separator: str | None, names: list[str]) -> Table:
     """Any one of the names, or a usual one, shows the header. Others may then be found missing."""
     table = Table(source, separator, names)
-    first_row = Header(table.header or next(iter(table.sample), []), source.name)
+    first_row = ColumnNames(table.header or next(iter(table.sample), []), source.name)
     are_cells = table.dialect.separator != BLANKS  # between blanks, `event` may be a token
     usual = usual_columns(first_row, "activity")[:1] if are_cells and table.width > 1 else []
     has_partner = usual_columns(first_row, "case") or usual_columns(first_row, "time")

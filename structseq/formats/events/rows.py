@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
-from structseq.formats.events.columns import Header
+from structseq.formats.events.columns import ColumnNames
 from structseq.formats.io.cells import as_name
 from structseq.formats.io.columns import JOINER
 from structseq.formats.io.source import Source
@@ -24,7 +24,7 @@ _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?$")  # as a sheet writes a date
 Trace = str | int  # what tells a case's rows from others: its name, or its place in an XES file
 
 
-class Chunk(NamedTuple):
+class RowBatch(NamedTuple):
     """Some rows. A column that it lacks is empty in them, and one that is a string is packed."""
 
     lines: Sequence[int]
@@ -45,7 +45,7 @@ class Chunk(NamedTuple):
         names = {row: JOINER.join(filter(None, map(as_name, row))) for row in set(rows)}
         return [names[row] for row in rows]
 
-    def packed(self) -> "Chunk":
+    def packed(self) -> "RowBatch":
         """Each column as one string, if that can be split again. Small strings cost far more."""
         columns = dict(self.columns)
         for position, cells in self.columns.items():
@@ -69,9 +69,9 @@ class LogRows(ABC):
     """
 
     format: str
-    header: Header
+    header: ColumnNames
     types: dict[str, str]
-    sample: Chunk
+    sample: RowBatch
 
     def __init__(self, source: Source, findings: Findings) -> None:
         self.source, self.findings = source, findings
@@ -84,14 +84,14 @@ class LogRows(ABC):
     def load(self, case: str, positions: list[int]) -> None:
         """Read the file, and keep at least these columns."""
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self) -> Iterator[RowBatch]:
         self._spool.seek(0)
         return (pickle.load(self._spool) for _ in range(self._n_chunks))
 
     def close(self) -> None:
         self._spool.close()
 
-    def _keep(self, chunk: Chunk) -> None:
+    def _keep(self, chunk: RowBatch) -> None:
         self.sizes.update(chunk.traces)
         for trace in set(chunk.traces):
             if self.sizes[trace] > MAX_CASE_EVENTS:
@@ -118,18 +118,18 @@ class TableRows(LogRows):
             findings.warn(warning)
         self.header, self.types = header_of(self.table), source.types
         columns = dict(enumerate(zip(*self.table.sample, strict=True)))
-        self.sample = Chunk(range(len(self.table.sample)), columns, ())  # type: ignore[arg-type]
-        self._unread: Iterator[Chunk] = iter(())
+        self.sample = RowBatch(range(len(self.table.sample)), columns, ())  # type: ignore[arg-type]
+        self._unread: Iterator[RowBatch] = iter(())
 
     def load(self, case: str, positions: list[int]) -> None:
         self._unread = self._read(case, positions)
         for chunk in self._unread:
             self._keep(chunk)
 
-    def _read(self, case: str, positions: list[int]) -> Iterator[Chunk]:
+    def _read(self, case: str, positions: list[int]) -> Iterator[RowBatch]:
         case_positions = self.header.positions(case)
         for lines, columns in self.table.batches(positions, self.findings):
-            chunk = Chunk(lines, columns, ())
+            chunk = RowBatch(lines, columns, ())
             yield chunk._replace(traces=chunk.names(case_positions))
 
 
@@ -141,9 +141,9 @@ class LiveRows(TableRows):
         if first := next(self._unread, None):
             self._keep(first)
 
-    def later_chunks(self) -> Iterator[Chunk]:
+    def later_chunks(self) -> Iterator[RowBatch]:
         return self._unread
 
 
-def header_of(table: Table) -> Header:
-    return Header(table.header or list(map(str, range(table.width))), table.source.name)
+def header_of(table: Table) -> ColumnNames:
+    return ColumnNames(table.header or list(map(str, range(table.width))), table.source.name)

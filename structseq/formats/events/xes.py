@@ -5,8 +5,14 @@ from collections import defaultdict
 
 from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
-from structseq.formats.events.columns import CASE_PREFIX, XES_ACTIVITY, XES_CASE, XES_TIME, Header
-from structseq.formats.events.rows import Chunk, LogRows
+from structseq.formats.events.columns import (
+    CASE_PREFIX,
+    XES_ACTIVITY,
+    XES_CASE,
+    XES_TIME,
+    ColumnNames,
+)
+from structseq.formats.events.rows import LogRows, RowBatch
 from structseq.formats.io.cells import as_name
 from structseq.formats.io.markup import Element, XmlFile
 from structseq.formats.io.source import Source, head
@@ -52,7 +58,7 @@ class XesRows(LogRows):
                 problem = "this event is outside any trace, so it has no case"
                 findings.fault(source.place(element.line), problem)
         self._flush()
-        self.header = Header(list(self._positions), source.name)
+        self.header = ColumnNames(list(self._positions), source.name)
         self.sample = next(self.chunks())
 
     def load(self, case: str, positions: list[int]) -> None:
@@ -105,5 +111,5 @@ class XesRows(LogRows):
             for position, text in cells.items():
                 columns[position][row] = text
         lines, traces = ([each[n] for each in self._waiting] for n in (0, 1))
-        self._keep(Chunk(lines, dict(columns), traces))  # type: ignore[arg-type]
+        self._keep(RowBatch(lines, dict(columns), traces))  # type: ignore[arg-type]
         self._waiting = []

@@ -17,14 +17,14 @@ OUTSIDE = "O"
 _OPENING_MARKS = "([{\u201c\u2018\u00ab"
 
 
-class Piece(NamedTuple):
+class TextNode(NamedTuple):
     """The text between two tags, and the tags that are open around it."""
 
     text: str
     tags: tuple[str, ...]
 
 
-class Run(NamedTuple):
+class FieldRun(NamedTuple):
     """Neighbouring words with one label. The confidence is that of the least certain."""
 
     label: Any
@@ -36,7 +36,7 @@ class Run(NamedTuple):
         return "" if self.confidence is None else f' confidence="{self.confidence:.4f}"'
 
 
-def read_pieces(record: Record, pieces: Sequence[Piece], schema: TokenSchema) -> None:
+def read_pieces(record: Record, pieces: Sequence[TextNode], schema: TokenSchema) -> None:
     """Give the record its text, and its words, which end at white space and at tags.
 
     A word outside any field is labelled as such. Stray punctuation there has no label, and nor has
@@ -56,14 +56,14 @@ def read_pieces(record: Record, pieces: Sequence[Piece], schema: TokenSchema) ->
     record.text = " ".join(joiner.join(piece.text for piece in pieces).split())
 
 
-def runs(record: Record, tagging: Tagging) -> Iterator[Run]:
+def runs(record: Record, tagging: Tagging) -> Iterator[FieldRun]:
     """The fields, each as the record's text has it."""
     text = " ".join(record.tokens) if record.text is None else record.text
     offsets, start = offsets_of(record.tokens, text), 0
     for label, same in groupby(tagging.labels):
         stop = start + len(list(same))
         confidence = min(tagging.confidences[start:stop]) if tagging.confidences else None
-        yield Run(
+        yield FieldRun(
             label, " ".join(text[offsets[start][0] : offsets[stop - 1][1]].split()), confidence
         )
         start = stop

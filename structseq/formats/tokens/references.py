@@ -9,7 +9,7 @@ from structseq._util.text import printable
 from structseq.data.findings import BadRecord
 from structseq.formats.io.markup import MAX_DEPTH
 from structseq.formats.tokens.base import Reader, Record, Tagging
-from structseq.formats.tokens.fields import OUTSIDE, Piece, read_pieces, runs
+from structseq.formats.tokens.fields import OUTSIDE, TextNode, read_pieces, runs
 from structseq.schema.tokens import TokenSchema
 
 MAX_TAGS = 500_000
@@ -47,17 +47,17 @@ class References(Reader):
         open_tags: list[str] = []
         pieces, position = [], 0
         for tag in _tags(line):
-            pieces.append(Piece(line[position : tag.start], tuple(open_tags)))
+            pieces.append(TextNode(line[position : tag.start], tuple(open_tags)))
             position = tag.stop
             if tag.name != _RECORD_MARK:
                 _follow(open_tags, tag)
-        pieces.append(Piece(line[position:], tuple(open_tags)))
+        pieces.append(TextNode(line[position:], tuple(open_tags)))
         if len(open_tags) > 1:
             raise BadRecord(f"<{open_tags[0]}> is not closed before <{open_tags[1]}>")
         # A tag with no words after it mislabels nothing.
         if open_tags and any(text.strip() for text, _ in takewhile(_is_inside, reversed(pieces))):
             raise BadRecord(f"<{open_tags[0]}> is not closed")
-        read_pieces(record, [Piece(_unescape(text), tags) for text, tags in pieces], self.schema)
+        read_pieces(record, [TextNode(_unescape(text), tags) for text, tags in pieces], self.schema)
 
     def annotate(self, record: Record, tagging: Tagging) -> list[str]:
         return [*tagging.rank_comment(), mark_up(record, tagging, self.schema.outside or OUTSIDE)]
@@ -122,7 +122,7 @@ def _follow(open_tags: list[str], tag: _Tag) -> None:
         open_tags.pop()
 
 
-def _is_inside(piece: Piece) -> bool:
+def _is_inside(piece: TextNode) -> bool:
     return bool(piece.tags)
 
 

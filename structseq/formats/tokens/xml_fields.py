@@ -8,7 +8,7 @@ from structseq.data.findings import Findings
 from structseq.formats.io.markup import Element, XmlFile
 from structseq.formats.io.source import Source
 from structseq.formats.tokens.base import Reader, Record, Tagging
-from structseq.formats.tokens.fields import OUTSIDE, Piece, read_pieces, runs
+from structseq.formats.tokens.fields import OUTSIDE, TextNode, read_pieces, runs
 from structseq.schema.tokens import TokenSchema
 
 PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>'
@@ -75,10 +75,10 @@ def _attributes(attributes: dict[str, str]) -> str:
     return "".join(f' {key}="{escape(value)}"' for key, value in attributes.items())
 
 
-def _pieces(element: Element, tags: tuple[str, ...]) -> Iterator[Piece]:
+def _pieces(element: Element, tags: tuple[str, ...]) -> Iterator[TextNode]:
     for part in element.content:
         if isinstance(part, str):
-            yield Piece(part, tags)
+            yield TextNode(part, tags)
         else:
             yield from _pieces(part, (*tags, _decode_name(part.name)))
 

@@ -17,7 +17,7 @@ EVERY, FIRST, LAST = "every", "first", "last"
 _FORBIDDEN = -150.0
 
 
-class Marker(NamedTuple):
+class BiasCarrier(NamedTuple):
     """An attribute that is 1 on every token, on the first or on the last, and 0 on any other."""
 
     name: str
@@ -25,7 +25,7 @@ class Marker(NamedTuple):
 
 
 def export(
-    path: PathLike, vectorizer: Vectorizer, model: ChainModel, marker: Marker | None
+    path: PathLike, vectorizer: Vectorizer, model: ChainModel, marker: BiasCarrier | None
 ) -> None:
     """Write a file for CRFsuite itself."""
     if marker is not None and not isinstance(marker.name, str):
@@ -39,7 +39,7 @@ def export(
 
 
 def as_suite_file(
-    vectorizer: Vectorizer, model: ChainModel, marker: Marker | None = None
+    vectorizer: Vectorizer, model: ChainModel, marker: BiasCarrier | None = None
 ) -> SuiteFile:
     """The same p(y | x) for inputs that have the marker. Numbers become text.
 

@@ -65,7 +65,7 @@ class Expert(Stored):
 
 
 @dataclass(frozen=True, eq=False)
-class Features(Expert):
+class FeatureGroup(Expert):
     """A group of binary features. Every term has a column for each feature.
 
     The rows of the first term are the bias and then, for each offset, one for each input. Each
@@ -132,7 +132,7 @@ class Features(Expert):
 
 
 @dataclass(frozen=True, eq=False)
-class FeatureExpert(Features):
+class FeatureExpert(FeatureGroup):
     """Features of the labels, whose values are sampled."""
 
     _kernel: ClassVar[str] = "FeatureExpert"
@@ -183,7 +183,7 @@ class CollapsedExpert(FeatureExpert):
 
 
 @dataclass(frozen=True, eq=False)
-class UpperExpert(Features):
+class UpperExpert(FeatureGroup):
     """Features of the `n_below` features of the expert before it."""
 
     n_below: int
@@ -209,7 +209,7 @@ class UpperExpert(Features):
         return make
 
     def fits_above(self, below: Expert | None) -> bool:
-        if isinstance(below, SummedExpert) or not isinstance(below, Features):
+        if isinstance(below, SummedExpert) or not isinstance(below, FeatureGroup):
             return False
         return below.n_features == self.n_below
 

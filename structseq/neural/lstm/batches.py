@@ -8,7 +8,7 @@ from scipy.constants import golden_ratio
 
 from structseq.data.corpus import Corpus
 from structseq.data.sequences import ranges
-from structseq.neural.lstm.design import Design, Inputs, Memory
+from structseq.neural.lstm.design import Inputs, NetworkDesign, PrefixMemory
 
 
 class Batch(NamedTuple):
@@ -17,19 +17,19 @@ class Batch(NamedTuple):
     real: np.ndarray  # 1 where there is a target, and 0 in the padding
 
 
-class Pieces:
+class CutCorpus:
     """A corpus with its long sequences cut up, which bounds the memory that a gradient needs.
 
     The LSTMs start afresh in each piece, but its inputs know the whole of its past.
     """
 
-    def __init__(self, corpus: Corpus, design: Design, longest: int) -> None:
+    def __init__(self, corpus: Corpus, design: NetworkDesign, longest: int) -> None:
         self.corpus, self.design = corpus, design
         counts = np.ceil(corpus.lengths / longest).astype(int)
         offsets = longest * ranges(np.zeros_like(counts), counts)
         self.starts = np.repeat(corpus.starts, counts) + offsets
         self.lengths = np.diff(self.starts, append=len(corpus.codes))
-        self._memories: dict[int, Memory] = {}  # of the pieces that do not open a sequence
+        self._memories: dict[int, PrefixMemory] = {}  # of the pieces that do not open a sequence
         for piece in np.flatnonzero(offsets).tolist():
             earlier = slice(self.starts[piece - 1], self.starts[piece])
             codes, levels = corpus.previous[None, earlier], corpus.previous_levels[None, earlier]

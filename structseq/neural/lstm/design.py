@@ -25,16 +25,16 @@ class Dropout(NamedTuple):
     hidden: float = 0.0
 
 
-class Memory(NamedTuple):
+class PrefixMemory(NamedTuple):
     """What the inputs need to know of the codes read so far. Arrays have a row a sequence."""
 
     last: np.ndarray  # code
     seen: list[np.ndarray]  # subsequences, by length; empty without an SP-k branch
 
-    def take(self, rows: np.ndarray) -> "Memory":
-        return Memory(self.last[rows], [each[rows] for each in self.seen])
+    def take(self, rows: np.ndarray) -> "PrefixMemory":
+        return PrefixMemory(self.last[rows], [each[rows] for each in self.seen])
 
-    def put(self, row: int, other: "Memory") -> None:
+    def put(self, row: int, other: "PrefixMemory") -> None:
         """Overwrite a row with the memory of one sequence."""
         self.last[row] = other.last[0]
         for ours, theirs in zip(self.seen, other.seen, strict=True):
@@ -42,7 +42,7 @@ class Memory(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class NetworkDesign:
     """The shapes of a network's weights and inputs."""
 
     architecture: str
@@ -102,16 +102,16 @@ class Design:
         vectors = self.piecewise_width + self.attribute_width
         return 100 * self.size + 3 * vectors + 5 * self.n_codes
 
-    def blank_memory(self, n_rows: int) -> Memory:
+    def blank_memory(self, n_rows: int) -> PrefixMemory:
         """The memory before any code."""
         last = np.full(n_rows, self.n_codes - 1, np.int32)
         if not self.has_piecewise:
-            return Memory(last, seen=[])
-        return Memory(last, seen=empty_piecewise(n_rows, self.n_codes - 2, self.k))
+            return PrefixMemory(last, seen=[])
+        return PrefixMemory(last, seen=empty_piecewise(n_rows, self.n_codes - 2, self.k))
 
     def inputs(
-        self, codes: np.ndarray, levels: np.ndarray, memory: Memory
-    ) -> tuple[Inputs, Memory]:
+        self, codes: np.ndarray, levels: np.ndarray, memory: PrefixMemory
+    ) -> tuple[Inputs, PrefixMemory]:
         """The inputs for `(rows, length)` codes with their levels, and the memory after them."""
         inputs = {"symbols": codes.astype(np.int32)}
         seen = memory.seen
@@ -125,7 +125,7 @@ class Design:
         if self.scales:
             vectors = [_vectors(scale)[levels[..., n]] for n, scale in enumerate(self.scales)]
             inputs["attributes"] = np.concatenate(vectors, axis=-1)
-        return inputs, Memory(codes[:, -1], seen)
+        return inputs, PrefixMemory(codes[:, -1], seen)
 
 
 def frequent_bigrams(corpus: Corpus, min_count: int = 1, most: int | None = None) -> np.ndarray:

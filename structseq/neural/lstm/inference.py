@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from structseq.data.corpus import MISSING, Corpus, State, find, map_state
 from structseq.neural.lstm.backend import forward_step, padded_size, to_numpy
-from structseq.neural.lstm.design import Memory
+from structseq.neural.lstm.design import PrefixMemory
 from structseq.neural.lstm.networks import Network
 
 _WINDOW = 32  # even, so that a bigram is even or odd in its window as in its sequence
@@ -19,7 +19,7 @@ _MOST_FLOATS = 2**27
 class _State(NamedTuple):
     """All that a batch's earlier codes leave behind."""
 
-    memory: Memory
+    memory: PrefixMemory
     recurrent: dict[str, np.ndarray]
 
     def take(self, rows: np.ndarray) -> "_State":
@@ -30,7 +30,7 @@ class _State(NamedTuple):
         return self.memory.last, tuple(self.memory.seen), tuple(self.recurrent.values())
 
 
-class Inference:
+class NetworkRunner:
     """A network's distributions, in double precision and only where they are wanted."""
 
     def __init__(self, network: Network) -> None:
@@ -84,7 +84,7 @@ class Inference:
         """Read a window in which each row has reached a place. `before` is what preceded it."""
         last, seen, recurrent = before
         named = dict(zip(self.network.state_names, recurrent, strict=True))
-        hidden, after = self._read(codes, levels, _State(Memory(last, list(seen)), named))
+        hidden, after = self._read(codes, levels, _State(PrefixMemory(last, list(seen)), named))
         after = after._replace(recurrent={name: after.recurrent[name] for name in named})
         is_full = places == codes.shape[1] - 1
         kept = map_state(

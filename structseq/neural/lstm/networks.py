@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from structseq.neural.lstm.backend import check_process, keras
-from structseq.neural.lstm.design import Design, Dropout
+from structseq.neural.lstm.design import Dropout, NetworkDesign
 from structseq.neural.lstm.fused import FusedLSTM
 
 Tensor = Any
@@ -31,7 +31,7 @@ class Network:
     """
 
     def __init__(
-        self, design: Design, dropout: Dropout, seed: int = 0, like_chainer: bool = False
+        self, design: NetworkDesign, dropout: Dropout, seed: int = 0, like_chainer: bool = False
     ) -> None:
         check_process()
         self.design = design
@@ -60,7 +60,9 @@ class Network:
 class _Layers:
     """Layers by name. Asking twice gives the same layer, and so the same weights."""
 
-    def __init__(self, design: Design, dropout: Dropout, seed: int, like_chainer: bool) -> None:
+    def __init__(
+        self, design: NetworkDesign, dropout: Dropout, seed: int, like_chainer: bool
+    ) -> None:
         self.design, self.rates, self._like_chainer = design, dropout, like_chainer
         self._rng = np.random.default_rng(seed)
         self._made: dict[str, keras.Layer] = {}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from structseq.data.corpus import Corpus
-from structseq.neural.lstm.batches import Pieces
-from structseq.neural.lstm.design import Design, Dropout, frequent_bigrams
+from structseq.neural.lstm.batches import CutCorpus
+from structseq.neural.lstm.design import Dropout, NetworkDesign, frequent_bigrams
 
 History = list[dict[str, float]]
 
@@ -51,7 +51,7 @@ class _Stages(NamedTuple):
 class PaperRecipe:
     """Shibata and Heinz's: 45 epochs of SGD with momentum, at falling rates."""
 
-    design: Design
+    design: NetworkDesign
     epochs: int
     batch_size: int  # sequences
 
@@ -60,7 +60,7 @@ class PaperRecipe:
     longest = 1024
 
     @classmethod
-    def choose(cls, design: Design, corpus: Corpus, epochs: int | None) -> "PaperRecipe":
+    def choose(cls, design: NetworkDesign, corpus: Corpus, epochs: int | None) -> "PaperRecipe":
         """A `design` of size 0 and `epochs` of None get the paper's values."""
         design = replace(design, size=design.size or _PAPER_SIZE, linear_piecewise=True)
         if design.has_bigrams:
@@ -75,7 +75,7 @@ class PaperRecipe:
         rate = _PAPER_RATES[len(history) * len(_PAPER_RATES) // self.epochs]
         return Epoch(rate, rate)
 
-    def batches(self, pieces: Pieces, rng: np.random.Generator) -> list[np.ndarray]:
+    def batches(self, pieces: CutCorpus, rng: np.random.Generator) -> list[np.ndarray]:
         """The pieces in each batch of an epoch."""
         return pieces.by_count(self.batch_size, rng)
 
@@ -93,7 +93,7 @@ class PaperRecipe:
 class DefaultRecipe:
     """Muon at a steady rate while the held-out loss falls, then at a rate that sinks to zero."""
 
-    design: Design
+    design: NetworkDesign
     epochs: int  # at most
     batch_size: int  # symbols
     dropout: Dropout
@@ -104,7 +104,7 @@ class DefaultRecipe:
     longest = 256
 
     @classmethod
-    def choose(cls, design: Design, corpus: Corpus, epochs: int | None) -> "DefaultRecipe":
+    def choose(cls, design: NetworkDesign, corpus: Corpus, epochs: int | None) -> "DefaultRecipe":
         """A `design` of size 0 and `epochs` of None get values that suit the corpus."""
         n = len(corpus.codes)
         if design.has_bigrams:
@@ -134,7 +134,7 @@ class DefaultRecipe:
             from_best=stages.stalled and done == stages.steady,
         )
 
-    def batches(self, pieces: Pieces, rng: np.random.Generator) -> list[np.ndarray]:
+    def batches(self, pieces: CutCorpus, rng: np.random.Generator) -> list[np.ndarray]:
         """The pieces in each batch of an epoch."""
         batches: list[np.ndarray] = []
         while len(batches) < _LEAST_STEPS:
@@ -168,14 +168,14 @@ def _graded(values: dict[int, int], amount: int) -> int:
     return values[max(least for least in values if least <= amount)]
 
 
-def _affordable_epochs(design: Design, n_symbols: int) -> int:
+def _affordable_epochs(design: NetworkDesign, n_symbols: int) -> int:
     """Side branches are free, so that architectures compare fairly, unless they dwarf the rest."""
     trunk = replace(design, architecture="simple").multiplications
     cost = n_symbols * max(trunk, design.multiplications / _MOST_OVERRUN)
     return int(np.clip(_WORK / cost, _LEAST_EPOCHS, _MOST_EPOCHS))
 
 
-def _default_dropout(design: Design, n_symbols: int, epochs: int) -> Dropout:
+def _default_dropout(design: NetworkDesign, n_symbols: int, epochs: int) -> Dropout:
     if design.multiplications >= _CROWDED * n_symbols:
         return _HEAVY
     rate = min(_DROPOUT_AN_EPOCH * epochs, _MOST_DROPOUT)

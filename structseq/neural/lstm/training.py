@@ -13,8 +13,8 @@ from structseq._util.progress import progress
 from structseq.data.corpus import Parts, background
 from structseq.neural.checkpoints import read_arrays, write_arrays
 from structseq.neural.lstm.backend import keras, padded_size, to_numpy, training_step
-from structseq.neural.lstm.batches import Pieces
-from structseq.neural.lstm.inference import Inference
+from structseq.neural.lstm.batches import CutCorpus
+from structseq.neural.lstm.inference import NetworkRunner
 from structseq.neural.lstm.loss import CrossEntropy
 from structseq.neural.lstm.muon import Muon
 from structseq.neural.lstm.networks import Network
@@ -30,7 +30,7 @@ class Training:
     def __init__(self, recipe: Recipe, parts: Parts, seed: int) -> None:
         self.recipe, self.parts, self.seed = recipe, parts, seed
         self.network = Network(recipe.design, recipe.dropout, seed, recipe.like_chainer)
-        self.inference = Inference(self.network)
+        self.inference = NetworkRunner(self.network)
         self.history: History = []
         self.held_out = np.empty(0)  # log-probabilities, from before the network learnt them
         self._optimizer = self._prepare()
@@ -77,7 +77,7 @@ class Training:
         rng = np.random.default_rng([self.seed, number])
         if corpus.scales:
             corpus = corpus.forgetting(_FORGETFUL_SHARE, rng)
-        pieces = Pieces(corpus, recipe.design, recipe.longest)
+        pieces = CutCorpus(corpus, recipe.design, recipe.longest)
         batches = recipe.batches(pieces, rng)
         rates = np.linspace(epoch.first_rate, epoch.last_rate, len(batches), endpoint=False)
         if number == 1 and not isinstance(recipe, PaperRecipe):

@@ -27,7 +27,7 @@ class Progress:
     best_weights: Tensors = field(default_factory=dict)
 
 
-class Checkpoint:
+class TuningCheckpoint:
     """The file is named after `run`, which describes the data and the settings.
 
     So runs can share a folder, and none resumes from another's state.

@@ -5,7 +5,7 @@ import numpy as np
 from structseq._util.errors import InputError
 from structseq.neural.transformer import loading
 from structseq.neural.transformer.backend import choose_device, torch, transformers
-from structseq.neural.transformer.sources import Source
+from structseq.neural.transformer.sources import EncoderSource
 from structseq.neural.transformer.subwords import Padded, Words
 from structseq.neural.transformer.windows import batches_by_length
 
@@ -15,7 +15,7 @@ _BATCH_SUBWORDS = 2048
 class TokenClassifier:
     """A word's label is that of its first subword, on which such networks are trained."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: EncoderSource) -> None:
         model, self._splitter = loading.open_encoder(source, kind=_class_with_head)
         self._model = model.to(choose_device(None))
         names = model.config.id2label

@@ -15,7 +15,7 @@ from structseq.neural.transformer.spacing import words_of
 from structseq.storage import Stored
 
 if TYPE_CHECKING:
-    from structseq.neural.transformer.reader import Reader
+    from structseq.neural.transformer.reader import FrozenNetwork
 
 PRECISIONS = "float32", "bfloat16", "int8"
 USUAL_SCALE = 3.0
@@ -55,7 +55,7 @@ class FrozenEmbedding(Stored):
         return [(each - self.mean) * self.gain for each in self._reader.read(words, self.cache)]
 
     @cached_property
-    def _reader(self) -> "Reader":
+    def _reader(self) -> "FrozenNetwork":
         from structseq.neural.transformer.reader import open_reader
 
         try:
@@ -126,7 +126,7 @@ class TunedEmbedding(Stored):
         return self._reader.read(words)
 
     @cached_property
-    def _reader(self) -> "Reader":
+    def _reader(self) -> "FrozenNetwork":
         from structseq.neural.transformer.reader import unpack_reader
 
         return unpack_reader(self.encoder, self.precision, self.device)

@@ -18,7 +18,7 @@ from structseq.model.chain.model import ChainModel
 from structseq.model.chain.spaces import EDGES, N_TOKEN_CONSTANTS, TOKENS, LabelStates
 from structseq.neural.student.export import term_of
 from structseq.neural.transformer.backend import torch
-from structseq.neural.transformer.checkpoint import Checkpoint, Progress
+from structseq.neural.transformer.checkpoint import Progress, TuningCheckpoint
 from structseq.neural.transformer.loading import Opened
 from structseq.neural.transformer.network import TokenNetwork
 from structseq.neural.transformer.subwords import Words
@@ -34,7 +34,7 @@ _POOLED_BATCHES = 20  # sequences are sorted by length within so many batches, t
 _SAVE_SECONDS = 600
 
 
-class Examples(NamedTuple):
+class LabelledSubwords(NamedTuple):
     """Some sequences, with what is known of their labels."""
 
     words: Words
@@ -58,7 +58,7 @@ class TaggingNetwork(torch.nn.Module):
         self.head = torch.nn.Linear(self.tokens.width, len(classes))
         self.crf = CRFLayer(len(classes), constraints=constraints, label_names=classes)
 
-    def forward(self, examples: Examples) -> torch.Tensor:
+    def forward(self, examples: LabelledSubwords) -> torch.Tensor:
         """The weighted sum of -log p."""
         lengths = [len(words) for words in examples.words]
         scores = _padded(self.head(self.dropout(self.tokens(examples.words))), lengths).float()
@@ -104,7 +104,7 @@ class FineTuning:
     precision: str
     patience: int | None
     judge: Judge | None
-    checkpoint: Checkpoint | None
+    checkpoint: TuningCheckpoint | None
 
     def train(
         self, network: TaggingNetwork, words: Words, data: TrainingSet, seed: int
@@ -121,7 +121,7 @@ class FineTuning:
         with progress("Fine-tuning", len(batches) - state.step) as advance:
             while state.step < len(batches) and not self._is_out_of_patience(state):
                 batch = batches[state.step]
-                examples = Examples(
+                examples = LabelledSubwords(
                     [words[n] for n in batch], [allowed[n] for n in batch], weights[batch]
                 )
                 torch.manual_seed(state.seed + state.step)
@@ -183,7 +183,7 @@ class FineTuning:
         return [batch for epoch in epochs for batch in epoch], set(ends.tolist())
 
     def _update(
-        self, network: TaggingNetwork, optimizer: torch.optim.AdamW, examples: Examples
+        self, network: TaggingNetwork, optimizer: torch.optim.AdamW, examples: LabelledSubwords
     ) -> float:
         network.train()
         device = network.head.weight.device

@@ -16,8 +16,8 @@ from structseq.neural.transformer.backend import (
     transformers,
 )
 from structseq.neural.transformer.embedding import PackedNetwork
-from structseq.neural.transformer.sources import Source, first_line
-from structseq.neural.transformer.subwords import Splitter
+from structseq.neural.transformer.sources import EncoderSource, first_line
+from structseq.neural.transformer.subwords import SubwordTokenizer
 
 _LONGEST_WINDOW = 512  # attention costs the square of this, and labels seldom need more context
 # Any setting of a tokenizer, such as for case, accents, spaces or scripts, changes these subwords.
@@ -31,10 +31,12 @@ ClassOf = Callable[[transformers.PretrainedConfig], Any]
 
 class Opened(NamedTuple):
     model: transformers.PreTrainedModel
-    splitter: Splitter
+    splitter: SubwordTokenizer
 
 
-def open_encoder(source: Source, by_offsets: bool = True, kind: ClassOf | None = None) -> Opened:
+def open_encoder(
+    source: EncoderSource, by_offsets: bool = True, kind: ClassOf | None = None
+) -> Opened:
     """Neither code that comes with the encoder nor a pickle is ever run.
 
     `kind` gives a class of transformers with a head, if the bare encoder is not what is wanted.
@@ -116,7 +118,7 @@ def unpack(packed: PackedNetwork) -> Opened:
             model = _model_of(None, config, None, state_dict=weights)
         tokenizer = Tokenizer.from_str(packed.tokenizer)
         settings = packed.window, packed.padding, packed.unknown, packed.by_offsets
-        return Opened(model, Splitter(tokenizer, *settings))
+        return Opened(model, SubwordTokenizer(tokenizer, *settings))
     except Exception as error:  # tokenizers raises no narrower class
         raise InputError(
             f"transformers {transformers.__version__} cannot build the encoder that this model "
@@ -183,7 +185,7 @@ def _splitter_of(
     tokenizer: transformers.PreTrainedTokenizerBase,
     config: transformers.PretrainedConfig,
     by_offsets: bool,
-) -> Splitter:
+) -> SubwordTokenizer:
     if not tokenizer.is_fast:
         raise InputError("its tokenizer has no form that the tokenizers library can run")
     if len(tokenizer) <= len(tokenizer.all_special_ids):  # made up, for want of its files
@@ -197,4 +199,4 @@ def _splitter_of(
     padding = tokenizer.pad_token_id or 0
     unknown = padding if tokenizer.unk_token_id is None else tokenizer.unk_token_id
     window = min(window, _LONGEST_WINDOW)
-    return Splitter(tokenizer.backend_tokenizer, window, padding, unknown, by_offsets)
+    return SubwordTokenizer(tokenizer.backend_tokenizer, window, padding, unknown, by_offsets)

@@ -8,7 +8,7 @@ import numpy as np
 
 from structseq.data.sequences import Ragged
 from structseq.neural.transformer.backend import torch, transformers
-from structseq.neural.transformer.subwords import Padded, Splitter, Words
+from structseq.neural.transformer.subwords import Padded, SubwordTokenizer, Words
 from structseq.neural.transformer.windows import batches_by_length
 
 # Subwords in a batch. A CPU is fastest while a layer's activations fit in its cache.
@@ -25,7 +25,7 @@ class TokenNetwork(torch.nn.Module):
     """
 
     def __init__(
-        self, model: transformers.PreTrainedModel, splitter: Splitter, layers: Sequence[int]
+        self, model: transformers.PreTrainedModel, splitter: SubwordTokenizer, layers: Sequence[int]
     ) -> None:
         super().__init__()
         self.model, self.splitter, self.layers = model, splitter, tuple(layers)

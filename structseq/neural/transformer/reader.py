@@ -14,14 +14,14 @@ from structseq.neural.transformer.backend import choose_device, torch
 from structseq.neural.transformer.cache import FolderCache, MemoryCache, Vectors
 from structseq.neural.transformer.embedding import PackedNetwork
 from structseq.neural.transformer.network import TokenNetwork, at_precision
-from structseq.neural.transformer.sources import Source, file_stamps
+from structseq.neural.transformer.sources import EncoderSource, file_stamps
 from structseq.neural.transformer.subwords import Words
 
 _CHUNK_TOKENS = 8192  # read between two saves; enough to find batches of equal lengths
 _memory = MemoryCache()
 
 
-class Reader:
+class FrozenNetwork:
     """Vectors are rounded to half precision, which halves the caches and costs no accuracy.
 
     Args:
@@ -83,35 +83,35 @@ class Reader:
 
 
 def open_reader(
-    source: Source,
+    source: EncoderSource,
     layers: tuple[int, ...] | None,
     precision: str,
     device: str | None,
     by_offsets: bool = True,
-) -> Reader:
+) -> FrozenNetwork:
     """The reader of a pretrained encoder, which is loaded once for all the models that share it."""
     return _open_reader(source, layers, precision, device, by_offsets, file_stamps(source))
 
 
-def unpack_reader(packed: PackedNetwork, precision: str, device: str | None) -> Reader:
+def unpack_reader(packed: PackedNetwork, precision: str, device: str | None) -> FrozenNetwork:
     """The reader of the last layer of an encoder that a model holds."""
-    return Reader(loading.unpack(packed), (-1,), precision, choose_device(device))
+    return FrozenNetwork(loading.unpack(packed), (-1,), precision, choose_device(device))
 
 
 @lru_cache(maxsize=2)
 def _open_reader(
-    source: Source,
+    source: EncoderSource,
     layers: tuple[int, ...] | None,
     precision: str,
     device: str | None,
     by_offsets: bool,
     _stamps: object,
-) -> Reader:
+) -> FrozenNetwork:
     target = choose_device("cpu" if precision == "int8" else device)
     encoder = loading.open_encoder(source, by_offsets)
     if by_offsets:  # a model of format 2 may have been trained on a decoder
         loading.check_reads_ahead(encoder)
-    return Reader(encoder, layers, precision, target)
+    return FrozenNetwork(encoder, layers, precision, target)
 
 
 def _choose_layers(layers: tuple[int, ...] | None, depth: int) -> tuple[int, ...]:

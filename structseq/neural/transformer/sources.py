@@ -16,7 +16,7 @@ _SUFFIXES = ".json", ".txt", ".model", ".safetensors"
 _ALIAS = re.compile(r"([^/\\]*)@[0-9a-f]{12}")
 
 
-class Source(NamedTuple):
+class EncoderSource(NamedTuple):
     """A folder, or else a name on the hub with one of its commits."""
 
     name: str
@@ -34,7 +34,7 @@ def check_source(name: object, revision: object) -> None:
 
 def locate(
     name: PathLike, revision: str | None = None, exists: Callable[[str], bool] = os.path.isdir
-) -> Source:
+) -> EncoderSource:
     """The folder that the name stands for, or a copy in STRUCTSEQ_ENCODERS, or else the hub."""
     name = os.path.expanduser(name)
     alias = _ALIAS.fullmatch(name)
@@ -47,11 +47,11 @@ def locate(
     if alias:
         folders.append(last_part)
     for folder in filter(exists, folders):
-        return Source(os.path.abspath(folder))
+        return EncoderSource(os.path.abspath(folder))
     if alias or os.path.isabs(name) or name.startswith(os.curdir):
         missing = last_part if alias else name
         raise InputError(f"cannot load the encoder {missing!r}: no folder has that name.")
-    return Source(name, _commit_on_hub(name, revision))
+    return EncoderSource(name, _commit_on_hub(name, revision))
 
 
 def as_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def fingerprint_of_files(name: PathLike, revision: str | None = None) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def file_stamps(source: Source) -> tuple[tuple[Path, tuple[int, ...]], ...]:
+def file_stamps(source: EncoderSource) -> tuple[tuple[Path, tuple[int, ...]], ...]:
     """A folder's files, each with numbers that change when it does."""
     if source.commit is not None:
         return ()

@@ -25,7 +25,7 @@ class Subwords(NamedTuple):
     windows: list[Window]
 
 
-class Splitter:
+class SubwordTokenizer:
     """Splits a sequence as one text, and gives each token the subwords that overlap it.
 
     Args:

@@ -15,7 +15,7 @@ from structseq._util.files import PathLike
 from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.formats.io.source import open_source
-from structseq.neural.transformer.sources import Source, file_stamps, first_line, locate
+from structseq.neural.transformer.sources import EncoderSource, file_stamps, first_line, locate
 from structseq.neural.vectors.lexicons import (
     Lexicon,
     SubwordLexicon,
@@ -36,20 +36,20 @@ _SAMPLED_ROWS = 20_000  # enough for the principal components
 _LEAST_VARIANCE = 1e-9  # as a share of the greatest
 
 
-def find_vectors(name: PathLike, revision: str | None) -> Source:
+def find_vectors(name: PathLike, revision: str | None) -> EncoderSource:
     """A file, a folder, or a commit on the hub."""
     if os.fspath(name).endswith(_FILE_SUFFIXES) and not os.path.exists(os.path.expanduser(name)):
         raise InputError(f"there is no file of word vectors called {os.fspath(name)!r}")
     return locate(name, revision, exists=os.path.exists)
 
 
-def read_table(source: Source, n_dimensions: int) -> WordTable:
+def read_table(source: EncoderSource, n_dimensions: int) -> WordTable:
     """Vectors of length 1, whose first dimensions say the most. The last two are remembered."""
     return _read_table(source, n_dimensions, file_stamps(source))
 
 
 @lru_cache(maxsize=2)
-def _read_table(source: Source, n_dimensions: int, _stamps: object) -> WordTable:
+def _read_table(source: EncoderSource, n_dimensions: int, _stamps: object) -> WordTable:
     is_file = source.commit is None and os.path.isfile(source.name)
     lexicon, vectors = _read_text_file(source.name) if is_file else _read_encoder(source)
     with one_blas_thread():
@@ -78,7 +78,7 @@ def _principal_parts(vectors: np.ndarray, n_dimensions: int) -> np.ndarray:
 # An encoder's files
 
 
-def _read_encoder(source: Source) -> tuple[Lexicon, np.ndarray]:
+def _read_encoder(source: EncoderSource) -> tuple[Lexicon, np.ndarray]:
     try:
         from safetensors import SafetensorError
     except ImportError as error:
@@ -106,7 +106,7 @@ def _read_encoder(source: Source) -> tuple[Lexicon, np.ndarray]:
     return SubwordLexicon(text, unknown), vectors[:n_pieces]
 
 
-def _tokenizer_of(source: Source) -> str:
+def _tokenizer_of(source: EncoderSource) -> str:
     """Older encoders have only a vocabulary, from which BERT's or GPT-2's tokenizer is made."""
     try:
         from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
@@ -125,7 +125,7 @@ def _tokenizer_of(source: Source) -> str:
     return ByteLevelBPETokenizer(str(pieces), str(merges)).to_str()
 
 
-def _embeddings_of(source: Source) -> np.ndarray:
+def _embeddings_of(source: EncoderSource) -> np.ndarray:
     from safetensors import deserialize, safe_open
 
     file = _file_of(source, "model.safetensors")
@@ -151,7 +151,7 @@ def _table_name(names: Any) -> str:
     raise InputError("its weights hold no table of embeddings")
 
 
-def _file_of(source: Source, name: str) -> Path | None:
+def _file_of(source: EncoderSource, name: str) -> Path | None:
     if source.commit is None:
         return Path(source.name, name) if Path(source.name, name).is_file() else None
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

@@ -7,18 +7,18 @@ import numpy as np
 
 from structseq._util.errors import InputError
 from structseq.data.corpus import Corpus, Scale, State, find, join_rows, take_rows
-from structseq.neural.lstm.design import Design, Dropout
+from structseq.neural.lstm.design import Dropout, NetworkDesign
 from structseq.predictors.models.base import CodeModel
 
 if TYPE_CHECKING:
-    from structseq.neural.lstm.inference import Inference
+    from structseq.neural.lstm.inference import NetworkRunner
 
 
 @dataclass(frozen=True, eq=False)
 class NetworkModel(CodeModel):
     """A file holds the network's design and its weights, from which it is built again."""
 
-    inference: "Inference"
+    inference: "NetworkRunner"
     dropout: Dropout
 
     def next(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
@@ -61,13 +61,13 @@ class NetworkModel(CodeModel):
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Self:
-        from structseq.neural.lstm.inference import Inference
+        from structseq.neural.lstm.inference import NetworkRunner
         from structseq.neural.lstm.networks import Network
 
-        design, dropout = Design(**fields["design"]), Dropout(**fields["dropout"])
+        design, dropout = NetworkDesign(**fields["design"]), Dropout(**fields["dropout"])
         design = replace(design, scales=tuple(map(Scale._make, design.scales)))
         if design.multiplications > 2 * sum(each.size for each in fields["weights"]):
             raise InputError("the network is larger than its weights")
         network = Network(design, dropout)
         network.model.set_weights(fields["weights"])
-        return cls(Inference(network), dropout)
+        return cls(NetworkRunner(network), dropout)

@@ -79,7 +79,7 @@ class NGramModel(CodeModel):
         return orders
 
 
-class Evidence(NamedTuple):
+class OrderTerms(NamedTuple):
     """At the positions `rows`, one order gives p = share + (kinds * p_lower - own) @ D."""
 
     rows: np.ndarray
@@ -98,7 +98,7 @@ def _histories(corpus: Corpus, positions: np.ndarray, width: int) -> np.ndarray:
     return corpus.codes.take(positions[:, None] - np.arange(1, width + 1), mode="wrap")
 
 
-def evidence_for(tables: Sequence[NGramTable], corpus: Corpus) -> list[Evidence]:
+def evidence_for(tables: Sequence[NGramTable], corpus: Corpus) -> list[OrderTerms]:
     rows = np.arange(len(corpus.codes))  # those whose context each table holds
     histories, keys, evidence = _histories(corpus, rows, len(tables)), np.zeros_like(rows), []
     for length, table in enumerate(tables):
@@ -111,11 +111,11 @@ def evidence_for(tables: Sequence[NGramTable], corpus: Corpus) -> list[Evidence]
         own = discount_kind(counts)[:, None] == np.arange(3)
         totals = table.totals[contexts, None]
         share, kinds = counts / totals[:, 0], table.kinds[contexts] / totals
-        evidence.append(Evidence(rows=rows, share=share, kinds=kinds, own=own / totals))
+        evidence.append(OrderTerms(rows=rows, share=share, kinds=kinds, own=own / totals))
     return evidence
 
 
-def interpolate(evidence: list[Evidence], discounts: np.ndarray, corpus: Corpus) -> np.ndarray:
+def interpolate(evidence: list[OrderTerms], discounts: np.ndarray, corpus: Corpus) -> np.ndarray:
     """The probability of each position under each order, from 0 up: (order + 1, positions)."""
     p = np.empty((len(evidence) + 1, len(corpus.codes)))
     p[0] = background(corpus.n_codes)[corpus.codes]

@@ -8,9 +8,9 @@ from structseq._util.parallel import one_blas_thread
 from structseq.data.corpus import Corpus, Parts
 from structseq.predictors.models.base import Learnt
 from structseq.predictors.models.ngram import (
-    Evidence,
     NGramModel,
     NGramTable,
+    OrderTerms,
     discount_kind,
     evidence_for,
     interpolate,
@@ -92,7 +92,7 @@ def _table(contexts: np.ndarray, grams: np.ndarray, counts: np.ndarray, n_codes:
 
 
 def _discount_loss(
-    flat: np.ndarray, evidence: list[Evidence], corpus: Corpus
+    flat: np.ndarray, evidence: list[OrderTerms], corpus: Corpus
 ) -> tuple[float, np.ndarray]:
     """-log p, plus a pull towards the usual discounts that decides where data is scarce."""
     discounts = flat.reshape(-1, 3)

@@ -39,7 +39,7 @@ class Job(ABC):
         """Write a file's output."""
 
 
-class Tagging(Job):
+class TagJob(Job):
     """An output is what `tag` would print. A Parquet file of texts gets a column of spans."""
 
     name = "tag"
@@ -122,4 +122,4 @@ def text_column(model: Model, source: Source, options: Options) -> str:
     return table.names[position]
 
 
-JOBS = {job.name: job for job in [Tagging(), Redacting()]}
+JOBS = {job.name: job for job in [TagJob(), Redacting()]}

@@ -17,7 +17,7 @@ from structseq.tasks.base import Model
 from structseq.tasks.inputs import trained_model
 from structseq.tasks.many_files.folder import OutputFolder, Pair
 from structseq.tasks.many_files.jobs import Job
-from structseq.tasks.many_files.workers import Outcome, Work, in_processes, on_cluster
+from structseq.tasks.many_files.workers import FileResult, Work, in_processes, on_cluster
 from structseq.tasks.options import Options
 from structseq.tasks.summary import log
 
@@ -65,7 +65,7 @@ def answer_files(job: Job, given: Any, data: Any, options: Options) -> list[Pair
     return sorted(missing + done)
 
 
-def _outcomes(work: Work, pairs: list[Pair], options: Options) -> Generator[Outcome, None, None]:
+def _outcomes(work: Work, pairs: list[Pair], options: Options) -> Generator[FileResult, None, None]:
     if pairs and options.scheduler is not None:
         yield from on_cluster(work, pairs, options.scheduler)
     elif len(pairs) > 1 and (n_jobs := thread_count(options.jobs)) > 1:

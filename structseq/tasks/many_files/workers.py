@@ -27,7 +27,7 @@ _THREADED = "torch", "tensorflow", "jax", "pyarrow", "tokenizers"  # with thread
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-class Outcome(NamedTuple):
+class FileResult(NamedTuple):
     """What became of one file. With a `fault`, it has no output."""
 
     pair: Pair
@@ -44,7 +44,7 @@ class Work:
     options: Options
     style: Style
 
-    def answer(self, pair: Pair) -> Outcome:
+    def answer(self, pair: Pair) -> FileResult:
         fault = None
         with spelling(self.style), collecting_warnings() as warnings, seldom_collecting():
             try:
@@ -59,10 +59,10 @@ class Work:
                 fault = f"{pair.input}: out of memory"
             except Exception as error:  # whatever one file sets off, the others go on
                 fault = f"{pair.input}: {error!r:.300}. Run it without --out for the details."
-        return Outcome(pair, fault, tuple(warnings))
+        return FileResult(pair, fault, tuple(warnings))
 
 
-def in_processes(work: Work, pairs: list[Pair], n_jobs: int) -> Iterator[Outcome]:
+def in_processes(work: Work, pairs: list[Pair], n_jobs: int) -> Iterator[FileResult]:
     """If a process is killed, the files that were in hand are tried again, one at a time."""
     waiting = deque(pairs)
     while waiting:
@@ -70,16 +70,16 @@ def in_processes(work: Work, pairs: list[Pair], n_jobs: int) -> Iterator[Outcome
         suspects = deque(in_hand)
         while suspects:
             for pair in (yield from _until_killed(work, suspects, 1)):
-                yield Outcome(pair, _KILLED.format(pair.input))
+                yield FileResult(pair, _KILLED.format(pair.input))
 
 
 def _until_killed(
     work: Work, waiting: deque[Pair], n_jobs: int
-) -> Generator[Outcome, None, list[Pair]]:
+) -> Generator[FileResult, None, list[Pair]]:
     """Answer the waiting files. If a process dies, return those that were not finished."""
     from joblib.externals.loky import ProcessPoolExecutor  # which needs no `if __name__` guard
 
-    in_hand: dict[Future[Outcome], Pair] = {}
+    in_hand: dict[Future[FileResult], Pair] = {}
     start = {"initializer": _receive, "initargs": (pickle.dumps(work),), "env": _ONE_THREAD}
     pool = ProcessPoolExecutor(n_jobs, timeout=_IDLE_SECONDS, context=_quickest_start(), **start)
     try:
@@ -113,11 +113,11 @@ def _receive(pickled: bytes) -> None:
     _received.append(pickle.loads(pickled))
 
 
-def _answer_here(pair: Pair) -> Outcome:
+def _answer_here(pair: Pair) -> FileResult:
     return _received[0].answer(pair)
 
 
-def on_cluster(work: Work, pairs: list[Pair], address: str) -> Iterator[Outcome]:
+def on_cluster(work: Work, pairs: list[Pair], address: str) -> Iterator[FileResult]:
     """The work is one task's result, which Dask copies to each worker and makes again if lost."""
     with dask.connect(address) as client, dask.large_tasks_allowed():
         import distributed
@@ -136,12 +136,12 @@ def on_cluster(work: Work, pairs: list[Pair], address: str) -> Iterator[Outcome]
                 try:
                     outcome = future.result()._replace(pair=pair)
                 except distributed.KilledWorker:
-                    outcome = Outcome(pair, _KILLED.format(pair.input))
+                    outcome = FileResult(pair, _KILLED.format(pair.input))
                 if outcome.fault is None and not os.path.exists(pair.output):
                     fault = f"{pair.output} was written on a worker whose files are not these."
                     outcome = outcome._replace(fault=fault)
                 yield outcome
 
 
-def _answer_there(work: Work, input: str, output: str) -> Outcome:
+def _answer_there(work: Work, input: str, output: str) -> FileResult:
     return work.answer(Pair(input, output))

@@ -29,7 +29,7 @@ class Mark(NamedTuple):
     confidence: float | None = None
 
 
-class Piece(NamedTuple):
+class MarkedText(NamedTuple):
     """A stretch of text inside the same marks, and the marks that end with it."""
 
     text: str
@@ -142,19 +142,19 @@ def _stretches(text: str, marks: list[Mark]) -> list[tuple[int, int]]:
 
 def _passages(
     text: str, marks: list[Mark], stretches: list[tuple[int, int]]
-) -> Iterator[list[Piece]]:
+) -> Iterator[list[MarkedText]]:
     starts = [mark.start for mark in marks]
     reach = list(accumulate((mark.end for mark in marks), max))
     for start, end in stretches:
         near = marks[bisect_left(reach, start + 1) : bisect_left(starts, end)]
         cuts = {offset for mark in near for offset in mark[:2] if start < offset < end}
-        pieces = [Piece("… ", [], [])] if start else []
+        pieces = [MarkedText("… ", [], [])] if start else []
         for left, right in pairwise(sorted({start, *cuts, end})):
             inside = [mark for mark in near if mark.start <= left < mark.end]
             closes = [mark for mark in inside if mark.end == right]
-            pieces.append(Piece(shown(text[left:right]), inside, closes))
+            pieces.append(MarkedText(shown(text[left:right]), inside, closes))
         if end < len(text):
-            pieces.append(Piece(" …", [], []))
+            pieces.append(MarkedText(" …", [], []))
         yield pieces
 
 

@@ -24,7 +24,7 @@ _SQUARE = 0.5  # of the gradient that one occurrence of an attribute has given a
 _HALVING_PASSES = 8  # after so many, SGD's steps are half of AdaGrad's own
 
 
-class Rule(NamedTuple):
+class UpdateRule(NamedTuple):
     """How a sequence changes the weights. `_ext/chain/online.pxi` has the equations."""
 
     name: str
@@ -36,7 +36,7 @@ class Rule(NamedTuple):
     averages: bool = True
 
 
-class Memory(NamedTuple):
+class LearnerState(NamedTuple):
     """All that learning goes on from. The arrays have an entry for each weight of a model."""
 
     weights: np.ndarray  # the latest, where the model may hold their mean
@@ -47,13 +47,15 @@ class Memory(NamedTuple):
     n_steps: int = 0
 
     @classmethod
-    def at_start(cls, model: ChainModel, rule: Rule) -> Self:
+    def at_start(cls, model: ChainModel, rule: UpdateRule) -> Self:
         weights = flat_values(model.terms)
         zeros = np.zeros(len(weights))
         return cls(weights, zeros, np.full(len(weights), rule.variance), zeros, zeros)
 
     @classmethod
-    def after_fit(cls, model: ChainModel, rule: Rule, n_tokens: float, counts: np.ndarray) -> Self:
+    def after_fit(
+        cls, model: ChainModel, rule: UpdateRule, n_tokens: float, counts: np.ndarray
+    ) -> Self:
         """As if the rule had learnt these weights itself, from attributes that occurred so often.
 
         A weight that much data has settled then takes short steps, so a small batch cannot undo
@@ -67,13 +69,15 @@ class Memory(NamedTuple):
             occurrences=np.where(squares > 0, np.inf, 0),
         )
 
-    def going_on_from(self, earlier: "Memory", origins: np.ndarray) -> "Memory":
+    def going_on_from(self, earlier: "LearnerState", origins: np.ndarray) -> "LearnerState":
         """With the entries of a smaller model's memory, where it has any. See `growth.origins`."""
         arrays = zip(earlier[:-1], self[:-1], strict=True)
-        return Memory._make([*(carried(old, origins, new) for old, new in arrays), earlier.n_steps])
+        return LearnerState._make(
+            [*(carried(old, origins, new) for old, new in arrays), earlier.n_steps]
+        )
 
 
-class Problem(NamedTuple):
+class LearnerInput(NamedTuple):
     """What a `Learner` is made from. Its rows are padded, and its columns count the padding."""
 
     batch: Ragged
@@ -106,11 +110,11 @@ class Learning(Protocol):
     def result(self) -> np.ndarray:
         """The weights to predict with."""
 
-    def memory(self) -> Memory: ...
+    def memory(self) -> LearnerState: ...
 
 
 def start_learning(
-    model: ChainModel, data: TrainingSet, rule: Rule, margin: float, memory: Memory
+    model: ChainModel, data: TrainingSet, rule: UpdateRule, margin: float, memory: LearnerState
 ) -> Learning:
     """`margin` is the lead of the wrong labels."""
     if model.space.has_constraints and not data.targets.complete:
@@ -132,10 +136,12 @@ class _Binding:
         buffer[self.slots] = values
         return buffer
 
-    def problem(self, weights: np.ndarray, rates: np.ndarray, units: np.ndarray | None) -> Problem:
+    def problem(
+        self, weights: np.ndarray, rates: np.ndarray, units: np.ndarray | None
+    ) -> LearnerInput:
         space, data, layout = self.model.space, self.data, self.layout
         token_columns, edge_columns = self._columns(space)
-        return Problem(
+        return LearnerInput(
             batch=data.rows.batch,
             tables=(layout.table(TOKENS, data.rows, units), layout.table(EDGES, data.rows, units)),
             widths=(layout.placements[TOKENS].width, layout.placements[EDGES].width),
@@ -166,7 +172,7 @@ class _Binding:
 
 
 class _FromMistakes:
-    def __init__(self, binding: _Binding, rule: Rule, memory: Memory) -> None:
+    def __init__(self, binding: _Binding, rule: UpdateRule, memory: LearnerState) -> None:
         self._slots, self._earlier = binding.slots, memory
         self._problem = binding.problem(memory.weights, memory.rates, units=None)
         self._lags = binding.buffer(memory.lags)
@@ -192,7 +198,7 @@ class _FromMistakes:
     def result(self) -> np.ndarray:
         return (self._problem.weights - self._lags / max(self._kernel.n_steps, 1))[self._slots]
 
-    def memory(self) -> Memory:
+    def memory(self) -> LearnerState:
         return self._earlier._replace(
             weights=self._problem.weights[self._slots],
             lags=self._lags[self._slots],
@@ -204,7 +210,7 @@ class _FromMistakes:
 class _FromGradients:
     """The kernel works in the attributes' units, so one size of step suits them all."""
 
-    def __init__(self, binding: _Binding, rule: Rule, memory: Memory) -> None:
+    def __init__(self, binding: _Binding, rule: UpdateRule, memory: LearnerState) -> None:
         self._slots, self._earlier, self._c2 = binding.slots, memory, rule.c2
         survey, terms = binding.data.survey, binding.model.terms
         self._units = units = survey.weight_units(terms)
@@ -231,7 +237,7 @@ class _FromGradients:
     def result(self) -> np.ndarray:
         return self._problem.weights[self._slots] / self._units
 
-    def memory(self) -> Memory:
+    def memory(self) -> LearnerState:
         return self._earlier._replace(
             weights=self.result(),
             squares=self._squares[self._slots] * self._units**2,

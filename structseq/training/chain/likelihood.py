@@ -20,7 +20,7 @@ from structseq.engine.inference import Inference
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.scoring import Problem, Scorer
 from structseq.model.chain.terms import flat_values
-from structseq.training.corpus.pieces import Origin
+from structseq.training.corpus.pieces import PieceStart
 from structseq.training.corpus.shards import Shard, Shards
 from structseq.training.corpus.survey import TrainingSet
 from structseq.training.optimize import in_chunks
@@ -96,7 +96,7 @@ class Bound(NamedTuple):
     problem: Problem  # without its weights
     dense: Rows | None  # the rows, if their dense block is left to BLAS
     sample_weight: np.ndarray
-    origin: Origin
+    origin: PieceStart
     cost: float  # a rough count of the operations on a token
 
 

@@ -9,7 +9,13 @@ from structseq._util.errors import InputError
 from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.model.chain.model import ChainModel
-from structseq.training.chain.learning import SGD, Learning, Memory, Rule, start_learning
+from structseq.training.chain.learning import (
+    SGD,
+    LearnerState,
+    Learning,
+    UpdateRule,
+    start_learning,
+)
 from structseq.training.chain.observed import Observer
 from structseq.training.chain.validation import EarlyStopping, HeldOut
 from structseq.training.corpus.survey import TrainingSet
@@ -28,7 +34,7 @@ class Online:
     lowered its least value by the share `tol`. The last fields are as in `Descent`.
     """
 
-    rule: Rule
+    rule: UpdateRule
     stopping: Stopping
     seed: int
     margin: float = 0.0
@@ -39,7 +45,7 @@ class Online:
     title: str = "Training"
 
     def train(self, model: ChainModel, data: TrainingSet) -> Trained[ChainModel]:
-        learning = self._start(model, data, Memory.at_start(model, self.rule))
+        learning = self._start(model, data, LearnerState.at_start(model, self.rule))
         rng = np.random.default_rng(self.seed)
         early_stopping = EarlyStopping(self.held_out, self.patience)
         history, reason = early_stopping.history, None
@@ -72,8 +78,8 @@ class Online:
         return Trained(final, history, final_loss, reason or MAX_ITER)
 
     def resume(
-        self, model: ChainModel, data: TrainingSet, memory: Memory
-    ) -> tuple[Trained[ChainModel], Memory]:
+        self, model: ChainModel, data: TrainingSet, memory: LearnerState
+    ) -> tuple[Trained[ChainModel], LearnerState]:
         """One more pass, over new data."""
         learning = self._start(model, data, memory)
         rng = np.random.default_rng([self.seed, memory.n_steps])
@@ -83,7 +89,7 @@ class Online:
         )
         return trained, learning.memory()
 
-    def _start(self, model: ChainModel, data: TrainingSet, memory: Memory) -> Learning:
+    def _start(self, model: ChainModel, data: TrainingSet, memory: LearnerState) -> Learning:
         return start_learning(model, data, self.rule, self.margin, memory)
 
     def _has_converged(self, history: History, data: TrainingSet) -> bool:

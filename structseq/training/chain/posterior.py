@@ -27,7 +27,7 @@ _FLOOR = 1e-9  # on held-out probabilities, which are exact here
 _ROUNDING = 0.1  # small beside the spread of the draws, which is about 1
 
 
-class Calibration(NamedTuple):
+class Rescaling(NamedTuple):
     """A draw w becomes (mode + spread (w - mode)) / temperature."""
 
     spread: float = 1.0
@@ -66,7 +66,7 @@ def choose_calibration(
     loss: Loss,
     seed: int,
     n_jobs: int | None,
-) -> Calibration:
+) -> Rescaling:
     """Widen the spread, each time with its best temperature, while held-out sequences gain.
 
     Where the data leaves most weights open, a draw's are far larger than the mode's and mostly
@@ -77,18 +77,18 @@ def choose_calibration(
     draws = posterior_draws(mode, data, loss, _TRIAL_DRAWS, seed, n_jobs)
 
     def held_out_loss(log_temperature: float, spread: float) -> float:
-        average = AveragedModel(Calibration(spread, np.exp(log_temperature)).apply(mode, draws))
+        average = AveragedModel(Rescaling(spread, np.exp(log_temperature)).apply(mode, draws))
         marginals = average.posterior(held_out.rows, None, n_jobs).marginals()
         return held_out.losses(marginals, floor=_FLOOR).sum()
 
-    best, least = Calibration(), np.inf
+    best, least = Rescaling(), np.inf
     for spread in _SPREADS:
         found = minimize_scalar(
             held_out_loss, bounds=_LOG_TEMPERATURES, args=(spread,), options={"xatol": 0.05}
         )
         if found.fun >= least:
             break
-        best, least = Calibration(spread, float(np.exp(found.x))), found.fun
+        best, least = Rescaling(spread, float(np.exp(found.x))), found.fun
     return best
 
 

@@ -12,7 +12,7 @@ from structseq.data.lookups import Lookups
 from structseq.data.rows import Rows, SparseRows
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.vectorizer import ExtractingVectorizer, Vectorizer
-from structseq.training.corpus.pieces import Origin, Piece
+from structseq.training.corpus.pieces import Piece, PieceStart
 from structseq.training.corpus.shards import Shard
 
 
@@ -31,10 +31,10 @@ class Names(NamedTuple):
         return Names(self.text[first:last], self.ends[start:stop] - first)
 
 
-class Tally(NamedTuple):
+class PieceCounts(NamedTuple):
     """What the survey needs to know of one piece."""
 
-    origin: Origin
+    origin: PieceStart
     n_sequences: int
     n_tokens: int
     empty: np.ndarray  # the numbers of the sequences that have no token
@@ -59,14 +59,14 @@ class Draft(NamedTuple):
 
     rows: Rows
     codes: np.ndarray
-    tally: Tally
+    tally: PieceCounts
 
 
-def draft_of(rows: Rows, y: Labellings, origin: Origin) -> Draft:
+def draft_of(rows: Rows, y: Labellings, origin: PieceStart) -> Draft:
     flat = flatten(y, rows.batch)
     entries = list(dict.fromkeys(flat))
     code = {entry: number for number, entry in enumerate(entries)}
-    tally = Tally(
+    tally = PieceCounts(
         origin=origin,
         n_sequences=len(rows.batch),
         n_tokens=rows.batch.n_tokens,

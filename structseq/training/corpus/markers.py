@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from structseq.model.chain.export import EVERY, FIRST, LAST, Marker
+from structseq.model.chain.export import EVERY, FIRST, LAST, BiasCarrier
 from structseq.training.corpus.shards import Shard
 from structseq.training.corpus.survey import TrainingSet
 
@@ -15,7 +15,7 @@ _NAMES = {EVERY: "bias", FIRST: "bos|first|start", LAST: "eos|last|end"}
 _MOST_CANDIDATES = 100
 
 
-def find_marker(data: TrainingSet) -> Marker | None:
+def find_marker(data: TrainingSet) -> BiasCarrier | None:
     """A flag whose name says where it stands, such as `bias` or `__BOS__`, and which does."""
     for candidate in _candidates(data):
         name, place = candidate.marker
@@ -25,14 +25,14 @@ def find_marker(data: TrainingSet) -> Marker | None:
     return None
 
 
-def has_marker(data: TrainingSet, marker: Marker) -> bool:
+def has_marker(data: TrainingSet, marker: BiasCarrier) -> bool:
     return any(each.marker == marker and each.holds_in(data) for each in _candidates(data))
 
 
 class _Candidate(NamedTuple):
     """An attribute that occurs as often as a marker would."""
 
-    marker: Marker
+    marker: BiasCarrier
     column: int
 
     def holds_in(self, data: TrainingSet) -> bool:
@@ -45,7 +45,7 @@ def _candidates(data: TrainingSet) -> Iterator[_Candidate]:
     for place, count in {EVERY: survey.n_tokens, FIRST: n_sequences, LAST: n_sequences}.items():
         columns = np.flatnonzero(survey.counts == count)[:_MOST_CANDIDATES].tolist()
         for column, name in zip(columns, survey.vectorizer.names(columns) or (), strict=False):
-            yield _Candidate(Marker(name, place), column)
+            yield _Candidate(BiasCarrier(name, place), column)
 
 
 def _n_sequences(shard: Shard) -> int:

@@ -10,7 +10,7 @@ from structseq._ext.attributes import Vocabulary, name_hashes
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.spill import Spill
 from structseq.encoding.vectorizer import Vectorizer
-from structseq.training.corpus.drafts import Names, Tally, with_vocabulary
+from structseq.training.corpus.drafts import Names, PieceCounts, with_vocabulary
 from structseq.training.corpus.resources import Resources
 
 _BUCKET_BITS = 12
@@ -21,7 +21,7 @@ _HIGHER_COUNT = "Use a higher min_count: most attributes are rare."
 
 
 class Counted(NamedTuple):
-    """The columns of a whole corpus, and their totals as in `Tally`."""
+    """The columns of a whole corpus, and their totals as in `PieceCounts`."""
 
     vectorizer: Vectorizer  # of attributes, after any extraction
     totals: np.ndarray
@@ -68,10 +68,10 @@ class VocabularyMerger:
         self._min_count, self._resources = min_count, resources
         self._named = _Counter(known)
         self._waiting: Spill[_Sorted] | None = Spill() if min_count > 1 else None
-        self._first: Tally | None = None  # with a token; it decides the form of all
+        self._first: PieceCounts | None = None  # with a token; it decides the form of all
         self._numbered = np.zeros((3, 0))
 
-    def add(self, tally: Tally) -> None:
+    def add(self, tally: PieceCounts) -> None:
         if not tally.n_tokens:
             return
         self._check_form(tally)
@@ -97,7 +97,7 @@ class VocabularyMerger:
         if self._waiting is not None:
             self._waiting.close()
 
-    def _check_form(self, tally: Tally) -> None:
+    def _check_form(self, tally: PieceCounts) -> None:
         if self._first is None:
             self._first, self._numbered = tally, np.zeros((3, tally.n_numbered))
         with tally.origin.numbering():

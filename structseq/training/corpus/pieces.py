@@ -20,7 +20,7 @@ _SEQUENCE_NUMBER = re.compile(r"(?<=\bsequence )\d+|(?<=\by\[)\d+")
 _MISSING = object()
 
 
-class Origin(NamedTuple):
+class PieceStart(NamedTuple):
     """Where a piece starts: at sequence `first` of the corpus, or of a `file`."""
 
     first: int = 0
@@ -52,7 +52,7 @@ class Piece(NamedTuple):
 
     X: Sequences
     y: Labellings
-    origin: Origin
+    origin: PieceStart
 
 
 def parts_of(X: Sequences, y: Labellings, by_file: bool) -> list[CorpusPart]:
@@ -69,7 +69,7 @@ def cut(part: CorpusPart, size: int) -> Iterator[Piece]:
     for pair in pairs:
         labels: list[Any] = []
         tokens = _tokens(chain([pair], pairs), labels, size)
-        yield Piece(tokens, labels, Origin(first, part.file))
+        yield Piece(tokens, labels, PieceStart(first, part.file))
         first += len(labels)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from structseq._util.spill import Spill
 from structseq.data.labels import Targets
 from structseq.data.rows import Rows
-from structseq.training.corpus.pieces import Origin
+from structseq.training.corpus.pieces import PieceStart
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,7 +25,7 @@ class Shard(NamedTuple):
     rows: Rows
     targets: Targets
     sample_weight: np.ndarray
-    origin: Origin
+    origin: PieceStart
 
 
 class Shards(ABC, Generic[Item]):

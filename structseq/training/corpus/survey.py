@@ -21,7 +21,7 @@ from structseq.training.corpus import pieces
 from structseq.training.corpus.cluster import Cluster, OnCluster
 from structseq.training.corpus.drafts import (
     Draft,
-    Tally,
+    PieceCounts,
     draft_alone,
     draft_of,
     finish,
@@ -29,7 +29,7 @@ from structseq.training.corpus.drafts import (
     without_names,
 )
 from structseq.training.corpus.merging import VocabularyMerger
-from structseq.training.corpus.pieces import CorpusPart, Origin, cut, parts_of
+from structseq.training.corpus.pieces import CorpusPart, PieceStart, cut, parts_of
 from structseq.training.corpus.resources import Resources
 from structseq.training.corpus.shards import InMemory, OnDisk, Shard, Shards
 
@@ -186,7 +186,7 @@ def training_set_of(
 ) -> TrainingSet:
     """As `learn_training_set`, for rows in memory that the vectorizer has learnt already."""
     _check_tokens(rows.batch.n_tokens)
-    draft, surveyor = draft_of(rows, y, Origin()), _Surveyor(sample_weight)
+    draft, surveyor = draft_of(rows, y, PieceStart()), _Surveyor(sample_weight)
     surveyor.add(draft.tally)
     survey = surveyor.survey(
         vectorizer, surveyor.classes(classes, sort_classes), draft.tally.totals
@@ -202,7 +202,7 @@ def encode_training_set(
     classes: Sequence[Label],
 ) -> TrainingSet:
     """Encode the data with only the attributes and labels that a model has already."""
-    draft, surveyor = draft_of(vectorizer.encode(X), y, Origin()), _Surveyor(sample_weight)
+    draft, surveyor = draft_of(vectorizer.encode(X), y, PieceStart()), _Surveyor(sample_weight)
     surveyor.add(draft.tally)
     survey = surveyor.survey(vectorizer, classes, draft.tally.totals)
     return TrainingSet(survey, surveyor.finish(InMemory([draft]), survey))
@@ -210,11 +210,11 @@ def encode_training_set(
 
 def _drafts_on_disk(
     parts: list[CorpusPart], blank: Vectorizer
-) -> tuple[Shards[Draft], Iterator[Tally]]:
+) -> tuple[Shards[Draft], Iterator[PieceCounts]]:
     """The drafts are made as their tallies are asked for."""
     drafts: OnDisk[Draft] = OnDisk()
 
-    def tallies() -> Iterator[Tally]:
+    def tallies() -> Iterator[PieceCounts]:
         for part in parts:
             for piece in cut(part, pieces.SHARD_TOKENS):
                 draft = draft_alone(piece, blank)
@@ -234,7 +234,7 @@ class _Surveyor:
         self._entries: dict[Entry, None] = {}
         self._empty: list[np.ndarray] = []
 
-    def add(self, tally: Tally) -> None:
+    def add(self, tally: PieceCounts) -> None:
         self._empty.append(self.n_sequences + tally.empty)
         self._entries |= dict.fromkeys(tally.entries)
         self.n_sequences += tally.n_sequences

@@ -12,7 +12,7 @@ from structseq.model.product.experts import (
     N_OUTSIDE,
     CollapsedExpert,
     FeatureExpert,
-    Features,
+    FeatureGroup,
     SummedExpert,
     UpperExpert,
 )
@@ -40,10 +40,10 @@ class Group(NamedTuple):
 
 def new_experts(
     groups: Iterable[Group], data: TrainingSet, min_count: int, reach: int
-) -> tuple[Features, ...]:
+) -> tuple[FeatureGroup, ...]:
     """An expert for each layer of each group. A group's layers come from the lowest up."""
     n_labels, wanted = len(data.survey.classes), data.survey.counts >= min_count
-    experts: list[Features] = []
+    experts: list[FeatureGroup] = []
     for group in groups:
         kind = _lowest_kind(group, n_labels, reach)
         terms = _new_terms(group, n_labels + N_OUTSIDE, data, wanted)
@@ -69,7 +69,7 @@ def _lowest_kind(group: Group, n_labels: int, reach: int) -> type[FeatureExpert]
 
 def _new_terms(group: Group, n_inputs: int, data: TrainingSet, wanted: np.ndarray) -> Terms:
     observed = group.observation_offsets
-    shapes = Features.shapes(group.n_features, n_inputs, len(group.offsets), observed)
+    shapes = FeatureGroup.shapes(group.n_features, n_inputs, len(group.offsets), observed)
     n_rows = shapes[LABELS].n_constants + len(observed) * int(wanted.sum())
     check_size(group.n_features * n_rows, FEWER_FEATURES)
     terms = {}

@@ -22,23 +22,23 @@ _LEAST_GAIN = 0.01  # of the base's loss
 _SWEEPS = Sweeps(n_chains=4, burn_in=10, n_sweeps=20)
 
 
-class Design(NamedTuple):
+class Structure(NamedTuple):
     """Some groups, and the penalty on their weights."""
 
     groups: tuple[Group, ...]
     c2: float
 
-    def adding(self, group: Group) -> "Design":
-        return Design((*self.groups, group), self.c2)
+    def adding(self, group: Group) -> "Structure":
+        return Structure((*self.groups, group), self.c2)
 
-    def with_last(self, group: Group) -> "Design":
-        return Design((*self.groups[:-1], group), self.c2)
+    def with_last(self, group: Group) -> "Structure":
+        return Structure((*self.groups[:-1], group), self.c2)
 
 
 class Proposal(NamedTuple):
     """A design that was tried, and its held-out loss on a token."""
 
-    design: Design
+    design: Structure
     loss: float
     kept: bool
 
@@ -62,13 +62,13 @@ class Induction:
         self._base, self._data, self._held_out = base, data, held_out
         self._stages, self._min_count, self._seed = stages, min_count, seed
         self._advance = advance
-        self._exact_parts: dict[Design, ProductModel] = {}
-        self.design = Design((), stages.c2)
+        self._exact_parts: dict[Structure, ProductModel] = {}
+        self.design = Structure((), stages.c2)
         self._losses = self._losses_of(self.design)
         self._least_gain = _LEAST_GAIN * self._losses.sum()
         self.proposals = [Proposal(self.design, held_out.per_token(self._losses), kept=True)]
 
-    def run(self) -> Design:
+    def run(self) -> Structure:
         """Exact groups come first, as they are trained first. Every step must gain, so it ends."""
         self._grow(Group(_FIRST_WIDTH, (0,), observation_offsets=(0,)))
         self._grow(Group(_FIRST_WIDTH, (0, 1)))
@@ -93,7 +93,7 @@ class Induction:
                 break
         return True
 
-    def _try(self, *designs: Design) -> bool:
+    def _try(self, *designs: Structure) -> bool:
         """Take on the best of some designs, if it is clearly better than the present one.
 
         They come simplest first, and each must be clearly better than those before. A window that
@@ -109,18 +109,18 @@ class Induction:
             self._advance(f"held-out loss {loss:.4f}")
         return self.design in tried
 
-    def _affordable(self, design: Design) -> bool:
+    def _affordable(self, design: Structure) -> bool:
         group, counts = design.groups[-1], self._data.survey.counts
         n_rows = len(group.observation_offsets) * int((counts >= self._min_count).sum())
         return group.n_features * n_rows <= _MOST_WEIGHTS
 
-    def _losses_of(self, design: Design) -> np.ndarray:
+    def _losses_of(self, design: Structure) -> np.ndarray:
         """Train a design as the final model will be trained, and score it."""
         data, space = self._data, self._base.space
         stages = replace(self._stages, c2=design.c2)
         summed = tuple(each for each in design.groups if each.sums_out(space.n_labels, space.reach))
         sampled = tuple(each for each in design.groups if each not in summed)
-        exact = Design(summed, design.c2)
+        exact = Structure(summed, design.c2)
         if exact not in self._exact_parts:
             experts = new_experts(summed, data, self._min_count, space.reach)
             untrained = ProductModel(self._base, experts, self._seed)
