@@ -39,6 +39,7 @@ nav:
       - terms.md
       - models.md
       - prediction.md
+      - text.md
       - results.md
       - performance.md
       - platforms.md

@@ -5,10 +5,11 @@ import hashlib
 import inspect
 import json
 import re
+from copy import deepcopy
 
 import numpy as np
 from public import LAYERS, MODULES, bases, missing_layers, own_members, parameters, public_objects
-from samples import INPUTS, SPACED, TEXTS, VARIED, event
+from samples import INPUTS, SPACED, TEXTS, VARIED, cases, event
 
 from structseq.commands.main import _COMMANDS as COMMANDS
 
@@ -25,6 +26,17 @@ def answers(model, kind):
         return {"best": fingerprint(model.transform(VARIED)), "probabilities": []}
     if kind == "text extractor":
         return {"best": fingerprint(model.transform(SPACED)), "probabilities": []}
+    if kind == "vectors":
+        (vectors,) = model.transform([["Left", "unknown"]])
+        return {"best": str(vectors.shape), "probabilities": np.round(vectors, 7).tolist()}
+    if kind == "stream":
+        update = deepcopy(model).add("open", "b", event(9))
+        return {"best": str(update.expected), "probabilities": [round(update.surprisal, 7)]}
+    if kind == "cases":
+        prefixes = [case[:2] for case in cases()[:3]]
+        days = model.predict_time(prefixes) / 86_400
+        figures = np.hstack([model.predict_proba(prefixes), model.predict_outcome(prefixes), days])
+        return {"best": str(model.running(cases()[-9:])), "probabilities": figures.tolist()}
     if kind == "texts":
         spans = [span for own in model.predict([*TEXTS, "To Paris went Borel"]) for span in own]
         confidences = [round(span.confidence, 7) for span in spans]
@@ -66,6 +78,7 @@ def signatures():
 
 def keeps(new, old):
     """Whether every call that suits the old parameters suits the new."""
+    old = [f"{each}=" if f"{each}=" in new else each for each in old]  # it may gain a default
     new_places, old_places = ([each for each in side if each[0] != "*"] for side in (new, old))
     are_optional = all("=" in added for added in set(new) - set(old))
     return new_places[: len(old_places)] == old_places and set(old) <= set(new) and are_optional

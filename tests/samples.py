@@ -1,5 +1,7 @@
 """Small generated data and quick models, for the tests that every tagger must pass."""
 
+from datetime import datetime, timedelta
+
 import numpy as np
 
 from structseq import (
@@ -15,6 +17,7 @@ from structseq import (
     LogisticRegression,
     ProductTagger,
 )
+from structseq.formats import Case
 from structseq.model.chain.terms import flat_values
 
 QUICK_RBM = {"epochs": 10, "n_chains": 2, "burn_in": 2, "n_sweeps": 5}
@@ -116,3 +119,15 @@ def trained_bits(model):
 def event(number):
     """The attributes of an event: one of each kind."""
     return {"who": "xyz"[number % 3], "cost": number % 7, "time": f"2020-01-{1 + number % 28:02}"}
+
+
+def cases():
+    """A log with times and outcomes, whose latest cases were cut short by its export."""
+    first, as_of, found = datetime(2020, 1, 1), datetime(2020, 3, 2), []
+    for n in range(120):
+        symbols = ["a", *"b" * (1 + n % 3), "c"]
+        times = [first + timedelta(days=n / 2 + 2 * t) for t in range(len(symbols))]
+        events = [{"time": time, "who": "xy"[n % 2]} for time in times if time <= as_of]
+        outcome = "yes" if n % 2 else "no"
+        found.append(Case(symbols[: len(events)], events, str(n), times[0], None, as_of, outcome))
+    return found

@@ -11,10 +11,10 @@ from structseq.data.sequences import Ragged, bounds_of
 
 
 class Lookup(NamedTuple):
-    """Token t has the values `table[index[t]]`."""
+    """Token t has the values `table[rows[t]]`."""
 
     table: np.ndarray
-    index: np.ndarray
+    rows: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,5 +100,5 @@ def summing_by(index: np.ndarray, n_rows: int, dtype: type = np.float64) -> Any:
     """The sparse matrix whose product with some rows adds up those that have the same index."""
     from scipy.sparse import csc_array
 
-    entries = np.ones(len(index), dtype), index, np.arange(len(index) + 1)
-    return csc_array(entries, (n_rows, len(index)))
+    ones: np.ndarray = np.ones(len(index), dtype)
+    return csc_array((ones, index, np.arange(len(index) + 1)), (n_rows, len(index)))

@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from pathlib import Path
 
 from promises import answers, keeps, signatures
@@ -24,20 +25,30 @@ from samples import (
     VARIED,
     WORDS,
     as_arrays,
+    cases,
     event,
     labelled,
 )
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from tiny_encoder import ENCODERS
+from word_vectors import write_vectors
 
 import structseq as ss
 from structseq.compat import sklearn_crfsuite
 from structseq.experiment import run_experiment
-from structseq.features import Pretrained, ReferenceFeatures, Template, TextFeatures, WordFeatures
+from structseq.features import (
+    Pretrained,
+    ReferenceFeatures,
+    Template,
+    TextFeatures,
+    WordFeatures,
+    WordVectors,
+)
 from structseq.storage import FORMAT_VERSION
 
 FOLDER = Path(__file__).with_name(f"format{FORMAT_VERSION}")
+NAMES = ["Borel", "Paris", "Quill", "Lyons", "Haiti", "Norma", "Tunis"]
 
 
 def models():
@@ -58,6 +69,21 @@ def models():
     yield "transformer tuned", "words", lambda: ss.TransformerCRF(epochs=3).fit(WORDS, NAMED)
     spans = [[(0, 5, "who"), (11, 16, "where")], [(0, 5, "who")]]
     yield "SpanTagger", "texts", lambda: ss.SpanTagger(bonus=1).fit(TEXTS, spans)
+    nested = [[(0, 5, "who"), (0, 16, "clause"), (11, 16, "where")], [(0, 5, "who")]]
+    yield "nested spans", "texts", lambda: ss.SpanTagger().fit(TEXTS, nested)
+    lists = {"terms": [("Paris", "where", "FR-75")], "patterns": {"verb": "left|went"}}
+    yield "lists and spans", "texts", lambda: ss.SpanTagger(**lists).fit(TEXTS, spans)
+    yield "lists alone", "texts", lambda: ss.SpanTagger(**lists).fit([])
+    visits = [f"{who} left {where}." for who in NAMES for where in NAMES]
+    marked = [[(0, 5, "who"), (11, 16, "where")]] * len(visits)
+    yield "tuned spans", "texts", lambda: ss.SpanTagger().fit(visits, marked)
+    yield "word vectors", "words", lambda: with_word_vectors(ss.ICRF)
+    yield "bare word vectors", "vectors", lambda: with_word_vectors(lambda features: features[1])
+    yield "student", "words", lambda: with_word_vectors(ss.StudentCRF, width=4, epochs=2)
+    subwords = ss.ICRF(features=WordVectors("FacebookAI/roberta-base"))
+    yield "subword vectors", "words", lambda: subwords.fit(WORDS, NAMED)
+    yield "forecasts", "cases", lambda: ss.BoostedPredictor(5).fit(cases())
+    yield "stream", "stream", open_stream
     yield "bare TextFeatures", "text extractor", lambda: TextFeatures().fit(SPACED)
     parted = [[f"{label}+{t % 2}" for t, label in enumerate(labels)] for labels in y]
     yield "label parts", "dicts", lambda: ss.ICRF(label_parts=True).fit(X, parted)
@@ -86,6 +112,18 @@ def models():
     for architecture in "simple", "sp2", "bigram", "combined":
         lstm = ss.LSTMPredictor(architecture, size=4, epochs=2)
         yield f"LSTM {architecture}", "symbols", lambda lstm=lstm: lstm.fit(y)
+
+
+def with_word_vectors(tagger, **arguments):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        features = [WordFeatures(), WordVectors(write_vectors(Path()))]
+        return tagger(features=features, **arguments).fit(WORDS, NAMED)
+
+
+def open_stream():
+    stream = ss.BoostedPredictor(5).fit(cases()).stream()
+    stream.add("open", "a", event(3))
+    return stream
 
 
 def trained_by_command(second_column):

@@ -20,11 +20,12 @@ from structseq.storage import FORMAT_VERSION
 HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format*"))
 MODELS = sorted(HERE.glob("format*/*.model"))
+EXTRAS = {"lstm": "keras", "transformer": "transformers", "subword": "tokenizers"}
 BY_COMMAND = sorted(HERE.glob("format*/commands/*.model"))
 
 
 def skip_without_its_extra(path):
-    for prefix, module in ("lstm", "keras"), ("transformer", "transformers"):
+    for prefix, module in EXTRAS.items():
         if path.stem.startswith(prefix):
             pytest.importorskip(module)
 
@@ -44,6 +45,7 @@ def test_every_public_name_is_pinned_and_keeps_its_parameters():
     ("new", "expected"),
     [
         (["X", "k=", "more=", "*fixed=", "*other="], True),
+        (["X=", "k=", "*fixed="], True),
         (["X", "more=", "k=", "*fixed="], False),
         (["X", "k", "*fixed="], False),
         (["X", "k="], False),
@@ -71,7 +73,8 @@ def test_a_stored_model_is_whole_when_saved_again(path, tmp_path):
     again = load(tmp_path / "model")
     kind = json.loads((path.parent / "answers.json").read_text())[path.name]["input"]
     assert answers(again, kind) == answers(model, kind)
-    assert repr(again) == repr(model) and vars(again).keys() == vars(model).keys()
+    assert vars(again).keys() == vars(model).keys()
+    assert kind == "stream" or repr(again) == repr(model)  # a stream has no arguments to show
 
 
 def assert_holds(found, stored):

@@ -200,7 +200,8 @@ def _note(results: Results, cells: list[Cell]) -> str:
 
 def _features(results: Results) -> Iterator[str]:
     """Which extractor each row had, if any had one."""
-    groups, rows = final_trials(results["trials"]), defaultdict(dict[str, None])
+    groups = final_trials(results["trials"])
+    rows: dict[str | None, dict[str, None]] = defaultdict(dict)
     for (data, model), trials in groups.items():
         names = {trial.get("features") for trial in trials}
         everywhere = {t.get("features") for (_, m), ts in groups.items() if m == model for t in ts}

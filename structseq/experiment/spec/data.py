@@ -98,7 +98,8 @@ class DataSet:
             self.parts = list(loaded) * (n_repeats if self.same_test else 1)
         self.first = first = self.parts[0].unpack()
         self.columns = COLUMNS[first.task]
-        self.n_train, self.n_test = (len(data.collect()) for data in first[2:4])
+        assert first.test is not None
+        self.n_train, self.n_test = len(first.training.collect()), len(first.test.collect())
         self.overlap = 0.0 if self.same_test or first.is_generated else self.n_test / self.n_train
 
     @property

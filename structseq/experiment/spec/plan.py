@@ -204,8 +204,10 @@ class Plan:
             return replace(trial, keep=tuple(k for k in self._keep if k != "models" or can_save))
 
         with spelling("keys"), self.yaml_file.at("models", name):
-            for each in (model, *model.search, *model.sweep) if number == 0 else ():
-                self.rows.check_default(self.rows.adapt(each.settings, dataset), dataset)
+            if number == 0:
+                candidates = [each.settings for each in model.search + model.sweep]
+                for settings in model.settings, *candidates:
+                    self.rows.check_default(self.rows.adapt(settings, dataset), dataset)
             split = part, seed, model.row.search_folds or experiment.search_folds
             if model.search and split not in self._folds:
                 self._folds[split] = part.folds(*split[1:])

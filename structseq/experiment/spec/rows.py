@@ -96,8 +96,8 @@ class TableRows:
 
     def code_of(self, settings: Settings) -> OwnCode | None:
         """What these settings use of the user's own."""
-        names = {each.get("type") for each in mappings_in(settings)} & self._types.own.keys()
-        key = tuple(sorted(names))
+        used = {each.get("type") for each in mappings_in(settings)}
+        key = tuple(name for name in sorted(self._types.own) if name in used)
         if key and key not in self._codes:
             self._codes[key] = OwnCode({name: self._types.own[name] for name in key})
         return self._codes.get(key)
@@ -123,7 +123,7 @@ class TableRows:
         kind, describe = keys.pop("type", None), self._types.describe
         if isinstance(kind, type):
             kind = self._types.name_for(kind)
-        settings = {"type": kind} if isinstance(kind, str | None) else describe(kind)
+        settings: Settings = {"type": kind} if isinstance(kind, str | None) else describe(kind)
         for key, item in keys.items():
             if key in ("search", "sweep"):
                 settings[key] = {path: describe(list(values)) for path, values in item.items()}

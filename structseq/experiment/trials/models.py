@@ -106,7 +106,7 @@ def features_of(model: Any) -> str | None:
     """The extractors of a fitted model, in words. None if it has none."""
     tagger = tagger_of(model)
     arguments = tagger.get_params() if hasattr(tagger, "get_params") else {}
-    names = []
+    names: list[str] = []
     for name, value in arguments.items():
         if name.rpartition("__")[2] == "features" and value is not None:
             names += map(_extractor_name, value if isinstance(value, list | tuple) else [value])

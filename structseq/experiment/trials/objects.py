@@ -106,8 +106,9 @@ class Types:
             return {key: self.describe(item) for key, item in value.items()}
         if isinstance(value, type | FrozenEstimator) or not hasattr(value, "get_params"):
             return {"type": self.name_for(Given(value))}
-        parameters = parameters_of(type(value))
-        return {"type": self.name_for(type(value))} | {
+        kind: type = type(value)
+        parameters = parameters_of(kind)
+        return {"type": self.name_for(kind)} | {
             name: self.describe(argument)
             for name, argument in value.get_params(deep=False).items()
             if not (_is_plain(argument) and _is_default(argument, parameters.get(name)))

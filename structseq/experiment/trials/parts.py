@@ -60,8 +60,9 @@ class Packed:
 
     @classmethod
     def of(cls, contents: Contents) -> Self:
-        task, options, *parts, _ = contents
-        training, test = (data and holding(data, data.collect()) for data in parts)
+        task, options, training, test, _ = contents
+        training = holding(training, training.collect())
+        test = test and holding(test, test.collect())
         described: list[Any] = [task, {name: getattr(options, name) for name in options.given()}]
         for data in filter(None, (training, test)):
             examples = data.collect()

@@ -169,7 +169,9 @@ def _error_rate(metric: str, predictions: list[Prediction]) -> Ratio:
 
 def _influences(evaluation: Evaluation, ratios: dict[str, Ratio], units: np.ndarray) -> Record:
     """Each test unit's influence on each score. Few values are distinct, so they pack well."""
-    found = {name: np.bincount(units, ratio.influence()) for name, ratio in ratios.items()}
+    found: dict[str, np.ndarray] = {
+        name: np.bincount(units, ratio.influence()) for name, ratio in ratios.items()
+    }
     if "perplexity" in evaluation.scores:  # the exponential of the log loss
         found["perplexity"] = evaluation.scores["perplexity"] * found["log_loss"]
     return {
@@ -187,7 +189,7 @@ def influence_in(record: Record, metric: str) -> np.ndarray | None:
 
 
 def _kept(predictions: list[Prediction]) -> bytes:
-    inputs, truths, answers = zip(*predictions, strict=True)
+    inputs, truths, answers = map(list, zip(*predictions, strict=True))
     if truths[0] is None:  # whole sequences
         kept = {"truth": None, "predictions": [review.expected for review in answers]}
     else:
