@@ -49,7 +49,7 @@ PARTS = {
     "ExtractingVectorizer": "structseq.encoding.vectorizer",
     "JoinedVectorizer": "structseq.encoding.joined",
     "JoinedExtraction": "structseq.encoding.joined",
-    "PackedNetwork": "structseq.neural.transformer.embedding",
+    "PackedNetwork": "structseq.neural.transformer.sources",
     "TunedEmbedding": "structseq.neural.transformer.embedding",
     "FrozenEmbedding": "structseq.neural.transformer.embedding",
     "SubwordLexicon": "structseq.neural.vectors.lexicons",

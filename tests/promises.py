@@ -26,9 +26,6 @@ def answers(model, kind):
         return {"best": fingerprint(model.transform(VARIED)), "probabilities": []}
     if kind == "text extractor":
         return {"best": fingerprint(model.transform(SPACED)), "probabilities": []}
-    if kind == "vectors":
-        (vectors,) = model.transform([["Left", "unknown"]])
-        return {"best": str(vectors.shape), "probabilities": np.round(vectors, 7).tolist()}
     if kind == "stream":
         update = deepcopy(model).add("open", "b", event(9))
         return {"best": str(update.expected), "probabilities": [round(update.surprisal, 7)]}

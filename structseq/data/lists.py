@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 
-class Term(NamedTuple):
+class ListedTerm(NamedTuple):
     text: str
     label: str
     id: str | int | None = None
 
 
-class Pattern(NamedTuple):
+class ListedPattern(NamedTuple):
     """A regular expression for the spans of a label. `place` says where it was given."""
 
     label: str

@@ -9,7 +9,7 @@ from typing import Any
 from structseq._util.errors import FormatError, InputError, InputTypeError
 from structseq.data.containers import is_frame, iterate
 from structseq.data.findings import BadRecord, Findings
-from structseq.data.lists import Pattern, Term
+from structseq.data.lists import ListedPattern, ListedTerm
 from structseq.formats.io.json_values import json_values
 from structseq.formats.io.source import Source, open_source
 from structseq.formats.io.table import Table
@@ -22,7 +22,7 @@ _TERMS = "Give a file, a dict such as {'DRUG': ['aspirin']}, or a list of (term,
 _PATTERNS = r"Give a file, a dict such as {'ORDER': r'A\d+'}, or a list of (label, pattern)."
 
 
-def read_terms(given: Any, encoding: str | None = None) -> Iterator[Term]:
+def read_terms(given: Any, encoding: str | None = None) -> Iterator[ListedTerm]:
     """The terms of a file or "LABEL=FILE", a frame, a dict, or a list of files or of terms."""
     if isinstance(given, str | os.PathLike):
         yield from _terms_of_table(*_label_and_file(given), encoding)
@@ -42,7 +42,7 @@ def read_terms(given: Any, encoding: str | None = None) -> Iterator[Term]:
                 raise InputTypeError(f"terms[{number}] is {item!r:.60}. {_TERMS}")
 
 
-def read_patterns(given: Any, encoding: str | None = None) -> Iterator[Pattern]:
+def read_patterns(given: Any, encoding: str | None = None) -> Iterator[ListedPattern]:
     """The patterns of a file, a frame, a dict by label, or a list of files or of patterns."""
     if isinstance(given, str | os.PathLike) or is_frame(given):
         with open_source(given, encoding) as source:
@@ -68,7 +68,7 @@ def _label_and_file(given: Any) -> tuple[str | None, Any]:
     return (label, path) if path and not os.path.exists(given) else (None, given)
 
 
-def _terms_of_dict(given: Mapping[Any, Any], encoding: str | None) -> Iterator[Term]:
+def _terms_of_dict(given: Mapping[Any, Any], encoding: str | None) -> Iterator[ListedTerm]:
     """A label has a list of terms, a dict of their ids, or a `Path`. Or a term has a label."""
     for key, value in given.items():
         place = f"terms[{key!r}]"
@@ -82,7 +82,7 @@ def _terms_of_dict(given: Mapping[Any, Any], encoding: str | None) -> Iterator[T
             yield from (_term(place, term, key) for term in iterate(value, place, _TERMS))
 
 
-def _terms_of_table(label: str | None, data: Any, encoding: str | None) -> Iterator[Term]:
+def _terms_of_table(label: str | None, data: Any, encoding: str | None) -> Iterator[ListedTerm]:
     with open_source(data, encoding) as source:
         names, rows = _table(source, _TERM_COLUMNS, is_list=label is not None)
         if names is None:
@@ -116,7 +116,7 @@ def _terms_of_table(label: str | None, data: Any, encoding: str | None) -> Itera
             raise FormatError(f"{source.name} has no terms")
 
 
-def _patterns_of_table(source: Source) -> Iterator[Pattern]:
+def _patterns_of_table(source: Source) -> Iterator[ListedPattern]:
     names, rows = _table(source, ("pattern",), has_patterns=True)
     names = names or ["label", "pattern"]
     if not {"label", "pattern"} <= set(names):
@@ -203,7 +203,7 @@ def _ending_in_pattern(line: str, dialect: Dialect, n_before: int) -> list[str]:
     return [*(cell.strip(' "') for cell in cells), rest]
 
 
-def _term(place: str, text: Any, label: Any, id: Any = None) -> Term:
+def _term(place: str, text: Any, label: Any, id: Any = None) -> ListedTerm:
     if not (isinstance(text, str) and isinstance(label, str) and label.strip()):
         raise InputTypeError(
             f"{place} has the term {text!r:.40} and the label {label!r:.40}. {_TERMS}"
@@ -212,13 +212,13 @@ def _term(place: str, text: Any, label: Any, id: Any = None) -> Term:
         raise InputError(f"{place}: O is no label of a term. To forbid a span, use --patterns.")
     if id is not None and not isinstance(id, str):
         id = int(id) if isinstance(id, Integral) else str(id)
-    return Term(text, label, None if id == "" else id)
+    return ListedTerm(text, label, None if id == "" else id)
 
 
-def _pattern(place: str, label: Any, expression: Any) -> Pattern:
+def _pattern(place: str, label: Any, expression: Any) -> ListedPattern:
     if not (isinstance(label, str) and label.strip() and isinstance(expression, str)):
         raise InputTypeError(
             f"{place} has the label {label!r:.40} and the pattern {expression!r:.40}, which must "
             f"both be strings. {_PATTERNS}"
         )
-    return Pattern(label, expression, place)
+    return ListedPattern(label, expression, place)

@@ -11,7 +11,7 @@ import regex
 
 from structseq._util.errors import InputError
 from structseq.data.document import OUTSIDE, TextSpan
-from structseq.data.lists import Pattern
+from structseq.data.lists import ListedPattern
 from structseq.spans.explanation import SpanExplanation
 from structseq.spans.windows import in_order
 from structseq.storage import Stored
@@ -42,7 +42,7 @@ class Patterns(Stored):
     expressions: tuple[str, ...]
 
     @classmethod
-    def of(cls, patterns: Sequence[Pattern]) -> Self:
+    def of(cls, patterns: Sequence[ListedPattern]) -> Self:
         for pattern in patterns:
             if _matches_nothing(pattern):
                 raise InputError(
@@ -119,7 +119,7 @@ class Patterns(Stored):
             raise InputError("its patterns do not fit their labels")
 
 
-def _matches_nothing(pattern: Pattern) -> bool:
+def _matches_nothing(pattern: ListedPattern) -> bool:
     try:
         return bool(_compiled(pattern.expression, pattern.place).fullmatch("", timeout=_SECONDS))
     except (TimeoutError, MemoryError):

@@ -10,7 +10,7 @@ import numpy as np
 
 from structseq._ext.attributes import Field, place_marks
 from structseq._util.errors import InputError
-from structseq.data.lists import Term
+from structseq.data.lists import ListedTerm
 from structseq.data.sequences import ranges
 from structseq.encoding.phrases import Phrases, mark_names
 from structseq.encoding.tokenizer import Tokenizer
@@ -70,11 +70,11 @@ class TermList(Stored):
     word_marks: dict[str, str]
 
     @classmethod
-    def of(cls, terms: Iterable[Term], tokenizer: Tokenizer) -> Self:
+    def of(cls, terms: Iterable[ListedTerm], tokenizer: Tokenizer) -> Self:
         """Of the terms that fold alike and have one label, the first gives the id."""
         terms = list(terms)
         case_tells = sum(term.text.isupper() for term in terms) <= _MOSTLY_CAPITALS * len(terms)
-        entries: dict[str, dict[str, Term]] = {}
+        entries: dict[str, dict[str, ListedTerm]] = {}
         ordinary = set()
         for phrase, term in zip(_phrases_of(terms, tokenizer), terms, strict=True):
             if phrase:
@@ -202,7 +202,7 @@ def _stand_alone(windows: Windows, tokens: np.ndarray) -> np.ndarray:
     )
 
 
-def _phrases_of(terms: list[Term], tokenizer: Tokenizer) -> list[str]:
+def _phrases_of(terms: list[ListedTerm], tokenizer: Tokenizer) -> list[str]:
     folded = Windows([tokenizer.split(term.text) for term in terms]).folded_words
     return list(map("\0".join, folded.sequences(folded.values())))
 

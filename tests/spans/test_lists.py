@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import structseq as ss
 from structseq import SpanTagger, runtime
-from structseq.data.lists import Term
+from structseq.data.lists import ListedTerm
 from structseq.formats.lists import read_patterns, read_terms
 from structseq.spans import patterns
 
@@ -183,7 +183,7 @@ def test_a_bad_pattern_is_an_error_with_its_line(tmp_path, pattern, message):
 )
 def test_files_of_terms(tmp_path, name, content, label, id):
     (tmp_path / name).write_bytes(content.encode())
-    assert list(read_terms(f"{label}{tmp_path / name}")) == [Term("gout, acute", "D", id)]
+    assert list(read_terms(f"{label}{tmp_path / name}")) == [ListedTerm("gout, acute", "D", id)]
 
 
 def test_a_pattern_in_a_file_keeps_its_commas(tmp_path):

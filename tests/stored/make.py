@@ -78,7 +78,7 @@ def models():
     marked = [[(0, 5, "who"), (11, 16, "where")]] * len(visits)
     yield "tuned spans", "texts", lambda: ss.SpanTagger().fit(visits, marked)
     yield "word vectors", "words", lambda: with_word_vectors(ss.ICRF)
-    yield "bare word vectors", "vectors", lambda: with_word_vectors(lambda features: features[1])
+    yield "unfolded vectors", "words", lambda: with_word_vectors(ss.RBMCRF, **QUICK_RBM)
     yield "student", "words", lambda: with_word_vectors(ss.StudentCRF, width=4, epochs=2)
     subwords = ss.ICRF(features=WordVectors("FacebookAI/roberta-base"))
     yield "subword vectors", "words", lambda: subwords.fit(WORDS, NAMED)

@@ -9,7 +9,7 @@ from structseq._util.checks import check_number, suggest
 from structseq._util.errors import InputError, spelling
 from structseq._util.parallel import thread_count
 from structseq.experiment.spec.data import DataOrigin, DataSet, check_data
-from structseq.experiment.spec.rows import Candidate, TableRows
+from structseq.experiment.spec.rows import Candidate, PlannedRows
 from structseq.experiment.spec.schema import MAX_TRIALS, parse_experiment
 from structseq.experiment.spec.yaml_file import YamlFile
 from structseq.experiment.trials.columns import COLUMNS, LOSSES, costly
@@ -62,7 +62,7 @@ class Plan:
         self._keep = tuple(keep)
         origins = check_data(experiment, yaml_file)
         classes = {name: kind for file in code for name, kind in load_classes(file).items()}
-        self.rows = TableRows(experiment, yaml_file, Types(classes), rows or {})
+        self.rows = PlannedRows(experiment, yaml_file, Types(classes), rows or {})
         self._models = self.rows.models
         self.ceilings = [n for n, m in self._models.items() if m.settings["type"] == "Ceiling"]
         wanted = self._common_task()

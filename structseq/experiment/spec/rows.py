@@ -53,7 +53,7 @@ class ModelRow:
     sweep: list[Candidate]
 
 
-class TableRows:
+class PlannedRows:
     """All the rows as `written`, and the `models` of those that have a type."""
 
     def __init__(

@@ -10,7 +10,7 @@ from structseq._util.checks import check_choice, check_integer
 from structseq._util.errors import InputError
 from structseq.encoding.extraction import as_columns
 from structseq.encoding.vectorizer import Sequences
-from structseq.neural.transformer.sources import locate, name_for_file
+from structseq.neural.transformer.sources import PackedNetwork, locate, name_for_file
 from structseq.neural.transformer.spacing import words_of
 from structseq.storage import Stored
 
@@ -35,7 +35,8 @@ class FrozenEmbedding(Stored):
     """A token's vector is `(v - mean) * gain`, for the v of an encoder that is kept elsewhere.
 
     `device` and `cache` belong to the machine at hand, so a file does not hold them. Nor does it
-    hold a folder's path. `revision` is a commit on the hub, and `by_offsets` is as in `Splitter`.
+    hold a folder's path. `revision` is a commit on the hub, and `by_offsets` is as in
+    `SubwordTokenizer`.
     """
 
     name: str
@@ -92,24 +93,6 @@ class FrozenEmbedding(Stored):
             raise InputError("it does not name its encoder")
         if self.mean.ndim != 1 or self.mean.shape != self.gain.shape or self.cache is not None:
             raise InputError("its embedding is not valid")
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PackedNetwork(Stored):
-    """An encoder as plain data. The last four fields are those of a `Splitter`."""
-
-    config: str  # JSON, as transformers writes it
-    weights: dict[str, np.ndarray]
-    tokenizer: str  # JSON, as tokenizers writes it
-    window: int
-    padding: int
-    unknown: int
-    by_offsets: bool = False
-
-    def _check(self) -> None:
-        check_integer("window", self.window, low=4)
-        check_integer("padding", self.padding, low=0)
-        check_integer("unknown", self.unknown, low=0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

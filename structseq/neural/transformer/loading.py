@@ -15,8 +15,7 @@ from structseq.neural.transformer.backend import (
     torch,
     transformers,
 )
-from structseq.neural.transformer.embedding import PackedNetwork
-from structseq.neural.transformer.sources import EncoderSource, first_line
+from structseq.neural.transformer.sources import EncoderSource, PackedNetwork, first_line
 from structseq.neural.transformer.subwords import SubwordTokenizer
 
 _LONGEST_WINDOW = 512  # attention costs the square of this, and labels seldom need more context

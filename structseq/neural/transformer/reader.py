@@ -12,9 +12,8 @@ from structseq._util.progress import progress
 from structseq.neural.transformer import loading
 from structseq.neural.transformer.backend import choose_device, torch
 from structseq.neural.transformer.cache import FolderCache, MemoryCache, Vectors
-from structseq.neural.transformer.embedding import PackedNetwork
 from structseq.neural.transformer.network import TokenNetwork, at_precision
-from structseq.neural.transformer.sources import EncoderSource, file_stamps
+from structseq.neural.transformer.sources import EncoderSource, PackedNetwork, file_stamps
 from structseq.neural.transformer.subwords import Words
 
 _CHUNK_TOKENS = 8192  # read between two saves; enough to find batches of equal lengths

@@ -4,16 +4,39 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from structseq._util.checks import check_integer
 from structseq._util.errors import InputError, InputTypeError, MissingExtraError, warn_of_data
 from structseq._util.files import PathLike, atomic_write
+from structseq.storage import Stored
 
 # The files that transformers reads: settings, vocabularies and weights.
 _SUFFIXES = ".json", ".txt", ".model", ".safetensors"
 _ALIAS = re.compile(r"([^/\\]*)@[0-9a-f]{12}")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PackedNetwork(Stored):
+    """An encoder as plain data. The last four fields are those of a `SubwordTokenizer`."""
+
+    config: str  # JSON, as transformers writes it
+    weights: dict[str, np.ndarray]
+    tokenizer: str  # JSON, as tokenizers writes it
+    window: int
+    padding: int
+    unknown: int
+    by_offsets: bool = False
+
+    def _check(self) -> None:
+        check_integer("window", self.window, low=4)
+        check_integer("padding", self.padding, low=0)
+        check_integer("unknown", self.unknown, low=0)
 
 
 class EncoderSource(NamedTuple):

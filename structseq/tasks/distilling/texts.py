@@ -28,7 +28,7 @@ from structseq.tasks.inputs import Data, as_inputs, open_data
 Item = str | list[Any]  # a text, or tokens
 
 
-class Opened(NamedTuple):
+class OpenedTexts(NamedTuple):
     name: str
     is_raw: bool
     items: Iterator[Item]
@@ -53,7 +53,7 @@ class UnlabelledFiles:
     ) -> None:
         self._options, self._like, self._spans = options, like, spans
         self.findings = Findings(options.skip_bad)
-        self._files: list[Opened | Data] = []
+        self._files: list[OpenedTexts | Data] = []
         self.are_raw = True
         for each in as_inputs(data):
             if isinstance(each, str | os.PathLike) and os.path.isfile(each):
@@ -68,17 +68,17 @@ class UnlabelledFiles:
     def __iter__(self) -> Iterator[Item]:
         for each in self._files:
             with ExitStack() as stack:
-                if not isinstance(each, Opened):
+                if not isinstance(each, OpenedTexts):
                     source = stack.enter_context(open_data(each, self._options))
                     each = self._open(source, self.findings)
                 yield from each.items
 
-    def _open(self, source: Source, findings: Findings) -> Opened:
+    def _open(self, source: Source, findings: Findings) -> OpenedTexts:
         options = self._options_for_text(source)
         if options is None and (schema := self._schema_of_tokens(source, findings)):
             records = (each for each in open_reader(schema, source, findings) if each.tokens)
             if schema.format not in UNLABELLED:
-                return Opened(source.name, False, (each.tokens for each in records))
+                return OpenedTexts(source.name, False, (each.tokens for each in records))
             texts = (each.text or " ".join(each.tokens) for each in records)
         else:
             texts = (
@@ -92,7 +92,7 @@ class UnlabelledFiles:
                 f"{source.name} is raw text, and the data's tokens have {self._like.n_inputs} "
                 "columns. Train on the words alone, with --columns."
             )
-        return Opened(source.name, True, texts)
+        return OpenedTexts(source.name, True, texts)
 
     def _schema_of_tokens(self, source: Source, findings: Findings) -> TokenSchema | None:
         """A student of spans takes a doubtful file for text, as `tag` would."""
