@@ -3,13 +3,13 @@
 from importlib import resources
 from typing import Any
 
-import jinja2
-
 from structseq._util.text import printable
 
 
 def render_page(package: str, template: str, /, **values: Any) -> str:
     """Fill in one of a package's templates. It can use the filter `printable`."""
+    import jinja2  # which would slow the start of every command
+
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

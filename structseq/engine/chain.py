@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike
 from structseq import _ext
 from structseq._util.checks import check_memory
 from structseq._util.errors import InputError, InputTypeError
-from structseq._util.seeds import Seed
 from structseq.data.sequences import Ragged
 from structseq.engine.inference import BestPaths, Inference, check_possible
+
+if TYPE_CHECKING:
+    from structseq._util.seeds import Seed  # which loads NumPy's generators
 
 if TYPE_CHECKING:
     from structseq._ext.portable import ArrayBatch
@@ -117,7 +119,7 @@ class Chain:
         """For each sequence, up to `n` of `(path, log_probability)`, best first."""
         return self._inference.nbest(n)
 
-    def sample(self, n: int = 1, random_state: Seed = None) -> np.ndarray:
+    def sample(self, n: int = 1, random_state: "Seed" = None) -> np.ndarray:
         """Independent draws of every sequence's path, as `(n, tokens)`."""
         return self._inference.sample(n, np.random.default_rng(random_state))
 
