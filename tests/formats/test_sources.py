@@ -308,3 +308,13 @@ def test_a_long_run_of_blanks_is_refused(path):
     path.write_text("a O\n" + " \n" * 600_000)
     with pytest.raises(FormatError, match="limit of 1,000,000 blank"):
         read_text(path)
+
+
+def test_a_damaged_parquet_page_cannot_claim_gigabytes(tmp_path):
+    pyarrow = pytest.importorskip("pyarrow")
+    content = pd.DataFrame({"word": ["Ivo"], "label": ["PER"]}).to_parquet(compression=None)
+    two_gigabytes = b"\xf8\xff\xff\xff\x0f"  # in place of the size of the first page
+    (tmp_path / "a.parquet").write_bytes(content[:9] + two_gigabytes + content[10:])
+    with pytest.raises(ValueError, match=r"damaged Parquet file.*2147483644"):
+        structseq.train(tmp_path / "a.parquet")
+    assert pyarrow.default_memory_pool().max_memory() < 2**30

@@ -1,6 +1,7 @@
 """Parquet files, a batch of rows at a time. Only this module imports pyarrow."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -9,6 +10,7 @@ from structseq._util.errors import FormatError, MissingExtraError
 from structseq.formats.io.rows import Records, as_python, distinct_names
 
 _BATCH_ROWS = 2_000
+_UNBUFFERED_BYTES = 2**26  # up to this size, a row group is read at once
 
 
 def is_parquet(start: bytes, name: str) -> bool:
@@ -90,7 +92,9 @@ class _Table:
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._name, self._pa = name, _pyarrow(name)
         with self._reading():
-            self._file = self._pa.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+            # A buffer grows to whatever size a damaged page claims, so only a large file gets one.
+            buffer = 2**20 if file.seek(0, os.SEEK_END) > _UNBUFFERED_BYTES else 0
+            self._file = self._pa.parquet.ParquetFile(file, buffer_size=buffer, pre_buffer=False)
             self.schema = self._file.schema_arrow
             self.schema.names  # noqa: B018 (they may not be UTF-8)
 
