@@ -4,6 +4,8 @@ A piece that is missing, damaged or filed under another key reads as None, and i
 """
 
 import hashlib
+import os
+import pickle
 from pathlib import Path
 
 from structseq._util.files import atomic_write
@@ -41,3 +43,11 @@ def _digest(key: str, contents: bytes | memoryview) -> bytes:
     digest = hashlib.sha256(hashlib.sha256(key.encode(errors="surrogatepass")).digest())
     digest.update(contents)
     return digest.digest()
+
+
+def hash_of(given: object, loaded: object) -> "hashlib._Hash":
+    """The start of a key: the hash of the file if `given` names one, and else of `loaded`."""
+    if isinstance(given, str | os.PathLike):
+        with open(given, "rb") as file:
+            return hashlib.file_digest(file, "sha256")
+    return hashlib.sha256(pickle.dumps(loaded))

@@ -1,14 +1,13 @@
 """The models that can teach: our taggers of tokens and of spans, and token classifiers."""
 
-import hashlib
 import os
-import pickle
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from structseq._util.errors import InputError
+from structseq._util.sealed import hash_of
 from structseq.data.document import Document, GivenSpan
 from structseq.data.sequences import Ragged
 from structseq.neural.transformer.sources import fingerprint_of_files, locate
@@ -121,19 +120,14 @@ class SpanTeacher(Teacher):
 
 def open_teacher(given: Any) -> Teacher:
     """A trained model or its file; or a token classifier's folder, or its name on the hub."""
-    is_name = isinstance(given, str | os.PathLike)
-    if is_name and not os.path.isfile(given):
+    if isinstance(given, str | os.PathLike) and not os.path.isfile(given):
         name = os.fspath(given)
         is_path = name.endswith(".model") or os.path.isdir(os.path.dirname(name))
         if is_path and not os.path.isdir(name):
             raise InputError(f"there is no file or folder {name!r} for --teacher")
         return ClassifierTeacher(name)
     model = trained_tagger(given)
-    if is_name:
-        with open(given, "rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-    else:
-        digest = hashlib.sha256(pickle.dumps(model)).hexdigest()
+    digest = hash_of(given, model).hexdigest()
     return SpanTeacher(model, digest) if model.task == "spans" else TokenTeacher(model, digest)
 
 

@@ -1,17 +1,14 @@
 """Answering every file of a pattern."""
 
-import hashlib
-import os
-import pickle
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from structseq._util.errors import InputError, current_style, warn_of_data
 from structseq._util.parallel import thread_count
 from structseq._util.progress import progress
+from structseq._util.sealed import hash_of
 from structseq._util.text import count
 from structseq.tasks.base import Model
 from structseq.tasks.inputs import trained_model
@@ -76,8 +73,7 @@ def _outcomes(work: Work, pairs: list[Pair], options: Options) -> Generator[File
 
 def _fingerprint(job: Job, given: Any, model: Model, options: Options) -> str:
     """Of all that decides the answers. `skip_bad` changes none that has been written."""
-    is_file = isinstance(given, str | os.PathLike)
-    digest = hashlib.sha256(Path(given).read_bytes() if is_file else pickle.dumps(model))
+    digest = hash_of(given, model)
     names = sorted(set(options.given()) - {"skip_bad", *_FOR_EACH_FILE})
     digest.update(repr([job.name, *((name, getattr(options, name)) for name in names)]).encode())
     return digest.hexdigest()
