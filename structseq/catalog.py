@@ -8,7 +8,7 @@ from structseq._util.errors import InputError
 from structseq._util.files import PathLike
 
 if TYPE_CHECKING:
-    from structseq.storage import Record
+    from structseq.storage import Node
 
 MODELS = {
     "LogisticRegression": "structseq.taggers.local",
@@ -155,12 +155,12 @@ def load(path: PathLike) -> Any:
     return build(storage.read(path), path)
 
 
-def build(record: "Record", path: PathLike) -> Any:
-    """The object that a record of this file describes."""
+def build(node: "Node", path: PathLike) -> Any:
+    """The object that a node of this file describes."""
     from structseq import storage
 
     with storage.reporting_damage(path):
-        return storage.build(record, _stored_class)
+        return storage.build(node, _stored_class)
 
 
 def _stored_class(name: str) -> Any:

@@ -16,15 +16,15 @@ def load(path: PathLike) -> Any:
     or a predictor's `symbols_`, and no `fit`. It never changes, so threads can share it.
     A damaged or foreign file raises `ValueError`.
     """
-    record = storage.read(path)
-    fitted = fitted_part(record)
+    node = storage.read(path)
+    fitted = fitted_part(node)
     if fitted is None:
         raise InputError(
-            f"{path} holds a {record.kind} that is not a trained model. Use structseq.load."
+            f"{path} holds a {node.kind} that is not a trained model. Use structseq.load."
         )
     return catalog.build(fitted, path)
 
 
-def fitted_part(record: storage.Record) -> storage.Record | None:
-    """The part of an estimator's record that predicts by itself, if it has one."""
-    return record.fields["state"].get("fitted")
+def fitted_part(node: storage.Node) -> storage.Node | None:
+    """The part of an estimator's node that predicts by itself, if it has one."""
+    return node.fields["state"].get("fitted")

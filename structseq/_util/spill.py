@@ -14,10 +14,10 @@ Item = TypeVar("Item")
 _ALIGNMENT = 64
 
 
-class _Record(NamedTuple):
+class _Extent(NamedTuple):
     start: int  # in the file
     size: int
-    parts: list[slice]  # of the record: the pickle, and then the bytes of each array
+    parts: list[slice]  # of the extent: the pickle, and then the bytes of each array
 
 
 class Spill(Generic[Item]):
@@ -29,14 +29,14 @@ class Spill(Generic[Item]):
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(prefix="structseq-", buffering=0)  # noqa: SIM115
         self.close = weakref.finalize(self, self._file.close)
-        self._records: list[_Record] = []
+        self._extents: list[_Extent] = []
         self.size = 0  # in bytes
 
     def __iter__(self) -> Iterator[Item]:
-        return map(self._load, self._records)
+        return map(self._load, self._extents)
 
     def __getitem__(self, number: int) -> Item:
-        return self._load(self._records[number])
+        return self._load(self._extents[number])
 
     def append(self, item: Item) -> None:
         arrays: list[pickle.PickleBuffer] = []
@@ -47,7 +47,7 @@ class Spill(Generic[Item]):
             self._write(data, start + offset)
             size = offset + len(data)
             parts.append(slice(offset, size))
-        self._records.append(_Record(start, size, parts))
+        self._extents.append(_Extent(start, size, parts))
         self.size = start + size
 
     def _write(self, data: memoryview, position: int) -> None:
@@ -57,13 +57,13 @@ class Spill(Generic[Item]):
             while data:
                 data = data[self._file.write(data) :]
 
-    def _load(self, record: _Record) -> Item:
+    def _load(self, extent: _Extent) -> Item:
         """The mapping ends when the last of the item's arrays is dropped."""
         file = self._file.fileno()
         view = memoryview(
-            mmap.mmap(file, record.size, access=mmap.ACCESS_READ, offset=record.start)
+            mmap.mmap(file, extent.size, access=mmap.ACCESS_READ, offset=extent.start)
         )
-        pickled, *arrays = (view[part] for part in record.parts)
+        pickled, *arrays = (view[part] for part in extent.parts)
         return pickle.loads(pickled, buffers=arrays)
 
 

@@ -6,8 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from fractions import Fraction
 
-from structseq.formats.options import Column
-from structseq.schema import TaskName
+from structseq.schema import Column, TaskName
 from structseq.tasks.options import Options
 from structseq.tasks.registry import TASKS
 

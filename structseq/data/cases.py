@@ -1,10 +1,9 @@
 """Cases of an event log: sequences whose symbols come with attributes."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from itertools import chain, pairwise
+from itertools import chain
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +12,10 @@ import numpy as np
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.symbols import END, UNKNOWN, Symbol
 
-MOST_ATTRIBUTES = 1000  # of the events that a model learns from
 if TYPE_CHECKING:
     from structseq.schema.events import LogSchema
+
+MOST_ATTRIBUTES = 1000  # of the events that a model learns from
 
 Event = Mapping[str, Any]  # from an attribute's name to its value
 
@@ -73,57 +73,6 @@ class Case(Sequence[Symbol]):
         return next((name for name in times if first[name] == self.start), None)
 
 
-def split_by_time(cases: Sequence[Case], at: float | datetime) -> tuple[list[Case], list[Case]]:
-    """The cases that start earlier, as they stood at the split, and those that start later.
-
-    The earlier cases lose their later events, so that training on them cannot see the future.
-    Each part is in order of its starts.
-
-    Args:
-        at: The share of the cases to count as earlier, or the time from which they are later.
-            With a share, cases that have no times are taken to be in order already.
-    """
-    ordered = [cases[number] for number in order_in_time(cases, isinstance(at, datetime))]
-    if isinstance(at, datetime):
-        zones = (case.start.tzinfo for case in ordered if case.start)
-        at = at if at.tzinfo else at.replace(tzinfo=next(zones, None))
-        n_earlier = sum(_start(case) < seconds(at) for case in ordered)
-    elif 0 < at < 1:
-        n_earlier = round(at * len(ordered))
-    else:
-        raise InputError(f"a split is at a share between 0 and 1, or at a time, not at {at!r}")
-    earlier, later = ordered[:n_earlier], ordered[n_earlier:]
-    cut = at if isinstance(at, datetime) else later[0].start if later else None
-    return as_they_stood(earlier, cut), later
-
-
-def forward_folds(cases: Sequence[Case], n_folds: int) -> Iterator[tuple[list[Case], list[Case]]]:
-    """Each run of cases but the earliest, after all that was known when that run began."""
-    if n_folds >= len(cases):
-        raise InputError(f"{len(cases)} cases cannot make {n_folds} folds that go forward in time.")
-    ordered = [cases[number] for number in order_in_time(cases)]
-    for first, stop in pairwise(n * len(cases) // (n_folds + 1) for n in range(1, n_folds + 2)):
-        yield as_they_stood(ordered[:first], ordered[first].start), ordered[first:stop]
-
-
-def as_they_stood(cases: list[Case], time: datetime | None) -> list[Case]:
-    """The cases as a log that was exported at this time would have them."""
-    if time is None:
-        return cases
-    limit, stood = seconds(time), []
-    for case in cases:
-        clock, events = case.clock, case.attributes or []
-        times = [seconds(event[clock]) if clock in event else -math.inf for event in events]  # type: ignore[index]
-        is_later = [each >= limit and each > _start(case) for each in times]
-        if any(is_later):
-            # That more will follow was not known then, unless the log says which cases are open.
-            ended = None if case.ended is None else False
-            case = replace(case[: is_later.index(True)], ended=ended, outcome=None)
-        is_sooner = case.as_of is not None and seconds(case.as_of) < limit
-        stood.append(case if is_sooner else replace(case, as_of=time))
-    return stood
-
-
 def export_time(last_times: Sequence[float]) -> float:
     """When a log stops, from its cases' last times: at the latest, but for a few far beyond."""
     times = np.sort(last_times)
@@ -131,14 +80,6 @@ def export_time(last_times: Sequence[float]) -> float:
     span = times[n_sound - 1] - times[0]
     leaps = np.flatnonzero(np.diff(times[n_sound - 1 :]) > (span or np.inf))
     return float(times[n_sound - 1 + leaps[0]] if len(leaps) else times[-1])
-
-
-def order_in_time(cases: Sequence[Case], needs_times: bool = False) -> list[int]:
-    """The cases' numbers, earliest first. If none has a time, they are taken to be in order."""
-    untimed = [case for case in cases if case.start is None and len(case)]
-    if untimed and (needs_times or any(case.start for case in cases)):
-        raise InputError(f"case {untimed[0].name!r} has no time, so it cannot be placed")
-    return sorted(range(len(cases)), key=lambda number: _start(cases[number]))
 
 
 def seconds(time: datetime) -> float:
@@ -176,10 +117,6 @@ def check_cases(sequences: Any, name: str, attributes: Any = None) -> list[Case]
 def is_symbol_type(kind: type) -> bool:
     """Whether values of this type can be symbols."""
     return issubclass(kind, str | Integral) and kind is not bool
-
-
-def _start(case: Case) -> float:
-    return -math.inf if case.start is None else seconds(case.start)
 
 
 def _check_symbols(cases: list[Case], name: str) -> None:

@@ -1,7 +1,7 @@
 """Other people's event logs and system logs."""
 
 from structseq._util.checks import check_choice
-from structseq.data.cases import order_in_time
+from structseq.data.time_splits import order_in_time
 from structseq.datasets.benchmarks import Split
 from structseq.datasets.cache import fetch
 from structseq.formats import read_event_log, read_sequences

@@ -1,7 +1,8 @@
 """Readers and writers for files of labelled sequences and of symbol sequences."""
 
 from structseq._util.errors import FormatError
-from structseq.data.cases import Case, split_by_time
+from structseq.data.cases import Case
+from structseq.data.time_splits import split_by_time
 from structseq.formats.events.reading import read_event_log
 from structseq.formats.spans.reading import Annotated, read_spans
 from structseq.formats.symbols.rankings import (

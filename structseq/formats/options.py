@@ -6,8 +6,7 @@ from datetime import datetime
 
 from structseq._util.checks import check_choice
 from structseq._util.errors import InputError, InputTypeError
-
-Column = int | str
+from structseq.schema import Column
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -103,7 +103,7 @@ class SpanCounts:
         return possible[0]
 
 
-class Restater:
+class SchemeConverter:
     """Writes predicted chunk tags in the scheme and the spelling of some true ones."""
 
     def __init__(self, truths: Pairs) -> None:
@@ -119,21 +119,21 @@ class Restater:
         with_spans = (n for n, y in enumerate(truths) if any(each not in ("O", None) for each in y))
         sample = list(islice(with_spans, _SEQUENCES_JUDGED))
         guesses = [guesses[n] for n in sample]
-        restate = cls(pair_up([truths[n] for n in sample], guesses))
+        convert = cls(pair_up([truths[n] for n in sample], guesses))
         are_changed = [
             old[span.start : span.stop] != new[span.start : span.stop]
-            for old, new, found in zip(guesses, restate(guesses), _spans_in(guesses), strict=True)
+            for old, new, found in zip(guesses, convert(guesses), _spans_in(guesses), strict=True)
             for span in found
         ]
-        return restate if 2 * sum(are_changed) > len(are_changed) else None
+        return convert if 2 * sum(are_changed) > len(are_changed) else None
 
     def __call__(self, guesses: Sequence[list[Any]]) -> list[list[Any]]:
-        restated = [labels.copy() for labels in guesses]
-        for labels, found in zip(restated, _spans_in(guesses), strict=True):
+        converted = [labels.copy() for labels in guesses]
+        for labels, found in zip(converted, _spans_in(guesses), strict=True):
             for span, marking in found.items():
                 roles = self._roles(span.stop - span.start, marking)
                 labels[span.start : span.stop] = [self._spelt(role, span.type) for role in roles]
-        return restated
+        return converted
 
     def _roles(self, length: int, marking: _Marking) -> str:
         scheme = self._scheme

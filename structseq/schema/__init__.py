@@ -10,6 +10,7 @@ from typing import Any, Literal
 from structseq.storage import Stored
 
 TaskName = Literal["tokens", "spans", "symbols", "events"]
+Column = int | str  # by its number or by its name
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,9 @@ from typing import Any
 
 from structseq._util.errors import InputError
 from structseq.data.tags import FIELD_FORMATS
-from structseq.schema import Schema
+from structseq.schema import Column, Schema
 from structseq.schema.cutting import Cutting
 from structseq.schema.dialect import TableLayout
-
-Column = int | str
 
 TABLES = "conll", "csv", "tsv", "xlsx", "parquet", "table"  # formats with a token in each row
 KEYED = "jsonl", "json", "lists"  # formats with a list under each name

@@ -1,12 +1,12 @@
-"""Model files. This layer turns records into bytes and back, and knows no class by name."""
+"""Model files. This layer turns nodes into bytes and back, and knows no class by name."""
 
 from structseq.storage.archive import FORMAT_VERSION, read, reporting_damage, write
-from structseq.storage.records import NewerFormatError, Record, Stored, build
+from structseq.storage.nodes import NewerFormatError, Node, Stored, build
 
 __all__ = [
     "FORMAT_VERSION",
     "NewerFormatError",
-    "Record",
+    "Node",
     "Stored",
     "build",
     "read",

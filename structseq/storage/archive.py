@@ -16,7 +16,7 @@ import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike, atomic_write
-from structseq.storage.records import CRFSUITE_MAGIC, NewerFormatError, Record, is_flat
+from structseq.storage.nodes import CRFSUITE_MAGIC, NewerFormatError, Node, is_flat
 from structseq.storage.upgrade.format2 import upgrade_format_2
 
 FORMAT_VERSION = 3
@@ -36,17 +36,17 @@ def write(path: PathLike, model: object) -> None:
             archive.writestr(zipfile.ZipInfo(name), array.tobytes())
 
 
-def read(path: PathLike) -> Record:
-    """The record in a file of any released format, or CRFsuite's, in the current format's form."""
+def read(path: PathLike) -> Node:
+    """The node in a file of any released format, or CRFsuite's, in the current format's form."""
     with open(path, "rb") as file, reporting_damage(path):
         if file.peek().startswith(CRFSUITE_MAGIC):
             from structseq.storage import crfsuite  # each reader loads only when it is needed
 
-            return crfsuite.as_record(crfsuite.SuiteFile.read(file.read()))
+            return crfsuite.as_node(crfsuite.SuiteFile.read(file.read()))
         return _read_archive(file)
 
 
-def _read_archive(file: BinaryIO) -> Record:
+def _read_archive(file: BinaryIO) -> Node:
     with zipfile.ZipFile(file) as archive:
         reader = _Reader(archive)
         index = json.loads(reader.take(_INDEX))
@@ -56,12 +56,12 @@ def _read_archive(file: BinaryIO) -> Record:
         if version == 1:
             from structseq.storage.upgrade.format1 import read_format_1
 
-            record = read_format_1(index["model"], reader.array)
+            node = read_format_1(index["model"], reader.array)
         else:
-            record = reader.decode(index["model"])
-        if not isinstance(record, Record) or not isinstance(record.fields.get("state"), dict):
+            node = reader.decode(index["model"])
+        if not isinstance(node, Node) or not isinstance(node.fields.get("state"), dict):
             raise InputError("it holds no model")
-        return upgrade_format_2(record) if version <= 2 else record
+        return upgrade_format_2(node) if version <= 2 else node
 
 
 @contextmanager
@@ -138,12 +138,12 @@ class _Writer:
 
 
 class _Reader:
-    """The inverse of `_Writer`, with records in place of objects."""
+    """The inverse of `_Writer`, with nodes in place of objects."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
         self._unread = {member.filename: member for member in archive.infolist()}
-        self._records: list[Record] = []
+        self._nodes: list[Node] = []
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -161,11 +161,11 @@ class _Reader:
             case "array":
                 return self.array(contents["member"], contents["dtype"], contents["shape"])
             case "object":
-                record = Record(contents["class"], self._by_name(contents["fields"]))
-                self._records.append(record)
-                return record
+                node = Node(contents["class"], self._by_name(contents["fields"]))
+                self._nodes.append(node)
+                return node
             case "same":
-                return self._records[contents]
+                return self._nodes[contents]
             case _ if kind in _COLLECTIONS:
                 return _COLLECTIONS[kind](self.decode(contents))
         raise InputError(f"unknown entry {kind!r}")

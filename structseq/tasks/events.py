@@ -6,7 +6,8 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from structseq._util.errors import FormatError, InputError, spell_options, warn_of_data
-from structseq.data.cases import Case, split_by_time
+from structseq.data.cases import Case
+from structseq.data.time_splits import split_by_time
 from structseq.formats.dataset import Dataset
 from structseq.formats.events.reading import LOG_FORMATS, EventLog, is_log
 from structseq.formats.io.source import Source, head

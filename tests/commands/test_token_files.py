@@ -13,7 +13,7 @@ import structseq
 from structseq._util.errors import DataWarning
 from structseq.datasets import sources
 from structseq.formats import read_labelled, read_spans
-from structseq.formats.detect.recognition import ATTRIBUTE_RULES, FORMAT_RULES, Start
+from structseq.formats.detect.recognition import ATTRIBUTE_RULES, FORMAT_RULES, FirstRows
 from structseq.formats.detect.rules import first_rule
 from structseq.formats.io.source import Source
 from structseq.formats.options import ReadOptions
@@ -58,7 +58,7 @@ def as_csv(rows):
 @pytest.mark.parametrize("rules", [FORMAT_RULES, ATTRIBUTE_RULES], ids=["formats", "attributes"])
 def test_each_rule_decides_its_example(rules):
     for rule in filter(lambda rule: rule.example, rules):
-        start = Start(Source(rule.example.split("\n"), "example"), ReadOptions())
+        start = FirstRows(Source(rule.example.split("\n"), "example"), ReadOptions())
         assert first_rule(rules, start).name == rule.name
 
 

@@ -17,7 +17,7 @@ from structseq.model.chain.export import as_suite_file
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import FittedExactTagger
 from structseq.storage import reporting_damage
-from structseq.storage.crfsuite import MAGIC, Header, SuiteFile, as_record
+from structseq.storage.crfsuite import MAGIC, Header, SuiteFile, as_node
 
 
 class Tagger:
@@ -155,5 +155,5 @@ class _Sequence:
 
 def _read(file: bytes, name: PathLike) -> _Model:
     with reporting_damage(name):
-        record = as_record(SuiteFile.read(file)).fields["state"]["fitted"]
-    return _Model(catalog.build(record, name), file)
+        node = as_node(SuiteFile.read(file)).fields["state"]["fitted"]
+    return _Model(catalog.build(node, name), file)

@@ -20,7 +20,7 @@ from structseq.data.labels import Label, Labellings
 from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.export import BiasCarrier, as_suite_file
 from structseq.storage import reporting_damage
-from structseq.storage.crfsuite import SuiteFile, as_record
+from structseq.storage.crfsuite import SuiteFile, as_node
 from structseq.taggers.predictions import Predictions
 from structseq.taggers.suite import SuiteCRF
 from structseq.tuning.class_weights import ClassWeight
@@ -203,8 +203,8 @@ class CRF(BaseEstimator):
             state["model_filename"] = None if file.auto else file.name
             if file.contents:
                 with reporting_damage("the pickled model"):
-                    record = as_record(SuiteFile.read(file.contents))
-                state["model_"] = catalog.build(record, "the pickled model")
+                    node = as_node(SuiteFile.read(file.contents))
+                state["model_"] = catalog.build(node, "the pickled model")
         super().__setstate__(state)
 
     def _trained(self) -> SuiteCRF:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from structseq._util.checks import suggest
 from structseq._util.errors import InputError
-from structseq.data.cases import Case, split_by_time
+from structseq.data.cases import Case
 from structseq.data.examples import Examples
+from structseq.data.time_splits import split_by_time
 from structseq.datasets.named import NAMED, check_sizes
 from structseq.experiment.spec.schema import (
     DataSection,

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.data.cases import Case, forward_folds
+from structseq.data.cases import Case
 from structseq.data.examples import Examples
 from structseq.data.findings import Findings
 from structseq.data.splitting import Fold, Splitter
 from structseq.data.symbols import END
+from structseq.data.time_splits import forward_folds
 from structseq.formats.dataset import Dataset
 from structseq.metrics.ranking import Target
 from structseq.schema import TaskName

@@ -13,7 +13,7 @@ from structseq.formats.io.cells import is_blank
 from structseq.formats.io.columns import JOINER, find_columns
 from structseq.formats.io.source import Source, first_lines, most
 from structseq.formats.io.table import Table
-from structseq.formats.options import Column, ReadOptions
+from structseq.formats.options import ReadOptions
 from structseq.formats.tokens.tables import (
     Field,
     Id,
@@ -25,6 +25,7 @@ from structseq.formats.tokens.tables import (
     is_position,
     runs_of_ids,
 )
+from structseq.schema import Column
 from structseq.schema.dialect import BLANKS, TAB
 from structseq.schema.tokens import TABLES, TokenSchema
 

@@ -10,7 +10,8 @@ from structseq.formats.events.columns import CASE_PREFIX, XES_CASE, ColumnNames
 from structseq.formats.events.rows import LogRows
 from structseq.formats.events.times import CLOCK, NUMBER, ORDERS, date_in_order, split_date
 from structseq.formats.io.cells import as_name
-from structseq.formats.options import Column, ReadOptions
+from structseq.formats.options import ReadOptions
+from structseq.schema import Column
 from structseq.schema.events import AttributeColumn, LogSchema
 
 _DATE_WORD = r"date|day|datum|fecha|giorno|jour"

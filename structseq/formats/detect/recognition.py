@@ -40,7 +40,7 @@ _MAY_HOLD_LISTS = re.compile(r"""\[['"]|[ ,][BI]-\w+[ ,]+[OBI]\b""")
 _ITEMS_JUDGED = 50  # of a line
 
 
-class Start:
+class FirstRows:
     """The first rows of a file, and what is known beside them.
 
     Attributes:
@@ -65,7 +65,7 @@ class Start:
 
 def recognise(source: Source, options: ReadOptions, usual: str | None = None) -> str:
     """The name of a file's format. Any table of a token a row is "conll"."""
-    rule = first_rule(FORMAT_RULES, Start(source, options, usual))
+    rule = first_rule(FORMAT_RULES, FirstRows(source, options, usual))
     return rule.verdict if rule else "conll"
 
 
@@ -84,7 +84,7 @@ def inline_joiner(rows: list[str]) -> str | None:
     return None
 
 
-def _has_lists(start: Start) -> bool:
+def _has_lists(start: FirstRows) -> bool:
     if not any(map(_MAY_HOLD_LISTS.search, start.rows)) or start.rows[0].lstrip()[0] in "{[<":
         return False
     with suppress(FormatError, BadRecord):
@@ -103,14 +103,14 @@ def _are_runs_of_tags(cells: tuple[str, ...]) -> bool:
     return len(tags) >= 2 * len(runs) and are_chunk_tags(tags)
 
 
-def _is_faulty_json(start: Start) -> bool:
+def _is_faulty_json(start: FirstRows) -> bool:
     """With a remark or a code fence above it, JSON is best explained by its own reader."""
     return start.source.suffix in (".json", ".jsonl") and '{"' in "".join(
         "".join(start.rows[:5]).split()
     )
 
 
-def _is_xml(start: Start) -> bool:
+def _is_xml(start: FirstRows) -> bool:
     """Whether a file is one XML document. Each line of tagged references closes its own tags."""
     rows = start.rows
     if not rows or not rows[0].lstrip().startswith("<"):
@@ -142,7 +142,7 @@ def _is_conllu_row(line: str) -> bool:
     return "\t" in line or (conllu.UNSET in cells and has_head)  # and no address of ten words
 
 
-def _are_references(start: Start) -> bool:
+def _are_references(start: FirstRows) -> bool:
     return most([row for row in start.rows if row.strip() != "<NEWREFERENCE>"], _is_reference)
 
 
@@ -156,7 +156,7 @@ def _is_reference(row: str) -> bool:
     return opens_a_field and "\t" not in row and len(row.split(maxsplit=5)) > 4
 
 
-def _has_inline_tags(start: Start) -> bool:
+def _has_inline_tags(start: FirstRows) -> bool:
     rows = start.uncommented
     if not most(rows, lambda row: " " in row.strip() and "\t" not in row.strip()):
         return False
@@ -168,7 +168,7 @@ def _has_inline_tags(start: Start) -> bool:
     return has_words and (are_codes(tags) or 3 * len(set(tags)) <= len(set(items)))
 
 
-def _has_attributes(start: Start) -> bool:
+def _has_attributes(start: FirstRows) -> bool:
     """Whether rows are a label and then attributes, as CRFsuite has them."""
     rule = first_rule(ATTRIBUTE_RULES, start)
     if rule is None:
@@ -179,26 +179,26 @@ def _has_attributes(start: Start) -> bool:
     return rule.verdict
 
 
-def _are_named(start: Start) -> bool:
+def _are_named(start: FirstRows) -> bool:
     return most(start.cells, lambda cells: most(cells[1:], _ATTRIBUTE.search))
 
 
-def _are_bare_attributes(start: Start) -> bool:
+def _are_bare_attributes(start: FirstRows) -> bool:
     """Without names, a colon is more likely to be in a word than before a value."""
     has_offsets = all(map(str.isdigit, start.column(1)))
     has_colons = any(":" in row for row in start.uncommented)
     return most(start.cells, lambda cells: len(cells) > 2) and not has_colons and not has_offsets
 
 
-def _opens_with_tags(start: Start) -> bool:
+def _opens_with_tags(start: FirstRows) -> bool:
     return holds_chunk_tags(start.column(0))
 
 
-def _count_rests(start: Start) -> int:
+def _count_rests(start: FirstRows) -> int:
     return len({tuple(cells[1:]) for cells in start.cells})
 
 
-def _are_ragged(start: Start) -> bool:
+def _are_ragged(start: FirstRows) -> bool:
     """Whether many rows differ in their number of cells, be the empty ones counted or not."""
     rows = start.uncommented
     as_typed = Counter(row.count("\t") for row in rows)
@@ -211,7 +211,7 @@ def _has_several_attributes(cells: list[str]) -> bool:
     return sum(bool(_ATTRIBUTE.search(cell)) for cell in cells[1:]) > 1
 
 
-FORMAT_RULES: list[Rule[Start, str]] = [
+FORMAT_RULES: list[Rule[FirstRows, str]] = [
     Rule("lists in cells", "id,tokens\n1,\"['a', 'b']\"", _has_lists, "lists"),
     Rule("a sheet", "", lambda start: start.source.is_sheet, "conll"),
     Rule(
@@ -260,7 +260,7 @@ FORMAT_RULES: list[Rule[Start, str]] = [
 ]
 
 # Whether rows are CRFsuite's. If none applies, the file is in doubt.
-ATTRIBUTE_RULES: list[Rule[Start, bool]] = [
+ATTRIBUTE_RULES: list[Rule[FirstRows, bool]] = [
     Rule(
         "a weight",
         "@weight:2",

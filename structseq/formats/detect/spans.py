@@ -70,7 +70,7 @@ def has_spans_in_cells(source: Source) -> bool:
     return any("[" in row and _SPANS_IN_CELL.search(row) for row in rows)
 
 
-def detect_keys(
+def detect_span_keys(
     records: Sequence[Json],
     name: str,
     asked: SpanSchema,

@@ -9,7 +9,8 @@ from structseq.formats.detect.columns import cells_under, columns_option, open_t
 from structseq.formats.detect.headers import role_of
 from structseq.formats.io.source import Source, head, most
 from structseq.formats.io.table import Table
-from structseq.formats.options import Column, ReadOptions
+from structseq.formats.options import ReadOptions
+from structseq.schema import Column
 
 AnyOptions = TypeVar("AnyOptions", bound=ReadOptions)
 

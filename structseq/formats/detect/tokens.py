@@ -31,11 +31,12 @@ from structseq.formats.options import ReadOptions
 from structseq.formats.records.bibliography import Bibliography
 from structseq.formats.records.csl import are_reference_fields
 from structseq.formats.tokens import conllu
-from structseq.formats.tokens.base import Record
+from structseq.formats.tokens.base import TokenRecord
 from structseq.formats.tokens.fields import LEVELS
 from structseq.formats.tokens.registry import LABELLED, READERS, UNLABELLED, open_reader
 from structseq.formats.tokens.tables import as_column
-from structseq.schema.tokens import KEYED, TABLES, Column, TokenSchema
+from structseq.schema import Column
+from structseq.schema.tokens import KEYED, TABLES, TokenSchema
 
 # What stands for an unknown label, among labels that mark spans. The first is spaCy's.
 _GAPS: tuple[str, ...] = "-", "_", "?", "NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NULL", "null"
@@ -223,7 +224,7 @@ def _fields(format: str, source: Source, options: ReadOptions) -> TokenSchema:
     return replace(schema, is_minified=_is_minified(list(_sample(schema, _start_of(source)))))
 
 
-def _is_minified(records: list[Record]) -> bool:
+def _is_minified(records: list[TokenRecord]) -> bool:
     """Whether fields touch because a program left out the spaces, as in `<a>x y</a><b>z</b>`."""
     touching, n_spaced, n_boundaries = [], 0, 0
     for record in records:
@@ -304,7 +305,7 @@ def _start_of(source: Source) -> Source:
     return start
 
 
-def _sample(schema: TokenSchema, source: Source) -> Iterator[Record]:
+def _sample(schema: TokenSchema, source: Source) -> Iterator[TokenRecord]:
     """The sequences that can be read. Faults are left for the real reading to report."""
     with suppress(FormatError):
         records = open_reader(schema, source, Findings(skip_bad=True))

@@ -4,7 +4,7 @@ from collections import Counter
 
 from structseq._util.errors import FormatError
 from structseq.formats.io.columns import JOINER, find_columns
-from structseq.formats.options import Column
+from structseq.schema import Column
 
 # XES's keys. pm4py gives its columns the same names, with a prefix for those of the case.
 CASE_PREFIX = "case:"

@@ -28,7 +28,7 @@ _STATES = {
 }
 
 
-class Event(NamedTuple):
+class EventRow(NamedTuple):
     """One row. `closed` and `outcome` are None where it does not say."""
 
     trace: Trace
@@ -49,7 +49,7 @@ class LogParser:
         self._zone = zone_called(schema.time_zone) if schema.time_zone else None
         self._offsets = [timedelta(minutes=minutes) for minutes in schema.offsets]
 
-    def events(self, chunk: RowBatch) -> list[Event]:
+    def events(self, chunk: RowBatch) -> list[EventRow]:
         """The events of the sound rows, in the order of the file."""
         schema, faults = self.schema, dict[int, str]()
         cases, activities = (self._names(chunk, name) for name in (schema.case, schema.activity))
@@ -82,13 +82,15 @@ class LogParser:
                 attributes[str(schema.clock)] = time
             outcome = None if not outcomes[row] or is_missing(outcomes[row]) else outcomes[row]
             facts = at, ties[row] or 0.0, closed[row], outcome
-            events.append(Event(chunk.traces[row], cases[row], activities[row], attributes, *facts))
+            events.append(
+                EventRow(chunk.traces[row], cases[row], activities[row], attributes, *facts)
+            )
         return events
 
     def cases(self) -> Iterator[Case]:
         """In the order of their first rows. It holds only those that overlap in the file."""
         unread = Counter(self.rows.sizes)
-        waiting: dict[Trace, list[Event]] = {}
+        waiting: dict[Trace, list[EventRow]] = {}
         order = iter(self.rows.sizes)
         first = next(order, None)
         for chunk in self.rows.chunks():
@@ -102,7 +104,7 @@ class LogParser:
                     yield Case([], [], self.rows.empty_cases[first], schema=self.schema)
                 first = next(order, None)
 
-    def case(self, events: list[Event]) -> Case:
+    def case(self, events: list[EventRow]) -> Case:
         """In order of time. Ties, and a case with untimed events, keep the order of the rows."""
         schema, clock = self.schema, str(self.schema.clock)
         if schema.newest_first:
@@ -123,7 +125,7 @@ class LogParser:
             schema=schema,
         )
 
-    def has_ended(self, events: Sequence[Event]) -> bool | None:
+    def has_ended(self, events: Sequence[EventRow]) -> bool | None:
         """What the log itself says of a case with these events, if anything."""
         if self.schema.closed:
             return next(
@@ -220,7 +222,7 @@ def _reader(column: AttributeColumn) -> Callable[[str], Any]:
     return (lambda text: normalize("NFC", text) or None) if column.type == "category" else read
 
 
-def _unfolded(events: Iterable[Event], clock: str) -> Iterator[Event]:
+def _unfolded(events: Iterable[EventRow], clock: str) -> Iterator[EventRow]:
     """A time that the clocks show twice is the second, if the first would be a step back."""
     previous = -math.inf
     for event in events:

@@ -12,13 +12,14 @@ from structseq.formats.detect.headers import role_of
 from structseq.formats.detect.log_columns import usual_columns
 from structseq.formats.detect.logs import detect_log
 from structseq.formats.events.columns import ColumnNames
-from structseq.formats.events.parsing import Event, LogParser
+from structseq.formats.events.parsing import EventRow, LogParser
 from structseq.formats.events.rows import LiveRows, LogRows, TableRows, header_of
 from structseq.formats.events.times import check_time_format
 from structseq.formats.events.xes import XesRows, is_xes
 from structseq.formats.io.source import Source, head, open_source
 from structseq.formats.io.table import Table
-from structseq.formats.options import Column, ReadOptions
+from structseq.formats.options import ReadOptions
+from structseq.schema import Column
 from structseq.schema.dialect import BLANKS
 from structseq.schema.events import LogSchema
 
@@ -129,7 +130,7 @@ class EventLog:
             yield case
         self._finish(n_events)
 
-    def events(self) -> Iterator[list[Event]]:
+    def events(self) -> Iterator[list[EventRow]]:
         """In the order of the file, some at a time."""
         n_events, chunks = 0, [self.rows.chunks()]
         if isinstance(self.rows, LiveRows):

@@ -68,7 +68,7 @@ def read_time(text: str, spelling: TimeSpelling) -> tuple[datetime, int]:
         time.utcoffset()  # raises if that is a day or more
     except (ValueError, ArithmeticError, re.error):
         expected = "a date, or a date and a time, in a known spelling"
-        if spelling.format and ("%" in spelling.format or doubtful_date(text)):
+        if spelling.format and ("%" in spelling.format or _doubtful_date(text)):
             expected = f"a time in the format {spelling.format}"
         raise BadRecord(f"{text[:40]!r} is not {expected} (see --time-format)") from None
     return time, nanoseconds
@@ -104,7 +104,7 @@ def split_date(text: str) -> tuple[DateNumbers, str] | None:
     return None
 
 
-def doubtful_date(text: str) -> DateNumbers | None:
+def _doubtful_date(text: str) -> DateNumbers | None:
     """The numbers of a date whose reading depends on their order."""
     parts = split_date(text[:MOST_CHARACTERS])
     return parts[0] if parts and len(parts[0][0]) <= 2 else None
@@ -127,7 +127,7 @@ def date_in_order(numbers: DateNumbers, order: str | None) -> date | None:
         return None
 
 
-def unpacked(text: str) -> str:
+def _split_packed(text: str) -> str:
     """A packed date and time with a space between them, and the time in six digits or more."""
     packed = PACKED.fullmatch(text)
     return f"{packed[1]} {packed[2].ljust(6, '0')}" if packed and packed[2] else text
@@ -146,7 +146,7 @@ def _parse(text: str, spelling: TimeSpelling) -> tuple[datetime, int]:
     if NUMBER.fullmatch(text):
         if spelling.numbers != "packed":
             return _from_number(text, spelling.numbers)
-        text = unpacked(text)
+        text = _split_packed(text)
     parts = split_date(text)
     if parts is None:
         return _parse_freely(text), _nanoseconds(text)

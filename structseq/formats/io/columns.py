@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from structseq._util.checks import suggest
 from structseq._util.errors import FormatError
 from structseq.formats.detect.headers import columns_called
-from structseq.formats.options import Column
+from structseq.schema import Column
 
 JOINER = "+"
 

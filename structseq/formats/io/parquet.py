@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from structseq._util.errors import FormatError, MissingExtraError
-from structseq.formats.io.rows import Records, as_python, distinct_names
+from structseq.formats.io.rows import TypedRows, as_python, distinct_names
 
 _BATCH_ROWS = 2_000
 _UNBUFFERED_BYTES = 2**26  # up to this size, a row group is read at once
@@ -18,7 +18,7 @@ def is_parquet(start: bytes, name: str) -> bool:
     return start == b"PAR1\x15" or name.lower().endswith(".parquet")
 
 
-def parquet_records(file: BinaryIO, name: str) -> Records:
+def parquet_records(file: BinaryIO, name: str) -> TypedRows:
     table = _Table(file, name)
     # pandas saves an index without a name, which is no part of the data.
     fields = [each for each in table.schema if not each.name.startswith("__index_level_")]
@@ -28,7 +28,7 @@ def parquet_records(file: BinaryIO, name: str) -> Records:
         for batch in table.batches():
             yield from map(as_python, table.as_list(batch.select(names)))
 
-    return Records({each.name: _type_name(each.type) for each in fields}, records())
+    return TypedRows({each.name: _type_name(each.type) for each in fields}, records())
 
 
 def rewrite_parquet(

@@ -27,7 +27,7 @@ _TYPES = (
 )
 
 
-class Records(NamedTuple):
+class TypedRows(NamedTuple):
     """Rows, and by its name the type of each column.
 
     A type is "boolean", "number", "time", "category", "text", or "list" for lists and objects.
@@ -138,7 +138,7 @@ def as_python(value: Any) -> Any:
     return None if pandas and (value is pandas.NA or value is pandas.NaT) else value
 
 
-def frame_records(frame: Any) -> Records:
+def frame_records(frame: Any) -> TypedRows:
     """An index with a name is a column too."""
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(level=named)
@@ -148,10 +148,10 @@ def frame_records(frame: Any) -> Records:
         values = column.dropna() if column.dtype.kind == "O" else column.dropna().iloc[:1]
         types[name] = "category" if column.dtype == "category" else _type_of(values)
     rows = frame.itertuples(index=False, name=None)
-    return Records(types, (dict(zip(names, map(as_python, row), strict=True)) for row in rows))
+    return TypedRows(types, (dict(zip(names, map(as_python, row), strict=True)) for row in rows))
 
 
-def listed_records(items: Iterable[Any]) -> Records:
+def listed_records(items: Iterable[Any]) -> TypedRows:
     """A record is a dict, spaCy's pair of a text and a dict, or a list of tokens."""
     records = []
     for number, item in enumerate(map(as_python, items)):
@@ -170,7 +170,7 @@ def listed_records(items: Iterable[Any]) -> Records:
     for record in records:
         for key, value in record.items():
             columns.setdefault(key, []).append(value)
-    return Records({key: _type_of(values) for key, values in columns.items()}, records)
+    return TypedRows({key: _type_of(values) for key, values in columns.items()}, records)
 
 
 def _type_of(values: Iterable[Any]) -> str:

@@ -39,7 +39,7 @@ class Source:
         format: None for lines of text; "text" if each line is surely one whole text; and else
             "xlsx", "parquet", "frame" or "records", whose lines are `ParsedLine`s.
         header: The names of the columns, if they are known without detection.
-        types: Those of the columns with known names, as `Records` has them.
+        types: Those of the columns with known names, as `TypedRows` has them.
         is_sheet: The lines are rows of plain values. With lists in them they are JSON Lines.
         interactive: Whoever writes the input may wait for an answer before writing more.
         is_live: That answer is to each row of a table, and not to each sequence.
@@ -265,7 +265,7 @@ def _in_memory(data: Any) -> Source:
     return source
 
 
-def _of_records(records: rows.Records, format: str, name: str, path: str | None = None) -> Source:
+def _of_records(records: rows.TypedRows, format: str, name: str, path: str | None = None) -> Source:
     source = Source(records.lines(), name, path)
     source.format, source.is_sheet = format, not records.is_nested
     source.header, source.types = list(records.types), records.types

@@ -20,7 +20,7 @@ from structseq.formats.io.columns import find_column
 from structseq.formats.io.quotes import QuotedRows
 from structseq.formats.io.rows import ParsedLine, cell_text
 from structseq.formats.io.source import DOCUMENT_MARK, Source, first_lines, most
-from structseq.formats.options import Column
+from structseq.schema import Column
 from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, TableLayout, split_on_blanks
 
 # What a spreadsheet shows, and saves, in place of the result of a formula that failed.

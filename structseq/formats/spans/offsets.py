@@ -72,7 +72,7 @@ def in_characters(entry: Entry, schema: SpanSchema) -> list[Pieces | None]:
     return converted
 
 
-def checked_spans(entry: Entry, schema: SpanSchema, findings: Findings) -> dict[GivenSpan, str]:
+def spans_of_entry(entry: Entry, schema: SpanSchema, findings: Findings) -> dict[GivenSpan, str]:
     """An entry's distinct spans, trimmed and in the order of the text, and the place of each."""
     spans: dict[GivenSpan, str] = {}
     for annotation, pieces in zip(

@@ -17,8 +17,8 @@ from structseq.data.findings import BadRecord, Findings, WarningKind
 from structseq.data.spelling import near_duplicates
 from structseq.formats.detect.offsets import detect_offsets, other_counting
 from structseq.formats.detect.spans import (
-    detect_keys,
     detect_layer,
+    detect_span_keys,
     has_spans_in_cells,
     recognise_format,
 )
@@ -31,8 +31,8 @@ from structseq.formats.spans.merging import Readings, majority, readings_by_text
 from structseq.formats.spans.offsets import (
     COUNTINGS,
     MISQUOTED,
-    checked_spans,
     counting_words,
+    spans_of_entry,
 )
 from structseq.formats.spans.pubtator import read_pubtator
 from structseq.formats.spans.unannotated import annotated, refuse_unlikely_gaps
@@ -238,7 +238,7 @@ def _read_records(
             key: record[key] if key == "text" else records.from_cell(record[key]) for key in keys
         }
         placed.append((place, own))
-    schema = detect_keys([record for _, record in placed], name, asked_keys(options), like)
+    schema = detect_span_keys([record for _, record in placed], name, asked_keys(options), like)
     who = None if options.annotator == _EACH_FILE else options.annotator
     if who is not None and not any(who in record for _, record in placed):
         raise FormatError(f"{name} has no key {who!r}, which --annotator names.")
@@ -288,7 +288,7 @@ def _checked(
                     f"this text's quotations fit --offsets={other}, and the file's others do not; "
                     "texts that count in different ways need files of their own"
                 )
-            entry.spans = checked_spans(entry, schema, findings)
+            entry.spans = spans_of_entry(entry, schema, findings)
             kept.append(entry)
         except BadRecord as fault:
             findings.fault(fault.place or entry.place, fault.problem)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from structseq._util.errors import FormatError, InputError
 from structseq.data.findings import BadRecord, Findings
-from structseq.formats.detect.spans import detect_keys, recognise_format
+from structseq.formats.detect.spans import detect_span_keys, recognise_format
 from structseq.formats.io.source import Source
 from structseq.formats.io.table import Table
 from structseq.formats.options import ReadOptions
@@ -121,7 +121,9 @@ def _open_json(
 ) -> Texts:
     placed = records.placed_records(source, findings)
     first = list(islice(placed, 1 if source.interactive else _FIRST_RECORDS))
-    schema = detect_keys([record for _, record in first], source.name, asked, like, labelled=False)
+    schema = detect_span_keys(
+        [record for _, record in first], source.name, asked, like, labelled=False
+    )
     parse = label_studio.parse_text if schema.tool == "label-studio" else records.parse_text
 
     def entries() -> Iterator[Entry]:

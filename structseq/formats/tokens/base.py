@@ -22,7 +22,7 @@ Item = TypeVar("Item")
 
 
 @dataclass(slots=True)
-class Record:
+class TokenRecord:
     """Some lines of a file and the sequence in them. Separators and comments have no tokens.
 
     A *passage* is a record of many sequences, with the blank lines between them.
@@ -114,7 +114,7 @@ class Reader(ABC):
         self.findings = findings
         self.passage_lines = 0
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[TokenRecord]:
         """The whole file, record by record. Faults go to the findings, which may raise them."""
         read_labels, respelling = LabelValues(self.schema).read, Respelling.of(self.schema)
         document, n_sequences, n_tokens, n_lost_lines = None, 0, 0, 0
@@ -143,19 +143,19 @@ class Reader(ABC):
         lost_most = n_lost_lines > max(n_tokens, _MANY_LINES)
         self.findings.check_skipped(self.source.name, n_sequences, lost_most)
 
-    def split(self) -> Iterator[Record]:
+    def split(self) -> Iterator[TokenRecord]:
         """Records that are yet to be parsed. A blank line is one of its own."""
         lines = enumerate(self.source, 1)
         if self.one_line_each:
-            return (Record(number, [line]) for number, line in lines)
+            return (TokenRecord(number, [line]) for number, line in lines)
         return blocks(self.source, lines, self.is_blank)
 
     @abstractmethod
-    def parse(self, record: Record) -> None:
+    def parse(self, record: TokenRecord) -> None:
         """Fill in the tokens and labels from the record's lines, or raise `BadRecord`."""
 
     @abstractmethod
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         """The record's lines with predicted labels in them."""
 
     def prepare_to_annotate(self, labels: Sequence[Any], confidences: bool) -> None:  # noqa: B027
@@ -169,7 +169,7 @@ class Reader(ABC):
         """The lines to write after the last."""
         return []
 
-    def metadata(self, record: Record) -> dict[str, Any]:
+    def metadata(self, record: TokenRecord) -> dict[str, Any]:
         """What else a record holds, such as its id, by name."""
         return {}
 
@@ -178,19 +178,19 @@ class Reader(ABC):
         """What was taken for the input, the label and so on, in words."""
         return {}
 
-    def place(self, record: Record, row: int = 0) -> str:
+    def place(self, record: TokenRecord, row: int = 0) -> str:
         return record.place or self.source.place(record.line_of(row))
 
     def is_blank(self, line: str) -> bool:
         return not line or line.isspace()
 
-    def blocks_or_passages(self, lines: Iterator[tuple[int, str]]) -> Iterator[Record]:
+    def blocks_or_passages(self, lines: Iterator[tuple[int, str]]) -> Iterator[TokenRecord]:
         """A `split` for a format whose `parse` and `annotate` pass over blank lines."""
         if self.passage_lines:
             return passages(self.source, lines, self.is_blank, self.passage_lines)
         return blocks(self.source, lines, self.is_blank)
 
-    def _find_starts(self, passage: Record) -> list[int]:
+    def _find_starts(self, passage: TokenRecord) -> list[int]:
         rows, lines = passage.rows, passage.lines
         if not rows:
             return []
@@ -204,15 +204,15 @@ class Reader(ABC):
 
 def blocks(
     source: Source, lines: Iterable[tuple[int, str]], is_blank: Callable[[str], bool]
-) -> Iterator[Record]:
+) -> Iterator[TokenRecord]:
     """A record for each run of lines with text, and for each blank line."""
     start, block = 0, list[str]()
     for number, line in lines:
         if not line[:1].isalnum() and is_blank(line):
             if block:
-                yield Record(start, block)
+                yield TokenRecord(start, block)
                 block = []
-            yield Record(number, [line])
+            yield TokenRecord(number, [line])
         elif not block:
             start, block = number, [line]
         elif len(block) < MAX_SEQUENCE_TOKENS:
@@ -220,19 +220,19 @@ def blocks(
         else:
             raise too_long(source, start)
     if block:
-        yield Record(start, block)
+        yield TokenRecord(start, block)
 
 
 def passages(
     source: Source, lines: Iterator[tuple[int, str]], is_blank: Callable[[str], bool], size: int
-) -> Iterator[Record]:
+) -> Iterator[TokenRecord]:
     """Records of `size` lines, or as many more as it takes to reach a blank one.
 
     They end sooner where the writer of a pipe may be waiting for an answer.
     """
     texts = map(itemgetter(1), lines)
     for number, first in lines:
-        passage = Record(number, [first], starts=[])
+        passage = TokenRecord(number, [first], starts=[])
         block = passage.lines
         if not source.interactive:
             block += islice(texts, min(size, MAX_SEQUENCE_TOKENS) - 1)
@@ -262,7 +262,7 @@ def split_words(text: str) -> list[str]:
     return text.split(maxsplit=MAX_SEQUENCE_TOKENS)
 
 
-def _document_opened(record: Record) -> str | None:
+def _document_opened(record: TokenRecord) -> str | None:
     """A name for the document that a mark before the record's tokens opens, if there is one."""
     for line in record.lines[: record.rows[0]] if record.rows else record.lines:
         if line and _NEW_DOCUMENT.match(line):

@@ -11,10 +11,11 @@ from structseq._util.text import printable
 from structseq.data.findings import BadRecord, Findings
 from structseq.formats.io.columns import JOINER
 from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import Reader, Record, Tagging, as_tokens
+from structseq.formats.tokens.base import Reader, Tagging, TokenRecord, as_tokens
 from structseq.formats.tokens.tables import join_columns
+from structseq.schema import Column
 from structseq.schema.dialect import MAX_COLUMNS, split_on_blanks
-from structseq.schema.tokens import Column, TokenSchema
+from structseq.schema.tokens import TokenSchema
 
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 UNSET = "_"
@@ -90,13 +91,13 @@ class Conllu(Reader):
         inputs = ", ".join(map(str, schema.columns or ()))
         return {"input": inputs, "label": str(schema.label)}
 
-    def split(self) -> Iterator[Record]:
+    def split(self) -> Iterator[TokenRecord]:
         lines = enumerate(self.source, 1)
         if self.schema.is_declared:  # `opening` writes that line
             next(line for _, line in lines if DECLARATION.match(line))
         return self.blocks_or_passages(lines)
 
-    def parse(self, record: Record) -> None:
+    def parse(self, record: TokenRecord) -> None:
         parts = chain(*self._inputs, self._output)
         positions = list({part.position for part in parts if part.position < self._width})
         cells_of = partial(self._cells, record.lines)
@@ -113,7 +114,7 @@ class Conllu(Reader):
             pairs = zip(columns[first.position], record.labels, strict=True)
             record.labels = [None if cell == UNSET else label for cell, label in pairs]
 
-    def metadata(self, record: Record) -> dict[str, Any]:
+    def metadata(self, record: TokenRecord) -> dict[str, Any]:
         comments = map(_METADATA.match, record.lines[: record.row_of(0)])
         return {match[1]: match[2] for match in comments if match}
 
@@ -128,7 +129,7 @@ class Conllu(Reader):
             return []
         return [f"# global.columns = {' '.join(self._names).upper()}"]
 
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         lines = record.lines.copy()
         for row in map(record.rows.__getitem__, record.irregular):
             lines[row] = "\t".join(self._split(lines[row]))

@@ -5,7 +5,7 @@ import re
 
 from structseq._util.text import printable
 from structseq.data.findings import BadRecord
-from structseq.formats.tokens.base import Reader, Record, Tagging
+from structseq.formats.tokens.base import Reader, Tagging, TokenRecord
 from structseq.schema.dialect import MAX_COLUMNS
 from structseq.schema.tokens import TokenSchema
 
@@ -25,7 +25,7 @@ class Crfsuite(Reader):
     def describe(schema: TokenSchema) -> dict[str, str]:
         return {"input": "attributes", "label": "column 0"}
 
-    def parse(self, record: Record) -> None:
+    def parse(self, record: TokenRecord) -> None:
         for row, line in enumerate(record.lines):
             if not line.strip():
                 continue
@@ -45,7 +45,7 @@ class Crfsuite(Reader):
                 token[name] = token.get(name, 0.0) + value
             record.add(row, token, _unescape(label) or None)
 
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         lines = record.lines.copy()
         for position, row in enumerate(record.rows):
             label = escape(printable(tagging.labels[position]).strip() or "_")

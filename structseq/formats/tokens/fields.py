@@ -5,14 +5,14 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from structseq._util.text import offsets_of
+from structseq.data.document import OUTSIDE
 from structseq.data.findings import BadRecord
 from structseq.formats.io.source import MAX_SEQUENCE_TOKENS
-from structseq.formats.tokens.base import Record, Tagging, split_words
-from structseq.formats.tokens.values import UNKNOWN
+from structseq.formats.tokens.base import Tagging, TokenRecord, split_words
+from structseq.formats.tokens.values import UNKNOWN_LABEL
 from structseq.schema.tokens import TokenSchema
 
 LEVELS = ("outer", "inner", "path")
-OUTSIDE = "O"
 
 _OPENING_MARKS = "([{\u201c\u2018\u00ab"
 
@@ -36,7 +36,7 @@ class FieldRun(NamedTuple):
         return "" if self.confidence is None else f' confidence="{self.confidence:.4f}"'
 
 
-def read_pieces(record: Record, pieces: Sequence[TextNode], schema: TokenSchema) -> None:
+def read_pieces(record: TokenRecord, pieces: Sequence[TextNode], schema: TokenSchema) -> None:
     """Give the record its text, and its words, which end at white space and at tags.
 
     A word outside any field is labelled as such. Stray punctuation there has no label, and nor has
@@ -56,7 +56,7 @@ def read_pieces(record: Record, pieces: Sequence[TextNode], schema: TokenSchema)
     record.text = " ".join(joiner.join(piece.text for piece in pieces).split())
 
 
-def runs(record: Record, tagging: Tagging) -> Iterator[FieldRun]:
+def runs(record: TokenRecord, tagging: Tagging) -> Iterator[FieldRun]:
     """The fields, each as the record's text has it."""
     text = " ".join(record.tokens) if record.text is None else record.text
     offsets, start = offsets_of(record.tokens, text), 0
@@ -112,4 +112,4 @@ def _label(tags: Sequence[str], level: int | str | None) -> str | None:
             f"<{tags[1]}> is nested in <{tags[0]}>; say which is the label with --label=outer, "
             "--label=inner or --label=path. If it is XML, put all its records in one root element"
         )
-    return None if label == UNKNOWN else label
+    return None if label == UNKNOWN_LABEL else label

@@ -2,7 +2,7 @@
 
 from structseq.data.findings import BadRecord
 from structseq.formats.io.source import DOCUMENT_MARK, MAX_SEQUENCE_TOKENS, too_long
-from structseq.formats.tokens.base import Reader, Record, Tagging, as_tokens, split_words
+from structseq.formats.tokens.base import Reader, Tagging, TokenRecord, as_tokens, split_words
 from structseq.formats.tokens.tables import as_field, join_columns, predicted_columns
 from structseq.schema.tokens import TokenSchema
 
@@ -20,7 +20,7 @@ class InlineTags(Reader):
         inputs = ", ".join(map(str, schema.columns or ()))
         return {"joiner": str(schema.joiner), "input": inputs, "label": str(schema.label)}
 
-    def parse(self, record: Record) -> None:
+    def parse(self, record: TokenRecord) -> None:
         joiner, width, line = self.schema.joiner, len(self.schema.names), record.lines[0]
         if line.startswith(DOCUMENT_MARK):
             self._document = f"line {record.line}"
@@ -40,7 +40,7 @@ class InlineTags(Reader):
         record.labels = [label or None for label in read(self.schema.label or 0)]
         record.document = self._document
 
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         joiner, replaced = str(self.schema.joiner), as_field(self.schema.label or 0)
         items = []
         for parts, label, *more in zip(record.content, *predicted_columns(tagging), strict=True):

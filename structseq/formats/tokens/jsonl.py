@@ -9,7 +9,7 @@ from structseq.formats.detect.headers import plain_name, role_of
 from structseq.formats.io.json_values import dump_json, json_values, load_json, value_under
 from structseq.formats.io.rows import cell_text
 from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import Reader, Record, Tagging, as_tokens
+from structseq.formats.tokens.base import Reader, Tagging, TokenRecord, as_tokens
 from structseq.schema.tokens import TokenSchema
 
 
@@ -32,11 +32,11 @@ class JsonLines(Reader):
     def prepare_to_annotate(self, labels: Any, confidences: bool) -> None:
         self._needs_labels = False
 
-    def load(self, record: Record) -> Any:
+    def load(self, record: TokenRecord) -> Any:
         """The record's object, or None if it has none."""
         return load_json(record.lines[0], finite=True) if record.lines[0].strip() else None
 
-    def parse(self, record: Record) -> None:
+    def parse(self, record: TokenRecord) -> None:
         record.content = entry = self.load(record)
         if entry is None:
             return
@@ -61,10 +61,10 @@ class JsonLines(Reader):
         for key in map(str, self.schema.document):
             record.document = cell_text(entry.get(key)) or None
 
-    def metadata(self, record: Record) -> dict[str, Any]:
+    def metadata(self, record: TokenRecord) -> dict[str, Any]:
         return {key: value for key, value in record.content.items() if key != self._label}
 
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         return [dump_json(record.content | {self._label: tagging.labels} | tagging.details())]
 
     def _labels(self, entry: dict[str, Any], length: int) -> list[Any]:
@@ -83,17 +83,17 @@ class JsonArray(JsonLines):
 
     _has_begun = False
 
-    def split(self) -> Iterator[Record]:
+    def split(self) -> Iterator[TokenRecord]:
         for number, (place, entry) in enumerate(json_values(self.source, self.findings), 1):
-            yield Record(number, [], content=entry, place=place)
+            yield TokenRecord(number, [], content=entry, place=place)
 
-    def load(self, record: Record) -> Any:
+    def load(self, record: TokenRecord) -> Any:
         return record.content
 
     def opening(self) -> list[str]:
         return ["["]
 
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         (line,) = super().annotate(record, tagging)
         comma, self._has_begun = "," if self._has_begun else " ", True
         return [comma + line]

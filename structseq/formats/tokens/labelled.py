@@ -11,15 +11,16 @@ from structseq._util.memory import seldom_collecting
 from structseq.data.examples import Examples
 from structseq.data.findings import BadRecord, Findings
 from structseq.data.tags import FIELD_FORMATS
-from structseq.formats.detect import doubts
+from structseq.formats.detect import label_checks
 from structseq.formats.detect.tokens import detect_tokens
 from structseq.formats.io.source import HEAD_ROWS, Source, open_source
-from structseq.formats.options import Column, ReadOptions
-from structseq.formats.tokens.base import Record
+from structseq.formats.options import ReadOptions
+from structseq.formats.tokens.base import TokenRecord
 from structseq.formats.tokens.registry import open_reader
 from structseq.formats.tokens.stats import SAMPLE_TOKENS, LabelStats
 from structseq.formats.tokens.tables import EMPTY_TOKEN
 from structseq.formats.tokens.writers import WRITERS, Writer, table_rows
+from structseq.schema import Column
 from structseq.schema.tokens import TABLES, TokenSchema
 
 Sequences = Iterable[Sequence[Any]]
@@ -53,11 +54,11 @@ class TokenFile:
 
     Args:
         like: The schema of a model, or of the file that was read first.
-        is_doubted: Refuse labels that seem to be words, and inputs that give them away.
+        checks_labels: Refuse labels that seem to be words, and inputs that give them away.
     """
 
     def __init__(
-        self, source: Source, options: ReadOptions, like: TokenSchema | None, is_doubted: bool
+        self, source: Source, options: ReadOptions, like: TokenSchema | None, checks_labels: bool
     ) -> None:
         self.name = source.name
         self.findings = Findings(options.skip_bad)
@@ -65,28 +66,28 @@ class TokenFile:
         self.stats = LabelStats()
         self._reader = open_reader(self.schema, source, self.findings)
         self._options = options
-        self._is_doubted = is_doubted
+        self._checks_labels = checks_labels
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[TokenRecord]:
         stats, has_columns = self.stats, self.schema.format in (*TABLES, "inline")
         for record in self._reader:
             if record.is_sequence:
                 was_judged = stats.n_tokens >= SAMPLE_TOKENS
                 stats.add(record, self._reader.place, has_columns)
                 if stats.n_tokens >= SAMPLE_TOKENS and not was_judged:
-                    self._refuse_doubts()
+                    self._check_labels()
                 yield record
-        self._refuse_doubts()
+        self._check_labels()
         if self.findings.counts[EMPTY_TOKEN] > max(stats.n_tokens / 4, 2):
             raise FormatError(
                 f"{self.findings.first_place(EMPTY_TOKEN)}: this row has no token, like many "
                 "others. Name the column of the tokens with --columns."
             )
-        doubts.refuse_empty_for_outside(self.schema, stats)
-        for warning in doubts.label_warnings(self.name, self.schema, stats):
+        label_checks.refuse_empty_for_outside(self.schema, stats)
+        for warning in label_checks.label_warnings(self.name, self.schema, stats):
             self.findings.warn(warning)
 
-    def examples(self, records: list[Record]) -> Examples:
+    def examples(self, records: list[TokenRecord]) -> Examples:
         """Some of its records, with whatever they have beside tokens and labels."""
         weights = groups = texts = places = None
         if any(record.weight is not None for record in records):
@@ -99,11 +100,11 @@ class TokenFile:
         X, y = [record.tokens for record in records], [record.labels for record in records]
         return Examples(X, y, weights, groups, places, texts)
 
-    def _refuse_doubts(self) -> None:
-        if self._is_doubted:
-            doubts.refuse_misreading(self.name, self.schema, self.stats, self._options)
+    def _check_labels(self) -> None:
+        if self._checks_labels:
+            label_checks.refuse_misreading(self.name, self.schema, self.stats, self._options)
             if self._options.columns is None:
-                doubts.refuse_leak(self.name, self.schema, self.stats)
+                label_checks.refuse_leak(self.name, self.schema, self.stats)
 
 
 def read_labelled(
@@ -159,7 +160,7 @@ def read_labelled(
         map=map,
     )
     with open_source(path, encoding) as source, seldom_collecting():
-        file = TokenFile(source, options, like=None, is_doubted=format is None)
+        file = TokenFile(source, options, like=None, checks_labels=format is None)
         data: Any = file.examples(list(file))
     findings = file.findings
     findings.report()

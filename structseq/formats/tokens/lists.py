@@ -10,7 +10,7 @@ from structseq.data.findings import BadRecord, Findings
 from structseq.formats.io.json_values import dump_json, load_json
 from structseq.formats.io.source import MAX_SEQUENCE_TOKENS, Source
 from structseq.formats.io.table import Table
-from structseq.formats.tokens.base import Record, Tagging, split_words
+from structseq.formats.tokens.base import Tagging, TokenRecord, split_words
 from structseq.formats.tokens.jsonl import JsonLines
 from structseq.formats.tokens.tables import unused_name
 from structseq.schema.tokens import TokenSchema
@@ -38,15 +38,15 @@ class ListCells(JsonLines):
         super().prepare_to_annotate(labels, confidences)
         self._added = ["predicted", "confidences"] if confidences else ["predicted"]
 
-    def split(self) -> Iterator[Record]:
+    def split(self) -> Iterator[TokenRecord]:
         table = self.table
         for number, line in table.lines():
             if number == table.header_line and table.header:
                 added = [unused_name(name, table.header) for name in self._added]
                 line = table.dialect.join([*table.header, *added])
-            yield Record(number, [line])
+            yield TokenRecord(number, [line])
 
-    def load(self, record: Record) -> dict[str, Any] | None:
+    def load(self, record: TokenRecord) -> dict[str, Any] | None:
         line = record.lines[0]
         if record.line <= self.table.header_line or self.is_blank(line):
             return None
@@ -62,7 +62,7 @@ class ListCells(JsonLines):
     def is_blank(self, line: str) -> bool:
         return self.table.is_blank(line)
 
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         added = [tagging.labels, tagging.details().get("confidences")][: len(self._added)]
         cells = [*(self.table.cells(record.lines[0]) or ()), *map(dump_json, added)]
         return [*tagging.rank_comment(), self.table.dialect.join(cells)]

@@ -6,10 +6,11 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from structseq._util.text import printable
+from structseq.data.document import OUTSIDE
 from structseq.data.findings import BadRecord
 from structseq.formats.io.markup import MAX_DEPTH
-from structseq.formats.tokens.base import Reader, Record, Tagging
-from structseq.formats.tokens.fields import OUTSIDE, TextNode, read_pieces, runs
+from structseq.formats.tokens.base import Reader, Tagging, TokenRecord
+from structseq.formats.tokens.fields import TextNode, read_pieces, runs
 from structseq.schema.tokens import TokenSchema
 
 MAX_TAGS = 500_000
@@ -40,7 +41,7 @@ class References(Reader):
     def describe(schema: TokenSchema) -> dict[str, str]:
         return {"input": "words", "label": "the tag around each word"}
 
-    def parse(self, record: Record) -> None:
+    def parse(self, record: TokenRecord) -> None:
         line = record.lines[0]
         if line.count("<") > MAX_TAGS:
             raise BadRecord(f"this line has more than the limit of {MAX_TAGS:,} tags")
@@ -59,11 +60,11 @@ class References(Reader):
             raise BadRecord(f"<{open_tags[0]}> is not closed")
         read_pieces(record, [TextNode(_unescape(text), tags) for text, tags in pieces], self.schema)
 
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         return [*tagging.rank_comment(), mark_up(record, tagging, self.schema.outside or OUTSIDE)]
 
 
-def mark_up(record: Record, tagging: Tagging, bare: str | None) -> str:
+def mark_up(record: TokenRecord, tagging: Tagging, bare: str | None) -> str:
     """The words in their tags. Those with the label `bare` get none."""
     parts = []
     for run in runs(record, tagging):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any
 
-from structseq.formats.tokens.base import Record
+from structseq.formats.tokens.base import TokenRecord
 
 SAMPLE_TOKENS = 20_000
 
@@ -35,7 +35,9 @@ class LabelStats:
         self.constants: dict[int, str] = {}
         self.pairs: dict[int, Counter[tuple[str | None, Any]]] = {}
 
-    def add(self, record: Record, place: Callable[[Record, int], str], has_columns: bool) -> None:
+    def add(
+        self, record: TokenRecord, place: Callable[[TokenRecord, int], str], has_columns: bool
+    ) -> None:
         """Count a sequence. With `has_columns`, tokens that are lists are all of one length."""
         tokens = record.tokens
         if tokens and not self.n_tokens:
@@ -62,7 +64,7 @@ class LabelStats:
             if len(pairs) > _MOST_VALUES:
                 self.pairs[position] = commonest_or_not(pairs)
 
-    def _count_labels(self, record: Record, place: Callable[[Record, int], str]) -> None:
+    def _count_labels(self, record: TokenRecord, place: Callable[[TokenRecord, int], str]) -> None:
         labels = record.labels
         try:
             distinct = set(labels)

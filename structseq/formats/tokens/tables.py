@@ -14,9 +14,10 @@ from structseq.formats.io.cells import as_name, is_blank
 from structseq.formats.io.columns import JOINER
 from structseq.formats.io.source import MAX_SEQUENCE_TOKENS, Source, too_long
 from structseq.formats.io.table import Table
-from structseq.formats.tokens.base import Reader, Record, Tagging, as_tokens
+from structseq.formats.tokens.base import Reader, Tagging, TokenRecord, as_tokens
+from structseq.schema import Column
 from structseq.schema.dialect import BLANKS, TAB, Dialect
-from structseq.schema.tokens import Column, TokenSchema
+from structseq.schema.tokens import TokenSchema
 
 EMPTY_TOKEN = WarningKind("Rows without a token", "Each is read as an empty token, with its label")
 is_position = re.compile(r"-?[0-9]{1,9}").fullmatch
@@ -61,15 +62,15 @@ class TableReader(Reader):
         facts["sequences"] = f"by {describe_field(header, ids)}" if ids else "between blank lines"
         return facts
 
-    def split(self) -> Iterator[Record]:
+    def split(self) -> Iterator[TokenRecord]:
         table = self.table
         lines = table.lines()
         if table.header:
             for number, line in lines:
                 if number == table.header_line:
-                    yield Record(number, [self._extend(line, table.header, self._new_columns)])
+                    yield TokenRecord(number, [self._extend(line, table.header, self._new_columns)])
                     break
-                yield Record(number, [line])
+                yield TokenRecord(number, [line])
         if not self.schema.sequence:
             yield from self.blocks_or_passages(lines)
         elif self.schema.is_interleaved:
@@ -80,7 +81,7 @@ class TableReader(Reader):
     def is_blank(self, line: str) -> bool:
         return self.table.is_blank(line)
 
-    def parse(self, record: Record) -> None:
+    def parse(self, record: TokenRecord) -> None:
         if record.line <= self.table.header_line:
             return
         record.rows, record.irregular, columns = self.table.block(record.lines, self._positions)
@@ -100,7 +101,7 @@ class TableReader(Reader):
             names = [columns[position][0] for position in self._document]
             record.document = None if all(map(is_blank, names)) else JOINER.join(names)
 
-    def metadata(self, record: Record) -> dict[str, Any]:
+    def metadata(self, record: TokenRecord) -> dict[str, Any]:
         """Each id, and a list for each column that is neither input nor label."""
         used = {*chain(*self._inputs), *self._label}
         others = [position for position in range(self.table.width) if position not in used]
@@ -114,7 +115,7 @@ class TableReader(Reader):
         self._new_columns = new_columns(self.table.names, confidences)
         self._writes_tabs = any(" " in str(label) for label in labels)
 
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         lines, dialect = record.lines.copy(), self.table.dialect
         added = predicted_columns(tagging)
         separator, irregular = dialect.separator, record.irregular
@@ -147,7 +148,7 @@ class TableReader(Reader):
             return Dialect(TAB, dialect.quoted).join(cells + added)
         return (" " if has_spaces_only else TAB).join([line, *added])
 
-    def _check_word(self, record: Record, position: int, word: str) -> None:
+    def _check_word(self, record: TokenRecord, position: int, word: str) -> None:
         row = record.rows[position]
         if not word:
             self.findings.add(EMPTY_TOKEN, self.source.place(record.line + row))
@@ -155,11 +156,11 @@ class TableReader(Reader):
         if "\n" in word.strip("\n") and not self.source.is_typed:
             raise BadRecord('a quoted token runs over several lines; a lone " is written """"', row)
 
-    def _runs(self, runs: Iterator[Run]) -> Iterator[Record]:
+    def _runs(self, runs: Iterator[Run]) -> Iterator[TokenRecord]:
         """A record for each run of rows with one id."""
         seen: set[Id] | None = set()
         for id, rows in runs:
-            record = Record(rows[0][0], list(map(itemgetter(1), rows)))
+            record = TokenRecord(rows[0][0], list(map(itemgetter(1), rows)))
             if seen is not None and id in seen:
                 self._note_repeat(record, id)
                 seen = None
@@ -167,7 +168,7 @@ class TableReader(Reader):
                 seen.add(id)
             yield record
 
-    def _note_repeat(self, record: Record, id: Id) -> None:
+    def _note_repeat(self, record: TokenRecord, id: Id) -> None:
         problem = f"the id {' '.join(id)[:40]!r} comes again after others"
         if len(record.lines) == 1 and not self.source.can_reread:
             raise self.source.error(
@@ -178,7 +179,7 @@ class TableReader(Reader):
             "it starts a new one."
         )
 
-    def _gathered(self, runs: Iterator[Run]) -> Iterator[Record]:
+    def _gathered(self, runs: Iterator[Run]) -> Iterator[TokenRecord]:
         """A record for each id; or one passage, in which the rows keep their order."""
         numbers, lines, by_id = list[int](), list[str](), dict[Id, list[int]]()
         for id, rows in runs:
@@ -191,10 +192,10 @@ class TableReader(Reader):
             cells = {row: each[0] for row, each in cells_of(self.table, lines, self.schema.order)}
             sequences = [in_order(rows, cells) for rows in sequences]
         if self.passage_lines and lines:
-            yield Record(numbers[0], lines, content=sequences)
+            yield TokenRecord(numbers[0], lines, content=sequences)
             return
         for each in sequences:
-            yield Record(
+            yield TokenRecord(
                 numbers[each[0]], [lines[n] for n in each], numbers=[numbers[n] for n in each]
             )
 
@@ -294,7 +295,7 @@ def cells_of(table: Table, lines: list[str], positions: Field) -> list[tuple[int
     return list(zip(rows, zip(*map(columns.__getitem__, positions), strict=True), strict=True))
 
 
-def _sort_by_sequence(passage: Record, columns: dict[int, list[str]]) -> None:
+def _sort_by_sequence(passage: TokenRecord, columns: dict[int, list[str]]) -> None:
     """Put each sequence's tokens together. The content of the passage is each one's lines."""
     tokens = {row: position for position, row in enumerate(passage.rows)}
     sequences = [[tokens[row] for row in rows if row in tokens] for rows in passage.content]

@@ -9,7 +9,7 @@ from structseq.data.tags import are_chunk_tags, parse_tags, rename_label
 from structseq.formats.io.cells import is_error
 from structseq.schema.tokens import TokenSchema
 
-UNKNOWN = "_"  # as the value of --empty-label, that an empty label really is not known
+UNKNOWN_LABEL = "_"  # as the value of --empty-label, that an empty label really is not known
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}(?:\.0+)?")
 _NUMBER = re.compile(r"[-+]?[0-9]{1,15}(?:[.,][0-9]{1,15})?")
@@ -82,7 +82,7 @@ class LabelValues(dict[Any, Any]):
         if isinstance(written, frozenset):  # labels to choose from
             return set(map(self.__getitem__, written)) - {None} or None
         label = self._named(written)
-        if label is None and written is None and self._schema.empty_label != UNKNOWN:
+        if label is None and written is None and self._schema.empty_label != UNKNOWN_LABEL:
             label = self._schema.empty_label
         if label is not None:
             renamed = rename_label(str(label), self._new_names)

@@ -13,10 +13,10 @@ import numpy as np
 from structseq.data.findings import BadRecord
 from structseq.formats.io.source import DOCUMENT_MARK
 from structseq.formats.tokens import references, xml_fields
-from structseq.formats.tokens.base import Record, Tagging
+from structseq.formats.tokens.base import Tagging, TokenRecord
 from structseq.formats.tokens.conllu import FIELDS, UNSET
 from structseq.formats.tokens.crfsuite import escape
-from structseq.formats.tokens.values import UNKNOWN
+from structseq.formats.tokens.values import UNKNOWN_LABEL
 from structseq.schema.dialect import TAB, Dialect
 
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -107,14 +107,14 @@ def _xml(tokens: Sequence[Any], labels: Sequence[Any], number: int) -> list[str]
     return [xml_fields.mark_up("sequence", {}, record, tagging, bare=None)] if tokens else []
 
 
-def _fields(tokens: Sequence[Any], labels: Sequence[Any]) -> tuple[Record, Tagging]:
+def _fields(tokens: Sequence[Any], labels: Sequence[Any]) -> tuple[TokenRecord, Tagging]:
     for token in tokens:
         if not isinstance(token, str) or token.split() != [token]:
             raise BadRecord(f"{token!r} is not a word without white space")
-    if UNKNOWN in labels:
-        raise BadRecord(f"the label {UNKNOWN!r} would be read back as no label")
-    names = [UNKNOWN if label is None else _label_text(label) for label in labels]
-    return Record(0, [], list(tokens)), Tagging(names)
+    if UNKNOWN_LABEL in labels:
+        raise BadRecord(f"the label {UNKNOWN_LABEL!r} would be read back as no label")
+    names = [UNKNOWN_LABEL if label is None else _label_text(label) for label in labels]
+    return TokenRecord(0, [], list(tokens)), Tagging(names)
 
 
 def _label_text(label: Any) -> str:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from html import escape
 
+from structseq.data.document import OUTSIDE
 from structseq.data.findings import Findings
 from structseq.formats.io.markup import Element, XmlFile
 from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import Reader, Record, Tagging
-from structseq.formats.tokens.fields import OUTSIDE, TextNode, read_pieces, runs
+from structseq.formats.tokens.base import Reader, Tagging, TokenRecord
+from structseq.formats.tokens.fields import TextNode, read_pieces, runs
 from structseq.schema.tokens import TokenSchema
 
 PROLOGUE = '<?xml version="1.0" encoding="UTF-8"?>'
@@ -30,13 +31,13 @@ class XmlFields(Reader):
     def describe(schema: TokenSchema) -> dict[str, str]:
         return {"input": "words", "label": "the element around each word"}
 
-    def split(self) -> Iterator[Record]:
-        return (Record(element.line, [], content=element) for element in self._file)
+    def split(self) -> Iterator[TokenRecord]:
+        return (TokenRecord(element.line, [], content=element) for element in self._file)
 
-    def parse(self, record: Record) -> None:
+    def parse(self, record: TokenRecord) -> None:
         read_pieces(record, list(_pieces(record.content, ())), self.schema)
 
-    def metadata(self, record: Record) -> dict[str, str]:
+    def metadata(self, record: TokenRecord) -> dict[str, str]:
         return dict(record.content.attributes)
 
     def opening(self) -> list[str]:
@@ -46,7 +47,7 @@ class XmlFields(Reader):
     def closing(self) -> list[str]:
         return [f"</{self._root().name}>"]
 
-    def annotate(self, record: Record, tagging: Tagging) -> list[str]:
+    def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         attributes = self.metadata(record)
         if tagging.rank is not None:
             attributes |= {"rank": str(tagging.rank), "probability": f"{tagging.probability:.6g}"}
@@ -58,7 +59,7 @@ class XmlFields(Reader):
 
 
 def mark_up(
-    name: str, attributes: dict[str, str], record: Record, tagging: Tagging, bare: str | None
+    name: str, attributes: dict[str, str], record: TokenRecord, tagging: Tagging, bare: str | None
 ) -> str:
     """One element with the fields in it. Words with the label `bare` are in none."""
     fields = []

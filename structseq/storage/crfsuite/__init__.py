@@ -1,6 +1,6 @@
 """CRFsuite's binary model files."""
 
 from structseq.storage.crfsuite.file import MAGIC, Header, SuiteFile, Weights
-from structseq.storage.crfsuite.record import as_record
+from structseq.storage.crfsuite.node import as_node
 
-__all__ = ["MAGIC", "Header", "SuiteFile", "Weights", "as_record"]
+__all__ = ["MAGIC", "Header", "SuiteFile", "Weights", "as_node"]

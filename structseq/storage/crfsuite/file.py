@@ -15,7 +15,7 @@ import numpy as np
 from structseq._util.errors import InputError
 from structseq.storage.crfsuite.chunk import WORD, Chunk, new_chunk, run_offsets, words
 from structseq.storage.crfsuite.names import read_names, write_names
-from structseq.storage.records import CRFSUITE_MAGIC as MAGIC
+from structseq.storage.nodes import CRFSUITE_MAGIC as MAGIC
 
 _KIND, _VERSION = b"FOMC", 100  # a first-order Markov chain, the only kind there is
 _HEADER = struct.Struct("<4sI4s9I")

@@ -1,4 +1,4 @@
-"""Reading format 1, whose fields were positions in lists, as the records of format 2."""
+"""Reading format 1, whose fields were positions in lists, as the nodes of format 2."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.storage.records import Fields, Record, is_flat
+from structseq.storage.nodes import Fields, Node, is_flat
 
 _EXTRACTIONS = {
     "WordFeatures": "WordAttributes",
@@ -35,7 +35,7 @@ def read_format_1(value: Any, read_array: Callable[[str, str, list[int]], np.nda
         case "array", [number, dtype, shape]:
             return read_array(f"arrays/{number}", dtype, shape)
         case "frozen", estimator:
-            return Record("Frozen", {"estimator": estimator})
+            return Node("Frozen", {"estimator": estimator})
         case "object", [name, parameters, state]:
             return _estimator(name, parameters, state)
         case "tuple", items:
@@ -47,7 +47,7 @@ def read_format_1(value: Any, read_array: Callable[[str, str, list[int]], np.nda
     raise InputError(f"unknown entry {kind!r}")
 
 
-def _estimator(name: str, parameters: Fields, state: Fields) -> Record:
+def _estimator(name: str, parameters: Fields, state: Fields) -> Node:
     if name in _EXTRACTIONS and "n_columns_" in state:
         state["version_"] = 1
     elif "chain" in state or "sampler" in state:
@@ -58,11 +58,11 @@ def _estimator(name: str, parameters: Fields, state: Fields) -> Record:
         state["tables_"] = [_named(_NGRAM_TABLE, table) for table in state["tables_"]]
     elif "dropout_" in state:
         state["dropout_"] = _named(_DROPOUT, state["dropout_"])
-    return Record(name, {"parameters": parameters, "state": state})
+    return Node(name, {"parameters": parameters, "state": state})
 
 
-def _fitted_tagger(parameters: Fields, state: Fields) -> Record:
-    """The record of all that predicts. Its parts are taken out of the state."""
+def _fitted_tagger(parameters: Fields, state: Fields) -> Node:
+    """The node of all that predicts. Its parts are taken out of the state."""
     if "base_" in state:
         base = state["base_"].fields["state"]["fitted"].fields
         encoder, chain = base["encoder"], base["model"]
@@ -73,7 +73,7 @@ def _fitted_tagger(parameters: Fields, state: Fields) -> Record:
         chain = _chain_model(state["classes_"], structure, terms, n_dense)
     if state["features_"] is not None:
         extraction = _extraction(state["features_"])
-        encoder = Record("ExtractingEncoder", {"extraction": extraction, "inner": encoder})
+        encoder = Node("ExtractingEncoder", {"extraction": extraction, "inner": encoder})
     fields = {
         "encoder": encoder,
         "model": chain,
@@ -83,41 +83,41 @@ def _fitted_tagger(parameters: Fields, state: Fields) -> Record:
     seed, experts = state.pop("sampler", (0, []))
     if experts:
         experts = tuple(_expert(len(state["classes_"]), *expert) for expert in experts)
-        fields["model"] = Record("ProductModel", {"base": chain, "experts": experts, "seed": seed})
-        fields["sweeps"] = Record("Sweeps", {name: parameters[name] for name in _SWEEPS})
-        return Record("FittedSampledTagger", fields)
+        fields["model"] = Node("ProductModel", {"base": chain, "experts": experts, "seed": seed})
+        fields["sweeps"] = Node("Sweeps", {name: parameters[name] for name in _SWEEPS})
+        return Node("FittedSampledTagger", fields)
     if "decoding" in parameters:
-        return Record("FittedHiddenTagger", fields | {"decoding": parameters["decoding"]})
-    return Record("FittedChainTagger", fields)
+        return Node("FittedHiddenTagger", fields | {"decoding": parameters["decoding"]})
+    return Node("FittedChainTagger", fields)
 
 
-def _groups(parameters: Fields) -> list[Record]:
+def _groups(parameters: Fields) -> list[Node]:
     if parameters["groups"] is None:
-        return [Record("LabelFeatures", {"parameters": {}, "state": {}})]
+        return [Node("LabelFeatures", {"parameters": {}, "state": {}})]
     return list(parameters["groups"])
 
 
-def _attribute_encoder(columns: int | tuple[np.ndarray, np.ndarray]) -> Record:
+def _attribute_encoder(columns: int | tuple[np.ndarray, np.ndarray]) -> Node:
     if isinstance(columns, int):
-        return Record("AttributeEncoder", {"width": columns})
-    return Record("AttributeEncoder", _named(("names", "name_ends"), columns))
+        return Node("AttributeEncoder", {"width": columns})
+    return Node("AttributeEncoder", _named(("names", "name_ends"), columns))
 
 
-def _extraction(extractor: Record) -> Record:
+def _extraction(extractor: Node) -> Node:
     parameters, state = extractor.fields["parameters"], extractor.fields["state"]
     fields = parameters | {"version": 1, "n_columns": state["n_columns_"]}
     if "vocabulary_" in state:
         fields["vocabulary"] = tuple(state["vocabulary_"])
-    return Record(_EXTRACTIONS[extractor.kind], fields)
+    return Node(_EXTRACTIONS[extractor.kind], fields)
 
 
-def _chain_model(classes: list[Any], structure: Fields, terms: list[Any], n_dense: int) -> Record:
+def _chain_model(classes: list[Any], structure: Fields, terms: list[Any], n_dense: int) -> Node:
     n_labels = structure["n_labels"]
     if structure["chains"]:
-        space = Record("HiddenStates", {"n_labels": n_labels, "chains": structure["chains"]})
+        space = Node("HiddenStates", {"n_labels": n_labels, "chains": structure["chains"]})
     else:
         kind = "FieldStates" if structure["fields"] else "LabelStates"
-        space = Record(kind, {"n_labels": n_labels, "forbidden": structure["forbidden"]})
+        space = Node(kind, {"n_labels": n_labels, "forbidden": structure["forbidden"]})
     normalisation = "global"
     if structure["local"]:
         normalisation = "local"
@@ -130,12 +130,12 @@ def _chain_model(classes: list[Any], structure: Fields, terms: list[Any], n_dens
         "normalisation": normalisation,
         "n_dense": n_dense,
     }
-    return Record("ChainModel", fields)
+    return Node("ChainModel", fields)
 
 
-def _expert(n_labels: int, terms: list[Any], *window: list[int]) -> Record:
+def _expert(n_labels: int, terms: list[Any], *window: list[int]) -> Node:
     if not window:
-        return Record("ChainExpert", {"n_labels": n_labels, "terms": _terms(_TERMS, terms)})
+        return Node("ChainExpert", {"n_labels": n_labels, "terms": _terms(_TERMS, terms)})
     offsets, observation_offsets = window
     names = "labels", *(f"observations[{offset}]" for offset in observation_offsets)
     fields = {
@@ -144,11 +144,11 @@ def _expert(n_labels: int, terms: list[Any], *window: list[int]) -> Record:
         "observation_offsets": tuple(observation_offsets),
         "terms": _terms(names, terms),
     }
-    return Record("FeatureExpert", fields)
+    return Node("FeatureExpert", fields)
 
 
 def _terms(names: tuple[str, ...], terms: list[Any]) -> Fields:
-    return _named(names, [Record("Term", _named(_TERM, term)) for term in terms])
+    return _named(names, [Node("Term", _named(_TERM, term)) for term in terms])
 
 
 def _named(names: tuple[str, ...], values: Any) -> Fields:

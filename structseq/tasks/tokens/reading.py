@@ -17,7 +17,7 @@ from structseq.data.tags import find_outside
 from structseq.formats.dataset import Dataset
 from structseq.formats.io.source import Source, open_source
 from structseq.formats.options import ReadOptions
-from structseq.formats.tokens.base import Record
+from structseq.formats.tokens.base import TokenRecord
 from structseq.formats.tokens.labelled import TokenFile
 from structseq.formats.tokens.registry import READERS, open_reader
 from structseq.formats.tokens.stats import LabelStats
@@ -38,10 +38,10 @@ class TokenDataset(Dataset):
 
 
 def read_tokens(source: Source, options: ReadOptions, like: TokenSchema | None) -> TokenDataset:
-    file = TokenFile(source, options, like, is_doubted=like is None)
+    file = TokenFile(source, options, like, checks_labels=like is None)
 
     def batches() -> Iterator[Examples]:
-        yield from map(file.examples, source.batches(file, Record.size))
+        yield from map(file.examples, source.batches(file, TokenRecord.size))
         if not file.stats.labels.keys() - {"_"}:
             raise FormatError(
                 f"{file.name}, read as {file.schema.format}, has no labelled tokens. Check the "

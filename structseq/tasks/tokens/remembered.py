@@ -8,12 +8,13 @@ from typing import Any
 
 from structseq._util.checks import suggest
 from structseq._util.errors import InputError
+from structseq.data.document import OUTSIDE
 from structseq.data.examples import Examples
 from structseq.data.tags import find_outside
 from structseq.encoding.extraction import ColumnExtraction
 from structseq.encoding.references import ReferenceAttributes
 from structseq.formats.detect.columns import are_codes
-from structseq.formats.tokens.fields import OUTSIDE, relabel, with_punctuation_labelled
+from structseq.formats.tokens.fields import relabel, with_punctuation_labelled
 from structseq.formats.tokens.values import typed_value
 from structseq.model.fitted import FittedTagger
 from structseq.schema import Schema

@@ -14,7 +14,7 @@ from structseq.data.examples import Examples
 from structseq.data.tags import are_chunks, find_outside, tags_of
 from structseq.formats.dataset import Dataset
 from structseq.metrics.calibration import N_BANDS, calibration, from_bands
-from structseq.metrics.chunks import Restater
+from structseq.metrics.chunks import SchemeConverter
 from structseq.metrics.offsets import judge
 from structseq.metrics.summary import Tally
 from structseq.metrics.tagging import pair_up
@@ -45,14 +45,14 @@ def score_tagger(model: FittedTagger, data: Dataset, options: Options) -> Evalua
     between_runs = None if has_chunks or has_fields else outside
     tally = Tally(between_runs)
     bands, in_file, kept = np.zeros((N_BANDS, 3)), set[Any](), list[Prediction]()
-    restate: Restater | None = None
+    restate: SchemeConverter | None = None
     for batch in chain([first], batches):
         truth = batch.y or ()
         predicted, answers = (
             fields.judge(batch) if fields else predict_and_judge(model, batch.X, truth)
         )
         if has_chunks and batch is first:
-            restate = Restater.if_needed(truth, predicted)
+            restate = SchemeConverter.if_needed(truth, predicted)
         predicted = restate(predicted) if restate else predicted
         tally.add(pair_up(truth, predicted))
         in_file.update(_single_labels(batch))

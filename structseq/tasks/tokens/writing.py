@@ -13,7 +13,7 @@ from structseq.data.tags import FIELD_FORMATS
 from structseq.formats.detect.tokens import detect_tokens
 from structseq.formats.detect.trained import GAPS
 from structseq.formats.io.source import Source
-from structseq.formats.tokens.base import Reader, Record, Tagging
+from structseq.formats.tokens.base import Reader, Tagging, TokenRecord
 from structseq.formats.tokens.fields import relabel
 from structseq.formats.tokens.registry import UNLABELLED, open_reader
 from structseq.model.confidence import field_confidences
@@ -68,7 +68,7 @@ def _open(model: Any, source: Source, options: Options) -> Reader:
 
 def _tagged(
     model: Any, reader: Reader, options: Options
-) -> Iterator[list[tuple[Record, list[Tagging]]]]:
+) -> Iterator[list[tuple[TokenRecord, list[Tagging]]]]:
     records, n_copies = iter(reader), options.nbest or 1
     if reader.schema.format in (*UNLABELLED, *FIELD_FORMATS):
         records = _cut_as_in_training(model, records)
@@ -82,7 +82,7 @@ def _tagged(
     reader.findings.report()
 
 
-def _cut_as_in_training(model: Any, records: Iterator[Record]) -> Iterator[Record]:
+def _cut_as_in_training(model: Any, records: Iterator[TokenRecord]) -> Iterator[TokenRecord]:
     from structseq.tasks.tokens.text import cutter_of
 
     cutter = cutter_of(model)
@@ -100,7 +100,7 @@ def _batch_size(model: Any) -> int:
     return min(_BATCH_TOKENS, _BATCH_CELLS // len(model.classes_) + 1)
 
 
-def _kept_labels(model: Any, reader: Reader, records: list[Record]) -> list[list[Any]]:
+def _kept_labels(model: Any, reader: Reader, records: list[TokenRecord]) -> list[list[Any]]:
     """The file's labels, with None in the gaps."""
     kept = [[None if label in GAPS else label for label in record.labels] for record in records]
     known = {*model.classes_, None}
@@ -116,7 +116,7 @@ def _kept_labels(model: Any, reader: Reader, records: list[Record]) -> list[list
 
 def _tag(
     model: Any,
-    records: list[Record],
+    records: list[TokenRecord],
     fixed: list[list[Any]] | None,
     options: Options,
     in_fields: bool,
@@ -147,9 +147,9 @@ def _tag(
     return taggings
 
 
-def _sequences(records: list[Record], values: list[list[Any]]) -> list[list[Any]]:
+def _sequences(records: list[TokenRecord], values: list[list[Any]]) -> list[list[Any]]:
     """A list of values for each sequence, from one for each record."""
-    return list(chain.from_iterable(map(Record.cut, records, values)))
+    return list(chain.from_iterable(map(TokenRecord.cut, records, values)))
 
 
 def _add_confidences(
@@ -165,7 +165,7 @@ def _add_confidences(
         start += len(tokens)
 
 
-def _annotate(reader: Reader, record: Record, taggings: list[Tagging]) -> list[str]:
+def _annotate(reader: Reader, record: TokenRecord, taggings: list[Tagging]) -> list[str]:
     lines: list[str] = []
     for tagging in taggings:
         if lines and not reader.one_line_each:

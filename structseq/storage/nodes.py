@@ -1,4 +1,4 @@
-"""What a model file holds: records, each the name of a class and the values of its fields."""
+"""What a model file holds: nodes, each the name of a class and the values of its fields."""
 
 import dataclasses
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from structseq._util.errors import InputError
 
 Fields = dict[str, Any]
 
-CRFSUITE_MAGIC = b"lCRF"  # how a file of CRFsuite's begins, which is read as records too
+CRFSUITE_MAGIC = b"lCRF"  # how a file of CRFsuite's begins, which is read as nodes too
 
 
 class NewerFormatError(InputError):
@@ -16,7 +16,7 @@ class NewerFormatError(InputError):
 
 
 @dataclasses.dataclass(eq=False)
-class Record:
+class Node:
     """An object as it was read, before any class is looked up."""
 
     kind: str
@@ -48,12 +48,12 @@ class Stored:
         return self._from_fields, (self._to_fields(),)
 
 
-def build(record: Record, find_class: Callable[[str], type[Stored]]) -> Any:
-    """The object that a record describes. A record that occurs twice gives one object."""
-    built: dict[Record, Any] = {}
+def build(node: Node, find_class: Callable[[str], type[Stored]]) -> Any:
+    """The object that a node describes. A node that occurs twice gives one object."""
+    built: dict[Node, Any] = {}
 
     def convert(value: Any) -> Any:
-        if isinstance(value, Record):
+        if isinstance(value, Node):
             if value not in built:
                 built[value] = find_class(value.kind)._from_fields(convert(value.fields))
             return built[value]
@@ -63,7 +63,7 @@ def build(record: Record, find_class: Callable[[str], type[Stored]]) -> Any:
             return type(value)(map(convert, value))
         return value
 
-    return convert(record)
+    return convert(node)
 
 
 def is_flat(values: list[Any] | tuple[Any, ...]) -> bool:

@@ -21,7 +21,7 @@ from structseq.formats.io.source import most
 from structseq.formats.options import ReadOptions
 from structseq.formats.tokens.registry import READERS
 from structseq.formats.tokens.stats import LabelStats, commonest_or_not
-from structseq.formats.tokens.values import UNKNOWN
+from structseq.formats.tokens.values import UNKNOWN_LABEL
 from structseq.schema.tokens import TABLES, TokenSchema
 
 _LONG_SEQUENCE = 1_000
@@ -97,7 +97,7 @@ def refuse_empty_for_outside(schema: TokenSchema, stats: LabelStats) -> None:
             f"{stats.places[None]}: this token has no label, and none has the label {outside}, so "
             f"a model would put every token in a span. If an empty label means {outside}, give "
             f"--empty-label={outside}. If it means that the label is not known, give "
-            f"--empty-label={UNKNOWN}."
+            f"--empty-label={UNKNOWN_LABEL}."
         )
 
 

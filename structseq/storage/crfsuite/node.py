@@ -1,16 +1,16 @@
-"""A CRFsuite file as the record that `SuiteCRF.save` would have written."""
+"""A CRFsuite file as the node that `SuiteCRF.save` would have written."""
 
 import numpy as np
 
 from structseq._util.errors import InputError
 from structseq.storage.crfsuite.file import SuiteFile
-from structseq.storage.records import Record
+from structseq.storage.nodes import Node
 
 _MAX_LABELS = 46_340  # their pairs are numbered in 31 bits
 _N_TOKEN_CONSTANTS = 3  # the rows of the bias, the start and the end, which CRFsuite lacks
 
 
-def as_record(file: SuiteFile) -> Record:
+def as_node(file: SuiteFile) -> Node:
     k, states, transitions = len(file.labels), file.states, file.transitions
     if not 0 < k <= _MAX_LABELS:
         raise InputError(f"it has {k:,} labels, and must have 1 to {_MAX_LABELS:,}")
@@ -31,8 +31,8 @@ def as_record(file: SuiteFile) -> Record:
     }
     model = {
         "classes": tuple(file.labels),
-        "space": Record("LabelStates", {"n_labels": k}),
-        "terms": {"tokens": Record("Term", tokens), "edges": Record("Term", edges)},
+        "space": Node("LabelStates", {"n_labels": k}),
+        "terms": {"tokens": Node("Term", tokens), "edges": Node("Term", edges)},
     }
     names = list(map(str.encode, file.attributes))
     vectorizer = {
@@ -40,12 +40,12 @@ def as_record(file: SuiteFile) -> Record:
         "name_ends": np.cumsum(list(map(len, names)), dtype=np.int64),
     }
     fitted = {
-        "vectorizer": Record("AttributeVectorizer", vectorizer),
-        "model": Record("ChainModel", model),
+        "vectorizer": Node("AttributeVectorizer", vectorizer),
+        "model": Node("ChainModel", model),
     }
     state = {
         "classes_": list(file.labels),
         "features_": None,
-        "fitted": Record("FittedChainTagger", fitted),
+        "fitted": Node("FittedChainTagger", fitted),
     }
-    return Record("SuiteCRF", {"parameters": {}, "state": state})
+    return Node("SuiteCRF", {"parameters": {}, "state": state})
