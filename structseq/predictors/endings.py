@@ -21,6 +21,7 @@ _AGE_SHARES = 0.5, 0.75, 0.9, 0.96, 0.985
 _ITERATIONS = 50
 _PRIOR = 1.0  # events' worth of the next wider context
 _LEAST_EVIDENCE = 2.0  # in nats, that a log is an export, and not a choice of ended cases
+_FEW_CASES = 50  # say too little to show that most of a log is running
 _SURE = 0.99
 _MATURE_SHARE = 0.9
 
@@ -73,7 +74,9 @@ class Endings(Stored):
         if (stated == 1).any():
             return export
         gain = export._log_likelihood(contexts, silences) - ended._log_likelihood(contexts, None)
-        return export if gain > _LEAST_EVIDENCE else ended
+        if gain > _LEAST_EVIDENCE or export._is_mostly_running(contexts, silences):
+            return export
+        return ended
 
     def running(self, corpus: Corpus, stated: np.ndarray, is_whole_log: bool) -> np.ndarray:
         """The chance that each case is running.
@@ -84,14 +87,30 @@ class Endings(Stored):
         is_open = np.isnan(stated) & ~np.isnan(corpus.waits[corpus.ends])
         ends = corpus.ends[is_open]
         contexts, silences = self._contexts(corpus, ends), corpus.waits[ends]
-        waiting = self._waiting(contexts, silences)
-        own = waiting / (waiting + self.chances[contexts, -1])
-        if is_whole_log and len(ends):
-            gain = self._log_likelihood(contexts, silences) - self._log_likelihood(contexts, None)
-            own = own if gain > _LEAST_EVIDENCE else own > _SURE
+        own = self._running(contexts, silences)
+        if is_whole_log and len(ends) and not self._is_export(contexts, silences):
+            own = own > _SURE
         chances = np.nan_to_num(stated)
         chances[is_open] = own
         return chances
+
+    def _running(self, contexts: np.ndarray, silences: np.ndarray) -> np.ndarray:
+        waiting = self._waiting(contexts, silences)
+        return waiting / (waiting + self.chances[contexts, -1])
+
+    def _is_export(self, contexts: np.ndarray, silences: np.ndarray) -> bool:
+        """Whether cases stop where they would if some were running, and not as ended ones do."""
+        gain = self._log_likelihood(contexts, silences) - self._log_likelihood(contexts, None)
+        return gain > _LEAST_EVIDENCE
+
+    def _is_mostly_running(self, contexts: np.ndarray, silences: np.ndarray) -> bool:
+        """As in a log from which the cases that ended long ago were removed.
+
+        Its ended cases are then the latest, unlike an export's, so the likelihood is against one.
+        """
+        n_running = self._running(contexts, silences).sum()
+        is_most = n_running > max(len(contexts) / 2, _FEW_CASES)
+        return is_most and self._is_export(contexts, silences)
 
     def _contexts(self, corpus: Corpus, positions: np.ndarray) -> np.ndarray:
         rows = len(self.pairs) + corpus.previous[positions].astype(np.int64)

@@ -66,6 +66,21 @@ def test_a_log_of_ended_cases_loses_nothing():
     assert NGramPredictor().fit(cases).n_running_ == 0
 
 
+def test_running_cases_are_found_where_old_ended_ones_were_removed():
+    rng, cases = np.random.default_rng(0), []
+    for number in range(3000):
+        is_quick = rng.random() < 0.5
+        waits = rng.exponential(0.1 if is_quick else 30, rng.integers(2, 6))
+        times = [START + timedelta(each) for each in np.cumsum([rng.uniform(0, 100), *waits])]
+        symbols = ["open"] + ["call"] * (len(waits) - 1) + ["close"]
+        if times[-1] > START + timedelta(85):
+            cases.append(Case(symbols, [{"when": time} for time in times], str(number), times[0]))
+    export, _ = split_by_time(cases, START + timedelta(100))
+    n_running = sum(case[-1] != "close" for case in export)
+    assert n_running > 0.7 * len(export)
+    assert NGramPredictor().fit(export).n_running_ == pytest.approx(n_running, rel=0.25)
+
+
 def test_remaining_times_allow_for_running_cases(export, model):
     later = [replace(case, ended=True) for case in loans(500, 3)]
     scores = model.evaluate(later, completions=False)
