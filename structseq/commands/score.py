@@ -10,8 +10,8 @@ from structseq.commands.output import check_standard_output
 from structseq.tasks import pipeline
 from structseq.tasks.base import json_lines
 from structseq.tasks.destinations import check_destination
+from structseq.tasks.events.process_page import PAGE
 from structseq.tasks.prediction import PredictionTask
-from structseq.tasks.process_page import PAGE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,7 +14,7 @@ from structseq._util.parallel import thread_count
 from structseq._util.text import notify
 from structseq.experiment.execution.cluster import DaskWorkers
 from structseq.experiment.execution.folder import check_folder, claim_folder, usual_folder
-from structseq.experiment.execution.ledger import Ledger
+from structseq.experiment.execution.schedule import Schedule
 from structseq.experiment.execution.store import KEEPABLE, Store, write_file
 from structseq.experiment.execution.workers import Processes, Serial, Workers
 from structseq.experiment.reporting.results import Results, collect
@@ -71,13 +71,13 @@ def run_experiment(
         claim_folder(store.folder, identity_of(file, store.folder))
         if fresh:
             store.drop_checkpoints()
-        ledger = Ledger(plan.runs, store, fresh)
-        notify(ledger.status())
-        if ledger.ready:
+        schedule = Schedule(plan.runs, store, fresh)
+        notify(schedule.status())
+        if schedule.ready:
             with closing(_workers(store, jobs or plan.experiment.jobs, scheduler)) as workers:
-                ledger.run(workers)
+                schedule.run(workers)
             plan.rows.have_run()
-        results = collect(plan, ledger.records)
+        results = collect(plan, schedule.records)
         _write(results, store.folder, report)
     return results
 

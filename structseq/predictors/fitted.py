@@ -107,14 +107,16 @@ class FittedPredictor(Predicting, Forecasting, Stored):
         timed = corpus if corpus.times is not None else with_times(corpus, cases, self.clock)
         return self.endings.running(timed, stated, is_whole_log)
 
-    def judge(self, sequences: Sequences, name: str, is_whole_log: bool = False) -> Corpus:
+    def encode_with_times(
+        self, sequences: Sequences, name: str, is_whole_log: bool = False
+    ) -> Corpus:
         """The corpus with its times, in which a case is running if that is likelier than not."""
         cases = as_cases(sequences, name, like=self.log_hint)
         corpus = with_times(self.encode(cases, name), cases, self.clock if cases else None)
         return corpus.with_running(self.chances_of_running(cases, corpus, is_whole_log) > 0.5)
 
-    def judge_some(self, sequences: Sequences) -> Corpus:
-        corpus = self.judge(sequences, "sequences", is_whole_log=True)
+    def encode_for_scoring(self, sequences: Sequences) -> Corpus:
+        corpus = self.encode_with_times(sequences, "sequences", is_whole_log=True)
         if not corpus.taught.any():
             raise InputError("there are no sequences to score")
         return corpus
@@ -176,13 +178,15 @@ class FittedPredictor(Predicting, Forecasting, Stored):
         return found
 
     def review(self, sequences: Sequences) -> list[Review]:
-        return review_corpus(self.judge(sequences, "sequences"), self.model.next, self.symbols_)
+        return review_corpus(
+            self.encode_with_times(sequences, "sequences"), self.model.next, self.symbols_
+        )
 
     def scores_and_reviews(
         self, sequences: Sequences, completions: bool
     ) -> tuple[dict[str, float], list[Review]]:
         cases = as_cases(sequences, "sequences", like=self.log_hint)
-        corpus = self.judge_some(cases)
+        corpus = self.encode_for_scoring(cases)
         reviews = review_corpus(corpus, self.model.next, self.symbols_)
         scores = scores_of_reviews(reviews)
         ended = corpus.take(np.flatnonzero(corpus.taught[corpus.ends]))

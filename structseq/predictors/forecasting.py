@@ -81,7 +81,9 @@ class Forecasting(ABC):
         """
         fitted = self._fitted_model()
         _durations(fitted, "next")
-        corpus = fitted.judge(as_cases(cases, "cases", attributes, fitted.log_hint), "cases")
+        corpus = fitted.encode_with_times(
+            as_cases(cases, "cases", attributes, fitted.log_hint), "cases"
+        )
         return corpus.split(wait_surprisals(fitted, corpus)) if len(corpus) else []
 
     def importances(
@@ -97,7 +99,7 @@ class Forecasting(ABC):
         fitted = self._fitted_model()
         check_choice("target", target, _TARGETS)
         cases = as_cases(cases, "cases", attributes, fitted.log_hint)
-        corpus = fitted.judge_some(cases)
+        corpus = fitted.encode_for_scoring(cases)
 
         def loss(corpus: Corpus) -> float:
             if target == "next":

@@ -101,7 +101,7 @@ class Predicting(ABC):
         That of the end is 0 for a case that is running.
         """
         fitted = self._fitted_model()
-        corpus = fitted.judge(sequences, "sequences")
+        corpus = fitted.encode_with_times(sequences, "sequences")
         if not len(corpus):
             return []
         return corpus.split(np.where(corpus.taught, -fitted.model.log_probabilities(corpus), 0.0))
@@ -117,7 +117,7 @@ class Predicting(ABC):
     ) -> float:
         """The mean log-probability of a symbol, ends included. `exp(-score)` is the perplexity."""
         fitted = self._fitted_model()
-        corpus = fitted.judge_some(sequences)
+        corpus = fitted.encode_for_scoring(sequences)
         weights = corpus.taught * (
             1.0 if sample_weight is None else np.repeat(sample_weight, corpus.lengths)
         )

@@ -37,7 +37,7 @@ def predictions(
     """What comes next. A case that says whether it has ended makes END certain or impossible."""
     if not cases:
         return []
-    corpus = model.judge(cases, "prefixes")
+    corpus = model.encode_with_times(cases, "prefixes")
     has_ended, is_running = (
         np.array([case.ended is each for case in cases]) for each in (True, False)
     )
@@ -72,7 +72,7 @@ def reviews(model: "FittedPredictor", cases: list[Case], alarms: Alarms | None) 
     """How surprising each event of each case was. With `alarms`, the odd cases are flagged."""
     if not cases:
         return []
-    corpus = model.judge(cases, "sequences")
+    corpus = model.encode_with_times(cases, "sequences")
     found, waits = review_corpus(corpus, model.model.next, model.symbols_), _waits(model, corpus)
     statuses = _statuses(model, cases, corpus, [each.surprisals[-1] for each in found], waits)
     return [_review(*own, alarms) for own in zip(cases, found, waits, statuses, strict=True)]

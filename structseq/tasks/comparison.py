@@ -16,8 +16,8 @@ from structseq.schema import TaskName
 from structseq.tasks.base import Evaluation, Prediction, Record
 from structseq.tasks.inputs import Data, open_data, trained_model
 from structseq.tasks.options import Options
+from structseq.tasks.ratios import ratios_of
 from structseq.tasks.registry import task_for_model
-from structseq.tasks.scoring import ratios_of
 
 _MAIN_METRICS = "span_f1", "accuracy"  # the first that the task has
 

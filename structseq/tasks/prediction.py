@@ -40,7 +40,7 @@ class PredictionTask(Task):
     ) -> Iterator[list[Record]]:
         """How surprising each event is. A sequence with one above a threshold is flagged."""
         from structseq.predictors.records import reviews
-        from structseq.tasks.process_page import ProcessPage
+        from structseq.tasks.events.process_page import ProcessPage
 
         page = None if options.report is None else ProcessPage(source.name)
         for cases in self.cases(model, source, options):

@@ -4,7 +4,7 @@ from structseq._util.errors import InputError
 from structseq.formats.io.source import Source
 from structseq.schema import Schema, TaskName
 from structseq.tasks.base import Model, Task
-from structseq.tasks.events import EventTask
+from structseq.tasks.events.task import EventTask
 from structseq.tasks.options import Options
 from structseq.tasks.spans.task import SpanTask
 from structseq.tasks.symbols import SymbolTask

@@ -18,7 +18,7 @@ import pytest
 
 from structseq import END, BoostedPredictor, NGramPredictor, formats, load
 from structseq.commands.main import main
-from structseq.tasks.process_map import START, ProcessMap
+from structseq.tasks.events.process_map import START, ProcessMap
 
 COLUMNS = "--sequence ticket --symbol step --time when --columns size"
 

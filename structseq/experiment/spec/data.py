@@ -21,9 +21,13 @@ from structseq.experiment.spec.schema import (
 )
 from structseq.experiment.spec.yaml_file import YamlFile
 from structseq.experiment.trials.columns import COLUMNS
-from structseq.experiment.trials.mistake import Mistake
-from structseq.experiment.trials.objects import Settings, check_arguments, parameters_of
-from structseq.experiment.trials.parts import Contents, Packed, Part, holding
+from structseq.experiment.trials.objects import (
+    SettingError,
+    Settings,
+    check_arguments,
+    parameters_of,
+)
+from structseq.experiment.trials.parts import PackedData, Part, TrialData, with_examples
 from structseq.formats.dataset import Dataset
 from structseq.metrics.ranking import as_target
 from structseq.schema import TaskName
@@ -118,28 +122,28 @@ class DataSet:
             X_train, X_test = list(map(Case, X_train)), list(map(Case, X_test))
             y_test = y_test and list(map(as_target, y_test))
         training = Dataset(name, named.schema, [Examples(X_train, y_train)])
-        test = holding(training, Examples(X_test, y_test))
-        return self._whole(Contents(named.task, Options(), training, test, named.repeats == "new"))
+        test = with_examples(training, Examples(X_test, y_test))
+        return self._whole(TrialData(named.task, Options(), training, test, named.repeats == "new"))
 
-    def _read(self, files: Files, wanted: TaskName | None) -> Contents:
+    def _read(self, files: Files, wanted: TaskName | None) -> TrialData:
         options = options_of(files)
         with open_data(self._path("train", files.train), options) as source:
             task = choose_task(source, options, wanted or ("symbols" if files.prefixes else None))
             training = task.read_training(source, [], options)
         self.skipped += training.findings.skipped
-        contents = Contents(task.name, options, training, None)
+        contents = TrialData(task.name, options, training, None)
         if files.prefixes and task.name not in ("symbols", "events"):
-            raise Mistake("these are for predictors. Taggers take a test file.", "prefixes")
+            raise SettingError("these are for predictors. Taggers take a test file.", "prefixes")
         if files.test:
             return contents._replace(test=self._read_test(contents, "test", files.test))
         if files.prefixes and files.targets:
             test = self._read_test(contents, "prefixes", files.prefixes)
             prefixes = test.collect()
             targets = targets_for(len(prefixes), self._path("targets", files.targets), options)
-            return contents._replace(test=holding(test, replace(prefixes, y=targets)))
+            return contents._replace(test=with_examples(test, replace(prefixes, y=targets)))
         return contents
 
-    def _read_test(self, contents: Contents, key: str, name: str) -> Dataset:
+    def _read_test(self, contents: TrialData, key: str, name: str) -> Dataset:
         """As `evaluate` would read it for a model of the training data."""
         like, examples = contents.training.schema, contents.training.collect()
         if examples.y is None:
@@ -148,12 +152,12 @@ class DataSet:
         with open_data(self._path(key, name), options) as source:
             test = TASKS[contents.task].read(source, options, like)
             if not len(test.collect()):
-                raise Mistake(f"{source.name} has no sequences.", key)
+                raise SettingError(f"{source.name} has no sequences.", key)
         test.findings.report()
         self.skipped += test.findings.skipped
         return test
 
-    def _split(self, contents: Contents, n_repeats: int, seed: int) -> Iterator[Part]:
+    def _split(self, contents: TrialData, n_repeats: int, seed: int) -> Iterator[Part]:
         files, whole = self.origin.files, self._whole(contents)
         assert files is not None
         examples = contents.training.collect()
@@ -175,10 +179,12 @@ class DataSet:
         path = self.origin.folder.absolute() if name == "-" else self.origin.folder
         path /= Path(name).expanduser()
         if not path.exists():
-            raise Mistake(f"there is no file {path}. Paths start from this file's folder.", key)
+            raise SettingError(
+                f"there is no file {path}. Paths start from this file's folder.", key
+            )
         return path
 
-    def _whole(self, contents: Contents) -> Part:
+    def _whole(self, contents: TrialData) -> Part:
         tested = (contents.test or contents.training).collect()
         self.metrics |= dict.fromkeys(COLUMNS[contents.task].applying_to(tested, contents.outside))
-        return Part(Packed.of(contents))
+        return Part(PackedData.of(contents))

@@ -14,11 +14,11 @@ from structseq.estimator import Estimator
 from structseq.experiment.spec.data import DataSet
 from structseq.experiment.spec.schema import Experiment, RowSection
 from structseq.experiment.spec.yaml_file import YamlFile
-from structseq.experiment.trials.mistake import Mistake
 from structseq.experiment.trials.models import TOKEN_ALONE, make_model
 from structseq.experiment.trials.objects import (
     DEFAULT,
     Given,
+    SettingError,
     Settings,
     Types,
     mappings_in,
@@ -142,13 +142,13 @@ class PlannedRows:
         settings = {"type": self._types.spelling(row.type), **row.arguments}
         task = None if settings["type"] == DEFAULT else self._check_type(settings)
         for key in row.search.keys() & row.arguments.keys():
-            raise Mistake("it has a value and is also searched. Remove one.", key)
+            raise SettingError("it has a value and is also searched. Remove one.", key)
         if "features" in self._experiment.model_fields_set and self._takes_features(settings):
             settings.setdefault("features", self._features)
         search = self._candidates(settings, row.search, "search")
         sweep = self._candidates(search[0].settings if search else settings, row.sweep, "sweep")
         if row.sweep and row.search.keys() - row.sweep.keys():
-            raise Mistake("a row that sweeps can search only the same argument.", "sweep")
+            raise SettingError("a row that sweeps can search only the same argument.", "sweep")
         settings = search[0].settings if search else self._resolve(settings)
         return ModelRow(row, task, settings, search, sweep)
 
@@ -160,10 +160,10 @@ class PlannedRows:
         if not answers or not hasattr(kind, "fit"):
             own = name in self._types.own
             advice = "It needs fit, and predict or rank." if own else suggest(name, MODELS)
-            raise Mistake(f"{name} is not a model. {advice}", "type")
+            raise SettingError(f"{name} is not a model. {advice}", "type")
         for key in settings.keys() - {"type", *parameters}:
             advice = suggest(key, [*parameters, *RowSection.model_fields])
-            raise Mistake(f"{name} has no such option. {advice}", key)
+            raise SettingError(f"{name} has no such option. {advice}", key)
         if issubclass(kind, Estimator):
             return kind.task
         return "symbols" if "rank" in answers else None
@@ -188,16 +188,16 @@ class PlannedRows:
                 self._check_extractor(item, *location)
             return
         if not isinstance(value, dict) or "type" not in value:
-            raise Mistake("name an extractor, as in {type: WordFeatures}.", *location)
+            raise SettingError("name an extractor, as in {type: WordFeatures}.", *location)
         if not hasattr(self._class_of(self._types.spelling(value["type"])), "transform"):
-            raise Mistake(f"{value['type']} is not an extractor of features.", *location)
+            raise SettingError(f"{value['type']} is not an extractor of features.", *location)
 
     def _candidates(self, settings: Settings, grid: dict[str, list], key: str) -> list[Candidate]:
         n_combinations = math.prod(map(len, grid.values()))
         self._n_candidates += n_combinations * bool(grid)
         self._settings_bytes += n_combinations * (len(json.dumps(settings)) + _longest(grid))
         if self._n_candidates > MAX_CANDIDATES or self._settings_bytes > MAX_SETTINGS_BYTES:
-            raise Mistake(
+            raise SettingError(
                 f"the file has more than {MAX_CANDIDATES:,} combinations to try, or "
                 f"{MAX_SETTINGS_BYTES // 2**20} MiB of settings. Try fewer values.",
                 key,
@@ -211,7 +211,7 @@ class PlannedRows:
                 inner = getattr(error, "location", ())
                 if inner and str(inner[0]) not in {name.split(".")[0] for name in grid}:
                     raise
-                raise Mistake(f"with {values}: {error}", key) from None
+                raise SettingError(f"with {values}: {error}", key) from None
         return candidates
 
 

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import yaml
 
 from structseq._util.errors import InputError
-from structseq.experiment.trials.mistake import Mistake
+from structseq.experiment.trials.objects import SettingError
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 32
@@ -98,8 +98,8 @@ class YamlFile:
         """Blame this place in the file for a bad value or a missing file in the block."""
         try:
             yield
-        except Mistake as mistake:
-            raise self.error((*location, *mistake.location), str(mistake)) from None
+        except SettingError as error:
+            raise self.error((*location, *error.location), str(error)) from None
         except (ValueError, TypeError, OSError) as error:
             raise self.error(location, str(error)) from None
 

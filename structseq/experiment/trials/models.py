@@ -12,7 +12,7 @@ from structseq.data.document import TextSpan
 from structseq.data.symbols import END
 from structseq.estimator import Estimator
 from structseq.experiment.trials.objects import DEFAULT, Settings, Types, parameters_of
-from structseq.experiment.trials.parts import Contents
+from structseq.experiment.trials.parts import TrialData
 from structseq.formats.dataset import Dataset
 from structseq.predictors.review import Review
 from structseq.tasks import pretrained
@@ -23,7 +23,7 @@ TOKEN_ALONE = "# the token alone\n"  # the first line of the template that `feat
 
 
 def make_model(
-    settings: Settings, types: Types, data: Contents, seed: int, threads: int | None = None
+    settings: Settings, types: Types, data: TrialData, seed: int, threads: int | None = None
 ) -> Any:
     task = TASKS[data.task]
     if settings["type"] != DEFAULT:
@@ -43,7 +43,7 @@ def make_model(
     return model
 
 
-def fit(model: Any, data: Contents, checkpoint: Path) -> None:
+def fit(model: Any, data: TrialData, checkpoint: Path) -> None:
     examples = data.training.collect()
     if isinstance(model, Estimator):
         # A tagger's checkpoint holds a gradient for each iteration, which is too much for a trial.
@@ -56,7 +56,7 @@ def fit(model: Any, data: Contents, checkpoint: Path) -> None:
     model.fit(*([examples.X] if examples.y is None else [examples.X, examples.y]), **weights)
 
 
-def evaluate(model: Any, data: Contents, test: Dataset, completions: bool) -> Evaluation:
+def evaluate(model: Any, data: TrialData, test: Dataset, completions: bool) -> Evaluation:
     if not isinstance(model, Estimator):
         return _evaluate_answers(model, data, test)
     options = replace(data.options, keep_predictions=True, completions=completions)
@@ -65,7 +65,7 @@ def evaluate(model: Any, data: Contents, test: Dataset, completions: bool) -> Ev
     return evaluation
 
 
-def _evaluate_answers(model: Any, data: Contents, test: Dataset) -> Evaluation:
+def _evaluate_answers(model: Any, data: TrialData, test: Dataset) -> Evaluation:
     """For a model that has only `predict` or `rank`. Its scores follow from its predictions."""
     examples, scores = test.collect(), {}
     X, y = examples.X, examples.y

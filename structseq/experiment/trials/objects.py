@@ -17,11 +17,18 @@ from structseq._util.errors import InputError
 from structseq.catalog import CLASSES, find_class
 from structseq.estimator import Estimator
 from structseq.experiment.trials.ceiling import Ceiling
-from structseq.experiment.trials.mistake import Mistake
 
 Settings = dict[str, Any]
 
 DEFAULT = "default"  # the type of the model that `train` would make
+
+
+class SettingError(InputError):
+    """A bad value, and the keys that lead to it from the settings that are being checked."""
+
+    def __init__(self, message: str, *location: str | int) -> None:
+        super().__init__(message)
+        self.location = location
 
 
 class Types:
@@ -72,10 +79,10 @@ class Types:
     def _resolve_part(self, value: Any, key: str | int) -> Any:
         try:
             return self.resolve(value)
-        except Mistake as mistake:
-            raise Mistake(str(mistake), key, *mistake.location) from None
+        except SettingError as error:
+            raise SettingError(str(error), key, *error.location) from None
         except (ValueError, TypeError) as error:
-            raise Mistake(str(error), key) from None
+            raise SettingError(str(error), key) from None
 
     def build(self, value: Any, seed: int, threads: int | None = None) -> Any:
         """Construct the objects in a value. Those without a seed of their own get `seed`."""
@@ -170,12 +177,12 @@ def check_arguments(
     for name, value in arguments.items():
         if name not in parameters:
             advice = suggest(name, parameters) if parameters else "It takes none."
-            raise Mistake(f"{owner} has no such option. {advice}", name)
+            raise SettingError(f"{owner} has no such option. {advice}", name)
         if parameters[name].annotation in (bool, "bool") and not isinstance(value, bool):
-            raise Mistake(f"write true or false, not {value!r}.", name)
+            raise SettingError(f"write true or false, not {value!r}.", name)
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in arguments:
-            raise Mistake(f"{owner} needs a value for {name}.")
+            raise SettingError(f"{owner} needs a value for {name}.")
 
 
 def with_values(settings: Any, values: Settings) -> Any:

@@ -26,7 +26,7 @@ from structseq.schema.tokens import TokenSchema
 from structseq.tasks.options import Options
 
 
-class Contents(NamedTuple):
+class TrialData(NamedTuple):
     """Data as a task read it, with the options that it was read by."""
 
     task: TaskName
@@ -42,7 +42,7 @@ class Contents(NamedTuple):
         return schema.outside if isinstance(schema, TokenSchema) else None
 
     def with_cases(self, earlier: list[Case], later: list[Case]) -> Self:
-        training, test = (holding(self.training, Examples(each)) for each in (earlier, later))
+        training, test = (with_examples(self.training, Examples(each)) for each in (earlier, later))
         return self._replace(training=training, test=test)
 
     def splitter(self, data: Dataset) -> Splitter:
@@ -53,17 +53,17 @@ class Contents(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Packed:
-    """`Contents` as bytes, known by a digest of what they hold. They are never written to disk."""
+class PackedData:
+    """`TrialData` as bytes, known by a digest of what they hold. They are never written to disk."""
 
     digest: str
     packed: bytes = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, contents: Contents) -> Self:
+    def of(cls, contents: TrialData) -> Self:
         task, options, training, test, _ = contents
-        training = holding(training, training.collect())
-        test = test and holding(test, test.collect())
+        training = with_examples(training, training.collect())
+        test = test and with_examples(test, test.collect())
         described: list[Any] = [task, {name: getattr(options, name) for name in options.given()}]
         for data in filter(None, (training, test)):
             examples = data.collect()
@@ -76,13 +76,13 @@ class Packed:
 
 
 @lru_cache(maxsize=2)
-def _unpacked(data: Packed) -> Contents:
+def _unpacked(data: PackedData) -> TrialData:
     """The latest are remembered, as trials come in their order."""
     return pickle.loads(zlib.decompress(data.packed))
 
 
 @lru_cache(maxsize=2)
-def _splitter(data: Packed) -> Splitter:
+def _splitter(data: PackedData) -> Splitter:
     contents = _unpacked(data)
     return contents.splitter(contents.training)
 
@@ -91,19 +91,21 @@ def _splitter(data: Packed) -> Splitter:
 class Part:
     """What one trial trains and tests on: a fold of the training data, or else the test data."""
 
-    data: Packed
+    data: PackedData
     fold: Fold | None = None
 
     @cached_property
     def key(self) -> str:
         return hashlib.sha256(json.dumps([self.data.digest, self.fold]).encode()).hexdigest()
 
-    def unpack(self) -> Contents:
+    def unpack(self) -> TrialData:
         contents = _unpacked(self.data)
         if self.fold is None:
             return contents
         examples = contents.training.collect()
-        training, test = (holding(contents.training, examples.take(each)) for each in self.fold)
+        training, test = (
+            with_examples(contents.training, examples.take(each)) for each in self.fold
+        )
         return contents._replace(training=training, test=test)
 
     def hold_out(self, seed: int, n_test: int) -> "Part":
@@ -113,7 +115,7 @@ class Part:
         """Cross-validation inside the training sequences. A log's goes forward, unless shuffled."""
         if not shuffle and (contents := self.unpack()).task == "events":
             folds = forward_folds(contents.training.collect().X, n_folds)
-            return [Part(Packed.of(contents.with_cases(*fold))) for fold in folds]
+            return [Part(PackedData.of(contents.with_cases(*fold))) for fold in folds]
         splitter = _splitter(self.data)
         numbers = np.array(self.fold.training) if self.fold else np.arange(len(splitter.units))
         if n_folds > len(numbers):
@@ -124,7 +126,7 @@ class Part:
         ]
 
 
-def holding(data: Dataset, examples: Examples) -> Dataset:
+def with_examples(data: Dataset, examples: Examples) -> Dataset:
     """A data set like this one, with these examples and no findings."""
     return replace(data, batches=[examples], findings=Findings(), for_workers=None)
 

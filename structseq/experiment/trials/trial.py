@@ -28,13 +28,13 @@ from structseq.experiment.trials.details import describe
 from structseq.experiment.trials.illustrations import illustrate
 from structseq.experiment.trials.objects import DEFAULT, Settings, Types, mappings_in, parameters_of
 from structseq.experiment.trials.own_code import OwnCode
-from structseq.experiment.trials.parts import Contents, Part, as_json, holding, plain_truth
+from structseq.experiment.trials.parts import Part, TrialData, as_json, plain_truth, with_examples
 from structseq.formats.dataset import Dataset
 from structseq.metrics.resampling import Ratio
 from structseq.metrics.tagging import pair_up
 from structseq.neural.transformer.sources import fingerprint_of_files
 from structseq.tasks.base import Evaluation, Prediction
-from structseq.tasks.scoring import ratios_of
+from structseq.tasks.ratios import ratios_of
 
 Record = dict[str, Any]
 
@@ -119,7 +119,7 @@ def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Tri
         examples = data.training.collect()
         sample = examples.take(range(0, len(examples), -(-len(examples) // _TRAINING_SAMPLE)))
         with warnings.catch_warnings(action="ignore"):  # such as that the model knows this data
-            seen, _ = _score(trial, model, data, holding(data.training, sample))
+            seen, _ = _score(trial, model, data, with_examples(data.training, sample))
         record["training"] = seen.scores
     if trial.detailed:
         record |= describe(data.task, model, evaluation) | illustrate(models.tagger_of(model))
@@ -137,11 +137,11 @@ def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Tri
 
 
 def _score(
-    trial: Trial, model: Any, data: Contents, test: Dataset
+    trial: Trial, model: Any, data: TrialData, test: Dataset
 ) -> tuple[Evaluation, dict[str, Ratio]]:
     """The task's evaluation, with the scores of labels and tokens added."""
     completions = "edit_similarity" in trial.costly_metrics
-    evaluation = models.evaluate(model, data, holding(test, test.collect()), completions)
+    evaluation = models.evaluate(model, data, with_examples(test, test.collect()), completions)
     ratios = ratios_of(data.task, evaluation, data.outside)
     if data.task == "tokens":
         ratios |= {name: _error_rate(name, evaluation.predictions) for name in trial.costly_metrics}

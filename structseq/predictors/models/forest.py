@@ -11,7 +11,7 @@ from structseq._util.errors import InputError
 from structseq.storage import Stored
 
 
-class Tests(NamedTuple):
+class Splits(NamedTuple):
     """A row goes right at a node if its level in `column` is from `low` to `high`.
 
     Trees are full: node n has the children 2n + 1 and 2n + 2. A node that should not split has
@@ -25,7 +25,7 @@ class Tests(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Forest(Stored):
-    """The fields of each tree's `Tests`, as (trees, nodes), and its (trees, leaves, classes)."""
+    """The fields of each tree's `Splits`, as (trees, nodes), and its (trees, leaves, classes)."""
 
     column: np.ndarray
     low: np.ndarray
@@ -33,8 +33,8 @@ class Forest(Stored):
     leaves: np.ndarray
 
     @classmethod
-    def of(cls, tests: list[Tests], leaves: list[np.ndarray]) -> Self:
-        column, low, high = map(np.stack, zip(*tests, strict=True))
+    def of(cls, splits: list[Splits], leaves: list[np.ndarray]) -> Self:
+        column, low, high = map(np.stack, zip(*splits, strict=True))
         return cls(column, low, high, np.stack(leaves))
 
     @classmethod

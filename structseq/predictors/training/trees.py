@@ -14,7 +14,7 @@ from structseq._ext.trees import SKETCH, add_leaves, best_tests, leaf_sums
 from structseq._util.parallel import one_blas_thread
 from structseq._util.progress import progress
 from structseq.data.corpus import Scale
-from structseq.predictors.models.forest import Forest, Tests, softmax
+from structseq.predictors.models.forest import Forest, Splits, softmax
 
 DEPTH = 6
 
@@ -42,8 +42,8 @@ class ScoredRows(ABC):
     def derivatives(self) -> tuple[np.ndarray, np.ndarray]:
         """The loss's gradient by each score, and the p whose p (1 - p) is its curvature."""
 
-    def add(self, tests: Tests, leaves: np.ndarray) -> None:
-        column, low, high = (each[None] for each in tests)
+    def add(self, splits: Splits, leaves: np.ndarray) -> None:
+        column, low, high = (each[None] for each in splits)
         add_leaves(self.rows, column, low, high, leaves[None], self.scores)
 
 
@@ -97,7 +97,7 @@ def boost(
 ) -> Boosted:
     """Add trees while the held-out loss falls."""
     grower = _Grower(train.rows, scales, settings, rng)
-    trees: list[Tests] = []
+    trees: list[Splits] = []
     leaves, history = [], []
     n_best, best_loss, stop_reason = 1, np.inf, "max_trees"
     with one_blas_thread(), progress("Trees") as advance:
@@ -119,24 +119,24 @@ def boost(
 
 def with_new_leaves(forest: Forest, scored: ScoredRows, settings: Settings) -> Forest:
     """The same trees, whose leaves are learnt again from other rows."""
-    trees = list(map(Tests, forest.column, forest.low, forest.high))
-    leaves = [_learn_leaves(scored, tests, *scored.derivatives(), settings) for tests in trees]
+    trees = list(map(Splits, forest.column, forest.low, forest.high))
+    leaves = [_learn_leaves(scored, splits, *scored.derivatives(), settings) for splits in trees]
     return Forest.of(trees, leaves)
 
 
 def _learn_leaves(
-    scored: ScoredRows, tests: Tests, gradient: np.ndarray, p: np.ndarray, settings: Settings
+    scored: ScoredRows, splits: Splits, gradient: np.ndarray, p: np.ndarray, settings: Settings
 ) -> np.ndarray:
     """Add a tree whose leaves take a share of Newton's step, and return them."""
-    slope, curvature = leaf_sums(scored.rows, *tests, gradient, p)
+    slope, curvature = leaf_sums(scored.rows, *splits, gradient, p)
     step = np.clip(-slope / (curvature + settings.l2), -_LARGEST_STEP, _LARGEST_STEP)
     leaves = (settings.rate * step).astype(np.float32)
-    scored.add(tests, leaves)
+    scored.add(splits, leaves)
     return leaves
 
 
 class _Grower:
-    """Chooses the tests of one tree after another, each on a sample of the rows and columns."""
+    """Chooses the splits of one tree after another, each on a sample of the rows and columns."""
 
     def __init__(
         self, rows: np.ndarray, scales: list[Scale], settings: Settings, rng: np.random.Generator
@@ -148,8 +148,8 @@ class _Grower:
         self._useful = np.flatnonzero(varies) if varies.any() else np.arange(1)
         self._n_grown = 0
 
-    def grow(self, gradient: np.ndarray, p: np.ndarray) -> Tests:
-        """The tests that most reduce the loss, level by level."""
+    def grow(self, gradient: np.ndarray, p: np.ndarray) -> Splits:
+        """The splits that most reduce the loss, level by level."""
         share = min(_ROW_SHARE, _MOST_ROWS / max(1, len(p)))
         sample = np.flatnonzero(self._rng.random(len(p)) < share)
         sketch = self._sketch(gradient[sample], p[sample])
@@ -161,14 +161,14 @@ class _Grower:
             gains, lows, highs = self._best_tests(columns, chosen, nodes, 2**depth, sketch)
             best = gains.argmax(axis=0), np.arange(2**depth)
             greatest = max(greatest, gains.max())
-            splits = gains[best] > self._settings.least_share * greatest
-            low = np.where(splits, lows[best], 0).astype(np.uint8)
-            high = np.where(splits, highs[best], 255).astype(np.uint8)
-            levels.append(Tests(chosen[best[0]].astype(np.int32), low, high))
+            is_split = gains[best] > self._settings.least_share * greatest
+            low = np.where(is_split, lows[best], 0).astype(np.uint8)
+            high = np.where(is_split, highs[best], 255).astype(np.uint8)
+            levels.append(Splits(chosen[best[0]].astype(np.int32), low, high))
             tested = columns.take(best[0][nodes] * len(sample) + np.arange(len(sample)))
             nodes = 2 * nodes + ((low[nodes] <= tested) & (tested <= high[nodes]))
         self._n_grown += 1
-        return Tests._make(map(np.concatenate, zip(*levels, strict=True)))
+        return Splits._make(map(np.concatenate, zip(*levels, strict=True)))
 
     def _choose_columns(self, sample: np.ndarray, sketch: np.ndarray) -> np.ndarray:
         """Some at random. Among very many, half are those that would split the root best."""

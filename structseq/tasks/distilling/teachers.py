@@ -15,7 +15,7 @@ from structseq.neural.transformer.spacing import words_of
 from structseq.spans.model import FittedSpanTagger
 from structseq.tasks.distilling.labels import LabelSet
 from structseq.tasks.inputs import trained_tagger
-from structseq.tasks.tokens.remembered import hint_of
+from structseq.tasks.tokens.hints import hint_of
 
 _LEAST_CONFIDENCE = 0.01  # of a span that is taught
 

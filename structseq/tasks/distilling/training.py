@@ -43,7 +43,7 @@ from structseq.tasks.registry import TASKS, refuse_other_options
 from structseq.tasks.spans.tagging import span_hint
 from structseq.tasks.summary import log
 from structseq.tasks.tokens.defaults import labels_of
-from structseq.tasks.tokens.remembered import recut, with_habits
+from structseq.tasks.tokens.hints import recut, schema_to_keep
 from structseq.tasks.tokens.text import span_finder
 
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 2000  # of the sequences, if there is no validation file
@@ -147,7 +147,7 @@ class Distilling:
         labels = schema.labels or sorted(labels_of(true), key=str)
         if len(true):
             self.model = self.task.default_model(self.data, options)
-            schema = with_habits(schema, true, options, self.model.min_count)
+            schema = schema_to_keep(schema, true, options, self.model.min_count)
             true = _in_memory(recut(true, schema))
         else:
             example = Examples([[["a"] * schema.n_inputs if schema.n_inputs > 1 else "a"]], [[]])

@@ -159,15 +159,15 @@ class SpanTask(Task):
             from structseq.tasks.spans.mistakes import write_mistakes
 
             write_mistakes(options.errors, data.name, examples, predicted)
-        honesty = calibration(*judge(true, predicted))
+        reliability = calibration(*judge(true, predicted))
         table = offset_type_scores(true, predicted) | {"all spans": offset_score(true, predicted)}
-        scores = span_scores(true, predicted) | honesty.scores()
+        scores = span_scores(true, predicted) | reliability.scores()
         if not options.keep_predictions:  # an experiment names its metrics
             from structseq.tasks.spans.redact import leak_scores
 
             scores |= leak_scores(model, examples, options)
         kept = list(map(Prediction, examples.X, true, predicted))
-        return Evaluation(scores, {"span": table}, honesty, "spans", kept)
+        return Evaluation(scores, {"span": table}, reliability, "spans", kept)
 
     def annotate(self, model: Model, source: Source, options: Options) -> Iterator[list[Record]]:
         if options.to in RECORD_FORMATS:

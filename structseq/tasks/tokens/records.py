@@ -22,7 +22,7 @@ from structseq.formats.tokens.registry import open_reader
 from structseq.tasks.base import Model, Record
 from structseq.tasks.options import Options
 from structseq.tasks.spans.tagging import span_hint, span_model
-from structseq.tasks.tokens.remembered import hint_of
+from structseq.tasks.tokens.hints import hint_of
 
 
 def parse_strings(model: Model, source: Source, options: Options) -> Iterator[list[Tagged]]:

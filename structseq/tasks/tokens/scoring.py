@@ -22,7 +22,7 @@ from structseq.model.confidence import Answers, Judge, predict_and_judge
 from structseq.model.fitted import FittedTagger
 from structseq.tasks.base import Evaluation, Prediction
 from structseq.tasks.options import Options
-from structseq.tasks.tokens.remembered import hint_of, with_outside
+from structseq.tasks.tokens.hints import hint_of, with_outside
 
 Labellings = list[list[Any]]
 
@@ -71,9 +71,9 @@ def score_tagger(model: FittedTagger, data: Dataset, options: Options) -> Evalua
     if tally.has_spans:
         total = {"all spans": tally.spans.score(options.strict)}
         tables["span"] = tally.spans.type_scores(options.strict) | total
-    honesty = from_bands(bands)
-    scores = tally.scores(options.strict) | honesty.scores()
-    return Evaluation(scores, tables, honesty, Judge(model).noun, kept, between_runs)
+    reliability = from_bands(bands)
+    scores = tally.scores(options.strict) | reliability.scores()
+    return Evaluation(scores, tables, reliability, Judge(model).noun, kept, between_runs)
 
 
 def _refuse_tags_for_types(model: FittedTagger, in_file: set[Any], name: str) -> None:

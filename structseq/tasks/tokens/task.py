@@ -22,12 +22,12 @@ from structseq.tasks.options import Options
 from structseq.tasks.settings import settings_of
 from structseq.tasks.summary import Summary
 from structseq.tasks.tokens import defaults, reading, records, writing
-from structseq.tasks.tokens.remembered import (
+from structseq.tasks.tokens.hints import (
     as_token_schema,
     check_outside,
     hint_of,
     recut,
-    with_habits,
+    schema_to_keep,
 )
 from structseq.tasks.tokens.scoring import score_tagger
 
@@ -93,7 +93,7 @@ class TokenTask(Task):
         schema = data.schema
         if isinstance(schema, TokenSchema):
             min_count = model.get_params().get("min_count", 1)
-            schema = with_habits(schema, data.collect(), options, min_count)
+            schema = schema_to_keep(schema, data.collect(), options, min_count)
             data = _recut(replace(data, schema=schema), schema)
             validation = validation and _recut(validation, schema)
         fit = partial(super().fit, model, data, validation, options)

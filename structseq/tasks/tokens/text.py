@@ -12,7 +12,7 @@ from structseq.schema.cutting import Cutting
 from structseq.spans.chain import ChainFinder
 from structseq.spans.model import FittedSpanTagger
 from structseq.tasks.options import Options
-from structseq.tasks.tokens.remembered import as_token_schema, hint_of, with_outside
+from structseq.tasks.tokens.hints import as_token_schema, hint_of, with_outside
 
 
 def cutter_of(model: FittedTagger) -> Cutter:

@@ -19,7 +19,7 @@ from structseq.formats.tokens.registry import UNLABELLED, open_reader
 from structseq.model.confidence import field_confidences
 from structseq.model.fitted import FittedExactTagger
 from structseq.tasks.options import Options
-from structseq.tasks.tokens.remembered import hint_of
+from structseq.tasks.tokens.hints import hint_of
 
 _BATCH_TOKENS = 2**16  # enough to share among threads
 _BATCH_CELLS = 2**21  # of tokens times labels

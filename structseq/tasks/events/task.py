@@ -14,7 +14,7 @@ from structseq.formats.io.source import Source, head
 from structseq.schema import Schema, TaskName
 from structseq.schema.events import LogSchema
 from structseq.tasks.base import Evaluation, Model, Record
-from structseq.tasks.log_summary import CASES_SEARCHED, log_summary
+from structseq.tasks.events.summary import CASES_SEARCHED, log_summary
 from structseq.tasks.options import Options
 from structseq.tasks.prediction import PredictionTask, all_cases, as_examples, score_every_prefix
 from structseq.tasks.settings import apply_settings, given_model, model_class, settings_of

@@ -26,7 +26,7 @@ _TOKENS_JUDGED = 200_000
 _MOST_VALUES = 1_000
 
 
-def with_habits(
+def schema_to_keep(
     schema: TokenSchema, data: Examples, options: Options, min_count: int
 ) -> TokenSchema:
     """The schema for a model to keep: with how this data marks spans, spells values and is cut."""

@@ -17,7 +17,7 @@ from structseq.experiment.trials.trial import Record, Trial
 _SECONDS_BETWEEN_NEWS = 5
 
 
-class Ledger:
+class Schedule:
     """Which trials are done, with their `records`, and which are `ready` to run."""
 
     def __init__(self, runs: Sequence[Run], store: Store, fresh: bool = False) -> None:

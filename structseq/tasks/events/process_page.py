@@ -12,7 +12,7 @@ from structseq.data.cases import Case, seconds
 from structseq.data.symbols import END
 from structseq.tasks.base import Record
 from structseq.tasks.destinations import Output
-from structseq.tasks.process_map import BOX, START, ProcessMap, Step
+from structseq.tasks.events.process_map import BOX, START, ProcessMap, Step
 
 PAGE = Output("the page of a log", rb"\s*<!DOCTYPE html>.*default-src 'none'.*<title>Process: ")
 
