@@ -49,6 +49,8 @@ def trim(text: str, span: GivenSpan) -> GivenSpan:
     """The span without white space or unseen marks at its ends, unless it holds nothing else."""
     start, end, label = span
     marked = text[start:end]
+    if marked[:1].isalnum() and marked[-1].isalnum():  # as nearly all are
+        return span
     if not marked.isascii():
         marked = marked.translate(_UNSEEN)
     if not marked.strip():

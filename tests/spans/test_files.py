@@ -1,12 +1,17 @@
 """Files of text with spans, as annotation tools write them."""
 
 import json
+import random
 import unicodedata
 
 import pytest
 
 from structseq.data.document import DoubtfulSpan
+from structseq.data.findings import Findings
 from structseq.formats import FormatError, read_labelled, read_spans
+from structseq.formats.io.source import open_source
+from structseq.formats.options import ReadOptions
+from structseq.formats.spans.reading import read_file
 
 TEXT = "😀 Zoë Quill left Oakmere"
 SPANS = [(2, 11, "PER"), (17, 24, "LOC")]
@@ -274,6 +279,27 @@ def test_scattered_texts_with_unmarked_names_are_a_question(read):
     with pytest.raises(FormatError, match=r"line 2: .*unannotated='skip'.*'Name0'"):
         read(*lines("Name"))
     assert len(read(*lines("Name"), unannotated="skip").texts) == 60
+
+
+def test_names_that_were_marked_once_show_unannotated_texts_among_many_empty_ones(read):
+    marked = [{"text": f"Name{n:02} wrote", "label": [[0, 6, "PER"]]} for n in range(80)]
+    empty = [{"text": f"nobody wrote {n}", "label": []} for n in range(80)]
+    forgotten = [{"text": f"Name{n:02} read", "label": []} for n in range(30)]
+    lines = random.Random(0).sample(marked + empty + forgotten, 190)
+    with pytest.raises(FormatError, match=r"109 others have no spans.*This text has 'Name"):
+        read(*lines)
+    # The same words have a second meaning if annotated texts leave them unmarked as often.
+    both = [{"text": f"Ivo Name{n:02}", "label": [[0, 3, "PER"]]} for n in range(30, 60)]
+    assert len(read(*random.Random(0).sample(lines + both, 220)).texts) == 220
+
+
+def test_a_webanno_sentence_keeps_its_id(tmp_path):
+    path = tmp_path / "one.tsv"
+    header = "#FORMAT=WebAnno TSV 3.3\n#T_SP=webanno.custom.Name|value\n\n"
+    path.write_text(header + "#Sentence.id=s7\n#Text=Ivo\n1-1\t0-3\tIvo\tPER[1]\n")
+    with open_source(path) as source:
+        (entry,) = read_file(source, ReadOptions(), None, Findings()).entries
+    assert (entry.name, list(entry.spans)) == ("s7", [(0, 3, "PER")])
 
 
 def test_webanno_has_stacks_escapes_and_parts_of_tokens(read):

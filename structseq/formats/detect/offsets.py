@@ -6,7 +6,7 @@ are compared on the spans that they put in different places.
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
 from enum import IntEnum
 from itertools import product
@@ -24,13 +24,15 @@ from structseq.formats.spans.offsets import (
 )
 from structseq.schema.spans import SpanSchema
 
-# A text must have one of these for the way to count to make a difference.
-_MATTERS = {
-    ("unit", "utf-16"): re.compile(r"[\U00010000-\U0010ffff]"),
-    ("unit", "bytes"): re.compile(r"[^\0-\x7f]"),
-    ("unit", "composed"): re.compile(r"[\u0300-\u036f]"),
-    ("line_ends", "crlf-as-one"): re.compile("\r\n"),
-    ("line_ends", "lf-as-two"): re.compile("(?<!\r)\n"),
+_TWO_UNITS = re.compile(r"[\U00010000-\U0010ffff]")
+_ACCENT = re.compile(r"[\u0300-\u036f]")
+# Whether a way to count makes a difference to a text.
+_MATTERS: dict[tuple[str, str], Callable[[str], object]] = {
+    ("unit", "utf-16"): lambda text: not text.isascii() and _TWO_UNITS.search(text),
+    ("unit", "bytes"): lambda text: not text.isascii(),
+    ("unit", "composed"): lambda text: not text.isascii() and _ACCENT.search(text),
+    ("line_ends", "crlf-as-one"): lambda text: "\r\n" in text,
+    ("line_ends", "lf-as-two"): lambda text: text.count("\n") > text.count("\r\n"),
 }
 # Annotation tools run in browsers, so these two need no more evidence than Python's way does.
 _IN_BROWSERS = ("unit", "utf-16"), ("line_ends", "crlf-as-one")
@@ -73,9 +75,8 @@ def detect_offsets(
     """
     entries = [entry for entry in entries if entry.annotations]
     if given is None:
-        if _count_flaws(entries, schema, 0):
-            schema = _with_proven(entries, schema)
-            _refuse_shifted(entries[:_SAMPLE], schema)
+        schema = _with_proven(entries, schema)
+        _refuse_shifted(entries[:_SAMPLE], schema)
         return _with_browsers_settled(entries, schema, like)
     stated = counting_fields(given)
     quoting = [entry for entry in entries if _is_quoted(entry)]
@@ -84,22 +85,22 @@ def detect_offsets(
 
 def other_counting(entry: Entry, schema: SpanSchema) -> str | None:
     """The `--offsets` of a text whose quotations show that it counts otherwise than its file."""
-    if not _is_quoted(entry) or not _count_flaws([entry], schema, 0):
+    if not _is_quoted(entry) or not _has_flaw(entry, schema):
         return None
     plain = replace(schema, unit=None, line_ends=None, origin=0, inclusive_ends=False)
     ways = [plain, *_alternatives([entry], plain)]
-    return next((_option(way) for way in ways if not _count_flaws([entry], way, 0)), None)
+    return next((_option(way) for way in ways if not _has_flaw(entry, way)), None)
 
 
 def _with_proven(entries: list[Entry], usual: SpanSchema) -> SpanSchema:
     """The way with the fewest flaws, if it mends most of the spans that it moves, and harms few."""
-    best, fewest = usual, _count_flaws(entries, usual)
+    flawed = [entry for entry in entries if _has_flaw(entry, usual)]  # few, so quick to try
+    best, fewest = usual, _count_flaws(flawed, usual)
     for way in _alternatives(entries, usual) if fewest else ():
         if (n_flaws := _count_flaws(entries, way, fewest - 1)) < fewest:
             best, fewest = way, n_flaws
     if best is usual:
         return usual
-    flawed = [entry for entry in entries if _count_flaws([entry], usual, 0)]  # few, so quick to try
     return best if all(_is_proven(some, best, usual) for some in (flawed, entries)) else usual
 
 
@@ -132,8 +133,8 @@ def _with_browsers_settled(
     """Choose between Python's count and a browser's, which scripts without spaces can hide."""
     ways, affected = [usual], set()
     for name, value in _IN_BROWSERS:
-        has = _MATTERS[name, value].search
-        numbers = {number for number, entry in enumerate(entries) if has(entry.text)}
+        matters = _MATTERS[name, value]
+        numbers = {number for number, entry in enumerate(entries) if matters(entry.text)}
         if numbers and vars(usual)[name] is None:
             change: dict[str, Any] = {name: value}
             ways += [replace(way, **change) for way in ways]
@@ -175,9 +176,9 @@ def _expected(schema: SpanSchema, like: SpanSchema | None) -> Iterator[tuple[str
 def _alternatives(entries: Sequence[Entry], usual: SpanSchema) -> list[SpanSchema]:
     """Every other way that could make a difference to these texts, the simplest first."""
     values: dict[str, list[Any]] = {name: [vars(usual)[name]] for name in ("unit", "line_ends")}
-    for (name, value), pattern in _MATTERS.items():
+    for (name, value), matters in _MATTERS.items():
         is_open = name == "line_ends" or usual.unit is None
-        if is_open and any(pattern.search(entry.text) for entry in entries):
+        if is_open and any(matters(entry.text) for entry in entries):
             values[name].append(value)
     values["origin"] = [usual.origin, 1 - usual.origin]
     values["inclusive_ends"] = [usual.inclusive_ends, not usual.inclusive_ends]
@@ -186,13 +187,15 @@ def _alternatives(entries: Sequence[Entry], usual: SpanSchema) -> list[SpanSchem
     return sorted(ways, key=lambda way: (len(counting_words(way)), way.origin, way.inclusive_ends))
 
 
+def _has_flaw(entry: Entry, way: SpanSchema) -> bool:
+    return _count_flaws([entry], way) > 0
+
+
 def _count_flaws(entries: Sequence[Entry], way: SpanSchema, limit: float = float("inf")) -> int:
     """How many spans are wrong or cut a word. Counting stops past the limit."""
     n_flaws = 0
     for entry in entries:
-        for annotation, pieces in zip(
-            entry.annotations or (), in_characters(entry, way), strict=True
-        ):
+        for annotation, pieces in in_characters(entry, way):
             n_flaws += _flaw(entry.text, annotation, pieces) is not None
         if n_flaws > limit:
             break
@@ -209,25 +212,19 @@ def _flaw(text: str, annotation: Annotation, pieces: Pieces | None) -> Fit | Non
     return Fit.CUTS_WORD if cuts else None
 
 
-def _place(
-    entries: Sequence[Entry], way: SpanSchema, known: set[str] | None = None
-) -> list[_Placed]:
+def _place(entries: Sequence[Entry], way: SpanSchema, known: Container[str] = ()) -> list[_Placed]:
     placed = []
     for entry in entries:
-        for annotation, pieces in zip(
-            entry.annotations or (), in_characters(entry, way), strict=True
-        ):
-            span = pieces and trim(entry.text, (pieces[0][0], pieces[-1][1], annotation.label))
-            fit = (
-                _fit(entry.text, annotation, pieces, known or set())
-                if pieces and span
-                else Fit.WRONG
-            )
-            placed.append(_Placed(span[:2] if span else None, fit, entry))
+        for annotation, pieces in in_characters(entry, way):
+            if pieces is None:
+                placed.append(_Placed(None, Fit.WRONG, entry))
+                continue
+            span = trim(entry.text, (pieces[0][0], pieces[-1][1], annotation.label))
+            placed.append(_Placed(span[:2], _fit(entry.text, annotation, pieces, known), entry))
     return placed
 
 
-def _fit(text: str, annotation: Annotation, pieces: Pieces, known: set[str]) -> Fit:
+def _fit(text: str, annotation: Annotation, pieces: Pieces, known: Container[str]) -> Fit:
     if (flaw := _flaw(text, annotation, pieces)) is not None:
         return flaw
     if annotation.quote is not None:
@@ -245,7 +242,7 @@ def _names(entries: list[Entry], way: SpanSchema) -> set[str]:
     return {
         entry.text[pieces[0][0] : min(pieces[-1][1], pieces[0][0] + _LONGEST_NAME)]
         for entry in entries
-        for pieces in in_characters(entry, way)
+        for _, pieces in in_characters(entry, way)
         if pieces
     }
 

@@ -12,14 +12,8 @@ from structseq.formats.io.json_values import is_json_document, load_json
 from structseq.formats.io.source import Source, head, most
 from structseq.formats.spans import label_studio, pubtator, webanno
 from structseq.formats.spans.entry import Json
-from structseq.formats.spans.records import (
-    ANSWERS,
-    SPAN_KEYS,
-    as_record,
-    holds_spans,
-    may_be_spans,
-    wrapped,
-)
+from structseq.formats.spans.records import ANSWERS, SPAN_KEYS, as_record, wrapped
+from structseq.formats.spans.span_lists import holds_spans, may_be_spans
 from structseq.schema.spans import SpanSchema, Tool
 
 _TEXT_KEYS = "text", "data", "content"
@@ -52,9 +46,8 @@ def recognise_format(source: Source, text_key: str | None, spans_key: str | None
     if passage and passage[2] == "t" and len(passage[1].split()) == 1 and '"' not in passage[1]:
         return "pubtator"
     if is_json_document(source):
-        has_text = _OPENS_RECORD.match("\n".join(rows[:5])) and _shows_text(
-            "\n".join(rows), text_key
-        )
+        opens_record = _OPENS_RECORD.match("\n".join(rows[:5]))
+        has_text = opens_record and _shows_text("\n".join(rows), text_key)
     else:
         has_text = any(_is_record(row, text_key, spans_key) for row in rows)
     if not has_text:
@@ -136,13 +129,13 @@ def detect_layer(source: Source, asked: str | None, like: SpanSchema | None) -> 
 
 def _shows_text(json: str, text_key: str | None) -> bool:
     """The rule for JSON that is faulty, or too long to be parsed for a look."""
-    if _HAS_SPAN.search(json) and '"tokens"' not in json:
+    has_spans, has_tokens = _HAS_SPAN.search(json), '"tokens"' in json
+    if has_spans and not has_tokens:
         return True
-    has_text = _HAS_TEXT.search(json) or (text_key and f'"{text_key}"' in json)
-    has_text = has_text or '"annotations"' in json
-    return bool(
-        has_text and ('"tokens"' not in json or _HAS_SPAN.search(json) or "Validated" in json)
-    )
+    if has_tokens and not has_spans and "Validated" not in json:
+        return False
+    has_key = bool(text_key) and f'"{text_key}"' in json
+    return has_key or bool(_HAS_TEXT.search(json)) or '"annotations"' in json
 
 
 def _is_record(row: str, text_key: str | None, spans_key: str | None) -> bool:
@@ -171,9 +164,8 @@ def _is_record(row: str, text_key: str | None, spans_key: str | None) -> bool:
 
 def _is_task(record: Json, text_key: str | None) -> bool:
     """Label Studio keeps the text in `data`. Beside a text, that is only another field."""
-    return isinstance(record.get("data"), dict) and not isinstance(
-        record.get(text_key or "text"), str
-    )
+    data, text = record.get("data"), record.get(text_key or "text")
+    return isinstance(data, dict) and not isinstance(text, str)
 
 
 def _has_responses(record: Json) -> bool:
@@ -197,7 +189,10 @@ def _tool(records: Sequence[Json], spans_key: str | None) -> Tool:
 
 
 def _has_points(items: Any) -> bool:
-    return holds_spans(items) and isinstance(items, list) and "points" in items[0]
+    match items:
+        case [{"points": _}, *_]:
+            return holds_spans(items)
+    return False
 
 
 def _text_key(records: Sequence[Any], usual: Iterable[str | None]) -> str:
@@ -205,15 +200,15 @@ def _text_key(records: Sequence[Any], usual: Iterable[str | None]) -> str:
     objects = [record for record in records if isinstance(record, dict)]
     counts = Counter(key for each in objects for key in each if isinstance(each[key], str))
     common = [key for key, count in counts.items() if 2 * count >= len(objects)]
+    if found := next((key for key in usual if key in common), None):
+        return found
     unusual = [
         key
         for key in common
         if key not in ("id", "answer", "status")
         and not all(str(each.get(key)).isdecimal() for each in objects)
     ]
-    return next((key for key in usual if key in common), None) or (
-        unusual[0] if len(unusual) == 1 else "text"
-    )
+    return unusual[0] if len(unusual) == 1 else "text"
 
 
 def _keys_with_spans(records: Sequence[Json]) -> list[str]:

@@ -23,7 +23,7 @@ class Annotation(NamedTuple):
     place: str  # file and line
 
 
-@dataclass
+@dataclass(slots=True)
 class Entry:
     """A text, as one annotator marked it.
 
@@ -63,12 +63,12 @@ class Tagged(NamedTuple):
 
 def as_offset(value: object, place: str) -> int:
     """A whole number, which a spreadsheet or pandas may have written as "7" or 7.0."""
+    if type(value) is int:
+        return value
     if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20:
         return int(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
-    if type(value) is int:
-        return value
     raise BadRecord(f"an offset must be a whole number, not {value!r:.60}", place=place)
 
 

@@ -7,13 +7,8 @@ from structseq.data.document import TextSpan
 from structseq.data.findings import BadRecord, Findings, WarningKind
 from structseq.formats.io.json_values import dump_json
 from structseq.formats.spans.entry import Entry, Json, Tagged, as_id, with_fields
-from structseq.formats.spans.records import (
-    accepted,
-    named_fields,
-    objects_under,
-    parse_spans,
-    text_under,
-)
+from structseq.formats.spans.records import named_fields, text_under
+from structseq.formats.spans.span_lists import accepted, objects_under, parse_spans
 from structseq.schema.spans import SpanSchema
 
 MODEL_VERSION = "structseq"

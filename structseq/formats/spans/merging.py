@@ -42,7 +42,7 @@ def readings_by_text(files: Sequence[Sequence[Entry]], findings: Findings) -> li
         adds_labels = bool(labels) and earlier_labels.isdisjoint(labels)
         is_pass = adds_labels and bool(earlier_labels) and labels.total() >= _A_PASS
         earlier_labels |= labels.keys()
-        n_copies = Counter[Hashable]()
+        n_copies: dict[Hashable, int] = defaultdict(int)
         for entry in entries:
             copy = n_before = n_copies[entry.text, entry.annotator]
             if entry.id is not None:
@@ -64,7 +64,8 @@ def readings_by_text(files: Sequence[Sequence[Entry]], findings: Findings) -> li
 
 def majority(texts: Sequence[Readings], findings: Findings) -> list[Entry]:
     """One entry for each text, with the spans that most of its annotators marked."""
-    labels = labels_by_annotator(texts)
+    needs_votes = any(len(readings) > 1 for readings in texts)
+    labels = labels_by_annotator(texts) if needs_votes else {}
     merged, seen = [], dict[str, Entry]()
     for readings in texts:
         entries = list(readings.values())
@@ -98,6 +99,8 @@ def _with_passes_joined(texts: list[Readings]) -> list[Readings]:
             (entry,) = readings.values()
             copies[entry.text, entry.annotator].append(readings)
     for (_, annotator), same in copies.items():
+        if len(same) == 1:
+            continue
         distinct = {frozenset(each[annotator].spans): each[annotator].spans for each in same}
         if len(distinct) > 1 and _share_nothing(distinct):
             spans = {span: place for own in distinct.values() for span, place in own.items()}

@@ -1,7 +1,7 @@
 """Turning a file's annotations into spans whose offsets index the Python string."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -51,33 +51,30 @@ def counting_words(schema: SpanSchema) -> list[str]:
     return [word for word in words if word != "characters"]
 
 
-def in_characters(entry: Entry, schema: SpanSchema) -> list[Pieces | None]:
-    """The pieces of each annotation. None where one is empty, outside, or in half a character."""
-    text, annotations = entry.text, entry.annotations or []
-    positions = _positions(text, schema) if annotations else None
-    length = len(text) if positions is None else len(positions) - 1
+def in_characters(entry: Entry, schema: SpanSchema) -> Iterator[tuple[Annotation, Pieces | None]]:
+    """Each annotation and its pieces. None if one is empty, outside, or in half a character."""
+    if not entry.annotations:
+        return
+    positions = _positions(entry.text, schema)
+    length = len(entry.text) if positions is None else len(positions) - 1
     to_start, to_end = -schema.origin, schema.inclusive_ends - schema.origin
-    converted: list[Pieces | None] = []
     is_as_given = positions is None and not to_start and not to_end
-    for annotation in annotations:
+    for annotation in entry.annotations:
         if is_as_given and len(given := annotation.pieces) == 1:
-            converted.append(given if 0 <= given[0][0] < given[0][1] <= length else None)
+            yield annotation, given if 0 <= given[0][0] < given[0][1] <= length else None
             continue
         pieces = [(start + to_start, end + to_end) for start, end in annotation.pieces]
         fits = all(0 <= start < end <= length for start, end in pieces)
         if fits and positions is not None:
             pieces = [(positions.item(start), positions.item(end)) for start, end in pieces]
             fits = all(0 <= start < end for start, end in pieces)
-        converted.append(pieces if fits else None)
-    return converted
+        yield annotation, pieces if fits else None
 
 
 def spans_of_entry(entry: Entry, schema: SpanSchema, findings: Findings) -> dict[GivenSpan, str]:
     """An entry's distinct spans, trimmed and in the order of the text, and the place of each."""
     spans: dict[GivenSpan, str] = {}
-    for annotation, pieces in zip(
-        entry.annotations or (), in_characters(entry, schema), strict=True
-    ):
+    for annotation, pieces in in_characters(entry, schema):
         if pieces is None:
             raise BadRecord(_why_impossible(entry.text, annotation), place=annotation.place)
         span = trim(entry.text, _as_span(entry.text, annotation, pieces, findings))
@@ -90,21 +87,14 @@ def spans_of_entry(entry: Entry, schema: SpanSchema, findings: Findings) -> dict
     return dict(sorted(spans.items()))
 
 
-def covered(text: str, pieces: Pieces) -> str:
-    return " ".join(text[start:end] for start, end in pieces)
-
-
 def agrees(text: str, pieces: Pieces, quote: str) -> bool:
     """Whether the pieces hold what the file quotes for them."""
     start, end = pieces[0]
     if len(pieces) == 1 and end - start == len(quote) and text.startswith(quote, start):
         return True
-    start, end = pieces[0]
-    if len(pieces) == 1 and end - start == len(quote) and text.startswith(quote, start):
-        return True
     if sum(end - start for start, end in pieces) > 10 * len(quote) + 1000:
         return False  # without the work of comparing
-    found = covered(text, pieces)
+    found = " ".join(text[start:end] for start, end in pieces)
     return found == quote or _words(found) == _words(quote)
 
 

@@ -30,7 +30,7 @@ def _articles(source: Source) -> Iterator[list[Line]]:
             yield lines
             lines = []
         if line.strip():
-            lines.append((f"{source.name}, line {number}", line))
+            lines.append((source.place(number), line))
     if lines:
         yield lines
 

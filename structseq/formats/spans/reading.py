@@ -1,7 +1,6 @@
 """Reading whole files of text with spans: detect, parse, check the offsets, and merge."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -9,12 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from structseq._util.checks import check_choice
-from structseq._util.errors import FormatError, InputError, warn_of_data
+from structseq._util.errors import FormatError, InputError
 from structseq._util.files import PathLike
 from structseq._util.memory import seldom_collecting
-from structseq.data.document import OUTSIDE, DoubtfulSpan, GivenSpan
+from structseq.data.document import GivenSpan
 from structseq.data.findings import BadRecord, Findings, WarningKind
-from structseq.data.spelling import near_duplicates
 from structseq.formats.detect.offsets import detect_offsets, other_counting
 from structseq.formats.detect.spans import (
     detect_layer,
@@ -35,6 +33,8 @@ from structseq.formats.spans.offsets import (
     spans_of_entry,
 )
 from structseq.formats.spans.pubtator import read_pubtator
+from structseq.formats.spans.renaming import rename_labels
+from structseq.formats.spans.span_lists import from_cell
 from structseq.formats.spans.unannotated import annotated, refuse_unlikely_gaps
 from structseq.formats.spans.webanno import read_webanno
 from structseq.schema.spans import SpanSchema
@@ -51,7 +51,7 @@ class Annotated:
 
     Attributes:
         spans: For each text, a list of `(start, end, label)`, in the order of the text.
-        warnings: A message for each kind of oddity that was met, with its count and first places.
+        warnings: A message for each kind of doubt, with its count and its first places.
         skipped: A message for each record that `skip_bad` left out.
     """
 
@@ -119,12 +119,12 @@ def read_spans(
     folder = nullcontext(Source([], str(path), str(path)))
     with folder if is_folder else open_source(path, encoding) as source:
         schema, entries = read_annotated(source, options, None, findings)
-    for message in findings.messages():
-        warn_of_data(message)
+    findings.report()
     texts, spans = [entry.text for entry in entries], [list(entry.spans) for entry in entries]
     return Annotated(texts, spans, str(schema.format), findings.messages(), findings.skipped)
 
 
+@seldom_collecting()
 def read_annotated(
     source: Source, options: ReadOptions, like: SpanSchema | None, findings: Findings
 ) -> tuple[SpanSchema, list[Entry]]:
@@ -160,9 +160,8 @@ def read_file(
         placed = records.placed_records(source, own)
         schema, entries = _read_records(placed, source.name, options, like, own)
     else:
-        schema, stream = open_other_format(
-            source, replace(asked, format=format), options, like, own
-        )
+        asked = replace(asked, format=format)
+        schema, stream = open_other_format(source, asked, options, like, own)
         entries = list(stream)
     entries = list(_within_limits(entries, own))
     if options.annotator == _EACH_FILE:
@@ -180,6 +179,7 @@ def read_file(
     return SpanFile(source.name, replace(schema, renamed=renamed, outside=outside), entries)
 
 
+@seldom_collecting()
 def merge_files(
     files: Sequence[SpanFile], options: ReadOptions, findings: Findings, known: Iterable[str] = ()
 ) -> list[Readings]:
@@ -188,7 +188,7 @@ def merge_files(
     every = [entry for entries in kept for entry in entries]
     if options.unannotated is None:
         refuse_unlikely_gaps(every)
-    _rename_labels(every, files[0].schema, list(known), findings)
+    rename_labels(every, files[0].schema, list(known), findings)
     return readings_by_text(kept, findings)
 
 
@@ -231,13 +231,7 @@ def _read_records(
     like: SpanSchema | None,
     findings: Findings,
 ) -> tuple[SpanSchema, list[Entry]]:
-    placed = []
-    for place, record in given:
-        keys = (key for key in record if key != "tokens")  # they are most of Prodigy's
-        own = {
-            key: record[key] if key == "text" else records.from_cell(record[key]) for key in keys
-        }
-        placed.append((place, own))
+    placed = [(place, _as_held(record)) for place, record in given]
     schema = detect_span_keys([record for _, record in placed], name, asked_keys(options), like)
     who = None if options.annotator == _EACH_FILE else options.annotator
     if who is not None and not any(who in record for _, record in placed):
@@ -254,6 +248,15 @@ def _read_records(
     if schema.reads_predictions and any(entry.annotations for entry in entries):
         findings.warn(f"{name} has no annotations, so the spans to import are read instead.")
     return schema, entries
+
+
+def _as_held(record: Json) -> Json:
+    """With spans that were written as a string, and without tokens, which are most of Prodigy's."""
+    return {
+        key: value if key == "text" else from_cell(value)
+        for key, value in record.items()
+        if key != "tokens"
+    }
 
 
 def _within_limits(entries: list[Entry], findings: Findings) -> Iterator[Entry]:
@@ -302,38 +305,3 @@ def _refuse_misquoted(name: str, entries: list[Entry], findings: Findings) -> No
             f"{name}: {n_misquoted:,} of {n_spans:,} spans disagree with their quoted text, as in "
             f"{findings.first_place(MISQUOTED)}. Were the texts changed after they were annotated?"
         )
-
-
-def _rename_labels(
-    entries: list[Entry], schema: SpanSchema, known: list[str], findings: Findings
-) -> None:
-    """Apply `--map` and `--outside`, and give each label its usual spelling."""
-    renamed, counts = schema.renamed, Counter[str]()
-    for entry in entries:
-        counts.update(label for _, _, label in entry.spans)
-    apart = {old for old, new in renamed.items() if old == new}
-    together = Counter({label: n for label, n in counts.items() if label not in apart})
-    usual = [label for label in (*renamed.values(), *known) if label not in apart]
-    slips = near_duplicates(together, usual)
-    respelt = {old: new for old, new in slips.items() if old not in renamed}
-    if respelt:
-        pairs = ", ".join(f"{old!r} as {new!r}" for old, new in list(respelt.items())[:10])
-        first = next(iter(respelt))
-        findings.warn(
-            f"Labels that are spelt in several ways are read as one: {pairs}. To keep one apart, "
-            f"give it a name, as in --map='{first}={first}'."
-        )
-    names: dict[str, str | None] = {}
-    for label in counts:
-        spelt = respelt.get(label, label)
-        name = renamed.get(spelt, spelt)
-        is_outside = name == schema.outside or (name == OUTSIDE and spelt != OUTSIDE)
-        names[label] = None if is_outside else name
-    if any(label != name for label, name in names.items()):
-        for entry in entries:
-            spans = ((span, names[span[2]], place) for span, place in entry.spans.items())
-            entry.spans = {_relabelled(span, name): place for span, name, place in spans if name}
-
-
-def _relabelled(span: GivenSpan, label: str) -> GivenSpan:
-    return span._replace(label=label) if isinstance(span, DoubtfulSpan) else (*span[:2], label)

@@ -8,51 +8,44 @@ Argilla 2   {"fields": {"text": "Ada left"}, "responses": {"ner": [{"value": [..
 spaCy       ["Ada left", {"entities": [[0, 3, "PER"]]}]
 """
 
-import ast
-import re
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
 from structseq.data.document import TextSpan
 from structseq.data.findings import BadRecord, Findings, WarningKind
-from structseq.formats.io.json_values import json_values, load_json, value_under
+from structseq.formats.io.json_values import json_values, value_under
 from structseq.formats.io.source import Source
 from structseq.formats.io.table import Table
 from structseq.formats.spans.entry import (
-    Annotation,
+    MAX_SPANS,
     Entry,
     Json,
     Tagged,
     as_id,
-    as_offset,
     check_span_count,
     with_fields,
+)
+from structseq.formats.spans.span_lists import (
+    LIST_IN_CELL,
+    accepted,
+    as_span_list,
+    from_cell,
+    holds_spans,
+    may_be_spans,
+    objects_under,
+    parse_spans,
 )
 from structseq.schema.spans import SpanSchema
 
 ANSWERS = "accept", "reject", "ignore"  # Prodigy's
 SPAN_KEYS = "spans", "entities", "ents", "label", "labels", "annotations", "annotation"
 
-# The keys of a span, in lower case and without "_". Beside `start_char`, `start` counts tokens.
-_PARTS = {
-    "start": ("startchar", "startoffset", "beginoffset", "startposition", "start", "begin"),
-    "end": ("endchar", "endoffset", "endposition", "end"),
-    "label": ("label", "labels", "entitytype", "entitygroup", "type", "tag", "category", "entity"),
-}
 _ANNOTATOR_KEYS = "_annotator_id", "_session_id", "annotator", "annotator_id", "annotation_agent"
 # What Prodigy adds to a record when it is answered. It would be untrue of a model's spans.
 _PRODIGY_ANSWER = "answer", "_task_hash", "_view_id", "_session_id", "_annotator_id", "_timestamp"
 
-_LIST_IN_CELL = re.compile(r"\s*\[\s*[\[\]{(]")
-_LONGEST_LITERAL = 500_000  # characters; Python's parser takes hundreds of bytes for each
-
 _NOT_ACCEPTED = WarningKind("Texts that were rejected, ignored or discarded", "They are left out")
-_UNNAMED_SPAN = WarningKind("Spans whose list of labels is empty", "They are left out")
-_REJECTED_SPAN = WarningKind("Spans whose answer is not accept", "They are left out")
 _YES_OR_NO = WarningKind(
     "Texts of which Prodigy asked only yes or no, as in ner.teach",
     "They are left out, since their other spans are unknown; review them with ner.correct",
@@ -68,8 +61,9 @@ def placed_records(source: Source, findings: Findings) -> Iterator[tuple[str, Js
         for own_place, item in items:
             try:
                 record = as_record(item)
-                for spans in filter(holds_spans, record.values()):
-                    check_span_count(len(spans))
+                for each in record.values():  # too many spans are refused before they are held
+                    if isinstance(each, list) and len(each) > MAX_SPANS and holds_spans(each):
+                        check_span_count(len(each))
                 yield own_place, record
             except BadRecord as fault:
                 findings.fault(own_place, fault.problem)
@@ -82,25 +76,13 @@ def placed_rows(
     table = Table(source, separator, exact=True)
     for column in zip(*table.sample, strict=True):
         if any(holds_spans(from_cell(cell)) for cell in column):
-            above = takewhile(lambda cell: not _LIST_IN_CELL.match(cell), column)
+            above = takewhile(lambda cell: not LIST_IN_CELL.match(cell), column)
             if name := [cell.strip() for cell in above if cell][-1:]:
                 table = Table(source, separator, name, exact=True)
             break
-    names = [name or str(number) for number, name in enumerate(table.names)]
+    names = table.keys
     for line, cells in table.rows(findings):
         yield source.place(line), dict(zip(names, cells, strict=True))
-
-
-def from_cell(value: Any) -> Any:
-    """The list of spans that a string spells in JSON or in Python. Any other value as it is."""
-    if isinstance(value, str) and _LIST_IN_CELL.match(value):
-        with suppress(BadRecord):
-            return found if (found := load_json(value)) == [] or holds_spans(found) else value
-        with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-            with warnings.catch_warnings(action="ignore"):  # of a backslash that escapes nothing
-                found = len(value) < _LONGEST_LITERAL and ast.literal_eval(value.strip())
-            return found if holds_spans(found) else value
-    return value
 
 
 def wrapped(value: Any) -> list[Any] | None:
@@ -108,7 +90,7 @@ def wrapped(value: Any) -> list[Any] | None:
 
     NER Annotator's has null for a text that was skipped.
     """
-    if not isinstance(value, dict) or any(isinstance(each, str) for each in value.values()):
+    if not isinstance(value, dict) or str in map(type, value.values()):
         return None
     for items in value.values():
         match next(filter(None, items), None) if isinstance(items, list) else None:
@@ -146,7 +128,8 @@ def parse_record(record: Json, place: str, schema: SpanSchema, findings: Finding
     if is_prodigy and record.get("_view_id") == "ner":
         findings.add(_YES_OR_NO, place)
         return []
-    entry.annotator = next(filter(None, (as_id(record.get(key)) for key in _ANNOTATOR_KEYS)), None)
+    for key in filter(record.__contains__, _ANNOTATOR_KEYS):
+        entry.annotator = entry.annotator or as_id(record[key])
     if is_prodigy:
         entry.id, entry.is_confirmed = as_id(record.get("_input_hash")), "answer" in record
     elif schema.tool == "argilla":
@@ -188,74 +171,6 @@ def text_under(record: Json, key: str | None) -> str:
     return text
 
 
-def objects_under(parent: Json, key: str | None) -> list[Json]:
-    items = parent.get(key or "") or []
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise BadRecord(f"{key!r} must be a list of objects, not {items!r:.60}")
-    return items
-
-
-def holds_spans(value: Any) -> bool:
-    """Whether a JSON value is meant for a list of spans, faulty or not."""
-    items = _as_list(value) if isinstance(value, dict) else value
-    if not isinstance(items, list) or not items:
-        return False
-    match items[0]:
-        case {"points": list()}:
-            return True
-        case dict() as item:
-            return {"start", "label"} <= _keys_of_parts(tuple(item)).keys()
-        case [int() | float(), int() | float(), str() | int() | None | list(), *_]:
-            return True
-        case [str(), int(), int(), *_]:
-            return True
-    return False
-
-
-def may_be_spans(value: Any) -> bool:
-    """Spans, an empty list, or something faulty. `labels` can also hold a whole text's classes."""
-    if isinstance(value, list):
-        return not any(isinstance(item, str) for item in value)
-    return holds_spans(value) or (isinstance(value, str) and value.startswith(("[[", "[{")))
-
-
-def parse_spans(items: Iterable[Any], place: str) -> list[Annotation]:
-    annotations: list[Annotation] = []
-    for item in items:
-        annotations += _parse_span(item, place)
-        check_span_count(len(annotations))
-    return annotations
-
-
-def _parse_span(item: Any, place: str) -> Iterator[Annotation]:
-    """An annotation for each of the item's labels."""
-    quote = None
-    match item:
-        case [str() as label, int() as start, int() as end, *_]:
-            pass
-        case [start, end, label, *_]:
-            pass
-        case {"points": list(), "label": label}:
-            points = objects_under(item, "points")
-            yield from parse_spans(({"label": label} | each for each in points), place)
-            return
-        case dict():
-            keys = _keys_of_parts(tuple(item))
-            if lacking := [part for part in _PARTS if part not in keys]:
-                raise BadRecord(f"a span has no {lacking[0]!r}: {item!r:.80}")
-            start, end, label = (item[key] for key in keys.values())
-            quote = item["text"] if isinstance(item.get("text"), str) else None
-        case _:
-            raise BadRecord(f"a span must have a start, an end and a label; it is {item!r:.60}")
-    piece = as_offset(start, place), as_offset(end, place)
-    labels = label if isinstance(label, list) and label else [label]
-    check_span_count(len(labels))
-    for each in labels:
-        if type(each) not in (str, int) or not str(each).strip():
-            raise BadRecord(f"a span's label must be a name, not {each!r:.60}")
-        yield Annotation([piece], str(each).strip(), quote, place)
-
-
 def _render_span(span: TextSpan) -> Json:
     start, end, label, text, confidence = span
     record = {"start": start, "end": end, "label": label, "text": text}
@@ -291,24 +206,6 @@ def _responses(record: Json, entry: Entry, schema: SpanSchema) -> Iterator[Entry
             yield Entry(entry.text, entry.place, spans, {}, id, annotator, is_confirmed=True)
 
 
-def accepted(items: list[Any], place: str, findings: Findings) -> Iterator[Any]:
-    for item in items:
-        if isinstance(item, dict) and item.get("answer") in ("reject", "ignore"):
-            findings.add(_REJECTED_SPAN, place)
-        elif isinstance(item, dict) and item.get("label", item.get("labels")) == []:
-            findings.add(_UNNAMED_SPAN, place)
-        else:
-            yield item
-
-
-@lru_cache(64)
-def _keys_of_parts(keys: tuple[Any, ...]) -> dict[str, Any]:
-    """Which of an object's keys are those of the start, the end and the label, in that order."""
-    spelt = {str(key).lower().replace("_", ""): key for key in keys}
-    found = {part: [spelt[name] for name in _PARTS[part] if name in spelt] for part in _PARTS}
-    return {part: own[0] for part, own in found.items() if own}
-
-
 def _span_items(record: Json, schema: SpanSchema) -> list[Any] | None:
     """The record's list of spans, or None if it has none."""
     keys = [key for key in (schema.spans_key, *schema.other_keys) if key and key in record]
@@ -319,18 +216,7 @@ def _span_items(record: Json, schema: SpanSchema) -> list[Any] | None:
         choices = " or ".join(f"--label={key}" for key in filled)
         raise BadRecord(f"several keys hold spans; choose with {choices}")
     key = next(iter(filled or keys), "")
-    items = None if record.get(key) == "" else _as_list(record.get(key))
+    items = None if record.get(key) == "" else as_span_list(record.get(key))
     if items is not None and not isinstance(items, list):
         raise BadRecord(f"{key!r} must be a list of spans, not {items!r:.60}")
     return items
-
-
-def _as_list(value: Any) -> Any:
-    """`datasets` keeps spans as lists in step, and spaCy in groups: `"spans": {"sc": [...]}`."""
-    if not isinstance(value, dict) or not all(isinstance(each, list) for each in value.values()):
-        return value
-    if "start" in _keys_of_parts(tuple(value)) and len(set(map(len, value.values()))) == 1:
-        return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
-    items = [item for group in value.values() for item in group]
-    # A tweet's hashtags and mentions are in groups too, and have no "label".
-    return value if items and isinstance(items[0], dict) and "label" not in items[0] else items

@@ -17,7 +17,8 @@ from structseq.formats.options import ReadOptions
 from structseq.formats.spans.brat import write_brat
 from structseq.formats.spans.entry import Entry, Json, Tagged
 from structseq.formats.spans.label_studio import json_list
-from structseq.formats.spans.records import SPAN_KEYS, from_cell, holds_spans
+from structseq.formats.spans.records import SPAN_KEYS
+from structseq.formats.spans.span_lists import from_cell, holds_spans
 from structseq.formats.spans.texts import (
     SHEET_FORMATS,
     Texts,
@@ -103,10 +104,9 @@ def _is_derived(key: str, value: Any) -> bool:
         return True
     if isinstance(value, dict):  # as a tweet's entities
         return key in SPAN_KEYS
-    firsts = (
-        value[0].values() if value and isinstance(value, list) and type(value[0]) is dict else ()
-    )
-    return any(map(holds_spans, firsts))  # as Argilla's responses
+    if value and isinstance(value, list) and type(value[0]) is dict:  # as Argilla's responses
+        return any(map(holds_spans, value[0].values()))
+    return False
 
 
 def _table(

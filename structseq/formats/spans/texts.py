@@ -20,7 +20,6 @@ from structseq.schema.spans import SpanSchema
 SHEET_FORMATS = "csv", "tsv", "xlsx", "parquet"
 
 _FIRST_RECORDS = 100  # by which the keys of a stream are settled
-_SEPARATORS = {"tsv": "tab"}
 
 
 class Texts(NamedTuple):
@@ -43,9 +42,8 @@ def open_texts(
         return Texts(SpanSchema(format=format), entries)
     if format == "document":
         name = Path(source.path).stem if source.path and source.pipe is None else None
-        return Texts(
-            SpanSchema(format=format), iter([Entry(source.text(), source.name, name=name)])
-        )
+        document = Entry(source.text(), source.name, name=name)
+        return Texts(SpanSchema(format=format), iter([document]))
     if format in ("spans", "label-studio"):
         return _open_json(source, asked, like, findings)
     if format not in SPAN_FORMATS:
@@ -82,7 +80,7 @@ def open_text_column(
     """A table, and the position of its texts."""
     column = options.columns[0] if options.columns else None
     usual = [like.text_key] if like and like.text_key else ["text"]
-    separator = options.separator or _SEPARATORS.get(format)
+    separator = options.separator or ("tab" if format == "tsv" else None)
     names = usual if column is None else [column]
     table = Table(source, separator, names, exact=True)
     if separator is None and table.dialect.separator == BLANKS:  # one column, of several words

@@ -60,14 +60,14 @@ def _sentences(source: Source) -> Iterator[list[Line]]:
             yield lines
             lines = []
         if is_text or (line.strip() and not line.startswith("#")):
-            lines.append((f"{source.name}, line {number}", line))
+            lines.append((source.place(number), line))
     if lines:
         yield lines
 
 
 def _parse(lines: list[Line], column: int | None, findings: Findings) -> Entry:
     texts = [line.removeprefix("#Text=") for _, line in lines if line.startswith("#Text=")]
-    id = next((line.removeprefix(_ID) for _, line in lines if line.startswith(_ID)), None)
+    name = next((line.removeprefix(_ID) for _, line in lines if line.startswith(_ID)), None)
     text = _unescape("\n".join(texts))
     spans: dict[object, Annotation] = {}
     for start, end, cells, place in _tokens(text, [each for each in lines if each[1][0] != "#"]):
@@ -84,7 +84,7 @@ def _parse(lines: list[Line], column: int | None, findings: Findings) -> Entry:
             elif label != "_":
                 spans[id or object()] = Annotation([(start, end)], _unescape(label), None, place)
         check_span_count(len(spans))
-    return Entry(text, lines[0][0], list(spans.values()), name=id)
+    return Entry(text, lines[0][0], list(spans.values()), name=name)
 
 
 def _tokens(text: str, lines: list[Line]) -> Iterator[tuple[int, int, list[str], str]]:
