@@ -22,7 +22,8 @@ def seldom_collecting() -> Iterator[None]:
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        if usual[0] != _OBJECTS_BETWEEN_COLLECTIONS:  # or another thread set it, and will reset it
+            gc.set_threshold(*usual)
 
 
 def memory_limit() -> int:

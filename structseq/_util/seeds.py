@@ -12,6 +12,11 @@ def check_seed(random_state: Seed) -> None:
         check_integer("random_state", random_state, low=0)
 
 
+def as_generator(random_state: Seed) -> np.random.Generator:
+    is_legacy = isinstance(random_state, np.random.RandomState)  # which older NumPy refuses here
+    return np.random.default_rng(draw_seed(random_state) if is_legacy else random_state)
+
+
 def draw_seed(random_state: Seed) -> int:
     """An integer seed: the given one, or one drawn from a generator."""
     check_seed(random_state)

@@ -63,9 +63,7 @@ def is_frame(value: Any) -> bool:
 
 
 def is_sparse_matrix(value: Any) -> bool:
-    return _is_instance(value, "scipy.sparse", "sparray") or _is_instance(
-        value, "scipy.sparse", "spmatrix"
-    )
+    return any(_is_instance(value, "scipy.sparse", name) for name in ("sparray", "spmatrix"))
 
 
 def _is_instance(value: Any, module: str, name: str) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from structseq._util.checks import check_choice, check_integer, check_memory
-from structseq._util.seeds import Seed
+from structseq._util.seeds import Seed, as_generator
 from structseq.datasets.benchmarks import Split
 from structseq.datasets.toys import check_size
 
@@ -37,7 +37,7 @@ def make_long_distance(
     check_integer("distance", distance, low=0)
     check_size(n_train=n_train, n_test=n_test)
     check_memory(8 * (distance + 50) * (n_train + n_test), "these sequences", "Ask for fewer.")
-    rng = np.random.default_rng(random_state)
+    rng = as_generator(random_state)
     prefixes, allowed = [], []
     for _ in range(n_test + n_train):
         order = rng.permutation(len(_CUES))
@@ -72,7 +72,7 @@ def make_subregular(
     check_integer("distance", distance, low=2)
     check_size(n_train=n_train, n_test=n_test)
     check_memory(8 * (distance + 50) * (n_train + n_test), "these sequences", "Ask for fewer.")
-    rng = np.random.default_rng(random_state)
+    rng = as_generator(random_state)
     # Among four letters, an even number of a's would nearly always be two, and an odd one three.
     cues = [*"ab"] if language == "parity" else [*"abcd"]
     sequences = []
@@ -99,7 +99,7 @@ class Automaton(NamedTuple):
     def sample(self, n: int, random_state: Seed = None) -> list[list[int]]:
         """Draw `n` sequences."""
         check_integer("n", n, low=0)
-        rng = np.random.default_rng(random_state)
+        rng = as_generator(random_state)
         n_states = len(self.start)
         moves = self.arcs.reshape(n_states, -1).cumsum(axis=1)
         sequences: list[list[int]] = [[] for _ in range(n)]
@@ -138,7 +138,7 @@ def make_automaton(
     check_integer("n_states", n_states)
     check_integer("n_symbols", n_symbols)
     check_memory(32 * n_states**2 * n_symbols, "this automaton", "Use fewer states.")
-    rng = np.random.default_rng(random_state)
+    rng = as_generator(random_state)
 
     def draw(shape: tuple[int, ...], n_outcomes: int, n_possible: int) -> np.ndarray:
         weights = rng.exponential(size=(*shape, n_outcomes))

@@ -10,7 +10,7 @@ import numpy as np
 
 from structseq._util.checks import check_integer, check_memory, check_number
 from structseq._util.errors import InputError
-from structseq._util.seeds import Seed
+from structseq._util.seeds import Seed, as_generator
 
 Toy = tuple[list[list[list[str]]], list[list[str]]]
 
@@ -170,9 +170,7 @@ def _generate(
     random_state: Seed,
 ) -> Toy:
     check_toy_size(n_sequences=n_sequences)
-    if isinstance(random_state, np.random.RandomState):
-        random_state = int(random_state.randint(2**31 - 1))
-    random = np.random.default_rng(random_state)
+    random = as_generator(random_state)
     pairs = [draw(random) for _ in range(n_sequences)]
     X = [[[observation] for observation in observations] for observations, _ in pairs]
     return X, [list(labels) for _, labels in pairs]

@@ -12,7 +12,7 @@ from structseq.formats.symbols.rankings import (
     write_targets,
 )
 from structseq.formats.symbols.sequences import read_sequences, read_spice, write_spice
-from structseq.formats.tokens.labelled import Labelled, read_labelled, write_labelled
+from structseq.formats.tokens.labelled import Labelled, read_labelled
 from structseq.formats.tokens.shortcuts import (
     read_conll,
     read_conllu,
@@ -25,6 +25,7 @@ from structseq.formats.tokens.shortcuts import (
     write_jsonl,
     write_references,
 )
+from structseq.formats.tokens.writers import write_labelled
 
 __all__ = [
     "Annotated",

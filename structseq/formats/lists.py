@@ -15,7 +15,7 @@ from structseq.formats.io.source import Source, open_source
 from structseq.formats.io.table import Table
 from structseq.schema.dialect import TAB, Dialect
 
-Row = tuple[str, list[Any]]  # a place, and the cells there
+PlacedRow = tuple[str, list[Any]]  # a place, and the cells there
 
 _TERM_COLUMNS = "term", "name"
 _TERMS = "Give a file, a dict such as {'DRUG': ['aspirin']}, or a list of (term, label, id)."
@@ -124,9 +124,8 @@ def _patterns_of_table(source: Source) -> Iterator[ListedPattern]:
             f"{source.name} needs the columns label and pattern; it has {names!r:.80}"
         )
     for place, cells in rows:
-        label, expression = (
-            dict(zip(names, cells, strict=False)).get(n) for n in ("label", "pattern")
-        )
+        row = dict(zip(names, cells, strict=False))
+        label, expression = row.get("label"), row.get("pattern")
         if not label or not expression:
             raise FormatError(
                 f"{place}: a row needs a label and a pattern, with a tab between them"
@@ -136,7 +135,7 @@ def _patterns_of_table(source: Source) -> Iterator[ListedPattern]:
 
 def _table(
     source: Source, known: tuple[str, ...], is_list: bool = False, has_patterns: bool = False
-) -> tuple[list[str] | None, Iterable[Row]]:
+) -> tuple[list[str] | None, Iterable[PlacedRow]]:
     """The columns' names in lower case, if a header has one that is `known`, and the rows.
 
     Args:
@@ -154,21 +153,22 @@ def _table(
         if source.header is not None or set(known) & set(_names(table.header)):
             return _names(table.header), rows
         return None, [(source.place(table.header_line), list(table.header)), *rows]
+    lines: Iterator[tuple[int, str]]
     lines = ((number, line) for number, line in enumerate(source, 1) if not _is_remark(line))
     first = next(lines, None)
     if first is None:
         return None, []
     separator = TAB if TAB in first[1] else max(",;", key=first[1].count)
-    names: list[str] | None = _names(Dialect(separator, quoted=True).filled(first[1]))
-    if set(known).isdisjoint(names or ()):
-        names, lines = None, chain([first], lines)  # type: ignore[assignment]
-        if is_list and not (source.suffix == ".csv" and separator != TAB):
-            separator = TAB
-    else:
-        names = _names(Dialect(separator, quoted=True).split(first[1]))
-    if names is not None and len(names) == 1:
-        separator = TAB
     dialect = Dialect(separator, quoted=True)
+    names = None
+    if set(known).isdisjoint(_names(dialect.filled(first[1]))):
+        lines = chain([first], lines)
+        is_one_column = is_list and source.suffix != ".csv"
+    else:
+        names = _names(dialect.split(first[1]))
+        is_one_column = len(names) == 1
+    if is_one_column:
+        dialect = Dialect(TAB, quoted=True)
     if has_patterns and (names is None or names[-1] == "pattern"):
         n_before = len(names) - 1 if names else 1
         return names, (
@@ -185,7 +185,7 @@ def _names(header: Iterable[str]) -> list[str]:
     return [name.strip().casefold() for name in header]
 
 
-def _row(source: Source, number: int, line: str, dialect: Dialect) -> Row:
+def _row(source: Source, number: int, line: str, dialect: Dialect) -> PlacedRow:
     try:
         return source.place(number), [cell.strip() for cell in dialect.split(line)]
     except BadRecord as fault:

@@ -7,8 +7,16 @@ from typing import Any, NamedTuple, Self
 
 from structseq.data.runs import find_runs
 from structseq.data.schemes import SCHEMES, Scheme, fill_gaps, touch
-from structseq.data.tags import OUTSIDE, Tag, find_outside, parse_tags, rename_label, tags_of
-from structseq.metrics.tagging import Labellings, Pairs, Score, align, pair_up, score_counts
+from structseq.data.tags import OUTSIDE, Tag, parse_tags, rename_label, tags_of
+from structseq.metrics.tagging import (
+    LabelCounts,
+    Labellings,
+    Pairs,
+    Score,
+    align,
+    outside_label,
+    pair_up,
+)
 
 _SHARE_OF_SLIPS = 0.01  # of the true spans, that may break the scheme that they are in
 _SEQUENCES_JUDGED = 300
@@ -70,18 +78,12 @@ class SpanCounts:
             )
 
     def score(self, strict: bool = False) -> Score:
-        right, predicted, true = self._by_type(strict)
-        return score_counts(right.total(), predicted.total(), true.total())
+        return self.by_type(strict).score()
 
     def type_scores(self, strict: bool = False) -> dict[str, Score]:
-        right, predicted, true = self._by_type(strict)
-        return {
-            kind: score_counts(right[kind], predicted[kind], true[kind])
-            for kind in sorted({*true, *predicted})
-        }
+        return self.by_type(strict).label_scores()
 
-    def _by_type(self, strict: bool) -> list[Counter[str]]:
-        """How many spans of each type are right, predicted and true."""
+    def by_type(self, strict: bool = False) -> LabelCounts:
         scheme = self.scheme() if strict else None
         totals = []
         for counts in self._right, self._predicted, self._true:
@@ -90,7 +92,7 @@ class SpanCounts:
                 if all(marking.fits(scheme) for marking in markings):
                     total[kind] += n
             totals.append(total)
-        return totals
+        return LabelCounts(*totals)
 
     def scheme(self) -> Scheme:
         """Of the schemes that have all the roles, the first that the true spans keep to."""
@@ -138,9 +140,8 @@ class SchemeConverter:
     def _roles(self, length: int, marking: _Marking) -> str:
         scheme = self._scheme
         first = (marking.touches_previous and scheme.first_if_touching) or scheme.first[0]
-        last = (marking.touches_next and scheme.last_if_touching) or scheme.last[0].replace(
-            "B", "I"
-        )
+        usual_last = scheme.last[0].replace("B", "I")
+        last = (marking.touches_next and scheme.last_if_touching) or usual_last
         if length > 1:
             return first + "I" * (length - 2) + last
         return "S" if "S" in scheme.roles else first if last == "I" else last
@@ -204,9 +205,8 @@ def _marked_spans(sequences: list[list[Tag]]) -> Iterator[dict[Span, _Marking]]:
 
 def _count(y_true: Labellings, y_pred: Labellings) -> SpanCounts:
     pairs = align(y_true, y_pred)
-    scored = [pair for sequence in pairs for pair in sequence if pair[0] is not None]
-    outside = find_outside(Counter(truth for truth, _ in scored))
-    if outside is None:
+    if (outside := outside_label(pairs)) is None:
+        scored = (pair for sequence in pairs for pair in sequence if pair[0] is not None)
         parse_tags(label for pair in scored for label in pair)  # refuses any other label
     counts = SpanCounts(outside)
     counts.add(pairs)

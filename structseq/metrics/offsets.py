@@ -9,30 +9,35 @@ from typing import Any
 
 from structseq._util.errors import InputError
 from structseq.data.document import DoubtfulSpan, GivenSpan, TextSpan
-from structseq.metrics.tagging import Score, score_counts
+from structseq.metrics.tagging import LabelCounts, Score
 
 SpanLists = Iterable[Iterable[Sequence[Any]]]
 
 
 def offset_score(true_spans: SpanLists, predicted_spans: SpanLists) -> Score:
     """Precision, recall and F1 of exact `(start, end, label)`, over all the texts' spans."""
-    right, predicted, true = _count(true_spans, predicted_spans)
-    return score_counts(right.total(), predicted.total(), true.total())
+    return offset_counts(true_spans, predicted_spans).score()
 
 
 def offset_type_scores(true_spans: SpanLists, predicted_spans: SpanLists) -> dict[str, Score]:
     """A `Score` for each label, counted as in `offset_score`."""
-    right, predicted, true = _count(true_spans, predicted_spans)
-    return {
-        label: score_counts(right[label], predicted[label], true[label])
-        for label in sorted({*true, *predicted})
-    }
+    return offset_counts(true_spans, predicted_spans).label_scores()
 
 
 def span_scores(true_spans: SpanLists, predicted_spans: SpanLists) -> dict[str, float]:
     """`offset_score`, under the names that commands and experiments give it."""
     score = offset_score(true_spans, predicted_spans)
     return {"span_f1": score.f1, "span_precision": score.precision, "span_recall": score.recall}
+
+
+def offset_counts(true_spans: SpanLists, predicted_spans: SpanLists) -> LabelCounts:
+    counts = LabelCounts(Counter(), Counter(), Counter())
+    for true, predicted in _pairs(true_spans, predicted_spans):
+        found = set(map(_key, predicted))
+        groups = attainable(true) & found, found, set(map(_key, true))
+        for count, spans in zip(counts, groups, strict=True):
+            count.update(label for _, _, label in spans)
+    return counts
 
 
 def attainable(true: Iterable[Sequence[Any]]) -> set[GivenSpan]:
@@ -63,14 +68,3 @@ def _pairs(true_spans: SpanLists, predicted_spans: SpanLists) -> Iterator[tuple[
             f"there are true spans for {len(true)} texts, and predicted ones for {len(predicted)}"
         )
     return zip(true, predicted, strict=True)
-
-
-def _count(true_spans: SpanLists, predicted_spans: SpanLists) -> list[Counter[str]]:
-    """How many spans of each label are right, predicted and true."""
-    counts = [Counter[str]() for _ in range(3)]
-    for true, predicted in _pairs(true_spans, predicted_spans):
-        found = set(map(_key, predicted))
-        groups = attainable(true) & found, found, set(map(_key, true))
-        for count, spans in zip(counts, groups, strict=True):
-            count.update(label for _, _, label in spans)
-    return counts

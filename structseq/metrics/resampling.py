@@ -12,10 +12,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from structseq.data.tags import find_outside
 from structseq.metrics.chunks import SpanCounts
-from structseq.metrics.offsets import SpanLists, attainable
-from structseq.metrics.tagging import Labellings, align
+from structseq.metrics.offsets import SpanLists, offset_counts
+from structseq.metrics.tagging import Labellings, align, outside_label
 
 LEVEL = 0.05
 ROUNDING = 1e-12  # scores that differ by less are equal
@@ -100,7 +99,7 @@ def tagging_ratios(
     }
     if spans:
         if outside is None:
-            outside = find_outside(Counter(t for p in aligned for t, _ in p if t is not None))
+            outside = outside_label(aligned)
         ratios["span_f1"] = Ratio.of(_chunk_counts(pairs, outside) for pairs in aligned)
     return ratios | _label_ratios(by_label)
 
@@ -108,11 +107,10 @@ def tagging_ratios(
 def offset_ratios(true_spans: SpanLists, predicted_spans: SpanLists) -> dict[str, Ratio]:
     """The scores of `span_scores`, and `f1(LABEL)`."""
     totals, by_label = [], []
-    for true, predicted in zip(map(list, true_spans), predicted_spans, strict=True):
-        wanted, found = ({tuple(span[:3]) for span in each} for each in (true, predicted))
-        right = Counter(label for _, _, label in attainable(true) & found)
-        either = Counter(span[2] for span in (*wanted, *found))
-        totals.append((right.total(), len(found), len(wanted)))
+    for truth, guess in zip(true_spans, predicted_spans, strict=True):
+        right, predicted, true = offset_counts([truth], [guess])
+        totals.append((right.total(), predicted.total(), true.total()))
+        either = true + predicted
         by_label.append({label: (2 * right[label], count) for label, count in either.items()})
     return {
         "span_f1": Ratio.of((2 * right, found + wanted) for right, found, wanted in totals),
@@ -124,7 +122,7 @@ def offset_ratios(true_spans: SpanLists, predicted_spans: SpanLists) -> dict[str
 def _chunk_counts(pairs: list[tuple[Any, Any]], outside: Any) -> Counts:
     counts = SpanCounts(outside)
     counts.add([pairs])
-    right, predicted, true = counts._by_type(strict=False)
+    right, predicted, true = counts.by_type()
     return 2 * right.total(), predicted.total() + true.total()
 
 

@@ -1,11 +1,10 @@
 """Every tagging metric at once."""
 
 import warnings
-from collections import Counter
 
-from structseq.data.tags import are_chunks, find_outside, is_chunk_tag, stray_labels
+from structseq.data.tags import are_chunks, is_chunk_tag, stray_labels
 from structseq.metrics.chunks import SpanCounts
-from structseq.metrics.tagging import Labellings, Pairs, TokenCounts, align
+from structseq.metrics.tagging import Labellings, Pairs, TokenCounts, align, outside_label
 
 
 class Tally:
@@ -51,8 +50,7 @@ def tagging_scores(y_true: Labellings, y_pred: Labellings) -> dict[str, float]:
     A stray label among chunk tags, such as `0` for `O`, marks no span and gives a warning.
     """
     pairs = align(y_true, y_pred)
-    true = Counter(truth for sequence in pairs for truth, _ in sequence if truth is not None)
-    tally = Tally(find_outside(true))
+    tally = Tally(outside_label(pairs))
     tally.add(pairs)
     if tally.strays:
         message = f"among chunk tags, these labels mark no span: {tally.strays!r:.200}"

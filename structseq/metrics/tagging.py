@@ -15,6 +15,7 @@ import numpy as np
 
 from structseq._util.errors import InputError
 from structseq.data.labels import Labellings, label_lists
+from structseq.data.tags import find_outside
 
 Pairs = list[list[tuple[Any, Any]]]
 
@@ -33,6 +34,22 @@ class Confusion(NamedTuple):
 
     labels: list[Any]
     counts: np.ndarray
+
+
+class LabelCounts(NamedTuple):
+    """How many tokens or spans of each label are right, predicted and true."""
+
+    right: Counter[Any]
+    predicted: Counter[Any]
+    true: Counter[Any]
+
+    def score(self) -> Score:
+        """Over all the labels together."""
+        return score_counts(*(counts.total() for counts in self))
+
+    def label_scores(self, labels: Iterable[Any] | None = None) -> dict[Any, Score]:
+        labels = sorted({*self.true, *self.predicted}) if labels is None else labels
+        return {label: score_counts(*(counts[label] for counts in self)) for label in labels}
 
 
 class TokenCounts:
@@ -69,14 +86,12 @@ class TokenCounts:
         return fmean(score.f1 for score in self.label_scores(labels).values())
 
     def label_scores(self, labels: Iterable[Any] | None = None) -> dict[Any, Score]:
-        true, predicted = Counter[Any](), Counter[Any]()
-        for (truth, guess), count in self.pairs.items():
-            true[truth] += count
-            predicted[guess] += count
-        return {
-            label: score_counts(self.pairs[label, label], predicted[label], true[label])
-            for label in (self.labels() if labels is None else labels)
-        }
+        counts = LabelCounts(Counter(), Counter(), Counter())
+        for (truth, guess), n in self.pairs.items():
+            counts.right[truth] += n * (truth == guess)
+            counts.predicted[guess] += n
+            counts.true[truth] += n
+        return counts.label_scores(self.labels() if labels is None else labels)
 
 
 def accuracy(y_true: Labellings, y_pred: Labellings, *, sample_weight: Any = None) -> float:
@@ -139,6 +154,11 @@ def align(y_true: Labellings, y_pred: Labellings) -> Pairs:
     if all(truth is None for sequence in pairs for truth, _ in sequence):
         raise InputError("there is nothing to score: y_true has no labelled token")
     return pairs
+
+
+def outside_label(pairs: Pairs) -> str | None:
+    """If the true labels are plain types of spans, the one that marks none."""
+    return find_outside(Counter(truth for each in pairs for truth, _ in each if truth is not None))
 
 
 def pair_up(y_true: Labellings, y_pred: Labellings) -> Pairs:

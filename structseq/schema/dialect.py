@@ -31,7 +31,7 @@ class Dialect(Stored):
 
     def split(self, line: str) -> list[str]:
         """The cells as they stand, with any empty ones and any spaces around them."""
-        self._check_width(line)
+        self._checked(line)
         if self.quoted and '"' in line:
             trimmed = line.strip(" \t") if self.separator == BLANKS else line.rstrip(" ")
             try:
@@ -50,7 +50,7 @@ class Dialect(Stored):
     def unquote(self, lines: Iterable[str], exact: bool = False) -> list[str]:
         """The cells of the first row. It takes more lines only if a quoted cell goes on."""
         try:
-            return next(self.reader(map(self._check_width, lines), exact))
+            return next(self.reader(map(self._checked, lines), exact))
         except csv.Error as error:
             problem = f'the quotes of this row are wrong ({error}); a lone " is written """"'
             raise BadRecord(problem) from None
@@ -72,11 +72,8 @@ class Dialect(Stored):
     def join(self, cells: Iterable[str]) -> str:
         return self.separator.join(map(self.quote, cells))
 
-    def _check_width(self, line: str) -> str:
-        if len(line) > MAX_COLUMNS:
-            separators = " \t" if self.separator == BLANKS else self.separator
-            if sum(map(line.count, separators)) > MAX_COLUMNS:
-                raise BadRecord(f"this row has more than the limit of {MAX_COLUMNS:,} columns")
+    def _checked(self, line: str) -> str:
+        check_width(line, " \t" if self.separator == BLANKS else self.separator)
         return line
 
 
@@ -93,6 +90,12 @@ class TableLayout(Stored):
     width: int
     header: tuple[str, ...] | None = None
     header_line: int = 0
+
+
+def check_width(line: str, separators: str, row: int = 0) -> None:
+    """Refuse a row with too many cells, before they take memory."""
+    if len(line) > MAX_COLUMNS and sum(map(line.count, separators)) > MAX_COLUMNS:
+        raise BadRecord(f"this row has more than the limit of {MAX_COLUMNS:,} columns", row)
 
 
 def split_on_blanks(line: str) -> list[str]:

@@ -1,8 +1,10 @@
+import gc
 import json
 
 import pytest
 
 from structseq import formats
+from structseq._util.memory import seldom_collecting
 from structseq.formats import FormatError, read_labelled
 from structseq.formats.tokens import base
 
@@ -209,3 +211,18 @@ def test_real_files(data_home, name, format, n_sequences, bad_line):
 def test_one_json_array(gap, tmp_path):
     (tmp_path / "data").write_text(gap.join(["[", "{", '"tokens": ["a"],', '"labels": ["A"]}]']))
     assert tuple(read_labelled(tmp_path / "data")) == ([["a"]], [["A"]])
+
+
+def test_a_warning_has_the_line_of_a_row_among_mixed_up_ones(tmp_path):
+    path = tmp_path / "rows.csv"
+    rows = [f"{n % 4},{'' if n == 9 else 'word'},O" for n in range(20)]
+    path.write_text("\n".join(["sentence,word,label", *rows]))
+    assert "rows.csv, line 11)" in "".join(read_labelled(path).warnings)
+
+
+def test_reads_that_overlap_leave_the_garbage_collector_as_it_was():
+    usual, first, second = gc.get_threshold(), seldom_collecting(), seldom_collecting()
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+    assert gc.get_threshold() == usual

@@ -37,7 +37,14 @@ def test_spice_faults(path, text, message):
     path.write_text(text)
     with pytest.raises(FormatError, match=f"data.txt, {message}"):
         read_sequences(path)
-    assert read_sequences(path, skip_bad=True) == [[3, 0], []]
+    with pytest.warns(UserWarning, match=f"Skipped 1 faulty record:\n.*{message}"):
+        assert read_sequences(path, skip_bad=True) == [[3, 0], []]
+
+
+def test_skipping_most_of_a_file_is_refused(path):
+    path.write_text("4 4\n2 3 0\n2 1\n2 1\n2 1\n")
+    with pytest.raises(FormatError, match="would drop too much"):
+        read_sequences(path, "spice", skip_bad=True)
 
 
 def test_lengths_without_a_header_are_not_taken_for_symbols(path):

@@ -369,7 +369,8 @@ def test_a_fault_names_its_line_or_is_skipped(read, line, message):
     good = {"text": TEXT, "label": SPANS}
     with pytest.raises(FormatError, match=f"line 2: .*{message}"):
         read(good, line)
-    data = read(good, line, skip_bad=True)
+    with pytest.warns(UserWarning, match="Skipped 1 faulty record"):
+        data = read(good, line, skip_bad=True)
     assert data.spans == [SPANS] and len(data.skipped) == 1
 
 

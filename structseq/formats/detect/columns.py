@@ -3,37 +3,33 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, dropwhile, islice, pairwise
+from itertools import chain, pairwise
 
 from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
 from structseq.data.tags import is_chunk_tag, parse_tags
 from structseq.formats.detect.headers import role_of
+from structseq.formats.detect.interleaving import is_interleaved
 from structseq.formats.io.cells import is_blank
-from structseq.formats.io.columns import JOINER, find_columns
-from structseq.formats.io.source import Source, first_lines, most
-from structseq.formats.io.table import Table
-from structseq.formats.options import ReadOptions
-from structseq.formats.tokens.tables import (
+from structseq.formats.io.columns import (
+    JOINER,
     Field,
-    Id,
     as_column,
     as_field,
-    cells_of,
     describe_field,
-    in_order,
+    find_columns,
     is_position,
-    runs_of_ids,
+    names_among,
 )
+from structseq.formats.io.source import Source, most
+from structseq.formats.io.table import Table
+from structseq.formats.options import ReadOptions
 from structseq.schema import Column
 from structseq.schema.dialect import BLANKS, TAB
 from structseq.schema.tokens import TABLES, TokenSchema
 
 FILLERS = ("", "_", "-", "*", "-X-")
 
-_RUNS_JUDGED = 200_000
-_RUNS_SAMPLED = 50
-_SHORTEST_SEQUENCES = 3  # rows, on average, if their ids are to be numbered afresh
 _CODE = re.compile(r"[!-`{-~]+")  # ASCII without small letters
 
 
@@ -48,8 +44,8 @@ class Roles:
 
 def choose_roles(table: Table, options: ReadOptions, labelled: bool, findings: Findings) -> Roles:
     """The roles that the options give, and for the rest, those that the first rows show."""
-    label = None if options.label is None else find_field(table, options.label)
-    inputs = [find_field(table, column) for column in options.columns or ()]
+    label = None if options.label is None else _find_field(table, options.label)
+    inputs = [_find_field(table, column) for column in options.columns or ()]
     chosen = {position for each in (*inputs, label or ()) for position in each}
     sequence = sequence_columns(table, options, chosen)
 
@@ -86,16 +82,11 @@ def open_table(
     """The table, with the separator that the options give or that their format implies."""
     if options.format in ("xlsx", "parquet") and source.format != options.format:
         raise FormatError(f"{source.name} is not an .{options.format} file")
-    columns = [*(options.columns or ()), options.label, options.sequence]
-    parts = [part for each in columns if isinstance(each, str) for part in each.split(JOINER)]
-    names = [part for part in parts if not is_position(part)]
+    names = names_among([*(options.columns or ()), options.label, options.sequence])
     separator = options.separator or (TAB if options.format == "tsv" else None)
     table = Table(source, separator, names, expected_header, full_width)
-    if (
-        options.format in ("csv", "lists")
-        and separator is None
-        and table.dialect.separator == BLANKS
-    ):
+    needs_separator = options.format in ("csv", "lists") and separator is None
+    if needs_separator and table.dialect.separator == BLANKS:
         return Table(source, ",", names, expected_header, full_width)
     return table
 
@@ -115,7 +106,7 @@ def table_schema(table: Table, roles: Roles, options: ReadOptions) -> TokenSchem
         label=None if roles.label is None else as_column(roles.label),
         sequence=ids,
         document=tuple(each for each in _named(table, "document") if each not in taken),
-        is_interleaved=bool(ids) and _is_interleaved(table, ids, order),
+        is_interleaved=bool(ids) and is_interleaved(table, ids, order),
         order=order,
         has_codes=bool(further) and all(are_codes(cells_under(table, each)) for each in further),
     )
@@ -136,14 +127,14 @@ def columns_option(names: list[str]) -> str:
     return f"--columns={value}" if re.fullmatch(r"[\w,+.-]*\w", value) else f"--columns='{value}'"
 
 
-def find_field(table: Table, column: Column) -> Field:
+def _find_field(table: Table, column: Column) -> Field:
     return find_columns(column, table.names, table.source.name)
 
 
 def sequence_columns(table: Table, options: ReadOptions, taken: set[int]) -> list[int]:
     """The columns that group rows into sequences. Without any, blank rows separate them."""
     if options.sequence is not None:
-        return list(find_field(table, options.sequence))
+        return list(_find_field(table, options.sequence))
     sentences = [each for each in _named(table, "sentence") if each not in taken]
     documents = [each for each in _named(table, "document") if each not in taken]
     if sentences:
@@ -197,7 +188,7 @@ def _order_column(table: Table, taken: set[int]) -> Field:
 
 def _label_column(table: Table, free: list[int], options: ReadOptions, findings: Findings) -> int:
     """The one with a label's name; else the one with chunk tags; else the last."""
-    inputs = {position for each in options.columns or () for position in find_field(table, each)}
+    inputs = {position for each in options.columns or () for position in _find_field(table, each)}
     others = {each: cells_under(table, each) for each in free if each not in inputs}
     last, is_guessed = free[-1], options.format is None
     if named := [each for each in _named(table, "label") if each in others]:
@@ -313,50 +304,3 @@ def _comes_in_runs(cells: list[str]) -> bool:
     filled = [cell for cell in cells if not is_blank(cell)]
     n_runs = 1 + sum(before != after for before, after in pairwise(filled))
     return 1 < n_runs == len(set(filled)) and n_runs <= 0.75 * len(cells)
-
-
-def _is_interleaved(table: Table, ids: Field, order: Field) -> bool:
-    """Whether the rows are mixed up. Ids that come again may also be numbered afresh.
-
-    All the rows show that, or for a pipe the first.
-    """
-    source = table.source
-    if not source.can_reread:
-        start = Table(Source(first_lines(source), source.name), layout=table.layout)
-        try:
-            runs = _Runs(start, ids, order)
-        except FormatError:  # the first rows may stop inside a cell
-            return False
-        is_sorted_by_position = len(runs.first) > 100 and max(runs.first) == 1
-        return is_sorted_by_position or runs.are_mixed_up()
-    with source.reopen() as again:
-        return _Runs(Table(again, layout=table.layout), ids, order).are_mixed_up()
-
-
-class _Runs:
-    """The lengths of the runs of rows that have a `first` id, and of those with an earlier one."""
-
-    def __init__(self, table: Table, ids: Field, order: Field) -> None:
-        self.first, self.later = list[int](), list[int]()
-        self._n_resumed = self._n_unsorted = 0
-
-        def positions(lines: list[str]) -> dict[int, str]:
-            return {row: cells[0] for row, cells in cells_of(table, lines, order)}
-
-        numbered = dropwhile(lambda each: each[0] <= table.header_line, table.lines())
-        last_lines: dict[Id, str] = {}
-        for id, rows in islice(runs_of_ids(table, numbered, ids), _RUNS_JUDGED):
-            (self.later if id in last_lines else self.first).append(len(rows))
-            if order and id in last_lines:
-                ends = list(filter(is_position, positions([last_lines[id], rows[0][1]]).values()))
-                self._n_resumed += len(ends) == 2 and int(ends[1]) == int(ends[0]) + 1
-            elif order and len(self.first) <= _RUNS_SAMPLED and len(rows) > 3:
-                cells = positions([line for _, line in rows])
-                self._n_unsorted += in_order(list(cells), cells) != list(cells)
-            last_lines[id] = rows[-1][1] if order else ""
-
-    def are_mixed_up(self) -> bool:
-        if self._n_unsorted or 2 * self._n_resumed > len(self.later):
-            return True
-        kinds = (self.first, self.later) if self.later else ()
-        return any(sum(runs) < _SHORTEST_SEQUENCES * len(runs) for runs in kinds)

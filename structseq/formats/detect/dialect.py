@@ -11,6 +11,7 @@ from structseq.data.findings import BadRecord
 from structseq.data.tags import are_chunk_tags
 from structseq.formats.detect.headers import are_column_names
 from structseq.formats.io.decoding import split_lines
+from structseq.formats.io.quotes import take_quoted_row
 from structseq.formats.io.rows import SHEET_DIALECT
 from structseq.formats.io.source import Source, most
 from structseq.schema.dialect import BLANKS, TAB, Dialect, split_on_blanks
@@ -18,15 +19,11 @@ from structseq.schema.dialect import BLANKS, TAB, Dialect, split_on_blanks
 _NAMED_SEPARATORS = {"tab": TAB, "\\t": TAB, "space": BLANKS}
 _USUAL_CHARACTERS = ";,|"  # `;` comes first, as a file that has it may have decimal commas too
 _QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
-# Between tabs: cells without quotes, and cells that spreadsheets and pandas would have quoted.
-_CELL = r'(?:"[^",;\t\n]*+(?:""|[,;\t\n])(?:[^"]|"")*+"|[^"\t\n]*+)'
-_ONLY_NEEDED_QUOTES = re.compile(rf"(?:{_CELL}\t)*+{_CELL}")
-_MAX_CELL_LINES = 1_000
 
 _quoting_of: WeakKeyDictionary[Source, bool] = WeakKeyDictionary()  # so a file is searched once
 
 
-def parse_separator(separator: str) -> str:
+def _parse_separator(separator: str) -> str:
     """The character that a value of `--separator` stands for."""
     if not isinstance(separator, str):
         raise InputTypeError(f"separator must be a string, not {separator!r}")
@@ -40,7 +37,7 @@ def find_dialect(source: Source, rows: list[str], separator: str | None = None) 
     """The dialect of a file whose first rows, comments aside, are these."""
     if source.is_typed:
         return SHEET_DIALECT
-    separator = _find_separator(source, rows) if separator is None else parse_separator(separator)
+    separator = _find_separator(source, rows) if separator is None else _parse_separator(separator)
     if separator not in (TAB, BLANKS):
         return Dialect(separator, quoted=True)
     if most(rows, lambda row: _is_wrapped(row.strip(" \t"), separator)):
@@ -65,26 +62,6 @@ def _width_in_use(cells: list[str]) -> int:
     while width and not cells[width - 1].strip(" "):
         width -= 1
     return width
-
-
-def take_quoted_row(line: str, following: Iterator[str]) -> tuple[list[str], bool]:
-    """The lines of a row between tabs that has a quote, and whether its quotes wrap cells.
-
-    Spreadsheets and pandas quote only the cells that need it. In CoNLL, a quote is text.
-    """
-    lines, n_quotes = [line], line.count('"')
-    if n_quotes % 2 and '"' not in line.rstrip("\r\n").split(TAB)[:-1]:  # not a token of its own
-        is_open = _ONLY_NEEDED_QUOTES.fullmatch(line.rstrip("\r\n") + '\n"')
-        while is_open and n_quotes % 2 and len(lines) < _MAX_CELL_LINES:
-            if (more := next(following, None)) is None:
-                break
-            lines.append(more)
-            n_quotes += more.count('"')
-        # If each line is a whole row, the quotes are those of `"Good` and `morning"`.
-        if len({each.count(TAB) for each in lines if TAB in each or each.strip()}) == 1:
-            return lines, False
-    row = "\n".join(each.rstrip("\r\n") for each in lines)
-    return lines, bool(_ONLY_NEEDED_QUOTES.fullmatch(row))
 
 
 def _has_needed_quotes(source: Source) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from structseq.data.tags import are_chunk_tags, intended_tag, is_chunk_tag
+from structseq.formats.io.columns import plain_name
 from structseq.formats.io.source import Source
 from structseq.schema.dialect import BLANKS, Dialect
 
@@ -30,20 +31,6 @@ class FoundHeader(NamedTuple):
     doubt: str | None = None
 
 
-def plain_name(name: str) -> str:
-    """A column's name without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
-def columns_called(wanted: str, names: Sequence[str]) -> list[int]:
-    """The positions with exactly this name or, if there are none, with the same plain name."""
-    for spell in (str, plain_name):
-        spelt = spell(wanted)
-        if found := [n for n, name in enumerate(names) if spell(name) == spelt]:
-            return found
-    return []
-
-
 def role_of(name: str) -> str | None:
     """What a column of this name usually holds: one of the keys of `_ROLES`."""
     plain = plain_name(name[:50])
@@ -51,6 +38,10 @@ def role_of(name: str) -> str | None:
         if re.fullmatch(pattern, plain):
             return role
     return None
+
+
+def names_labels(key: str) -> bool:
+    return role_of(key) == "label" or plain_name(key).endswith(("tags", "labels"))
 
 
 def are_column_names(cells: Sequence[str]) -> bool:
@@ -61,7 +52,7 @@ def are_column_names(cells: Sequence[str]) -> bool:
 def find_header(
     source: Source,
     dialect: Dialect,
-    rows: list[tuple[int, list[str]]],
+    rows: Sequence[tuple[int, list[str]]],
     asked: Sequence[str],
     expected: Sequence[str],
 ) -> FoundHeader | None:

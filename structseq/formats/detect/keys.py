@@ -10,11 +10,10 @@ from typing import Any
 from structseq._util.errors import FormatError
 from structseq.data.findings import BadRecord, Findings
 from structseq.formats.detect.columns import holds_chunk_tags, open_table
-from structseq.formats.detect.headers import role_of
+from structseq.formats.detect.headers import names_labels, role_of
 from structseq.formats.io.json_values import json_values, load_json
 from structseq.formats.io.source import Source, first_lines, most
 from structseq.formats.options import ReadOptions
-from structseq.formats.tokens.jsonl import names_labels
 from structseq.formats.tokens.lists import is_list, labels_in
 from structseq.schema.tokens import KEYED, TokenSchema
 

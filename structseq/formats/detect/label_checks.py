@@ -116,9 +116,9 @@ def label_warnings(name: str, schema: TokenSchema, stats: LabelStats) -> Iterato
             f"{name} has integers for labels. If they stand for chunk tags, name them "
             "with --label-names, or there will be no span_f1."
         )
-    if unused := [
-        old for old, _ in schema.map if not schema.labels and _is_unused(old, schema, labels)
-    ]:
+    names = {*labels, *map(_type_of, labels)}
+    unused = [old for old, new in schema.map if new not in names]
+    if unused and not schema.labels:
         yield f"{name} has no label that --map makes from {unused[0]!r:.60}."
     yield from _about_tags(name, schema, stats)
     yield from list(_about_spellings(stats))[:_WARNINGS_OF_A_KIND]
@@ -133,11 +133,6 @@ def label_warnings(name: str, schema: TokenSchema, stats: LabelStats) -> Iterato
             f"{name}: every token starts with {prefix[0]!r}. Remove that, unless the "
             "text to be tagged will have it too."
         )
-
-
-def _is_unused(old: str, schema: TokenSchema, labels: Counter[Any]) -> bool:
-    new = dict(schema.map)[old]
-    return new not in labels and new not in map(_type_of, labels)
 
 
 def _labels_look_like_words(stats: LabelStats) -> bool:
@@ -166,9 +161,9 @@ def _gives_label_away(pairs: Counter[tuple[str | None, Any]], outside: Any) -> b
     # So does one that is empty outside spans, such as the ids of entities.
     n_in_spans = sum(n for (_, label), n in pairs.items() if label != outside)
     are_outside = {label: label == outside for label in types}
-    return n_in_spans >= _SPAN_TOKENS_TO_SHOW_A_LEAK and _settles(
-        commonest_or_not(pairs), are_outside
-    )
+    if n_in_spans < _SPAN_TOKENS_TO_SHOW_A_LEAK:
+        return False
+    return _settles(commonest_or_not(pairs), are_outside)
 
 
 def _settles(pairs: Counter[tuple[str | None, Any]], kinds: dict[Any, Any]) -> bool:

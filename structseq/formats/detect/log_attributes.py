@@ -35,7 +35,7 @@ class AttributeEvidence:
         self.name, self._declared, self._known = name, declared, known
         is_resource = name.lower().startswith("org:")
         self._type = known.type if known else "category" if is_resource else declared
-        self._n_texts = self._n_booleans = self._n_dates = 0  # distinct ones, chunk by chunk
+        self._n_texts = self._n_booleans = self._n_dates = 0  # distinct ones, batch by batch
         self.n_numbers = Counter[str]()  # by the decimal mark
         self.two_readings: tuple[int, str] | None = None  # such as 1,250, and its line
         self._strays: dict[str, int] = {}  # neither numbers nor dates, with their first lines
@@ -116,7 +116,8 @@ class AttributeEvidence:
             column = replace(column, times=self._times.spelling(None, like, rows.source.place))
         if self._known or self._declared == "number" or column.type not in ("number", "time"):
             return column
-        for text, line in list(self._strays.items())[:1]:
+        if self._strays:
+            text, line = next(iter(self._strays.items()))
             rows.findings.warn(
                 f"{rows.source.place(line)}: {self.name!r} holds {column.type}s, so "
                 f"{text[:40]!r} counts as a missing one."

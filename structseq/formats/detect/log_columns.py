@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from structseq._util.errors import FormatError, InputError
-from structseq.formats.detect.headers import plain_name
 from structseq.formats.events.columns import CASE_PREFIX, XES_CASE, ColumnNames
 from structseq.formats.events.rows import LogRows
 from structseq.formats.events.times import CLOCK, NUMBER, ORDERS, date_in_order, split_date
 from structseq.formats.io.cells import as_name
+from structseq.formats.io.columns import plain_name
 from structseq.formats.options import ReadOptions
 from structseq.schema import Column
 from structseq.schema.events import AttributeColumn, LogSchema
@@ -165,10 +165,9 @@ def _stem(name: str) -> str:
 
 
 def _lacks_clock(cell: str) -> bool:
-    is_number = NUMBER.fullmatch(cell)
-    return (
-        len(cell) in (6, 8) if is_number else not re.search(r"\d:\d", cell.replace("00:00:00", ""))
-    )
+    if NUMBER.fullmatch(cell):
+        return len(cell) in (6, 8)
+    return not re.search(r"\d:\d", cell.replace("00:00:00", ""))
 
 
 def is_date(cell: str) -> bool:
@@ -199,9 +198,9 @@ def _attribute_names(
     spelt = {plain_name(each.name): each.name for each in like.attributes} if like else {}
     if options.columns is not None:
         names = [header.name(column) for column in options.columns if column != ""]
-        for name in {roles.outcome, roles.closed} & set(names):
+        if leak := next((name for name in names if name in (roles.outcome, roles.closed)), None):
             raise InputError(
-                f"the column {name!r} is filled in when a case ends, so it would give the answer "
+                f"the column {leak!r} is filled in when a case ends, so it would give the answer "
                 "away. Leave it out of --columns."
             )
         names = [spelt.get(plain_name(name), name) for name in names]

@@ -58,15 +58,15 @@ def _positions(rows: LogRows, schema: LogSchema, *more: str | None) -> set[int]:
 
 def _names(rows: LogRows, column: str | None) -> Iterator[str]:
     positions = rows.header.positions(str(column))
-    return chain.from_iterable(chunk.names(positions) for chunk in rows.chunks())
+    return chain.from_iterable(batch.names(positions) for batch in rows.batches())
 
 
 def _doubles_activities(rows: LogRows, activity: str, lifecycle: str) -> bool:
     """Whether one activity has several kinds of event, such as its start and its completion."""
     first: dict[str, str] = {}
     positions = rows.header.positions(activity), rows.header.positions(lifecycle)
-    for chunk in rows.chunks():
-        for name, transition in set(zip(*map(chunk.names, positions), strict=True)):
+    for batch in rows.batches():
+        for name, transition in set(zip(*map(batch.names, positions), strict=True)):
             if transition and first.setdefault(name, transition.lower()) != transition.lower():
                 return True
         if len(first) > _MOST_JOINED:
@@ -87,9 +87,8 @@ def _ends(
     if options.ends is None:
         return like.ends if like and not schema.closed else ()
     ends = tuple(as_name(str(each)) for each in options.ends)
-    activities = dict.fromkeys(_names(rows, schema.activity)) | dict.fromkeys(
-        map(str, like.labels if like else ())
-    )
+    known = map(str, like.labels if like else ())
+    activities = dict.fromkeys(chain(_names(rows, schema.activity), known))
     for end in ends:
         if end not in activities:
             raise InputError(
@@ -113,8 +112,8 @@ def _with_spelling(
     rows: LogRows, schema: LogSchema, options: ReadOptions, like: LogSchema | None
 ) -> LogSchema:
     evidence, positions = TimeEvidence(), rows.header.positions(str(schema.time))
-    for chunk in rows.chunks():
-        evidence.add(chunk.lines, chunk.cells(positions))
+    for batch in rows.batches():
+        evidence.add(batch.lines, batch.cells(positions))
     known = like.times if like else None
     pattern = known.format if known and "%" in str(known.format) else None
     if pattern and rows.types.get(str(schema.time)) != "time":
@@ -127,8 +126,8 @@ def _with_spelling(
 def _times(rows: LogRows, schema: LogSchema) -> Iterator[tuple[int, Trace, str, datetime, int]]:
     """The line, case, activity, time and nanoseconds of each row whose time can be read."""
     time, activity = (rows.header.positions(str(name)) for name in (schema.time, schema.activity))
-    for chunk in rows.chunks():
-        columns = chunk.lines, chunk.traces, chunk.names(activity), chunk.cells(time)
+    for batch in rows.batches():
+        columns = batch.lines, batch.traces, batch.names(activity), batch.cells(time)
         for line, trace, name, text in zip(*columns, strict=True):
             try:
                 yield line, trace, name, *read_time(text, schema.times)
@@ -190,10 +189,8 @@ def _with_chronology(
 
 def _may_be_clock_change(time: datetime, step: int) -> bool:
     """Whether a step back in time is one of under an hour, early on a Sunday in an autumn."""
-    is_autumn = (10, 25) <= (time.month, time.day) <= (11, 7) or (time.month, time.day // 8) == (
-        4,
-        0,
-    )
+    day = time.month, time.day
+    is_autumn = (10, 25) <= day <= (11, 7) or (4, 1) <= day <= (4, 7)  # north, or south
     is_that_night = is_autumn and time.weekday() == 6 and 1 <= time.hour <= 3
     return time.tzinfo is None and is_that_night and step > -3600 * _NANOSECONDS
 
@@ -225,12 +222,12 @@ def _with_attributes(
         columns.append(
             (AttributeEvidence(name, declared, known.get(name)), rows.header.positions(name))
         )
-    for chunk in rows.chunks() if columns else ():
+    for batch in rows.batches() if columns else ():
         for evidence, positions in columns:
-            cells = chunk.cells(positions)
-            evidence.add(chunk.lines, cells)
+            cells = batch.cells(positions)
+            evidence.add(batch.lines, cells)
             if are_unasked:
-                evidence.watch_cases(chunk.traces, cells)
+                evidence.watch_cases(batch.traces, cells)
     kept = [evidence for evidence, _ in columns if not evidence.belongs_to_case]
     marks, is_sure = _decimal_marks(rows, kept, options.decimal)
     attributes = tuple(each.column(rows, marks, schema.times.format) for each in kept)

@@ -105,9 +105,8 @@ def _are_runs_of_tags(cells: tuple[str, ...]) -> bool:
 
 def _is_faulty_json(start: FirstRows) -> bool:
     """With a remark or a code fence above it, JSON is best explained by its own reader."""
-    return start.source.suffix in (".json", ".jsonl") and '{"' in "".join(
-        "".join(start.rows[:5]).split()
-    )
+    opening = "".join("".join(start.rows[:5]).split())
+    return start.source.suffix in (".json", ".jsonl") and '{"' in opening
 
 
 def _is_xml(start: FirstRows) -> bool:

@@ -25,8 +25,8 @@ from structseq.formats.detect.keys import detect_keys
 from structseq.formats.detect.plain import is_plain_text, refuse_sentences_as_tokens
 from structseq.formats.detect.recognition import declared_columns, inline_joiner, recognise
 from structseq.formats.detect.trained import roles_like
-from structseq.formats.io.columns import JOINER, find_column, find_columns
-from structseq.formats.io.source import Source, first_lines, head, most
+from structseq.formats.io.columns import JOINER, as_column, find_column, find_columns
+from structseq.formats.io.source import Source, first_lines, head, most, start_of
 from structseq.formats.options import ReadOptions
 from structseq.formats.records.bibliography import Bibliography
 from structseq.formats.records.csl import are_reference_fields
@@ -34,7 +34,6 @@ from structseq.formats.tokens import conllu
 from structseq.formats.tokens.base import TokenRecord
 from structseq.formats.tokens.fields import LEVELS
 from structseq.formats.tokens.registry import LABELLED, READERS, UNLABELLED, open_reader
-from structseq.formats.tokens.tables import as_column
 from structseq.schema import Column
 from structseq.schema.tokens import KEYED, TABLES, TokenSchema
 
@@ -117,11 +116,8 @@ def _is_left_open(options: ReadOptions) -> bool:
 def _check_fits(format: str, source: Source, like: TokenSchema) -> None:
     """Refuse a file whose tokens are of another kind than the model's."""
     is_as_trained = format == like.format or {format, like.format} <= set(TABLES)
-    if (
-        format not in KEYED
-        and not is_as_trained
-        and (format == "crfsuite") != like.takes_attributes
-    ):
+    is_other_kind = (format == "crfsuite") != like.takes_attributes
+    if is_other_kind and not is_as_trained and format not in KEYED:
         takes = "attributes (crfsuite or jsonl)" if like.takes_attributes else "raw tokens"
         raise FormatError(
             f"{source.name} reads as {format}, and the model takes {takes}. "
@@ -221,7 +217,7 @@ def _fields(format: str, source: Source, options: ReadOptions) -> TokenSchema:
     if options.label is not None:
         check_choice("label", options.label, LEVELS)
     schema = TokenSchema(format=format, label=options.label)
-    return replace(schema, is_minified=_is_minified(list(_sample(schema, _start_of(source)))))
+    return replace(schema, is_minified=_is_minified(_first_sequences(schema, source)))
 
 
 def _is_minified(records: list[TokenRecord]) -> bool:
@@ -279,17 +275,15 @@ def _mark_spans(counts: Counter[Any], outside: str | None) -> bool:
 def _first_labels(schema: TokenSchema, source: Source) -> Counter[Any]:
     """Those of the first rows or, if these have none, the first that the file has."""
 
-    def labels_of(records: Any) -> Counter[Any]:
+    def labels_of(records: list[TokenRecord]) -> Counter[Any]:
         labels = (label for record in records for label in record.labels)
         return Counter(label for label in labels if isinstance(label, str) and label not in _GAPS)
 
-    start = list(islice(_sample(schema, _start_of(source)), _SEQUENCES_JUDGED))
+    start = _first_sequences(schema, source)
     counts = labels_of(start)
-    if (
-        counts
-        or not source.can_reread
-        or not any(gap in each.labels for each in start for gap in _GAPS)
-    ):
+    if counts or not source.can_reread:
+        return counts
+    if not any(gap in each.labels for each in start for gap in _GAPS):
         return counts
     with source.reopen() as again:
         for record in _sample(schema, again):
@@ -299,10 +293,8 @@ def _first_labels(schema: TokenSchema, source: Source) -> Counter[Any]:
     return counts
 
 
-def _start_of(source: Source) -> Source:
-    start = Source(first_lines(source), source.name)
-    start.format, start.header, start.is_sheet = source.format, source.header, source.is_sheet
-    return start
+def _first_sequences(schema: TokenSchema, source: Source) -> list[TokenRecord]:
+    return list(islice(_sample(schema, start_of(source)), _SEQUENCES_JUDGED))
 
 
 def _sample(schema: TokenSchema, source: Source) -> Iterator[TokenRecord]:

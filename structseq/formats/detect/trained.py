@@ -7,11 +7,10 @@ from typing import Any
 from structseq._util.errors import FormatError
 from structseq.data.findings import Findings
 from structseq.formats.detect.columns import Roles, cells_under, choose_roles, sequence_columns
-from structseq.formats.detect.headers import columns_called
+from structseq.formats.io.columns import Field, as_column, as_field, columns_called
 from structseq.formats.io.source import most
 from structseq.formats.io.table import Table
 from structseq.formats.options import ReadOptions
-from structseq.formats.tokens.tables import Field, as_column, as_field
 from structseq.schema.tokens import TokenSchema
 
 GAPS = ("", "_")

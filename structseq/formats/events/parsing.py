@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import datetime, timedelta, timezone
 from operator import attrgetter
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -11,7 +11,7 @@ from unicodedata import normalize
 from structseq.data.cases import Case
 from structseq.data.findings import BadRecord
 from structseq.formats.events.rows import LogRows, RowBatch, Trace
-from structseq.formats.events.times import instant, is_repeated, read_time, zone_called
+from structseq.formats.events.times import UNIX_EPOCH, instant, is_repeated, read_time, zone_called
 from structseq.formats.events.values import (
     TRUTH_WORDS,
     are_plain_numbers,
@@ -49,10 +49,10 @@ class LogParser:
         self._zone = zone_called(schema.time_zone) if schema.time_zone else None
         self._offsets = [timedelta(minutes=minutes) for minutes in schema.offsets]
 
-    def events(self, chunk: RowBatch) -> list[EventRow]:
+    def events(self, batch: RowBatch) -> list[EventRow]:
         """The events of the sound rows, in the order of the file."""
         schema, faults = self.schema, dict[int, str]()
-        cases, activities = (self._names(chunk, name) for name in (schema.case, schema.activity))
+        cases, activities = (self._names(batch, name) for name in (schema.case, schema.activity))
         for what, names in ("case", cases), ("activity", activities):
             for name in set(names):
                 if not name or is_null(name) or (what == "case" and name in schema.missing_ids):
@@ -62,14 +62,14 @@ class LogParser:
         def column(name: str | None, read: Callable[[str], Any]) -> list[Any]:
             if name is None:
                 return [None] * len(cases)
-            return _converted(chunk.cells(self.rows.header.positions(name)), read, faults)
+            return _converted(batch.cells(self.rows.header.positions(name)), read, faults)
 
         times = column(schema.time, self._time)
-        values = {each.name: self._values(chunk, each, faults) for each in schema.attributes}
+        values = {each.name: self._values(batch, each, faults) for each in schema.attributes}
         ties = column(schema.tie_break, lambda text: read_number(text, "."))
         closed = column(schema.closed, self._is_closed)
-        outcomes = self._names(chunk, schema.outcome) if schema.outcome else [""] * len(cases)
-        events, rows = [], zip(chunk.lines, *values.values(), strict=True)
+        outcomes = self._names(batch, schema.outcome) if schema.outcome else [""] * len(cases)
+        events, rows = [], zip(batch.lines, *values.values(), strict=True)
         for row, (line, *own) in enumerate(rows):
             if row in faults:
                 self.rows.findings.fault(self.rows.source.place(line), faults[row])
@@ -83,7 +83,7 @@ class LogParser:
             outcome = None if not outcomes[row] or is_missing(outcomes[row]) else outcomes[row]
             facts = at, ties[row] or 0.0, closed[row], outcome
             events.append(
-                EventRow(chunk.traces[row], cases[row], activities[row], attributes, *facts)
+                EventRow(batch.traces[row], cases[row], activities[row], attributes, *facts)
             )
         return events
 
@@ -93,10 +93,10 @@ class LogParser:
         waiting: dict[Trace, list[EventRow]] = {}
         order = iter(self.rows.sizes)
         first = next(order, None)
-        for chunk in self.rows.chunks():
-            for event in self.events(chunk):
+        for batch in self.rows.batches():
+            for event in self.events(batch):
                 waiting.setdefault(event.trace, []).append(event)
-            unread.subtract(Counter(chunk.traces))
+            unread.subtract(Counter(batch.traces))
             while first is not None and not unread[first]:
                 if first in waiting:
                     yield self.case(waiting.pop(first))
@@ -120,7 +120,7 @@ class LogParser:
             name=events[0].case,
             start=min(timed, key=attrgetter("instant")).attributes[clock] if timed else None,
             ended=self.has_ended(events),
-            as_of=None if schema.as_of is None else _UNIX_EPOCH + timedelta(seconds=schema.as_of),
+            as_of=None if schema.as_of is None else UNIX_EPOCH + timedelta(seconds=schema.as_of),
             outcome=outcomes[-1] if outcomes else None,
             schema=schema,
         )
@@ -128,17 +128,16 @@ class LogParser:
     def has_ended(self, events: Sequence[EventRow]) -> bool | None:
         """What the log itself says of a case with these events, if anything."""
         if self.schema.closed:
-            return next(
-                (each.closed for each in reversed(events) if each.closed is not None), False
-            )
+            stated = [event.closed for event in events if event.closed is not None]
+            return stated[-1] if stated else False
         if self.schema.ends and events[-1].activity not in self.schema.passing_ends:
             return events[-1].activity in self.schema.ends
         return None
 
     def _values(
-        self, chunk: RowBatch, column: AttributeColumn, faults: dict[int, str]
+        self, batch: RowBatch, column: AttributeColumn, faults: dict[int, str]
     ) -> list[Any]:
-        cells = chunk.cells(self.rows.header.positions(column.name))
+        cells = batch.cells(self.rows.header.positions(column.name))
         has_points = column.type == "number" and column.decimal == "."
         if has_points and are_plain_numbers(filled := list(filter(None, cells))):
             if len(filled) == len(cells):
@@ -146,8 +145,8 @@ class LogParser:
             return [float(text) if text else None for text in cells]
         return _converted(cells, _reader(column), faults)
 
-    def _names(self, chunk: RowBatch, column: str | None) -> list[str]:
-        return chunk.names(self.rows.header.positions(str(column)))
+    def _names(self, batch: RowBatch, column: str | None) -> list[str]:
+        return batch.names(self.rows.header.positions(str(column)))
 
     def _time(self, text: str) -> tuple[datetime, int] | None:
         if not text:
@@ -182,9 +181,6 @@ class LogParser:
             f"closed or open, or the date of its end, and not {text[:40]!r} (name the values that "
             f"mean ended, as in --closed='{self.schema.closed}=A,B')"
         )
-
-
-_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def _converted(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from structseq._util.checks import check_choice
@@ -16,6 +17,7 @@ from structseq.formats.events.parsing import EventRow, LogParser
 from structseq.formats.events.rows import LiveRows, LogRows, TableRows, header_of
 from structseq.formats.events.times import check_time_format
 from structseq.formats.events.xes import XesRows, is_xes
+from structseq.formats.io.columns import names_among
 from structseq.formats.io.source import Source, head, open_source
 from structseq.formats.io.table import Table
 from structseq.formats.options import ReadOptions
@@ -132,11 +134,9 @@ class EventLog:
 
     def events(self) -> Iterator[list[EventRow]]:
         """In the order of the file, some at a time."""
-        n_events, chunks = 0, [self.rows.chunks()]
-        if isinstance(self.rows, LiveRows):
-            chunks.append(self.rows.later_chunks())
-        for chunk in (chunk for some in chunks for chunk in some):
-            events = self.parser.events(chunk)
+        n_events = 0
+        for batch in chain(self.rows.batches(), self.rows.unread):
+            events = self.parser.events(batch)
             n_events += len(events)
             yield events
         self._finish(n_events)
@@ -164,8 +164,7 @@ def _header_names(options: ReadOptions, like: LogSchema | None) -> list[str]:
     columns = [options.sequence, options.symbol, options.time, *(options.columns or ())]
     if like:
         columns += [like.case, like.activity, like.time, *(each.name for each in like.attributes)]
-    parts = [part for column in columns if isinstance(column, str) for part in column.split("+")]
-    return [part for part in parts if part and not part.isdigit()]
+    return names_among(columns)
 
 
 def is_log(source: Source, separator: str | None = None) -> bool:

@@ -66,6 +66,7 @@ class LogRows(ABC):
         sample: The first rows.
         sizes: Once it is loaded, the number of rows of each case, in the order of their first.
         empty_cases: The names of those without rows.
+        unread: The batches that were not loaded, since they are still being written.
     """
 
     format: str
@@ -77,31 +78,32 @@ class LogRows(ABC):
         self.source, self.findings = source, findings
         self.sizes = Counter[Trace]()
         self.empty_cases: dict[Trace, str] = {}
+        self.unread: Iterator[RowBatch] = iter(())
         self._spool: IO[bytes] = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115
-        self._n_chunks = 0
+        self._n_batches = 0
 
     @abstractmethod
     def load(self, case: str, positions: list[int]) -> None:
         """Read the file, and keep at least these columns."""
 
-    def chunks(self) -> Iterator[RowBatch]:
+    def batches(self) -> Iterator[RowBatch]:
         self._spool.seek(0)
-        return (pickle.load(self._spool) for _ in range(self._n_chunks))
+        return (pickle.load(self._spool) for _ in range(self._n_batches))
 
     def close(self) -> None:
         self._spool.close()
 
-    def _keep(self, chunk: RowBatch) -> None:
-        self.sizes.update(chunk.traces)
-        for trace in set(chunk.traces):
+    def _keep(self, batch: RowBatch) -> None:
+        self.sizes.update(batch.traces)
+        for trace in set(batch.traces):
             if self.sizes[trace] > MAX_CASE_EVENTS:
                 raise FormatError(
                     f"{self.source.name}: case {trace!r:.40} has more than the limit of "
                     f"{MAX_CASE_EVENTS:,} events. Split it, or name the column of the case with "
                     "--sequence."
                 )
-        pickle.dump(chunk.packed(), self._spool)
-        self._n_chunks += 1
+        pickle.dump(batch.packed(), self._spool)
+        self._n_batches += 1
 
 
 class TableRows(LogRows):
@@ -119,31 +121,26 @@ class TableRows(LogRows):
         self.header, self.types = header_of(self.table), source.types
         columns = dict(enumerate(zip(*self.table.sample, strict=True)))
         self.sample = RowBatch(range(len(self.table.sample)), columns, ())  # type: ignore[arg-type]
-        self._unread: Iterator[RowBatch] = iter(())
 
     def load(self, case: str, positions: list[int]) -> None:
-        self._unread = self._read(case, positions)
-        for chunk in self._unread:
-            self._keep(chunk)
+        for batch in self._read(case, positions):
+            self._keep(batch)
 
     def _read(self, case: str, positions: list[int]) -> Iterator[RowBatch]:
         case_positions = self.header.positions(case)
         for lines, columns in self.table.batches(positions, self.findings):
-            chunk = RowBatch(lines, columns, ())
-            yield chunk._replace(traces=chunk.names(case_positions))
+            batch = RowBatch(lines, columns, ())
+            yield batch._replace(traces=batch.names(case_positions))
 
 
 class LiveRows(TableRows):
     """A table that is still being written. Only its first rows are loaded, to be judged by."""
 
     def load(self, case: str, positions: list[int]) -> None:
-        self._unread = self._read(case, positions)
-        if first := next(self._unread, None):
+        self.unread = self._read(case, positions)
+        if first := next(self.unread, None):
             self._keep(first)
-
-    def later_chunks(self) -> Iterator[RowBatch]:
-        return self._unread
 
 
 def header_of(table: Table) -> ColumnNames:
-    return ColumnNames(table.header or list(map(str, range(table.width))), table.source.name)
+    return ColumnNames(table.header or table.keys, table.source.name)

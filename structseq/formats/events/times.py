@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
+from functools import partial
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from structseq._util.errors import InputError
@@ -11,6 +12,7 @@ from structseq.schema.events import TimeSpelling
 
 ORDERS = DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
 MOST_CHARACTERS = 100
+UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 NUMBER = re.compile(r"\d+([.,]\d+)?")
 PACKED = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d|\d{6})(\d{4}|\d{6}|\d{9})?")  # 202001310930
@@ -28,7 +30,7 @@ _DATE_AMONG_WORDS = re.compile(r"(?<![\w:./-])(\d\d?)([./-])(\d\d?)\2(\d{4}|\d\d
 _DOTTED_CLOCK = re.compile(r"(?<= )(\d\d?)[.h](\d\d)(?:\.(\d\d))?(?![\d.])")
 _NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
 _SHEET_EPOCH = datetime(1899, 12, 30)
-_NAIVE_EPOCH, _UNIX_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _OFFSET = re.compile(r"(?:UTC|GMT)?([-+])(\d\d?):?(\d\d)?")
 # dateutil would read GMT+2 as POSIX does, which is two hours behind.
@@ -76,15 +78,15 @@ def read_time(text: str, spelling: TimeSpelling) -> tuple[datetime, int]:
 
 def instant(time: datetime, nanoseconds: int = 0) -> int:
     """Nanoseconds since 1970. A time without a zone counts as UTC."""
-    epoch = _NAIVE_EPOCH if time.tzinfo is None else _UNIX_EPOCH
+    epoch = _NAIVE_EPOCH if time.tzinfo is None else UNIX_EPOCH
     return (time - epoch) // _MICROSECOND * 1000 + nanoseconds
 
 
 def is_repeated(time: datetime) -> bool:
     """Whether its zone's clocks show this time twice, as they are put back."""
-    return isinstance(time.tzinfo, ZoneInfo) and instant(time.replace(fold=1)) > instant(
-        time.replace(fold=0)
-    )
+    if not isinstance(time.tzinfo, ZoneInfo):
+        return False
+    return instant(time.replace(fold=1)) > instant(time.replace(fold=0))
 
 
 def is_iso(text: str) -> bool:
@@ -191,7 +193,7 @@ def _from_number(text: str, unit: str | None) -> tuple[datetime, int]:
     while number >= 10**11:  # as seconds it is past the year 5000, so it counts their fractions
         number /= 1000
     microseconds, nanoseconds = divmod(int(number * 10**9), 1000)
-    return _UNIX_EPOCH + timedelta(microseconds=microseconds), nanoseconds
+    return UNIX_EPOCH + timedelta(microseconds=microseconds), nanoseconds
 
 
 def _parse_freely(text: str) -> datetime:
@@ -200,12 +202,11 @@ def _parse_freely(text: str) -> datetime:
 
     text = _NAME_BEFORE_OFFSET.sub("", text)
     text = _DOTTED_CLOCK.sub(lambda clock: ":".join(filter(None, clock.groups())), text)
-    time = parser.parse(text, default=datetime(2000, 1, 1), tzinfos=_named_zone)
+    parse = partial(parser.parse, text, tzinfos=_named_zone)
+    time = parse(default=datetime(2000, 1, 1))
     # dateutil fills in what is missing from the default. A whole date is the same with another.
     is_whole = str(time.year) in text and time.month != 1 and time.day != 1
-    if not is_whole and time != parser.parse(
-        text, default=datetime(2004, 3, 2), tzinfos=_named_zone
-    ):
+    if not is_whole and time != parse(default=datetime(2004, 3, 2)):
         raise ValueError
     return time
 

@@ -28,7 +28,7 @@ _TYPES = {
     "float": "number",
     "date": "time",
 }
-_CHUNK_CELLS = 100_000
+_BATCH_CELLS = 100_000
 
 
 def is_xes(source: Source) -> bool:
@@ -59,7 +59,7 @@ class XesRows(LogRows):
                 findings.fault(source.place(element.line), problem)
         self._flush()
         self.header = ColumnNames(list(self._positions), source.name)
-        self.sample = next(self.chunks())
+        self.sample = next(self.batches())
 
     def load(self, case: str, positions: list[int]) -> None:
         if not case.startswith(CASE_PREFIX):
@@ -88,7 +88,7 @@ class XesRows(LogRows):
         for event in events:
             cells = self._defaults["event"] | self._cells(event, "") | shared
             self._waiting.append((event.line, number, cells))
-            if len(self._waiting) * len(self._positions) >= _CHUNK_CELLS:
+            if len(self._waiting) * len(self._positions) >= _BATCH_CELLS:
                 self._flush()
 
     def _cells(self, element: Element, prefix: str) -> dict[int, str]:

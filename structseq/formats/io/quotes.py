@@ -2,18 +2,23 @@
 
 import csv
 import io
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from structseq.data.findings import BadRecord
-from structseq.formats.detect.dialect import take_quoted_row
 from structseq.formats.io.decoding import MAX_LINE_CHARACTERS, split_lines
 from structseq.formats.io.rows import ParsedLine
 from structseq.formats.io.source import Source
 from structseq.schema.dialect import MAX_COLUMNS, TAB, Dialect
 
 MAX_CELL_LINES = 100_000
+
+# Between tabs: cells without quotes, and cells that spreadsheets and pandas would have quoted.
+_CELL = r'(?:"[^",;\t\n]*+(?:""|[,;\t\n])(?:[^"]|"")*+"|[^"\t\n]*+)'
+_ONLY_NEEDED_QUOTES = re.compile(rf"(?:{_CELL}\t)*+{_CELL}")
+_MAX_TABBED_CELL_LINES = 1_000
 
 
 class QuotedRows:
@@ -54,11 +59,11 @@ class QuotedRows:
 
     def _one_line_each(self, chunk: str) -> list[str] | None:
         """The rows of a chunk of CSV, at once, unless one is faulty or has several lines."""
+        if len(chunk) >= MAX_COLUMNS:  # a row may be too wide
+            return None
         lines = split_lines(chunk)
         try:
-            rows = (
-                list(self._dialect.reader(lines, self._exact)) if len(chunk) < MAX_COLUMNS else []
-            )
+            rows = list(self._dialect.reader(lines, self._exact))
         except csv.Error:
             return None
         if len(rows) != len(lines):
@@ -113,6 +118,26 @@ class QuotedRows:
         first, self._number = self._number, self._number + len(lines)
         raw = "".join(lines).rstrip("\r\n")
         return [(first, raw if cells is None else ParsedLine(raw, cells))]
+
+
+def take_quoted_row(line: str, following: Iterator[str]) -> tuple[list[str], bool]:
+    """The lines of a row between tabs that has a quote, and whether its quotes wrap cells.
+
+    Spreadsheets and pandas quote only the cells that need it. In CoNLL, a quote is text.
+    """
+    lines, n_quotes = [line], line.count('"')
+    if n_quotes % 2 and '"' not in line.rstrip("\r\n").split(TAB)[:-1]:  # not a token of its own
+        is_open = _ONLY_NEEDED_QUOTES.fullmatch(line.rstrip("\r\n") + '\n"')
+        while is_open and n_quotes % 2 and len(lines) < _MAX_TABBED_CELL_LINES:
+            if (more := next(following, None)) is None:
+                break
+            lines.append(more)
+            n_quotes += more.count('"')
+        # If each line is a whole row, the quotes are those of `"Good` and `morning"`.
+        if len({each.count(TAB) for each in lines if TAB in each or each.strip()}) == 1:
+            return lines, False
+    row = "\n".join(each.rstrip("\r\n") for each in lines)
+    return lines, bool(_ONLY_NEEDED_QUOTES.fullmatch(row))
 
 
 def _lines_with_ends(chunk: str) -> Iterable[str]:

@@ -122,6 +122,7 @@ class Source:
         items, batch, total = iter(items), [], 0
         if size is None and not self.interactive:
             yield from iter(lambda: list(islice(items, limit)), [])
+            return
         for item in items:
             batch.append(item)
             total += 1 + (size(item) if size else 0)
@@ -293,6 +294,13 @@ def first_lines(source: Source) -> list[str]:
             if may_wait and source.is_waiting():
                 break
     return lines
+
+
+def start_of(source: Source) -> Source:
+    """The first lines as a file of their own, which can be read without using this one up."""
+    start = Source(first_lines(source), source.name)
+    start.format, start.header, start.is_sheet = source.format, source.header, source.is_sheet
+    return start
 
 
 def head(source: Source) -> list[str]:

@@ -7,7 +7,7 @@ comments. What the columns mean is left to the caller.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import dropwhile
+from itertools import dropwhile, groupby
 from typing import Any, NamedTuple
 
 from structseq._ext.cells import PlainRows
@@ -23,8 +23,7 @@ from structseq.formats.io.source import DOCUMENT_MARK, Source, first_lines, most
 from structseq.schema import Column
 from structseq.schema.dialect import BLANKS, MAX_COLUMNS, TAB, TableLayout, split_on_blanks
 
-# What a spreadsheet shows, and saves, in place of the result of a formula that failed.
-_MANY_SPACED_ROWS = 5
+_MANY_SPACED_ROWS = 5  # among rows with tabs, for spaces to count as separators too
 _BATCH_CELLS, _NARROW = 400_000, 80  # fewer columns do not make a batch longer
 
 
@@ -56,7 +55,6 @@ class Table:
 
     Attributes:
         header: The columns' names, or None.
-        sample: The cells of the first rows under the header.
         warnings: What was assumed, and may be wrong.
     """
 
@@ -79,8 +77,8 @@ class Table:
         self.dialect = (
             layout.dialect if layout else find_dialect(source, _likely_rows(lines), separator)
         )
-        numbered = self._whole_lines(lines)
-        lines = [line for _, line in numbered]
+        self._first_lines = self._whole_lines(lines)
+        lines = [line for _, line in self._first_lines]
         rows = [row for row in _likely_rows(lines) if not self.is_blank(row)]
         self._keeps_empty_cells = self.dialect.is_csv or source.is_typed
         self.width = layout.width if layout else len(source.header or ())
@@ -97,21 +95,28 @@ class Table:
 
         self.header: list[str] | None = None
         self.header_line = 0  # the title and the header end with this line
-        first_rows = list(self._readable_rows(numbered))
-        asked = [name for name in names if isinstance(name, str)]
         if layout:
             self.header = None if layout.header is None else list(layout.header)
             self.header_line = layout.header_line
         elif source.header is not None:
             self.header, self.header_line = source.header, int(source.is_sheet)
-        elif found := find_header(source, self.dialect, first_rows, asked, expected_header or ()):
-            self.header, self.header_line = found.names, found.line
-            self.warnings += filter(None, [found.doubt])
-        self.sample = [
-            cells for line, cells in first_rows if line > self.header_line and cells != self.header
-        ]
-        are_blank = [self.is_blank(line) for number, line in numbered if number > self.header_line]
-        self.has_blank_rows = " " in "".join(" " if each else "x" for each in are_blank).strip()
+        else:
+            asked, rows_read = [name for name in names if isinstance(name, str)], self._first_rows
+            if found := find_header(source, self.dialect, rows_read, asked, expected_header or ()):
+                self.header, self.header_line = found.names, found.line
+                self.warnings += filter(None, [found.doubt])
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The cells of the first rows under the header."""
+        rows = (cells for line, cells in self._first_rows if line > self.header_line)
+        return [cells for cells in rows if cells != self.header]
+
+    @cached_property
+    def has_blank_rows(self) -> bool:
+        """Whether a blank row stands between two of the first rows."""
+        lines = (line for number, line in self._first_lines if number > self.header_line)
+        return sum(not is_blank for is_blank, _ in groupby(lines, self.is_blank)) > 1
 
     def column(self, column: Column) -> int:
         """The position of a column, given by its number or by its name in the header."""
@@ -297,11 +302,15 @@ class Table:
             with suppress(BadRecord):
                 yield self._split(line)
 
-    def _readable_rows(self, lines: list[tuple[int, str]]) -> Iterator[tuple[int, list[str]]]:
-        for number, line in lines:
+    @cached_property
+    def _first_rows(self) -> list[Row]:
+        """Those that can be read."""
+        rows = []
+        for number, line in self._first_lines:
             with suppress(BadRecord):
                 if not self.is_blank(line) and (cells := self.cells(line)):
-                    yield number, cells
+                    rows.append(Row(number, cells))
+        return rows
 
     def _whole_lines(self, first: list[str]) -> list[tuple[int, str]]:
         """The first lines as `lines` gives them."""

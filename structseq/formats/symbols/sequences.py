@@ -47,11 +47,15 @@ def read_sequences(
             "symbols", a blank line is an empty sequence, unless only blank lines follow it or the
             file is double-spaced.
         encoding: By default UTF-8, with or without a byte-order mark.
-        skip_bad: Leave out faulty lines, rather than raise `FormatError`.
+        skip_bad: Leave out faulty lines with a warning, rather than raise `FormatError`.
     """
     with open_source(path, encoding) as source, seldom_collecting():
         format = format or recognise_sequences(head(source))
-        return list(stream_sequences(source, format, Findings(skip_bad)))
+        findings = Findings(skip_bad)
+        sequences = list(stream_sequences(source, format, findings))
+    findings.check_skipped(source.name, len(sequences))
+    findings.report()
+    return sequences
 
 
 def read_spice(path: PathLike, **options: Any) -> list[list[int]]:

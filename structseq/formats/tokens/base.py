@@ -4,12 +4,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import accumulate, islice, pairwise
 from operator import itemgetter
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from structseq._util.text import printable
 from structseq.data.findings import BadRecord, Findings
 from structseq.formats.io.source import DOCUMENT_MARK, MAX_SEQUENCE_TOKENS, Source, too_long
 from structseq.formats.tokens.values import LabelValues, Respelling
@@ -17,6 +19,7 @@ from structseq.schema.tokens import TokenSchema
 
 _NEW_DOCUMENT = re.compile(rf"\s*(?:{DOCUMENT_MARK}|###\w|# ?newdoc\b|# ?\S*doc(?:ument)?_?id\b)")
 _MANY_LINES = 20
+_LABELS_REMEMBERED = 10_000
 
 Item = TypeVar("Item")
 
@@ -89,6 +92,13 @@ class Tagging:
         if self.rank is not None:
             details |= {"rank": self.rank, "probability": self.probability}
         return details
+
+    def columns(self) -> list[list[str]]:
+        """The labels, which can neither be empty nor break their rows, and any confidences."""
+        columns = [list(map(_label_cell, map(str, self.labels)))]
+        if self.confidences:
+            columns.append([f"{confidence:.4f}" for confidence in self.confidences])
+        return columns
 
     def rank_comment(self) -> list[str]:
         """The line that goes before each of the n best labellings, as in CRF++."""
@@ -176,7 +186,9 @@ class Reader(ABC):
     @staticmethod
     def describe(schema: TokenSchema) -> dict[str, str]:
         """What was taken for the input, the label and so on, in words."""
-        return {}
+        if not schema.columns:
+            return {}
+        return {"input": ", ".join(map(str, schema.columns)), "label": str(schema.label)}
 
     def place(self, record: TokenRecord, row: int = 0) -> str:
         return record.place or self.source.place(record.line_of(row))
@@ -262,11 +274,15 @@ def split_words(text: str) -> list[str]:
     return text.split(maxsplit=MAX_SEQUENCE_TOKENS)
 
 
+@lru_cache(_LABELS_REMEMBERED)
+def _label_cell(label: str) -> str:
+    return printable(label).strip(" ") or "_"
+
+
 def _document_opened(record: TokenRecord) -> str | None:
     """A name for the document that a mark before the record's tokens opens, if there is one."""
     for line in record.lines[: record.rows[0]] if record.rows else record.lines:
         if line and _NEW_DOCUMENT.match(line):
-            return (
-                line if "=" in line else f"line {record.line}"
-            )  # an id may come with each sentence
+            has_id = "=" in line  # which may come again with each sentence
+            return line if has_id else f"line {record.line}"
     return None

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 from structseq._ext.cells import PlainRows, replace_cells
 from structseq._util.text import printable
 from structseq.data.findings import BadRecord, Findings
-from structseq.formats.io.columns import JOINER
+from structseq.formats.io.columns import JOINER, join_columns
 from structseq.formats.io.source import Source
 from structseq.formats.tokens.base import Reader, Tagging, TokenRecord, as_tokens
-from structseq.formats.tokens.tables import join_columns
 from structseq.schema import Column
-from structseq.schema.dialect import MAX_COLUMNS, split_on_blanks
+from structseq.schema.dialect import check_width, split_on_blanks
 from structseq.schema.tokens import TokenSchema
 
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
@@ -86,11 +85,6 @@ class Conllu(Reader):
         self._has_ids = schema.names[0] == "id"
         self._plain_rows = PlainRows("\t", self._width, " ", ("#",), numbered=self._has_ids)
 
-    @staticmethod
-    def describe(schema: TokenSchema) -> dict[str, str]:
-        inputs = ", ".join(map(str, schema.columns or ()))
-        return {"input": inputs, "label": str(schema.label)}
-
     def split(self) -> Iterator[TokenRecord]:
         lines = enumerate(self.source, 1)
         if self.schema.is_declared:  # `opening` writes that line
@@ -110,7 +104,8 @@ class Conllu(Reader):
             return
         record.labels = _read(self._output, columns)
         first = self._output[0]
-        if first.key is None and self._names[first.position] not in _MAY_BE_EMPTY:
+        is_missing_if_unset = first.key is None and self._names[first.position] not in _MAY_BE_EMPTY
+        if is_missing_if_unset and UNSET in columns[first.position]:
             pairs = zip(columns[first.position], record.labels, strict=True)
             record.labels = [None if cell == UNSET else label for cell, label in pairs]
 
@@ -166,19 +161,15 @@ class Conllu(Reader):
             cells = self._split(lines[row])
         except BadRecord as fault:
             raise BadRecord(fault.problem, row) from None
-        if len(cells) < self._width or (
-            len(cells) > self._width and not self.schema.has_further_columns
-        ):
-            raise BadRecord(
-                f"this row has {len(cells)} columns, and should have {self._width}", row
-            )
-        if self._has_ids and not ID.fullmatch(cells[0]):
+        is_too_long = len(cells) > self._width and not self.schema.has_further_columns
+        if len(cells) < self._width or is_too_long:
+            problem = f"this row has {len(cells)} columns, and should have {self._width}"
+            raise BadRecord(problem, row)
+        if not self._has_ids:
+            return cells
+        if not ID.fullmatch(cells[0]):
             raise BadRecord(f"{cells[0][:40]!r} is not a word's number", row)
-        if (
-            self._has_ids and not cells[0].isdigit()
-        ):  # a multiword range, 1-2, or an empty node, 1.1
-            return None
-        return cells
+        return cells if cells[0].isdigit() else None  # a multiword range, or an empty node
 
     def _split(self, line: str) -> list[str]:
         return split_row(line, self._width, self.schema.has_further_columns)
@@ -214,8 +205,7 @@ def _sorted_features(cell: str) -> str:
 
 def split_row(line: str, width: int, may_go_on: bool = False) -> list[str]:
     """The cells between tabs or, if those are not as many as they should be, between blanks."""
-    if len(line) > MAX_COLUMNS and line.count("\t") + line.count(" ") > MAX_COLUMNS:
-        raise BadRecord(f"this row has more than the limit of {MAX_COLUMNS:,} columns")
+    check_width(line, " \t")
     cells = line.split("\t")
     if len(cells) != width:
         cells = line.strip(" \t").split("\t")

@@ -6,7 +6,7 @@ import re
 from structseq._util.text import printable
 from structseq.data.findings import BadRecord
 from structseq.formats.tokens.base import Reader, Tagging, TokenRecord
-from structseq.schema.dialect import MAX_COLUMNS
+from structseq.schema.dialect import check_width
 from structseq.schema.tokens import TokenSchema
 
 WEIGHT_MARK = "@weight:"
@@ -34,8 +34,7 @@ class Crfsuite(Reader):
                 continue
             if line.startswith("# ") and "\t" not in line.rstrip():  # a comment
                 continue
-            if line.count("\t") > MAX_COLUMNS:
-                raise BadRecord(f"this row has more than the limit of {MAX_COLUMNS:,} columns", row)
+            check_width(line, "\t", row)
             label, *items = (cell.strip(" ") for cell in line.split("\t"))
             if " " in label and not items:
                 raise BadRecord("the label and the attributes must be separated by tabs", row)
@@ -57,10 +56,7 @@ class Crfsuite(Reader):
 
 def _parse_weight(line: str, row: int) -> float:
     text = line.removeprefix(WEIGHT_MARK).strip()
-    try:
-        weight = float(text)
-    except ValueError:
-        weight = math.nan
+    weight = _number(text)
     if not 0 <= weight < math.inf:
         raise BadRecord(f"the weight {text[:40]!r} is not a finite number from 0", row)
     return weight
@@ -70,16 +66,20 @@ def _parse_attribute(item: str, row: int) -> tuple[str, float]:
     if ":" not in item:
         return _unescape(item), 1.0
     name, number = _ATTRIBUTE.findall(item)[0]
-    try:
-        value = float(number or 1)
-    except ValueError:
-        value = math.nan
+    value = _number(number or "1")
     if not math.isfinite(value):
         raise BadRecord(
             f"the value in {item[:80]!r} is not a finite number (a colon in a name is written \\:)",
             row,
         )
     return _unescape(name), value
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 def escape(name: str) -> str:

@@ -16,12 +16,7 @@ LEVELS = ("outer", "inner", "path")
 
 _OPENING_MARKS = "([{\u201c\u2018\u00ab"
 
-
-class TextNode(NamedTuple):
-    """The text between two tags, and the tags that are open around it."""
-
-    text: str
-    tags: tuple[str, ...]
+TextNode = tuple[str, tuple[str, ...]]  # the text between two tags, and the tags open around it
 
 
 class FieldRun(NamedTuple):
@@ -42,18 +37,20 @@ def read_pieces(record: TokenRecord, pieces: Sequence[TextNode], schema: TokenSc
     A word outside any field is labelled as such. Stray punctuation there has no label, and nor has
     a text without any field.
     """
-    outside = (schema.outside or OUTSIDE) if any(piece.tags for piece in pieces) else None
+    outside = (schema.outside or OUTSIDE) if any(tags for _, tags in pieces) else None
     for text, tags in pieces:
+        if not text or text.isspace():
+            continue
         words = split_words(text)
         record.tokens += words
         if tags:
-            record.labels += [_label(tags, schema.label)] * len(words) if words else []
+            record.labels += [_label(tags, schema.label)] * len(words)
         else:
             record.labels += [outside if any(map(str.isalnum, word)) else None for word in words]
         if len(record.tokens) > MAX_SEQUENCE_TOKENS:
             return  # the record will be refused
     joiner = " " if schema.is_minified else ""
-    record.text = " ".join(joiner.join(piece.text for piece in pieces).split())
+    record.text = " ".join(joiner.join([text for text, _ in pieces]).split())
 
 
 def runs(record: TokenRecord, tagging: Tagging) -> Iterator[FieldRun]:
@@ -63,9 +60,8 @@ def runs(record: TokenRecord, tagging: Tagging) -> Iterator[FieldRun]:
     for label, same in groupby(tagging.labels):
         stop = start + len(list(same))
         confidence = min(tagging.confidences[start:stop]) if tagging.confidences else None
-        yield FieldRun(
-            label, " ".join(text[offsets[start][0] : offsets[stop - 1][1]].split()), confidence
-        )
+        words = text[offsets[start][0] : offsets[stop - 1][1]].split()
+        yield FieldRun(label, " ".join(words), confidence)
         start = stop
 
 

@@ -1,9 +1,9 @@
 """A sequence a line, each tag joined to its token: `Ivo|B-PER left|O` or `It/PRP rains/VBZ`."""
 
 from structseq.data.findings import BadRecord
+from structseq.formats.io.columns import as_field, join_columns
 from structseq.formats.io.source import DOCUMENT_MARK, MAX_SEQUENCE_TOKENS, too_long
 from structseq.formats.tokens.base import Reader, Tagging, TokenRecord, as_tokens, split_words
-from structseq.formats.tokens.tables import as_field, join_columns, predicted_columns
 from structseq.schema.tokens import TokenSchema
 
 
@@ -17,8 +17,7 @@ class InlineTags(Reader):
 
     @staticmethod
     def describe(schema: TokenSchema) -> dict[str, str]:
-        inputs = ", ".join(map(str, schema.columns or ()))
-        return {"joiner": str(schema.joiner), "input": inputs, "label": str(schema.label)}
+        return {"joiner": str(schema.joiner)} | Reader.describe(schema)
 
     def parse(self, record: TokenRecord) -> None:
         joiner, width, line = self.schema.joiner, len(self.schema.names), record.lines[0]
@@ -43,7 +42,7 @@ class InlineTags(Reader):
     def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         joiner, replaced = str(self.schema.joiner), as_field(self.schema.label or 0)
         items = []
-        for parts, label, *more in zip(record.content, *predicted_columns(tagging), strict=True):
+        for parts, label, *more in zip(record.content, *tagging.columns(), strict=True):
             label = "_".join(label.replace(joiner, " ").split())
             kept = [label if n == replaced[0] else each for n, each in enumerate(parts)]
             items.append(joiner.join([*kept, *more]))

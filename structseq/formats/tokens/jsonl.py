@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Any, ClassVar
 
 from structseq.data.findings import BadRecord, Findings
-from structseq.formats.detect.headers import plain_name, role_of
+from structseq.formats.detect.headers import names_labels
 from structseq.formats.io.json_values import dump_json, json_values, load_json, value_under
 from structseq.formats.io.rows import cell_text
 from structseq.formats.io.source import Source
@@ -24,10 +24,6 @@ class JsonLines(Reader):
         self._inputs = list(map(str, schema.columns or ()))
         self._label = str(schema.label)
         self._needs_labels = True
-
-    @staticmethod
-    def describe(schema: TokenSchema) -> dict[str, str]:
-        return {"input": ", ".join(map(str, schema.columns or ())), "label": str(schema.label)}
 
     def prepare_to_annotate(self, labels: Any, confidences: bool) -> None:
         self._needs_labels = False
@@ -100,10 +96,6 @@ class JsonArray(JsonLines):
 
     def closing(self) -> list[str]:
         return ["]"]
-
-
-def names_labels(key: str) -> bool:
-    return role_of(key) == "label" or plain_name(key).endswith(("tags", "labels"))
 
 
 def _list_under(entry: dict[str, Any], key: str) -> list[Any]:

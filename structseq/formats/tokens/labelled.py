@@ -1,29 +1,24 @@
-"""Reading and writing whole files of labelled sequences."""
+"""Reading whole files of labelled sequences."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from structseq._util.checks import check_choice
-from structseq._util.errors import FormatError, InputError
-from structseq._util.files import PathLike, atomic_write
+from structseq._util.errors import FormatError
 from structseq._util.memory import seldom_collecting
 from structseq.data.examples import Examples
-from structseq.data.findings import BadRecord, Findings
+from structseq.data.findings import Findings
 from structseq.data.tags import FIELD_FORMATS
 from structseq.formats.detect import label_checks
 from structseq.formats.detect.tokens import detect_tokens
-from structseq.formats.io.source import HEAD_ROWS, Source, open_source
+from structseq.formats.io.source import Source, open_source
 from structseq.formats.options import ReadOptions
 from structseq.formats.tokens.base import TokenRecord
 from structseq.formats.tokens.registry import open_reader
 from structseq.formats.tokens.stats import SAMPLE_TOKENS, LabelStats
 from structseq.formats.tokens.tables import EMPTY_TOKEN
-from structseq.formats.tokens.writers import WRITERS, Writer, table_rows
 from structseq.schema import Column
 from structseq.schema.tokens import TABLES, TokenSchema
-
-Sequences = Iterable[Sequence[Any]]
 
 
 @dataclass
@@ -168,76 +163,3 @@ def read_labelled(
     return Labelled(
         data.X, data.y, format, findings.skipped, findings.messages(), data.weights, data.groups
     )
-
-
-def write_labelled(path: PathLike, X: Sequences, y: Sequences, format: str) -> None:
-    """Write UTF-8 that reads back the same, or raise `ValueError` and leave `path` as it was.
-
-    The formats are "conll", "csv", "tsv", "conllu", "references", "xml", "crfsuite" and "jsonl".
-    Only the last keeps integer labels apart from strings.
-    """
-    check_choice("format", format, WRITERS)
-    writer, X, y = WRITERS[format], list(X), list(y)
-    if len(X) != len(y):
-        raise InputError(f"X has {len(X)} sequences and y has {len(y)}")
-    check = _TableCheck(format) if format in TABLES else None
-    with atomic_write(path) as file:
-        file.write(_as_text(writer.opening).encode())
-        for number, (tokens, labels) in enumerate(zip(X, y, strict=True)):
-            try:
-                lines = _render(writer, tokens, labels, number + 1)
-                if check:
-                    check.add(table_rows(tokens, labels), lines, is_last=number == len(X) - 1)
-            except BadRecord as fault:
-                raise InputError(
-                    f"sequence {number} cannot be written as {format}: {fault.problem}"
-                ) from None
-            if number == 0 and lines[0].startswith("\ufeff"):
-                lines[0] = "\ufeff" + lines[0]  # a reader takes the first for a byte-order mark
-            file.write(_as_text(lines).encode())
-        file.write(_as_text(writer.closing).encode())
-
-
-class _TableCheck:
-    """A table's layout is judged from its first rows, so those are read back."""
-
-    def __init__(self, format: str) -> None:
-        self._options = ReadOptions(format=format)
-        self._rows: list[list[str]] = []
-        self._lines: list[str] = []
-
-    def add(self, rows: list[list[str]], lines: list[str], is_last: bool) -> None:
-        if len({len(cells) for cells in self._rows[:1] + rows}) > 1:
-            raise BadRecord("its tokens differ in their number of columns")
-        if len(self._rows) < HEAD_ROWS:
-            self._rows += rows
-            self._lines += lines
-        if is_last and self._read_back() != self._rows:
-            raise BadRecord("its spaces, quotes or first row would be read back as something else")
-
-    def _read_back(self) -> list[list[str]]:
-        try:
-            return [
-                [*token, label] if isinstance(token, list) else [token, label]
-                for record in TokenFile(Source(self._lines, "the file"), self._options, None, False)
-                for token, label in zip(record.tokens, record.labels, strict=True)
-            ]
-        except FormatError as error:
-            raise BadRecord(f"it would not be read back: {error}") from None
-
-
-def _render(writer: Writer, tokens: Sequence[Any], labels: Sequence[Any], number: int) -> list[str]:
-    if isinstance(tokens, str) or isinstance(labels, str):
-        raise BadRecord("X and y must hold a list for each sequence, not a string")
-    if len(tokens) != len(labels):
-        raise BadRecord(f"it has {len(tokens)} tokens and {len(labels)} labels")
-    lines = writer.render(tokens, labels, number)
-    if not any(lines):
-        raise BadRecord("it is empty")
-    if any(character in line for line in lines for character in "\n\r\0"):
-        raise BadRecord("it holds a line break or a NUL character")
-    return [*lines, *writer.after_each]
-
-
-def _as_text(lines: Iterable[str]) -> str:
-    return "".join(f"{line}\n" for line in lines)

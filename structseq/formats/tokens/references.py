@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from structseq._util.text import printable
 from structseq.data.document import OUTSIDE
@@ -26,13 +26,6 @@ _RECORD_MARK = "NEWREFERENCE"
 _LOOKS_LIKE_MARKUP = re.compile(rf"&(?=lt;|gt;|amp;)|<(?=/|{_NAME}(?:>|$))")
 
 
-class _Tag(NamedTuple):
-    name: str
-    closes: bool
-    start: int
-    stop: int
-
-
 class References(Reader):
     takes = ("label",)
     one_line_each = True
@@ -45,20 +38,21 @@ class References(Reader):
         line = record.lines[0]
         if line.count("<") > MAX_TAGS:
             raise BadRecord(f"this line has more than the limit of {MAX_TAGS:,} tags")
-        open_tags: list[str] = []
-        pieces, position = [], 0
-        for tag in _tags(line):
-            pieces.append(TextNode(line[position : tag.start], tuple(open_tags)))
-            position = tag.stop
-            if tag.name != _RECORD_MARK:
-                _follow(open_tags, tag)
-        pieces.append(TextNode(line[position:], tuple(open_tags)))
+        open_tags: tuple[str, ...] = ()
+        pieces: list[TextNode] = []
+        position = 0
+        for name, closes, start, stop in _tags(line):
+            pieces.append((_unescape(line[position:start]), open_tags))
+            position = stop
+            if name != _RECORD_MARK:
+                open_tags = _closed(open_tags, name) if closes else _opened(open_tags, name)
+        pieces.append((_unescape(line[position:]), open_tags))
         if len(open_tags) > 1:
             raise BadRecord(f"<{open_tags[0]}> is not closed before <{open_tags[1]}>")
         # A tag with no words after it mislabels nothing.
         if open_tags and any(text.strip() for text, _ in takewhile(_is_inside, reversed(pieces))):
             raise BadRecord(f"<{open_tags[0]}> is not closed")
-        read_pieces(record, [TextNode(_unescape(text), tags) for text, tags in pieces], self.schema)
+        read_pieces(record, pieces, self.schema)
 
     def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         return [*tagging.rank_comment(), mark_up(record, tagging, self.schema.outside or OUTSIDE)]
@@ -78,7 +72,7 @@ def mark_up(record: TokenRecord, tagging: Tagging, bare: str | None) -> str:
 
 def without_tags(line: str) -> str:
     """The text of a line, whether or not its tags are well nested."""
-    edges = [0, *(edge for tag in _tags(line) for edge in (tag.start, tag.stop)), len(line)]
+    edges = [0, *(edge for _, _, *ends in _tags(line) for edge in ends), len(line)]
     text = "".join(line[start:stop] for start, stop in zip(edges[::2], edges[1::2], strict=True))
     return " ".join(_unescape(text).split())
 
@@ -92,8 +86,11 @@ def has_field(line: str) -> bool:
     return any(f"<{name}>" in line for name in _CLOSING_TAG.findall(line[:10_000]))
 
 
-def _tags(line: str) -> Iterator[_Tag]:
-    """`<book title>` is a tag if `</book title>` is there too. `<http://a.org>` is text."""
+def _tags(line: str) -> Iterator[tuple[str, bool, int, int]]:
+    """Each tag's name, whether it closes, its start and its stop.
+
+    `<book title>` is a tag if `</book title>` is there too. `<http://a.org>` is text.
+    """
     closed = set(_CLOSING_TAG.findall(line))
     opened = set()
     for match in _ANY_TAG.finditer(line):
@@ -103,28 +100,30 @@ def _tags(line: str) -> Iterator[_Tag]:
         is_paired = name in opened if closes else name in closed
         if is_paired or _PLAIN_NAME.fullmatch(name) or (closes and _are_words(name)):
             opened.add(name)
-            yield _Tag(_unescape(name), closes, match.start(), match.end())
+            yield _unescape(name), closes, match.start(), match.end()
 
 
 def _are_words(name: str) -> bool:
     return all(map(_PLAIN_NAME.fullmatch, name.split(" ", 10)))
 
 
-def _follow(open_tags: list[str], tag: _Tag) -> None:
-    if not tag.closes:
-        if len(open_tags) == MAX_DEPTH:
-            raise BadRecord(f"<{open_tags[0]}> is not closed before <{open_tags[1]}>")
-        open_tags.append(tag.name)
-    elif not open_tags:
-        raise BadRecord(f"</{tag.name}> closes a tag that was not opened")
-    elif open_tags[-1] != tag.name:
-        raise BadRecord(f"<{open_tags[-1]}> is not closed before </{tag.name}>")
-    else:
-        open_tags.pop()
+def _opened(open_tags: tuple[str, ...], name: str) -> tuple[str, ...]:
+    if len(open_tags) == MAX_DEPTH:
+        raise BadRecord(f"<{open_tags[0]}> is not closed before <{open_tags[1]}>")
+    return (*open_tags, name)
+
+
+def _closed(open_tags: tuple[str, ...], name: str) -> tuple[str, ...]:
+    if not open_tags:
+        raise BadRecord(f"</{name}> closes a tag that was not opened")
+    if open_tags[-1] != name:
+        raise BadRecord(f"<{open_tags[-1]}> is not closed before </{name}>")
+    return open_tags[:-1]
 
 
 def _is_inside(piece: TextNode) -> bool:
-    return bool(piece.tags)
+    _, tags = piece
+    return bool(tags)
 
 
 def _escape(token: str) -> str:
@@ -136,4 +135,6 @@ def _escape_name(label: Any) -> str:
 
 
 def _unescape(text: str) -> str:
+    if "&" not in text:
+        return text
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")

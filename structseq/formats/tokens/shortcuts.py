@@ -3,7 +3,8 @@
 from typing import Any
 
 from structseq._util.files import PathLike
-from structseq.formats.tokens.labelled import Labelled, Sequences, read_labelled, write_labelled
+from structseq.formats.tokens.labelled import Labelled, read_labelled
+from structseq.formats.tokens.writers import Sequences, write_labelled
 
 
 def read_conll(path: PathLike, **options: Any) -> Labelled:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import compress
 from operator import itemgetter
 from typing import Any
 
@@ -55,12 +56,13 @@ class LabelStats:
         self._count_labels(record, place)
 
     def _sample(self, tokens: list[Any], labels: list[Any]) -> None:
-        self.words += filter(
-            None, tokens if set(map(type, tokens)) <= {str} else map(_word, tokens)
-        )
+        are_words = set(map(type, tokens)) <= {str}
+        self.words += filter(None, tokens if are_words else map(_word, tokens))
+        if self.pairs and None in labels:
+            tokens = list(compress(tokens, (label is not None for label in labels)))
+            labels = [label for label in labels if label is not None]
         for position, pairs in self.pairs.items():
-            cells = zip(map(itemgetter(position), tokens), labels, strict=False)
-            pairs.update(pair for pair in cells if isinstance(pair[1], str | int))
+            pairs.update(zip(map(itemgetter(position), tokens), labels, strict=False))
             if len(pairs) > _MOST_VALUES:
                 self.pairs[position] = commonest_or_not(pairs)
 

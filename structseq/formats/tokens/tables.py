@@ -1,33 +1,24 @@
 """Tables of a token a row: CoNLL columns, CSV, TSV, sheets and frames."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
-from itertools import accumulate, chain, groupby, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
 from operator import itemgetter
 from typing import Any
 
 from structseq._ext.cells import extend_rows
-from structseq._util.text import printable
 from structseq.data.findings import BadRecord, Findings, WarningKind
-from structseq.formats.io.cells import as_name, is_blank
-from structseq.formats.io.columns import JOINER
-from structseq.formats.io.source import MAX_SEQUENCE_TOKENS, Source, too_long
+from structseq.formats.io.cells import is_blank
+from structseq.formats.io.columns import JOINER, Field, as_field, describe_field, join_columns
+from structseq.formats.io.source import Source
 from structseq.formats.io.table import Table
 from structseq.formats.tokens.base import Reader, Tagging, TokenRecord, as_tokens
-from structseq.schema import Column
+from structseq.formats.tokens.sequence_ids import Id, Run, cells_of, in_order, runs_of_ids
 from structseq.schema.dialect import BLANKS, TAB, Dialect
 from structseq.schema.tokens import TokenSchema
 
 EMPTY_TOKEN = WarningKind("Rows without a token", "Each is read as an empty token, with its label")
-is_position = re.compile(r"-?[0-9]{1,9}").fullmatch
 
 _IDS_REMEMBERED = 100_000
-_LABELS_REMEMBERED = 10_000
-
-Field = tuple[int, ...]  # the position of a column, or those of several whose cells are joined
-Id = tuple[str, ...]
-Run = tuple[Id, list[tuple[int, str]]]  # lines with one id, and their numbers
 
 
 class TableReader(Reader):
@@ -112,12 +103,13 @@ class TableReader(Reader):
         return {names[n]: columns[n][0] if n in ids else columns[n] for n in others}
 
     def prepare_to_annotate(self, labels: Sequence[Any], confidences: bool) -> None:
-        self._new_columns = new_columns(self.table.names, confidences)
+        names = ["predicted", "confidence"] if confidences else ["predicted"]
+        self._new_columns = [unused_name(name, self.table.names) for name in names]
         self._writes_tabs = any(" " in str(label) for label in labels)
 
     def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         lines, dialect = record.lines.copy(), self.table.dialect
-        added = predicted_columns(tagging)
+        added = tagging.columns()
         separator, irregular = dialect.separator, record.irregular
         if separator == BLANKS and (self.table.width == 1 or dialect.quoted or self._writes_tabs):
             separator = TAB
@@ -151,7 +143,7 @@ class TableReader(Reader):
     def _check_word(self, record: TokenRecord, position: int, word: str) -> None:
         row = record.rows[position]
         if not word:
-            self.findings.add(EMPTY_TOKEN, self.source.place(record.line + row))
+            self.findings.add(EMPTY_TOKEN, self.place(record, row))
         # Two lone quotes that were meant as tokens swallow the rows between them.
         if "\n" in word.strip("\n") and not self.source.is_typed:
             raise BadRecord('a quoted token runs over several lines; a lone " is written """"', row)
@@ -200,99 +192,14 @@ class TableReader(Reader):
             )
 
 
-def in_order(rows: list[int], cells: Mapping[int, str]) -> list[int]:
-    """The rows by their cells, if those are consecutive numbers. Others may be words' codes."""
-    numbers = {row: int(cells[row]) for row in rows if row in cells and is_position(cells[row])}
-    positions = sorted(numbers.values())
-    if len(numbers) < sum(row in cells for row in rows):
-        return rows
-    if any(after != before + 1 for before, after in pairwise(positions)):
-        return rows
-    return sorted(rows, key=lambda row: numbers.get(row, 0))
-
-
-def runs_of_ids(table: Table, lines: Iterator[tuple[int, str]], positions: Field) -> Iterator[Run]:
-    """Each run of lines with one id. An empty cell goes on with the id above it."""
-    source, current, run = table.source, ("",) * len(positions), list[tuple[int, str]]()
-    for batch in source.batches(lines):
-        start = 0
-        written = cells_of(table, list(map(itemgetter(1), batch)), positions)
-        for cells, same in groupby(written, itemgetter(1)):
-            pairs = zip(map(as_name, cells), current, strict=True)
-            if (id := tuple(old if is_blank(new) else new for new, old in pairs)) != current:
-                stop = next(same)[0]
-                if run := run + batch[start:stop]:
-                    yield current, run
-                current, run, start = id, [], stop
-        run += batch[start:]
-        if len(run) > MAX_SEQUENCE_TOKENS:
-            raise too_long(source, run[0][0])
-    if run:
-        yield current, run
-
-
-def as_field(column: Column) -> Field:
-    """The positions that a schema writes as 1, or as "1+2"."""
-    return tuple(map(int, str(column).split(JOINER)))
-
-
-def as_column(positions: Field) -> Column:
-    return positions[0] if len(positions) == 1 else JOINER.join(map(str, positions))
-
-
-def describe_field(header: Sequence[str] | None, positions: Field) -> str:
-    numbers = f"column {as_column(positions)}"
-    if not header:
-        return numbers
-    return f"{numbers} ({JOINER.join(header[position] for position in positions)})"
-
-
-def join_columns(columns: list[list[str]]) -> list[str]:
-    """Each row's value for a field that has these columns."""
-    if len(columns) == 1:
-        return columns[0]
-    return list(map(JOINER.join, zip(*columns, strict=True)))
-
-
-def new_columns(header: Sequence[str], confidences: bool) -> list[str]:
-    """Names for the columns of predictions, which differ from those that the table has."""
-    names = ["predicted", "confidence"] if confidences else ["predicted"]
-    return [unused_name(name, header) for name in names]
-
-
 def unused_name(name: str, taken: Sequence[str]) -> str:
+    """A name for a new column, which differs from those that the table has."""
     candidates = chain([name], (f"{name}_{n}" for n in range(2, len(taken) + 2)))
     return next(each for each in candidates if each not in taken)
 
 
-def predicted_columns(tagging: Tagging) -> list[list[str]]:
-    """The labels, which can neither be empty nor break their rows, and any confidences."""
-    columns = [list(map(_label_cell, map(str, tagging.labels)))]
-    if tagging.confidences:
-        columns.append([f"{confidence:.4f}" for confidence in tagging.confidences])
-    return columns
-
-
-@lru_cache(_LABELS_REMEMBERED)
-def _label_cell(label: str) -> str:
-    return printable(label).strip(" ") or "_"
-
-
 def _join(columns: dict[int, list[str]], positions: Field) -> list[str]:
     return join_columns([columns[position] for position in positions])
-
-
-def cells_of(table: Table, lines: list[str], positions: Field) -> list[tuple[int, Id]]:
-    """The index of each row among the lines, and its cells under these columns."""
-    try:
-        rows, _, columns = table.block(lines, list(positions))
-    except BadRecord:  # `parse` will say so, for the sequence that the row seems to be in
-        if len(lines) > 1:
-            each = (cells_of(table, [line], positions) for line in lines)
-            return [(index, found[0][1]) for index, found in enumerate(each) if found]
-        cells = table.dialect.filled(lines[0])
-        return [(0, tuple(cells[n] if n < len(cells) else "" for n in positions))]
-    return list(zip(rows, zip(*map(columns.__getitem__, positions), strict=True), strict=True))
 
 
 def _sort_by_sequence(passage: TokenRecord, columns: dict[int, list[str]]) -> None:

@@ -7,7 +7,6 @@ from structseq.formats.io.source import first_lines
 from structseq.formats.records.bibliography import Bibliography
 from structseq.formats.tokens.base import Reader, Tagging, TokenRecord, split_words
 from structseq.formats.tokens.references import mark_up
-from structseq.formats.tokens.tables import predicted_columns
 
 
 class PlainText(Reader):
@@ -25,12 +24,12 @@ class PlainText(Reader):
 
     def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
         if self.schema.has_fields:
-            return [
-                *tagging.rank_comment(),
-                mark_up(record, tagging, self.schema.outside or OUTSIDE),
-            ]
-        rows = map("\t".join, zip(record.tokens, *predicted_columns(tagging), strict=True))
+            return [*tagging.rank_comment(), self._marked_up(record, tagging)]
+        rows = map("\t".join, zip(record.tokens, *tagging.columns(), strict=True))
         return [*tagging.rank_comment(), *rows, ""]
+
+    def _marked_up(self, record: TokenRecord, tagging: Tagging) -> str:
+        return mark_up(record, tagging, self.schema.outside or OUTSIDE)
 
 
 class PastedBibliography(PlainText):
@@ -44,5 +43,5 @@ class PastedBibliography(PlainText):
         return {"marker": record.content} if record.content else {}
 
     def annotate(self, record: TokenRecord, tagging: Tagging) -> list[str]:
-        fields = mark_up(record, tagging, self.schema.outside or OUTSIDE)
+        fields = self._marked_up(record, tagging)
         return [*tagging.rank_comment(), f"{record.content} {fields}".lstrip()]

@@ -79,7 +79,7 @@ def _attributes(attributes: dict[str, str]) -> str:
 def _pieces(element: Element, tags: tuple[str, ...]) -> Iterator[TextNode]:
     for part in element.content:
         if isinstance(part, str):
-            yield TextNode(part, tags)
+            yield part, tags
         else:
             yield from _pieces(part, (*tags, _decode_name(part.name)))
 
