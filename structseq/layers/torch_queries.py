@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.fx.experimental.symbolic_shapes import has_static_value
 
 from structseq.layers.kernels import KernelChains
 from structseq.layers.recursions import Step, TensorChains
@@ -40,9 +39,11 @@ def answer(query: str, inputs: Inputs, labels: Tensor | None, use_kernels: bool)
     use_kernels = use_kernels and inputs.scores.device.type == "cpu"
     if not torch.compiler.is_compiling():
         return _eagerly(query, inputs, labels, use_kernels)
-    if torch.compiler.is_exporting() and has_static_value(inputs.scores.shape[1]):
+    # Only an export that does without Dynamo shows whether the length is fixed, or is a `SymInt`.
+    if not torch.compiler.is_dynamo_compiling() and isinstance(inputs.scores.shape[1], int):
         return _by_operations(query, inputs, labels)  # which then runs without structseq
-    return _query(list(inputs[:4]), inputs.mask, labels, query, use_kernels)
+    *potentials, mask = inputs
+    return _query(potentials, mask, labels, query, use_kernels)
 
 
 def _eagerly(query: str, inputs: Inputs, labels: Tensor | None, use_kernels: bool) -> Tensor:

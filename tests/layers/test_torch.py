@@ -232,9 +232,12 @@ def test_one_compilation_serves_every_length(use_kernels):
 
 def test_an_exported_layer_takes_any_length_or_else_needs_only_pytorch():
     network, time = AllQueries(layer_for(random_case(), True)), {1: torch.export.Dim("time")}
-    any_length = torch.export.export(network, batch_of(5), dynamic_shapes=(time, time))
-    torch.testing.assert_close(any_length.module()(*batch_of(9)), network(*batch_of(9)))
-    fixed = torch.export.export(network, batch_of(1))
+    for strict in False, True:
+        dynamic = torch.export.export(
+            network, batch_of(5), dynamic_shapes=(time, time), strict=strict
+        )
+        torch.testing.assert_close(dynamic.module()(*batch_of(9)), network(*batch_of(9)))
+    fixed = torch.export.export(network, batch_of(1), strict=False)
     assert "structseq" not in str(fixed.graph)
     torch.testing.assert_close(fixed.module()(*batch_of(1)), network(*batch_of(1)))
 
