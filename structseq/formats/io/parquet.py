@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO
 
 from structseq._util.errors import FormatError, MissingExtraError
@@ -11,6 +11,13 @@ from structseq.formats.io.rows import TypedRows, as_python, distinct_names
 
 _BATCH_ROWS = 2_000
 _UNBUFFERED_BYTES = 2**26  # up to this size, a row group is read at once
+_SIGNS_OF_DAMAGE = OSError, ValueError, OverflowError, KeyError, TypeError
+# Spark and Avro go by these notes of a file's columns, and would not see one that is added.
+_FOREIGN_SCHEMAS = (
+    b"org.apache.spark.sql.parquet.row.metadata",
+    b"parquet.avro.schema",
+    b"avro.schema",
+)
 
 
 def is_parquet(start: bytes, name: str) -> bool:
@@ -19,16 +26,23 @@ def is_parquet(start: bytes, name: str) -> bool:
 
 
 def parquet_records(file: BinaryIO, name: str) -> TypedRows:
-    table = _Table(file, name)
+    parquet = _ParquetFile(file, name)
     # pandas saves an index without a name, which is no part of the data.
-    fields = [each for each in table.schema if not each.name.startswith("__index_level_")]
+    fields = [each for each in parquet.schema if not each.name.startswith("__index_level_")]
     names = distinct_names([each.name for each in fields], name)
+    ranges = parquet.range_index()
 
     def records() -> Iterator[dict[str, Any]]:
-        for batch in table.batches():
-            yield from map(as_python, table.as_list(batch.select(names)))
+        n_read = 0
+        for batch in parquet.batches():
+            columns = {name: parquet.as_list(batch.column(name)) for name in names}
+            columns |= {name: each[n_read : n_read + len(batch)] for name, each in ranges.items()}
+            for row in zip(*columns.values(), strict=True):
+                yield dict(zip(columns, map(as_python, row), strict=True))
+            n_read += len(batch)
 
-    return TypedRows({each.name: _type_name(each.type) for each in fields}, records())
+    types = {each.name: _type_name(each.type) for each in fields}
+    return TypedRows(types | dict.fromkeys(ranges, "number"), records())
 
 
 def rewrite_parquet(
@@ -47,9 +61,10 @@ def rewrite_parquet(
             other column of its name becomes `input_NAME`.
         example: A value of a further column. It gives the type, even to a file without rows.
     """
+    pa = _pyarrow(path)
     with open(path, "rb") as file:
-        table = _Table(file, path)
-        pa, schema = _pyarrow(path), table.schema
+        parquet = _ParquetFile(file, path)
+        schema = _without_foreign_schemas(parquet.schema)
         source = schema.get_field_index(column)
         if _type_name(schema.types[source]) == "number" or schema.types[source] == pa.null():
             # Without a text to go by, pandas gives the column one of these types.
@@ -59,8 +74,8 @@ def rewrite_parquet(
             schema = _with_name_free(schema, new_column).append(field)
         target = schema.get_field_index(new_column)
         with pa.parquet.ParquetWriter(out, schema) as writer:
-            for batch in table.batches():
-                texts = table.as_list(batch.column(column))
+            for batch in parquet.batches():
+                texts = parquet.as_list(batch.column(column))
                 if wrong := [text for text in texts if not isinstance(text, str | None)]:
                     raise FormatError(f"{path}: {column!r} must hold texts, not {wrong[0]!r:.60}.")
                 made = iter(convert([text for text in texts if text is not None]))
@@ -69,6 +84,11 @@ def rewrite_parquet(
                 columns[source] = columns[source].cast(schema.types[source])
                 columns[target : target + 1] = [pa.array(values, schema.types[target])]
                 writer.write_batch(pa.record_batch(columns, schema=schema))
+
+
+def _without_foreign_schemas(schema: Any) -> Any:
+    notes = (schema.metadata or {}).items()
+    return schema.with_metadata({key: note for key, note in notes if key not in _FOREIGN_SCHEMAS})
 
 
 def _with_name_free(schema: Any, name: str) -> Any:
@@ -88,13 +108,19 @@ def _with_name_free(schema: Any, name: str) -> Any:
     return schema.with_metadata(schema.metadata | {b"pandas": json.dumps(note)})
 
 
-class _Table:
+class _ParquetFile:
+    """pyarrow's, with one kind of error for all damage."""
+
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._name, self._pa = name, _pyarrow(name)
         with self._reading():
-            # A buffer grows to whatever size a damaged page claims, so only a large file gets one.
-            buffer = 2**20 if file.seek(0, os.SEEK_END) > _UNBUFFERED_BYTES else 0
-            self._file = self._pa.parquet.ParquetFile(file, buffer_size=buffer, pre_buffer=False)
+            self._file = self._pa.parquet.ParquetFile(
+                file,
+                # A buffer grows to the size that a damaged page claims, so a small file gets none.
+                buffer_size=2**20 if file.seek(0, os.SEEK_END) > _UNBUFFERED_BYTES else 0,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit="us",  # in nanoseconds, Spark's year 9999 is 1816
+            )
             self.schema = self._file.schema_arrow
             self.schema.names  # noqa: B018 (they may not be UTF-8)
 
@@ -102,15 +128,34 @@ class _Table:
         with self._reading():
             yield from self._file.iter_batches(_BATCH_ROWS, use_threads=False)
 
-    def as_list(self, values: Any) -> list[Any]:
+    def as_list(self, column: Any) -> list[Any]:
+        pa, kind = self._pa, column.type
         with self._reading():
-            return values.to_pylist()
+            if pa.types.is_timestamp(kind) and kind.unit == "ns":  # which Python's times lack
+                column = column.cast(pa.timestamp("us", kind.tz), safe=False)
+            elif kind == pa.duration("ns"):
+                column = column.cast(pa.duration("us"), safe=False)
+            elif kind == pa.binary():  # Impala does not mark text as text
+                with suppress(pa.ArrowInvalid):
+                    column = column.cast(pa.string())
+            return column.to_pylist()
+
+    def range_index(self) -> dict[str, range]:
+        """By its name, an index of evenly spaced integers. pandas notes it, and saves no column."""
+        with self._reading():
+            match self.schema.pandas_metadata:
+                case {"index_columns": [{"name": str(name)} as index]}:
+                    values = range(index["start"], index["stop"], index["step"])
+                    # Other programs keep the note when they drop rows.
+                    if len(values) == self._file.metadata.num_rows:
+                        return {} if name in self.schema.names else {name: values}
+        return {}
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (self._pa.ArrowException, OSError, ValueError, OverflowError) as error:
+        except (self._pa.ArrowException, *_SIGNS_OF_DAMAGE) as error:
             raise FormatError(f"{self._name} is a damaged Parquet file ({error!s:.100}).") from None
 
 
@@ -129,7 +174,7 @@ def _type_name(arrow: Any) -> str:
 
     if types.is_dictionary(arrow):
         return "category"
-    if types.is_nested(arrow):
+    if arrow.num_fields:  # `is_nested` misses lists of a fixed size in pyarrow 15
         return "list"
     if types.is_boolean(arrow):
         return "boolean"
