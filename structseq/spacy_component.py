@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from spacy.language import Language
+from spacy.scorer import Scorer, get_ner_prf
 from spacy.tokens import Doc, Span
+from spacy.training import Example
 from spacy.util import filter_spans, minibatch
 
 from structseq._util.errors import InputError
@@ -54,6 +56,18 @@ class SpanComponent:
         for batch in minibatch(docs, batch_size):
             found = self._model.predict([doc.text for doc in batch])
             yield from map(self._annotate, batch, found)
+
+    def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
+        """For `nlp.evaluate`, under the names that spaCy's `ner` and `spancat` use."""
+        if self.spans_key is None:
+            return get_ner_prf(examples)
+        return Scorer.score_spans(
+            examples,
+            f"spans_{self.spans_key}",
+            getter=lambda doc, _: doc.spans.get(self.spans_key, []),
+            has_annotation=lambda doc: self.spans_key in doc.spans,
+            allow_overlap=True,
+        )
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -110,14 +124,20 @@ class SpanComponent:
             span = doc.char_span(each.start, each.end, label, id, alignment_mode="expand")
             span._.confidence = float(each.confidence)
             spans.append(span)
-        if self.spans_key is not None:
-            doc.spans[self.spans_key] = spans
+        if self.spans_key is None:
+            _add_entities(doc, filter_spans(spans))
         else:
-            spans = filter_spans(spans)
-            taken = {token.i for span in spans for token in span}
-            earlier = [ent for ent in doc.ents if taken.isdisjoint(range(ent.start, ent.end))]
-            doc.ents = earlier + spans
+            doc.spans[self.spans_key] = spans
         return doc
+
+
+def _add_entities(doc: Doc, spans: list[Span]) -> None:
+    """Earlier entities stay, unless they overlap one of these."""
+    taken = {token.i for span in spans for token in span}
+    earlier = [ent for ent in doc.ents if taken.isdisjoint(range(ent.start, ent.end))]
+    for position in taken:
+        doc[position].ent_id = 0  # spaCy would pass it on from the entity that is replaced
+    doc.ents = earlier + spans
 
 
 def _split_tokens(doc: Doc, offsets: list[int]) -> None:
@@ -135,6 +155,14 @@ def _split_tokens(doc: Doc, offsets: list[int]) -> None:
         key: [(span.start_char, span.end_char, span.label, span.kb_id, span.id) for span in group]
         for key, group in doc.spans.items()
     }
+    _retokenize(doc, pieces)
+    for key, spans in groups.items():
+        for position, (start, end, label, kb_id, span_id) in enumerate(spans):
+            doc.spans[key][position] = doc.char_span(start, end, label, kb_id, span_id=span_id)
+
+
+def _retokenize(doc: Doc, pieces: dict[int, list[str]]) -> None:
+    """Split the token at each position into its pieces, which keep its annotations."""
     is_parsed, has_sentences = doc.has_annotation("DEP"), doc.has_annotation("SENT_START")
     with doc.retokenize() as retokenizer:
         for position, texts in pieces.items():
@@ -145,6 +173,8 @@ def _split_tokens(doc: Doc, offsets: list[int]) -> None:
             else:
                 heads, attributes = [(token, n) for n in range(len(texts))], {}
             retokenizer.split(token, texts, heads, attributes)
+    # spaCy adds a row too many for each split, which would shift a later component's whole batch.
+    doc.tensor = doc.tensor[: len(doc)]
     n_added = 0
     for position, texts in pieces.items():
         first, *others = doc[position + n_added : position + n_added + len(texts)]
@@ -156,9 +186,6 @@ def _split_tokens(doc: Doc, offsets: list[int]) -> None:
             token.lemma = token.orth if first.lemma else 0
             if not is_parsed:
                 token.is_sent_start = False if has_sentences else None
-    for key, spans in groups.items():
-        for position, (start, end, label, kb_id, span_id) in enumerate(spans):
-            doc.spans[key][position] = doc.char_span(start, end, label, kb_id, span_id=span_id)
 
 
 def _add_confidence() -> None:

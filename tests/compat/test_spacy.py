@@ -6,6 +6,7 @@ import tomllib
 from importlib.metadata import EntryPoint
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import structseq
@@ -112,3 +113,26 @@ def test_a_parse_survives_a_split(saved):
         (3, "nsubj"), (0, "dep"), (0, "dep"), (3, "ROOT")
     ]  # fmt: skip
     assert len(list(doc.sents)) == 1
+
+
+def test_each_token_keeps_its_row_of_the_tensor(saved):
+    nlp = pipeline(saved)
+    doc = nlp.make_doc(TEXTS[1])
+    doc.tensor = np.float32([[1], [2]])
+    assert nlp(doc).tensor.tolist() == [[0], [0], [0], [2]]
+
+
+def test_an_entity_does_not_get_the_id_of_one_that_it_replaces(saved):
+    nlp = pipeline(saved, "entity_ruler")
+    patterns = [{"label": "X", "pattern": word, "id": word} for word in ("Nora", "came")]
+    nlp.get_pipe("entity_ruler").add_patterns(patterns)
+    assert [ent.id_ for ent in nlp(TEXTS[0]).ents] == ["", "", "", "came"]
+
+
+@pytest.mark.parametrize(("spans_key", "name"), [(None, "ents"), ("sc", "spans_sc")])
+def test_spacy_evaluates_it(saved, spans_key, name):
+    nlp, truth = pipeline(saved, spans_key=spans_key), [(0, 10, "PER")]
+    annotations = {"entities": truth, "spans": {"sc": truth}}
+    doc = nlp.make_doc("Nora Quill left Oakmere.")
+    scores = nlp.evaluate([spacy.training.Example.from_dict(doc, annotations)])
+    assert (scores[f"{name}_p"], scores[f"{name}_r"]) == pytest.approx((0.5, 1))
