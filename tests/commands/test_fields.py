@@ -234,6 +234,9 @@ def item_of(*references):
             "volume=Vol. 2, Nos. 1-4,|pages=pages 3--9",
             {"issue": "1-4", "page": "3-9", "note": None},
         ),
+        ("pages=pp. xi--xv.", {"page": "xi-xv", "note": None}),
+        ("pages=12a-15a", {"page": "12a-15a"}),
+        ("tech=Report|number=No. TR-95-12", {"number": "TR-95-12", "issue": None}),
         ("booktitle=Hermes|volume=115", {"type": "article-journal"}),
         ("booktitle=In Oaks,|volume=2", {"type": "chapter", "container-title": "Oaks"}),
         ("author=\u2014\u2014\u2014.|title=Elms", {"author": [{"family": "Lin", "given": "T."}]}),
@@ -248,6 +251,9 @@ def test_bibtex_follows_its_conventions():
     _, text = item_of("author=Quill NT, Lin T.J., et al.|title=Oaks|date=March 2014")
     assert "author = {Quill, N. T. and Lin, T. J. and others}," in text
     assert "month = mar," in text and "input_row_id = {7}," in text
+    _, text = item_of("author=Émile Zola and Øystein Å. Lin|title=a < b|tech=Report|number=7b")
+    assert r"{Zola, {\'{E}}mile and Lin, {\O}ystein {\r{A}}.}" in text
+    assert r"{a \textless{} b}" in text and "number = {7b}," in text
 
 
 @pytest.mark.parametrize("marker", ["[{}] ", "{}. "])
@@ -265,7 +271,8 @@ def test_cora_splits_into_its_references(data_home, marker):
     [
         ("A. Cau, R. Kuiper, and W.-P. de Roever.", "Cau/A.; Kuiper/R.; de Roever/W.-P."),
         ("Quill, N. T., Lin, T., & Marsh, I.", "Quill/N. T.; Lin/T.; Marsh/I."),
-        ("Quill NT, de la Mar J, Lin T, et al.", "Quill/NT; de la Mar/J; Lin/T"),
+        ("Quill NT, de la Mar J, Lin T, et al.", "Quill/N. T.; de la Mar/J.; Lin/T."),
+        ("LEE, IAN; Lin, T.J.", "LEE/IAN; Lin/T. J."),
         ("Quill, Nora, and Ivo T. Marsh", "Quill/Nora; Marsh/Ivo T."),
         ("In N. Quill & Lin, T., Jr. (Eds.),", "Quill/N.; Lin/T./Jr."),
         ("Nora Quill, Ed Marsh", "Quill/Nora; Marsh/Ed"),

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
+from structseq.formats.records.numbers import YEAR
+
 _HEADING = re.compile(
     r"[\W\d]*(?:[IVX]+\.\s*)?(?:(?:selected|cited|list of) )?(?:references?|bibliograph(?:y|ie)|"
     r"works cited|literature?(?:verzeichnis)?|sources|r\u00e9f\u00e9rences|refer[e\u00ea]ncias|"
@@ -25,7 +27,6 @@ _MARKERS = [
     )
 ]
 _BRACKETED = re.compile(r"(?:^\s*|(\S) )\[([1-9]\d{0,5})\] (?=[^\W\da-z])")
-_YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?!\d)")
 _OPENS_WITH_AUTHOR = re.compile(r"(?:[A-Z]\.[- ]?)+ ?\w\w|[^\W\d_a-z][\w'-]+,? [A-Z]{1,3}\b[.,]")
 _GREATEST_GAP = 3  # in the numbers
 _WIDEST_WRAPPING = 140  # characters
@@ -65,7 +66,7 @@ class Bibliography:
                 found = None
             opens = found or (not self._marker and (not self._opens or self._opens(held, line)))
             if line.strip() and (opens or not held):
-                if held and (marker or not found or _YEAR.search(" ".join(held))):
+                if held and (marker or not found or YEAR.search(" ".join(held))):
                     yield Reference(start, marker, self._joined(held))  # else it was a heading
                 start, marker, held = number, "", []
             if found:
@@ -120,12 +121,15 @@ def _counts_on(marker: re.Match[str], last_number: str | None, held: list[str]) 
     # `12.` may also be the volume or the last page, at the start of a wrapped line.
     before = held[-1].rstrip().lower() if held else ""
     if before.endswith(("-", "\u2013", ",", ":", "vol.", "no.", "pp.", " p.")):
-        return step == 1 and before.endswith(",") and bool(_YEAR.search(" ".join(held)))
+        return step == 1 and before.endswith(",") and bool(YEAR.search(" ".join(held)))
     return 1 <= step <= max(_GREATEST_GAP, len(held) // 2) or (int(number) == 1 and not before)
 
 
 def _find_marker(lines: list[str]) -> re.Pattern[str] | None:
-    """The kind of marker that opens the first reference, and later ones."""
+    """The kind of marker that opens the first reference, and later ones.
+
+    A bullet or a key must open every eighth line. Numbers are surer, if they count up.
+    """
     for pattern in _MARKERS:
         found = [match for line in lines if (match := pattern.match(line))]
         if not any(map(pattern.match, lines[:3])):
@@ -149,28 +153,34 @@ def _find_rule(lines: list[str]) -> Rule | None:
         return None
     margin = _indent(filled[0])
     n_indented = sum(_indent(line) > margin for line in filled)
-    if 5 * n_indented >= len(filled):  # a hanging indent
+    if _is_common(n_indented, len(filled)):  # a hanging indent
         return lambda held, line: _indent(line) <= margin
-    if 5 * sum(_indent(line) < margin for line in filled) >= len(filled):  # as paragraphs have
+    n_outdented = sum(_indent(line) < margin for line in filled)
+    if _is_common(n_outdented, len(filled)):  # an indented first line
         return lambda held, line: _indent(line) >= margin
     width = max(len(line.rstrip()) for line in filled)
     pairs = [(line, after) for line, after in pairwise(lines) if line.strip() and after.strip()]
     n_broken = sum(
         _is_full(line, after, width) and _breaks_off(line, after) for line, after in pairs
     )
-    if width > _WIDEST_WRAPPING or 5 * n_broken < max(len(pairs), 1):
+    if width > _WIDEST_WRAPPING or not _is_common(n_broken, len(pairs)):
         return None
     n_paragraphs = len(filled) - len(pairs)
-    if len(filled) <= 5 * n_paragraphs and n_paragraphs > 1:
+    if n_paragraphs > 1 and _is_common(n_paragraphs, len(filled)):
         return lambda held, line: not held or not held[-1].strip()
 
     def opens(held: list[str], line: str) -> bool:
         if not held or not _is_full(held[-1], line, width):
             return True
-        is_complete = held[-1].rstrip().endswith(".") and _YEAR.search(" ".join(held))
+        is_complete = held[-1].rstrip().endswith(".") and YEAR.search(" ".join(held))
         return bool(is_complete and _OPENS_WITH_AUTHOR.match(line.lstrip()))
 
     return opens
+
+
+def _is_common(n_with_sign: int, n_lines: int) -> bool:
+    """A reference seldom has over five lines, so a sign that each shows is on a fifth of them."""
+    return 5 * n_with_sign >= max(n_lines, 1)
 
 
 def _indent(line: str) -> int:
@@ -186,7 +196,7 @@ def _breaks_off(line: str, following: str) -> bool:
     """Whether a reference plainly goes on from one line to the next."""
     opening, end = following.lstrip()[0], line.rstrip()[-1]
     if _OPENS_WITH_AUTHOR.match(following.lstrip()):
-        return not _YEAR.search(line) and (end == "," or line.rstrip().endswith((" and", "&")))
-    if _YEAR.search(following) and not _YEAR.search(line):
+        return not YEAR.search(line) and (end == "," or line.rstrip().endswith((" and", "&")))
+    if YEAR.search(following) and not YEAR.search(line):
         return True
     return opening.islower() or opening.isdigit() or end.isalpha() or end in ",:;-"

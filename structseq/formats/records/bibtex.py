@@ -1,11 +1,13 @@
 """Items of CSL-JSON as entries of BibTeX."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 
 from structseq.formats.io.rows import cell_text
-from structseq.formats.records.csl import MONTHS, ROLES, Item
+from structseq.formats.records.csl import ROLES, Item
 from structseq.formats.records.names import Name
+from structseq.formats.records.numbers import MONTHS
 from structseq.formats.tokens.tables import unused_name
 
 _TYPES = {
@@ -19,8 +21,6 @@ _TYPES = {
 _PUBLISHERS = {"thesis": "school", "report": "institution"}
 _FIELDS = {
     "collection-title": "series",
-    "volume": "volume",
-    "issue": "number",
     "edition": "edition",
     "publisher-place": "address",
     "genre": "type",
@@ -34,7 +34,13 @@ _ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_"}
     | {"{": r"\textbraceleft{}", "}": r"\textbraceright{}", "\\": r"\textbackslash{}"}
     | {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}"}
 )
+# From a combining mark to its command, and from a letter that has no parts to its own.
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0307\u0308\u030a\u030c\u0327", "`'^~=.\"rvc", strict=True)
+)
+_LETTERS = {"\u00c6": "AE", "\u00d8": "O", "\u0141": "L"}
 _IN_LINKS = str.maketrans({"{": "%7B", "}": "%7D", "\\": "%5C"})
 _OWN_CAPITALS = re.compile(r"(?<![\w\\])\w+[A-Z]\w*")  # such as DNA, which no style may lower
 
@@ -70,6 +76,8 @@ def _fields(item: Item) -> Iterator[tuple[str, str]]:
     yield "month", MONTHS[later[0] - 1] if later else ""
     yield "pages", text("page").replace("-", "--")
     yield _PUBLISHERS.get(item["type"], "publisher"), text("publisher")
+    yield "volume", text("volume")
+    yield "number", text("number") or text("issue")
     for variable, name in _FIELDS.items():
         yield name, text(variable)
     for variable in "DOI", "URL":
@@ -83,15 +91,19 @@ def _fields(item: Item) -> Iterator[tuple[str, str]]:
 
 
 def _name(name: Name) -> str:
+    name = {key: text.translate(_ESCAPES) for key, text in name.items()}
     if "literal" in name:
-        return f"{{{name['literal'].translate(_ESCAPES)}}}"
-    if "given" in name:  # styles take `N.T.` or `NT` for one name, and shorten it to `N.`
-        name = name | {"given": _spaced_initials(name["given"])}
-    parts = [name[key].translate(_ESCAPES) for key in ("family", "suffix", "given") if key in name]
+        return f"{{{name['literal']}}}"
+    if "given" in name:
+        name["given"] = re.sub(r"\b\w", _as_command, name["given"])
+    parts = [name[key] for key in ("family", "suffix", "given") if key in name]
     return ", ".join(f"{{{part}}}" if "and" in part.lower().split() else part for part in parts)
 
 
-def _spaced_initials(given: str) -> str:
-    if given.isalpha() and given.isupper() and len(given) <= 3:
-        return " ".join(f"{letter}." for letter in given)
-    return re.sub(r"\.(?=\w)", ". ", given)
+def _as_command(initial: re.Match[str]) -> str:
+    """BibTeX shortens a given name to its first byte, which would cut an accented letter in two."""
+    if initial[0] in _LETTERS:
+        return f"{{\\{_LETTERS[initial[0]]}}}"
+    letter, *marks = unicodedata.normalize("NFD", initial[0])
+    accent = _ACCENTS.get("".join(marks))
+    return f"{{\\{accent}{{{letter}}}}}" if accent and letter.isascii() else initial[0]

@@ -9,6 +9,7 @@ from typing import Any
 
 from structseq.formats.io.json_values import dump_json
 from structseq.formats.records.names import split_names
+from structseq.formats.records.numbers import MONTH, lone_years, read_date, read_ranges, read_volume
 from structseq.formats.records.rows import confidence_of
 from structseq.formats.records.values import value_of
 from structseq.formats.spans.entry import Tagged, with_fields
@@ -37,28 +38,14 @@ _SYNONYMS = {
 }
 _PLAIN = "title", "collection-title", "publisher", "publisher-place", "genre", "medium", "source"
 
-_YEAR = re.compile(r"(?<!\d)(?:1[4-9]|20)\d\d(?!\d)")
-_RECENT_YEAR = re.compile(r"19\d\d|20[0-3]\d")
-MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = re.compile(
-    rf"\b({'|'.join(MONTHS)})(?:r?uary|ch|il|[ey]|ust|t|t?ember|ober)?\b", re.IGNORECASE | re.ASCII
-)
-_DAY = re.compile(r"\b([12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?\b")
 _DAY_BEFORE_VOLUME = re.compile(r"([1-3]?\d);\s*(\d.*)")  # PubMed's `2014 Mar 5;47(1)`
-_ISO_DATE = re.compile(r"(\d{4})[-/](0[1-9]|1[0-2])[-/](0[1-9]|[12]\d|3[01])\b")
-_NUMERAL = r"(?:[A-Z]?-?\d+[A-Za-z]?|\b[IVXLC]+\b)"
-_RANGE = re.compile(r"([A-Za-z]{0,2}\d+)(?:\s*[-\u2010-\u2015\u2212]+\s*([A-Za-z]{0,2}\d+))?")
-_ISSUE = re.compile(
-    rf"(?:\b(?:nos?|nr|num|number|issue|iss|heft|n)\b|n[\u00b0\u00ba]|(?<=[\w ])\()[. ]*"
-    rf"({_NUMERAL}(?:[-\u2013/]+\d+)?)",
-    re.IGNORECASE,
-)
 _IDENTIFIERS = {
     "URL": re.compile(r"(?:\w+://|www\.)\S+"),
     "DOI": re.compile(r"10\.\d{4,9}/\S+"),
     "ISBN": re.compile(r"\d[\d -]{8,16}[\dXx]"),
     "edition": re.compile(r"\d+"),
 }
+_NUMBER_SIGN = re.compile(r"^(?:no|nr|number)\b\.?\s*", re.IGNORECASE)
 _OPENING_IN = re.compile(r"^(?:in|dans|en)\b:?\s+(?:the (?=proc))?", re.IGNORECASE)
 # The variables that keep only a part of their field, and the words that may go unnoticed.
 _REDUCED = "date", "volume", "issue", "page", *_IDENTIFIERS
@@ -117,41 +104,53 @@ def _variable(label: str) -> str:
 
 
 def _item(fields: list[tuple[str, str]]) -> Item:
+    """Each variable takes its texts out of `texts`, and what is left becomes the note."""
+    texts = _by_variable(fields)
+    kind = _type(texts)
+    reduced = [text for variable in _REDUCED for text in texts.get(variable, ())]
+
+    def take(*variables: str) -> str:
+        return _joined(text for variable in variables for text in texts.pop(variable, ()))
+
+    item: Item = {}
+    for role in ROLES:
+        item[role] = [name for text in texts.pop(role, ()) for name in split_names(text)]
+    for variable in _PLAIN:
+        item[variable] = take(variable)
+    item["container-title"] = _OPENING_IN.sub("", take("journal", "container-title"))
+    item["issued"] = read_date(take("date") or _joined(lone_years(text for _, text in fields)[-1:]))
+    item |= read_volume(take("volume"))
+    if kind == "report":  # which has a number, such as `TR-95-12`, and no issue
+        item["number"] = _NUMBER_SIGN.sub("", take("issue"))
+    for variable in "issue", "page":
+        if text := take(variable):
+            item[variable] = read_ranges(text)
+    for variable, pattern in _IDENTIFIERS.items():
+        text = take(variable)
+        item[variable] = value_of(found[0]) if (found := pattern.search(text)) else text
+    item["citation-number"] = take("citation-number")
+    kept = str(list(item.values()))
+    unused = [text for text in reduced if _has_lost_words(text, kept)]
+    item["note"] = _joined(chain(*texts.values(), unused))
+    return {"type": kind} | {variable: value for variable, value in item.items() if value}
+
+
+def _by_variable(fields: list[tuple[str, str]]) -> dict[str, list[str]]:
     texts: dict[str, list[str]] = defaultdict(list)
     for label, text in fields:
         if value_of(text):
             texts[_variable(label)].append(text)
-    has_month = _MONTH.search(" ".join(texts.get("date", ())))
+    has_month = MONTH.search(" ".join(texts.get("date", ())))
     if has_month and (day := _DAY_BEFORE_VOLUME.match(texts.get("volume", [""])[0])):
         texts["date"][-1] += f" {day[1]}"
         texts["volume"][0] = day[2]
-    item: Item = {"type": _type(texts)}
-    reduced = [text for variable in _REDUCED for text in texts.get(variable, ())]
-    for role in ROLES:
-        if names := [name for text in texts.pop(role, ()) for name in split_names(text)]:
-            item[role] = names
-    for variable in _PLAIN:
-        item[variable] = _joined(texts.pop(variable, ()))
-    container = _joined(texts.pop("journal", []) + texts.pop("container-title", []))
-    item["container-title"] = _OPENING_IN.sub("", container)
-    item["issued"] = _date(texts.pop("date", []) or _lone_years(fields)[-1:])
-    item |= _volume(_joined(texts.pop("volume", ())))
-    for variable in "issue", "page":
-        if text := _joined(texts.pop(variable, ())):
-            item[variable] = _range(text)
-    for variable, pattern in _IDENTIFIERS.items():
-        text = _joined(texts.pop(variable, ()))
-        item[variable] = value_of(found[0]) if (found := pattern.search(text)) else text
-    item["citation-number"] = _joined(texts.pop("citation-number", ()))
-    unused = [text for text in reduced if _has_lost_words(text, str(list(item.values())[1:]))]
-    item["note"] = _joined(chain(*texts.values(), unused))
-    return {variable: value for variable, value in item.items() if value}
+    return texts
 
 
 def _has_lost_words(field: str, kept: str) -> bool:
     """Whether a field says more than what was `kept` of it, as `Oakmere 1936` does as a date."""
     words = (word for word in _WORD.findall(field) if word not in kept)
-    return any(not (_USUAL_WORD.fullmatch(word) or _MONTH.match(word)) for word in words)
+    return any(not (_USUAL_WORD.fullmatch(word) or MONTH.match(word)) for word in words)
 
 
 def _joined(texts: Iterable[str]) -> str:
@@ -175,45 +174,6 @@ def _type(texts: dict[str, list[str]]) -> str:
     if texts.keys() & _OF_BOOKS:
         return "book"
     return "webpage" if "URL" in texts else "document"
-
-
-def _date(texts: list[str]) -> dict[str, Any] | None:
-    text = _joined(texts)
-    if not (year := _YEAR.search(text)):
-        return {"literal": text} if text else None
-    parts = [int(year[0])]
-    if whole := _ISO_DATE.search(text):
-        parts = list(map(int, whole.groups()))
-    elif month := _MONTH.search(text):
-        days = _DAY.findall(text)
-        parts += [MONTHS.index(month[1].lower()) + 1, *(map(int, days) if len(days) == 1 else ())]
-    return {"date-parts": [parts]}
-
-
-def _lone_years(fields: list[tuple[str, str]]) -> list[str]:
-    """The words that can only be years, for a reference in which the model found no date."""
-    words = (word.strip("().,;") for _, text in fields for word in text.split())
-    return list(filter(_RECENT_YEAR.fullmatch, words))
-
-
-def _volume(text: str) -> Item:
-    """The parts of `47(1):1-10`, `Vol. 47, No. 1` or `47, 1`."""
-    parts = {}
-    before, colon, after = text.rpartition(":")
-    if colon and (pages := _RANGE.search(after)) and pages[2]:
-        text, parts["page"] = before, _range(after)
-    if issue := _ISSUE.search(text):
-        text, parts["issue"] = text[: issue.start()] + " " + text[issue.end() :], issue[1]
-    numerals = re.findall(_NUMERAL, text)
-    if not numerals and not parts:
-        return {"volume": text}
-    return dict(zip(("volume", "issue"), numerals, strict=False)) | parts
-
-
-def _range(text: str) -> str:
-    """`pp. 12--19` is `12-19`."""
-    ranges = ["-".join(filter(None, ends)) for ends in _RANGE.findall(text)]
-    return ", ".join(ranges) or text
 
 
 def _key(item: Item) -> str:

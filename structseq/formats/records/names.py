@@ -92,7 +92,11 @@ def _whole_name(words: list[str]) -> Name:
 
 
 def _name(family: list[str], given: list[str]) -> Name:
-    parts = {"family": " ".join(family).rstrip("."), "given": " ".join(given)}
+    last, first = " ".join(family).rstrip("."), " ".join(given)
+    # Styles take `NT` or `N.T.` for one name, and shorten it to `N.`. In `LEE, IAN` it is one.
+    if first.isalpha() and first.isupper() and len(first) <= (2 if last.isupper() else 3):
+        first = "".join(f"{letter}." for letter in first)
+    parts = {"family": last, "given": re.sub(r"\.(?=\w)", ". ", first)}
     return {key: text for key, text in parts.items() if text}
 
 
