@@ -1,14 +1,18 @@
-"""Connecting to a Dask scheduler that someone has already started."""
+"""Using a Dask cluster that someone has already started."""
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from pkgutil import resolve_name
 from typing import Any
 
-from structseq._util.errors import MissingExtraError
+from structseq import __version__
+from structseq._util.errors import InputError, MissingExtraError
 from structseq._util.text import notify
 
 _CONNECT_SECONDS = 3
+_POLL_SECONDS = 0.2
 
 
 def connect(address: str) -> Any:
@@ -48,3 +52,27 @@ def large_tasks_allowed() -> Any:
 
 def announce_waiting(address: str) -> None:
     notify(f"The cluster has no workers yet. Waiting for `dask worker {address}`.")
+
+
+def wait_for_workers(client: Any, address: str) -> dict[str, int]:
+    """Each worker's number of threads, once there is a worker."""
+    if not (threads := client.nthreads()):
+        announce_waiting(address)
+    while not threads:
+        time.sleep(_POLL_SECONDS)
+        threads = client.nthreads()
+    return threads
+
+
+def check_versions(client: Any, workers: list[str]) -> None:
+    """Refuse workers whose structseq is not this one."""
+    for worker, version in ask(client, workers, "structseq:__version__").items():
+        if version != __version__:
+            has = f"structseq {version}" if isinstance(version, str) else "no structseq"
+            raise InputError(f"the worker {worker} has {has}. Install {__version__} on it.")
+
+
+def ask(client: Any, workers: list[str], name: str) -> dict[str, Any]:
+    """The value of a name on each worker that is still there, or the error of importing it."""
+    answers = client.run(resolve_name, name, workers=workers, on_error="return")
+    return {at: answer for at, answer in answers.items() if not isinstance(answer, OSError)}

@@ -199,16 +199,21 @@ def kill_reader(processes):
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs /proc")
 @pytest.mark.parametrize("on_cluster", [False, True])
-def test_a_worker_is_killed_in_mid_file(run, model, tmp_path, on_cluster):
+def test_a_worker_is_killed_in_mid_file(run, model, tmp_path, on_cluster, monkeypatch):
     for name in "acd":
         Path(f"in/{name}.txt").write_text(TEXTS[0])
     if on_cluster:
         pytest.importorskip("distributed")
+        # Dask then gives up at once on all that the worker held, as it does after a few deaths.
+        monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
         with Loopback(tmp_path) as cluster:
             workers = cluster.add_workers(2)
             killer = kill_its_reader("in/b.txt", lambda: kill_reader(workers))
             run(f"tag model in/*.txt --out out --scheduler {cluster.address}")
             assert len(cluster.client.nthreads()) == 1
+            monkeypatch.setattr("structseq._util.dask.__version__", "0.0")
+            refusal = run(f"tag model in/*.txt --out more --scheduler {cluster.address}", 2).err
+            assert "Install 0.0 on it" in refusal
     else:
         killer = kill_its_reader("in/b.txt", lambda: kill_reader(multiprocessing.active_children()))
         run("tag model in/*.txt --out out --jobs 2")

@@ -98,7 +98,7 @@ def test_a_worker_locates_a_bad_row(cluster, train, capsys):
 
 
 def test_a_worker_of_another_version(cluster, monkeypatch):
-    monkeypatch.setattr("structseq.training.corpus.cluster.__version__", "0.0")
+    monkeypatch.setattr("structseq._util.dask.__version__", "0.0")
     with pytest.raises(ValueError, match=f"has structseq {structseq.__version__}. Install 0.0"):
         ICRF(scheduler=cluster.address).fit(X, Y)
 

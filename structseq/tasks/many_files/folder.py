@@ -12,7 +12,7 @@ from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike, atomic_write, remove_drafts
 from structseq.tasks.inputs import as_inputs
 
-RECORD = ".structseq.json"
+_MANIFEST = ".structseq.json"
 
 
 class Pair(NamedTuple):
@@ -21,15 +21,15 @@ class Pair(NamedTuple):
 
 
 class _Input(NamedTuple):
-    """What an output was made from."""
+    """What an output was made from. `reading` has the options that say how the file is read."""
 
     path: str
-    version: list[int] | None
+    stamp: list[int] | None
     reading: list[Any]
 
 
 class OutputFolder:
-    """It keeps a record of the work that it is for, and of the input behind each output.
+    """Its manifest records the work that it is for, and the input behind each output.
 
     An output appears only once it is whole. So one that exists, and whose input is as recorded,
     is done; and one that exists without being recorded is somebody else's file.
@@ -42,12 +42,12 @@ class OutputFolder:
         self.path, self._fingerprint = Path(path), fingerprint
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{path} is a file, and --out must name a folder")
-        self._inputs = self._read_record()
+        self._inputs = self._read_manifest()
 
     def plan(
         self, data: Any, suffix: Callable[[str], str], reading: list[Any]
     ) -> tuple[list[Pair], list[Pair]]:
-        """The outputs that are missing, and those that are done. `reading` is how to read."""
+        """The outputs that are missing, and those that are done. Stale ones are deleted."""
         inputs, root = _files_and_root(data)
         ours = {os.path.realpath(self.path / name) for name in self._inputs}
         inputs = [path for path in inputs if os.path.realpath(path) not in ours]
@@ -59,13 +59,13 @@ class OutputFolder:
                 self._check_replaceable(name, path)
         missing, done = list[Pair](), list[Pair]()
         for name, path in named.items():
-            output, now = self.path / name, _Input(self._way_to(path), _version(path), reading)
+            output, now = self.path / name, _Input(self._relative(path), _stamp(path), reading)
             if name not in self._inputs or self._inputs[name]._replace(path=now.path) != now:
                 output.unlink(missing_ok=True)
             self._inputs[name] = now
             output.parent.mkdir(parents=True, exist_ok=True)
             (done if output.exists() else missing).append(Pair(path, str(output)))
-        with atomic_write(self.path / RECORD) as file:
+        with atomic_write(self.path / _MANIFEST) as file:
             file.write(json.dumps({"work": self._fingerprint, "inputs": self._inputs}).encode())
         return missing, done
 
@@ -79,28 +79,28 @@ class OutputFolder:
         whose = "structseq did not write"
         if earlier := self._inputs.get(name):
             was_at = os.path.normpath(self.path.resolve() / earlier.path)
-            was_moved = not os.path.exists(was_at) and earlier.version == _version(path)
-            if earlier.path == self._way_to(path) or was_moved:
+            was_moved = not os.path.exists(was_at) and earlier.stamp == _stamp(path)
+            if earlier.path == self._relative(path) or was_moved:
                 return
             whose = f"holds the answers for {was_at}"
         raise InputError(
             f"--out would overwrite {self.path / name}, which {whose}. Name another folder."
         )
 
-    def _way_to(self, path: str) -> str:
+    def _relative(self, path: str) -> str:
         """From this folder, so that the two can be moved together."""
         target, start = Path(path).parent.resolve() / Path(path).name, self.path.resolve()
         return os.path.relpath(target, start) if target.drive == start.drive else str(target)
 
-    def _read_record(self) -> dict[str, _Input]:
+    def _read_manifest(self) -> dict[str, _Input]:
         try:
-            record = json.loads((self.path / RECORD).read_bytes())
-            work, inputs = record["work"], dict(record["inputs"])
+            manifest = json.loads((self.path / _MANIFEST).read_bytes())
+            work, inputs = manifest["work"], dict(manifest["inputs"])
             inputs = {name: _Input(*each) for name, each in inputs.items()}
         except FileNotFoundError:
             return {}
         except (ValueError, TypeError, KeyError):
-            raise InputError(f"{self.path / RECORD} is damaged. Name another folder.") from None
+            raise InputError(f"{self.path / _MANIFEST} is damaged. Name another folder.") from None
         if work == self._fingerprint:
             return inputs
         if any((self.path / name).exists() for name in inputs):
@@ -151,7 +151,7 @@ def _output_names(inputs: Sequence[str], root: str, suffix: Callable[[str], str]
     return outputs
 
 
-def _version(path: str) -> list[int] | None:
+def _stamp(path: str) -> list[int] | None:
     """What changes when a file is changed or replaced. None if it cannot be found."""
     try:
         status = os.stat(path)

@@ -66,7 +66,7 @@ class TagJob(Job):
 
     def write(self, model: Model, source: Source, options: Options, out: BinaryIO) -> None:
         if self.suffix(model, source.name, options) != ".parquet":
-            write_pieces(task_for_model(model, source, options).write(model, source, options), out)
+            _write_text(task_for_model(model, source, options).write(model, source, options), out)
             return
         finder = span_model(model, options)
 
@@ -80,11 +80,11 @@ class TagJob(Job):
 
         has_ids = finder.terms is not None and any(id is not None for id in finder.terms.ids)
         example = _SPAN | {"id": ""} if has_ids else _SPAN
-        column = text_column(model, source, options)
+        column = _text_column(model, source, options)
         rewrite_parquet(source.name, out, column, "spans", [example], spans_of)
 
 
-class Redacting(Job):
+class RedactJob(Job):
     """An output has its input's format, but a workbook gives CSV. The options have a threshold."""
 
     name = "redact"
@@ -100,26 +100,26 @@ class Redacting(Job):
         from structseq.tasks.spans.redact import make_redactor, quoting_nothing, redacted
 
         if source.format != "parquet":
-            write_pieces(redacted(model, source, options), out)
+            _write_text(redacted(model, source, options), out)
             return
         for name, kind in source.types.items():
             if kind == "list" and may_quote_text(name):
                 raise InputError(f"{source.name}: the column {name} may quote the text. Drop it.")
         redact = make_redactor(model, options).redact
         with quoting_nothing():
-            column = text_column(model, source, options)
+            column = _text_column(model, source, options)
             rewrite_parquet(source.name, out, column, column, "", redact)
 
 
-def write_pieces(pieces: Iterable[str], out: BinaryIO) -> None:
+def _write_text(pieces: Iterable[str], out: BinaryIO) -> None:
     for piece in pieces:
         out.write(piece.encode(errors="backslashreplace"))
 
 
-def text_column(model: Model, source: Source, options: Options) -> str:
+def _text_column(model: Model, source: Source, options: Options) -> str:
     """The name of the column that holds a Parquet file's texts."""
     table, position = open_text_column(source, "parquet", options, span_hint(model.schema))
     return table.names[position]
 
 
-JOBS = {job.name: job for job in [TagJob(), Redacting()]}
+JOBS = {job.name: job for job in [TagJob(), RedactJob()]}

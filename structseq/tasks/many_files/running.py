@@ -44,12 +44,12 @@ def answer_files(job: Job, given: Any, data: Any, options: Options) -> list[Pair
         log.info("%s in %s already", count(len(done), "output"), folder.path)
 
     faults: list[str] = []
-    outcomes = _outcomes(Work(job, model, each_file, current_style()), missing, options)
-    with closing(outcomes), progress("Files", len(missing)) as advance:
-        for outcome in outcomes:
-            for warning in outcome.warnings:
+    results = _results(Work(job, model, each_file, current_style()), missing, options)
+    with closing(results), progress("Files", len(missing)) as advance:
+        for result in results:
+            for warning in result.warnings:
                 warn_of_data(warning)
-            faults += filter(None, [outcome.fault])
+            faults += filter(None, [result.fault])
             advance()
     folder.tidy()
     log.info("Wrote %s in %s", count(len(missing) - len(faults), "file"), folder.path)
@@ -62,7 +62,7 @@ def answer_files(job: Job, given: Any, data: Any, options: Options) -> list[Pair
     return sorted(missing + done)
 
 
-def _outcomes(work: Work, pairs: list[Pair], options: Options) -> Generator[FileResult, None, None]:
+def _results(work: Work, pairs: list[Pair], options: Options) -> Generator[FileResult, None, None]:
     if pairs and options.scheduler is not None:
         yield from on_cluster(work, pairs, options.scheduler)
     elif len(pairs) > 1 and (n_jobs := thread_count(options.jobs)) > 1:

@@ -6,9 +6,10 @@ import pickle
 import sys
 import threading
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from structseq._util import dask
@@ -21,7 +22,6 @@ from structseq.tasks.many_files.folder import Pair
 from structseq.tasks.many_files.jobs import Job
 from structseq.tasks.options import Options
 
-_KILLED = "{}: each process that worked on it was killed, perhaps for lack of memory."
 _IDLE_SECONDS = 10  # after which a worker ends, as it must if its parent was killed
 _THREADED = "torch", "tensorflow", "jax", "pyarrow", "tokenizers"  # with threads Python cannot see
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -30,7 +30,6 @@ _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 class FileResult(NamedTuple):
     """What became of one file. With a `fault`, it has no output."""
 
-    pair: Pair
     fault: str | None = None
     warnings: tuple[str, ...] = ()
 
@@ -59,29 +58,53 @@ class Work:
                 fault = f"{pair.input}: out of memory"
             except Exception as error:  # whatever one file sets off, the others go on
                 fault = f"{pair.input}: {error!r:.300}. Run it without --out for the details."
-        return FileResult(pair, fault, tuple(warnings))
+        return FileResult(fault, tuple(warnings))
+
+
+# It answers files that it takes from a queue, and returns those whose worker died.
+Attempt = Generator[FileResult, None, list[Pair]]
 
 
 def in_processes(work: Work, pairs: list[Pair], n_jobs: int) -> Iterator[FileResult]:
-    """If a process is killed, the files that were in hand are tried again, one at a time."""
+    return _despite_deaths(partial(_attempt_in_processes, work, n_jobs), pairs)
+
+
+def on_cluster(work: Work, pairs: list[Pair], address: str) -> Iterator[FileResult]:
+    """The work is one task's result, which Dask copies to each worker and makes again if lost."""
+    lost = f"the scheduler at {address} was lost. Run this again to do the remaining files."
+    with dask.connect(address) as client, dask.large_tasks_allowed(), dask.connected(client, lost):
+        dask.check_versions(client, list(dask.wait_for_workers(client, address)))
+        shared = client.submit(pickle.loads, pickle.dumps(work), pure=False)
+        yield from _despite_deaths(partial(_attempt_on_cluster, client, shared), pairs)
+
+
+def _despite_deaths(
+    attempt: Callable[[deque[Pair]], Attempt], pairs: list[Pair]
+) -> Iterator[FileResult]:
+    """One worker's death fails other files than the one that caused it, so each is tried alone."""
     waiting = deque(pairs)
     while waiting:
-        in_hand = yield from _until_killed(work, waiting, min(n_jobs, len(waiting)))
-        suspects = deque(in_hand)
-        while suspects:
-            for pair in (yield from _until_killed(work, suspects, 1)):
-                yield FileResult(pair, _KILLED.format(pair.input))
+        suspects = yield from attempt(waiting)
+        for pair in suspects:
+            if (yield from attempt(deque([pair]))):
+                cause = "each process that worked on it was killed, perhaps for lack of memory"
+                yield FileResult(f"{pair.input}: {cause}.")
 
 
-def _until_killed(
-    work: Work, waiting: deque[Pair], n_jobs: int
-) -> Generator[FileResult, None, list[Pair]]:
-    """Answer the waiting files. If a process dies, return those that were not finished."""
+def _attempt_in_processes(work: Work, n_jobs: int, waiting: deque[Pair]) -> Attempt:
+    """It ends at the first death, which breaks the whole pool."""
     from joblib.externals.loky import ProcessPoolExecutor  # which needs no `if __name__` guard
 
+    n_jobs = min(n_jobs, len(waiting))
     in_hand: dict[Future[FileResult], Pair] = {}
-    start = {"initializer": _receive, "initargs": (pickle.dumps(work),), "env": _ONE_THREAD}
-    pool = ProcessPoolExecutor(n_jobs, timeout=_IDLE_SECONDS, context=_quickest_start(), **start)
+    pool = ProcessPoolExecutor(
+        n_jobs,
+        timeout=_IDLE_SECONDS,
+        context=_quickest_start(),
+        initializer=_receive,
+        initargs=(pickle.dumps(work),),
+        env=_ONE_THREAD,
+    )
     try:
         while waiting or in_hand:
             while waiting and len(in_hand) < n_jobs:
@@ -117,30 +140,28 @@ def _answer_here(pair: Pair) -> FileResult:
     return _received[0].answer(pair)
 
 
-def on_cluster(work: Work, pairs: list[Pair], address: str) -> Iterator[FileResult]:
-    """The work is one task's result, which Dask copies to each worker and makes again if lost."""
-    with dask.connect(address) as client, dask.large_tasks_allowed():
-        import distributed
+def _attempt_on_cluster(client: Any, work: Any, waiting: deque[Pair]) -> Attempt:
+    """Dask moves a dead worker's tasks on together, and gives up on them after a few deaths."""
+    import distributed
 
-        if not client.nthreads():
-            dask.announce_waiting(address)
-        lost = f"the scheduler at {address} was lost. Run this again to do the remaining files."
-        with dask.connected(client, lost):
-            shared = client.submit(pickle.loads, pickle.dumps(work), pure=False)
-            in_hand = {
-                client.submit(_answer_there, shared, *map(os.path.abspath, pair), pure=False): pair
-                for pair in pairs
-            }
-            for future in distributed.as_completed(list(in_hand), loop=client.loop):
-                pair = in_hand.pop(future)
-                try:
-                    outcome = future.result()._replace(pair=pair)
-                except distributed.KilledWorker:
-                    outcome = FileResult(pair, _KILLED.format(pair.input))
-                if outcome.fault is None and not os.path.exists(pair.output):
-                    fault = f"{pair.output} was written on a worker whose files are not these."
-                    outcome = outcome._replace(fault=fault)
-                yield outcome
+    in_hand = {
+        client.submit(_answer_there, work, *map(os.path.abspath, pair), pure=False): pair
+        for pair in waiting
+    }
+    waiting.clear()
+    suspects = []
+    for future in distributed.as_completed(list(in_hand), loop=client.loop):
+        pair = in_hand.pop(future)
+        try:
+            result = future.result()
+        except distributed.KilledWorker:
+            suspects.append(pair)
+            continue
+        if result.fault is None and not os.path.exists(pair.output):
+            fault = f"{pair.output} was written on a worker that does not share this folder."
+            result = result._replace(fault=fault)
+        yield result
+    return suspects
 
 
 def _answer_there(work: Work, input: str, output: str) -> FileResult:

@@ -6,18 +6,15 @@ another worker needs it. What is left to this module is to say where each task h
 
 import pickle
 import threading
-import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from operator import getitem
-from pkgutil import resolve_name
 from typing import Any, Generic, NamedTuple
 from uuid import uuid4
 
-from structseq import __version__
-from structseq._util.dask import announce_waiting, connect, connected, large_tasks_allowed
+from structseq._util import dask
 from structseq._util.errors import InputError
 from structseq.training.corpus import pieces
 from structseq.training.corpus.pieces import CorpusPart, Piece, cut
@@ -28,7 +25,6 @@ Future = Any  # of Dask
 _FAN_IN = 4  # of the tree of sums
 _FAN_OUT = 4  # of the tree down which the weights go
 _MOST_AT_ONCE = 64  # shards that one task needs in memory; a worker may spill the others
-_POLL_SECONDS = 0.2
 
 
 class _Slot(NamedTuple):
@@ -42,10 +38,10 @@ class Cluster:
     """A connection, and the share of the shards that each thread of each worker has."""
 
     def __init__(self, address: str) -> None:
-        self._address, self._client = address, connect(address)
+        self._address, self._client = address, dask.connect(address)
         self._closing = ExitStack()
         self._closing.callback(self._client.close)
-        self._closing.enter_context(large_tasks_allowed())
+        self._closing.enter_context(dask.large_tasks_allowed())
         self._lock = threading.Lock()  # the starts of a race share one cluster
         self._shares: dict[_Slot, list[int]] = {}
         self._kernels: dict[str, str] = {}  # of each worker that has been checked
@@ -67,7 +63,7 @@ class Cluster:
         """As a task, unlike scattered data, it stays with the scheduler and outlives a worker."""
         import cloudpickle
 
-        return self.submit(_unpickle, cloudpickle.dumps(value, protocol=5))
+        return self.submit(pickle.loads, cloudpickle.dumps(value, protocol=5))
 
     def read(self, function: Callable[[], Any]) -> Future:
         """A task that reads a file."""
@@ -114,12 +110,7 @@ class Cluster:
         return slot
 
     def _slots(self) -> list[_Slot]:
-        threads = self._client.nthreads()
-        if not threads:
-            announce_waiting(self._address)
-        while not threads:
-            time.sleep(_POLL_SECONDS)
-            threads = self._client.nthreads()
+        threads = dask.wait_for_workers(self._client, self._address)
         self._check([worker for worker in threads if worker not in self._kernels])
         return [_Slot(worker, n) for worker in sorted(threads) for n in range(threads[worker])]
 
@@ -127,12 +118,8 @@ class Cluster:
         """Refuse workers that could not use one another's shards."""
         if not workers:
             return
-        versions = self._ask(workers, "structseq:__version__")
-        for worker, version in versions.items():
-            if version != __version__:
-                has = f"structseq {version}" if isinstance(version, str) else "no structseq"
-                raise InputError(f"the worker {worker} has {has}. Install {__version__} on it.")
-        self._kernels |= self._ask(workers, "structseq._ext:kernels.__name__")
+        dask.check_versions(self._client, workers)
+        self._kernels |= dask.ask(self._client, workers, "structseq._ext:kernels.__name__")
         names = sorted({str(name).rpartition(".")[2] for name in self._kernels.values()})
         if len(names) > 1:
             raise InputError(
@@ -140,13 +127,8 @@ class Cluster:
                 "with STRUCTSEQ_SIMD set to one that they share, such as portable."
             )
 
-    def _ask(self, workers: list[str], name: str) -> dict[str, Any]:
-        """The value of a name on each worker that is still there, or the error of importing it."""
-        answers = self._client.run(resolve_name, name, workers=workers, on_error="return")
-        return {at: answer for at, answer in answers.items() if not isinstance(answer, OSError)}
-
     def _connected(self) -> AbstractContextManager[None]:
-        return connected(
+        return dask.connected(
             self._client,
             f"lost the Dask scheduler at {self._address}. A fit with a checkpoint goes on from "
             "there when it is run again.",
@@ -203,11 +185,11 @@ class OnCluster(Shards[Item]):
         shares = {slot: share for slot, share in cluster.shares().items() if share}
         copies = self._spread(point, list(dict.fromkeys(slot.worker for slot in shares)))
         for (worker, _), share in shares.items():
-            for some in _runs([self._futures[number] for number in share], _MOST_AT_ONCE):
+            for some in _batched([self._futures[number] for number in share], _MOST_AT_ONCE):
                 future = cluster.submit(_on_group, function, some, copies[worker], *kept, on=worker)
                 sums.append((future, worker))
         while len(sums) > 1:
-            sums = [self._added(add, some) for some in _runs(sums, _FAN_IN)]
+            sums = [self._added(add, some) for some in _batched(sums, _FAN_IN)]
         return cluster.result(sums[0][0])
 
     def _spread(self, value: Any, workers: list[str]) -> dict[str, Future]:
@@ -239,7 +221,7 @@ class OnCluster(Shards[Item]):
         ]
 
 
-class _Kept(Generic[Item]):
+class _Sized(Generic[Item]):
     """A shard on a worker. It tells Dask its size, by which Dask places tasks and spills data."""
 
     def __init__(self, item: Item) -> None:
@@ -275,16 +257,12 @@ def _all_packed(part: CorpusPart, size: int) -> list[bytes]:
     return list(_pack(part, size))
 
 
-def _runs(items: list[Item], size: int) -> Iterable[list[Item]]:
+def _batched(items: list[Item], size: int) -> Iterable[list[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
 # The tasks. A job is a function, and the arguments that follow its first.
 _Job = tuple[Callable[..., Any], tuple[Any, ...]]
-
-
-def _unpickle(pickled: bytes) -> Any:
-    return pickle.loads(pickled)
 
 
 def _relay(value: Item) -> Item:
@@ -305,20 +283,20 @@ def _read(function: Callable[[], Result]) -> Result:
         ) from None
 
 
-def _make(job: _Job, packed: bytes) -> _Kept[Any]:
+def _make(job: _Job, packed: bytes) -> _Sized[Any]:
     function, shared = job
     piece: Piece = pickle.loads(zlib.decompress(packed))
-    return _Kept(function(piece, *shared))
+    return _Sized(function(piece, *shared))
 
 
-def _apply(job: _Job, shard: _Kept[Any]) -> Any:
+def _apply(job: _Job, shard: _Sized[Any]) -> Any:
     function, shared = job
     return function(shard.item, *shared)
 
 
-def _transform(job: _Job, shard: _Kept[Any]) -> _Kept[Any]:
-    return _Kept(_apply(job, shard))
+def _transform(job: _Job, shard: _Sized[Any]) -> _Sized[Any]:
+    return _Sized(_apply(job, shard))
 
 
-def _on_group(function: Callable[..., Result], shards: list[_Kept[Any]], *shared: Any) -> Result:
+def _on_group(function: Callable[..., Result], shards: list[_Sized[Any]], *shared: Any) -> Result:
     return function([shard.item for shard in shards], *shared)
