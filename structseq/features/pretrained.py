@@ -65,14 +65,14 @@ class Pretrained(Estimator):
         words, n_columns = words_in(iterate(X), None)
         if n_columns is None:
             raise InputError("X has no tokens. Is it a generator that was already used?")
-        from structseq.neural.transformer.reader import open_reader
+        from structseq.neural.transformer.frozen import open_frozen
 
         source = locate(self.name, self.revision)
         layers = None if isinstance(self.layers, str) else tuple(map(int, self.layers))
         cache = None if self.cache is None else os.fspath(self.cache)
-        reader = open_reader(source, layers, self.precision, self.device)
+        frozen = open_frozen(source, layers, self.precision, self.device)
         stride = math.ceil(sum(map(len, words)) / _SAMPLED_TOKENS)
-        mean, deviation = _moments(reader.read(list(filter(None, words))[::stride], cache))
+        mean, deviation = _moments(frozen.read(list(filter(None, words))[::stride], cache))
 
         scale = USUAL_SCALE if self._leaves_scale_open else float(self.scale)
         deviation[deviation < _LEAST_DEVIATION] = np.inf
@@ -80,16 +80,16 @@ class Pretrained(Estimator):
             name=source.name,
             revision=source.commit,
             by_offsets=True,
-            fingerprint=reader.fingerprint,
-            layers=reader.layers,
+            fingerprint=frozen.fingerprint,
+            layers=frozen.layers,
             precision=self.precision,
             n_columns=n_columns,
             mean=mean.astype(np.float32),
-            gain=(scale / math.sqrt(reader.width) / deviation).astype(np.float32),
+            gain=(scale / math.sqrt(frozen.width) / deviation).astype(np.float32),
             device=self.device,
             cache=cache,
         )
-        self.layers_, self.scale_, self.fingerprint_ = reader.layers, scale, reader.fingerprint
+        self.layers_, self.scale_, self.fingerprint_ = frozen.layers, scale, frozen.fingerprint
         return self
 
     def transform(self, X: Iterable[Sequence[Any]]) -> list[np.ndarray]:

@@ -8,7 +8,6 @@ import numpy as np
 from structseq._util.errors import InputError, MissingExtraError
 from structseq.layers.arguments import (
     UNKNOWN,
-    Constraints,
     LabelNames,
     check_positions,
     check_scores,
@@ -17,6 +16,7 @@ from structseq.layers.arguments import (
 )
 from structseq.layers.kernels import KernelChains, SequenceLikelihoods
 from structseq.layers.recursions import Tensor, TensorChains
+from structseq.model.chain.constraints import Constraints
 
 try:
     import keras

@@ -2,13 +2,13 @@
 
 from structseq._util.errors import InputTypeError, MissingExtraError
 from structseq.layers.arguments import (
-    Constraints,
     LabelNames,
     check_positions,
     check_scores,
     names_in_order,
     read_constraints,
 )
+from structseq.model.chain.constraints import Constraints
 
 try:
     import torch

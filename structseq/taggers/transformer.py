@@ -31,7 +31,7 @@ from structseq.tuning.bias import Judged, checked_answers, with_best_bias
 
 if TYPE_CHECKING:
     from structseq.neural.transformer.fine_tuning import FineTuning, TaggingNetwork
-    from structseq.neural.transformer.loading import Opened
+    from structseq.neural.transformer.loading import Encoder
 
 
 class _HeldOut(NamedTuple):
@@ -187,7 +187,7 @@ class TransformerCRF(Tagger[FittedChainTagger]):
 
     def _trainer(
         self,
-        encoder: "Opened",
+        encoder: "Encoder",
         words: list[list[str]],
         data: TrainingSet,
         held_out: _HeldOut | None,

@@ -93,11 +93,11 @@ def test_long_rows_under_autocast_agree_with_the_kernels(either_way, dtype):
 def test_frozen_vectors_are_those_of_the_cpu(precision, error):
     words = [*X, ["B", "left"] * 20]  # longer than a window
     extractor = Pretrained(FOLDER, precision=precision).fit(words)
-    reader = extractor.embedding_._reader
-    assert reader.network.model.device.type == DEVICE
-    on_cpu = Pretrained(FOLDER, device="cpu").fit(words).embedding_._reader
+    frozen = extractor.embedding_._frozen
+    assert frozen.network.model.device.type == DEVICE
+    on_cpu = Pretrained(FOLDER, device="cpu").fit(words).embedding_._frozen
     for ours, theirs in zip(
-        *(each.network.arrays(words) for each in (reader, on_cpu)), strict=True
+        *(each.network.arrays(words) for each in (frozen, on_cpu)), strict=True
     ):
         assert_allclose(ours, theirs, atol=error)
 

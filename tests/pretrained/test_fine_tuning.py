@@ -63,7 +63,7 @@ def test_the_loss_is_that_of_the_chain_that_predicts_even_for_open_labels():
 
     for choices in [[0], [2], [1]], [[0], [0, 1, 2], [1, 2]]:
         allowed = np.array([np.isin(range(3), each) for each in choices])
-        loss = tagging(fine_tuning.LabelledSubwords([words], [allowed], np.array([2.0])))
+        loss = tagging(fine_tuning.LabelledWords([words], [allowed], np.array([2.0])))
         expected = -2 * np.log(total(choices) / total([range(3)] * 3))
         assert loss.item() == pytest.approx(expected, rel=1e-4)
 

@@ -26,12 +26,12 @@ torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 tokenizers = pytest.importorskip("tokenizers")
 
-from structseq.neural.transformer import reader  # noqa: E402
+from structseq.neural.transformer import frozen  # noqa: E402
 from structseq.neural.transformer.subwords import SubwordTokenizer  # noqa: E402
 
 
 def raw_vectors(name, X, layers):
-    return reader.open_reader(locate(name), layers, "float32", None).read(X)
+    return frozen.open_frozen(locate(name), layers, "float32", None).read(X)
 
 
 def by_transformers(name, words, layer, **options):
@@ -153,7 +153,7 @@ def test_a_tokenizers_settings_are_part_of_the_encoder(tmp_path):
 
 
 def test_under_int8_a_text_has_the_same_vectors_in_any_batch():
-    network = reader.open_reader(locate(FOLDER), (3,), "int8", None).network
+    network = frozen.open_frozen(locate(FOLDER), (3,), "int8", None).network
     assert_array_equal(network.arrays([["Al"]])[0], network.arrays([["Al"], *WORDS])[0])
 
 
@@ -248,7 +248,7 @@ def test_a_search_embeds_each_sequence_once(reads):
 
 def test_a_folder_keeps_vectors_for_other_processes(reads, tmp_path, monkeypatch):
     expected = Pretrained(FOLDER, cache=tmp_path).fit_transform(WORDS)
-    monkeypatch.setattr(reader, "_memory", MemoryCache())
+    monkeypatch.setattr(frozen, "_memory", MemoryCache())
     assert_array_equal(Pretrained(FOLDER, cache=tmp_path).fit_transform(WORDS)[0], expected[0])
     assert len(reads) == len(WORDS)
     Pretrained(FOLDER, layers=[0], cache=tmp_path).fit(WORDS)
@@ -258,7 +258,7 @@ def test_a_folder_keeps_vectors_for_other_processes(reads, tmp_path, monkeypatch
 @pytest.mark.parametrize("damage", ["rows swapped", "row cut", "no database"])
 def test_a_damaged_cache_is_computed_again(damage, reads, tmp_path, monkeypatch):
     def vectors():
-        monkeypatch.setattr(reader, "_memory", MemoryCache())
+        monkeypatch.setattr(frozen, "_memory", MemoryCache())
         return np.vstack(Pretrained(FOLDER, cache=tmp_path).fit_transform([["a"], ["b"]]))
 
     expected, file = vectors(), tmp_path / "vectors.sqlite"

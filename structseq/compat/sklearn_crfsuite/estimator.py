@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from structseq import catalog
 from structseq._util.files import PathLike, atomic_write
 from structseq.compat.pycrfsuite import BaseTrainer, Tagger
-from structseq.compat.pycrfsuite.training import NO_FEATURES, Holdout
+from structseq.compat.pycrfsuite.training import Holdout
 from structseq.compat.sklearn_crfsuite._fileresource import FileResource
 from structseq.compat.sklearn_crfsuite.trainer import LinePerIterationTrainer
 from structseq.data.containers import iterate
@@ -21,6 +21,7 @@ from structseq.encoding.vectorizer import Sequences
 from structseq.model.chain.export import BiasCarrier, as_suite_file
 from structseq.storage import reporting_damage
 from structseq.storage.crfsuite import SuiteFile, as_node
+from structseq.taggers.features import NO_FEATURES
 from structseq.taggers.predictions import Predictions
 from structseq.taggers.suite import SuiteCRF
 from structseq.tuning.class_weights import ClassWeight
@@ -256,16 +257,14 @@ class CRF(BaseEstimator):
 def _contents(model: SuiteCRF) -> bytes:
     fitted = model._fitted_model()
     marker = vars(model).get("_marker_")  # which carries any class weights
-    return as_suite_file(
-        fitted.vectorizer, fitted.model, marker and BiasCarrier(*marker)
-    ).to_bytes()
+    carrier = marker and BiasCarrier(*marker)
+    return as_suite_file(fitted.vectorizer, fitted.model, carrier).to_bytes()
 
 
 def _write(path: PathLike, model: SuiteCRF) -> None:
     """In CRFsuite's format, unless that would lose arrays, integer labels or class weights."""
-    has_numbers = model._fitted_model().vectorizer.n_numbered or any(
-        not isinstance(c, str) for c in model.classes_
-    )
+    has_arrays = model._fitted_model().vectorizer.n_numbered
+    has_numbers = has_arrays or not all(isinstance(label, str) for label in model.classes_)
     if has_numbers or (model.class_weight and not vars(model).get("_marker_")):
         model.save(path)
         return

@@ -5,8 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from structseq._util.errors import InputError
-from structseq.neural.transformer.sources import missing_extra
+from structseq._util.errors import InputError, MissingExtraError
 
 try:
     import torch
@@ -15,7 +14,10 @@ try:
     from safetensors import SafetensorError
     from tokenizers import Tokenizer
 except ImportError as error:
-    raise missing_extra(error) from error
+    raise MissingExtraError(
+        f"Pretrained encoders need PyTorch and transformers ({error}). "
+        "Install them with: pip install 'structseq[transformers]'"
+    ) from error
 
 __all__ = ["SafetensorError", "Tokenizer", "choose_device", "quietly", "torch", "transformers"]
 

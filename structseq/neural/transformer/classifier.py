@@ -16,7 +16,7 @@ class TokenClassifier:
     """A word's label is that of its first subword, on which such networks are trained."""
 
     def __init__(self, source: EncoderSource) -> None:
-        model, self._splitter = loading.open_encoder(source, kind=_class_with_head)
+        model, self._splitter = loading.open_encoder(source, choose_class=_class_with_head)
         self._model = model.to(choose_device(None))
         names = model.config.id2label
         self.labels: list[str] = [names[number] for number in range(len(names))]

@@ -15,7 +15,7 @@ from structseq.neural.transformer.spacing import words_of
 from structseq.storage import Stored
 
 if TYPE_CHECKING:
-    from structseq.neural.transformer.reader import FrozenNetwork
+    from structseq.neural.transformer.frozen import FrozenEncoder
 
 PRECISIONS = "float32", "bfloat16", "int8"
 USUAL_SCALE = 3.0
@@ -53,27 +53,27 @@ class FrozenEmbedding(Stored):
 
     def extract(self, X: Sequences) -> list[np.ndarray]:
         words, _ = words_in(X, self.n_columns)
-        return [(each - self.mean) * self.gain for each in self._reader.read(words, self.cache)]
+        return [(each - self.mean) * self.gain for each in self._frozen.read(words, self.cache)]
 
     @cached_property
-    def _reader(self) -> "FrozenNetwork":
-        from structseq.neural.transformer.reader import open_reader
+    def _frozen(self) -> "FrozenEncoder":
+        from structseq.neural.transformer.frozen import open_frozen
 
         try:
             source = locate(self.name, self.revision)
-            reader = open_reader(source, self.layers, self.precision, self.device, self.by_offsets)
+            frozen = open_frozen(source, self.layers, self.precision, self.device, self.by_offsets)
         except ValueError as error:
             raise InputError(
                 f"{error}\nThis model needs that encoder. A copy of its folder will do, inside the "
                 "folder that STRUCTSEQ_ENCODERS names."
             ) from error
-        if reader.fingerprint != self.fingerprint:
+        if frozen.fingerprint != self.fingerprint:
             raise InputError(
                 f"the encoder {self.name!r} differs from the one that this model was trained on: "
-                f"the fingerprint of its weights and tokenizer is {reader.fingerprint[:12]}, and "
+                f"the fingerprint of its weights and tokenizer is {frozen.fingerprint[:12]}, and "
                 f"was {self.fingerprint[:12]}. Restore the encoder, or train the model again."
             )
-        return reader
+        return frozen
 
     def _to_fields(self) -> dict[str, Any]:
         fields = super()._to_fields()
@@ -106,13 +106,13 @@ class TunedEmbedding(Stored):
 
     def extract(self, X: Sequences) -> list[np.ndarray]:
         words, _ = words_in(X, self.n_columns)
-        return self._reader.read(words)
+        return self._frozen.read(words)
 
     @cached_property
-    def _reader(self) -> "FrozenNetwork":
-        from structseq.neural.transformer.reader import unpack_reader
+    def _frozen(self) -> "FrozenEncoder":
+        from structseq.neural.transformer.frozen import unpack_frozen
 
-        return unpack_reader(self.encoder, self.precision, self.device)
+        return unpack_frozen(self.encoder, self.precision, self.device)
 
     def _to_fields(self) -> dict[str, Any]:
         fields = super()._to_fields()

@@ -19,7 +19,7 @@ from structseq.model.chain.spaces import EDGES, N_TOKEN_CONSTANTS, TOKENS, Label
 from structseq.neural.student.export import term_of
 from structseq.neural.transformer.backend import torch
 from structseq.neural.transformer.checkpoint import Progress, TuningCheckpoint
-from structseq.neural.transformer.loading import Opened
+from structseq.neural.transformer.loading import Encoder
 from structseq.neural.transformer.network import TokenNetwork
 from structseq.neural.transformer.subwords import Words
 from structseq.training.corpus.survey import TrainingSet
@@ -34,7 +34,7 @@ _POOLED_BATCHES = 20  # sequences are sorted by length within so many batches, t
 _SAVE_SECONDS = 600
 
 
-class LabelledSubwords(NamedTuple):
+class LabelledWords(NamedTuple):
     """Some sequences, with what is known of their labels."""
 
     words: Words
@@ -46,7 +46,7 @@ class TaggingNetwork(torch.nn.Module):
     """The encoder's last layer, a linear map from it to the labels' scores, and the chain."""
 
     def __init__(
-        self, encoder: Opened, classes: tuple[Label, ...], constraints: Constraints
+        self, encoder: Encoder, classes: tuple[Label, ...], constraints: Constraints
     ) -> None:
         super().__init__()
         depth = encoder.model.config.num_hidden_layers
@@ -58,7 +58,7 @@ class TaggingNetwork(torch.nn.Module):
         self.head = torch.nn.Linear(self.tokens.width, len(classes))
         self.crf = CRFLayer(len(classes), constraints=constraints, label_names=classes)
 
-    def forward(self, examples: LabelledSubwords) -> torch.Tensor:
+    def forward(self, examples: LabelledWords) -> torch.Tensor:
         """The weighted sum of -log p."""
         lengths = [len(words) for words in examples.words]
         scores = _padded(self.head(self.dropout(self.tokens(examples.words))), lengths).float()
@@ -121,7 +121,7 @@ class FineTuning:
         with progress("Fine-tuning", len(batches) - state.step) as advance:
             while state.step < len(batches) and not self._is_out_of_patience(state):
                 batch = batches[state.step]
-                examples = LabelledSubwords(
+                examples = LabelledWords(
                     [words[n] for n in batch], [allowed[n] for n in batch], weights[batch]
                 )
                 torch.manual_seed(state.seed + state.step)
@@ -167,9 +167,8 @@ class FineTuning:
 
         def shuffled_epoch() -> list[list[int]]:
             batches = []
-            for pool in _runs(
-                rng.permutation(useful), n_tokens, _POOLED_BATCHES * self.batch_tokens
-            ):
+            shuffled = rng.permutation(useful)
+            for pool in _runs(shuffled, n_tokens, _POOLED_BATCHES * self.batch_tokens):
                 pool.sort(key=lambda number: n_subwords[number])
                 batches += _runs(np.array(pool), n_tokens, self.batch_tokens)
             rng.shuffle(batches)
@@ -183,7 +182,7 @@ class FineTuning:
         return [batch for epoch in epochs for batch in epoch], set(ends.tolist())
 
     def _update(
-        self, network: TaggingNetwork, optimizer: torch.optim.AdamW, examples: LabelledSubwords
+        self, network: TaggingNetwork, optimizer: torch.optim.AdamW, examples: LabelledWords
     ) -> float:
         network.train()
         device = network.head.weight.device

@@ -28,25 +28,28 @@ _PROBE = [
 ClassOf = Callable[[transformers.PretrainedConfig], Any]
 
 
-class Opened(NamedTuple):
+class Encoder(NamedTuple):
+    """A network of transformers, and the tokenizer that makes its input."""
+
     model: transformers.PreTrainedModel
     splitter: SubwordTokenizer
 
 
 def open_encoder(
-    source: EncoderSource, by_offsets: bool = True, kind: ClassOf | None = None
-) -> Opened:
+    source: EncoderSource, by_offsets: bool = True, choose_class: ClassOf | None = None
+) -> Encoder:
     """Neither code that comes with the encoder nor a pickle is ever run.
 
-    `kind` gives a class of transformers with a head, if the bare encoder is not what is wanted.
+    `choose_class` gives a class of transformers with a head, in place of the bare encoder.
     """
     name, options = source.name, {"revision": source.commit, "trust_remote_code": False}
     try:
         with quietly():
             config = transformers.AutoConfig.from_pretrained(name, **options)
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
-            model = _model_of(name, config, kind, use_safetensors=True, revision=source.commit)
-        encoder = Opened(model, _splitter_of(tokenizer, config, by_offsets))
+            model_class = (choose_class or _bare_class)(config)
+            model = _load(model_class, name, config, use_safetensors=True, revision=source.commit)
+        encoder = Encoder(model, _splitter_of(tokenizer, config, by_offsets))
         _check_layers(encoder)
         return encoder
     except InputError as error:
@@ -58,7 +61,7 @@ def open_encoder(
         ) from error
 
 
-def check_reads_ahead(encoder: Opened) -> None:
+def check_reads_ahead(encoder: Encoder) -> None:
     """Refuse a network whose vector for a word is the same whatever follows that word."""
     one, other = (_states(encoder, ["a", word])[-1][0] for word in ("1", "b"))
     place = len(encoder.splitter.opening)
@@ -69,7 +72,7 @@ def check_reads_ahead(encoder: Opened) -> None:
         )
 
 
-def _check_layers(encoder: Opened) -> None:
+def _check_layers(encoder: Encoder) -> None:
     try:
         states = _states(encoder, list("abcdef"))
     except (TypeError, ValueError, AttributeError, IndexError, RuntimeError) as error:
@@ -83,7 +86,7 @@ def _check_layers(encoder: Opened) -> None:
 
 
 @torch.no_grad()
-def _states(encoder: Opened, words: list[str]) -> tuple[torch.Tensor, ...]:
+def _states(encoder: Encoder, words: list[str]) -> tuple[torch.Tensor, ...]:
     """Each layer's output for a text of each word's last subword."""
     splitter = encoder.splitter
     subwords = splitter.split([[word] for word in words])
@@ -94,7 +97,7 @@ def _states(encoder: Opened, words: list[str]) -> tuple[torch.Tensor, ...]:
         return encoder.model(**inputs, output_hidden_states=True).hidden_states
 
 
-def pack(encoder: Opened) -> PackedNetwork:
+def pack(encoder: Encoder) -> PackedNetwork:
     splitter, weights = encoder.splitter, encoder.model.state_dict()
     encoder.model.config.name_or_path = ""  # a folder's path is nothing to others
     return PackedNetwork(
@@ -108,16 +111,16 @@ def pack(encoder: Opened) -> PackedNetwork:
     )
 
 
-def unpack(packed: PackedNetwork) -> Opened:
+def unpack(packed: PackedNetwork) -> Encoder:
     """The inverse of `pack`. The network is one of transformers' own classes, whatever it says."""
     try:
         with quietly():
             config = transformers.AutoConfig.for_model(**json.loads(packed.config))
             weights = {name: torch.from_numpy(array) for name, array in packed.weights.items()}
-            model = _model_of(None, config, None, state_dict=weights)
+            model = _load(_bare_class(config), None, config, state_dict=weights)
         tokenizer = Tokenizer.from_str(packed.tokenizer)
         settings = packed.window, packed.padding, packed.unknown, packed.by_offsets
-        return Opened(model, SubwordTokenizer(tokenizer, *settings))
+        return Encoder(model, SubwordTokenizer(tokenizer, *settings))
     except Exception as error:  # tokenizers raises no narrower class
         raise InputError(
             f"transformers {transformers.__version__} cannot build the encoder that this model "
@@ -125,11 +128,11 @@ def unpack(packed: PackedNetwork) -> Opened:
         ) from error
 
 
-def _model_of(
-    name: str | None, config: transformers.PretrainedConfig, kind: ClassOf | None, **source: object
+def _load(
+    model_class: Any, name: str | None, config: transformers.PretrainedConfig, **source: object
 ) -> transformers.PreTrainedModel:
     config._attn_implementation = None  # a file could name a kernel to download and run
-    model, report = (kind or _bare_class)(config).from_pretrained(
+    model, report = model_class.from_pretrained(
         name, config=config, dtype=torch.float32, output_loading_info=True, **source
     )
     _drop_pooler(model)
@@ -155,7 +158,7 @@ def _drop_pooler(model: transformers.PreTrainedModel) -> None:
         model.base_model.pooler = torch.nn.Identity()  # some designs call it even if it is None
 
 
-def fingerprint(encoder: Opened) -> str:
+def fingerprint(encoder: Encoder) -> str:
     """A SHA-256 digest of the weights, the vocabulary, and what the tokenizer's settings do.
 
     It ignores the arrays' names and order, and how the settings are written down: those vary
@@ -173,7 +176,7 @@ def fingerprint(encoder: Opened) -> str:
     return hashlib.sha256(b"".join(sorted(digests)) + json.dumps(described).encode()).hexdigest()
 
 
-def settings_digest(encoder: Opened) -> str:
+def settings_digest(encoder: Encoder) -> str:
     """A digest of every setting as it is written. A cache can afford to be that strict."""
     config = encoder.model.config.to_dict() | {"_name_or_path": ""}
     settings = [config, encoder.splitter.tokenizer.to_str(), encoder.splitter.window]

@@ -153,13 +153,6 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")
 
 
-def missing_extra(error: ImportError) -> MissingExtraError:
-    return MissingExtraError(
-        f"Pretrained encoders need PyTorch and transformers ({error}). "
-        "Install them with: pip install 'structseq[transformers]'"
-    )
-
-
 @lru_cache(maxsize=256)
 def _digest(file: Path, _stamp: object) -> str:
     with file.open("rb") as stream:

@@ -25,6 +25,15 @@ class Subwords(NamedTuple):
     windows: list[Window]
 
 
+class Padded(NamedTuple):
+    """A batch of windows, and where its output is wanted."""
+
+    ids: np.ndarray  # (windows, width)
+    present: np.ndarray  # (windows, width): 0 for padding
+    places: np.ndarray  # of the kept subwords in the flattened batch, once for each of their tokens
+    owners: np.ndarray  # the token of each place
+
+
 class SubwordTokenizer:
     """Splits a sequence as one text, and gives each token the subwords that overlap it.
 
@@ -70,7 +79,7 @@ class SubwordTokenizer:
         windows = [w for ends in pairwise(bounds.tolist()) for w in cut_windows(*ends, limit)]
         return Subwords(ids, firsts, widths, counts, np.diff(bounds), windows)
 
-    def pad(self, subwords: Subwords, windows: list[Window]) -> "Padded":
+    def pad(self, subwords: Subwords, windows: list[Window]) -> Padded:
         """The encoder's input for some of the windows."""
         skip = len(self.opening)
         width = skip + max(window.size for window in windows) + len(self.closing)
@@ -105,12 +114,3 @@ class SubwordTokenizer:
         firsts = np.searchsorted(token_stops, starts, side="right")
         lasts = np.searchsorted(token_stops, stops - 1, side="right")
         return ids, firsts, np.maximum(lasts - firsts, 0) + 1
-
-
-class Padded(NamedTuple):
-    """A batch of windows, and where its output is wanted."""
-
-    ids: np.ndarray  # (windows, width)
-    present: np.ndarray  # (windows, width): 0 for padding
-    places: np.ndarray  # of the kept subwords in the flattened batch, once for each of their tokens
-    owners: np.ndarray  # the token of each place

@@ -20,19 +20,17 @@ _CHUNK_TOKENS = 8192  # read between two saves; enough to find batches of equal 
 _memory = MemoryCache()
 
 
-class FrozenNetwork:
+class FrozenEncoder:
     """Vectors are rounded to half precision, which halves the caches and costs no accuracy.
 
     Args:
         encoder: It is changed in place.
         layers: As in `Pretrained`, with None for "auto".
-        precision: The one to compute in.
-        device: Where to.
     """
 
     def __init__(
         self,
-        encoder: loading.Opened,
+        encoder: loading.Encoder,
         layers: tuple[int, ...] | None,
         precision: str,
         device: torch.device,
@@ -81,36 +79,36 @@ class FrozenNetwork:
         return dict(zip(words_of, halves, strict=True))
 
 
-def open_reader(
+def open_frozen(
     source: EncoderSource,
     layers: tuple[int, ...] | None,
     precision: str,
     device: str | None,
     by_offsets: bool = True,
-) -> FrozenNetwork:
-    """The reader of a pretrained encoder, which is loaded once for all the models that share it."""
-    return _open_reader(source, layers, precision, device, by_offsets, file_stamps(source))
+) -> FrozenEncoder:
+    """A pretrained encoder, which is loaded once for all the models that share it."""
+    return _open_frozen(source, layers, precision, device, by_offsets, file_stamps(source))
 
 
-def unpack_reader(packed: PackedNetwork, precision: str, device: str | None) -> FrozenNetwork:
-    """The reader of the last layer of an encoder that a model holds."""
-    return FrozenNetwork(loading.unpack(packed), (-1,), precision, choose_device(device))
+def unpack_frozen(packed: PackedNetwork, precision: str, device: str | None) -> FrozenEncoder:
+    """An encoder that a model holds, of which the last layer is read."""
+    return FrozenEncoder(loading.unpack(packed), (-1,), precision, choose_device(device))
 
 
 @lru_cache(maxsize=2)
-def _open_reader(
+def _open_frozen(
     source: EncoderSource,
     layers: tuple[int, ...] | None,
     precision: str,
     device: str | None,
     by_offsets: bool,
     _stamps: object,
-) -> FrozenNetwork:
+) -> FrozenEncoder:
     target = choose_device("cpu" if precision == "int8" else device)
     encoder = loading.open_encoder(source, by_offsets)
     if by_offsets:  # a model of format 2 may have been trained on a decoder
         loading.check_reads_ahead(encoder)
-    return FrozenNetwork(encoder, layers, precision, target)
+    return FrozenEncoder(encoder, layers, precision, target)
 
 
 def _choose_layers(layers: tuple[int, ...] | None, depth: int) -> tuple[int, ...]:
