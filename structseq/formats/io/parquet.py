@@ -36,7 +36,8 @@ def parquet_records(file: BinaryIO, name: str) -> TypedRows:
         n_read = 0
         for batch in parquet.batches():
             columns = {name: parquet.as_list(batch.column(name)) for name in names}
-            columns |= {name: each[n_read : n_read + len(batch)] for name, each in ranges.items()}
+            for index, values in ranges.items():
+                columns[index] = list(values[n_read : n_read + len(batch)])
             for row in zip(*columns.values(), strict=True):
                 yield dict(zip(columns, map(as_python, row), strict=True))
             n_read += len(batch)

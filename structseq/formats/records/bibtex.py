@@ -104,6 +104,6 @@ def _as_command(initial: re.Match[str]) -> str:
     """BibTeX shortens a given name to its first byte, which would cut an accented letter in two."""
     if initial[0] in _LETTERS:
         return f"{{\\{_LETTERS[initial[0]]}}}"
-    letter, *marks = unicodedata.normalize("NFD", initial[0])
-    accent = _ACCENTS.get("".join(marks))
+    parts = unicodedata.normalize("NFD", initial[0])
+    letter, accent = parts[0], _ACCENTS.get(parts[1:])
     return f"{{\\{accent}{{{letter}}}}}" if accent and letter.isascii() else initial[0]
