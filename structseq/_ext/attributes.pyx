@@ -69,23 +69,21 @@ cdef class RowBuilder:
     def add_names(self, Names names not None):
         """Encode a batch of sequences whose attributes come from an extraction."""
         cdef Buffer buffer = Buffer()
-        cdef int32_t* columns = buffer.extend_int32(names.strings.size + names.most)
-        cdef int32_t* numbers = columns + names.strings.size  # of one token's names
-        cdef index t, k, n_ids
+        cdef int32_t* columns = buffer.extend_int32(names.strings.size)
+        cdef index t, n_ids
         self.flush()
         n_ids = self.n_ids()
-        self.ids.extend_int32(names.most_in_all)
+        self.ids.extend_int32(names.most_in_all + 1)
         cdef int32_t* ids = <int32_t*>self.ids.data
         cdef int64_t* ends = <int64_t*>self.indptr.extend(names.n_tokens * sizeof(int64_t))
         if self.grow:
-            self.learn_names(names, columns, numbers)
+            self.learn_names(names, columns)
         with nogil:
             if not self.grow:
                 self.vocabulary.find(names.strings, columns)
+            names.skip_blanks(columns)
             for t in range(names.n_tokens):
-                for k in range(names.of_token(t, numbers)):
-                    ids[n_ids] = columns[numbers[k]]
-                    n_ids += ids[n_ids] != ABSENT  # an `if` here would often be guessed wrong
+                n_ids += names.of_token(t, columns, ids + n_ids)
                 ends[t] = n_ids
         self.ids.size = n_ids * sizeof(int32_t)
 
@@ -101,14 +99,16 @@ cdef class RowBuilder:
     cdef inline index n_ids(self) noexcept:
         return self.ids.size // sizeof(int32_t)
 
-    cdef int learn_names(self, Names names, int32_t* columns, int32_t* numbers) except -1:
+    cdef int learn_names(self, Names names, int32_t* columns) except -1:
         """Write each name's column. New ones are given out in the order of the tokens."""
+        cdef Buffer numbers = names.numbers(), buffer = Buffer()
+        cdef int32_t* row = buffer.extend_int32(names.most)
         cdef index t, k
         self.vocabulary.find(names.strings, columns)
         for t in range(names.n_tokens):
-            for k in range(names.of_token(t, numbers)):
-                if columns[numbers[k]] == ABSENT:
-                    columns[numbers[k]] = <int32_t>self.vocabulary.add(names.strings.get(numbers[k]))
+            for k in range(names.of_token(t, <int32_t*>numbers.data, row)):
+                if columns[row[k]] == ABSENT:
+                    columns[row[k]] = <int32_t>self.vocabulary.add(names.strings.get(row[k]))
         return 0
 
     cdef int add_token(self, token) except -1:

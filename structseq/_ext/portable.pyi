@@ -108,7 +108,7 @@ class Decoder(ModelBatch):
         indptr: ndarray,
         ids: ndarray,
         values: ndarray | None,
-        inside: list[bool],
+        inside: ndarray,
         allowed: ndarray,
     ) -> list[tuple[int, int, int, float]] | None: ...
 
@@ -231,6 +231,17 @@ def weights_used(
 ) -> list[ndarray]: ...
 def add_outer_products(
     start: int, stop: int, indptr: ndarray, ids: ndarray, values: ndarray, out: ndarray
+) -> None: ...
+def best_runs(
+    chain: Batch,
+    start: int,
+    stop: int,
+    inside: ndarray,
+    allowed: ndarray,
+    scores: ndarray,
+    paths: ndarray,
+    stops: ndarray,
+    probabilities: ndarray,
 ) -> None: ...
 def stretch_probabilities(
     chain: Batch,

@@ -15,6 +15,7 @@ from structseq.data.rows import Rows
 from structseq.data.runs import Runs, TagSet
 from structseq.data.sequences import Ragged, bounds_of, ranges
 from structseq.data.tags import BARE_TYPE, OUTSIDE, are_chunks, tags_of
+from structseq.engine.inference import check_possible
 from structseq.model.chain.model import ChainModel, ChainPosterior
 from structseq.model.protocols import Posterior
 
@@ -29,6 +30,18 @@ class _Stretches(NamedTuple):
     offsets: np.ndarray  # into `codes`
     codes: np.ndarray
     bounds: np.ndarray
+
+
+class ScoredRuns(NamedTuple):
+    """The spans of a batch as in `Runs`, each with its first label and its probability."""
+
+    firsts: np.ndarray
+    stops: np.ndarray
+    labels: np.ndarray
+    probabilities: np.ndarray
+
+
+_NO_RUNS = ScoredRuns._make([*np.empty((3, 0), np.int64), np.empty(0)])
 
 
 class Marking(TagSet):
@@ -70,16 +83,23 @@ class Marking(TagSet):
         places = bounds_of(runs.stops - runs.firsts)
         return self._probabilities(posterior, runs, own, places, batch, may_go_on)
 
-    def short_runs(self, model: ChainModel, rows: Rows) -> list[tuple[int, int, int, float]] | None:
-        """The best spans of one short sequence, as (first, stop, first label, probability).
+    def best_runs(self, model: ChainModel, rows: Rows, n_jobs: int | None) -> ScoredRuns:
+        """The spans on the best path of a model whose states are its labels, in one pass."""
+        if (short := model.decode_short_runs(rows, self.inside, self._allowed)) is not None:
+            return ScoredRuns._make(map(np.array, zip(*short, strict=True))) if short else _NO_RUNS
+        batch, find = rows.batch, _ext.kernels.best_runs
+        scores, probabilities = np.empty(len(batch)), np.empty(batch.n_tokens)
+        labels, stops = np.empty((2, batch.n_tokens), np.int32)
 
-        None for any other batch. The model's states must be its labels.
-        """
-        return model.decode_short_runs(rows, self._inside, self._allowed)
+        def work(kernel: "ModelBatch", start: int, stop: int) -> None:
+            answers = scores, labels, stops, probabilities
+            find(kernel, start, stop, self.inside, self._allowed, *answers)
 
-    @cached_property
-    def _inside(self) -> list[bool]:
-        return self.inside.tolist()
+        model.posterior(rows, None, n_jobs).inference.each_block(work)
+        check_possible(scores)
+        firsts = np.flatnonzero(stops)
+        stops = stops[firsts] + batch.offsets[batch.sequence_of(firsts)]
+        return ScoredRuns(firsts, stops, labels[firsts], probabilities[firsts])
 
     @cached_property
     def _allowed(self) -> np.ndarray:

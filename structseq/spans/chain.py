@@ -17,7 +17,7 @@ from structseq.model.protocols import Posterior
 from structseq.model.ranking import entropies
 from structseq.model.runs import Marking
 from structseq.spans.explanation import Contest, SpanExplanation
-from structseq.spans.finder import ScoredSpans, TokenScores, gathered, scored_spans
+from structseq.spans.finder import ScoredSpans, TokenScores, gathered
 from structseq.spans.forms import TokenForm
 from structseq.spans.likely import likely_spans
 from structseq.spans.windows import BlankLine, Windows
@@ -120,9 +120,9 @@ class ChainSpans:
     def best(self, bonus: float, choosing_bonus: float) -> ScoredSpans:
         marking, batch = self.finder.marking, self._rows.batch
         if self.finder.is_plain and choosing_bonus == bonus and self._fixed is None:
-            model: Any = self.finder.with_bonus(bonus).model
-            if (found := marking.short_runs(model, self._rows)) is not None:
-                return scored_spans(found, self.finder.label_of_tag)
+            tagger: Any = self.finder.with_bonus(bonus)
+            firsts, stops, tags, sure = marking.best_runs(tagger.model, self._rows, tagger.n_jobs)
+            return ScoredSpans(firsts, stops, self.finder.label_of_tag[tags], sure)
         posterior = self._posterior(bonus)
         choosing = posterior if choosing_bonus == bonus else self._posterior(choosing_bonus)
         tags = self.finder.tagger._decode(choosing)

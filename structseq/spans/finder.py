@@ -27,13 +27,6 @@ class ScoredSpans(NamedTuple):
 _NO_SPANS = ScoredSpans._make([*np.empty((3, 0), np.int64), np.empty(0)])
 
 
-def scored_spans(runs: list[tuple[int, int, int, float]], label_of_tag: np.ndarray) -> ScoredSpans:
-    if not runs:
-        return _NO_SPANS
-    firsts, stops, tags, probabilities = map(np.array, zip(*runs, strict=True))
-    return ScoredSpans(firsts, stops, label_of_tag[tags], probabilities)
-
-
 def joined(parts: Sequence[ScoredSpans]) -> ScoredSpans:
     """All the spans in order: by their first tokens, and an outer one before those inside it."""
     spans = _end_to_end(parts)

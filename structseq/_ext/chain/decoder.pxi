@@ -9,13 +9,15 @@ cdef class Decoder(ModelBatch):
     cdef Placement tokens, edges_term
     cdef tuple labels  # of each state
     cdef int32_t* path
-    cdef int32_t* stretch
+    cdef int32_t* stops
+    cdef double* probabilities
 
     def __init__(self, problem, Placement tokens, Placement edges, tuple labels):
         ModelBatch.__init__(self, problem)
         self.tokens, self.edges_term, self.labels = tokens, edges, labels
         self.path = <int32_t*>self.allocate(problem.batch.longest)
-        self.stretch = <int32_t*>self.allocate(problem.batch.longest)
+        self.stops = <int32_t*>self.allocate(problem.batch.longest)
+        self.probabilities = self.allocate(problem.batch.longest)
         if edges.has_attributes:
             self.unshare_edges(problem.batch.longest)
 
@@ -28,31 +30,17 @@ cdef class Decoder(ModelBatch):
         return [self.labels[self.path[t]] for t in range(self.length)]
 
     def best_runs(self, const int64_t[::1] indptr, const int32_t[::1] ids, const double[::1] values,
-                  list inside, const double[:, ::1] allowed):
-        """The spans among those labels, as (first, stop, first label, probability).
-
-        Each state is a label, which is `inside` a span or not. `allowed` is as for `stretches_of`.
-        """
-        cdef index first = 0, stop, start, n_codes, n = self.n_states
-        cdef list runs = []
+                  const unsigned char[::1] inside, const double[:, ::1] allowed):
+        """The spans among those labels, as (first, stop, first label, probability)."""
+        cdef index t
         if not self.decode(indptr, ids, values):
             return None
-        for stop in range(1, self.length + 1):
-            if stop < self.length and not allowed[2 * n + self.path[stop - 1], self.path[stop]]:
-                continue
-            if inside[self.path[first]]:
-                if not runs:
-                    self.maximising = False
-                    self.write_unary()
-                    self.forward()
-                    self.backward(self.posterior, False)
-                start = max(first - 1, 0)
-                memcpy(self.stretch + first - start, self.path + first, (stop - first) * sizeof(int32_t))
-                n_codes = add_neighbours(self.stretch, stop - first, first > 0, stop < self.length, n)
-                probability = carry_back(self, start, n_codes, self.stretch, allowed, self.pairs)
-                runs.append((first, stop, self.path[first], probability))
-            first = stop
-        return runs
+        weigh_runs(self, self.path, &inside[0], allowed, self.stops, self.probabilities)
+        return [
+            (t, self.stops[t], self.path[t], self.probabilities[t])
+            for t in range(self.length)
+            if self.stops[t]
+        ]
 
     cdef bint decode(self, const int64_t[::1] indptr, const int32_t[::1] ids,
                      const double[::1] values) except -1:

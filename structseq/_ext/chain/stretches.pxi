@@ -76,6 +76,48 @@ def stretch_probabilities(Batch chain, index start, index stop, const int64_t[::
                                     &codes[offsets[k]], allowed, chain.pairs)
 
 
+def best_runs(Batch chain, index start, index stop, const unsigned char[::1] inside,
+              const double[:, ::1] allowed, double[::1] scores, int32_t[::1] paths,
+              int32_t[::1] stops, double[::1] probabilities):
+    """`viterbi` and then `weigh_runs` for sequences start to stop, which are scored only once."""
+    cdef index sequence, first
+    with nogil:
+        for sequence in range(start, stop):
+            chain.load(sequence, True)
+            scores[sequence], first = chain.max_forward(), chain.first
+            if chain.length and fabs(scores[sequence]) < INFINITY:
+                chain.trace_back(&paths[first], chain.length, NULL)
+                weigh_runs(chain, &paths[first], &inside[0], allowed, &stops[first],
+                           &probabilities[first])
+
+
+cdef void weigh_runs(Batch chain, const int32_t* path, const unsigned char* inside,
+                     const double[:, ::1] allowed, int32_t* stops,
+                     double* probabilities) noexcept nogil:
+    """At the first token of each span on a path, write its stop and its probability.
+
+    Other tokens get a stop of 0. Each state is a label, which is `inside` a span or not.
+    """
+    cdef index first = 0, stop, start, n_codes, n = chain.n_states, length = chain.length
+    cdef bint has_marginals = False
+    cdef int32_t* codes = <int32_t*>chain.potential  # idle once `backward` has ended
+    memset(stops, 0, length * sizeof(int32_t))
+    for stop in range(1, length + 1):
+        if stop < length and not allowed[2 * n + path[stop - 1], path[stop]]:
+            continue
+        if inside[path[first]]:
+            if not has_marginals:
+                chain.forward()
+                chain.backward(chain.posterior, False)
+                has_marginals = True
+            start = max(first - 1, 0)
+            memcpy(codes + first - start, path + first, (stop - first) * sizeof(int32_t))
+            n_codes = add_neighbours(codes, stop - first, first > 0, stop < length, n)
+            probabilities[first] = carry_back(chain, start, n_codes, codes, allowed, chain.pairs)
+            stops[first] = <int32_t>stop
+        first = stop
+
+
 cdef double carry_back(Batch chain, index first, index length, const int32_t* codes,
                        const double[:, ::1] allowed, double* mass) noexcept nogil:
     cdef index step, j, width = chain.width

@@ -6,11 +6,18 @@
 # Needs simd/rows.pxi.
 
 cdef enum:
-    MOST_WAITING = 64
+    MOST_WAITING = 256  # attributes whose single weights are listed together
+    AT_ONCE = 4         # single weights that are copied, whether the attribute has so many or not
     # How far ahead of its use memory is asked for. The lists have so many spare entries.
     ROWS_AHEAD = 16
     SINGLES_AHEAD = 160
     TOKENS_AHEAD = 96
+
+
+cdef struct Waiting:
+    index place  # in `ids`
+    uint32_t row  # the token's first cell
+    int32_t first, stop  # its entries
 
 
 cdef class Placement:
@@ -27,7 +34,8 @@ cdef class Placement:
     def __init__(self, index constant, index width, bint has_attributes, places, entries, slots,
                  columns):
         self.constant, self.width, self.has_attributes = constant, width, has_attributes
-        self.places, self.entries, self.slots, self.columns = places, entries, slots, columns
+        self.places, self.entries = places, entries
+        self.slots, self.columns = np.pad(slots, (0, AT_ONCE)), np.pad(columns, (0, AT_ONCE))
 
 
 cdef class Table(Scratch):
@@ -65,15 +73,15 @@ cdef class Table(Scratch):
         with nogil:
             self.count_weights(term, ids, indptr[n_tokens])
         self.row_starts = <int32_t*>self.allocate((self.n_rows + ROWS_AHEAD) // 2 + 1)
-        self.single_slots = <int32_t*>self.allocate(self.n_singles + SINGLES_AHEAD // 2)
+        self.single_slots = <int32_t*>self.allocate(self.n_singles + (SINGLES_AHEAD + AT_ONCE) // 2)
         self.single_cells = <uint32_t*>self.single_slots + self.n_singles + SINGLES_AHEAD
-        memset(self.row_starts + self.n_rows, 0, ROWS_AHEAD * sizeof(int32_t))
-        memset(self.single_slots + self.n_singles, 0, SINGLES_AHEAD * sizeof(int32_t))
         if self.valued:
             self.row_values = self.allocate(self.n_rows + 1)
             self.single_values = self.allocate(self.n_singles)
         with nogil:
-            self.list_weights(term, n_tokens, indptr, ids, values, units)
+            self.list_weights(term, indptr, ids, values, units)
+        memset(self.row_starts + self.n_rows, 0, ROWS_AHEAD * sizeof(int32_t))
+        memset(self.single_slots + self.n_singles, 0, SINGLES_AHEAD * sizeof(int32_t))
 
     def __reduce__(self):
         """Its arrays are not copied, so a table can be read in place from a mapped file."""
@@ -91,36 +99,58 @@ cdef class Table(Scratch):
             n_singles -= min(place + 1, 0)
         self.n_rows, self.n_singles = n_rows, n_singles
 
-    cdef void list_weights(self, Placement term, index n_tokens, const int64_t[::1] indptr,
-                           const int32_t[::1] ids, const double[::1] values,
-                           const double[::1] units) noexcept nogil:
+    cdef void list_weights(self, Placement term, const int64_t[::1] indptr, const int32_t[::1] ids,
+                           const double[::1] values, const double[::1] units) noexcept nogil:
         # Whether an attribute has a row would often be guessed wrong. So each is written both as a
         # row and as one that waits, and only the right count moves on.
         cdef const int32_t* places = &term.places[0]
-        cdef int32_t place
-        cdef index waiting[MOST_WAITING]
-        cdef index t, k, i, entry, attribute, n_waiting, n_rows = 0, n_singles = 0
-        for t in range(n_tokens):
-            k = indptr[t]
-            while k < indptr[t + 1]:
-                n_waiting = 0
-                for k in range(k, min(k + MOST_WAITING, indptr[t + 1])):
-                    place = places[ids[k]]
-                    self.row_starts[n_rows], waiting[n_waiting] = place, k
-                    if self.valued:
-                        self.row_values[n_rows] = value_of(k, ids, values, units)
-                    n_rows += place >= 0
-                    n_waiting += place < -1
-                k += 1
-                for i in range(n_waiting):
-                    attribute = ids[waiting[i]]
-                    for entry in range(term.entries[attribute], term.entries[attribute + 1]):
-                        self.single_slots[n_singles] = term.slots[entry]
-                        self.single_cells[n_singles] = self.cell(t, term.columns[entry])
-                        if self.valued:
-                            self.single_values[n_singles] = value_of(waiting[i], ids, values, units)
-                        n_singles += 1
+        cdef int32_t* row_starts = self.row_starts
+        cdef bint valued = self.valued
+        cdef Waiting waiting[MOST_WAITING]
+        cdef index t, k, place, n_waiting = 0, n_rows = 0, n_singles = 0, n_listed = 0
+        cdef uint32_t row
+        for t in range(self.n_tokens):
+            row = self.cell(t, 0)
+            for k in range(indptr[t], indptr[t + 1]):
+                place = places[ids[k]]
+                row_starts[n_rows] = <int32_t>place
+                waiting[n_waiting].place, waiting[n_waiting].row = k, row
+                if valued:
+                    self.row_values[n_rows] = value_of(k, ids, values, units)
+                n_rows += place >= 0
+                n_waiting += place < -1
+                n_singles -= min(place + 1, 0)
+                if n_waiting == MOST_WAITING:
+                    self.list_singles(term, waiting, n_waiting, n_listed, ids, values, units)
+                    n_waiting, n_listed = 0, n_singles
             self.row_bounds[t + 1], self.single_bounds[t + 1] = n_rows, n_singles
+        self.list_singles(term, waiting, n_waiting, n_listed, ids, values, units)
+
+    cdef void list_singles(self, Placement term, Waiting* waiting, index n_waiting, index n_listed,
+                           const int32_t[::1] ids, const double[::1] values,
+                           const double[::1] units) noexcept nogil:
+        """List the weights of these attributes. The first loop's cache misses overlap."""
+        cdef const int32_t* slots = &term.slots[0]
+        cdef const int32_t* columns = &term.columns[0]
+        cdef uint32_t cells[AT_ONCE]
+        cdef index i, j, attribute, done
+        cdef Waiting each
+        for i in range(n_waiting):
+            attribute = ids[waiting[i].place]
+            waiting[i].first, waiting[i].stop = term.entries[attribute], term.entries[attribute + 1]
+            PREFETCH(slots + waiting[i].first)
+            PREFETCH(columns + waiting[i].first)
+        for i in range(n_waiting):
+            each = waiting[i]
+            for done from 0 <= done < each.stop - each.first by AT_ONCE:
+                for j in range(AT_ONCE):
+                    cells[j] = each.row + columns[each.first + done + j]
+                memcpy(self.single_cells + n_listed + done, cells, sizeof(cells))
+                memcpy(self.single_slots + n_listed + done, slots + each.first + done, sizeof(cells))
+            if self.valued:
+                for j in range(each.stop - each.first):
+                    self.single_values[n_listed + j] = value_of(each.place, ids, values, units)
+            n_listed += each.stop - each.first
 
     cdef inline uint32_t cell(self, index token, index column) noexcept nogil:
         return <uint32_t>(token * self.width + column)

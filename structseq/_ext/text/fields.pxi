@@ -6,6 +6,7 @@
 
 @cython.final
 @cython.no_gc
+@cython.freelist(64)
 cdef class Field:
     """A value for each token, or none. Every method gives a new field or list."""
 

@@ -11,9 +11,9 @@ cdef enum:
 
 cdef struct Rule:
     const int32_t* codes   # one for each token
-    int32_t least_code     # a token whose code is lower gets no name
-    int32_t first          # code c gives the name first + c,
-    const int32_t* bounds  # or, unless this is NULL, those from bounds[c] up to bounds[c + 1]
+    const int32_t* bounds  # code c gives the names from bounds[c] up to bounds[c + 1],
+    int32_t first          # or, if that is NULL, the name first + c
+    bint skips_absent      # the name for the code ABSENT is a blank, which no token gets
 
 
 @cython.final
@@ -40,8 +40,7 @@ cdef class Names:
             after = parts[2] if len(parts) == 3 else ""
             self.add_single(encode(parts[0]), self.own(parts[1]), encode(after), otherwise)
         else:
-            texts = [*parts[::2], ""]
-            self.add_joined(texts, [self.own(field) for field in parts[1::2]], otherwise)
+            self.add_joined(parts, otherwise)
 
     def add_each(self, Field field, function, *, otherwise=None):
         """The list of names `function(value)`. A token with no value gets `otherwise`, if given."""
@@ -129,32 +128,51 @@ cdef class Names:
         """For each token of each sequence, its names as Python's strings."""
         cdef const int64_t* offsets = <int64_t*>self.offsets.data
         cdef list names = self.strings.names()
-        cdef Buffer row = Buffer()
-        cdef int32_t* numbers = row.extend_int32(self.most)
+        cdef Buffer numbers = self.numbers(), buffer = Buffer()
+        cdef int32_t* row = buffer.extend_int32(self.most)
         cdef index s, t, k
         return [
             [
-                [names[numbers[k]] for k in range(self.of_token(t, numbers))]
+                [names[row[k]] for k in range(self.of_token(t, <int32_t*>numbers.data, row))]
                 for t in range(offsets[s], offsets[s + 1])
             ]
             for s in range(count_sequences(self.offsets))
         ]
 
-    cdef inline index of_token(self, index t, int32_t* numbers) noexcept nogil:
-        """Write the numbers of a token's names, with room for `most`, and return how many."""
+    cdef inline index of_token(self, index t, const int32_t* columns, int32_t* out) noexcept nogil:
+        """Write the column of each of a token's names, unless it is ABSENT, and return how many.
+
+        `out` has room for `most`. The columns have been through `skip_blanks`.
+        """
         cdef const Rule* rules = <Rule*>self.rules.data
-        cdef index r, n = 0
-        cdef int32_t code, number
+        cdef index r, code, number, n = 0
         for r in range(self.rules.size // sizeof(Rule)):
             code = rules[r].codes[t]
             if rules[r].bounds:
                 for number in range(rules[r].bounds[code], rules[r].bounds[code + 1]):
-                    numbers[n] = number
-                    n += 1
+                    out[n] = columns[number]
+                    n += out[n] != ABSENT
             else:
-                numbers[n] = rules[r].first + code
-                n += code >= rules[r].least_code  # an `if` here would often be guessed wrong
+                out[n] = columns[rules[r].first + code]
+                n += out[n] != ABSENT  # an `if` here would often be guessed wrong
         return n
+
+    cdef void skip_blanks(self, int32_t* columns) noexcept nogil:
+        cdef const Rule* rules = <Rule*>self.rules.data
+        cdef index r
+        for r in range(self.rules.size // sizeof(Rule)):
+            if rules[r].skips_absent:
+                columns[rules[r].first + ABSENT] = ABSENT
+
+    cdef Buffer numbers(self):
+        """The columns that make `of_token` give each name's own number."""
+        cdef Buffer buffer = Buffer()
+        cdef int32_t* numbers = buffer.extend_int32(self.strings.size)
+        cdef int32_t k
+        for k in range(self.strings.size):
+            numbers[k] = k
+        self.skip_blanks(numbers)
+        return buffer
 
     cdef Field own(self, Field field):
         """The field, once it is clear that its codes can be read for each of our tokens."""
@@ -173,39 +191,31 @@ cdef class Names:
 
     cdef int add_single(self, Text before, Field field, Text after, otherwise) except -1:
         cdef Rule rule = self.new_rule(field.buffer, otherwise)
-        cdef index code
-        for code in range(field.distinct.size):
-            self.strings.text.write(before)
-            self.strings.text.write(field.distinct.get(code))
-            self.strings.text.write(after)
-            self.strings.close()
+        self.strings.append_each(before, field.distinct, after)
         return self.add_rule(rule, 1, self.n_tokens)
 
-    cdef int add_joined(self, list texts, list fields, otherwise) except -1:
+    cdef int add_joined(self, tuple parts, otherwise) except -1:
         cdef Buffer buffer = Buffer.__new__(Buffer)
         cdef int32_t* codes = buffer.extend_int32(self.n_tokens)
         cdef Rule rule = self.new_rule(buffer, otherwise)
-        cdef Join join = Join(texts, fields, self.n_tokens)
-        cdef index t, earlier
+        cdef Join join = Join.__new__(Join, self, parts)
+        cdef Combination* seen
+        cdef index t
         for t in range(self.n_tokens):
-            earlier = join.same_as(t)
-            if earlier != ABSENT:
-                codes[t] = codes[earlier]
-            elif join.has_values(t):
-                join.write(t, self.strings.text)
-                codes[t] = <int32_t>self.strings.close() - rule.first
-            else:
-                codes[t] = ABSENT
+            seen = &join.seen[join.keys[t] * 0x9E3779B97F4A7C15ULL >> 40 & join.mask]
+            if seen.key != join.keys[t]:
+                seen[0] = Combination(join.keys[t], ABSENT)
+                if join.has_values(t):
+                    join.write(t, self.strings.text)
+                    seen.code = <int32_t>self.strings.close() - rule.first
+            codes[t] = seen.code
         return self.add_rule(rule, 1, self.n_tokens)
 
     cdef Rule new_rule(self, Buffer codes, otherwise) except *:
-        """A rule whose names come next in `strings`, after the one for ABSENT if it has one."""
-        cdef int32_t least_code = 0
-        if otherwise is not None:
-            self.strings.append(encode(otherwise))
-            least_code = ABSENT
+        """A rule whose names come next in `strings`, after the one for ABSENT."""
+        self.strings.append(encode(otherwise or ""))
         self.kept.append(codes)
-        return Rule(<int32_t*>codes.data, least_code, <int32_t>self.strings.size, NULL)
+        return Rule(<int32_t*>codes.data, NULL, <int32_t>self.strings.size, otherwise is None)
 
     cdef int add_rule(self, Rule rule, index most, index most_in_all) except -1:
         (<Rule*>self.rules.extend(sizeof(Rule)))[0] = rule
@@ -270,50 +280,62 @@ cdef struct Part:  # a field's value, and the text that follows it
     Text after
 
 
+cdef struct Combination:  # of the parts' values
+    uint64_t key
+    int32_t code
+
+
 @cython.final
+@cython.freelist(4)
 cdef class Join:
     """Names made of several fields' values. The texts and fields must outlast it.
 
-    A small table remembers a token for each hash of the codes. What it has forgotten is only
-    written again, so it needs no probing and never grows.
+    Tokens that have the same key have the same values. A small table remembers a name for each
+    hash of a key. What it has forgotten is only written again, so it needs no probing.
     """
 
     cdef Buffer memory
     cdef Text before
     cdef Part* parts
-    cdef int64_t* tokens
+    cdef uint64_t* keys
+    cdef Combination* seen
     cdef index n_parts, mask
 
-    def __init__(self, list texts, list fields, index n_tokens):
-        cdef index k, n_slots = 1
+    def __cinit__(self, Names names, tuple parts):
+        cdef index k, n_slots = 1, n_tokens = names.n_tokens
         cdef Field field
         while n_slots < min(n_tokens, <index>MOST_REMEMBERED):
             n_slots *= 2
-        self.n_parts, self.mask, self.before = len(fields), n_slots - 1, encode(texts[0])
+        self.n_parts, self.mask, self.before = len(parts) // 2, n_slots - 1, encode(parts[0])
         self.memory = Buffer.__new__(Buffer)
-        self.tokens = <int64_t*>self.memory.extend(
-            n_slots * sizeof(int64_t) + self.n_parts * sizeof(Part)
+        self.seen = <Combination*>self.memory.extend(
+            n_slots * sizeof(Combination) + n_tokens * sizeof(uint64_t) + self.n_parts * sizeof(Part)
         )
-        memset(self.tokens, ABSENT, n_slots * sizeof(int64_t))  # every byte of -1 is -1
-        self.parts = <Part*>(self.tokens + n_slots)
-        for k, field in enumerate(fields):
-            self.parts[k] = Part(field.codes(), <void*>field.distinct, encode(texts[k + 1]))
+        self.keys = <uint64_t*>(self.seen + n_slots)
+        self.parts = <Part*>(self.keys + n_tokens)
+        memset(self.seen, ABSENT, n_slots * sizeof(Combination))  # no key has all its bits set
+        for k in range(self.n_parts):
+            field = names.own(parts[2 * k + 1])
+            after = parts[2 * k + 2] if 2 * k + 2 < len(parts) else ""
+            self.parts[k] = Part(field.codes(), <void*>field.distinct, encode(after))
+        self.write_keys(n_tokens)
 
-    cdef inline index same_as(self, index t) noexcept:
-        """An earlier token that has the same values, or ABSENT if none is remembered."""
-        cdef uint64_t hash = 0
-        cdef index k
+    cdef void write_keys(self, index n_tokens) noexcept:
+        """A key has a few bits for each part's code. If those do not fit, it is the token's number."""
+        cdef uint64_t* keys = self.keys
+        cdef const int32_t* codes
+        cdef index k, t, shift, n_bits = 0
+        memset(keys, 0, n_tokens * sizeof(uint64_t))
         for k in range(self.n_parts):
-            hash = (hash + <uint32_t>self.parts[k].codes[t]) * 0x9E3779B97F4A7C15ULL
-        cdef int64_t* slot = &self.tokens[(hash >> 40) & self.mask]  # the high bits mix best
-        cdef index earlier = slot[0]
-        slot[0] = t
-        if earlier == ABSENT:
-            return ABSENT
-        for k in range(self.n_parts):
-            if self.parts[k].codes[earlier] != self.parts[k].codes[t]:
-                return ABSENT
-        return earlier
+            codes, shift = self.parts[k].codes, n_bits
+            while (<Vocabulary>self.parts[k].distinct).size >> (n_bits - shift):
+                n_bits += 1
+            if n_bits > 63:
+                for t in range(n_tokens):
+                    keys[t] = t
+                return
+            for t in range(n_tokens):
+                keys[t] |= <uint64_t><uint32_t>(codes[t] - ABSENT) << shift
 
     cdef inline bint has_values(self, index t) noexcept:
         cdef index k

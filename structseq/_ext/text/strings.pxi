@@ -23,6 +23,7 @@ cdef extern from "simd/compiler.h" nogil:
 
 cdef enum:
     ABSENT = -1  # in place of a string's number
+    LEAST_GROWTH = 4096  # bytes
 
 
 cdef struct Text:  # bytes that something else owns
@@ -43,12 +44,14 @@ cdef class Buffer:
 
     cdef char* data
     cdef index size, capacity
+    cdef int64_t small[32]  # holds the first bytes, so that one sentence needs few allocations
 
     def __cinit__(self):
-        self.grow(256)
+        self.data, self.capacity = <char*>self.small, sizeof(self.small)
 
     def __dealloc__(self):
-        PyMem_Free(self.data)
+        if self.data != <char*>self.small:
+            PyMem_Free(self.data)
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self.data, self.size, False, flags)
@@ -56,7 +59,7 @@ cdef class Buffer:
     cdef inline char* extend(self, index n) except NULL:
         """Make room for n more bytes, and return where they go."""
         if self.size + n >= self.capacity:
-            self.grow(max(self.size + n + 1, self.capacity * 3 // 2))
+            self.grow(max(self.size + n + 1, self.capacity * 3 // 2 + LEAST_GROWTH))
         self.size += n
         return self.data + self.size - n
 
@@ -106,9 +109,12 @@ cdef class Buffer:
         return Text(self.data, self.size)
 
     cdef int grow(self, index capacity) except -1:
-        cdef char* moved = <char*>PyMem_Realloc(self.data, capacity)
+        cdef bint is_small = self.data == <char*>self.small
+        cdef char* moved = <char*>PyMem_Realloc(NULL if is_small else self.data, capacity)
         if moved == NULL:
             raise MemoryError()
+        if is_small:
+            memcpy(moved, self.small, self.size)
         self.data, self.capacity = moved, capacity
         return 0
 
@@ -147,10 +153,8 @@ cdef class Strings:
     @cython.final
     cdef inline index close(self) except -1:
         """Make a string of all that was written to `text` since the last, and return its number."""
-        if self.size == INT32_MAX - 1:
-            raise OverflowError("there are more than 2,147,483,646 attributes")
+        self.count(1)
         self.bounds.write_int64(self.text.size)
-        self.size += 1
         return self.size - 1
 
     @cython.final
@@ -159,12 +163,33 @@ cdef class Strings:
         return self.close()
 
     @cython.final
+    cdef int append_each(self, Text before, Strings middles, Text after) except -1:
+        """Append before + middle + after for each of some other strings."""
+        cdef index k, n = middles.size
+        self.count(n)
+        cdef int64_t* ends = <int64_t*>self.bounds.extend(n * sizeof(int64_t))
+        cdef char* out = self.text.extend(middles.text.size + n * (before.size + after.size))
+        cdef const char* start = self.text.data
+        for k in range(n):
+            out = copy_text(copy_text(copy_text(out, before), middles.get(k)), after)
+            ends[k] = out - start
+        return 0
+
+    @cython.final
+    cdef inline int count(self, index n_new) except -1:
+        if self.size + n_new >= INT32_MAX:
+            raise OverflowError("there are more than 2,147,483,646 attributes")
+        self.size += n_new
+        return 0
+
+    @cython.final
     cdef inline void clear(self) noexcept:
         self.size = self.text.size = 0
         self.bounds.size = sizeof(int64_t)
 
 
-cdef inline void copy_text(char* out, Text text) noexcept nogil:
+cdef inline char* copy_text(char* out, Text text) noexcept nogil:
+    """Returns where the copy ends."""
     # Most strings are so short that a call of memcpy would cost more than the copy. Two copies of
     # a constant size, which may overlap, compile to two loads and two stores.
     cdef index k, n = text.size
@@ -178,6 +203,7 @@ cdef inline void copy_text(char* out, Text text) noexcept nogil:
         memcpy(out + n - 4, text.data + n - 4, 4)
     elif n > 0:
         out[0], out[n // 2], out[n - 1] = text.data[0], text.data[n // 2], text.data[n - 1]
+    return out + n
 
 
 cdef inline Characters characters_of(str string) noexcept:

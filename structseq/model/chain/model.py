@@ -69,9 +69,9 @@ class ChainModel(Stored):
         return labels
 
     def decode_short_runs(
-        self, rows: Rows, inside: list[bool], allowed: np.ndarray
+        self, rows: Rows, inside: np.ndarray, allowed: np.ndarray
     ) -> list[tuple[int, int, int, float]] | None:
-        """The same for the spans that those labels mark. See `Marking.short_runs`."""
+        """The same for the spans that those labels mark. See `Marking.best_runs`."""
         if (decoder := self._take_decoder(rows)) is None or rows.sparse is None:
             return None
         runs = decoder.best_runs(*rows.sparse, inside, allowed)
