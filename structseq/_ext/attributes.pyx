@@ -68,24 +68,15 @@ cdef class RowBuilder:
 
     def add_names(self, Names names not None):
         """Encode a batch of sequences whose attributes come from an extraction."""
-        cdef Buffer buffer = Buffer()
+        cdef Buffer buffer = Buffer.__new__(Buffer)
         cdef int32_t* columns = buffer.extend_int32(names.strings.size)
-        cdef index t, n_ids
         self.flush()
-        n_ids = self.n_ids()
-        self.ids.extend_int32(names.most_in_all + 1)
-        cdef int32_t* ids = <int32_t*>self.ids.data
-        cdef int64_t* ends = <int64_t*>self.indptr.extend(names.n_tokens * sizeof(int64_t))
+        with nogil:
+            self.vocabulary.find(names.strings, columns)
         if self.grow:
             self.learn_names(names, columns)
-        with nogil:
-            if not self.grow:
-                self.vocabulary.find(names.strings, columns)
-            names.skip_blanks(columns)
-            for t in range(names.n_tokens):
-                n_ids += names.of_token(t, columns, ids + n_ids)
-                ends[t] = n_ids
-        self.ids.size = n_ids * sizeof(int32_t)
+        else:
+            names.write_rows(buffer, self.ids, self.indptr)
 
     def rows(self):
         """(indptr, ids, values); values is None if all are 1. Nothing may be added afterwards."""
@@ -100,15 +91,14 @@ cdef class RowBuilder:
         return self.ids.size // sizeof(int32_t)
 
     cdef int learn_names(self, Names names, int32_t* columns) except -1:
-        """Write each name's column. New ones are given out in the order of the tokens."""
-        cdef Buffer numbers = names.numbers(), buffer = Buffer()
-        cdef int32_t* row = buffer.extend_int32(names.most)
-        cdef index t, k
-        self.vocabulary.find(names.strings, columns)
-        for t in range(names.n_tokens):
-            for k in range(names.of_token(t, <int32_t*>numbers.data, row)):
-                if columns[row[k]] == ABSENT:
-                    columns[row[k]] = <int32_t>self.vocabulary.add(names.strings.get(row[k]))
+        """Add the rows. The names that have no column get one, in the order of the tokens."""
+        cdef index k, first = self.n_ids()
+        names.write_rows(names.own_numbers(), self.ids, self.indptr)
+        cdef int32_t* ids = <int32_t*>self.ids.data
+        for k in range(first, self.n_ids()):
+            if columns[ids[k]] == ABSENT:
+                columns[ids[k]] = <int32_t>self.vocabulary.add(names.strings.get(ids[k]))
+            ids[k] = columns[ids[k]]
         return 0
 
     cdef int add_token(self, token) except -1:

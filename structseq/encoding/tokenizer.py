@@ -6,7 +6,7 @@ on these rules as it does on its weights, so a change to one needs a new version
 """
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import chain, islice
 
@@ -20,6 +20,8 @@ from structseq.data.document import Document
 from structseq.encoding.plain import INVISIBLE, plain_form
 
 LATEST_VERSION = 2  # in which a text is cut as its plain form would be
+
+TOKEN_BYTES = 16  # of a packed token
 
 RULES = {cutting.name.lower(): cutting for cutting in Cutting}
 
@@ -72,19 +74,26 @@ class Tokenizer:
 
     def windows(self, text: str, size: int, overlap: int) -> Iterator[Document]:
         """The tokens, `size` at a time; each window repeats the last `overlap` of the previous."""
-        if self._pattern is None and len(text) <= size and text.isascii():  # spared the generators
-            tokens = _alphabet(self.version).cut(text, RULES[self.rule], 0, size)
-            return iter([Document(text, tokens[:, 0], tokens[:, 1])])
+        for tokens in map(unpacked, self.packed_windows(text, size, overlap)):
+            yield Document(text, tokens[:, 0], tokens[:, 1])
+
+    def packed_windows(self, text: str, size: int, overlap: int) -> Iterable[bytes]:
+        """The same as bytes, which are far quicker to make and join than arrays."""
+        if self._pattern is None and len(text) <= size and self._is_visible(text):
+            return [_alphabet(self.version).cut(text, RULES[self.rule], 0, size)]
         return self._windows(text, size, overlap)
 
-    def _windows(self, text: str, size: int, overlap: int) -> Iterator[Document]:
+    def _is_visible(self, text: str) -> bool:
+        return text.isascii() or self.version == 1 or not INVISIBLE.search(text)
+
+    def _windows(self, text: str, size: int, overlap: int) -> Iterator[bytes]:
         window = None
         for fresh in self._cut(text, size, size - overlap):
             window = fresh if window is None else np.concatenate([window[size - overlap :], fresh])
-            yield Document(text, window[:, 0], window[:, 1])
+            yield window.tobytes()
 
     def _cut(self, text: str, n_first: int, n_later: int) -> Iterator[np.ndarray]:
-        if self.version == 1 or text.isascii() or not INVISIBLE.search(text):
+        if self._is_visible(text):
             return self._cut_visible(text, n_first, n_later)
         parts = self._cut_visible(INVISIBLE.sub("", text), n_first, n_later)
         return map(partial(_with_invisible, _invisible_places(text)), parts)
@@ -96,7 +105,7 @@ class Tokenizer:
         start = 0
         while True:
             if self._pattern is None:
-                part = _alphabet(self.version).cut(text, RULES[self.rule], start, n_tokens)
+                part = unpacked(_alphabet(self.version).cut(text, RULES[self.rule], start, n_tokens))
             else:
                 offsets = chain.from_iterable(islice(matches, n_tokens))
                 part = np.fromiter(offsets, np.int64).reshape(-1, 2)
@@ -105,6 +114,11 @@ class Tokenizer:
             if len(part) < n_tokens:
                 return
             start, n_tokens = part.item(-1), n_later
+
+
+def unpacked(tokens: bytes) -> np.ndarray:
+    """A row of (start, stop) for each token."""
+    return np.ndarray((len(tokens) // TOKEN_BYTES, 2), np.int64, tokens)
 
 
 def _compiled(rule: str) -> regex.Pattern:

@@ -59,7 +59,7 @@ def label_by_terms(texts: Iterable[str], terms: TermList, tokenizer: Tokenizer) 
     documents = _sample(texts, tokenizer)
     if not documents:
         return DistantLabels([], terms, False)
-    windows = Windows(documents).paragraphs
+    windows = Windows.of(documents).paragraphs
     words, matches = _Words(windows), terms.sure_matches(windows)
     tagging, codes, marks = _Tagging(words), terms.codes[matches.terms], defaultdict(list)
     for first, stop, code in zip(matches.firsts, matches.stops, codes, strict=True):

@@ -113,7 +113,7 @@ def have_spans(examples: Sequence[Example]) -> bool:
 
 
 def meaning_of_blank_line(examples: Sequence[Example]) -> BlankLine:
-    windows = Windows([each.document for each in examples])
+    windows = Windows.of([each.document for each in examples])
     if windows.paragraphs is windows:
         return "ends text"
     blanks = (

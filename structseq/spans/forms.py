@@ -37,4 +37,4 @@ class TokenForm(Stored):
 
     def tokens(self, documents: Sequence[Document]) -> list[list[Any]]:
         """As `inputs`, in lists that any tagger can be trained on."""
-        return list(self.inputs(Windows(documents)))
+        return list(self.inputs(Windows.of(documents)))

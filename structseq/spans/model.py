@@ -1,11 +1,11 @@
 """A fitted tagger of raw text: a tokeniser before a finder of spans, and offsets after it."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
-from typing import ClassVar, NamedTuple, Self, TypeVar
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -32,7 +32,6 @@ _SUREST = 1e-12  # a probability nearer to 0 or 1 than this is rounding
 _PROBABILITIES = np.geomspace(_SUREST, 0.9, 64).tolist()  # at which to look for a threshold's
 KNEE = -1.0  # log odds
 
-Answer = TypeVar("Answer")
 Threshold = float | Mapping[str, float] | None
 
 
@@ -104,15 +103,18 @@ class FittedSpanTagger(Stored):
     def predict(self, texts: Iterable[str], *, threshold: Threshold = None) -> list[list[TextSpan]]:
         """For each text, its spans in order: the best set, or all that reach the `threshold`."""
         texts, limits = as_texts(texts), self._limits(threshold)
-
-        def find(windows: Windows) -> list[list[TextSpan]]:
-            return self.text_spans(windows, self._choose(self.finder.posterior(windows), limits))
-
-        may_overlap = self.finder.overlaps or limits is not None
-        found = [
-            join_spans(parts, not may_overlap) if len(parts) > 1 else parts[0][1]
-            for parts in self._by_text(texts, find)
-        ]
+        found: list[list[TextSpan]] = []  # at first, in each text's first window
+        later: dict[int, list[tuple[Document, list[TextSpan]]]] = {}
+        for numbers, windows in batches(texts, self._tokenizer):
+            chosen = self._choose(self.finder.posterior(windows), limits)
+            for place, spans in enumerate(self.text_spans(windows, chosen)):
+                if numbers[place] == len(found):
+                    found.append(spans)
+                else:
+                    later.setdefault(numbers[place], []).append((windows.documents[place], spans))
+        for number, parts in later.items():
+            may_overlap = self.finder.overlaps or limits is not None
+            found[number] = join_spans(found[number], parts, not may_overlap)
         if self.patterns is None:
             return found
         matches = self.patterns.find(texts)
@@ -134,20 +136,21 @@ class FittedSpanTagger(Stored):
         document = self._tokenizer.split(text)
         first, stop = _tokens_between(document, *trim(text, (start, end, ""))[:2])
         offset = max(first - WINDOW // 2, 0) if len(document) > WINDOW else 0
-        posterior = self.finder.posterior(Windows([document.part(offset, stop + WINDOW)]))
+        posterior = self.finder.posterior(Windows.of([document.part(offset, stop + WINDOW)]))
         return posterior.explain(self.bonus, first - offset, stop - offset, label)
 
     def token_marginals(self, texts: Iterable[str]) -> list[TokenMarginals]:
         """For each text, how sure the model is of its tokens."""
         texts, classes = as_texts(texts), self.classes_
         places = np.searchsorted(classes, self.finder.labels or classes[:1])
-
-        def scores(windows: Windows) -> Iterator[TokenScores]:
+        parts: list[list[tuple[Document, TokenScores]]] = [[] for _ in texts]
+        for numbers, windows in batches(texts, self._tokenizer):
             inside, entropy, labels, logs = self.finder.posterior(windows).token_scores(self.bonus)
-            columns = inside, entropy, places[labels]
-            return map(TokenScores, *map(windows.batch.split, columns), logs)
-
-        found = [_joined_marginals(parts) for parts in self._by_text(texts, scores)]
+            columns = map(windows.batch.split, (inside, entropy, places[labels]))
+            scores = map(TokenScores, *columns, logs)
+            for number, document, own in zip(numbers, windows.documents, scores, strict=True):
+                parts[number].append((document, own))
+        found = list(map(_joined_marginals, parts))
         if self.patterns is not None:
             for tokens, matches in zip(found, self.patterns.find(texts), strict=True):
                 for start, end, pattern in matches:
@@ -162,19 +165,15 @@ class FittedSpanTagger(Stored):
 
     def text_spans(self, windows: Windows, spans: ScoredSpans) -> list[list[TextSpan]]:
         """For each window, its spans with their offsets, confidences and ids."""
+        found: list[list[TextSpan]] = [[] for _ in windows.texts]
         labels, offsets, number = self.finder.labels, windows.batch.offsets.tolist(), 0
-        found: list[list[TextSpan]] = [[] for _ in windows.documents]
         ids = self.terms.ids_of(windows.paragraphs, spans, labels) if self.terms else {}
         rows = zip(*[column.tolist() for column in spans], strict=True)
         for k, (first, stop, label, probability) in enumerate(rows):
             while first >= offsets[number + 1]:
                 number += 1
-            document, offset = windows.documents[number], offsets[number]
-            start, end = (
-                document.starts.item(first - offset),
-                document.stops.item(stop - 1 - offset),
-            )
-            text, confidence = document.text[start:end], self.confidence(probability)
+            start, end = windows.tokens.item(first, 0), windows.tokens.item(stop - 1, 1)
+            text, confidence = windows.texts[number][start:end], self.confidence(probability)
             span = TextSpan(start, end, labels[label], text, confidence)
             found[number].append(TermSpan.of(span, ids[k]) if k in ids else span)
         return found
@@ -214,23 +213,6 @@ class FittedSpanTagger(Stored):
             return spans
         best = posterior.best(self.fitted_bonus, self.bonus)
         return joined([spans, best.take(np.isinf(limits[best.labels]))])
-
-    def _by_text(
-        self, texts: list[str], answer: Callable[[Windows], Iterable[Answer]]
-    ) -> Iterator[list[tuple[Document, Answer]]]:
-        """For each text, its windows with their answers, which are found a batch at a time."""
-        parts: list[tuple[Document, Answer]] = []
-        latest = 0
-        for numbers, windows in batches(texts, self._tokenizer):
-            for number, window, own in zip(
-                numbers, windows.documents, answer(windows), strict=True
-            ):
-                if number > latest:
-                    yield parts
-                    parts, latest = [], number
-                parts.append((window, own))
-        if parts:
-            yield parts
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

@@ -203,7 +203,7 @@ def _stand_alone(windows: Windows, tokens: np.ndarray) -> np.ndarray:
 
 
 def _phrases_of(terms: list[ListedTerm], tokenizer: Tokenizer) -> list[str]:
-    folded = Windows([tokenizer.split(term.text) for term in terms]).folded_words
+    folded = Windows.of([tokenizer.split(term.text) for term in terms]).folded_words
     return list(map("\0".join, folded.sequences(folded.values())))
 
 

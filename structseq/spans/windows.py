@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from structseq._ext.attributes import ColumnReader, Field
 from structseq.data.document import Document, TextSpan
 from structseq.data.sequences import Ragged
 from structseq.encoding.plain import plain_form
-from structseq.encoding.tokenizer import Tokenizer
+from structseq.encoding.tokenizer import TOKEN_BYTES, Tokenizer, unpacked
 
 WINDOW = 2000  # tokens
 OVERLAP = 200  # that neighbouring windows share
@@ -20,6 +20,7 @@ _MARGIN = OVERLAP // 4  # at a window's cut ends, where it lacks the context to 
 _BATCH_TOKENS = 20_000
 _LONG_TOKEN = 12  # characters; texts with more to a token go far beyond their windows
 
+_LINE_ENDS = "\n\r\x85\u2028\u2029"
 # It begins with a set of characters, for which the search is quickest.
 BLANK_LINE = re.compile(
     r"""[\n\r\x85\u2028\u2029]
@@ -33,22 +34,36 @@ BlankLine = Literal["ends text", "ends span", "space"]
 
 
 class Windows:
-    """A batch of documents. Their tokens are numbered straight through, as in `batch`."""
+    """A batch of documents. Their tokens are numbered straight through, as in `batch`.
 
-    def __init__(self, documents: Sequence[Document]) -> None:
-        self.documents = documents
-        self.texts = [each.text for each in documents]
-        self.batch = Ragged.of_lengths([len(each.starts) for each in documents])
+    Attributes:
+        tokens: For each token, a row of where it starts and stops in its own text.
+    """
+
+    def __init__(self, texts: list[str], tokens: np.ndarray, lengths: list[int]) -> None:
+        self.texts, self.tokens, self.batch = texts, tokens, Ragged.of_lengths(lengths)
         self.found: dict[object, Any] = {}  # by each list that has been looked up, its matches
 
-    @cached_property
+    @classmethod
+    def of(cls, documents: Sequence[Document]) -> Self:
+        none = np.empty(0, np.int64)
+        starts = np.concatenate([none, *(each.starts for each in documents)])
+        stops = np.concatenate([none, *(each.stops for each in documents)])
+        texts = [each.text for each in documents]
+        return cls(texts, np.column_stack([starts, stops]), list(map(len, documents)))
+
+    @property
     def starts(self) -> np.ndarray:
-        """Where each token starts in its own text."""
-        return np.concatenate([each.starts for each in self.documents])
+        return self.tokens[:, 0]
+
+    @property
+    def stops(self) -> np.ndarray:
+        return self.tokens[:, 1]
 
     @cached_property
-    def stops(self) -> np.ndarray:
-        return np.concatenate([each.stops for each in self.documents])
+    def documents(self) -> list[Document]:
+        starts, stops = self.batch.split(self.starts), self.batch.split(self.stops)
+        return list(map(Document, self.texts, starts, stops))
 
     @cached_property
     def plain_words(self) -> Field:
@@ -62,43 +77,50 @@ class Windows:
     def reader(self) -> ColumnReader:
         """Its first column is each token after its gap."""
         reader = ColumnReader(n_columns=1)
-        for document in self.documents:
-            reader.add_text(document.text, document.starts, document.stops)
+        reader.add_texts(self.texts, self.tokens, self.batch.offsets)
         return reader
 
     @cached_property
     def paragraphs(self) -> "Windows":
         """The same tokens, cut at blank lines too."""
         are_whole = sum(map(len, self.texts)) < _LONG_TOKEN * self.batch.n_tokens
-        if are_whole and not any(map(BLANK_LINE.search, self.texts)):
+        if are_whole and not _has_blank_line(" . ".join(self.texts)):
             return self
         parts = [part for document in self.documents for part in _paragraphs(document)]
-        return self if len(parts) == len(self.documents) else Windows(parts)
+        return self if len(parts) == len(self.texts) else Windows.of(parts)
 
 
-def batches(texts: Iterable[str], tokenizer: Tokenizer) -> Iterator[tuple[list[int], Windows]]:
+def batches(texts: list[str], tokenizer: Tokenizer) -> Iterator[tuple[list[int], Windows]]:
     """Every window, with the number of its text. A text without tokens has an empty one."""
-    numbers, documents, size = [], [], 0
+    numbers: list[int] = []
+    packed: list[bytes] = []
+    size = 0
+
+    def windows() -> Windows:
+        lengths = [len(tokens) // TOKEN_BYTES for tokens in packed]
+        return Windows([texts[number] for number in numbers], unpacked(b"".join(packed)), lengths)
+
     for number, text in enumerate(texts):
-        for window in tokenizer.windows(text, WINDOW, OVERLAP):
+        for tokens in tokenizer.packed_windows(text, WINDOW, OVERLAP):
             numbers.append(number)
-            documents.append(window)
-            size += len(window.starts) + 1
+            packed.append(tokens)
+            size += len(tokens) // TOKEN_BYTES + 1
             if size >= _BATCH_TOKENS:
-                yield numbers, Windows(documents)
-                numbers, documents, size = [], [], 0
-    if documents:
-        yield numbers, Windows(documents)
+                yield numbers, windows()
+                numbers, packed, size = [], [], 0
+    if numbers:
+        yield numbers, windows()
 
 
-def join_spans(parts: Iterable[tuple[Document, list[TextSpan]]], disjoint: bool) -> list[TextSpan]:
-    """The spans of one text, from those of its windows, each in order of their starts.
+def join_spans(
+    first: list[TextSpan], parts: Iterable[tuple[Document, list[TextSpan]]], disjoint: bool
+) -> list[TextSpan]:
+    """The spans of one text, from those of its first window and of the later ones.
 
     Two windows meet at a seam, and a span is taken from the one on whose side it starts. If it
     runs into that window's margin, the next window says where it ends.
     """
-    parts = iter(parts)
-    _, pending = next(parts)
+    pending = first
     settled: list[TextSpan] = []
     for window, later in parts:
         places = window.starts[_MARGIN : OVERLAP - _MARGIN]
@@ -123,6 +145,11 @@ def in_order(span: TextSpan) -> tuple[int, int, str]:
 def own_tokens(number: int, n_windows: int) -> slice:
     """The tokens that one of a text's windows speaks for: up to the middle of each overlap."""
     return slice(OVERLAP // 2 if number else 0, -OVERLAP // 2 if number < n_windows - 1 else None)
+
+
+def _has_blank_line(text: str) -> bool:
+    # Looking for one character is many times quicker than the pattern.
+    return any(map(text.__contains__, _LINE_ENDS)) and BLANK_LINE.search(text) is not None
 
 
 def _paragraphs(document: Document) -> list[Document]:

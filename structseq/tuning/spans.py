@@ -33,7 +33,7 @@ class HeldOutSpans:
     def __init__(self, fitted: FittedSpanTagger, examples: list[Example]) -> None:
         self.fitted, self.examples = fitted, examples
         self.size = sum(len(each.spans) for each in examples)
-        self._windows = Windows([each.document for each in examples])
+        self._windows = Windows.of([each.document for each in examples])
         self._posterior = fitted.finder.posterior(self._windows)
 
     def predict(self, bonus: float) -> list[list[TextSpan]]:

@@ -185,7 +185,7 @@ def test_windows_are_joined_though_their_spans_overlap():
     left = window(0, 400 + OVERLAP, (10, 600, "a"), (20, 30, "b"), *shared)
     right = window(400, 1000, (400, 900, "a"), *shared, (700, 710, "b"))
     expected = [(10, 900, "a"), (20, 30, "b"), *shared, (700, 710, "b")]
-    assert [span[:3] for span in join_spans([left, right], disjoint=False)] == expected
+    assert [span[:3] for span in join_spans(left[1], [right], disjoint=False)] == expected
 
 
 def test_token_marginals_cover_a_long_text_once():

@@ -329,30 +329,35 @@ cdef class ColumnReader:
         self.offsets.write_int64(self.n_tokens)
         return True
 
-    def add_text(self, str text not None, const int64_t[:] starts, const int64_t[:] stops):
+    def add_texts(self, list texts not None, const int64_t[:, :] tokens, const int64_t[:] offsets):
         """Take in tokens of raw text as one column, each after its gap: a line end, a space or none.
 
-        The first has a space.
+        Text k has the rows of (start, stop) from `offsets[k]` on. Its first token has a space.
         """
-        cdef Characters characters = characters_of(text)
         cdef Buffer token = Buffer.__new__(Buffer)
-        cdef index t, n_tokens = min(starts.shape[0], stops.shape[0])
+        cdef Characters characters
+        cdef index k, t, start, stop = 0
         cdef char gap
         cdef Field field
         (field,) = self.fields
-        for t in range(n_tokens):
-            if not 0 <= starts[t] <= stops[t] <= characters.size:
-                raise ValueError("a token is not in its text")
-        cdef int32_t* codes = field.buffer.extend_int32(n_tokens)
-        for t in range(n_tokens):
-            token.size = 0
-            gap = gap_between(characters, stops[t - 1], starts[t]) if t else b" "
-            if gap:
-                token.extend(1)[0] = gap
-            token.write_characters(characters, starts[t], stops[t])
-            codes[t] = <int32_t>field.distinct.add(token.text())
-        self.n_tokens += n_tokens
-        self.offsets.write_int64(self.n_tokens)
+        if offsets.shape[0] != len(texts) + 1 or tokens.shape[1] != 2:
+            raise ValueError("the tokens do not fit the texts")
+        for k, text in enumerate(texts):
+            characters = characters_of(<str?>text)
+            if not 0 <= offsets[k] <= offsets[k + 1] <= tokens.shape[0]:
+                raise ValueError("the tokens do not fit the texts")
+            for t in range(offsets[k], offsets[k + 1]):
+                start, token.size = tokens[t, 0], 0
+                if not 0 <= start <= tokens[t, 1] <= characters.size:
+                    raise ValueError("a token is not in its text")
+                gap = gap_between(characters, stop, start) if t > offsets[k] else b" "
+                if gap:
+                    token.extend(1)[0] = gap
+                stop = tokens[t, 1]
+                token.write_characters(characters, start, stop)
+                field.buffer.extend_int32(1)[0] = <int32_t>field.distinct.add(token.text())
+            self.n_tokens = field.n_tokens()
+            self.offsets.write_int64(self.n_tokens)
 
 
 cdef inline char gap_between(Characters text, index start, index stop) noexcept:

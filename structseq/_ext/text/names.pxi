@@ -7,6 +7,8 @@
 
 cdef enum:
     MOST_REMEMBERED = 4096  # combinations of values, by a rule that joins several fields
+    BLOCK_CELLS = 4096      # names of neighbouring tokens, which stay in the cache
+    MOST_IN_BLOCK = 128     # tokens
 
 
 cdef struct Rule:
@@ -14,6 +16,24 @@ cdef struct Rule:
     const int32_t* bounds  # code c gives the names from bounds[c] up to bounds[c + 1],
     int32_t first          # or, if that is NULL, the name first + c
     bint skips_absent      # the name for the code ABSENT is a blank, which no token gets
+
+
+cdef inline void apply(Rule rule, index first, index n, const int32_t* columns,
+                       int32_t** row_ends) noexcept nogil:
+    """Add to the rows of n tokens. An `if` for ABSENT columns would often be guessed wrong."""
+    cdef const int32_t* codes = rule.codes + first
+    cdef index t, number
+    cdef int32_t column
+    if rule.bounds:
+        for t in range(n):
+            for number in range(rule.bounds[codes[t]], rule.bounds[codes[t] + 1]):
+                row_ends[t][0] = column = columns[number]
+                row_ends[t] += column != ABSENT
+    else:
+        columns += rule.first
+        for t in range(n):
+            row_ends[t][0] = column = columns[codes[t]]
+            row_ends[t] += column != ABSENT
 
 
 @cython.final
@@ -28,7 +48,7 @@ cdef class Names:
 
     def __init__(self, ColumnReader batch not None):
         self.strings, self.rules, self.kept = Strings(), Buffer(), []
-        self.most = 1  # `of_token` may write one more than it counts
+        self.most = 1  # `apply` may write one more than it counts
         self.offsets, self.n_tokens = batch.offsets, batch.n_tokens
 
     def add(self, *parts, otherwise=None):
@@ -128,50 +148,59 @@ cdef class Names:
         """For each token of each sequence, its names as Python's strings."""
         cdef const int64_t* offsets = <int64_t*>self.offsets.data
         cdef list names = self.strings.names()
-        cdef Buffer numbers = self.numbers(), buffer = Buffer()
-        cdef int32_t* row = buffer.extend_int32(self.most)
+        cdef Buffer numbers = Buffer(), bounds = Buffer()
+        bounds.write_int64(0)
+        self.write_rows(self.own_numbers(), numbers, bounds)
+        cdef const int32_t* flat = <int32_t*>numbers.data
+        cdef const int64_t* ends = <int64_t*>bounds.data
         cdef index s, t, k
         return [
             [
-                [names[row[k]] for k in range(self.of_token(t, <int32_t*>numbers.data, row))]
+                [names[flat[k]] for k in range(ends[t], ends[t + 1])]
                 for t in range(offsets[s], offsets[s + 1])
             ]
             for s in range(count_sequences(self.offsets))
         ]
 
-    cdef inline index of_token(self, index t, const int32_t* columns, int32_t* out) noexcept nogil:
-        """Write the column of each of a token's names, unless it is ABSENT, and return how many.
+    cdef int write_rows(self, Buffer columns, Buffer ids, Buffer indptr) except -1:
+        """Add a row for each token to a sparse matrix: its names' `columns`, unless ABSENT.
 
-        `out` has room for `most`. The columns have been through `skip_blanks`.
+        Each rule takes a block of tokens at a time, and so reads its codes in order.
         """
         cdef const Rule* rules = <Rule*>self.rules.data
-        cdef index r, code, number, n = 0
-        for r in range(self.rules.size // sizeof(Rule)):
-            code = rules[r].codes[t]
-            if rules[r].bounds:
-                for number in range(rules[r].bounds[code], rules[r].bounds[code + 1]):
-                    out[n] = columns[number]
-                    n += out[n] != ABSENT
-            else:
-                out[n] = columns[rules[r].first + code]
-                n += out[n] != ABSENT  # an `if` here would often be guessed wrong
-        return n
+        cdef index n_rules = self.rules.size // sizeof(Rule), n_ids = ids.size // sizeof(int32_t)
+        cdef index r, t, first, n, size, block = min(BLOCK_CELLS // self.most + 1, <index>MOST_IN_BLOCK)
+        cdef Buffer scratch = Buffer.__new__(Buffer)
+        cdef int32_t* rows = scratch.extend_int32(min(block, self.n_tokens) * self.most)
+        cdef int32_t* row_ends[MOST_IN_BLOCK]
+        cdef int32_t* column_of = <int32_t*>columns.data
+        cdef int32_t* out = ids.extend_int32(self.most_in_all) - n_ids
+        cdef int64_t* ends = <int64_t*>indptr.extend(self.n_tokens * sizeof(int64_t))
+        with nogil:
+            for r in range(n_rules):
+                if rules[r].skips_absent:
+                    column_of[rules[r].first + ABSENT] = ABSENT
+            for first from 0 <= first < self.n_tokens by block:
+                n = min(block, self.n_tokens - first)
+                for t in range(n):
+                    row_ends[t] = rows + t * self.most
+                for r in range(n_rules):
+                    apply(rules[r], first, n, column_of, row_ends)
+                for t in range(n):
+                    size = row_ends[t] - (rows + t * self.most)
+                    memcpy(out + n_ids, rows + t * self.most, size * sizeof(int32_t))
+                    n_ids += size
+                    ends[first + t] = n_ids
+        ids.size = n_ids * sizeof(int32_t)
+        return 0
 
-    cdef void skip_blanks(self, int32_t* columns) noexcept nogil:
-        cdef const Rule* rules = <Rule*>self.rules.data
-        cdef index r
-        for r in range(self.rules.size // sizeof(Rule)):
-            if rules[r].skips_absent:
-                columns[rules[r].first + ABSENT] = ABSENT
-
-    cdef Buffer numbers(self):
-        """The columns that make `of_token` give each name's own number."""
+    cdef Buffer own_numbers(self):
+        """The columns that make `write_rows` give each name's own number."""
         cdef Buffer buffer = Buffer()
         cdef int32_t* numbers = buffer.extend_int32(self.strings.size)
         cdef int32_t k
         for k in range(self.strings.size):
             numbers[k] = k
-        self.skip_blanks(numbers)
         return buffer
 
     cdef Field own(self, Field field):

@@ -49,7 +49,7 @@ cdef class Alphabet:
         free(self.traits)
 
     def cut(self, str text not None, Cutting rule, index start, index most):
-        """A row of (start, stop) for each of up to `most` tokens, from `start` on."""
+        """Up to `most` tokens from `start` on, as bytes: each one's start and stop, in int64."""
         cdef Scan scan = Scan.__new__(Scan)
         scan.alphabet, scan.text, scan.characters = self, text, characters_of(text)
         cdef Buffer offsets = Buffer.__new__(Buffer)
@@ -63,7 +63,7 @@ cdef class Alphabet:
             offsets.write_int64(start)
             offsets.write_int64(stop)
             start, most = stop, most - 1
-        return np.frombuffer(offsets, INT64).reshape(-1, 2)
+        return offsets.data[:offsets.size]
 
     cdef inline int traits_at(self, Py_UCS4 character) except -1:
         return self.traits[<index>character] or self.learn(character)
