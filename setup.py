@@ -74,6 +74,7 @@ setup(
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "binding": False,  # methods are then quicker to call
         },
     ),
 )

@@ -1,7 +1,8 @@
 """The ragged batch: flat values, and offsets that say where each sequence starts."""
 
+from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +15,11 @@ class Ragged:
         self.n_tokens: int = offsets.item(-1)
         self.longest = self.n_tokens if len(offsets) <= 2 else int(self.lengths.max())
 
-    @classmethod
-    def of_lengths(cls, lengths: list[int]) -> Self:
-        return cls(np.array([0, *accumulate(lengths)], np.int64))
+    @staticmethod
+    def of_lengths(lengths: list[int]) -> "Ragged":
+        if len(lengths) == 1:
+            return _one_sequence(lengths[0])
+        return Ragged(np.array([0, *accumulate(lengths)], np.int64))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -58,6 +61,13 @@ class Ragged:
             return [(0, len(self))]
         cuts = np.searchsorted(self.offsets, np.arange(n_tokens, self.n_tokens, n_tokens))
         return list(pairwise(sorted({0, *cuts.tolist(), len(self)})))
+
+
+@lru_cache(256)  # making the array is a tenth of the work on one short sentence
+def _one_sequence(length: int) -> Ragged:
+    offsets = np.array([0, length], np.int64)
+    offsets.flags.writeable = False
+    return Ragged(offsets)
 
 
 def bounds_of(sizes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from structseq._ext.attributes import MAX_VALUE, Names, RowBuilder, Vocabulary, describe_bad_value
+from structseq._ext.attributes import MAX_VALUE, RowBuilder, Vocabulary, describe_bad_value
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.containers import is_sparse_matrix, iterate, tokens_in
@@ -89,13 +89,17 @@ class _Collector:
         self.arrays: list[Any] = []
 
     def rows_of(self, X: Sequences) -> Rows:
-        if isinstance(X, Lookups) and self.vocabulary is None and self.width in (None, X.width):
+        if self.vocabulary is None and isinstance(X, Lookups) and self.width in (None, X.width):
             self.width = X.width
             return Rows(X.batch, X.width, arrays=X, n_dense=X.width)
+        lengths: list[int] = []
         if isinstance(X, Extracted) and self.width is None:
-            lengths = [length for names in X.batches for length in self._add_names(names)]
+            for names in X.batches:
+                (self.builder or self._new_builder()).add_names(names)
+                lengths += names.lengths()
         else:
-            lengths = [self._add(sequence, number) for number, sequence in enumerate(iterate(X))]
+            for number, sequence in enumerate(iterate(X)):
+                lengths.append(self._add(sequence, number))
         batch = Ragged.of_lengths(lengths)
         if self.width is None:
             return self._named_rows(batch)
@@ -116,11 +120,6 @@ class _Collector:
                 f"{self.width}) arrays. Give every sequence in the same form."
             )
         return (self.builder or self._new_builder()).add(sequence, number)
-
-    def _add_names(self, names: Names) -> list[int]:
-        """Take in a batch from an extraction, and return the lengths of its sequences."""
-        (self.builder or self._new_builder()).add_names(names)
-        return names.lengths()
 
     def _new_builder(self) -> RowBuilder:
         self.vocabulary = Vocabulary()

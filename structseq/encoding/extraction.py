@@ -61,15 +61,14 @@ class ColumnExtraction(Stored):
             raise NewerFormatError(f"version {self.version} of {type(self).__name__}")
 
 
-class Extracted(Iterator[Attributes]):
+class Extracted:
     """The attributes of each sequence in turn. A vectorizer can take its `batches` instead."""
 
     def __init__(self, batches: Iterator[Names]) -> None:
         self.batches = batches
-        self._sequences = chain.from_iterable(names.lists() for names in batches)
 
-    def __next__(self) -> Attributes:
-        return next(self._sequences)
+    def __iter__(self) -> Iterator[Attributes]:
+        return chain.from_iterable(names.lists() for names in self.batches)
 
 
 class ColumnBatch:

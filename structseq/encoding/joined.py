@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
+from structseq.data.containers import iterate
 from structseq.data.rows import Rows, SparseRows
 from structseq.encoding.extraction import ColumnBatch
-from structseq.encoding.vectorizer import Extraction, Sequences, Vectorized, Vectorizer
+from structseq.encoding.vectorizer import RAW_SHAPE, Extraction, Sequences, Vectorized, Vectorizer
 from structseq.storage import Stored
 
 
@@ -40,7 +41,8 @@ class JoinedExtraction(Stored):
 
     def extract(self, X: Sequences) -> Sequences:
         if not isinstance(X, ColumnBatch):  # which can be read many times
-            X = [list(tokens) if isinstance(tokens, Iterator) else tokens for tokens in X]
+            sequences = iterate(X, shape=RAW_SHAPE)
+            X = [list(tokens) if isinstance(tokens, Iterator) else tokens for tokens in sequences]
         arrays = [part.extract(X) for part in self.numeric]
         named = [part.extract(X) for part in self.named]
         if not arrays:

@@ -9,7 +9,7 @@ from typing import Self
 from structseq._ext.attributes import Field
 from structseq._util.checks import check_integer
 from structseq._util.errors import InputError
-from structseq.encoding.phrases import LATEST_VERSION, Phrases, as_phrases, keys_of
+from structseq.encoding.phrases import LATEST_VERSION, LabelledPhrases, as_phrases, keys_of
 from structseq.storage import Stored
 
 _LONGEST_PHRASE = 10  # tokens
@@ -42,12 +42,12 @@ class KnownSpans(Stored):
         return marks
 
     @cached_property
-    def _lookup(self) -> Phrases:
-        return Phrases(self.phrases, self.labels)
+    def _lookup(self) -> LabelledPhrases:
+        return LabelledPhrases(self.phrases, self.labels)
 
     @cached_property
-    def _caseless_lookup(self) -> Phrases:
-        return Phrases([phrase.casefold() for phrase in self.phrases], self.labels)
+    def _caseless_lookup(self) -> LabelledPhrases:
+        return LabelledPhrases([phrase.casefold() for phrase in self.phrases], self.labels)
 
     def _check(self) -> None:
         check_integer("the version of its known spans", self.version, high=LATEST_VERSION)

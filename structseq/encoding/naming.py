@@ -20,14 +20,9 @@ def add_joined(names: Names, name: str, fields: list[Field]) -> None:
 
 def add_run(names: Names, name: str, field: Field, first: int, last: int) -> None:
     """Join the values from one offset to another, as in `words[-1:0]=the|cat`."""
-    parts: list[str | Field] = []
-    for text, offset in _run_texts(name, first, last):
-        parts += text, field.at(offset, "")
-    names.add(*parts)
+    names.add_run(_run_name(name, first, last), field, first, last)
 
 
 @cache  # spelling these anew is much of the work on one short sentence
-def _run_texts(name: str, first: int, last: int) -> tuple[tuple[str, int], ...]:
-    """Each offset of a run, after the text that comes before its value."""
-    span = where(first) if first == last else f"[{first}:{last}]"
-    return ((f"{name}{span}=", first), *(("|", offset) for offset in range(first + 1, last + 1)))
+def _run_name(name: str, first: int, last: int) -> str:
+    return f"{name}{where(first)}=" if first == last else f"{name}[{first}:{last}]="

@@ -21,26 +21,30 @@ class Matches(NamedTuple):
 
 
 class Phrases:
-    """Phrases, with labels if they give marks. Of several that are equal, the first is found."""
+    """Of several phrases that are equal, the first is found."""
 
-    def __init__(self, phrases: Sequence[str], labels: Sequence[str] = ()) -> None:
-        self._table = PhraseTable(phrases)
-        numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
-        self._labels = np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
-        self._names = mark_names(numbers)
+    def __init__(self, phrases: Sequence[str]) -> None:
+        self._table = PhraseTable(phrases, range(len(phrases)))
 
     def matches(self, keys: Field) -> Matches:
         """Every match, in order of its first token and then of its length."""
         return Matches(*self._table.matches(keys).T)
+
+
+class LabelledPhrases:
+    """Of several phrases that are equal, the first gives its label."""
+
+    def __init__(self, phrases: Sequence[str], labels: Sequence[str]) -> None:
+        numbers = {label: number for number, label in enumerate(sorted(set(labels)))}
+        self._table = PhraseTable(phrases, map(numbers.__getitem__, labels))
+        self._names = mark_names(numbers)
 
     def marks(self, keys: Field) -> Field:
         """For each token, its place in every phrase that it is part of, between tabs.
 
         "B3 PER" begins a phrase of three tokens, and "S PER" is one by itself.
         """
-        spans = self._table.matches(keys).copy()
-        spans[:, 2] = self._labels[spans[:, 2]]
-        return place_marks(keys, spans, self._names)
+        return place_marks(keys, self._table.matches(keys), self._names)
 
 
 def mark_names(labels: Collection[str]) -> list[str]:

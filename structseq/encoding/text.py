@@ -69,8 +69,8 @@ def _add_context(names: Names, form: Field, brief: Field, gap: Field) -> None:
     suffix, before, after = form.suffix(3), brief.at(-1, ""), brief.at(1, "")
     names.add("suffix[-1]=", suffix.at(-1))
     names.add("suffix[1]=", suffix.at(1))
-    names.add("words[-1:0]=", form.at(-1, ""), "|", form)
-    names.add("words[0:1]=", form, "|", form.at(1, ""))
+    names.add_run("words[-1:0]=", form, -1, 0)
+    names.add_run("words[0:1]=", form, 0, 1)
     names.add("shapes[-1:0]=", before, "|", gap, "|", brief)
     names.add("shapes[0:1]=", brief, "|", gap.at(1, ""), "|", after)
     names.add("shapes[-1:1]=", before, "|", brief, "|", after)
@@ -79,10 +79,7 @@ def _add_context(names: Names, form: Field, brief: Field, gap: Field) -> None:
 def _add_spelling(names: Names, word: Field, form: Field) -> None:
     names.add("exact=", word)
     names.add("long shape=", word.shape(run=4))
-    for n in range(1, _AFFIX + 1):
-        names.add("prefix=", form.prefix(n))
-    for n in range(1, _AFFIX + 1):
-        names.add("suffix=", form.suffix(n))
+    names.add_affixes(form, _AFFIX)
     names.add_inner("inner=", form, _AFFIX)
 
 

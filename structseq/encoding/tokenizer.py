@@ -105,7 +105,9 @@ class Tokenizer:
         start = 0
         while True:
             if self._pattern is None:
-                part = unpacked(_alphabet(self.version).cut(text, RULES[self.rule], start, n_tokens))
+                part = unpacked(
+                    _alphabet(self.version).cut(text, RULES[self.rule], start, n_tokens)
+                )
             else:
                 offsets = chain.from_iterable(islice(matches, n_tokens))
                 part = np.fromiter(offsets, np.int64).reshape(-1, 2)

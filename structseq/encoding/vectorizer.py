@@ -69,10 +69,10 @@ class ExtractingVectorizer(Stored):
         return self.inner.names(columns)
 
     def encode(self, X: Sequences) -> Rows:
-        return self.inner.encode(self.extraction.extract(iterate(X, shape=RAW_SHAPE)))
+        return self.inner.encode(self.extraction.extract(X))
 
     def learn(self, X: Sequences) -> Vectorized:
-        learnt = self.inner.learn(self.extraction.extract(iterate(X, shape=RAW_SHAPE)))
+        learnt = self.inner.learn(self.extraction.extract(X))
         return Vectorized(replace(self, inner=learnt.vectorizer), learnt.rows)
 
     def select_attributes(self, kept: np.ndarray) -> Vectorizer:
@@ -86,4 +86,4 @@ class UsersExtraction:
     transformer: Any
 
     def extract(self, X: Sequences) -> Sequences:
-        return self.transformer.transform(list(X))
+        return self.transformer.transform(list(iterate(X, shape=RAW_SHAPE)))

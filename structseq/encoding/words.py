@@ -54,10 +54,7 @@ class WordAttributes(ColumnExtraction):
     def _add_spelling(self, names: Names, word: Field, form: Field) -> None:
         names.add("exact=", word)
         names.add("long shape=", word.shape(run=4))
-        for n in range(1, self.affix_length + 1):
-            names.add("prefix=", form.prefix(n))
-        for n in range(1, self.affix_length + 1):
-            names.add("suffix=", form.suffix(n))
+        names.add_affixes(form, self.affix_length)
 
     def _add_runs(self, names: Names, name: str, column: Field) -> None:
         """Each run of a column's values that fits in the window."""

@@ -147,7 +147,7 @@ class FittedExactTagger(FittedTagger):
             # An error counts sequences from the start of its part, so the whole batch repeats it.
             with suppress(TypeError, ValueError):
                 return list(chain(*map_threads(self._predict_part, parts, self.n_jobs)))
-        return super().predict(X, fixed=fixed)
+        return self._predict_rows(self.vectorizer.encode(X), fixed)
 
     def _predict_part(self, X: Sequences) -> list[list[Label]]:
         return FittedTagger.predict(replace(self, n_jobs=1), X)

@@ -13,7 +13,7 @@ from structseq.data.examples import Examples
 from structseq.encoding.caseless import with_caseless_copies
 from structseq.encoding.extraction import field_of
 from structseq.encoding.known import KnownSpans
-from structseq.encoding.phrases import Phrases
+from structseq.encoding.phrases import LabelledPhrases, Phrases
 from structseq.encoding.plain import plain_form
 from structseq.encoding.tokenizer import RULES, UNSPACED, Tokenizer
 from structseq.features import ReferenceFeatures, TextFeatures, WordFeatures
@@ -165,7 +165,7 @@ def test_phrases_are_found_wherever_they_stand(phrases, sequences):
                         own[t].add(f"{place} {number % 2}")
         marks.append(["\t".join(sorted(each)) for each in own])
         offset += len(keys)
-    lookup = Phrases(list(map("\0".join, phrases)), [str(n % 2) for n in range(len(phrases))])
-    assert list(zip(*lookup.matches(field_of(sequences)), strict=True)) == expected
-    found = lookup.marks(field_of(sequences))
+    joined, labels = list(map("\0".join, phrases)), [str(n % 2) for n in range(len(phrases))]
+    assert list(zip(*Phrases(joined).matches(field_of(sequences)), strict=True)) == expected
+    found = LabelledPhrases(joined, labels).marks(field_of(sequences))
     assert found.sequences(found.values()) == marks

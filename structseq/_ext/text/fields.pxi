@@ -148,7 +148,7 @@ cdef class Field:
                 field.codes()[t] = <int32_t>code
         return field
 
-    def at(self, index offset, outside=None):
+    cpdef Field at(self, index offset, outside=None):
         """The value `offset` tokens on. Beyond the sequence it is `outside`.
 
         That is None, a string, or a function of the distance: -1 just before, and 1 just after.
@@ -259,6 +259,7 @@ cdef class Field:
 
 
 @cython.final
+@cython.freelist(2)
 cdef class Outside:
     """The codes of what a field has beyond the ends of a sequence."""
 
@@ -267,7 +268,7 @@ cdef class Outside:
     cdef dict by_distance
     cdef int32_t constant
 
-    def __init__(self, Vocabulary distinct, outside):
+    def __cinit__(self, Vocabulary distinct, outside):
         self.distinct, self.constant = distinct, ABSENT
         if isinstance(outside, str):
             self.constant = <int32_t>distinct.add_str(outside)

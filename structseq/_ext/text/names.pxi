@@ -3,7 +3,7 @@
 # A rule writes a name once for each distinct value, and tokens refer to names by number. So an
 # encoder looks `suffix=ing` up once for a batch, however many tokens have it.
 #
-# Needs strings.pxi, vocabulary.pxi and fields.pxi.
+# Needs strings.pxi, vocabulary.pxi, spelling.pxi and fields.pxi.
 
 cdef enum:
     MOST_REMEMBERED = 4096  # combinations of values, by a rule that joins several fields
@@ -47,7 +47,7 @@ cdef class Names:
     cdef index most, most_in_all  # names that any one token can have, and all the tokens together
 
     def __init__(self, ColumnReader batch not None):
-        self.strings, self.rules, self.kept = Strings(), Buffer(), []
+        self.strings, self.rules, self.kept = Strings.__new__(Strings), Buffer.__new__(Buffer), []
         self.most = 1  # `apply` may write one more than it counts
         self.offsets, self.n_tokens = batch.offsets, batch.n_tokens
 
@@ -56,11 +56,25 @@ cdef class Names:
 
         A token for which a field has no value gets the name `otherwise`, if there is one.
         """
-        if len(parts) in (2, 3):
-            after = parts[2] if len(parts) == 3 else ""
-            self.add_single(encode(parts[0]), self.own(parts[1]), encode(after), otherwise)
-        else:
-            self.add_joined(parts, otherwise)
+        self.add_parts(parts, otherwise)
+
+    def add_run(self, str name not None, Field field, index first, index last):
+        """The name, and the values from one offset to another with "|" between them."""
+        cdef list parts = []
+        cdef index offset
+        for offset in range(first, last + 1):
+            parts += "|" if parts else name, self.own(field).at(offset, "")
+        self.add_parts(tuple(parts), None)
+
+    def add_affixes(self, Field field, index longest):
+        """Each value's prefixes and then its suffixes, of up to so many characters."""
+        cdef Text nothing = Text(NULL, 0)
+        cdef index n
+        self.own(field)
+        for n in range(1, longest + 1):
+            self.add_single(encode("prefix="), field.rewritten(write_prefix, n), nothing, None)
+        for n in range(1, longest + 1):
+            self.add_single(encode("suffix="), field.rewritten(write_suffix, n), nothing, None)
 
     def add_each(self, Field field, function, *, otherwise=None):
         """The list of names `function(value)`. A token with no value gets `otherwise`, if given."""
@@ -217,6 +231,12 @@ cdef class Names:
                 raise IndexError(position)
             groups.codes[position] = groups.add(names)
         return groups
+
+    cdef int add_parts(self, tuple parts, otherwise) except -1:
+        if len(parts) not in (2, 3):
+            return self.add_joined(parts, otherwise)
+        after = parts[2] if len(parts) == 3 else ""
+        return self.add_single(encode(parts[0]), self.own(parts[1]), encode(after), otherwise)
 
     cdef int add_single(self, Text before, Field field, Text after, otherwise) except -1:
         cdef Rule rule = self.new_rule(field.buffer, otherwise)

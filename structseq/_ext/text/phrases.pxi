@@ -3,7 +3,7 @@
 # Needs strings.pxi, vocabulary.pxi and fields.pxi.
 
 cdef struct Match:
-    int64_t first, stop, phrase
+    int64_t first, stop, number
 
 cdef struct Mark:
     int64_t token, code
@@ -23,18 +23,17 @@ cdef enum:
 cdef class PhraseTable:
     """Every beginning of a phrase is in one hash table, so a token costs a look-up or two.
 
-    Of several equal phrases, the first is found.
+    Each phrase has a number, such as its place or its label. Of equal phrases, the first is found.
     """
 
     cdef Vocabulary beginnings
-    cdef Buffer numbers  # int32: for each beginning, the phrase that it completes, or ABSENT
-    cdef index n_phrases
+    cdef Buffer numbers  # int32: for each beginning, the number of the phrase that it is, or ABSENT
 
-    def __init__(self, phrases):
+    def __init__(self, phrases, numbers):
         cdef Buffer text = Buffer()
         cdef index k, beginning
-        self.beginnings, self.numbers, self.n_phrases = new_vocabulary(len(phrases)), Buffer(), 0
-        for phrase in phrases:
+        self.beginnings, self.numbers = new_vocabulary(len(phrases)), Buffer()
+        for phrase, number in zip(phrases, numbers, strict=True):
             text.size = 0
             text.write_str(phrase)
             for k in range(text.size):
@@ -42,12 +41,12 @@ cdef class PhraseTable:
                     self.add_beginning(Text(text.data, k))
             beginning = self.add_beginning(text.text())
             if (<int32_t*>self.numbers.data)[beginning] == ABSENT:
-                (<int32_t*>self.numbers.data)[beginning] = <int32_t>self.n_phrases
-            self.n_phrases += 1
+                (<int32_t*>self.numbers.data)[beginning] = number
 
     def matches(self, Field keys not None):
-        """A row of (first token, stop, phrase) for every match, in order."""
-        return np.frombuffer(self.find(keys), INT64).reshape(-1, 3)
+        """A row of (first token, stop, number) for every match, in order."""
+        cdef Buffer found = self.find(keys)
+        return np.ndarray((found.size // sizeof(Match), 3), INT64, found)
 
     cdef index add_beginning(self, Text text) except -1:
         cdef index number = self.beginnings.add(text)

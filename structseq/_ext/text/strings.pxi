@@ -38,7 +38,7 @@ cdef struct Characters:  # those of a str, which last as long as it does
 
 
 @cython.final
-@cython.freelist(256)
+@cython.no_gc
 cdef class Buffer:
     """Bytes that grow at the end. Growing moves them, and so outdates any pointer to them."""
 
