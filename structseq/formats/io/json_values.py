@@ -177,6 +177,8 @@ def _check_depth(value: Any) -> None:
     level = [value]
     for _ in range(MAX_NESTING):
         level = gc.get_referents(*level)  # the items of its lists and objects, without a loop
+        if not level:
+            return
     if any(isinstance(item, dict | list) for item in level):
         raise _too_deep()
 

@@ -70,7 +70,8 @@ def majority(texts: Sequence[Readings], findings: Findings) -> list[Entry]:
     for readings in texts:
         entries = list(readings.values())
         entry = entries[0] if len(entries) == 1 else _voted(entries, labels, findings)
-        if seen.setdefault(entry.text, entry).spans.keys() != entry.spans.keys():
+        first = seen.setdefault(entry.text, entry)
+        if first is not entry and first.spans.keys() != entry.spans.keys():
             findings.add(_CONTRADICTED, entry.place)
         merged.append(entry)
     return merged

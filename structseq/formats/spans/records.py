@@ -206,16 +206,20 @@ def _responses(record: Json, entry: Entry, schema: SpanSchema) -> Iterator[Entry
             yield Entry(entry.text, entry.place, spans, {}, id, annotator, is_confirmed=True)
 
 
-def _span_items(record: Json, schema: SpanSchema) -> list[Any] | None:
-    """The record's list of spans, or None if it has none."""
-    keys = [key for key in (schema.spans_key, *schema.other_keys) if key and key in record]
-    if schema.other_keys:
-        keys = [key for key in keys if may_be_spans(record[key])]
+def _key_with_spans(record: Json, schema: SpanSchema) -> str:
+    """Of the several keys that a file's records use, this one's."""
+    named = filter(None, (schema.spans_key, *schema.other_keys))
+    keys = [key for key in named if key in record and may_be_spans(record[key])]
     filled = [key for key in keys if record[key]]
     if len(filled) > 1:
         choices = " or ".join(f"--label={key}" for key in filled)
         raise BadRecord(f"several keys hold spans; choose with {choices}")
-    key = next(iter(filled or keys), "")
+    return next(iter(filled or keys), "")
+
+
+def _span_items(record: Json, schema: SpanSchema) -> list[Any] | None:
+    """The record's list of spans, or None if it has none."""
+    key = _key_with_spans(record, schema) if schema.other_keys else schema.spans_key or ""
     items = None if record.get(key) == "" else as_span_list(record.get(key))
     if items is not None and not isinstance(items, list):
         raise BadRecord(f"{key!r} must be a list of spans, not {items!r:.60}")

@@ -129,7 +129,8 @@ class Reader(ABC):
         read_labels, respelling = LabelValues(self.schema).read, Respelling.of(self.schema)
         document, n_sequences, n_tokens, n_lost_lines = None, 0, 0, 0
         for record in self.split():
-            if record.lines == [""] and not self.one_line_each:
+            is_lone_line = len(record.lines) == 1 and not self.one_line_each
+            if is_lone_line and self.is_blank(record.lines[0]):
                 yield record
                 continue
             try:
