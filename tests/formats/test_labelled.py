@@ -226,3 +226,11 @@ def test_reads_that_overlap_leave_the_garbage_collector_as_it_was():
     with second:
         first.__exit__(None, None, None)
     assert gc.get_threshold() == usual
+
+
+def test_a_last_column_called_word_is_not_taken_for_the_labels(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("sentence,kind,word\n1,name,Ada\n1,verb,left\n")
+    with pytest.raises(FormatError, match=r"ends with its words, in column 2 \(word\)"):
+        read_labelled(path)
+    assert list(read_labelled(path, label="kind")) == [[["Ada", "left"]], [["name", "verb"]]]

@@ -197,6 +197,11 @@ def _label_column(table: Table, free: list[int], options: ReadOptions, findings:
         return named[-1]
     if tagged := [each for each, cells in others.items() if holds_chunk_tags(cells)]:
         return _column_of_tags(table, free, tagged, is_guessed, findings)
+    if is_guessed and _named(table, "word") == [last]:
+        raise FormatError(
+            f"{table.source.name} ends with its words, in {describe_field(table.header, (last,))}. "
+            "Add a column of labels, or say which has them with --label."
+        )
     if is_guessed and set(cells_under(table, last)) != {"O"}:
         _doubt_last_column(table, free)
     return last
