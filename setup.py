@@ -30,7 +30,7 @@ def compiler_flags(name: str) -> list[str]:
     if IS_MSVC:
         return MSVC_VECTORS.get(name, [])
     flags = ["-O1", "-g1", *SANITIZERS] if CHECKED else ["-O3", "-g0"]
-    flags.append("-fno-math-errno")
+    flags += "-fno-math-errno", "-fno-trapping-math"  # these change no result, and free the loops
     for flag in GCC_VECTORS.get(name, []):
         if PLATFORM.startswith("macosx"):
             flags.append("-Xarch_x86_64")  # one command may compile for Arm as well
