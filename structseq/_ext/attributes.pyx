@@ -20,7 +20,7 @@ include "text/tokens.pxi"
 
 cdef enum:
     MAX_DEPTH = 32
-    MOST_WAITING = 256  # names wait to be looked up together, which is quicker
+    MOST_WAITING = 8192  # names that are looked up together, while other threads have the GIL
 
 MAX_VALUE = 1e100
 cdef double LARGEST = MAX_VALUE
@@ -160,7 +160,9 @@ cdef class RowBuilder:
             # A set is sorted, since its order changes from run to run.
             items = sorted(items, key=str) if unordered else list(items)
         for item in <list>items:
-            if isinstance(item, (str, bytes)):
+            if type(item) is str and not self.prefix.size:  # the usual case, in the fewest steps
+                self.waiting.append(encode(item))
+            elif isinstance(item, (str, bytes)):
                 self.emit(text_of(item), 1)
             elif not unordered and isinstance(item, (float, Real, np.bool_)):
                 name = str(place)
@@ -197,15 +199,18 @@ cdef class RowBuilder:
         # The columns are found at the end of `ids`, and then moved up over the absent ones.
         cdef int32_t* columns = self.ids.extend_int32(self.waiting.size)
         cdef int32_t* ids = <int32_t*>self.ids.data
-        self.vocabulary.look_up(self.waiting, columns, self.grow)
+        if self.grow:
+            self.vocabulary.look_up(self.waiting, columns, True)
+        elif self.waiting.size:
+            with nogil:
+                self.vocabulary.find(self.waiting, columns)
         for t in range(self.waiting_ends.size // sizeof(int64_t)):
             while k < ends[t]:
-                if columns[k] != ABSENT:
-                    if k < n_values and values[k] != 1:
-                        pad_with_ones(self.values, n_ids)
-                        self.values.write_double(values[k])
-                    ids[n_ids] = columns[k]
-                    n_ids += 1
+                if k < n_values and values[k] != 1 and columns[k] != ABSENT:
+                    pad_with_ones(self.values, n_ids)
+                    self.values.write_double(values[k])
+                ids[n_ids] = columns[k]
+                n_ids += ids[n_ids] != ABSENT  # an `if` here would often be guessed wrong
                 k += 1
             self.indptr.write_int64(n_ids)
         self.ids.size = n_ids * sizeof(int32_t)

@@ -119,7 +119,7 @@ class FittedTagger(Stored):
         return forbidden_pairs(self.scheme, self.model.classes)
 
     def _labels(self, codes: np.ndarray) -> list[Label]:
-        return list(map(self.model.classes.__getitem__, codes.tolist()))
+        return np.array(self.model.classes, object).take(codes).tolist()
 
     def _targets(self, fixed: Labellings | None, rows: Rows) -> Targets | None:
         if fixed is None:
