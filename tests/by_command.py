@@ -23,7 +23,7 @@ KINDS = {
     "spans.jsonl": ("--tokenizer compounds", "tag --spans"),
     "symbols.txt": ("--model ngram", "predict"),
     "claims.csv": (
-        "--model boosted --sequence claim --symbol step --columns amount,team",
+        "--model boosted --set max_trees=5 --sequence claim --symbol step --columns amount,team",
         "predict",
     ),
 }

@@ -23,10 +23,7 @@ class Alarms(NamedTuple):
     @classmethod
     def at_rate(cls, model: "FittedPredictor", rate: float, normal: list[Case] | None) -> Self:
         """`normal` are cases that the model has not learnt from; by default those it held out."""
-        if normal is None:
-            peaks = model.held_out_peaks
-        else:
-            peaks = np.array([each.max() for each in model.surprisals(normal)])
+        peaks = model.peaks(normal)
         alone = peak_threshold(peaks, rate)
         if not (model.forecasts and model.forecasts.until_next):
             return cls(alone)

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -30,9 +30,7 @@ from structseq.predictors.inputs import FrameRows, Sequences, as_cases, fingerpr
 from structseq.predictors.models.base import CodeModel, Learnt
 from structseq.predictors.models.forecasts import Forecasts
 from structseq.predictors.predicting import Predicting
-from structseq.predictors.training.forecasts import ForecastTrainer
 from structseq.predictors.values import clock_of, with_times
-from structseq.schema import TaskName
 
 AnyModel = TypeVar("AnyModel", bound=CodeModel)
 
@@ -50,8 +48,6 @@ class Predictor(Estimator, Predicting):
         n_running_: How many of the training cases were running, as they said or as their times
             showed. They taught no end.
     """
-
-    task: ClassVar[TaskName] = "symbols"
 
     alphabet: Iterable[Symbol] | None
     random_state: Seed
@@ -148,12 +144,8 @@ class Predictor(Estimator, Predicting):
     def _forecasts(
         self, corpus: Corpus, cases: list[Case], attributes: list[Attribute], seed: int
     ) -> Forecasts | None:
-        outcomes = [case.outcome for case in cases]
-        if not self._uses_attributes() or (corpus.times is None and not any(outcomes)):
-            return None
-        fold = _fold(corpus, seed) if len(corpus) > 1 else Fold([0], [])
-        rng = np.random.default_rng(seed)
-        return ForecastTrainer(without_calendar(corpus, attributes), fold, rng).train(outcomes)
+        """The times and outcomes that a predictor of events learns besides."""
+        return None
 
     def _adopt(self, fitted: FittedPredictor, facts: dict[str, Any]) -> None:
         """The one assignment of a fit, so that one that fails changes nothing."""
@@ -162,7 +154,9 @@ class Predictor(Estimator, Predicting):
     def _split(self, corpus: Corpus, seed: int) -> Parts:
         """Hold out a random tenth of the sequences, or the last tenth of a lone sequence."""
         if len(corpus) > 1:
-            return Parts(corpus, *(corpus.take(np.array(each)) for each in _fold(corpus, seed)))
+            return Parts(
+                corpus, *(corpus.take(np.array(each)) for each in held_out_fold(corpus, seed))
+            )
         n_positions = len(corpus.codes)
         cut = int(n_positions * (1 - _held_out_share(corpus)))
         head_and_end = np.append(np.arange(cut), n_positions - 1)
@@ -193,6 +187,6 @@ def _held_out_share(corpus: Corpus) -> float:
     return min(_HELD_OUT_SHARE, _HELD_OUT_SYMBOLS / len(corpus.codes))
 
 
-def _fold(corpus: Corpus, seed: int) -> Fold:
+def held_out_fold(corpus: Corpus, seed: int) -> Fold:
     n_held_out = max(1, round(_held_out_share(corpus) * len(corpus)))
     return Splitter.of_keys(range(len(corpus))).hold_out(n_held_out, np.random.default_rng(seed))

@@ -25,7 +25,7 @@ class BoostedPredictor(EventPredictor):
     sequences falls; then their leaves are learnt again from all the data.
 
     Args:
-        max_trees: The most trees to grow.
+        max_trees: The most trees of each forest: for the next symbol, and for times and outcomes.
         alphabet: Symbols to know besides those of the training data.
         random_state: Seeds the held-out part, and the rows and columns that each tree sees.
 
@@ -50,6 +50,9 @@ class BoostedPredictor(EventPredictor):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("max_trees", self.max_trees)
+
+    def _max_trees(self) -> int:
+        return self.max_trees
 
     def _check_size(self, parts: Parts) -> None:
         n_codes, n_positions = parts.whole.n_codes, len(parts.whole.codes)

@@ -151,9 +151,8 @@ class Endings(Stored):
         ranges = np.minimum(np.searchsorted(self.edges, silences), len(self.edges) - 1)
         highs = self.edges[ranges]
         lows = np.where(ranges > 0, self.edges[ranges - 1], -1.0)
-        return ranges, np.where(
-            silences == highs, 0.5, np.clip((highs - silences) / (highs - lows), 0, 1)
-        )
+        ahead = np.clip((highs - silences) / (highs - lows), 0, 1)
+        return ranges, np.where(silences == highs, 0.5, ahead)
 
     @cached_property
     def _beyond(self) -> np.ndarray:
@@ -172,9 +171,7 @@ class Endings(Stored):
         if silences is not None:
             ranges, ahead = self._place(silences)
             stopping = stopping + self._waiting(contexts, silences)
-            total = (
-                total + (visits @ self._beyond)[ranges] + ahead * (visits @ self.chances)[ranges]
-            )
+            total += (visits @ self._beyond)[ranges] + ahead * (visits @ self.chances)[ranges]
         return float(np.log(visits[contexts] * stopping / total).sum())
 
 

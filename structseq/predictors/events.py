@@ -8,11 +8,17 @@ import numpy as np
 from structseq._util.errors import InputTypeError
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
+from structseq.data.cases import Case
+from structseq.data.corpus import Corpus
+from structseq.data.splitting import Fold
 from structseq.data.symbols import Symbol
-from structseq.predictors.base import Predictor
+from structseq.predictors.attributes import Attribute, without_calendar
+from structseq.predictors.base import Predictor, held_out_fold
 from structseq.predictors.forecasting import Forecasting
 from structseq.predictors.inputs import Attributes, Sequences, with_attributes
+from structseq.predictors.models.forecasts import Forecasts
 from structseq.predictors.predicting import MAX_LENGTH
+from structseq.predictors.training.forecasts import ForecastTrainer
 
 
 class EventPredictor(Predictor, Forecasting):
@@ -98,6 +104,20 @@ class EventPredictor(Predictor, Forecasting):
 
     def _uses_attributes(self) -> bool:
         return True
+
+    def _max_trees(self) -> int | None:
+        """The most trees of a forecast, if the user has set a limit."""
+        return None
+
+    def _forecasts(
+        self, corpus: Corpus, cases: list[Case], attributes: list[Attribute], seed: int
+    ) -> Forecasts | None:
+        outcomes = [case.outcome for case in cases]
+        if corpus.times is None and not any(outcomes):
+            return None
+        fold = held_out_fold(corpus, seed) if len(corpus) > 1 else Fold([0], [])
+        corpus, rng = without_calendar(corpus, attributes), np.random.default_rng(seed)
+        return ForecastTrainer(corpus, fold, rng, self._max_trees()).train(outcomes)
 
 
 class ResumablePredictor(EventPredictor):

@@ -14,19 +14,15 @@ from structseq.data.cases import Case
 from structseq.data.corpus import Corpus, take_rows
 from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.metrics.ranking import edit_similarity
-from structseq.predictors.attributes import (
-    Attribute,
-    scales_of,
-    with_levels,
-)
+from structseq.predictors.attributes import Attribute, scales_of, with_levels
 from structseq.predictors.continuations import N_DRAWS, Continuer
 from structseq.predictors.endings import Endings, stated_running
 from structseq.predictors.forecasting import Forecasting, forecast_scores
 from structseq.predictors.inputs import Sequences, as_cases, fingerprints
-from structseq.predictors.models.base import CodeModel
+from structseq.predictors.models.base import BLOCK_CELLS, CodeModel
 from structseq.predictors.models.forecasts import Forecasts
 from structseq.predictors.predicting import MAX_LENGTH, Predicting
-from structseq.predictors.review import BLOCK_CELLS, Review, review_corpus, scores_of_reviews
+from structseq.predictors.review import Review, review_corpus, scores_of_reviews
 from structseq.predictors.values import attribute_names, with_times
 from structseq.schema import Schema
 from structseq.schema.events import LogSchema
@@ -163,31 +159,30 @@ class FittedPredictor(Predicting, Forecasting, Stored):
     ) -> list[np.ndarray]:
         """The codes of a typical continuation of the prefix before each position."""
         may_end = np.ones(len(positions), bool) if may_end is None else may_end
-        n_prefixes, continuer, found = (
-            max(1, self.block_rows // N_DRAWS),
-            self.continuer(max_length),
-            [],
-        )
+        continuer, n_at_once = self.continuer(max_length), max(1, self.block_rows // N_DRAWS)
+        found = []
         for first in range(0, len(positions), self.block_rows):
             block = slice(first, first + self.block_rows)
-            state = self.model.state_before(corpus, positions[block])
-            for rows in np.array_split(
-                np.arange(len(positions[block])), -(-len(positions[block]) // n_prefixes)
-            ):
+            state, n_rows = self.model.state_before(corpus, positions[block]), len(positions[block])
+            for rows in np.array_split(np.arange(n_rows), math.ceil(n_rows / n_at_once)):
                 found += continuer.typical(take_rows(state, rows), may_end[block][rows])
         return found
 
-    def review(self, sequences: Sequences) -> list[Review]:
-        return review_corpus(
-            self.encode_with_times(sequences, "sequences"), self.model.next, self.symbols_
-        )
+    def peaks(self, normal: Sequences | None) -> np.ndarray:
+        """The highest surprisal of each of these sequences, or of those that were held out."""
+        if normal is None:
+            return self.held_out_peaks
+        return np.array([each.max() for each in self.surprisals(normal)])
+
+    def review(self, corpus: Corpus) -> list[Review]:
+        return review_corpus(corpus, self.model, self.symbols_)
 
     def scores_and_reviews(
         self, sequences: Sequences, completions: bool
     ) -> tuple[dict[str, float], list[Review]]:
         cases = as_cases(sequences, "sequences", like=self.log_hint)
         corpus = self.encode_for_scoring(cases)
-        reviews = review_corpus(corpus, self.model.next, self.symbols_)
+        reviews = self.review(corpus)
         scores = scores_of_reviews(reviews)
         ended = corpus.take(np.flatnonzero(corpus.taught[corpus.ends]))
         if completions and len(ended):

@@ -81,9 +81,8 @@ class Forecasting(ABC):
         """
         fitted = self._fitted_model()
         _durations(fitted, "next")
-        corpus = fitted.encode_with_times(
-            as_cases(cases, "cases", attributes, fitted.log_hint), "cases"
-        )
+        cases = as_cases(cases, "cases", attributes, fitted.log_hint)
+        corpus = fitted.encode_with_times(cases, "cases")
         return corpus.split(wait_surprisals(fitted, corpus)) if len(corpus) else []
 
     def importances(
@@ -166,7 +165,7 @@ def outcome_chances(fitted: "FittedPredictor", corpus: Corpus) -> np.ndarray:
 
 
 def wait_surprisals(fitted: "FittedPredictor", corpus: Corpus) -> np.ndarray:
-    """For each position of a corpus that has been judged, as in `time_surprisals`."""
+    """For each position of a corpus with times, as in `time_surprisals`."""
     forecasts, durations = _durations(fitted, "next")
     rows, waits = forecasts.summaries.of(corpus), corpus.waits
     surprisals = durations.surprisals(rows, corpus.previous, waits)
@@ -191,9 +190,8 @@ def forecast_scores(forecasts: Forecasts, corpus: Corpus, cases: list[Case]) -> 
         return float(np.abs(median - true).mean() / _DAY_SECONDS), float(is_covered.mean())
 
     if forecasts.until_next and forecasts.until_end and corpus.times is not None:
-        remaining = np.repeat(corpus.times[corpus.ends - 1], corpus.lengths) - np.roll(
-            corpus.times, 1
-        )
+        lasts = np.repeat(corpus.times[corpus.ends - 1], corpus.lengths)
+        remaining = lasts - np.roll(corpus.times, 1)
         if (counts := is_inner & has_ended & ~np.isnan(remaining)).any():
             found = errors(forecasts.until_end, remaining, counts)
             scores["remaining_mae_days"], scores["remaining_coverage"] = found
@@ -222,9 +220,8 @@ def _changes(
 ) -> dict[str, float]:
     """How a measure rises when each attribute in turn has its levels from `others`."""
     before, changes = measure(corpus), {}
-    for attribute, columns in zip(
-        fitted.attributes, attribute_columns(fitted.attributes), strict=True
-    ):
+    all_columns = attribute_columns(fitted.attributes)
+    for attribute, columns in zip(fitted.attributes, all_columns, strict=True):
         levels = corpus.levels.copy()
         levels[:, columns] = others[:, columns]
         changes[attribute.name] = measure(replace(corpus, levels=levels)) - before

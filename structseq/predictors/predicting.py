@@ -77,10 +77,8 @@ class Predicting(ABC):
         check_integer("max_length", max_length, low=0)
         corpus = fitted.encode(prefixes, "prefixes")
         check_memory(64 * n * len(corpus), f"{n * len(corpus):,} samples", "Draw fewer.")
-        rng, continuer = (
-            np.random.default_rng(draw_seed(random_state)),
-            fitted.continuer(max_length),
-        )
+        rng = np.random.default_rng(draw_seed(random_state))
+        continuer = fitted.continuer(max_length)
         samples = []
         for block in corpus.blocks(max(1, fitted.block_rows // max(n, 1))):
             state = fitted.model.state_before(block, block.ends)
@@ -118,9 +116,9 @@ class Predicting(ABC):
         """The mean log-probability of a symbol, ends included. `exp(-score)` is the perplexity."""
         fitted = self._fitted_model()
         corpus = fitted.encode_for_scoring(sequences)
-        weights = corpus.taught * (
-            1.0 if sample_weight is None else np.repeat(sample_weight, corpus.lengths)
-        )
+        weights = corpus.taught
+        if sample_weight is not None:
+            weights = weights * np.repeat(sample_weight, corpus.lengths)
         return float(np.average(fitted.model.log_probabilities(corpus), weights=weights))
 
     def evaluate(self, sequences: Sequences, *, completions: bool = True) -> dict[str, float]:
@@ -142,11 +140,7 @@ class Predicting(ABC):
         model was not trained on; by default they are those that `fit` held out.
         """
         check_number("rate", rate, low=1e-12, high=1 - 1e-12)
-        if normal is None:
-            peaks = self._fitted_model().held_out_peaks
-        else:
-            peaks = np.array([each.max() for each in self.surprisals(normal)])
-        return peak_threshold(peaks, rate)
+        return peak_threshold(self._fitted_model().peaks(normal), rate)
 
     def sample(
         self, n: int = 1, max_length: int = MAX_LENGTH, random_state: Seed = None

@@ -13,7 +13,7 @@ from structseq.data.corpus import UNKNOWN_COLUMN, Corpus
 from structseq.data.symbols import END, Symbol
 from structseq.predictors.alarms import Alarms
 from structseq.predictors.forecasting import outcome_chances, seconds_until, wait_surprisals
-from structseq.predictors.review import Review, review_corpus
+from structseq.predictors.review import Review
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -38,9 +38,8 @@ def predictions(
     if not cases:
         return []
     corpus = model.encode_with_times(cases, "prefixes")
-    has_ended, is_running = (
-        np.array([case.ended is each for case in cases]) for each in (True, False)
-    )
+    has_ended = np.array([case.ended is True for case in cases])
+    is_running = np.array([case.ended is False for case in cases])
     p = np.concatenate(list(model.after_each(corpus)))
     statuses = _statuses(model, cases, corpus, -np.log(p[:, -1]), _waits(model, corpus))
     p[has_ended, :-1] = p[is_running, -1] = 0
@@ -73,7 +72,7 @@ def reviews(model: "FittedPredictor", cases: list[Case], alarms: Alarms | None) 
     if not cases:
         return []
     corpus = model.encode_with_times(cases, "sequences")
-    found, waits = review_corpus(corpus, model.model.next, model.symbols_), _waits(model, corpus)
+    found, waits = model.review(corpus), _waits(model, corpus)
     statuses = _statuses(model, cases, corpus, [each.surprisals[-1] for each in found], waits)
     return [_review(*own, alarms) for own in zip(cases, found, waits, statuses, strict=True)]
 
@@ -125,10 +124,9 @@ def _review(
         {"symbol": as_json(symbol), "surprisal": surprisal, "expected": as_json(expected)}
         for symbol, surprisal, expected in steps
     ]
-    for event, wait in zip(
-        record["events"], [] if waits is None else waits[:-1].tolist(), strict=False
-    ):
-        event["time_surprisal"] = wait
+    if waits is not None:
+        for event, wait in zip(record["events"], waits[:-1].tolist(), strict=False):
+            event["time_surprisal"] = wait
     return record
 
 
@@ -154,11 +152,8 @@ def _ranking(symbols: list[tuple[Symbol, float]]) -> list[Record]:
 
 def likeliest(model: "FittedPredictor", p: np.ndarray, k: int) -> list[tuple[Symbol, float]]:
     """Up to `k` possible symbols with their probabilities, best first, and never UNKNOWN."""
-    codes = [
-        code
-        for code in (-p).argsort(kind="stable")[: k + 1].tolist()
-        if code != len(p) + UNKNOWN_COLUMN
-    ]
+    best, unknown = (-p).argsort(kind="stable")[: k + 1].tolist(), len(p) + UNKNOWN_COLUMN
+    codes = [code for code in best if code != unknown]
     return [(model.symbols_[code], float(p[code])) for code in codes[:k] if p[code] > 0]
 
 
@@ -177,12 +172,10 @@ def prediction_frame(model: "FittedPredictor", cases: list[Case]) -> "DataFrame"
             "probability": best["probability"],
         }
         for key, value in record.items():
-            is_nested = isinstance(value, dict)
-            row |= (
-                {f"{key}_{name}": each for name, each in value.items()}
-                if is_nested
-                else {key: value}
-            )
+            if isinstance(value, dict):
+                row |= {f"{key}_{name}": each for name, each in value.items()}
+            else:
+                row[key] = value
         rows.append(row)
     return _frame(rows, ["case"])
 

@@ -1,7 +1,6 @@
-"""How a predictor judged each symbol of some sequences."""
+"""How well a predictor foresaw each symbol of some sequences."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,7 @@ import numpy as np
 from structseq.data.corpus import UNKNOWN_COLUMN, Corpus
 from structseq.data.symbols import Symbol
 from structseq.metrics.ranking import scores_of_ranks
-
-BLOCK_CELLS = 2**22  # probabilities held at once while ranking, sampling or searching
+from structseq.predictors.models.base import BLOCK_CELLS, CodeModel
 
 
 class Review(NamedTuple):
@@ -28,10 +26,8 @@ class Review(NamedTuple):
         return math.isnan(self.ranks[-1])
 
 
-def review_corpus(
-    corpus: Corpus, distributions: Callable[[Corpus, np.ndarray], np.ndarray], symbols: list[Symbol]
-) -> list[Review]:
-    """A review of each sequence, from a model's `distributions` at positions of a corpus."""
+def review_corpus(corpus: Corpus, model: CodeModel, symbols: list[Symbol]) -> list[Review]:
+    """A review of each sequence."""
     n_positions = max(1, BLOCK_CELLS // corpus.n_codes)
     reviews: list[Review] = []
     for run in corpus.runs(n_positions // 2):
@@ -39,7 +35,7 @@ def review_corpus(
         expected = np.empty(len(run.codes), int)
         for first in range(0, len(run.codes), n_positions):  # once, but for a long sequence
             positions = np.arange(first, min(first + n_positions, len(run.codes)))
-            probabilities, codes = distributions(run, positions), run.codes[positions]
+            probabilities, codes = model.next(run, positions), run.codes[positions]
             surprisals[positions] = -np.log(probabilities[np.arange(len(codes)), codes])
             probabilities[:, UNKNOWN_COLUMN] = -1  # it is never expected
             expected[positions] = probabilities.argmax(axis=1)

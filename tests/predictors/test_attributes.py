@@ -50,7 +50,7 @@ def model(request):
 
 def test_it_learns_from_categories_numbers_and_times(model):
     sequences, attributes = claims(200, 1)
-    reviews = model._fitted.review(as_cases(sequences, "sequences", attributes))
+    reviews = model._fitted.review(model._fitted.encode(as_cases(sequences, "", attributes), ""))
     ranks = np.array([review.ranks for review in reviews])
     assert (ranks == 1).mean(axis=0).min() > 0.9  # the symbols alone give a half
 

@@ -62,7 +62,7 @@ def test_a_review_agrees_with_ranking_each_prefix(model):
     sequence = ["a", 1, 1, "new", "a"]
     prefixes, following = [sequence[:t] for t in range(6)], [*sequence, END]
     rankings = model.rank(prefixes)
-    (review,) = model._fitted.review([sequence])
+    (review,) = model._fitted.review(model._fitted.encode([sequence], "sequences"))
     assert review.expected == [ranking[0] for ranking in rankings]
     assert review.ranks.tolist() == [
         ranking.index(symbol) + 1 if symbol != "new" else np.inf

@@ -208,6 +208,11 @@ def test_a_choice_of_ended_cases_is_not_taken_for_a_quicker_process():
     assert model.predict_proba(prefixes)[:, -1].mean() == pytest.approx(share, abs=0.06)
 
 
+def test_max_trees_bounds_the_forests_of_times_too():
+    forecasts = BoostedPredictor(3).fit(loans(200, 0))._fitted.forecasts
+    assert len(forecasts.until_next.forest.leaves) == len(forecasts.until_end.forest.leaves) == 3
+
+
 def test_amounts_are_no_outcomes():
     cases = [replace(case, outcome=case.name) for case in loans(150, 0)]
     with pytest.raises(ValueError, match="150 different outcomes"):

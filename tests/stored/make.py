@@ -168,7 +168,7 @@ def store_models():
         if not path.exists():
             (model := train()).save(path)
             expected[path.name] = {"input": kind, **answers(model, kind)}
-    write_entries(FOLDER / "answers.json", expected | read_entries(FOLDER / "answers.json"))
+    write_entries(FOLDER / "answers.json", read_entries(FOLDER / "answers.json") | expected)
     if not (FOLDER / "experiment.yaml").exists():
         shutil.copy(FOLDER.with_name("format1") / "experiment.yaml", FOLDER)
     if not (FOLDER / "results.json").exists():

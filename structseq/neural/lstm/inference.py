@@ -66,11 +66,8 @@ class NetworkRunner:
 
     def advance(self, state: State, codes: np.ndarray, levels: np.ndarray) -> State:
         _, places, window, window_levels, before = state
-        places, window, window_levels = (
-            (places + 1) % window.shape[1],
-            window.copy(),
-            window_levels.copy(),
-        )
+        places = (places + 1) % window.shape[1]
+        window, window_levels = window.copy(), window_levels.copy()
         cells = np.arange(len(places)), places
         window[cells], window_levels[cells] = codes, levels
         return self._at(places, window, window_levels, before)

@@ -8,6 +8,8 @@ import numpy as np
 from structseq.data.corpus import Corpus, State
 from structseq.storage import Stored
 
+BLOCK_CELLS = 2**22  # probabilities that are held at once
+
 
 class CodeModel(Stored, ABC):
     """p(code | the earlier events of its sequence). It never changes, and has no symbols."""

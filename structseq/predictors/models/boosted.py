@@ -6,11 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from structseq.data.corpus import Corpus, Scale, State
-from structseq.predictors.models.base import CodeModel
+from structseq.predictors.models.base import BLOCK_CELLS, CodeModel
 from structseq.predictors.models.forest import Forest, softmax
 from structseq.predictors.models.summaries import Summaries
-
-_BLOCK_CELLS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +31,7 @@ class BoostedModel(CodeModel):
     def log_probabilities(self, corpus: Corpus) -> np.ndarray:
         rows = self.summaries.of(corpus)
         result = np.empty(len(rows))
-        n_rows = max(1, _BLOCK_CELLS // corpus.n_codes)
+        n_rows = max(1, BLOCK_CELLS // corpus.n_codes)
         for first in range(0, len(rows), n_rows):
             block = slice(first, first + n_rows)
             p = self.distribution((rows[block], corpus.previous[block]))

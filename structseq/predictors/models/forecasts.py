@@ -63,10 +63,9 @@ class Durations(Stored):
         ranges = np.searchsorted(self.spreads[:-1, -1], seconds)
         low, high = chances[numbers, ranges], chances[numbers, ranges + 1]
         spreads, n_places = self.spreads[ranges], self.spreads.shape[1] + 1
-        shorter = low + (high - low) * (1 + (spreads <= seconds[:, None]).sum(axis=1)) / n_places
-        longer = (
-            1 - high + (high - low) * (1 + (spreads >= seconds[:, None]).sum(axis=1)) / n_places
-        )
+        step = (high - low) / n_places
+        shorter = low + step * (1 + (spreads <= seconds[:, None]).sum(axis=1))
+        longer = 1 - high + step * (1 + (spreads >= seconds[:, None]).sum(axis=1))
         excess = np.maximum(1, (seconds + 1) / (self.longest[previous] + 1))
         return np.maximum(shorter, _LEAST_CHANCE), np.maximum(longer / excess**2, _LEAST_CHANCE)
 

@@ -87,8 +87,10 @@ def _given_longer(ranges: np.ndarray, chances: np.ndarray) -> np.ndarray:
 class ForecastTrainer:
     """Trees for each forecast, with the same summaries of prefixes and the same held-out cases."""
 
-    def __init__(self, corpus: Corpus, fold: Fold, rng: np.random.Generator) -> None:
-        self._corpus, self._rng = corpus, rng
+    def __init__(
+        self, corpus: Corpus, fold: Fold, rng: np.random.Generator, max_trees: int | None = None
+    ) -> None:
+        self._corpus, self._rng, self._max_trees = corpus, rng, max_trees
         self._commonest = commonest_codes(corpus)
         self._summaries = Summaries(self._commonest, corpus.n_codes, corpus.scales)
         self._rows = self._summaries.of(corpus)
@@ -149,10 +151,9 @@ class ForecastTrainer:
         unseen, whole = blank(positions[~self._is_held[positions]]), blank(positions)
         settings = _DURATIONS._replace(least_curvature=2.0 * (len(spreads) - 1))
         positions = self._at_most(positions)
-        train, held_out = (
-            scored(positions[self._is_held[positions] == each], unseen[0]) for each in (0, 1)
-        )
-        forest = boost(train, held_out, self._summaries.scales, settings, self._rng).forest
+        is_held = self._is_held[positions]
+        train, held_out = (scored(positions[part], unseen[0]) for part in (~is_held, is_held))
+        forest = self._boost(train, held_out, settings)
         refitted = with_new_leaves(forest, scored(positions, whole[0]), settings)
         return Durations(spreads, *whole, refitted), Durations(spreads, *unseen, forest)
 
@@ -183,17 +184,19 @@ class ForecastTrainer:
         forests, unseen = [], np.empty((len(positions), len(names)))
         for fold in range(_FOLDS):
             train, held_out = scored(positions[folds != fold]), scored(positions[folds == fold])
-            forests.append(
-                boost(train, held_out, self._summaries.scales, _OUTCOMES, self._rng).forest
-            )
+            forests.append(self._boost(train, held_out, _OUTCOMES))
             unseen[folds == fold] = forests[-1].scores(held_out.rows)
 
         def loss(scale: float) -> float:
-            return ClassRows(
-                self._rows[positions], classes[positions], base + scale * unseen
-            ).loss()
+            scores = base + scale * unseen
+            return ClassRows(self._rows[positions], classes[positions], scores).loss()
 
         return Outcomes(names, base, Forest.joined(forests, min(_SCALES, key=loss) / _FOLDS))
+
+    def _boost(self, train: ScoredRows, held_out: ScoredRows, settings: Settings) -> Forest:
+        if self._max_trees is not None and self._max_trees < settings.max_trees:
+            settings = settings._replace(max_trees=self._max_trees)
+        return boost(train, held_out, self._summaries.scales, settings, self._rng).forest
 
     def _at_most(self, positions: np.ndarray) -> np.ndarray:
         if len(positions) <= _MOST_ROWS:

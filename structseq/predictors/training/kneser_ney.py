@@ -79,15 +79,13 @@ def _count(corpus: Corpus) -> Iterator[list[NGramTable]]:
 def _table(contexts: np.ndarray, grams: np.ndarray, counts: np.ndarray, n_codes: int) -> NGramTable:
     context = grams // n_codes
     totals = np.bincount(context, counts, minlength=len(contexts))
-    kinds = np.bincount(3 * context + discount_kind(counts), minlength=3 * len(contexts)).reshape(
-        -1, 3
-    )
+    kinds = np.bincount(3 * context + discount_kind(counts), minlength=3 * len(contexts))
     return NGramTable(
         contexts=contexts,
         grams=grams,
         counts=counts.astype(np.int32),
         totals=totals,
-        kinds=kinds.astype(np.int32),
+        kinds=kinds.reshape(-1, 3).astype(np.int32),
     )
 
 

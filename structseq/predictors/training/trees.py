@@ -176,10 +176,8 @@ class _Grower:
         if n_wanted <= _MOST_COLUMNS:
             return self._rng.choice(useful, n_wanted, replace=False)
         if self._n_grown % _SCREEN_EVERY == 0:
-            columns, root = (
-                self._columns[useful].take(sample, axis=1),
-                np.zeros(len(sample), np.int32),
-            )
+            columns = self._columns[useful].take(sample, axis=1)
+            root = np.zeros(len(sample), np.int32)
             gains, _, _ = self._best_tests(columns, useful, root, 1, sketch)
             self._useful = useful = useful[np.argsort(-gains[:, 0], kind="stable")]
         best, others = np.split(useful, [_MOST_COLUMNS // 2])
