@@ -2,7 +2,7 @@
 
 import sys
 
-from structseq.commands.main import main
+from structseq.__main__ import main
 
 if __name__ == "__main__":
     sys.exit(main(["run", *sys.argv[1:]]))

@@ -17,14 +17,9 @@ def load(path: PathLike) -> Any:
     A damaged or foreign file raises `ValueError`.
     """
     node = storage.read(path)
-    fitted = fitted_part(node)
+    fitted = node.fields["state"].get("fitted")
     if fitted is None:
         raise InputError(
             f"{path} holds a {node.kind} that is not a trained model. Use structseq.load."
         )
     return catalog.build(fitted, path)
-
-
-def fitted_part(node: storage.Node) -> storage.Node | None:
-    """The part of an estimator's node that predicts by itself, if it has one."""
-    return node.fields["state"].get("fitted")

@@ -29,6 +29,7 @@ with atheris.instrument_imports(include=["structseq"]):
     from structseq.compat.pycrfsuite import Tagger
     from structseq.features import Template, WordFeatures
     from structseq.tasks import pipeline
+    from structseq.tasks.inputs import trained_model
     from structseq.tasks.options import Options
 
     for name in CLASSES:
@@ -41,6 +42,12 @@ ARCHIVES = [zipfile.ZipFile(io.BytesIO(path.read_bytes())) for path in MODELS]
 MEMBERS = [(archive, name) for archive in ARCHIVES for name in archive.namelist()]
 
 
+def tag(given, path, options):
+    model = trained_model(given)
+    with contextlib.suppress(UserError), pipeline.answering(model, path, options) as (task, source):
+        "".join(task.write(model, source, options)).encode()
+
+
 def check_and_tag(path, data, choices, model):
     """`check` and `tag`, with the options that the first byte picks."""
     path.write_bytes(data[1:])
@@ -48,9 +55,7 @@ def check_and_tag(path, data, choices, model):
     with contextlib.suppress(UserError):
         pipeline.check(path, Options(**chosen))
     options = Options(**chosen, **{"keep_labels" if len(data) % 4 == 1 else "confidence": True})
-    with contextlib.suppress(UserError), pipeline.answering(model, path, options, "tag") as opened:
-        task, fitted, source = opened
-        "".join(task.write(fitted, source, options)).encode()
+    tag(model, path, options)
 
 
 @functools.cache
@@ -98,9 +103,7 @@ def bibliographies(path, data):
     path.write_bytes(data[1:])
     to = [None, "csv", "csl-json", "bibtex"][int.from_bytes(data[:1]) % 4]
     options, model = Options(to=to), reference_parser()
-    with contextlib.suppress(UserError), pipeline.answering(model, path, options, "tag") as opened:
-        task, fitted, source = opened
-        "".join(task.write(fitted, source, options)).encode()
+    tag(model, path, options)
 
 
 def spans(path, data):

@@ -1,4 +1,4 @@
-"""Show how a file would be read, and train nothing."""
+"""Show how files would be read, and train nothing."""
 
 import argparse
 import json
@@ -16,25 +16,31 @@ _CELL_CHARACTERS = 60
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("data", metavar="DATA", help="a file, or - for standard input")
-    add("--json", action="store_true", help="print one object")
-    add("--model", metavar="NAME", help="read the file as for training this model")
+    add("data", metavar="DATA", nargs="+", help="anything that train reads")
+    add("--json", action="store_true", help="print an object for each file")
+    add("--model", metavar="NAME", help="read the files as for training this model")
     add_options_for_any_data(parser, split="before")
 
 
 def execute(args: argparse.Namespace) -> int:
-    check_standard_output([args.data])
-    summary = pipeline.check(args.data, options_of(args))
-    summary.findings.report_skipped()
-    if args.json:
-        _print_json(summary)
-    else:
-        _print_text(summary)
+    inputs = pipeline.training_inputs(args.data)
+    check_standard_output(inputs)
+    for number, summary in enumerate(pipeline.check(inputs, options_of(args))):
+        summary.findings.report_skipped()
+        if args.json:
+            _print_json(summary)
+            continue
+        print(printable(summary.one_line()))
+        if number == 0:  # the others are read like it
+            _print_details(summary)
+        for warning in summary.findings.messages():
+            print(f"Warning: {printable(warning)}")
     return 0
 
 
 def _print_json(summary: Summary) -> None:
     facts = {
+        "name": summary.name,
         "format": summary.format,
         "sequences": summary.sequences,
         "tokens": summary.tokens,
@@ -45,8 +51,8 @@ def _print_json(summary: Summary) -> None:
     print(json.dumps(facts))
 
 
-def _print_text(summary: Summary) -> None:
-    print(printable(summary.one_line()), end="\n\n")
+def _print_details(summary: Summary) -> None:
+    print()
     if summary.layout:
         print_table([], list(summary.layout.items()), n_left=2)
 
@@ -59,8 +65,6 @@ def _print_text(summary: Summary) -> None:
         rows = [list(map(_short, row)) for row in summary.first[:_TOKENS_SHOWN]]
         print("The first sequence" + (" begins:" if len(summary.first) > _TOKENS_SHOWN else ":"))
         print_table([], rows, n_left=len(rows[0]))
-    for warning in summary.findings.messages():
-        print(f"Warning: {printable(warning)}")
 
 
 def _short(value: object) -> str:

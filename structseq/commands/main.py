@@ -47,7 +47,7 @@ _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    args = _parser().parse_args(argv)
+    args = _parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     with spelling("flags"), _notifying():
@@ -93,16 +93,17 @@ def _notifying() -> Iterator[None]:
         log.propagate = True
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="structseq", description="Label the tokens of sequences, or predict the next symbol."
     )
     parser.add_argument("--version", action="version", version=f"structseq {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
-        summary = module.__doc__
-        module.add_arguments(commands.add_parser(name, help=summary, description=summary))
-    return parser
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        if name in argv:  # the flags of them all would slow every start
+            module.add_arguments(command)
+    return parser.parse_args(argv)
 
 
 def _explain(error: Exception) -> str:

@@ -2,10 +2,12 @@
 
 import argparse
 
+from structseq._util.memory import seldom_collecting
 from structseq.commands.options import PREDICTION, add_file_options, add_log_options, options_of
 from structseq.commands.output import check_standard_output, print_as_it_comes
 from structseq.tasks import pipeline
 from structseq.tasks.base import json_lines
+from structseq.tasks.inputs import trained_predictor
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     check_standard_output([args.model, args.data])
-    options = options_of(args)
-    with pipeline.answering(args.model, args.data, options, "predict") as (task, model, source):
+    options, model = options_of(args), trained_predictor(args.model)
+    with pipeline.answering(model, args.data, options) as (task, source), seldom_collecting():
         if args.json:
             print_as_it_comes(map(json_lines, task.annotate(model, source, options)))
         else:

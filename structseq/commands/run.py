@@ -4,6 +4,7 @@ import argparse
 from collections import Counter
 from typing import Any
 
+from structseq._util.memory import seldom_collecting
 from structseq._util.text import notify, printable
 
 
@@ -27,23 +28,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     """Return the exit status: 1 if a trial failed."""
-    from structseq.experiment import runner
-    from structseq.experiment.reporting import tables
+    with seldom_collecting():
+        from structseq.experiment import runner
+        from structseq.experiment.reporting import tables
 
+    chosen: dict[str, Any] = {
+        "models": args.models,
+        "data": args.data,
+        "repeats": args.repeats,
+        "keep": args.keep or (),
+        "code": args.code or (),
+        "fresh": args.fresh,
+    }
     if args.dry_run:
-        return _list_trials(args)
+        schedule = runner.dry_run(args.file, args.out, **chosen)
+        print(*map(printable, schedule.listing()), sep="\n")
+        notify(schedule.status())
+        return 0
+    where = {"jobs": args.jobs, "scheduler": args.scheduler}
     results = runner.run_experiment(
-        args.file,
-        args.out,
-        code=args.code or (),
-        jobs=args.jobs,
-        scheduler=args.scheduler,
-        models=args.models,
-        data=args.data,
-        repeats=args.repeats,
-        keep=args.keep or (),
-        fresh=args.fresh,
-        report=not args.no_report,
+        args.file, args.out, report=not args.no_report, **where, **chosen
     )
     tables.print_tables(tables.all_tables(results))
     finals = [trial for trial in results["trials"] if trial["role"] == "final"]
@@ -57,19 +61,5 @@ def execute(args: argparse.Namespace) -> int:
     written = "results.json" if args.no_report else "report.html"
     notify(f"See {runner.output_folder(args.file, args.out) / written}")
     if results["afterword"] and not (failed or args.models or args.data):
-        notify("\n" + "\n".join(map(printable, results["afterword"].splitlines())))
+        notify("\n" + results["afterword"].rstrip())
     return 1 if failed else 0
-
-
-def _list_trials(args: argparse.Namespace) -> int:
-    from structseq.experiment import runner
-    from structseq.experiment.execution import ledger, store
-
-    chosen = args.models, args.data, args.repeats, args.keep or ()
-    plan = runner.make_plan(args.file, *chosen, code=args.code or ())
-    stored = store.Store(runner.output_folder(args.file, args.out))
-    trials = ledger.Ledger(plan.runs, stored, args.fresh)
-    for line in trials.listing():
-        print(printable(line))
-    notify(trials.status())
-    return 0

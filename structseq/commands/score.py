@@ -9,9 +9,6 @@ from structseq.commands.options import PREDICTION, add_file_options, add_log_opt
 from structseq.commands.output import check_standard_output
 from structseq.tasks import pipeline
 from structseq.tasks.base import json_lines
-from structseq.tasks.destinations import check_destination
-from structseq.tasks.events.process_page import PAGE
-from structseq.tasks.prediction import PredictionTask
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,14 +40,9 @@ def execute(args: argparse.Namespace) -> int:
     if args.only_flagged and args.false_alarms is None:
         raise InputError("--only-flagged needs a rate, as in --false-alarms=0.01")
     check_standard_output([args.model, args.data, args.normal])
-    if args.report is not None:
-        check_destination("--report", args.report, PAGE, [args.model, args.data, args.normal])
-    options = options_of(args)
     n_records = n_flagged = 0
-    with pipeline.answering(args.model, args.data, options, "score") as (task, model, source):
-        assert isinstance(task, PredictionTask)
-        alarms = pipeline.alarms(model, options)
-        for records in task.surprisals(model, source, options, alarms):
+    with pipeline.scoring(args.model, args.data, options_of(args)) as (batches, alarms):
+        for records in batches:
             flagged = [record for record in records if record.get("flagged")]
             n_records += len(records)
             n_flagged += len(flagged)

@@ -13,7 +13,7 @@ from structseq.commands.options import (
 )
 from structseq.commands.output import check_standard_output, print_as_it_comes
 from structseq.tasks import pipeline
-from structseq.tasks.inputs import as_inputs
+from structseq.tasks.inputs import as_inputs, trained_tagger
 from structseq.tasks.many_files import is_for_many_files
 from structseq.tasks.options import RECORD_FORMATS, TOOLS
 
@@ -45,7 +45,7 @@ def execute(args: argparse.Namespace) -> int:
         return 0
     (data,) = as_inputs(args.data[0])
     check_standard_output([args.model, data])
-    with pipeline.answering(args.model, data, options, "tag") as (task, model, source):
-        with seldom_collecting():
-            print_as_it_comes(task.write(model, source, options))
-        return 0
+    model = trained_tagger(args.model)
+    with pipeline.answering(model, data, options) as (task, source), seldom_collecting():
+        print_as_it_comes(task.write(model, source, options))
+    return 0

@@ -8,7 +8,7 @@ import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -19,7 +19,8 @@ from structseq.data.sequences import bounds_of
 _BLOCKS = 20  # of neighbours, of which a large corpus gives its folds the start of each
 _ENDLESS_REPEATS = 50  # of each of a handful of sequences: new data will be the same ones again
 
-Shuffle = int | np.random.Generator  # a seed, or a generator to draw the order from
+# A seed, or a generator to draw the order from. Unquoted, this would make NumPy load `random`.
+Shuffle: TypeAlias = "int | np.random.Generator"
 
 
 class Fold(NamedTuple):

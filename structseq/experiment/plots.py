@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from structseq._util.checks import check_choice
@@ -60,7 +61,7 @@ def plot_scores(results: Results, metric: str | None = None, data: str | None = 
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=_text(heading(metric), 60) + " (%)" * (scale > 1))
     if metric == "seconds":
         axes.set(xscale="log", xlabel="Training time (s)")
-        axes.xaxis.set(major_formatter="{x:g}", minor_formatter=ticker.NullFormatter())
+        _label_plainly(axes.xaxis)
         low, high = np.log10(axes.get_xlim())
         axes.set_xlim(10 ** np.floor(low), 10 ** np.ceil(high))
     if "Published" in marks:
@@ -114,6 +115,7 @@ def plot_learning_curves(*models: Any) -> Figure:
             axes.plot([*curve], [*curve.values()], color=_BLUE, **style)  # type: ignore[arg-type]
         if 0 < 20 * axes.dataLim.ymin < axes.dataLim.ymax:
             axes.set_yscale("log")
+            _label_plainly(axes.yaxis)
         axes.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True))
         axes.set(xlabel=steps[along], ylabel=names[key])
     return figure
@@ -242,6 +244,11 @@ def _tidy(axes: Axes) -> Axes:
     axes.set_axisbelow(True)
     axes.tick_params(labelsize=8)
     return axes
+
+
+def _label_plainly(axis: Axis) -> None:
+    """On a log scale. Matplotlib's own labels are formulas, which are slow to draw."""
+    axis.set(major_formatter="{x:g}", minor_locator=ticker.NullLocator())
 
 
 def _square(labels: Sequence[Any], rows: str, columns: str) -> tuple[Figure, Axes]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from structseq._util.memory import seldom_collecting
 from structseq._util.pages import render_page
 from structseq.experiment import plots
 from structseq.experiment.reporting.results import Entry, Results, final_trials
@@ -37,6 +38,7 @@ class Picture(NamedTuple):
     url: str
 
 
+@seldom_collecting()
 def render(results: Results) -> str:
     """The page for what `results.json` holds."""
     rows = final_trials(results["trials"])
@@ -106,9 +108,7 @@ def _pictures(trials: list[Entry]) -> Iterator[Picture]:
         figure = plots.plot_confusion(*plots.pooled_confusion(trials))
         yield _picture("Confusion matrix: the test tokens of all runs", figure)
     if "calibration" in first:
-        caption = (
-            "Calibration: the test answers of all runs. Honest confidences are on the diagonal"
-        )
+        caption = "Calibration: the test answers of all runs. Honest ones are on the diagonal"
         yield _picture(caption, plots.plot_calibration(trials))
     if "transitions" in first:
         yield _picture(f"Learnt transitions, {run}", plots.plot_transitions(first))
@@ -174,8 +174,8 @@ def _values(settings: Entry) -> str:
 def _command(results: Results) -> str:
     words = ["structseq", "run", results["file"]]
     for option, values in results["selection"].items():
-        if values:
-            words += [f"--{option}", *map(str, values if isinstance(values, list) else [values])]
+        for value in values if isinstance(values, list) else filter(None, [values]):
+            words += f"--{option}", str(value)
     return shlex.join(words)
 
 

@@ -82,6 +82,11 @@ def run_experiment(
     return results
 
 
+def dry_run(file: PathLike, out: PathLike | None, fresh: bool, **chosen: Any) -> Schedule:
+    """The trials that a run would have, and which are done. The keywords go to `make_plan`."""
+    return Schedule(make_plan(file, **chosen).runs, Store(output_folder(file, out)), fresh)
+
+
 def make_plan(
     file: PathLike,
     models: Sequence[str] | None,

@@ -1,7 +1,6 @@
-"""The commands `train`, `evaluate` and `tag` as functions."""
+"""The commands as functions, whose keywords are their flags."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +8,7 @@ from structseq._util.errors import InputError
 from structseq.formats.io.source import Source
 from structseq.tasks import pipeline
 from structseq.tasks.base import Record
-from structseq.tasks.inputs import Data, open_data, trained_model
+from structseq.tasks.inputs import Data, open_data, trained_tagger
 from structseq.tasks.options import Options
 from structseq.tasks.tokens import records
 
@@ -76,7 +75,8 @@ def tag(model: Any, data: Data, **options: Any) -> Iterator[Record]:
 
 
 def _records(given: Any, data: Data, options: Options) -> Iterator[Record]:
-    with pipeline.answering(given, data, options, "tag") as (task, model, source):
+    model = trained_tagger(given)
+    with pipeline.answering(model, data, options) as (task, source):
         if source.format == "text" and options.format is None:
             options = replace(options, format="text")
         for batch in task.annotate(model, source, options):
@@ -95,14 +95,13 @@ def parse(model: Any, data: Data, **options: Any) -> list[Record]:
             bibliography, as one string of several lines.
         **options: The flags of `tag` that say how to read the data.
     """
-    given = Options.for_command("tag", options)
-    is_pasted = isinstance(data, str) and "\n" in data
-    with (
-        nullcontext(Source(data.splitlines(), "the text"))
-        if is_pasted
-        else open_data(data, given) as source
-    ):
-        return records.parse_all(trained_model(model), source, given)
+    if any(options.get(name) is not None for name in ("out", "jobs", "scheduler", "to")):
+        raise InputError("parse returns dicts. For files or other forms, use structseq.tag.")
+    given, tagger = Options.for_command("tag", options | {"to": "csv"}), trained_tagger(model)
+    if isinstance(data, str) and "\n" in data:
+        return records.parse_all(tagger, Source(data.splitlines(), "the text"), given)
+    with open_data(data, given) as source:
+        return records.parse_all(tagger, source, given)
 
 
 def suggest(model: Any, texts: Data, top: int = 50, **options: Any) -> list[Record]:

@@ -1,8 +1,7 @@
 """What a task must be able to do."""
 
-import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from inspect import signature
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from structseq._util.errors import InputError
 from structseq.data.examples import concatenate
 from structseq.formats.dataset import Dataset
+from structseq.formats.io.json_values import dump_json
 from structseq.formats.io.source import Source
 from structseq.metrics.calibration import Calibration
 from structseq.metrics.tagging import Score
@@ -103,30 +103,34 @@ class Task(ABC):
         for records in self.annotate(model, source, options):
             yield json_lines(records)
 
-    def check(self, source: Source, options: Options) -> Summary:
-        """Read a file as for training, and keep only its summary."""
-        summary = self.summarise(self.read(source, options), options)
-        self.check_trainable([summary])
-        return summary
+    def check(self, first: Source, more: list[Data], options: Options) -> list[Summary]:
+        """Read files as for training, and keep only their summaries."""
+        summaries = [self.summarise(data, options) for data in self.read_each(first, more, options)]
+        self.check_trainable(summaries)
+        return summaries
 
     def check_trainable(self, summaries: list[Summary]) -> None:  # noqa: B027
         """Refuse files that together have nothing to learn from."""
 
-    def read_training(self, first: Source, more: list[Data], options: Options) -> Dataset:
-        """Several files as one data set that can be read many times. Each is announced."""
-        summaries: list[Summary] = []
-
-        def take_in(source: Source, like: Schema | None) -> Dataset:
-            data = self.read(source, options, like)
-            data.collect()
-            summaries.append(self.summarise(data, options))
-            summaries[-1].announce()
-            return data
-
-        parts = [take_in(first, None)]
+    def read_each(self, first: Source, more: list[Data], options: Options) -> Iterator[Dataset]:
+        """Each file while it is open. The later ones are read like the first."""
+        yield (data := self.read(first, options))
         for each in more:
             with open_data(each, options) as source:
-                parts.append(take_in(source, parts[0].schema))
+                yield self.read(source, options, self.hint_from(data))
+
+    def hint_from(self, first: Dataset) -> Schema:
+        """What the first file, once it has been read, says of how to read the others."""
+        return first.schema
+
+    def read_training(self, first: Source, more: list[Data], options: Options) -> Dataset:
+        """Several files as one data set that can be read many times. Each is announced."""
+        parts, summaries = [], []
+        for data in self.read_each(first, more, options):
+            data.collect()
+            parts.append(data)
+            summaries.append(self.summarise(data, options))
+            summaries[-1].announce()
         self.check_trainable(summaries)
         return replace(parts[0], batches=[concatenate([part.collect() for part in parts])])
 
@@ -169,5 +173,13 @@ def check_fit_takes(model: "Estimator", arguments: Any) -> None:
             raise InputError(f"{type(model).__name__} takes no {what}")
 
 
-def json_lines(records: list[Record]) -> str:
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+def json_lines(records: Iterable[Record]) -> str:
+    return "".join(dump_json(record) + "\n" for record in records)
+
+
+def token_text(token: Any) -> str:
+    """A token as people are shown it: its first column, attribute or feature."""
+    if isinstance(token, dict):
+        token = (f"{name}={value}" for name, value in token.items())
+    is_whole = isinstance(token, str) or not isinstance(token, Iterable)
+    return str(token if is_whole else next(iter(token), ""))

@@ -13,7 +13,7 @@ from structseq.metrics.offsets import attainable
 from structseq.metrics.resampling import Ratio, paired_difference
 from structseq.metrics.tagging import pair_up
 from structseq.schema import TaskName
-from structseq.tasks.base import Evaluation, Prediction, Record
+from structseq.tasks.base import Evaluation, Prediction, Record, token_text
 from structseq.tasks.inputs import Data, open_data, trained_model
 from structseq.tasks.options import Options
 from structseq.tasks.ratios import ratios_of
@@ -157,10 +157,6 @@ def _shared_records(first: _Scored, second: _Scored) -> list[int]:
 def _described(item: _Item, examples: Examples) -> Record:
     given = examples.X[item.record]
     part = given[item.start : item.end]
-    text = part if isinstance(given, str) else " ".join(map(_word, part))
+    text = part if isinstance(given, str) else " ".join(map(token_text, part))
     place = {"place": examples.places[item.record]} if examples.places else {}
     return item._asdict() | {"text": text} | place
-
-
-def _word(token: Any) -> str:
-    return str(token[0] if isinstance(token, list | tuple) and token else token)

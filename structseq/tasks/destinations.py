@@ -21,10 +21,10 @@ class Output(NamedTuple):
 
 # The first member of the archive is its index.
 MODEL = Output("a structseq model", rb"PK\x03\x04.{26}model\.json")
-MISTAKES = Output(
-    "a page of mistakes", rb"\s*<!DOCTYPE html>.*default-src 'none'.*<title>Mistakes: "
-)
-AUDIT = Output("the page of an audit", rb"\s*<!DOCTYPE html>.*default-src 'none'.*<title>Audit: ")
+_PAGE = rb"\s*<!DOCTYPE html>.*default-src 'none'.*<title>"
+MISTAKES = Output("a page of mistakes", _PAGE + b"Mistakes: ")
+AUDIT = Output("the page of an audit", _PAGE + b"Audit: ")
+PROCESS = Output("the page of a log", _PAGE + b"Process: ")
 
 
 def check_destination(flag: str, out: PathLike, output: Output, inputs: Iterable[object]) -> None:

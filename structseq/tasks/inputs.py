@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from structseq import catalog, runtime, storage
+from structseq import runtime, storage
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.containers import is_frame
 from structseq.formats.io.source import Source, open_source
 from structseq.formats.options import ReadOptions
 
-Data = (
-    Any  # a file or folder, "-" for standard input, a pandas frame, or a list of records or texts
-)
+# A file or folder, "-" for standard input, a pandas frame, or a list of records or texts.
+Data = Any
 
 _NAME_OF_FILE = re.compile(r"\w[.][A-Za-z]\w{1,7}$|^-$")
 
@@ -71,10 +70,7 @@ def open_data(data: Data, options: ReadOptions, answering: bool = False) -> Iter
 def trained_model(model: Any) -> Any:
     """The part that predicts, of a trained estimator or of a model's file."""
     if isinstance(model, str | os.PathLike):
-        record = storage.read(model)
-        if (fitted := runtime.fitted_part(record)) is None:
-            raise InputError(f"{model} holds an untrained {record.kind}. Save one after fit.")
-        return catalog.build(fitted, model)  # far more quickly than its estimator would load
+        return runtime.load(model)  # far more quickly than its estimator would load
     if isinstance(model, storage.Stored):  # as `runtime.load` gives it
         return model
     from structseq.estimator import Estimator
@@ -92,15 +88,9 @@ def trained_tagger(model: Any) -> Any:
     return trained
 
 
-def as_model_values(sequences: Any, known: Any) -> list[list[Any]]:
-    """Labels or symbols as the model has them: a file cannot tell 1 from "1"."""
-    by_text = {str(value): value for value in known if isinstance(value, str | int)}
-    by_text |= {value: value for value in known if isinstance(value, str)}
-    known = set(known)
-
-    def convert(value: Any) -> Any:
-        if isinstance(value, set):
-            return set(map(convert, value))
-        return value if value is None or value in known else by_text.get(str(value), value)
-
-    return [list(map(convert, sequence)) for sequence in sequences]
+def trained_predictor(model: Any) -> Any:
+    """The same, where a tagger is of no use."""
+    trained = trained_model(model)
+    if trained.task != "symbols":
+        raise InputError("the model is a tagger, which goes with `structseq tag`")
+    return trained

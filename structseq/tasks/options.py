@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any, Self
 
-from structseq._util.checks import check_choice, check_integer, suggest
+from structseq._util.checks import check_choice, check_integer, check_number, suggest
 from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq.formats.options import ReadOptions, as_datetime
@@ -96,6 +96,10 @@ class Options(ReadOptions):
             check_integer("--nbest", self.nbest, high=MAX_NBEST)
         if self.nbest and self.keep_labels:
             raise InputError("give --nbest or --keep-labels, and not both")
+        if self.false_alarms is not None:
+            check_number("--false-alarms", self.false_alarms, low=1e-9, high=0.99)
+        elif self.normal is not None:
+            raise InputError("--normal needs a rate, as in --false-alarms=0.01")
 
     @classmethod
     def names_for(cls, command: str) -> list[str]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from structseq._util.errors import InputError
@@ -12,10 +13,10 @@ from structseq.formats.io.source import Source
 from structseq.schema import TaskName
 from structseq.tasks import pretrained
 from structseq.tasks.base import Evaluation, Model, Record, Task
-from structseq.tasks.destinations import MISTAKES, MODEL, check_destination
-from structseq.tasks.inputs import Data, as_inputs, open_data, trained_model
+from structseq.tasks.destinations import MISTAKES, MODEL, PROCESS, check_destination
+from structseq.tasks.inputs import Data, as_inputs, open_data, trained_model, trained_predictor
 from structseq.tasks.options import Options
-from structseq.tasks.prediction import check_alarm_options
+from structseq.tasks.prediction import PredictionTask
 from structseq.tasks.registry import TASKS, choose_task, refuse_other_options, task_for_model
 from structseq.tasks.settings import check_setting_names, model_class
 from structseq.tasks.spans.task import SpanTask
@@ -26,18 +27,24 @@ if TYPE_CHECKING:
     from structseq.predictors.alarms import Alarms
 
 
-def check(data: Data, options: Options) -> Summary:
-    """How `train` would read some data."""
+def training_inputs(data: Data | list[Data]) -> list[Data]:
+    """As `as_inputs`, with the training file of any data set that is named."""
+    from structseq.datasets.cache import file_or_named
+
+    return [] if data is None else list(map(file_or_named, as_inputs(data)))
+
+
+def check(data: Data | list[Data], options: Options) -> list[Summary]:
+    """How `train` would read each file, or all of them if its task merges them."""
+    first, *more = training_inputs(data)
     kind = model_class(options)
-    with open_data(data, options) as source:
-        return choose_task(source, options, kind and kind.task).check(source, options)
+    with open_data(first, options) as source:
+        return choose_task(source, options, kind and kind.task).check(source, more, options)
 
 
 def train(data: Data | list[Data], options: Options) -> "Estimator":
     """A trained model, which is also saved if `options.out` names a file."""
-    from structseq.datasets.cache import file_or_named
-
-    inputs = [] if data is None else list(map(file_or_named, as_inputs(data)))
+    inputs = training_inputs(data)
     if options.out is not None:
         read = [*inputs, options.template, options.validation]
         if isinstance(options.teacher, str | os.PathLike) and os.path.isfile(options.teacher):
@@ -115,18 +122,25 @@ def evaluate(given: Any, data: Data, options: Options) -> Evaluation:
 
 
 @contextmanager
-def answering(
-    given: Any, data: Data, options: Options, command: str
-) -> Iterator[tuple[Task, Model, Source]]:
-    """What "tag", "predict" or "score" works with, while the data is open."""
-    model = trained_model(given)
-    is_predictor = model.task == "symbols"
-    if is_predictor == (command == "tag"):
-        kind, other = ("predictor", "predict") if is_predictor else ("tagger", "tag")
-        raise InputError(f"the model is a {kind}, which goes with `structseq {other}`")
+def answering(model: Model, data: Data, options: Options) -> Iterator[tuple[Task, Source]]:
+    """Open data that a model is to answer as it is read, and choose its task."""
     with open_data(data, options, answering=True) as source:
         source.is_live = options.live
-        yield task_for_model(model, source, options), model, source
+        yield task_for_model(model, source, options), source
+
+
+@contextmanager
+def scoring(
+    given: Any, data: Data, options: Options
+) -> Iterator[tuple[Iterator[list[Record]], "Alarms | None"]]:
+    """The batches of records that `score` writes, and the thresholds by which they are flagged."""
+    if options.report is not None:
+        check_destination("--report", options.report, PROCESS, [given, data, options.normal])
+    model = trained_predictor(given)
+    with answering(model, data, options) as (task, source):
+        assert isinstance(task, PredictionTask)
+        alarms = _alarms(model, options)
+        yield task.surprisals(model, source, options, alarms), alarms
 
 
 def answer_files(command: str, given: Any, data: Data, options: Options) -> list[Record]:
@@ -137,11 +151,10 @@ def answer_files(command: str, given: Any, data: Data, options: Options) -> list
     return [pair._asdict() for pair in pairs]
 
 
-def alarms(model: Model, options: Options) -> "Alarms | None":
+def _alarms(model: Model, options: Options) -> "Alarms | None":
     """The surprisals above which `score` flags a sequence; None if it is to flag none."""
     from structseq.predictors.alarms import Alarms
 
-    check_alarm_options(options)
     if options.false_alarms is None:
         return None
     if options.normal is None:
@@ -149,7 +162,6 @@ def alarms(model: Model, options: Options) -> "Alarms | None":
     whole_file = replace(options, after=None, as_of=None, live=False)
     with open_data(options.normal, whole_file) as source:
         task = task_for_model(model, source, whole_file)
-        normal = task.read(source, whole_file, task.hint(model))
-        cases = normal.collect().X
-    normal.findings.report()
-    return Alarms.at_rate(model, options.false_alarms, list(cases))
+        assert isinstance(task, PredictionTask)
+        normal = list(chain.from_iterable(task.cases(model, source, whole_file)))
+    return Alarms.at_rate(model, options.false_alarms, normal)

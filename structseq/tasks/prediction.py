@@ -1,14 +1,13 @@
 """What the two tasks of next-symbol predictors share: scoring, ranking and surprisal."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
-from structseq._util.checks import check_number
-from structseq._util.errors import InputError
 from structseq.data.cases import Case
+from structseq.data.corpus import code_book
 from structseq.data.examples import Examples
 from structseq.data.findings import Findings
 from structseq.data.symbols import Symbol
@@ -16,7 +15,6 @@ from structseq.formats.dataset import Dataset
 from structseq.formats.io.source import Source
 from structseq.schema import Schema
 from structseq.tasks.base import Evaluation, Model, Prediction, Record, Task
-from structseq.tasks.inputs import as_model_values
 from structseq.tasks.options import Options
 
 if TYPE_CHECKING:
@@ -67,15 +65,14 @@ def score_every_prefix(model: Model, cases: list[Case], completions: bool) -> Ev
     return Evaluation(scores, predictions=list(map(Prediction, cases, repeat(None), reviews)))
 
 
-def check_alarm_options(options: Options) -> None:
-    if options.false_alarms is not None:
-        check_number("--false-alarms", options.false_alarms, low=1e-9, high=0.99)
-    elif options.normal is not None:
-        raise InputError("--normal needs a rate, as in --false-alarms=0.01")
-
-
 def all_cases(data: Dataset) -> list[Case]:
     return list(data.collect().X)
+
+
+def respelt(sequences: Iterable[Iterable[Symbol]], known: Sequence[Symbol]) -> list[list[Symbol]]:
+    """The symbols as they are written among the known: a file cannot tell 1 from "1"."""
+    spellings = {symbol: known[code] for symbol, code in code_book(list(known)).items()}
+    return [[spellings.get(symbol, symbol) for symbol in sequence] for sequence in sequences]
 
 
 def as_examples(
@@ -85,13 +82,15 @@ def as_examples(
     if like is None or not like.labels:
         yield from map(Examples, batches)
         return
-    counts: Counter[Symbol] = Counter()
+    known, counts = set(like.labels), Counter[Symbol]()
     for cases in batches:
-        sequences = as_model_values([case.symbols for case in cases], like.labels)
-        counts.update(chain.from_iterable(sequences))
-        pairs = zip(cases, sequences, strict=True)
-        yield Examples([replace(case, symbols=symbols) for case, symbols in pairs])
-    known = set(like.labels)
+        symbols = Counter(chain.from_iterable(case.symbols for case in cases))
+        if not known.issuperset(symbols):
+            sequences = respelt(cases, like.labels)
+            symbols = Counter(chain.from_iterable(sequences))
+            cases = [replace(case, symbols=own) for case, own in zip(cases, sequences, strict=True)]
+        counts += symbols
+        yield Examples(cases)
     new = Counter({symbol: n for symbol, n in counts.items() if symbol not in known})
     if 2 * new.total() > counts.total():
         ((commonest, _),) = new.most_common(1)

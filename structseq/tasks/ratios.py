@@ -12,10 +12,15 @@ from structseq.tasks.base import Evaluation
 
 
 def ratios_of(task: TaskName, evaluation: Evaluation, outside: Any = None) -> dict[str, Ratio]:
-    """The scores that follow from its `predictions`, with `f1(LABEL)` for each label."""
+    """The scores that follow from its `predictions`, with `f1(LABEL)` for each label.
+
+    Args:
+        outside: The label that marks no span, if the labels are plain types.
+    """
     _, truths, answers = zip(*evaluation.predictions, strict=True)
     if task == "tokens":
-        return tagging_ratios(truths, answers, "span_f1" in evaluation.scores, outside)
+        has_spans = "span_f1" in evaluation.scores or outside is not None
+        return tagging_ratios(truths, answers, has_spans, outside)
     if task == "spans":
         return offset_ratios(truths, answers)
     if truths[0] is not None:  # prefixes with their targets

@@ -21,9 +21,14 @@ from structseq.formats.symbols.sequences import (
 from structseq.metrics.ranking import Target
 from structseq.schema import Schema, TaskName
 from structseq.tasks.base import Evaluation, Model, Prediction
-from structseq.tasks.inputs import as_model_values
 from structseq.tasks.options import Options
-from structseq.tasks.prediction import PredictionTask, all_cases, as_examples, score_every_prefix
+from structseq.tasks.prediction import (
+    PredictionTask,
+    all_cases,
+    as_examples,
+    respelt,
+    score_every_prefix,
+)
 from structseq.tasks.settings import apply_settings, given_model, model_class, settings_of
 from structseq.tasks.summary import Summary
 
@@ -93,7 +98,7 @@ class SymbolTask(PredictionTask):
         if targets is None:
             return score_every_prefix(model, cases, completions=bool(options.completions))
         written = {symbol for target in targets for symbol in target.probabilities}
-        rankings = as_model_values(model.rank(cases), written)
+        rankings = respelt(model.rank(cases), list(written))
         scores = {
             "ndcg5": metrics.ndcg5(targets, rankings),
             "top1_accuracy": metrics.top1_accuracy(targets, rankings),

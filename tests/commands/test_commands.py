@@ -110,6 +110,9 @@ def test_predictors(command):
     assert isinstance(load("model"), NGramPredictor)
     assert command("predict model prefixes -k 1").split() == ["1", "-1", "1"]
     assert json.loads(command("evaluate model prefixes --targets targets --json"))["ndcg5"] == 1
+    assert "order used" in command("inspect model")
+    load("model").stream().save("stream")
+    assert "not a trained model" in command("inspect stream", status=2)
 
 
 @pytest.mark.parametrize(

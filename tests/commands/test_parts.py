@@ -1,5 +1,6 @@
 """Several files train the model that they would train if they were joined."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,29 @@ def test_later_parts_follow_the_first_ones_header(run):
     run("train a a --out twice", a=a, b=b)
     run("train a b --out swapped")
     assert trained_bits(load("swapped")) == trained_bits(load("twice"))
+
+
+def test_check_reads_the_parts_as_train_does(run):
+    a, b = table("{word}\t{tag}", "word\tlabel\n"), table("{tag}\t{word}", "label\tword\n")
+    lines = run("check ? --json", a=a, b=b).out.splitlines()
+    first, second = map(json.loads, lines)
+    assert second == first | {"name": "b"} and first["labels"].keys() == set().union(*NAMED)
+    assert "Read b as" in run("check a b").out
+    assert "wide has 4 column(s)" in run("check a wide", 2, wide=table("{word} x y {tag}")).err
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "sizes"),
+    [
+        ("a b\nb c a\n", "--model ngram", [2, 2]),
+        ("case,activity\n1,a\n1,b\n2,a\n", "--format events", [2, 2]),
+        ('{"text": "Ada NAME", "spans": [[0, 3, "PER"]]}\n', "", [2]),  # which are merged
+    ],
+)
+def test_check_takes_several_files_of_any_task(run, text, options, sizes):
+    files = {name: text.replace("NAME", name) for name in "ab"}
+    lines = run(f"check a b --json {options}", **files).out.splitlines()
+    assert [json.loads(line)["sequences"] for line in lines] == sizes
 
 
 def test_a_part_without_weights_counts_once(run):

@@ -1,5 +1,6 @@
 """Models and extractors of the user's own."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -145,3 +146,21 @@ def test_a_predictor_needs_only_to_rank(run, write):
     ours, theirs = (trial["metrics"] for trial in run(text, rows={"W": Wrapped()})["trials"])
     assert theirs == pytest.approx({name: ours[name] for name in theirs})
     assert {"ndcg5", "accuracy"} <= theirs.keys()
+
+
+class WithHistory(Constant):
+    history_ = (0.5, 0.25)
+
+
+def test_an_own_model_is_scored_on_spans_of_plain_types_whatever_else_it_has(run, write):
+    write("Ada PER\nleft none\n\nIvo PER\n", "names.conll")
+    text = "data: {train: names.conll, test: names.conll, outside: none}\nmetrics: [span_f1]"
+    (trial,) = run(text, rows={"mine": WithHistory("PER")})["trials"]
+    assert trial["metrics"]["span_f1"] == 0.5
+
+
+def test_the_reports_command_names_each_file_of_code(run, write, code):
+    run(STUDY, code=[code, write("", "more.py")], models=["LR"], report=True)
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    (command,) = re.findall("<pre>structseq (run .*?)</pre>", page)
+    assert command.count("--code") == 2 and main([*command.split(), "--dry-run"]) == 0

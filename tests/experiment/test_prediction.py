@@ -32,6 +32,13 @@ def test_a_log_is_tested_on_every_prefix_of_its_latest_cases(tmp_path):
     assert "edit_similarity" not in scores_of(text.replace(", edit_similarity", ""), tmp_path)
 
 
+def test_a_report_draws_the_states_of_an_hmm(run):
+    data = "data: {name: long_distance, distance: 0, n_test: 20}"
+    results = run(data + "\nmodels: {H: {type: HMMPredictor, n_states: 2, n_init: 1}}", report=True)
+    assert results["trials"][0]["transitions"]["states"] == ["1", "2"]
+    assert "Learnt transitions" in Path("out/report.html").read_text(encoding="utf-8")
+
+
 def test_the_named_logs(data_home):
     train, _, test, _ = datasets.load_event_log("helpdesk")
     assert (len(train), len(test), sum(map(len, train + test))) == (2536, 1268, 13710)

@@ -12,7 +12,8 @@ from structseq.experiment.execution.workers import Workers
 from structseq.experiment.spec.plan import Run
 from structseq.experiment.spec.rows import Candidate
 from structseq.experiment.trials.columns import direction
-from structseq.experiment.trials.trial import Record, Trial
+from structseq.experiment.trials.trial import Trial
+from structseq.tasks.base import Record
 
 _SECONDS_BETWEEN_NEWS = 5
 
@@ -63,10 +64,10 @@ class Schedule:
         start = last_news = time.monotonic()
         causes = set()
         for trial, outcome in workers.finished():
-            name, cause = self._names[trial.key], outcome.record.get("error")
-            self.records[trial.key] = (
-                outcome.record if cause else self._store.write(trial.key, outcome)
-            )
+            name, record = self._names[trial.key], outcome.record
+            if not (cause := record.get("error")):
+                record = self._store.write(trial.key, outcome)
+            self.records[trial.key] = record
             if cause and cause not in causes:
                 causes.add(cause)
                 notify(f"{name} failed: {cause}")

@@ -11,7 +11,8 @@ from filelock import FileLock, Timeout
 
 from structseq._util.files import atomic_write
 from structseq._util.text import notify
-from structseq.experiment.trials.trial import Record, TrialResult
+from structseq.experiment.trials.trial import TrialResult
+from structseq.tasks.base import Record
 
 KEEPABLE = {"models": ".model", "predictions": ".json"}
 

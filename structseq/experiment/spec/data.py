@@ -54,10 +54,11 @@ class DataOrigin:
 
 def check_data(experiment: Experiment, yaml_file: YamlFile) -> dict[str, DataOrigin]:
     """The origins by the names that they have in the table. Nothing is read yet."""
-    sections: dict[tuple[str, ...], DataSection] = (
-        {("data",): experiment.data} if experiment.data else {}
-    )
-    sections |= {("datasets", name): data for name, data in experiment.datasets.items()}
+    sections: dict[tuple[str, ...], DataSection] = {
+        ("datasets", name): data for name, data in experiment.datasets.items()
+    }
+    if experiment.data:
+        sections["data",] = experiment.data
     origins, folder = {}, yaml_file.path.parent
     for location, data in sections.items():
         given = data.model_dump(exclude_unset=True)
@@ -171,7 +172,7 @@ class DataSet:
             raise InputError(f"{len(examples)} sequences leave none to train on after the split.")
         elif contents.task == "events" and not files.shuffle:
             cases = split_by_time(examples.X, 1 - n_test / len(examples))  # as for `train --before`
-            yield from [self._whole(contents.with_cases(*cases))] * n_repeats
+            yield from [self._whole(contents.with_split(*map(Examples, cases)))] * n_repeats
         else:
             yield from (whole.hold_out(seed + repeat, n_test) for repeat in range(n_repeats))
 

@@ -208,7 +208,7 @@ class PlannedRows:
             try:
                 candidates.append(Candidate(values, self._resolve(with_values(settings, values))))
             except (ValueError, TypeError) as error:
-                inner = getattr(error, "location", ())
+                inner = error.location if isinstance(error, SettingError) else ()
                 if inner and str(inner[0]) not in {name.split(".")[0] for name in grid}:
                     raise
                 raise SettingError(f"with {values}: {error}", key) from None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, NamedTuple
 
 from structseq._util.checks import suggest
@@ -10,6 +10,7 @@ from structseq._util.errors import InputError
 from structseq.data.examples import Examples
 from structseq.metrics import tagging_scores
 from structseq.schema import TaskName
+from structseq.tasks.base import token_text
 
 _OF_TIMES = "remaining_", "next_"
 LOSSES = "log_loss", "perplexity", "mae_days"  # the ends of their names
@@ -40,7 +41,7 @@ class Columns(NamedTuple):
         return [
             *(tagging_scores(test.y, perfect) if outside is None else self.scores),
             *(f"f1({label})" for label in dict.fromkeys(chain.from_iterable(perfect))),
-            *(f"error({word})" for word in dict.fromkeys(map(word_of, chain(*test.X)))),
+            *(f"error({word})" for word in dict.fromkeys(map(token_text, chain(*test.X)))),
         ]
 
 
@@ -87,13 +88,6 @@ def costly(metrics: Iterable[str | None]) -> tuple[str, ...]:
     """Those of the metrics that a trial computes only if it is asked to."""
     on_request = "edit_similarity", "error()"
     return tuple(sorted({m for m in metrics if m and without_argument(m) in on_request}))
-
-
-def word_of(token: Any) -> str:
-    """A token's first column, attribute or feature."""
-    if isinstance(token, dict):
-        token = [f"{name}={value}" for name, value in islice(token.items(), 1)]
-    return token if isinstance(token, str) else str(next(iter(token), ""))
 
 
 def _one_of(label: Any) -> Any:

@@ -8,12 +8,11 @@ import numpy as np
 
 from structseq import metrics
 from structseq.data.symbols import END
-from structseq.experiment.trials.columns import word_of
 from structseq.metrics.ranking import as_target
 from structseq.metrics.tagging import align
 from structseq.predictors.review import Review
 from structseq.schema import TaskName
-from structseq.tasks.base import Evaluation, Prediction
+from structseq.tasks.base import Evaluation, Prediction, token_text
 from structseq.tasks.spans.mistakes import first_mistake
 
 _EXAMPLES = 6
@@ -56,7 +55,7 @@ def _mistagged(tokens: Any, pairs: list[tuple[Any, Any]]) -> dict[str, Any] | No
     start = max(0, min(wrong.index(True) - _EXAMPLE_TOKENS // 3, len(pairs) - _EXAMPLE_TOKENS))
     shown = range(len(pairs))[start : start + _EXAMPLE_TOKENS]
     return {
-        "tokens": [word_of(tokens[t]) for t in shown],
+        "tokens": [token_text(tokens[t]) for t in shown],
         "predicted": [str(pairs[t][1]) for t in shown],
         "corrections": [str(pairs[t][0]) if wrong[t] else None for t in shown],
         "cut": [start > 0, shown.stop < len(pairs)],

@@ -4,7 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from structseq.estimator import Estimator
+from structseq.predictors.hmm import HMMPredictor
+from structseq.taggers.hidden import HiddenTagger
+from structseq.taggers.markov import ChainTagger
 from structseq.taggers.proposals import proposal_rows
+from structseq.taggers.rbm import RBMCRF
+from structseq.taggers.transformer import TransformerCRF
 
 MAX_LABELS = 60  # in one picture
 _CURVE_POINTS = 200
@@ -12,31 +18,36 @@ _FEATURES_PER_GROUP = 20
 
 
 def illustrate(model: Any) -> dict[str, Any]:
-    """The `history`, `transitions` and `label_features` of a model, where it has them."""
+    """What one of our models has to show. Nothing is known of any other."""
     pictures: dict[str, Any] = {}
-    if history := getattr(model, "history_", None):
-        pictures["history"] = _thinned(history)
-    labels = [str(label) for label in getattr(model, "classes_", ())]
-    transitions = getattr(model, "transitions_", None)
-    if transitions is not None and np.any(transitions) and len(transitions) <= MAX_LABELS:
-        hidden = hasattr(model, "solver")
-        pictures["transitions"] = {
-            "states": [str(state + 1) for state in range(len(transitions))] if hidden else labels,
-            "hidden": hidden,
-            "weights": _rounded(transitions),
-        }
-    if len(labels) <= MAX_LABELS and (groups := getattr(model, "label_weights_", None)):
-        pictures["label_features"] = [
-            {
-                "labels": labels,
-                "offsets": [*group.offsets],
-                "weights": _rounded(_strongest(weights)),
-            }
-            for group, weights in zip(model.groups_, groups, strict=True)
-        ]
-    if proposals := getattr(model, "proposals_", None):
-        pictures["proposals"] = proposal_rows(proposals)
-    return pictures
+    if isinstance(model, Estimator):
+        pictures["history"] = _thinned(model._get_state().get("history_", []))
+    if isinstance(model, HiddenTagger | HMMPredictor):
+        pictures["transitions"] = _transitions(model.transitions_, labels=None)
+    if isinstance(model, ChainTagger | TransformerCRF):
+        pictures["transitions"] = _transitions(model.transitions_, model.classes_)
+    if isinstance(model, RBMCRF):
+        pictures["label_features"] = _label_features(model)
+        pictures["proposals"] = proposal_rows(model.proposals_)
+    return {name: picture for name, picture in pictures.items() if picture}
+
+
+def _transitions(weights: np.ndarray, labels: list[Any] | None) -> dict[str, Any] | None:
+    """Hidden states have no labels, and are numbered from 1."""
+    if not np.any(weights) or len(weights) > MAX_LABELS:
+        return None
+    states = list(map(str, labels or range(1, len(weights) + 1)))
+    return {"states": states, "hidden": labels is None, "weights": _rounded(weights)}
+
+
+def _label_features(model: RBMCRF) -> list[dict[str, Any]]:
+    labels = list(map(str, model.classes_))
+    if len(labels) > MAX_LABELS:
+        return []
+    return [
+        {"labels": labels, "offsets": [*group.offsets], "weights": _rounded(_strongest(weights))}
+        for group, weights in zip(model.groups_, model.label_weights_, strict=True)
+    ]
 
 
 def _thinned(history: list[dict[str, Any]]) -> list[dict[str, Any]]:

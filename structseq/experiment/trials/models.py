@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from structseq import metrics
 from structseq.data.cases import Case
@@ -17,6 +18,7 @@ from structseq.formats.dataset import Dataset
 from structseq.predictors.review import Review
 from structseq.tasks import pretrained
 from structseq.tasks.base import Evaluation, Prediction, check_fit_takes
+from structseq.tasks.inspection import inner_tagger
 from structseq.tasks.registry import TASKS
 
 TOKEN_ALONE = "# the token alone\n"  # the first line of the template that `features: null` is
@@ -97,15 +99,10 @@ def _review(model: Any, symbols: Case) -> Review:
     return Review(np.full(len(ranks), np.nan), [each[0] for each in rankings], np.array(ranks))
 
 
-def tagger_of(model: Any) -> Any:
-    """The fitted model, or the tagger inside it if it finds spans."""
-    return model.tagger_ if isinstance(model, Estimator) and model.task == "spans" else model
-
-
 def features_of(model: Any) -> str | None:
     """The extractors of a fitted model, in words. None if it has none."""
-    tagger = tagger_of(model)
-    arguments = tagger.get_params() if hasattr(tagger, "get_params") else {}
+    tagger = inner_tagger(model)
+    arguments = tagger.get_params() if isinstance(tagger, BaseEstimator) else {}
     names: list[str] = []
     for name, value in arguments.items():
         if name.rpartition("__")[2] == "features" and value is not None:

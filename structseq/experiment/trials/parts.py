@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.data.cases import Case
 from structseq.data.examples import Examples
 from structseq.data.findings import Findings
 from structseq.data.splitting import Fold, Splitter
@@ -41,15 +40,16 @@ class TrialData(NamedTuple):
         schema = self.training.schema
         return schema.outside if isinstance(schema, TokenSchema) else None
 
-    def with_cases(self, earlier: list[Case], later: list[Case]) -> Self:
-        training, test = (with_examples(self.training, Examples(each)) for each in (earlier, later))
-        return self._replace(training=training, test=test)
+    def with_split(self, training: Examples, test: Examples) -> Self:
+        return self._replace(
+            training=with_examples(self.training, training), test=with_examples(self.training, test)
+        )
 
     def splitter(self, data: Dataset) -> Splitter:
         examples = data.collect()
-        return (
-            Splitter.of_keys(range(len(examples))) if self.is_generated else Splitter.of(examples)
-        )
+        if self.is_generated:
+            return Splitter.of_keys(range(len(examples)))
+        return Splitter.of(examples)
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,7 @@ class Part:
         if self.fold is None:
             return contents
         examples = contents.training.collect()
-        training, test = (
-            with_examples(contents.training, examples.take(each)) for each in self.fold
-        )
-        return contents._replace(training=training, test=test)
+        return contents.with_split(*map(examples.take, self.fold))
 
     def hold_out(self, seed: int, n_test: int) -> "Part":
         return Part(self.data, _splitter(self.data).hold_out(n_test, seed))
@@ -115,7 +112,9 @@ class Part:
         """Cross-validation inside the training sequences. A log's goes forward, unless shuffled."""
         if not shuffle and (contents := self.unpack()).task == "events":
             folds = forward_folds(contents.training.collect().X, n_folds)
-            return [Part(PackedData.of(contents.with_cases(*fold))) for fold in folds]
+            return [
+                Part(PackedData.of(contents.with_split(*map(Examples, fold)))) for fold in folds
+            ]
         splitter = _splitter(self.data)
         numbers = np.array(self.fold.training) if self.fold else np.arange(len(splitter.units))
         if n_folds > len(numbers):

@@ -23,7 +23,6 @@ import structseq
 from structseq.catalog import find_class
 from structseq.estimator import Estimator
 from structseq.experiment.trials import models
-from structseq.experiment.trials.columns import word_of
 from structseq.experiment.trials.details import describe
 from structseq.experiment.trials.illustrations import illustrate
 from structseq.experiment.trials.objects import DEFAULT, Settings, Types, mappings_in, parameters_of
@@ -33,10 +32,9 @@ from structseq.formats.dataset import Dataset
 from structseq.metrics.resampling import Ratio
 from structseq.metrics.tagging import pair_up
 from structseq.neural.transformer.sources import fingerprint_of_files
-from structseq.tasks.base import Evaluation, Prediction
+from structseq.tasks.base import Evaluation, Prediction, Record, token_text
+from structseq.tasks.inspection import inner_tagger
 from structseq.tasks.ratios import ratios_of
-
-Record = dict[str, Any]
 
 _TRAINING_SAMPLE = 5000  # sequences behind a training score
 
@@ -122,7 +120,7 @@ def _train_and_score(trial: Trial, checkpoint: Path, threads: int | None) -> Tri
             seen, _ = _score(trial, model, data, with_examples(data.training, sample))
         record["training"] = seen.scores
     if trial.detailed:
-        record |= describe(data.task, model, evaluation) | illustrate(models.tagger_of(model))
+        record |= describe(data.task, model, evaluation) | illustrate(inner_tagger(model))
         record["features"] = models.features_of(model)
         record["influences"] = _influences(evaluation, ratios, data.splitter(data.test).units)
 
@@ -161,7 +159,7 @@ def _error_rate(metric: str, predictions: list[Prediction]) -> Ratio:
         wrong = [
             truth != guess
             for token, (truth, guess) in zip(tokens, pairs, strict=True)
-            if truth is not None and f"error({word_of(token)})" == metric
+            if truth is not None and f"error({token_text(token)})" == metric
         ]
         counts.append((sum(wrong), len(wrong)))
     return Ratio.of(counts)
@@ -182,10 +180,9 @@ def _influences(evaluation: Evaluation, ratios: dict[str, Ratio], units: np.ndar
 
 def influence_in(record: Record, metric: str) -> np.ndarray | None:
     """None if the score is no sum over sequences."""
-    packed = record["influences"].get(metric)
-    return (
-        None if packed is None else np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<f8")
-    )
+    if (packed := record["influences"].get(metric)) is None:
+        return None
+    return np.frombuffer(zlib.decompress(base64.b64decode(packed)), "<f8")
 
 
 def _kept(predictions: list[Prediction]) -> bytes:

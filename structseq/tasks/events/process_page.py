@@ -11,10 +11,7 @@ from structseq._util.pages import render_page
 from structseq.data.cases import Case, seconds
 from structseq.data.symbols import END
 from structseq.tasks.base import Record
-from structseq.tasks.destinations import Output
 from structseq.tasks.events.process_map import BOX, START, ProcessMap, Step
-
-PAGE = Output("the page of a log", rb"\s*<!DOCTYPE html>.*default-src 'none'.*<title>Process: ")
 
 _MOST_STEPS, _MOST_CASES, _EVENTS_SHOWN = 200, 200, 40
 _WAITS_KEPT = 5_000  # of each step, from which its quantiles are taken
@@ -35,9 +32,8 @@ class ProcessPage:
 
     def add(self, cases: list[Case], reviews: list[Record]) -> None:
         for case, review in zip(cases, reviews, strict=True):
-            status = review.get(
-                "status", "ended" if len(review["events"]) > len(case) else "running"
-            )
+            has_end = len(review["events"]) > len(case)
+            status = review.get("status", "ended" if has_end else "running")
             self._statuses[status] += 1
             waits = _waits(case)
             path = [START, *case, *([END] if status == "ended" else [])]

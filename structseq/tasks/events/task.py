@@ -15,6 +15,7 @@ from structseq.schema import Schema, TaskName
 from structseq.schema.events import LogSchema
 from structseq.tasks.base import Evaluation, Model, Record
 from structseq.tasks.events.summary import CASES_SEARCHED, log_summary
+from structseq.tasks.inputs import Data
 from structseq.tasks.options import Options
 from structseq.tasks.prediction import PredictionTask, all_cases, as_examples, score_every_prefix
 from structseq.tasks.settings import apply_settings, given_model, model_class, settings_of
@@ -67,10 +68,13 @@ class EventTask(PredictionTask):
         activities = Counter(chain.from_iterable(cases))
         return log_summary(data.name, data.schema, data.findings, len(cases), activities, cases)
 
-    def check(self, source: Source, options: Options) -> Summary:
+    def check(self, first: Source, more: list[Data], options: Options) -> list[Summary]:
+        if more or options.before is not None:
+            return super().check(first, more, options)
+        return [self._count_events(first, options)]
+
+    def _count_events(self, source: Source, options: Options) -> Summary:
         """Events are counted as they come, and only those of the first cases are kept."""
-        if options.before is not None:
-            return super().check(source, options)
         opened = EventLog(source, options, None)
         first, activities = defaultdict(list), Counter[Any]()
         traces = set(opened.rows.empty_cases)
@@ -92,11 +96,8 @@ class EventTask(PredictionTask):
         kind = model_class(options)
         model = given_model(options) or (kind() if kind else predictor_for_log(all_cases(data)))
         apply_settings(model, settings_of(options))
-        if (
-            kind
-            and any(column != "" for column in options.columns or ())
-            and not model._uses_attributes()
-        ):
+        has_columns = any(column != "" for column in options.columns or ())
+        if kind and has_columns and not model._uses_attributes():
             warn_of_data(
                 f"{kind.__name__} reads only the activities, and not --columns. "
                 "BoostedPredictor and LSTMPredictor read those too."

@@ -88,10 +88,8 @@ def audit(data: Data | list[Data], options: Options) -> Audit:
             raise InputError(f"{source.name} is read as {task.description}, which have no spans")
         dataset = task.read_training(source, more, options)
     if not isinstance(dataset, SpanDataset):
-        dataset, options = (
-            _as_texts(dataset),
-            Options(tokenizer="whitespace", errors=options.errors),
-        )
+        dataset = _as_texts(dataset)
+        options = Options(tokenizer="whitespace", errors=options.errors)
     suspects = _suspects(dataset, options)
     result = Audit(dataset.name, dataset.entries, suspects, *_agreement(dataset.readings))
     if options.errors is not None:

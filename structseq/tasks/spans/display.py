@@ -68,7 +68,7 @@ class ShownText:
         pieces = []
         for kind, value in self._events():
             if kind == "text":
-                pieces.append(_visible(value))
+                pieces.append(visible(value))
             elif kind in ("open", "close"):
                 pieces.append("[" if kind == "open" else f" {printable(value.label)}]")
         return "".join(pieces)
@@ -77,7 +77,7 @@ class ShownText:
         pieces = []
         for kind, value in self._events():
             if kind == "text":
-                pieces.append(escape(_visible(value)))
+                pieces.append(escape(visible(value)))
             elif kind in ("open", "resume"):
                 sureness = "" if value.confidence is None else f" {value.confidence:.2f}"
                 label = printable(value.label)
@@ -108,6 +108,7 @@ class ShownText:
             yield from (("resume", mark) for mark in resumed)
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
+    """The text in its own lines, with any other control characters spelt out."""
     lines = text.replace("\r\n", "\n").replace("\t", " ").split("\n")
     return "\n".join(map(printable, lines))

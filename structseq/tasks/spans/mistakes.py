@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from structseq._util.files import PathLike, atomic_write
 from structseq._util.pages import render_page
-from structseq._util.text import printable
 from structseq.data.document import GivenSpan, TextSpan
 from structseq.data.examples import Examples
 from structseq.metrics.offsets import attainable
+from structseq.tasks.spans.display import visible
 
 MAX_TEXTS = 300
 MAX_PASSAGES = 50  # of one text
@@ -64,10 +64,6 @@ class Mistakes:
                 heapq.heappop(self._worst)
 
     def write(self, path: PathLike, title: str) -> None:
-        with atomic_write(path) as file:
-            file.write(self.render(title).encode())
-
-    def render(self, title: str) -> str:
         texts = []
         for _, place, text, marks in sorted(self._worst, reverse=True):
             stretches = _stretches(text, marks)
@@ -79,7 +75,7 @@ class Mistakes:
                     "n_left_out": max(len(stretches) - MAX_PASSAGES, 0),
                 }
             )
-        return render_page(
+        page = render_page(
             __package__,
             "mistakes.html.jinja",
             title=title,
@@ -88,6 +84,8 @@ class Mistakes:
             n_texts=self._n_texts,
             n_faulty=self._n_faulty,
         )
+        with atomic_write(path) as file:
+            file.write(page.encode())
 
 
 def write_mistakes(
@@ -159,7 +157,7 @@ def _passages(
 
 
 def shown(text: str) -> str:
+    """A piece of text for a page. A long one loses its middle."""
     if len(text) > _LONGEST_PIECE:
         text = f"{text[: _LONGEST_PIECE // 2]} … {text[-_LONGEST_PIECE // 2 :]}"
-    lines = text.replace("\r\n", "\n").replace("\t", " ").split("\n")
-    return "\n".join(map(printable, lines))
+    return visible(text)

@@ -19,7 +19,7 @@ from structseq.spans.redaction import Redactor, recall_table
 from structseq.tasks.base import Model
 from structseq.tasks.inputs import Data, open_data, trained_tagger
 from structseq.tasks.options import Options
-from structseq.tasks.spans.tagging import span_hint, span_model
+from structseq.tasks.spans.tagging import in_batches, span_hint, span_model
 
 RECALL = 0.95
 
@@ -34,8 +34,9 @@ def redact(given: Any, data: Data, options: Options) -> list[str]:
     redactor = make_redactor(model, with_threshold(model, options))
     with quoting_nothing(), open_data(data, options) as source:
         entries = open_texts(source, options, span_hint(model.schema), findings).entries
-        batches = source.batches((entry.text for entry in entries), lambda text: len(text) // 10)
-        texts = [text for batch in batches for text in redactor.redact(batch)]
+        texts = []
+        for batch in in_batches(source, entries):
+            texts += redactor.redact([entry.text for entry in batch])
     _report_skipped(findings)
     return texts
 

@@ -7,21 +7,26 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from structseq._util.errors import InputError
-from structseq.formats.io.json_values import dump_json
+from structseq.data.findings import Findings
+from structseq.formats.io.source import Source
 from structseq.formats.spans.brat import write_brat
 from structseq.formats.spans.entry import Entry, Tagged
 from structseq.formats.spans.label_studio import json_list, render_tasks
 from structseq.formats.spans.records import render_record
 from structseq.schema.spans import SpanSchema
-from structseq.tasks.base import Model, Record
+from structseq.tasks.base import Model, Record, json_lines
 from structseq.tasks.options import Options
 
 if TYPE_CHECKING:
     from structseq.spans.model import FittedSpanTagger
 
+_CHARACTERS_A_TOKEN = 10  # in measuring a batch
+
 
 def span_model(model: Model, options: Options) -> "FittedSpanTagger":
     """The model as a finder of spans. One that was trained on tokens gets a tokeniser."""
+    if options.nbest or options.keep_labels:
+        raise InputError("--nbest and --keep-labels are for tokens, and not for spans or records")
     if model.task == "spans":
         if options.tokenizer not in (None, model.tokenizer):
             raise InputError(f"this model has its own tokenizer, {model.tokenizer!r}")
@@ -43,6 +48,23 @@ def tag_entries(model: "FittedSpanTagger", entries: list[Entry], options: Option
         return list(map(Tagged, entries, found))
     chances = (math.exp(each.log_probability) for each in model.token_marginals(texts))
     return list(map(Tagged, entries, found, (float(f"{min(p, 1):.4g}") for p in chances)))
+
+
+def in_batches(source: Source, entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    return source.batches(entries, lambda entry: len(entry.text) // _CHARACTERS_A_TOKEN)
+
+
+def tag_in_batches(
+    model: "FittedSpanTagger",
+    source: Source,
+    entries: Iterable[Entry],
+    findings: Findings,
+    options: Options,
+) -> Iterator[list[Tagged]]:
+    """The entries of a file with their spans. What was found in reading is reported at the end."""
+    for batch in in_batches(source, entries):
+        yield tag_entries(model, batch, options)
+    findings.report()
 
 
 def project_names(texts: SpanSchema, trained: SpanSchema | None, labels: list[str]) -> SpanSchema:
@@ -74,4 +96,4 @@ def as_output(
         yield from json_list(render_tasks(chain.from_iterable(batches), project))
     else:
         for batch in batches:
-            yield "".join(dump_json(render_record(each)) + "\n" for each in batch)
+            yield json_lines(map(render_record, batch))

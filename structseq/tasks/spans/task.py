@@ -36,7 +36,7 @@ from structseq.tasks.spans.tagging import (
     project_names,
     span_hint,
     span_model,
-    tag_entries,
+    tag_in_batches,
 )
 from structseq.tasks.summary import Summary, log
 from structseq.tasks.tokens.records import parse_records, write_records
@@ -81,18 +81,14 @@ class SpanTask(Task):
         file = read_file(source, options, span_hint(like), findings)
         return _dataset([file], options, findings, like.labels if like else ())
 
-    def read_training(self, first: Source, more: list[Data], options: Options) -> SpanDataset:
-        """The files are merged, since a later one may correct the texts of an earlier."""
+    def read_each(self, first: Source, more: list[Data], options: Options) -> Iterator[SpanDataset]:
+        """The files are merged into one, since a later one may correct the texts of an earlier."""
         findings = Findings(options.skip_bad)
         files = [read_file(first, options, None, findings)]
         for each in more:
             with open_data(each, options) as source:
                 files.append(read_file(source, options, files[0].schema, findings))
-        data = _dataset(files, options, findings)
-        summary = self.summarise(data, options)
-        summary.announce()
-        self.check_trainable([summary])
-        return data
+        yield _dataset(files, options, findings)
 
     def read_unlabelled(self, options: Options) -> Dataset:
         """The texts of `--unlabelled`, if any. What spans they have is not looked at."""
@@ -212,15 +208,8 @@ def _tagged(
     model: Model, source: Source, options: Options
 ) -> tuple[Iterator[list[Tagged]], SpanSchema]:
     """The tagged texts in batches, and the names of the user's Label Studio project."""
-    if options.nbest or options.keep_labels:
-        raise InputError("--nbest and --keep-labels are for tokens, and not for spans")
     finder, like = span_model(model, options), span_hint(model.schema)
     findings = Findings(options.skip_bad)
     texts = open_texts(source, options, like, findings)
-
-    def batches() -> Iterator[list[Tagged]]:
-        for entries in source.batches(texts.entries, lambda entry: len(entry.text) // 10):
-            yield tag_entries(finder, entries, options)
-        findings.report()
-
-    return batches(), project_names(texts.schema, like, finder.classes_)
+    batches = tag_in_batches(finder, source, texts.entries, findings, options)
+    return batches, project_names(texts.schema, like, finder.classes_)

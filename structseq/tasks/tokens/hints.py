@@ -76,11 +76,9 @@ def recut(data: Examples, schema: TokenSchema) -> Examples:
 def as_token_schema(schema: Schema | None) -> TokenSchema:
     if isinstance(schema, TokenSchema):
         return schema
-    return (
-        TokenSchema(format=schema.format, labels=schema.labels)
-        if schema
-        else TokenSchema(format=None)
-    )
+    if schema is None:
+        return TokenSchema(format=None)
+    return TokenSchema(format=schema.format, labels=schema.labels)
 
 
 def hint_of(model: FittedTagger) -> TokenSchema:
@@ -90,15 +88,16 @@ def hint_of(model: FittedTagger) -> TokenSchema:
         n_inputs = len(schema.columns)
     else:
         n_inputs = getattr(extraction, "n_columns", None) or 1
+    has_codes = schema.has_codes
+    if has_codes is None and n_inputs > 1:
+        has_codes = _weighs_codes(model)
     return replace(
         schema,
         format=schema.format or (None if extraction else "crfsuite"),
         labels=tuple(model.classes_),
         n_inputs=n_inputs,
         fillers=extraction.fillers if isinstance(extraction, ColumnExtraction) else (),
-        has_codes=_weighs_codes(model)
-        if schema.has_codes is None and n_inputs > 1
-        else schema.has_codes,
+        has_codes=has_codes,
         takes_attributes=extraction is None,
         takes_references=isinstance(extraction, ReferenceAttributes),
     )

@@ -38,6 +38,8 @@ class TokenDataset(Dataset):
 
 
 def read_tokens(source: Source, options: ReadOptions, like: TokenSchema | None) -> TokenDataset:
+    if source.is_folder:
+        raise InputError(f"{source.name} is a folder. Name the files in it, as in {source.name}/*")
     file = TokenFile(source, options, like, checks_labels=like is None)
 
     def batches() -> Iterator[Examples]:
@@ -72,6 +74,16 @@ def summarise(data: TokenDataset, options: Options) -> Summary:
     )
 
 
+def hint_from(first: TokenDataset) -> TokenSchema:
+    """How to read further files, once this one has been read through."""
+    return replace(
+        first.schema,
+        labels=tuple(first.stats.labels),
+        n_inputs=len(first.schema.columns or ()) or 1,
+        takes_attributes=first.schema.format == "crfsuite",
+    )
+
+
 def read_corpus(
     first: TokenDataset, path: str | None, more: list[Data], options: Options, scheduler: str | None
 ) -> TokenDataset:
@@ -82,10 +94,7 @@ def read_corpus(
     """
     parts = [_packed(first)]
     summarise(parts[0], options).announce()
-    like = replace(
-        first.schema, labels=tuple(first.stats.labels), n_inputs=len(first.schema.columns or "x")
-    )
-    like = replace(like, takes_attributes=like.format == "crfsuite")
+    like = hint_from(first)
     for part in _further_files(more, options, like, scheduler):
         summarise(part, options).announce()
         parts.append(part)
@@ -147,9 +156,6 @@ class _WorkerFile:
 def _further_files(
     more: list[Data], options: Options, like: TokenSchema, scheduler: str | None
 ) -> Iterator[TokenDataset]:
-    for each in more:
-        if isinstance(each, str | os.PathLike) and os.path.isdir(each):
-            raise InputError(f"{each} is a folder. Name the files in it, as in {each}/*")
     paths = list(map(_path_for_workers, more))
     if scheduler is None or not more or not all(paths):
         for each in more:

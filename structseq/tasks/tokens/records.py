@@ -21,28 +21,18 @@ from structseq.formats.tokens.references import without_tags
 from structseq.formats.tokens.registry import open_reader
 from structseq.tasks.base import Model, Record
 from structseq.tasks.options import Options
-from structseq.tasks.spans.tagging import span_hint, span_model
+from structseq.tasks.spans.tagging import span_hint, span_model, tag_in_batches
 from structseq.tasks.tokens.hints import hint_of
 
 
 def parse_strings(model: Model, source: Source, options: Options) -> Iterator[list[Tagged]]:
     """Each string of a file with its fields, in batches."""
-    if options.nbest or options.keep_labels:
-        raise InputError("--nbest and --keep-labels are for tokens, and not for records")
     finder, findings = span_model(model, options), Findings(options.skip_bad)
     entries = _strings(model, source, options, findings)
-
-    def batches() -> Iterator[list[Tagged]]:
-        for batch in source.batches(entries, lambda entry: len(entry.text) // 10):
-            yield list(map(Tagged, batch, finder.predict([entry.text for entry in batch])))
-        findings.report()
-
-    return batches()
+    return tag_in_batches(finder, source, entries, findings, options)
 
 
 def parse_all(model: Model, source: Source, options: Options) -> list[Record]:
-    if model.task == "symbols":
-        raise InputError("the model is a predictor, and finds no fields")
     parsed = chain.from_iterable(parse_strings(model, source, options))
     return [as_record(each, confidence=options.confidence) for each in parsed]
 

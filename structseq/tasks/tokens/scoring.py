@@ -48,9 +48,10 @@ def score_tagger(model: FittedTagger, data: Dataset, options: Options) -> Evalua
     restate: SchemeConverter | None = None
     for batch in chain([first], batches):
         truth = batch.y or ()
-        predicted, answers = (
-            fields.judge(batch) if fields else predict_and_judge(model, batch.X, truth)
-        )
+        if fields:
+            predicted, answers = fields.judge(batch)
+        else:
+            predicted, answers = predict_and_judge(model, batch.X, truth)
         if has_chunks and batch is first:
             restate = SchemeConverter.if_needed(truth, predicted)
         predicted = restate(predicted) if restate else predicted
@@ -129,9 +130,8 @@ class _FieldJudge:
     ) -> list[Any]:
         of_characters: list[Any] = [self._outside] * length
         for span in found:
-            of_characters[span.start : span.end] = [self._labels[span.label]] * (
-                span.end - span.start
-            )
+            label = self._labels[span.label]
+            of_characters[span.start : span.end] = [label] * (span.end - span.start)
         return [
             next((label for label in of_characters[start:stop] if label != true), true)
             for (start, stop), true in zip(offsets, truth, strict=True)

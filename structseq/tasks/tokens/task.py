@@ -60,16 +60,22 @@ class TokenTask(Task):
         deque(data, maxlen=0)  # any batches that are left
         return reading.summarise(data, options)
 
-    def check(self, source: Source, options: Options) -> Summary:
+    def hint_from(self, first: Dataset) -> TokenSchema:
+        assert isinstance(first, reading.TokenDataset)
+        return reading.hint_from(first)
+
+    def check(self, first: Source, more: list[Data], options: Options) -> list[Summary]:
         """What training would refuse only once it has begun is refused too."""
-        data = self.read(source, options)
-        if data.schema.format in (*KEYED, "crfsuite"):
-            _check_attributes(data)
-        summary = self.summarise(data, options)
-        check_outside(data.schema.outside, summary.labels)
+        summaries = []
+        for data in self.read_each(first, more, options):
+            if data.schema.format in (*KEYED, "crfsuite"):
+                _check_attributes(data)
+            summaries.append(self.summarise(data, options))
+        labels = {label for summary in summaries for label in summary.labels}
+        check_outside(as_token_schema(data.schema).outside, labels)
         if options.model is None:
-            LabelStates(len(summary.labels)).check_size()
-        return summary
+            LabelStates(len(labels)).check_size()
+        return summaries
 
     def read_training(self, first: Source, more: list[Data], options: Options) -> Dataset:
         data, scheduler = self.read(first, options), None
@@ -118,9 +124,9 @@ class TokenTask(Task):
 
 def _recut(data: Dataset, schema: TokenSchema) -> Dataset:
     examples = recut(data.collect(), schema)
-    return (
-        data if examples is data.collect() else replace(data, batches=[examples], for_workers=None)
-    )
+    if examples is data.collect():
+        return data
+    return replace(data, batches=[examples], for_workers=None)
 
 
 def _check_attributes(data: Dataset) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import chain, islice, repeat
+from itertools import accumulate, chain, islice, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from structseq.formats.tokens.base import Reader, Tagging, TokenRecord
 from structseq.formats.tokens.fields import relabel
 from structseq.formats.tokens.registry import UNLABELLED, open_reader
 from structseq.model.confidence import field_confidences
-from structseq.model.fitted import FittedExactTagger
+from structseq.model.fitted import FittedExactTagger, FittedTagger
 from structseq.tasks.options import Options
 from structseq.tasks.tokens.hints import hint_of
 
@@ -128,13 +128,9 @@ def _tag(
     if fixed is not None:
         fixed = _sequences(records, fixed)
     if options.nbest:
-        taggings = [
-            [
-                Tagging(labels, rank=rank, probability=math.exp(log_p))
-                for rank, (labels, log_p) in enumerate(best)
-            ]
-            for best in model.predict_nbest(X, options.nbest)
-        ]
+        taggings = list(map(_ranked, model.predict_nbest(X, options.nbest)))
+    elif options.confidence and not in_fields:
+        return _with_marginals(model, X, fixed, records)
     else:
         predicted = chain.from_iterable(model.predict(X, fixed=fixed))
         taggings = [[Tagging(list(islice(predicted, len(record.tokens))))] for record in records]
@@ -143,26 +139,37 @@ def _tag(
             for tagging in choices:
                 tagging.confidences = field_confidences(model, tokens, tagging.labels, kept)
     elif options.confidence:
-        _add_confidences(taggings, model.predict_marginals(X, fixed=fixed), model.classes_)
+        column_of = {label: number for number, label in enumerate(model.classes_)}
+        for choices, marginals in zip(taggings, model.predict_marginals(X), strict=True):
+            for tagging in choices:
+                columns = [column_of[label] for label in tagging.labels]
+                tagging.confidences = marginals[np.arange(len(columns)), columns].tolist()
     return taggings
+
+
+def _ranked(best: list[tuple[list[Any], float]]) -> list[Tagging]:
+    return [
+        Tagging(labels, rank=rank, probability=math.exp(log_p))
+        for rank, (labels, log_p) in enumerate(best)
+    ]
+
+
+def _with_marginals(
+    model: FittedTagger, X: list[Any], fixed: list[Any] | None, records: list[TokenRecord]
+) -> list[list[Tagging]]:
+    """Each record's best labels and their probabilities, for which it is encoded only once."""
+    rows = model.vectorizer.encode(X)
+    posterior = model.posterior(rows, model._targets(fixed, rows))
+    codes = model._decode(posterior)
+    labels = model._labels(codes)
+    confidences = posterior.marginals()[np.arange(len(codes)), codes].tolist()
+    bounds = pairwise(accumulate((len(record.tokens) for record in records), initial=0))
+    return [[Tagging(labels[start:stop], confidences[start:stop])] for start, stop in bounds]
 
 
 def _sequences(records: list[TokenRecord], values: list[list[Any]]) -> list[list[Any]]:
     """A list of values for each sequence, from one for each record."""
     return list(chain.from_iterable(map(TokenRecord.cut, records, values)))
-
-
-def _add_confidences(
-    taggings: list[list[Tagging]], marginals: list[np.ndarray], classes: list[Any]
-) -> None:
-    column_of = {label: number for number, label in enumerate(classes)}
-    chances, start = np.concatenate(marginals), 0
-    for choices in taggings:
-        tokens = np.arange(start, start + len(choices[0].labels))
-        for tagging in choices:
-            columns = [column_of[label] for label in tagging.labels]
-            tagging.confidences = chances[tokens, columns].tolist()
-        start += len(tokens)
 
 
 def _annotate(reader: Reader, record: TokenRecord, taggings: list[Tagging]) -> list[str]:
