@@ -34,12 +34,14 @@ models:
       - {type: LabelFeatures, n_features: 10, offsets: 0:4}
       - {type: LabelFeatures, n_features: 10, offsets: 0:9}
       - {type: LabelFeatures, n_features: 10, offsets: 0:19}
+    epochs: 15
     published: {macro_f1: 0.814, mean_accuracy: 0.901, instance_accuracy: 0.420}
   RBM-CRF(2):
     type: RBMCRF
     base: {type: CRF, c2: 0.3}    # the row CRF
     groups: *groups
     c2: 3
+    epochs: 15
     published: {macro_f1: 0.894, mean_accuracy: 0.951, instance_accuracy: 0.653}
   RBM(3):
     type: RBMCRF
@@ -52,4 +54,5 @@ models:
       - {type: LabelFeatures, n_features: 5, offsets: 0:19}
     c2: 10
     learning_rate: 0.02
+    epochs: 15
     published: {macro_f1: 0.684, mean_accuracy: 0.768, instance_accuracy: 0.293}
