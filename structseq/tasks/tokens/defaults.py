@@ -145,8 +145,8 @@ def _usual_model(
     if len(labels) > MANY_LABELS:
         changes |= _FOR_MANY_LABELS
         changes["label_parts"] = most(list(labels), lambda label: has_parts(str(label)))
-        if features is not None:  # each label has few examples, and spelling tells the most
-            changes["features"] = WordFeatures(window=1, affix_length=6)
+        if isinstance(features, WordFeatures):  # a label has few examples, and spelling tells most
+            features.set_params(window=1, affix_length=6)
     if changes or usual != "ICRF":
         log.info("With %s labels, the default is a quicker model than usual.", f"{len(labels):,}")
     return "ICRF", changes
