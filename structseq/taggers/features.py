@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from structseq._util.errors import InputError, InputTypeError
+from structseq._util.memory import seldom_collecting
 from structseq.data.containers import iterate
 from structseq.data.examples import Examples
 from structseq.data.labels import iterate_labellings, label_lists
@@ -24,8 +25,11 @@ from structseq.encoding.vectorizer import (
 )
 from structseq.features.extractor import Extractor
 from structseq.features.template import Template
+from structseq.features.text import TextFeatures
 from structseq.training.chain.design import Wiring
 from structseq.training.checkpoint import Configurable
+
+_MOST_COPIED = 0.25  # the weight of all copies of raw text in lower case, over that of the texts
 
 
 @runtime_checkable
@@ -112,9 +116,11 @@ def fit_features(features: Any, X: Sequences, in_memory: bool) -> tuple[Features
     return Features(*_fit_extractors(features, X)), X
 
 
+@seldom_collecting()
 def with_copies_for(features: Any, examples: Examples, in_memory: bool) -> Examples:
     """What a tagger with these features trains on."""
-    if not any(isinstance(each, Extractor) and each.any_case for each in extractors_in(features)):
+    asking = [e for e in extractors_in(features) if isinstance(e, Extractor) and e.any_case]
+    if not asking:
         return examples
     X: Any = iterate(examples.X, shape=RAW_SHAPE)
     y: Any = iterate_labellings(examples.y)
@@ -123,10 +129,23 @@ def with_copies_for(features: Any, examples: Examples, in_memory: bool) -> Examp
     elif isinstance(X, Iterator) or isinstance(y, Iterator):
         raise InputTypeError("with any_case=True, X and y are read twice. Give no generator.")
     weights: Any = examples.weights if examples.weights is None else np.atleast_1d(examples.weights)
-    examples = with_caseless_copies(replace(examples, X=X, y=y, weights=weights))
-    return (
-        replace(examples, X=list(examples.X), y=label_lists(examples.y)) if in_memory else examples
-    )
+    given = replace(examples, X=X, y=y, weights=weights)
+    examples = with_caseless_copies(given)
+    if examples is not given and all(isinstance(each, TextFeatures) for each in asking):
+        examples = _with_light_copies(examples, n_originals=sum(1 for _ in y))
+    if in_memory:
+        return replace(examples, X=list(examples.X), y=label_lists(examples.y))
+    return examples
+
+
+def _with_light_copies(examples: Examples, n_originals: int) -> Examples:
+    """In a small corpus, copies of full weight would drown what letter case tells."""
+    n_copies = len(examples.groups or ()) - n_originals
+    if n_copies <= _MOST_COPIED * n_originals:
+        return examples
+    weights = np.ones(n_originals + n_copies) if examples.weights is None else examples.weights
+    factors = np.repeat([1, _MOST_COPIED * n_originals / n_copies], [n_originals, n_copies])
+    return replace(examples, weights=(factors * np.asarray(weights, float)).tolist())
 
 
 def _fit_extractors(features: Any, X: Sequences) -> tuple[Any, Extraction]:

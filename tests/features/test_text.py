@@ -17,6 +17,7 @@ from structseq.encoding.phrases import LabelledPhrases, Phrases
 from structseq.encoding.plain import plain_form
 from structseq.encoding.tokenizer import RULES, UNSPACED, Tokenizer
 from structseq.features import ReferenceFeatures, TextFeatures, WordFeatures
+from structseq.taggers.features import with_copies_for
 
 JOINS = r"[\p{GCB=Extend}\p{GCB=SpacingMark}\p{GCB=ZWJ}]"
 LETTER = rf"[\p{{L}}--{UNSPACED}]"
@@ -169,3 +170,10 @@ def test_phrases_are_found_wherever_they_stand(phrases, sequences):
     assert list(zip(*Phrases(joined).matches(field_of(sequences)), strict=True)) == expected
     found = LabelledPhrases(joined, labels).marks(field_of(sequences))
     assert found.sequences(found.values()) == marks
+
+
+def test_copies_of_raw_text_weigh_at_most_a_quarter_of_the_texts():
+    given = Examples([["Ada"], ["Bob"], ["eve"], ["dan"]], [[1]] * 4, weights=[1, 2, 3, 4])
+    assert with_copies_for(TextFeatures(), given, in_memory=True).weights == [1, 2, 3, 4, 0.5, 1]
+    of_tokens = with_copies_for(WordFeatures(any_case=True), given, in_memory=True)
+    assert of_tokens.weights == [1, 2, 3, 4, 1, 2]
