@@ -66,9 +66,6 @@ class Extractor(Estimator):
         """The extraction's own fields."""
         raise NotImplementedError
 
-    def _check_parameters(self) -> None:
-        pass
-
     def _learn(self, n_columns: int, sequences: Iterator[Columns]) -> None:
         pass
 

@@ -18,6 +18,7 @@ from structseq.model.chain.spaces import LabelStates, StateSpace
 from structseq.model.fitted import FittedExactTagger
 from structseq.model.product.model import ProductModel
 from structseq.model.protocols import Posterior
+from structseq.model.ranking import entropies
 from structseq.storage import Stored
 
 Draw = ChainModel | ProductModel
@@ -112,9 +113,9 @@ class AveragedPosterior:
             plain += marginals / len(self.draws)
             marginals = _shaken(marginals, np.outer(spreads, errors))
             shaken += marginals / len(self.draws)
-            entropy += _entropy(marginals) / len(self.draws)
-        total = _entropy(plain)
-        ignorance = np.clip(_entropy(shaken) - entropy, 0, total)
+            entropy += entropies(marginals) / len(self.draws)
+        total = entropies(plain)
+        ignorance = np.clip(entropies(shaken) - entropy, 0, total)
         return Uncertainty(total - ignorance, ignorance)
 
 
@@ -157,8 +158,3 @@ def _shaken(marginals: np.ndarray, scores: np.ndarray) -> np.ndarray:
     logs = np.log(marginals, out=np.full_like(marginals, -np.inf), where=marginals > 0) + scores
     odds = np.exp(logs - logs.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
-
-
-def _entropy(marginals: np.ndarray) -> np.ndarray:
-    logs = np.log(marginals, out=np.zeros_like(marginals), where=marginals > 0)
-    return -(marginals * logs).sum(axis=1)

@@ -57,7 +57,7 @@ class _Case(NamedTuple):
     likenesses: list[Hashable]  # ways in which other cases can be like it
 
 
-class _Marks:
+class _SpanIndex:
     """One text's spans, by where they are."""
 
     def __init__(self, spans: Sequence[GivenSpan]) -> None:
@@ -99,7 +99,7 @@ def _cases(
     record: int, true: Sequence[GivenSpan], predicted: Sequence[TextSpan], tokens: TokenMarginals
 ) -> Iterator[_Case]:
     agreed = set(true) & {span[:3] for span in predicted}
-    unmatched, document = _Marks([span for span in true if span not in agreed]), tokens.document
+    unmatched, document = _SpanIndex([span for span in true if span not in agreed]), tokens.document
     text, inside = document.text, np.pad(tokens.inside, 1)
     for span in predicted:
         near = [span[:3]] if span[:3] in agreed else unmatched.touching(span.start, span.end)
@@ -156,7 +156,7 @@ def _spurious(
     """
     passed_over = []
     for record, (spans, found, own) in enumerate(zip(true, predicted, tokens, strict=True)):
-        extra = _Marks(list({span[:3] for span in found} - set(spans)))
+        extra = _SpanIndex(list({span[:3] for span in found} - set(spans)))
         for span in sorted(set(spans) - {span[:3] for span in found}):
             first, stop = own.document.token_range(*span[:2])
             if (
@@ -182,7 +182,7 @@ def _count_marked(
     for phrase in phrases:
         lengths[phrase[0]].add(len(phrase))
     counts = Counter[tuple[Phrase, bool]]()
-    for document, marks in zip(documents, map(_Marks, true), strict=True):
+    for document, marks in zip(documents, map(_SpanIndex, true), strict=True):
         words = _phrase(document, 0, len(document))
         for first, word in enumerate(words):
             for stop in (first + length for length in lengths.get(word, ())):

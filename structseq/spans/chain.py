@@ -16,7 +16,7 @@ from structseq.model.fitted import FittedChainTagger, FittedTagger
 from structseq.model.protocols import Posterior
 from structseq.model.ranking import entropies
 from structseq.model.runs import Marking
-from structseq.spans.explanation import Contest, SpanExplanation
+from structseq.spans.explanation import SpanExplainer, SpanExplanation
 from structseq.spans.finder import ScoredSpans, TokenScores, gathered
 from structseq.spans.forms import TokenForm
 from structseq.spans.likely import likely_spans
@@ -142,8 +142,10 @@ class ChainSpans:
         offset, limit = self._rows.batch.offsets[sequence : sequence + 2].tolist()
         document, rows = self._windows.documents[0], self._rows.of_sequences(np.array([sequence]))
         fixed = self._fixed and self._fixed._replace(codes=self._fixed.codes[offset:limit])
-        contest = Contest(tagger, self.finder.marking, document.part(offset, limit), rows, fixed)
-        return contest.explain(
+        explainer = SpanExplainer(
+            tagger, self.finder.marking, document.part(offset, limit), rows, fixed
+        )
+        return explainer.explain(
             first - offset, stop - offset, [label] if label else self.finder.labels
         )
 

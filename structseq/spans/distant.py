@@ -33,14 +33,14 @@ _NAMES = 0.8  # of a label's matches that have a capital, above which all its wo
 Run = tuple[int, int]  # the first token, and the stop
 
 
-class _Least(NamedTuple):
+class _Thresholds(NamedTuple):
     """The affinity that a word before a span needs, and a head."""
 
     modifier: float
     head: float
 
 
-_SURE, _DOUBTFUL = _Least(1.5, 5), _Least(0.7, 1)
+_SURE, _DOUBTFUL = _Thresholds(1.5, 5), _Thresholds(0.7, 1)
 
 
 class DistantLabels(NamedTuple):
@@ -71,7 +71,7 @@ def label_by_terms(texts: Iterable[str], terms: TermList, tokenizer: Tokenizer) 
         phrases = {terms.phrases[k] for k in np.flatnonzero(terms.codes == code)}
         growth = _Growth(words, phrases, runs, tagging.is_free)
         doubtful = growth.grown(_DOUBTFUL)
-        for first, stop in growth.grown(_SURE) if growth.is_usual else ():
+        for first, stop in growth.grown(_SURE) if growth.is_built_of_terms else ():
             tagging.add(first, stop, label)
         for first, stop in doubtful:
             tagging.doubt(first, stop)
@@ -149,7 +149,7 @@ class _Growth:
             any("\0".join(term[k:]) in phrases for k in range(1, min(len(term), _REACH + 1)))
             for term in terms
         )
-        self.is_usual = n_built >= max(_BUILT_OF_TERMS * len(terms), LEAST_USES)
+        self.is_built_of_terms = n_built >= max(_BUILT_OF_TERMS * len(terms), LEAST_USES)
         are_names = words.has_capital[[first for first, _ in matches]].sum() > _NAMES * len(matches)
         self._is_free = is_free & words.has_capital if are_names else is_free.copy()
         inner = Counter(word for term in terms for word in term[:-1])
@@ -162,9 +162,12 @@ class _Growth:
         for k, affinities in enumerate([self._modifiers, self._heads]):
             for word, affinity in affinities.items():
                 if affinity >= _DOUBTFUL[k]:
-                    yield word, ("" if affinity >= _SURE[k] else "doubtful ") + _Least._fields[k]
+                    yield (
+                        word,
+                        ("" if affinity >= _SURE[k] else "doubtful ") + _Thresholds._fields[k],
+                    )
 
-    def grown(self, least: _Least) -> list[Run]:
+    def grown(self, least: _Thresholds) -> list[Run]:
         """The matches, and the heads that have a modifier. One that reaches another holds it."""
         heads = {word for word, affinity in self._heads.items() if affinity >= least.head}
         is_head = np.fromiter(map(heads.__contains__, self._words.folded), bool) & self._is_free

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 
 from structseq.data.document import OUTSIDE, OVERLAPS, Alignment, Document, GivenSpan
 from structseq.data.findings import Findings
@@ -14,12 +15,14 @@ from structseq.data.splitting import Splitter
 from structseq.data.taught import SoftTag, TaughtSpans
 from structseq.encoding.tokenizer import Tokenizer
 from structseq.spans.nested import layers_of
-from structseq.spans.sentences import sentence_starts
 from structseq.spans.windows import BLANK_LINE, WINDOW, BlankLine, Windows
 
 _FEW_TEXTS = 5  # below which they are cut up, so that some can be held out
 _LEAST_PIECE = 50  # tokens, of a text that is cut for that reason
 _PIECES = 10  # that are wanted then
+
+_STOP = r"""\p{Sentence_Terminal}[\p{Pe}\p{Pf}"']*+"""
+_SENTENCE_END = regex.compile(rf"{_STOP}\s++(?!\p{{Ll}})|[\u3002\uff01\uff1f]|\n\s*\n")
 
 
 class Example(NamedTuple):
@@ -38,7 +41,12 @@ class Example(NamedTuple):
         return np.flatnonzero((n_started == n_ended)[1:]) + 1
 
     def sentence_starts(self) -> np.ndarray:
-        return np.intersect1d(sentence_starts(self.document), self.free_places())
+        """The free places at which a sentence seems to begin. A wrong guess does no harm."""
+        text, starts = self.document.text, self.document.starts
+        ends = _SENTENCE_END.finditer(text, starts[0], self.document.stops[-1])
+        return np.intersect1d(
+            starts.searchsorted([each.end() for each in ends]), self.free_places()
+        )
 
     def cut(self, places: Sequence[int]) -> list["Example"]:
         """In pieces, which start at the first token and at these."""

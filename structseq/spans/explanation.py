@@ -48,8 +48,8 @@ class _Labelling(NamedTuple):
     tags: np.ndarray
 
 
-class Contest:
-    """The labellings of one sequence, which compete for its tokens. Its tags are BIOES."""
+class SpanExplainer:
+    """Compares labellings of one sequence, whose tags are BIOES."""
 
     def __init__(
         self,

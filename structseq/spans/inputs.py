@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from structseq._util.memory import seldom_collecting
 from structseq.data.document import OUTSIDE
 from structseq.data.examples import Examples
 from structseq.data.runs import find_runs
@@ -40,6 +41,7 @@ def plain_inputs(examples: Sequence[Example], form: TokenForm) -> TrainingInputs
     return TrainingInputs(X, [each.tags for each in examples], units, form)
 
 
+@seldom_collecting()
 def marked_inputs(
     examples: Sequence[Example], terms: TermList | None = None, min_count: int = 1
 ) -> TrainingInputs:

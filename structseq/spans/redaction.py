@@ -17,7 +17,7 @@ _LIKELY = 0.1  # to lie in a span, for a word to be hidden wherever else it stan
 Name = tuple[str, ...]  # its tokens, without letter case
 
 
-class Hidden(NamedTuple):
+class Redaction(NamedTuple):
     """A stretch of a text, and the name in it, which decides its placeholder."""
 
     start: int
@@ -50,7 +50,7 @@ class Redactor:
             "other_tokens_hidden": counts[False, True] / max(n_outside, 1),
         }
 
-    def _hidden(self, texts: Sequence[str]) -> Iterator[tuple[Document, list[Hidden]]]:
+    def _hidden(self, texts: Sequence[str]) -> Iterator[tuple[Document, list[Redaction]]]:
         model = self._model
         for tokens, spans in zip(model.token_marginals(texts), model.predict(texts), strict=True):
             is_likely = _chances(model, tokens) >= self._threshold
@@ -73,7 +73,7 @@ def _chances(model: FittedSpanTagger, tokens: TokenMarginals) -> np.ndarray:
 
 def _hide(
     tokens: TokenMarginals, spans: list[TextSpan], is_likely: np.ndarray, labels: list[str]
-) -> list[Hidden]:
+) -> list[Redaction]:
     """Each run of hidden tokens is cut where a name begins, and else stands for its own words."""
     document = tokens.document
     written = [word if word.isascii() else plain_form(word) for word in document.words()]
@@ -99,7 +99,7 @@ def _hide(
             name = found[cut] if cuts else tuple(words[start:end])
             likeliest = labels[tokens.labels[start + tokens.inside[start:end].argmax()]]
             extent = document.starts.item(start), document.stops.item(end - 1)
-            hidden.append(Hidden(*extent, known.setdefault(name, likeliest), name))
+            hidden.append(Redaction(*extent, known.setdefault(name, likeliest), name))
     return hidden
 
 
@@ -148,13 +148,13 @@ def _runs(is_hidden: np.ndarray, document: Document) -> Iterator[tuple[int, int]
 
 def touched(document: Document, spans: Sequence[Sequence]) -> np.ndarray:
     """For each token, whether one of the spans has any of it."""
-    touched = np.zeros(len(document), bool)
+    is_touched = np.zeros(len(document), bool)
     for span in spans:
-        touched[slice(*document.token_range(*span[:2]))] = True
-    return touched
+        is_touched[slice(*document.token_range(*span[:2]))] = True
+    return is_touched
 
 
-def _with_placeholders(text: str, hidden: list[Hidden]) -> str:
+def _with_placeholders(text: str, hidden: list[Redaction]) -> str:
     numbers: dict[str, dict[Name, int]] = defaultdict(dict)
     pieces, position = list[str](), 0
     for start, end, label, name in hidden:

@@ -27,7 +27,7 @@ LEAST_USES = 3  # of a word in the terms, below which it says nothing
 
 # How a term was matched
 AS_LISTED, ABBREVIATED, DOUBTFUL = range(3)
-_MANNERS = "term", "short for term", "doubtful term"
+_KINDS = "term", "short for term", "doubtful term"
 
 
 class TermMatches(NamedTuple):
@@ -40,7 +40,7 @@ class TermMatches(NamedTuple):
     firsts: np.ndarray
     stops: np.ndarray
     terms: np.ndarray
-    manners: np.ndarray
+    kinds: np.ndarray
 
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(*(column[chosen] for column in self))
@@ -116,7 +116,7 @@ class TermList(Stored):
     def sure_matches(self, windows: Windows) -> TermMatches:
         """The same, among those that are not doubtful."""
         found = self._all_matches(windows)
-        return _leftmost_longest(found.take(found.manners != DOUBTFUL))
+        return _leftmost_longest(found.take(found.kinds != DOUBTFUL))
 
     def ids_of(
         self, windows: Windows, spans: ScoredSpans, labels: Sequence[str]
@@ -125,7 +125,7 @@ class TermList(Stored):
         if not (self.ids and len(spans.firsts)):
             return {}
         width, found = windows.batch.n_tokens + 1, self._all_matches(windows)
-        found = self._with_all_labels(found.take(found.manners != DOUBTFUL))
+        found = self._with_all_labels(found.take(found.kinds != DOUBTFUL))
         # A label that no span can have stands for any.
         own = np.array([labels.index(each) if each in labels else -1 for each in self.labels])
         keys = (found.firsts * width + found.stops).tolist(), own[self.codes[found.terms]].tolist()
@@ -138,8 +138,8 @@ class TermList(Stored):
     def marks(self, windows: Windows) -> list[Field]:
         """Columns for `TextFeatures`: each token's place in a match, and in terms at large."""
         found, words = self._with_all_labels(self.matches(windows)), windows.plain_words
-        kinds = found.manners * len(self.labels) + self.codes[found.terms]
-        spans = np.column_stack([found.firsts, found.stops, kinds])
+        marks = found.kinds * len(self.labels) + self.codes[found.terms]
+        spans = np.column_stack([found.firsts, found.stops, marks])
         at_large = windows.folded_words.map(lambda word: self.word_marks.get(word, ""))
         return [place_marks(words, spans, self._mark_names), at_large]
 
@@ -177,7 +177,7 @@ class TermList(Stored):
 
     @cached_property
     def _mark_names(self) -> list[str]:
-        return mark_names([f"{manner} {label}" for manner in _MANNERS for label in self.labels])
+        return mark_names([f"{kind} {label}" for kind in _KINDS for label in self.labels])
 
     def _check(self) -> None:
         n = len(self.phrases)
@@ -226,13 +226,13 @@ def _word_marks(phrases: Sequence[str], labels: Sequence[str]) -> dict[str, str]
 def _with_short_forms(listed: TermMatches, uses: ShortForms) -> TermMatches:
     """A short form stands for the longest term that ends its long form. If none does, any term
     that it equals is in doubt."""
-    plain = listed.take(listed.manners == AS_LISTED)
+    plain = listed.take(listed.kinds == AS_LISTED)
     ending = dict(zip(plain.stops[::-1].tolist(), plain.terms[::-1].tolist(), strict=True))
     firsts, stops, meanings = uses
     terms = np.array([ending.get(stop, -1) for stop in meanings.tolist()])
     width = max(stops.max(), listed.stops.max(initial=0)) + 1
     is_other = np.isin(listed.firsts * width + listed.stops, (firsts * width + stops)[terms < 0])
-    listed = listed._replace(manners=np.where(is_other, DOUBTFUL, listed.manners))
+    listed = listed._replace(kinds=np.where(is_other, DOUBTFUL, listed.kinds))
     short = TermMatches(firsts, stops, terms, np.full(len(terms), ABBREVIATED)).take(terms >= 0)
     return TermMatches(*map(np.concatenate, zip(short, listed, strict=True)))
 

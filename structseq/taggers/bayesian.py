@@ -12,7 +12,6 @@ from structseq.data.labels import Labellings
 from structseq.encoding.vectorizer import Sequences
 from structseq.estimator import Estimator
 from structseq.model.averaged import AveragedModel, FittedBayesianTagger, Uncertainty
-from structseq.model.chain.constraints import AUTO
 from structseq.model.chain.model import ChainModel
 from structseq.model.chain.terms import flat_values
 from structseq.model.fitted import prune
@@ -23,17 +22,12 @@ from structseq.taggers.hidden import HiddenTagger
 from structseq.taggers.markov import ChainTagger
 from structseq.taggers.product import ProductTagger
 from structseq.taggers.rbm import RBMCRF, FitPlan
-from structseq.training.chain.posterior import (
-    Rescaling,
-    bootstrap_draws,
-    choose_calibration,
-    posterior_draws,
-)
+from structseq.training.chain.posterior import bootstrap_draws, posterior_draws
 from structseq.training.corpus.survey import TrainingSet
-from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.held_out import can_split
 from structseq.training.objective import Loss
 from structseq.tuning.class_weights import label_weights, weighted
+from structseq.tuning.draws import Rescaling, choose_rescaling
 
 _MOST_DRAWS = 10**6
 _BYTES_A_WEIGHT = 32  # in a draw and in its layout for the kernels
@@ -41,12 +35,6 @@ _BYTES_A_WEIGHT = 32  # in a draw and in its layout for the kernels
 
 def _samples(tagger: Any) -> bool:
     return isinstance(tagger, ProductTagger) and bool(tagger._divide().sampled)
-
-
-def _scheme(chain: ChainTagger | HiddenTagger, data: TrainingSet) -> str | None:
-    return (
-        find_scheme(data) if isinstance(chain, HiddenTagger) or chain.constraints == AUTO else None
-    )
 
 
 def _prior_deviation(chain: ChainTagger | HiddenTagger) -> float:
@@ -94,28 +82,25 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         if features.extraction is not None:
             X = features.extraction.extract(X)
         tagger = self._given_tagger()._untuned().set_params(n_jobs=self.n_jobs)
-        seed, calibration = draw_seed(self.random_state), Rescaling()
+        seed, rescaling = draw_seed(self.random_state), Rescaling()
         if isinstance(tagger, RBMCRF):
-            job = tagger._prepare(X, y, sample_weight)
-            data, chain = job.data, job.base
-            model = self._draw_products(tagger, job, seed)
-            vectorizer, scheme = job.features.before(data.survey.vectorizer), _scheme(chain, data)
+            plan = tagger._prepare(X, y, sample_weight)
+            chain, vectorizer = plan.base, plan.features.before(plan.data.survey.vectorizer)
+            model, scheme = self._draw_products(tagger, plan, seed), chain._scheme(plan.data)
         else:
             chain, (inner_features, data) = tagger, tagger._read(X, y, sample_weight)
             with data:
-                model, calibration = self._draw_chains(tagger, data, inner_features, seed)
-                vectorizer, scheme = data.survey.vectorizer, _scheme(chain, data)
+                model, rescaling = self._draw_chains(tagger, data, inner_features, seed)
+                vectorizer, scheme = data.survey.vectorizer, chain._scheme(data)
         vectorizer, model = prune(vectorizer, model)
         fitted = FittedBayesianTagger(
             vectorizer=features.before(vectorizer),
             model=model,
             n_jobs=self.n_jobs,
             scheme=scheme,
-            prior_deviation=_prior_deviation(chain) * calibration.spread / calibration.temperature,
+            prior_deviation=_prior_deviation(chain) * rescaling.spread / rescaling.temperature,
         )
-        self._adopt(
-            fitted, features, spread_=calibration.spread, temperature_=calibration.temperature
-        )
+        self._adopt(fitted, features, spread_=rescaling.spread, temperature_=rescaling.temperature)
         return self
 
     def predict_uncertainty(self, X: Sequences) -> list[Uncertainty]:
@@ -124,10 +109,6 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         More training data would remove the `ignorance`, but not the `noise`.
         """
         return self._fitted_model().predict_uncertainty(X)
-
-    def rank_for_labelling(self, X: Sequences) -> list[int]:
-        """The numbers of the sequences, with those first whose labels would teach the most."""
-        return self._fitted_model().rank_for_labelling(X)
 
     def _draw_chains(
         self, tagger: Any, data: TrainingSet, features: Features, seed: int
@@ -144,23 +125,23 @@ class BayesianTagger(Tagger[FittedBayesianTagger]):
         n_weights, loss = len(flat_values(mode.terms)), Loss(tagger.c1, tagger.c2)
         what = f"{self.n_draws:,} draws of {n_weights:,} weights"
         check_memory(_BYTES_A_WEIGHT * self.n_draws * n_weights, what, "Lower n_draws.")
-        calibration, calibrates = Rescaling(), self.calibrate
+        rescaling, calibrates = Rescaling(), self.calibrate
         if calibrates == "auto":
             calibrates = n_weights > data.survey.n_tokens and can_split(data)
         if calibrates:
-            calibration = choose_calibration(train, data, loss, seed, self.n_jobs)
+            rescaling = choose_rescaling(train, data, loss, seed, self.n_jobs)
         draws = posterior_draws(mode, data, loss, self.n_draws, seed, self.n_jobs)
-        draws = calibration.apply(mode, draws)
+        draws = rescaling.apply(mode, draws)
         if isinstance(tagger, ChainTagger):
             weights = label_weights(tagger.class_weight, data)
             draws = tuple(weighted(draw, weights) for draw in draws)
-        return AveragedModel(draws), calibration
+        return AveragedModel(draws), rescaling
 
-    def _draw_products(self, tagger: RBMCRF, job: FitPlan, seed: int) -> AveragedModel:
+    def _draw_products(self, tagger: RBMCRF, plan: FitPlan, seed: int) -> AveragedModel:
         def train(data: TrainingSet) -> Any:
-            return tagger._train(job, data)[0].model
+            return tagger._train(plan, data)[0].model
 
-        return AveragedModel(bootstrap_draws(train, job.data, self.n_draws, seed))
+        return AveragedModel(bootstrap_draws(train, plan.data, self.n_draws, seed))
 
     def _default_parts(self) -> dict[str, Estimator]:
         return {"tagger": CRF()}

@@ -87,7 +87,7 @@ class HiddenTagger(Tagger[FittedHiddenTagger]):
         features, data = self._read(X, y, sample_weight)
         with data.with_checkpoint(resumable) as data:
             fitted, trained = self._learn(data, features, draw_seed(self.random_state))
-            fitted = replace(fitted, scheme=find_scheme(data))
+            fitted = replace(fitted, scheme=self._scheme(data))
         self._adopt(fitted, features, **self._report(trained))
         return self
 
@@ -117,6 +117,9 @@ class HiddenTagger(Tagger[FittedHiddenTagger]):
         if fitted.decoding != self.decoding:
             fitted = replace(fitted, decoding=self.decoding)
         return super()._with_settings(fitted)
+
+    def _scheme(self, data: TrainingSet) -> str | None:
+        return find_scheme(data)
 
     def _resources(self) -> Resources:
         return Resources.of(self.max_memory, self.scheduler)

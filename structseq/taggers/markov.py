@@ -1,9 +1,9 @@
 """Chains whose states are the labels. Their loss is convex, so there is one optimum to find."""
 
-import math
 from collections.abc import Hashable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
@@ -34,7 +34,7 @@ from structseq.taggers.scale_search import ScaleSearch, has_open_scale
 from structseq.training.chain.descent import Descent
 from structseq.training.chain.design import ChainDesign
 from structseq.training.chain.growth import starting_from
-from structseq.training.chain.learning import AROW, PA, PERCEPTRON, RULES, SGD, UpdateRule
+from structseq.training.chain.learning import RULES, UpdateRule
 from structseq.training.chain.online import Online
 from structseq.training.chain.selection import check_edge_features
 from structseq.training.chain.validation import HeldOut
@@ -47,13 +47,7 @@ from structseq.training.optimize import OPTIMIZERS, Stopping
 from structseq.training.trainer import Trained
 from structseq.tuning.class_weights import ClassWeight, check_class_weight, label_weights
 from structseq.tuning.correction import Correction
-from structseq.tuning.temperature import (
-    ENOUGH_VALIDATION,
-    HeldOutAnswers,
-    best_temperature,
-    recall_table,
-    trials_on_folds,
-)
+from structseq.tuning.temperature import Calibration, HeldOutAnswers, calibrate, trials_on_folds
 
 _ROUGH_TOLERANCE = 1e-3  # of the fits by which a tagger calibrates itself
 _LARGEST_EPSILON = 1e-3  # a gradient that is this small beside the weights ends any fit
@@ -171,22 +165,9 @@ class ChainTagger(Tagger[FittedChainTagger]):
             ScaleSearch(self, X, y, sample_weight, X_val, y_val).fit(schema)
             return self
         documents = None if groups is None else as_list(groups, "groups", "Name each document.")
-        earlier = (
-            unfolded(self._as_trained()) if self.warm_start and "_fitted" in vars(self) else None
-        )
-        resumable = self._checkpoint(checkpoint)
+        earlier = self._as_trained() if self.warm_start and "_fitted" in vars(self) else None
         given = Examples(X, y, sample_weight, documents)  # type: ignore[arg-type]
-        examples = with_copies_for(self.features, given, self._resources().in_memory)
-        features, data = self._read(examples.X, cast(Any, examples.y), examples.weights, earlier)
-        with data.with_checkpoint(resumable) as data:
-            model = self._new_model(data, features)
-            if earlier is not None:
-                model = starting_from(model, earlier.model)
-            held_out = None
-            if X_val is not None and y_val is not None:
-                held_out = HeldOut.encode(X_val, y_val, data.survey)
-            trained = self._trainer(held_out).train(model, data)
-            return self._keep(trained, data, features, schema, held_out, examples.groups)
+        return self._fit_from(earlier, given, X_val, y_val, checkpoint, schema)
 
     @available_if(_learns_online)
     def partial_fit(
@@ -297,6 +278,35 @@ class ChainTagger(Tagger[FittedChainTagger]):
     def _resources(self) -> Resources:
         return Resources.of(self.max_memory, self.scheduler)
 
+    def _fit_from(
+        self,
+        earlier: FittedChainTagger | None,
+        given: Examples,
+        X_val: Sequences | None = None,
+        y_val: Labellings | None = None,
+        checkpoint: PathLike | None = None,
+        schema: Schema | None = None,
+    ) -> Self:
+        """Train, from the weights of an `earlier` tagger or else from 0."""
+        earlier = earlier and unfolded(earlier)
+        resumable = self._checkpoint(checkpoint)
+        examples = with_copies_for(self.features, given, self._resources().in_memory)
+        features, data = self._read(examples.X, cast(Any, examples.y), examples.weights, earlier)
+        with data.with_checkpoint(resumable) as data:
+            model = self._new_model(data, features)
+            if earlier is not None:
+                model = starting_from(model, earlier.model)
+            held_out = None
+            if X_val is not None and y_val is not None:
+                held_out = HeldOut.encode(X_val, y_val, data.survey)
+            trained = self._trainer(held_out).train(model, data)
+            calibration = Calibration()
+            if self._calibrates():
+                calibration = self._calibration(
+                    trained.model, data, features, schema, held_out, examples.groups
+                )
+            return self._keep(trained, data, features, schema, calibration)
+
     def _read(
         self,
         X: Sequences,
@@ -373,15 +383,28 @@ class ChainTagger(Tagger[FittedChainTagger]):
             )
         if self.c1:
             raise InputError("c1 needs all the data at once. Set c1=0, or call fit with 'lbfgs'.")
-        if self.optimizer == PERCEPTRON:
-            return UpdateRule(PERCEPTRON)
-        if self.optimizer == PA:
-            return UpdateRule(PA, limit=1 / self.c2 if self.c2 else math.inf)
-        if self.optimizer == AROW:
-            if not self.c2:
-                raise InputError("optimizer='arow' needs a c2 above 0")
-            return UpdateRule(AROW, damping=self.c2)
-        return UpdateRule(SGD, c2=self.c2, averages=False)
+        return UpdateRule.of(self.optimizer, self.c2)
+
+    def _calibration(
+        self,
+        model: ChainModel,
+        data: TrainingSet,
+        features: Features,
+        schema: Schema | None,
+        held_out: HeldOut | None,
+        groups: Sequence[Hashable] | None,
+    ) -> Calibration:
+        scheme, rough = self._scheme(data), copy(self)
+        rough.tol = max(self.tol, _ROUGH_TOLERANCE)
+
+        def fit_roughly(fold: TrainingSet) -> FittedChainTagger:
+            trained = rough._trainer().train(rough._new_model(fold, features), fold)
+            return self._new_fitted(trained.model, data, scheme, schema)
+
+        fitted = self._new_fitted(model, data, scheme, schema)
+        validation = held_out and HeldOutAnswers(fitted, held_out.rows, held_out.targets)
+        on_folds = partial(trials_on_folds, fit_roughly, data, groups, self.min_count)
+        return calibrate(validation, self.margin, on_folds)
 
     def _keep(
         self,
@@ -389,44 +412,20 @@ class ChainTagger(Tagger[FittedChainTagger]):
         data: TrainingSet,
         features: Features,
         schema: Schema | None = None,
-        held_out: HeldOut | None = None,
-        groups: Sequence[Hashable] | None = None,
+        calibration: Calibration | None = None,
     ) -> Self:
-        """Take on the result of training, corrected for its scheme, its margin and its classes."""
-        survey, misfits = data.survey, self._count_misfits(data)
-        scheme = best_scheme(survey.classes, misfits) if misfits else None
-        # A number of passes is the usual way to stop an online optimizer.
-        learnt = self._report(trained, warns=self.optimizer not in RULES)
-
-        def finished(model: ChainModel) -> FittedChainTagger:
-            fitted = FittedChainTagger(
-                vectorizer=survey.vectorizer, model=model, n_jobs=self.n_jobs, schema=schema
-            )
-            return fitted.keeping_to(scheme)
-
-        def train_roughly(fold: TrainingSet) -> FittedChainTagger:
-            rough = copy(self)
-            rough.tol = max(self.tol, _ROUGH_TOLERANCE)
-            return finished(rough._trainer().train(rough._new_model(fold, features), fold).model)
-
-        fitted = finished(trained.model.without_zeros())
-        temperature = None
-        if self._calibrates():
-            trials = [HeldOutAnswers(fitted, held_out.rows, held_out.targets)] if held_out else []
-            if sum(trial.size for trial in trials) < ENOUGH_VALIDATION:
-                trials += trials_on_folds(train_roughly, data, groups, self.min_count)
-            temperature = best_temperature(trials, self.margin)
-            if self.class_weight is None:  # the trials were made without
-                fitted = replace(fitted, recall_table=recall_table(trials, temperature))
-        correction = Correction(temperature, label_weights(self.class_weight, data))
+        """Take on the result of training, without the attributes that it does not use."""
+        calibration, misfits = calibration or Calibration(), self._count_misfits(data)
+        scheme = best_scheme(data.survey.classes, misfits)
+        whole = self._new_fitted(trained.model.without_zeros(), data, scheme, schema)
+        correction = Correction(calibration.temperature, label_weights(self.class_weight, data))
+        vectorizer, model = prune(whole.vectorizer, correction.apply(whole.model))
+        fitted = folded(replace(whole, vectorizer=vectorizer, model=model))
+        if self.class_weight is None:  # the held-out answers were given without
+            fitted = replace(fitted, recall_table=calibration.recall_table)
+        learnt = self._report(trained) | correction.attributes()
         if _learns_online(self):
-            learnt["_counts_"] = rough_counts(survey, fitted.model)
-        vectorizer, model = prune(survey.vectorizer, correction.apply(fitted.model))
-        fitted = folded(replace(fitted, vectorizer=vectorizer, model=model))
-        if "_counts_" in learnt:
-            folded_away = slice(1 + fitted.model.n_dense, 1 + model.n_dense)
-            learnt["_counts_"] = np.delete(learnt["_counts_"], folded_away)
-        learnt |= correction.attributes()
+            learnt["_counts_"] = rough_counts(data.survey, whole.model, fitted.model.n_dense)
         self._adopt(
             fitted,
             features,
@@ -436,6 +435,21 @@ class ChainTagger(Tagger[FittedChainTagger]):
             **learnt,
         )
         return self
+
+    def _new_fitted(
+        self, model: ChainModel, data: TrainingSet, scheme: str | None, schema: Schema | None
+    ) -> FittedChainTagger:
+        fitted = FittedChainTagger(
+            vectorizer=data.survey.vectorizer, model=model, n_jobs=self.n_jobs, schema=schema
+        )
+        return fitted.keeping_to(scheme)
+
+    def _report(self, trained: Trained[ChainModel], warns: bool = True) -> dict[str, Any]:
+        """A number of passes is the usual way to stop an online optimizer, and so no warning."""
+        return super()._report(trained, warns and self.optimizer not in RULES)
+
+    def _scheme(self, data: TrainingSet) -> str | None:
+        return best_scheme(data.survey.classes, self._count_misfits(data))
 
     def _count_misfits(self, data: TrainingSet) -> dict[str, int]:
         return count_misfits(data) if self.constraints == AUTO else {}

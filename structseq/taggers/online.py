@@ -57,17 +57,12 @@ def learn_more(
     trained, memory = trainer.resume(model, data, memory)
     misfits = tagger._count_misfits(data)
     misfits = dict(Counter(misfits) + Counter(before.get("_misfits_"))) if misfits else {}
-    scheme = best_scheme(model.classes, misfits) if misfits else None
+    scheme = best_scheme(model.classes, misfits)
     weights = label_weights(tagger.class_weight, data)
     correction = Correction.of(tagger)._replace(class_weights=weights)
-    fitted = FittedChainTagger(
-        vectorizer=data.survey.vectorizer,
-        model=correction.apply(trained.model),  # with its zeros: the memory has an entry for each
-        n_jobs=tagger.n_jobs,
-        schema=earlier.schema if earlier else None,
-    )
+    model = correction.apply(trained.model)  # with its zeros: the memory has an entry for each
     tagger._adopt(
-        fitted.keeping_to(scheme),
+        tagger._new_fitted(model, data, scheme, earlier.schema if earlier else None),
         features,
         scheme_=scheme,
         _misfits_=misfits,
@@ -79,10 +74,14 @@ def learn_more(
     )
 
 
-def rough_counts(survey: Survey, model: ChainModel) -> np.ndarray:
-    """What `fit` leaves for `partial_fit`: log2 of the tokens, and of each kept attribute's."""
+def rough_counts(survey: Survey, model: ChainModel, n_dense: int) -> np.ndarray:
+    """What `fit` leaves for `partial_fit`: log2 of the tokens, and of each kept attribute's.
+
+    Word vectors that are folded away leave only `n_dense` of the model's dense attributes.
+    """
     counts = survey.counts[used_attributes(survey.vectorizer, model)]
-    return np.log2(np.maximum(np.append(survey.n_tokens, counts), 1)).round().astype(np.uint8)
+    counts = np.append(survey.n_tokens, np.delete(counts, slice(n_dense, model.n_dense)))
+    return np.log2(np.maximum(counts, 1)).round().astype(np.uint8)
 
 
 def _counts(state: Mapping[str, Any], earlier: FittedChainTagger | None) -> np.ndarray:

@@ -15,7 +15,6 @@ from structseq._util.seeds import Seed, draw_seed
 from structseq.data.labels import Labellings
 from structseq.encoding.vectorizer import Sequences, Vectorizer
 from structseq.estimator import Estimator
-from structseq.model.chain.constraints import AUTO
 from structseq.model.chain.model import ChainModel
 from structseq.model.fitted import (
     FittedChainTagger,
@@ -31,10 +30,8 @@ from structseq.taggers.features import NO_FEATURES, Features
 from structseq.taggers.label_features import LabelFeatures
 from structseq.taggers.local import LogisticRegression
 from structseq.taggers.markov import ChainTagger
-from structseq.training.chain.learning import RULES
 from structseq.training.chain.validation import HeldOut
 from structseq.training.corpus.survey import TrainingSet, encode_training_set
-from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.held_out import Sample, split
 from structseq.training.product.groups import new_experts
 from structseq.training.product.induction import Induction, Proposal, Structure
@@ -55,7 +52,7 @@ class FitPlan(NamedTuple):
     data: TrainingSet
     stages: Stages
     seed: int
-    design: Structure
+    structure: Structure
     proposals: list[Proposal]
 
 
@@ -128,9 +125,9 @@ class RBMCRF(Tagger[Any]):
         """
         check_validation_pair(X_val, y_val)
         self._check_parameters()
-        job = self._prepare(X, y, sample_weight, X_val, y_val)
-        trained, report = self._train(job, job.data)
-        vectorizer, product = job.data.survey.vectorizer, trained.model
+        plan = self._prepare(X, y, sample_weight, X_val, y_val)
+        trained, report = self._train(plan, plan.data)
+        vectorizer, product = plan.data.survey.vectorizer, trained.model
         if not self._frozen:
             vectorizer, product = prune(
                 vectorizer, replace(product, base=product.base.without_zeros())
@@ -138,18 +135,18 @@ class RBMCRF(Tagger[Any]):
             fitted_base = FittedChainTagger(
                 vectorizer=vectorizer, model=product.base, n_jobs=self.n_jobs
             )
-            job.base._adopt(fitted_base, job.base_features, **report)
+            plan.base._adopt(fitted_base, plan.base_features, **report)
         if self._induces:
-            groups = list(map(LabelFeatures._of_group, job.design.groups))
+            groups = list(map(LabelFeatures._of_group, plan.structure.groups))
         else:
             groups = clone(list(self._given_groups()))
         self._adopt(
-            self._new_fitted(job, vectorizer, product),
-            job.features,
-            base_=job.base,
+            self._new_fitted(plan, vectorizer, product),
+            plan.features,
+            base_=plan.base,
             groups_=groups,
-            c2_=job.design.c2,
-            proposals_=list(map(_described, job.proposals)),
+            c2_=plan.structure.c2,
+            proposals_=list(map(_described, plan.proposals)),
             history_=trained.history,
         )
         return self
@@ -168,24 +165,24 @@ class RBMCRF(Tagger[Any]):
         held_out = None if X_val is None else _validation_sample(X_val, y_val, features, data)
         stages, seed = self._stages(data, held_out), draw_seed(self.random_state)
         if self._induces:
-            design, proposals = self._induce(base, base_features, data, stages, seed)
+            structure, proposals = self._induce(base, base_features, data, stages, seed)
         else:
-            design = Structure(tuple(group._group() for group in self._given_groups()), self.c2)
+            structure = Structure(tuple(group._group() for group in self._given_groups()), self.c2)
             proposals = []
-        stages = replace(stages, c2=design.c2)
-        return FitPlan(features, base, base_features, data, stages, seed, design, proposals)
+        stages = replace(stages, c2=structure.c2)
+        return FitPlan(features, base, base_features, data, stages, seed, structure, proposals)
 
     def _train(
-        self, job: FitPlan, data: TrainingSet
+        self, plan: FitPlan, data: TrainingSet
     ) -> tuple[Trained[ProductModel], dict[str, Any]]:
         """The product, and the attributes that say how the training of its base went."""
-        chain = self._new_chain(job.base, job.base_features, data)
-        experts = new_experts(job.design.groups, data, job.base.min_count, chain.space.reach)
-        chain, report = self._train_base(job.base, chain, data)
-        trained = job.stages.train(ProductModel(chain, experts, job.seed, self._sweeps()), data)
+        chain = self._new_chain(plan.base, plan.base_features, data)
+        experts = new_experts(plan.structure.groups, data, plan.base.min_count, chain.space.reach)
+        chain, report = self._train_base(plan.base, chain, data)
+        trained = plan.stages.train(ProductModel(chain, experts, plan.seed, self._sweeps()), data)
         if self._frozen:
             return trained, report
-        base = weighted(trained.model.base, label_weights(job.base.class_weight, data))
+        base = weighted(trained.model.base, label_weights(plan.base.class_weight, data))
         return replace(trained, model=replace(trained.model, base=base)), report
 
     def _read(
@@ -214,9 +211,7 @@ class RBMCRF(Tagger[Any]):
         trained = base._trainer().train(chain, data)
         if self.base_training == "joint":  # so this is only its start
             return trained.model, {}
-        return trained.model.without_zeros(), base._report(
-            trained, warns=base.optimizer not in RULES
-        )
+        return trained.model.without_zeros(), base._report(trained)
 
     def _induce(
         self, base: ChainTagger, features: Features, data: TrainingSet, stages: Stages, seed: int
@@ -247,14 +242,14 @@ class RBMCRF(Tagger[Any]):
         )
 
     def _new_fitted(
-        self, job: FitPlan, vectorizer: Vectorizer, product: ProductModel
+        self, plan: FitPlan, vectorizer: Vectorizer, product: ProductModel
     ) -> FittedTagger:
         kind: Any = FittedExactTagger if product.is_exact else FittedTagger
         return kind(
-            vectorizer=job.features.before(vectorizer),
+            vectorizer=plan.features.before(vectorizer),
             model=product,
             n_jobs=self.n_jobs,
-            scheme=find_scheme(job.data) if job.base.constraints == AUTO else None,
+            scheme=plan.base._scheme(plan.data),
         )
 
     @property
@@ -330,8 +325,8 @@ def _validation_sample(
 
 def _described(proposal: Proposal) -> dict[str, Any]:
     return {
-        "groups": list(map(LabelFeatures._of_group, proposal.design.groups)),
-        "c2": proposal.design.c2,
+        "groups": list(map(LabelFeatures._of_group, proposal.structure.groups)),
+        "c2": proposal.structure.c2,
         "loss": proposal.loss,
         "kept": proposal.kept,
     }

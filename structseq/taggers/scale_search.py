@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from structseq.data.containers import iterate
-from structseq.data.labels import Labellings, encode_labels, flatten
+from structseq.data.examples import Examples
+from structseq.data.labels import Labellings
 from structseq.encoding.vectorizer import Sequences
 from structseq.features.pretrained import Pretrained
 from structseq.model.chain.spaces import TOKENS
@@ -21,7 +22,7 @@ from structseq.schema import Schema
 from structseq.taggers.features import Features, extractors_in
 from structseq.tuning.bias import Judged, checked_answers, with_best_bias
 from structseq.tuning.correction import Correction
-from structseq.tuning.temperature import HeldOutAnswers, best_temperature
+from structseq.tuning.temperature import HeldOutAnswers, calibrate
 
 if TYPE_CHECKING:
     from structseq.taggers.markov import ChainTagger
@@ -65,8 +66,8 @@ class ScaleSearch:
         X_val: Sequences,
         y_val: Labellings,
     ) -> None:
-        self._tagger, self._sample_weight = tagger, sample_weight
-        self._X, self._y = list(iterate(X)), list(iterate(y, "y"))
+        self._tagger = tagger
+        self._examples = Examples(list(iterate(X)), list(iterate(y, "y")), sample_weight)
         self._X_val = list(iterate(X_val, "X_val"))
         self._y_val = checked_answers(self._X_val, y_val)
         self._records: list[dict[str, float]] = []
@@ -83,12 +84,11 @@ class ScaleSearch:
         fitted = replace(best.tagger._fitted, model=best.judged.model, schema=schema)
         correction = Correction.of(best.tagger)
         if self._tagger._calibrates():
-            rows = fitted.vectorizer.encode(self._X_val)
-            truth = encode_labels(flatten(self._y_val, rows.batch), fitted.classes_)
-            temperature = best_temperature(
-                [HeldOutAnswers(fitted, rows, truth)], self._tagger.margin
-            )
+            answers = HeldOutAnswers.of(fitted, self._X_val, self._y_val)
+            temperature, recall_table = calibrate(answers, self._tagger.margin)
             correction = correction._replace(temperature=temperature)
+            if not correction.class_weights:
+                fitted = replace(fitted, recall_table=recall_table)
         learnt = {name: value for name, value in vars(best.tagger).items() if name.endswith("_")}
         learnt["tuning_"] = sorted(self._records, key=lambda record: -record["score"])
         self._tagger._adopt(
@@ -112,12 +112,11 @@ class ScaleSearch:
 
     def _try(self, c2: float, scale: float, start: _Fit | None) -> _Fit:
         tagger = self._tagger._untuned()
-        tagger.set_params(c2=c2, tol=max(tagger.tol, _LEAST_TOLERANCE), warm_start=True)
+        tagger.set_params(c2=c2, tol=max(tagger.tol, _LEAST_TOLERANCE))
         for extractor in filter(_is_open, extractors_in(tagger.features)):
             extractor.scale = scale
-        if start is not None:
-            tagger._fitted = _rescaled(start.tagger._as_trained(), start.scale / scale)
-        tagger.fit(self._X, self._y, self._sample_weight)
+        earlier = start and _rescaled(start.tagger._as_trained(), start.scale / scale)
+        tagger._fit_from(earlier, self._examples)
 
         fitted = tagger._as_trained()
         judged = with_best_bias(fitted.model, fitted.vectorizer.encode(self._X_val), self._y_val)

@@ -17,6 +17,7 @@ from structseq.features.text import TextFeatures
 from structseq.features.vectors import WordVectors
 from structseq.spans.chain import ChainFinder
 from structseq.spans.examples import Example, in_layers, meaning_of_blank_line
+from structseq.spans.finder import SpanFinder
 from structseq.spans.forms import TokenForm
 from structseq.spans.inputs import (
     TrainingInputs,
@@ -32,22 +33,25 @@ from structseq.taggers.features import extractors_in, with_copies_for
 from structseq.taggers.markov import ChainTagger
 from structseq.taggers.transformer import TransformerCRF
 
-_ROUGH = 0.05  # a tolerance
+_ROUGH_TOLERANCE = 0.05
 _VECTOR_SCALE = 2.0  # less than usual, since `TextFeatures` says much of what word vectors do
 
 
 class TrainedFinder(NamedTuple):
     """A finder, and the estimator of its first chain."""
 
-    finder: Any
-    tagger: Tagger | None
+    finder: ChainFinder | NestedFinder
+    tagger: Tagger
 
 
 class ChainTrainer:
-    """Trains copies of a tagger, which leave all tuning to the estimator around them."""
+    """Trains copies of a tagger, which leave all tuning to the estimator around them.
 
-    def __init__(self, tagger: Tagger) -> None:
-        self._tagger = _for_text(tagger)
+    The matches of any `terms` are evidence. `nested` spans get a chain for each of their layers.
+    """
+
+    def __init__(self, tagger: Tagger, terms: TermList | None = None, nested: bool = False) -> None:
+        self._tagger, self._terms, self._nested = _for_text(tagger), terms, nested
         parts = _parts(self._tagger)
         self._has_marks = any(isinstance(part, TextFeatures) for part in parts)
         self._has_encoder = any(isinstance(part, Pretrained | TransformerCRF) for part in parts)
@@ -60,52 +64,64 @@ class ChainTrainer:
             return False
         return all(isinstance(each, Extractor) for each in extractors_in(self._tagger.features))
 
+    @property
+    def takes_bonus(self) -> bool:
+        return isinstance(self._tagger, CRF | ICRF)
+
     def rough(self) -> "ChainTrainer":
         """For folds. The later half of a convex descent moves neither bonus nor calibration."""
-        tagger = self._tagger._untuned()
-        if isinstance(tagger, CRF | ICRF) and tagger.optimizer == "lbfgs":
-            tagger.tol = max(tagger.tol, _ROUGH)
-        return ChainTrainer(tagger)
+        tagger: Any = self._tagger._untuned()
+        if self._is_convex:
+            tagger.tol = max(tagger.tol, _ROUGH_TOLERANCE)
+        return ChainTrainer(tagger, self._terms, self._nested)
 
-    def nested(
+    def train(
         self,
         examples: list[Example],
         validation: Sequence[Example] = (),
-        terms: TermList | None = None,
+        start: SpanFinder | None = None,
     ) -> TrainedFinder:
-        layers, held_out = in_layers(examples), in_layers(validation)
+        """A convex descent begins at the weights of any `start`, such as a fold's finder."""
+        starts = iter(_chains_in(start) if self._is_convex else ())
+        if not self._nested:
+            return self._train_layer(examples, validation, next(starts, None))
+        held_out = iter(in_layers(validation))
         trained = [
-            self.flat(layer, held_out[number] if number < len(held_out) else (), terms)
-            for number, layer in enumerate(layers)
+            self._train_layer(layer, next(held_out, ()), next(starts, None))
+            for layer in in_layers(examples)
         ]
-        chains = tuple(each.finder for each in trained)
+        chains = tuple(chain for each in trained for chain in _chains_in(each.finder))
         finder = NestedFinder(chains, form_trees([each.spans for each in examples]))
         return TrainedFinder(finder, trained[0].tagger)
 
-    def flat(
-        self,
-        examples: list[Example],
-        validation: Sequence[Example] = (),
-        terms: TermList | None = None,
-    ) -> TrainedFinder:
-        """One chain, for which the matches of any `terms` are evidence."""
-        if terms is not None and not self._has_marks:
-            raise InputError("a tagger weighs --terms only if TextFeatures is among its features")
-        if self._has_marks:
-            inputs = marked_inputs(examples, terms, self._min_count)
-        else:
-            inputs = plain_inputs(examples, TokenForm(with_gaps=self._has_encoder))
-        return self._train(inputs, examples, validation)
-
-    def distant(self, examples: list[Example], terms: TermList | None) -> TrainedFinder:
-        """As `flat`, for examples that a list has labelled. Their spans are not kept."""
+    def train_distantly(self, examples: list[Example]) -> TrainedFinder:
+        """One chain, for examples that a list has labelled. Their spans are not kept."""
         form = TokenForm(with_gaps=self._has_encoder)
         if self._has_marks:
-            form = TokenForm(known=KnownSpans((), ()), terms=terms)
-        return self._train(plain_inputs(examples, form), examples)
+            form = TokenForm(known=KnownSpans((), ()), terms=self._terms)
+        return self._fit(plain_inputs(examples, form), examples)
 
-    def _train(
-        self, inputs: TrainingInputs, examples: list[Example], validation: Sequence[Example] = ()
+    @property
+    def _is_convex(self) -> bool:
+        return isinstance(self._tagger, CRF | ICRF) and self._tagger.optimizer == "lbfgs"
+
+    def _train_layer(
+        self, examples: list[Example], validation: Sequence[Example], start: ChainFinder | None
+    ) -> TrainedFinder:
+        if self._has_marks:
+            inputs = marked_inputs(examples, self._terms, self._min_count)
+        elif self._terms is None:
+            inputs = plain_inputs(examples, TokenForm(with_gaps=self._has_encoder))
+        else:
+            raise InputError("a tagger weighs --terms only if TextFeatures is among its features")
+        return self._fit(inputs, examples, validation, start)
+
+    def _fit(
+        self,
+        inputs: TrainingInputs,
+        examples: list[Example],
+        validation: Sequence[Example] = (),
+        start: ChainFinder | None = None,
     ) -> TrainedFinder:
         X, y, form = inputs.X, inputs.y, inputs.form
         if not any(tag == OUTSIDE or str(tag).startswith("S-") for tags in y for tag in tags):
@@ -116,7 +132,10 @@ class ChainTrainer:
         if validation and "X_val" in signature(tagger.fit).parameters:
             arguments["X_val"] = form.tokens([each.document for each in validation])
             arguments["y_val"] = [each.tags for each in validation]
-        tagger.fit(X, y, **arguments)
+        if start is None:
+            tagger.fit(X, y, **arguments)
+        else:
+            tagger._fit_from(start.tagger, Examples(X, y))
         if self._min_count > 1:
             texts = Examples(inputs.X, inputs.y, groups=list(inputs.units))
             seen = with_copies_for(tagger.features, texts, in_memory=True)
@@ -124,6 +143,12 @@ class ChainTrainer:
         blank_line = meaning_of_blank_line(examples)
         finder = ChainFinder(tagger=tagger._fitted_model(), form=form, blank_line=blank_line)
         return TrainedFinder(finder, tagger)
+
+
+def _chains_in(finder: SpanFinder | None) -> tuple[ChainFinder, ...]:
+    if isinstance(finder, NestedFinder):
+        return finder.chains
+    return (finder,) if isinstance(finder, ChainFinder) else ()
 
 
 def _for_text(given: Tagger) -> Tagger:

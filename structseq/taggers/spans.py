@@ -1,7 +1,7 @@
 """Raw text in, spans of characters out."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -32,6 +32,7 @@ from structseq.taggers.predictions import Predictions
 from structseq.taggers.span_chains import ChainTrainer
 from structseq.tuning.spans import (
     HeldOutSpans,
+    as_lists_usually_are,
     calibrated,
     fold_trials,
     with_best_bonus,
@@ -116,13 +117,12 @@ class SpanTagger(Estimator):
         tokenizer, texts = Tokenizer(self.tokenizer), as_texts(X)
         spans = checked_spans(texts, [None] * len(texts) if y is None else y)
         terms, patterns = as_term_list(self.terms, tokenizer), as_patterns(self.patterns)
-        trainer = ChainTrainer(_default_tagger() if self.tagger is None else self.tagger)
         fitted = FittedSpanTagger(finder=ListFinder(), tokenizer=self.tokenizer, terms=terms)
         validation = [] if X_val is None else examples_of(X_val, y_val, tokenizer, Findings())
         if any(spans) or not (terms or patterns):
-            tagger, fitted = self._learn(trainer, fitted, texts, spans, validation)
+            tagger, fitted = self._learn(fitted, texts, spans, validation)
         else:
-            tagger, fitted = self._learn_from_list(trainer, fitted, texts, validation)
+            tagger, fitted = self._learn_from_list(fitted, texts, validation)
         fitted = replace(fitted, patterns=patterns)
         self.__dict__.update(_fitted=fitted, tagger_=tagger, classes_=fitted.classes_)
         return self
@@ -189,14 +189,12 @@ class SpanTagger(Estimator):
             fields["parameters"] |= {"terms": self._fitted.terms, "patterns": self._fitted.patterns}
         return fields
 
+    def _given_tagger(self) -> Tagger:
+        return _default_tagger() if self.tagger is None else self.tagger
+
     def _learn(
-        self,
-        trainer: ChainTrainer,
-        empty: FittedSpanTagger,
-        texts: list[str],
-        spans: list[Any],
-        validation: list[Example],
-    ) -> tuple[Tagger | None, FittedSpanTagger]:
+        self, empty: FittedSpanTagger, texts: list[str], spans: list[Any], validation: list[Example]
+    ) -> tuple[Tagger, FittedSpanTagger]:
         """The `empty` model with a finder that has learnt the annotated spans."""
         tokenizer, findings = Tokenizer(self.tokenizer), Findings()
         nested = self.overlap
@@ -207,60 +205,64 @@ class SpanTagger(Estimator):
             raise InputError("there is no span to learn from: none was given, or none has a token")
         for message in findings.messages():
             warnings.warn(message, MisfitWarning, stacklevel=3)
-        train = ChainTrainer.nested if nested else ChainTrainer.flat
-        finder, tagger = train(trainer, examples, validation, empty.terms)
-        fitted = replace(empty, finder=finder)
+        trainer = ChainTrainer(self._given_tagger(), empty.terms, bool(nested))
+        if validation:
+            finder, tagger = trainer.train(examples, validation)
+            fitted = replace(empty, finder=finder)
+            return tagger, self._tuned(fitted, examples, [HeldOutSpans(fitted, validation)])
 
         def on_fold(part: list[Example]) -> FittedSpanTagger:
-            return replace(empty, finder=train(trainer.rough(), part, (), empty.terms).finder)
+            return replace(empty, finder=trainer.rough().train(part).finder)
 
-        def trials() -> list[HeldOutSpans]:
-            return (
-                [HeldOutSpans(fitted, validation)] if validation else fold_trials(on_fold, examples)
-            )
-
-        return tagger, self._tuned(fitted, examples, trials, trainer.is_quick or bool(validation))
+        chooses_bonus = self.bonus == "auto" and trainer.takes_bonus and trainer.is_quick
+        calibrates = trainer.is_quick if self.calibrate == "auto" else self.calibrate
+        trials = fold_trials(on_fold, examples) if chooses_bonus or calibrates else []
+        # A fold that only calibration asks for is no start, since `calibrate` must change no span.
+        start = trials[-1].fitted.finder if trials and chooses_bonus else None
+        finder, tagger = trainer.train(examples, start=start)
+        return tagger, self._tuned(
+            replace(empty, finder=finder), examples, trials, trainer.is_quick
+        )
 
     def _learn_from_list(
-        self,
-        trainer: ChainTrainer,
-        empty: FittedSpanTagger,
-        texts: list[str],
-        validation: list[Example],
+        self, empty: FittedSpanTagger, texts: list[str], validation: list[Example]
     ) -> tuple[Tagger | None, FittedSpanTagger]:
         """The `empty` model with a finder of its terms, and of what the texts show to be alike."""
         terms, chain, tagger = empty.terms, None, None
         if terms is not None:
             examples, terms, has_grown = label_by_terms(texts, terms, Tokenizer(self.tokenizer))
             if have_spans(examples):
-                chain, tagger = trainer.distant(examples, terms if has_grown else None)
+                trainer = ChainTrainer(self._given_tagger(), terms if has_grown else None)
+                chain, tagger = trainer.train_distantly(examples)
             elif texts:
                 warn_of_data("no term occurs in the texts, so the model is the list alone.")
         fitted = replace(empty, finder=ListFinder(terms, chain), terms=terms)
-        trials = [HeldOutSpans(fitted, validation)] if have_spans(validation) else []
-        return tagger, self._tuned(fitted, validation, lambda: trials, bool(trials))
+        if have_spans(validation):
+            return tagger, self._tuned(fitted, validation, [HeldOutSpans(fitted, validation)])
+        fitted = self._with_given_bonus(fitted)
+        return tagger, as_lists_usually_are(fitted) if self.calibrate else fitted
 
     def _tuned(
         self,
         fitted: FittedSpanTagger,
         examples: list[Example],
-        hold_out: Callable[[], list[HeldOutSpans]],
-        may_hold_out: bool,
+        trials: list[HeldOutSpans],
+        auto: bool = True,
     ) -> FittedSpanTagger:
-        """The model with its bonus and its calibration, both from the same held-out texts."""
-        if self.bonus != "auto":
-            fitted = replace(fitted, fitted_bonus=float(self.bonus))
-            if self.bonus and not fitted.finder.takes_bonus:
-                warn_of_data("bonus acts on a CRF or an ICRF, and does nothing to this tagger.")
-        chooses_bonus = self.bonus == "auto" and fitted.finder.takes_bonus and may_hold_out
-        calibrates = may_hold_out if self.calibrate == "auto" else self.calibrate
-        if not (chooses_bonus or calibrates):
-            return fitted
-        trials = hold_out()
-        if chooses_bonus:
+        """The model with its bonus and its calibration. `auto` is what "auto" stands for."""
+        fitted = self._with_given_bonus(fitted)
+        if auto and self.bonus == "auto" and fitted.finder.takes_bonus:
             fitted, trials = with_matches_if_better(fitted, trials, examples)
             fitted = with_best_bonus(fitted, trials, examples)
+        calibrates = auto if self.calibrate == "auto" else self.calibrate
         return calibrated(fitted, trials) if calibrates else fitted
+
+    def _with_given_bonus(self, fitted: FittedSpanTagger) -> FittedSpanTagger:
+        if self.bonus == "auto":
+            return fitted
+        if self.bonus and not fitted.finder.takes_bonus:
+            warn_of_data("bonus acts on a CRF or an ICRF, and does nothing to this tagger.")
+        return replace(fitted, fitted_bonus=float(self.bonus))
 
 
 def _default_tagger() -> ICRF:

@@ -25,6 +25,8 @@ _ENOUGH_SPANS = 900  # held out, after which no further fold is trained
 _MANY_SPANS = 300  # in training, at which the usual bonus is halved
 _FEW_TOKENS = 100  # likewise: from so few, a model has not yet learnt that spans are rare
 _BONUSES = np.arange(-1.0, 6).tolist()
+# Platt's slope and intercept, from five lists of diseases and names. 7 matches in 10 are right.
+_LIST_ALONE, _LIST_AND_CHAIN = (0.0, 0.85), (0.15, 0.3)
 
 
 class HeldOutSpans:
@@ -98,8 +100,22 @@ def calibrated(fitted: FittedSpanTagger, trials: list[HeldOutSpans]) -> FittedSp
     slope, intercept = platt_scaling(odds, np.array(right))
     texts = [text for trial in trials for text in trial.texts(fitted.bonus)]
     table = RecallTable.learn(texts, sum(trial.size for trial in trials))
-    intercept -= slope * fitted.bonus
-    return replace(fitted, slope=slope, intercept=intercept, low_slope=1.0, recall_table=table)
+    return replace(_with_line(fitted, slope, intercept), recall_table=table)
+
+
+def as_lists_usually_are(fitted: FittedSpanTagger) -> FittedSpanTagger:
+    """The calibration of a model that only a list has taught, when there is no truth to go by.
+
+    Such a model knows nothing of the list's errors, such as a term that is part of a longer name.
+    """
+    assert isinstance(fitted.finder, ListFinder)
+    slope, intercept = _LIST_ALONE if fitted.finder.chain is None else _LIST_AND_CHAIN
+    return _with_line(fitted, slope, intercept)
+
+
+def _with_line(fitted: FittedSpanTagger, slope: float, intercept: float) -> FittedSpanTagger:
+    """The line is on the log odds that a span would have without the bonus."""
+    return replace(fitted, slope=slope, intercept=intercept - slope * fitted.bonus, low_slope=1.0)
 
 
 def _usual_bonus(examples: list[Example]) -> float:

@@ -7,14 +7,16 @@ answers is the share of them that are right.
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cache
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import brentq
 
 from structseq._util.errors import InputError
-from structseq.data.labels import Targets
+from structseq.data.labels import Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows
 from structseq.data.splitting import Fold
+from structseq.encoding.vectorizer import Sequences
 from structseq.model.confidence import Answers, Judge, marking_of
 from structseq.model.fitted import FittedChainTagger
 from structseq.model.recall import RecallTable
@@ -23,8 +25,7 @@ from structseq.training.corpus.survey import TrainingSet
 from structseq.training.held_out import sample_for_folds
 from structseq.tuning.folds import cross_validate
 
-ENOUGH_VALIDATION = 200  # answers, without which folds of the training data are added
-
+_ENOUGH_VALIDATION = 200  # answers
 _LOG_RANGE = np.log([0.25, 64])  # of the temperature
 _ENOUGH_ANSWERS = 1000  # their share that is right is then known to about a point
 _MOST_TOKENS = 75_000  # from which the folds are cut, so that a large corpus pays little
@@ -40,6 +41,11 @@ class HeldOutAnswers:
         self.right = self.answers(1.0).right
         self.size, self.has_spans = len(self.right), self._judge.noun == "spans"
 
+    @classmethod
+    def of(cls, fitted: FittedChainTagger, X: Sequences, y: Labellings) -> Self:
+        rows = fitted.vectorizer.encode(X)
+        return cls(fitted, rows, encode_labels(flatten(y, rows.batch), fitted.classes_))
+
     def answers(self, temperature: float) -> Answers:
         model = self._fitted.model.with_temperature(temperature)
         posterior = model.posterior(self._rows, None, self._fitted.n_jobs)
@@ -53,6 +59,26 @@ class HeldOutAnswers:
         is_true = np.append(marking.inside, False)[true]
         n_chunks = (marking.opens(true, self._rows.batch)[:-1] & is_true).sum()
         return marginals[is_true] @ marking.inside, int(n_chunks)
+
+
+class Calibration(NamedTuple):
+    """A temperature, and what redaction must know of the chain that has been divided by it."""
+
+    temperature: float | None = None
+    recall_table: RecallTable | None = None
+
+
+def calibrate(
+    validation: HeldOutAnswers | None,
+    margin: float,
+    on_folds: Callable[[], list[HeldOutAnswers]] = list,
+) -> Calibration:
+    """From the validation data and, if that is too little, from folds of the training data."""
+    trials = [] if validation is None else [validation]
+    if validation is None or validation.size < _ENOUGH_VALIDATION:
+        trials += on_folds()
+    temperature = best_temperature(trials, margin)
+    return Calibration(temperature, recall_table(trials, temperature))
 
 
 def trials_on_folds(

@@ -196,3 +196,13 @@ def test_token_marginals_cover_a_long_text_once():
     (spans,) = model.predict([text])
     firsts = found.document.starts.searchsorted([span.start for span in spans])
     assert found.inside[firsts].min() > 0.1 > found.inside[::6].max()
+
+
+def test_the_last_fit_starts_from_a_fold_and_ends_where_a_fit_from_zero_does():
+    def history(**settings):
+        model = SpanTagger(**settings).set_params(tagger__tol=1e-8).fit(TEXTS, SPANS)
+        return [step["objective"] for step in model.tagger_.history_]
+
+    from_fold, from_zero = history(), history(bonus=0)
+    assert from_fold[0] < from_zero[0] / 2
+    assert from_fold[-1] == pytest.approx(from_zero[-1], rel=1e-6)

@@ -72,7 +72,7 @@ def test_a_span_has_its_terms_id_and_still_unpacks(tmp_path):
     for each in model, runtime.load(tmp_path / "m"), ss.load(tmp_path / "m"):
         (spans,) = pickle.loads(pickle.dumps(each.predict(["Wilson disease (WD), gout"])))
         assert [span.id for span in spans] == ["D006527", "D006527", None]
-        assert spans[0] == (0, 14, "D", "Wilson disease", pytest.approx(1))
+        assert spans[0] == (0, 14, "D", "Wilson disease", pytest.approx(0.7, abs=0.01))
 
 
 def test_with_labels_a_match_is_evidence():
@@ -112,6 +112,22 @@ def test_unlabelled_texts_teach_what_the_list_misses():
     assert [span for span, _ in found(model, new)] == ["familial asthma", "gout"]
     with pytest.warns(UserWarning, match="no term occurs"):
         SpanTagger(terms={"D": terms}).fit(["Nothing here."])
+
+    uncalibrated = SpanTagger(terms={"D": terms}, calibrate=False).fit(texts)
+    (raw,), (usual,) = (each.predict(texts[:1])[0] for each in (uncalibrated, model))
+    assert raw.confidence > 0.95 and 0.6 < usual.confidence < 0.85
+
+
+def test_a_list_is_trusted_as_far_as_validation_texts_bear_it_out():
+    texts = [f"Case {n} has gout today" for n in range(100, 200)]
+
+    def confidence(n_right):
+        spans = [[(13, 17, "D")] if n < n_right else [] for n in range(100)]
+        model = SpanTagger(terms={"D": ["gout"]}).fit([], X_val=texts, y_val=spans)
+        return model.predict(["gout"])[0][0].confidence
+
+    assert confidence(98) == pytest.approx(0.98, abs=0.02)
+    assert confidence(30) == pytest.approx(0.3, abs=0.03)
 
 
 @pytest.mark.parametrize("kind", ["patterns", "list", "unlabelled", "labelled", "nested"])

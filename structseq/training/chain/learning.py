@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from structseq import _ext
+from structseq._util.errors import InputError
 from structseq.data.sequences import Ragged
 from structseq.model.chain.layout import Layout, as_scores
 from structseq.model.chain.model import ChainModel
@@ -34,6 +35,19 @@ class UpdateRule(NamedTuple):
     variance: float = 1.0  # AROW's first rate
     counts_errors: bool = True
     averages: bool = True
+
+    @classmethod
+    def of(cls, optimizer: str, c2: float) -> Self:
+        """From a tagger's arguments. An optimizer that is no online rule gives way to SGD."""
+        if optimizer == PERCEPTRON:
+            return cls(PERCEPTRON)
+        if optimizer == PA:
+            return cls(PA, limit=1 / c2 if c2 else math.inf)
+        if optimizer == AROW:
+            if not c2:
+                raise InputError("optimizer='arow' needs a c2 above 0")
+            return cls(AROW, damping=c2)
+        return cls(SGD, c2=c2, averages=False)
 
 
 class LearnerState(NamedTuple):

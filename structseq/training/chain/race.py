@@ -29,7 +29,7 @@ _WEIGHT_COST = 50  # the optimiser's operations on a weight
 _AT_ONCE = 32  # starts that are held in memory beside the best so far
 
 
-class Contender(NamedTuple):
+class Run(NamedTuple):
     """Where one start has got to."""
 
     x: np.ndarray
@@ -38,7 +38,7 @@ class Contender(NamedTuple):
     losses: list[float]  # after each iteration
 
 
-def direct(objective: Objective, x: np.ndarray, stopping: Stopping, optimizer: str) -> Contender:
+def direct(objective: Objective, x: np.ndarray, stopping: Stopping, optimizer: str) -> Run:
     """L-BFGS on -log p, whose gradient is EM's with the posterior refreshed at every point."""
     losses: list[float] = []
     with progress("Hidden states") as advance:
@@ -48,10 +48,10 @@ def direct(objective: Objective, x: np.ndarray, stopping: Stopping, optimizer: s
             advance(f"loss {loss:,.2f}")
 
         minimum = minimize(objective, x, objective.l1, stopping, optimizer, watch, objective.n_jobs)
-    return Contender(minimum.x, minimum.value, minimum.reason, losses)
+    return Run(minimum.x, minimum.value, minimum.reason, losses)
 
 
-def em(objective: Objective, x: np.ndarray, stopping: Stopping, optimizer: str) -> Contender:
+def em(objective: Objective, x: np.ndarray, stopping: Stopping, optimizer: str) -> Run:
     """Freeze the clamped posterior, and fit the weights to it.
 
     In an IOHMM that M step is a set of weighted logistic regressions; in an HRF, a CRF with soft
@@ -70,8 +70,8 @@ def em(objective: Objective, x: np.ndarray, stopping: Stopping, optimizer: str) 
                 message = f"EM went downhill, by {loss - before:.3g} nats"
                 warnings.warn(message, RuntimeWarning, stacklevel=2)
             if before - loss <= stopping.tol * abs(loss):
-                return Contender(x, loss, CONVERGED, losses)
-    return Contender(x, loss, MAX_ITER, losses)
+                return Run(x, loss, CONVERGED, losses)
+    return Run(x, loss, MAX_ITER, losses)
 
 
 SOLVERS = {"lbfgs": direct, "em": em}
@@ -99,7 +99,7 @@ class Race:
         n_starts = self.n_starts or _affordable_starts(objective)
         check_memory(2 * n_starts * len(objective), f"{n_starts:,} starts", "Lower n_init.")
         with one_blas_thread():
-            best = Contender(objective.start(), np.inf, MAX_ITER, [])
+            best = Run(objective.start(), np.inf, MAX_ITER, [])
             # From 0 all states stay alike, and the emissions learn what needs no memory. Starts
             # made on top of that keep their memories, and do not spend the states on it.
             if n_starts > 1 or not starts.begins_from_labels:  # that start builds on nothing
@@ -111,25 +111,23 @@ class Race:
         history = [{"objective": loss} for loss in best.losses]
         return Trained(objective.model_at(best.x), history, best.loss, best.reason)
 
-    def _race(self, objective: Objective, points: Iterator[np.ndarray], n_starts: int) -> Contender:
+    def _race(self, objective: Objective, points: Iterator[np.ndarray], n_starts: int) -> Run:
         """The best of the starts, solved to the end."""
-        runs: Iterator[Contender] = (Contender(x, np.inf, MAX_ITER, []) for x in points)
+        runs: Iterator[Run] = (Run(x, np.inf, MAX_ITER, []) for x in points)
         n_iter = _FIRST_ROUND
         with progress("Starts") as advance:
             while n_starts > 1:
                 n_starts = max(1, n_starts // 4)
-                go_on = partial(self._go_on, objective, max_iter=n_iter, n_jobs=1)
-                leaders: list[Contender] = []
+                run_on = partial(self._continue, objective, max_iter=n_iter, n_jobs=1)
+                leaders: list[Run] = []
                 while some := list(islice(runs, _AT_ONCE)):
-                    leaders += map_threads(go_on, some, self.n_jobs)
+                    leaders += map_threads(run_on, some, self.n_jobs)
                     leaders = sorted(leaders, key=lambda run: run.loss)[:n_starts]
                     advance(f"best loss {leaders[0].loss:,.2f}")
                 runs, n_iter = iter(leaders), 2 * n_iter
-        return self._go_on(objective, next(runs), self.stopping.max_iter, self.n_jobs)
+        return self._continue(objective, next(runs), self.stopping.max_iter, self.n_jobs)
 
-    def _go_on(
-        self, objective: Objective, run: Contender, max_iter: int, n_jobs: int | None
-    ) -> Contender:
+    def _continue(self, objective: Objective, run: Run, max_iter: int, n_jobs: int | None) -> Run:
         stopping = self.stopping._replace(max_iter=max_iter)
         further = SOLVERS[self.solver](objective.fork(n_jobs), run.x, stopping, self.optimizer)
         return further._replace(losses=run.losses + further.losses)

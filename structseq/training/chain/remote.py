@@ -19,14 +19,14 @@ class _Sum(NamedTuple):
     gradient: np.ndarray  # in the weights, which are in their attributes' units
 
 
-class _Recipe:
+class _LazyEvaluator:
     """The arguments of an `Evaluator`, which each worker that needs one makes for itself."""
 
     def __init__(self, *arguments: Any) -> None:
         self._arguments = arguments
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Recipe, self._arguments
+        return _LazyEvaluator, self._arguments
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -39,24 +39,24 @@ class RemoteLikelihood(Likelihood):
     def _bind(self, model: ChainModel, margin: float) -> Shards[Bound]:
         shards, survey = self.data.shards, self.data.survey
         assert isinstance(shards, OnCluster)
-        recipe = _Recipe(model, survey.counts, survey.units, survey.rounder, margin)
-        self._recipe = shards.share(recipe)
-        return shards.transform(_bind, recipe)
+        lazy = _LazyEvaluator(model, survey.counts, survey.units, survey.rounder, margin)
+        self._shared = shards.share(lazy)
+        return shards.transform(_bind, lazy)
 
     def _evaluate(self, x: np.ndarray, gains: np.ndarray, half: Half) -> tuple[float, np.ndarray]:
         bound = self._bound
         assert isinstance(bound, OnCluster)
-        total = bound.total(_evaluate, _add, (gains * x, half), self._recipe)
+        total = bound.total(_evaluate, _add, (gains * x, half), self._shared)
         return total_loss(total.losses), gains * total.gradient
 
 
-def _bind(shard: Shard, recipe: _Recipe) -> Bound:
-    return recipe.evaluator.bind(shard)
+def _bind(shard: Shard, lazy: _LazyEvaluator) -> Bound:
+    return lazy.evaluator.bind(shard)
 
 
-def _evaluate(shards: list[Bound], point: tuple[np.ndarray, Half], recipe: _Recipe) -> _Sum:
+def _evaluate(shards: list[Bound], point: tuple[np.ndarray, Half], lazy: _LazyEvaluator) -> _Sum:
     weights, half = point
-    evaluator, ones = recipe.evaluator.fork(n_jobs=1), np.ones(len(weights))
+    evaluator, ones = lazy.evaluator.fork(n_jobs=1), np.ones(len(weights))
     evaluator.buffer.place(np.require(weights, requirements="A"), ones)
     with one_blas_thread():
         losses = [part for shard in shards for part in evaluator.add(shard, half)]

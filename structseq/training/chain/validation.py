@@ -41,7 +41,7 @@ class HeldOut(NamedTuple):
         return np.add.reduceat(right, np.arange(0, len(right), _BLOCK), dtype=np.int64)
 
 
-class Kept(NamedTuple):
+class Iterate(NamedTuple):
     """The weights of one iteration."""
 
     model: ChainModel
@@ -61,7 +61,7 @@ class EarlyStopping:
     def __init__(self, held_out: HeldOut | None, patience: int | None) -> None:
         self._held_out, self._patience = held_out, patience
         self.history: History = []
-        self._best: Kept | None = None
+        self._best: Iterate | None = None
         self._n_right = np.zeros(0)  # of the last iteration
 
     def add(
@@ -77,13 +77,13 @@ class EarlyStopping:
         if self._patience is None:
             return None
         if self._best is None or n_right.sum() >= self._best.n_right.sum():
-            self._best = Kept(model(), loss, n_right, len(self.history))
+            self._best = Iterate(model(), loss, n_right, len(self.history))
         if len(self.history) - self._best.iteration < self._patience:
             return None
         can_tell = n_labelled - n_right.sum() >= _ENOUGH_ERRORS or self.clearly_better() is not None
         return "validation" if can_tell else None
 
-    def clearly_better(self) -> Kept | None:
+    def clearly_better(self) -> Iterate | None:
         """The best iteration, if it beats the last by more than chance does (a sign-flip test)."""
         if self._best is None:
             return None

@@ -32,7 +32,7 @@ def best_scheme(classes: Sequence[Label], misfits: Mapping[str, int]) -> str | N
     """The scheme that nearly all steps obey, if there is one and it forbids anything."""
     tags = _chunk_tags(classes)
     fitting = [name for name in _CANDIDATES if all(tag.role in SCHEMES[name].roles for tag in tags)]
-    if not tags or not fitting:
+    if not (misfits and tags and fitting):
         return None
     best = min(fitting, key=lambda name: misfits.get(name, 0))
     allowed = SCHEMES[best].allowed_steps([*tags, OUTSIDE])

@@ -36,9 +36,9 @@ class Structure(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    """A design that was tried, and its held-out loss on a token."""
+    """A structure that was tried, and its held-out loss on a token."""
 
-    design: Structure
+    structure: Structure
     loss: float
     kept: bool
 
@@ -63,10 +63,10 @@ class Induction:
         self._stages, self._min_count, self._seed = stages, min_count, seed
         self._advance = advance
         self._exact_parts: dict[Structure, ProductModel] = {}
-        self.design = Structure((), stages.c2)
-        self._losses = self._losses_of(self.design)
+        self.structure = Structure((), stages.c2)
+        self._losses = self._losses_of(self.structure)
         self._least_gain = _LEAST_GAIN * self._losses.sum()
-        self.proposals = [Proposal(self.design, held_out.per_token(self._losses), kept=True)]
+        self.proposals = [Proposal(self.structure, held_out.per_token(self._losses), kept=True)]
 
     def run(self) -> Structure:
         """Exact groups come first, as they are trained first. Every step must gain, so it ends."""
@@ -74,53 +74,55 @@ class Induction:
         self._grow(Group(_FIRST_WIDTH, (0, 1)))
         spans = [span for span in _SPANS if span <= self._data.rows.batch.longest]
         while self._grow(*(Group(_FIRST_WIDTH, tuple(range(span))) for span in spans)):
-            spans.remove(len(self.design.groups[-1].offsets))
-        return self.design
+            spans.remove(len(self.structure.groups[-1].offsets))
+        return self.structure
 
     def _grow(self, *groups: Group) -> bool:
         """Add the best of some groups, if it helps. Vary it while it is small, then widen it."""
-        if not self._try(*map(self.design.adding, groups)):
+        if not self._try(*map(self.structure.adding, groups)):
             return False
-        group = self.design.groups[-1]
+        group = self.structure.groups[-1]
         if not group.observation_offsets:
             middle = group.offsets[len(group.offsets) // 2]
-            self._try(self.design.with_last(group._replace(observation_offsets=(middle,))))
-        if self.design.c2 == self._stages.c2 > 0:
-            self._try(self.design._replace(c2=self.design.c2 / _EASING))
-        while (group := self.design.groups[-1]).n_features < _MOST_WIDTH:
+            self._try(self.structure.with_last(group._replace(observation_offsets=(middle,))))
+        if self.structure.c2 == self._stages.c2 > 0:
+            self._try(self.structure._replace(c2=self.structure.c2 / _EASING))
+        while (group := self.structure.groups[-1]).n_features < _MOST_WIDTH:
             wider = group._replace(n_features=_WIDENING * group.n_features)
-            if not self._try(self.design.with_last(wider)):
+            if not self._try(self.structure.with_last(wider)):
                 break
         return True
 
-    def _try(self, *designs: Structure) -> bool:
-        """Take on the best of some designs, if it is clearly better than the present one.
+    def _try(self, *structures: Structure) -> bool:
+        """Take on the best of some structures, if it is clearly better than the present one.
 
         They come simplest first, and each must be clearly better than those before. A window that
         is wider than a pattern learns its usual surroundings too, and misses it in rare ones.
         """
-        tried = {design: self._losses_of(design) for design in designs if self._affordable(design)}
-        for design, losses in tried.items():
+        tried = {each: self._losses_of(each) for each in structures if self._affordable(each)}
+        for structure, losses in tried.items():
             if clearly_lower(losses, self._losses, by=self._least_gain):
-                self.design, self._losses = design, losses
-        for design, losses in tried.items():
+                self.structure, self._losses = structure, losses
+        for structure, losses in tried.items():
             loss = self._held_out.per_token(losses)
-            self.proposals.append(Proposal(design, loss, kept=design == self.design))
+            self.proposals.append(Proposal(structure, loss, kept=structure == self.structure))
             self._advance(f"held-out loss {loss:.4f}")
-        return self.design in tried
+        return self.structure in tried
 
-    def _affordable(self, design: Structure) -> bool:
-        group, counts = design.groups[-1], self._data.survey.counts
+    def _affordable(self, structure: Structure) -> bool:
+        group, counts = structure.groups[-1], self._data.survey.counts
         n_rows = len(group.observation_offsets) * int((counts >= self._min_count).sum())
         return group.n_features * n_rows <= _MOST_WEIGHTS
 
-    def _losses_of(self, design: Structure) -> np.ndarray:
-        """Train a design as the final model will be trained, and score it."""
+    def _losses_of(self, structure: Structure) -> np.ndarray:
+        """Train a structure as the final model will be trained, and score it."""
         data, space = self._data, self._base.space
-        stages = replace(self._stages, c2=design.c2)
-        summed = tuple(each for each in design.groups if each.sums_out(space.n_labels, space.reach))
-        sampled = tuple(each for each in design.groups if each not in summed)
-        exact = Structure(summed, design.c2)
+        stages = replace(self._stages, c2=structure.c2)
+        summed = tuple(
+            each for each in structure.groups if each.sums_out(space.n_labels, space.reach)
+        )
+        sampled = tuple(each for each in structure.groups if each not in summed)
+        exact = Structure(summed, structure.c2)
         if exact not in self._exact_parts:
             experts = new_experts(summed, data, self._min_count, space.reach)
             untrained = ProductModel(self._base, experts, self._seed)
