@@ -152,7 +152,7 @@ class Corpus:
         """Cut an array with an entry for each position into one for each sequence."""
         return [values[start : end + 1] for start, end in zip(self.starts, self.ends, strict=True)]
 
-    def forgetting(self, share: float, rng: np.random.Generator) -> "Corpus":
+    def forgetting(self, share: float, rng: "np.random.Generator") -> "Corpus":
         """The corpus in which a share of the sequences lack their attributes from some event on.
 
         That is how a continuation looks to a model, which must have learnt to do without them.

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from structseq import END, NGramPredictor, formats, load
@@ -100,6 +101,7 @@ def test_tag_does_not_wait_for_libraries_that_it_has_no_use_for(command):
     imports = subprocess.run(line, capture_output=True, text=True, check=True).stderr
     assert "import 'numpy'" in imports
     assert "import 'scipy'" not in imports and "import 'sklearn'" not in imports
+    assert "import 'numpy.random'" not in imports or np.__version__ < "2"  # which loads it itself
 
 
 def test_predictors(command):
