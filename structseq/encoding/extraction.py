@@ -7,9 +7,9 @@ at a time, which `Names` they make. All of that is compiled, and makes no Python
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from structseq._ext.attributes import ColumnReader, Field, Names
 from structseq._util.checks import check_integer
@@ -62,12 +62,19 @@ class ColumnExtraction(Stored):
 
 
 class Extracted:
-    """The attributes of each sequence in turn. A vectorizer can take its `batches` instead."""
+    """An iterator over each sequence's attributes. A vectorizer can take its `batches` instead."""
 
     def __init__(self, batches: Iterator[Names]) -> None:
         self.batches = batches
 
-    def __iter__(self) -> Iterator[Attributes]:
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Attributes:
+        return next(self._sequences)
+
+    @cached_property
+    def _sequences(self) -> Iterator[Attributes]:
         return chain.from_iterable(names.lists() for names in self.batches)
 
 

@@ -8,10 +8,16 @@ from typing import Any
 import numpy as np
 
 from structseq._util.errors import InputError, InputTypeError
-from structseq.data.containers import iterate
 from structseq.data.rows import Rows, SparseRows
 from structseq.encoding.extraction import ColumnBatch
-from structseq.encoding.vectorizer import RAW_SHAPE, Extraction, Sequences, Vectorized, Vectorizer
+from structseq.encoding.vectorizer import (
+    RAW_SHAPE,
+    Extraction,
+    Sequences,
+    Vectorized,
+    Vectorizer,
+    rereadable,
+)
 from structseq.storage import Stored
 
 
@@ -41,8 +47,7 @@ class JoinedExtraction(Stored):
 
     def extract(self, X: Sequences) -> Sequences:
         if not isinstance(X, ColumnBatch):  # which can be read many times
-            sequences = iterate(X, shape=RAW_SHAPE)
-            X = [list(tokens) if isinstance(tokens, Iterator) else tokens for tokens in sequences]
+            X = rereadable(X, RAW_SHAPE)
         arrays = [part.extract(X) for part in self.numeric]
         named = [part.extract(X) for part in self.named]
         if not arrays:

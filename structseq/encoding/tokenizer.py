@@ -55,6 +55,9 @@ _GRAPHEME = regex.compile(r"\X")
 
 Offsets = tuple[int, int]
 
+# The kernels take no subclass of str, such as NumPy's. This copies one, and returns a str as it is.
+exact_str = str.__str__
+
 
 class Tokenizer:
     """Cuts text by one of `RULES`, or by a regular expression whose matches are the tokens."""
@@ -74,11 +77,12 @@ class Tokenizer:
 
     def windows(self, text: str, size: int, overlap: int) -> Iterator[Document]:
         """The tokens, `size` at a time; each window repeats the last `overlap` of the previous."""
+        text = exact_str(text)
         for tokens in map(unpacked, self.packed_windows(text, size, overlap)):
             yield Document(text, tokens[:, 0], tokens[:, 1])
 
     def packed_windows(self, text: str, size: int, overlap: int) -> Iterable[bytes]:
-        """The same as bytes, which are far quicker to make and join than arrays."""
+        """The same for an `exact_str`, as bytes: far quicker to make and join than arrays."""
         if self._pattern is None and len(text) <= size and self._is_visible(text):
             return [_alphabet(self.version).cut(text, RULES[self.rule], 0, size)]
         return self._windows(text, size, overlap)

@@ -1,6 +1,6 @@
 """What a vectorizer is: the part of a tagger that turns its input into rows of numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -87,3 +87,9 @@ class UsersExtraction:
 
     def extract(self, X: Sequences) -> Sequences:
         return self.transformer.transform(list(iterate(X, shape=RAW_SHAPE)))
+
+
+def rereadable(X: Sequences, shape: str) -> list[Any]:
+    """The sequences in a list, none of them a generator. `shape` is as for `iterate`."""
+    sequences = iterate(X, shape=shape)
+    return [list(tokens) if isinstance(tokens, Iterator) else tokens for tokens in sequences]

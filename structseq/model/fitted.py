@@ -12,13 +12,21 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
+from structseq._ext.attributes import TOKEN_SHAPE
 from structseq._util.checks import check_choice, check_integer
 from structseq._util.errors import InputError
 from structseq._util.parallel import map_threads
 from structseq.data.containers import iterate, tokens_in
 from structseq.data.labels import Label, Labellings, Targets, encode_labels, flatten
 from structseq.data.rows import Rows
-from structseq.encoding.vectorizer import ExtractingVectorizer, Extraction, Sequences, Vectorizer
+from structseq.encoding.vectorizer import (
+    RAW_SHAPE,
+    ExtractingVectorizer,
+    Extraction,
+    Sequences,
+    Vectorizer,
+    rereadable,
+)
 from structseq.model.batches import cut_into_parts
 from structseq.model.chain.constraints import best_allowed, forbidden_pairs, takes_forbidden_step
 from structseq.model.chain.explanation import Explainer
@@ -68,11 +76,14 @@ class FittedTagger(Stored):
     @property
     def extraction(self) -> Extraction | None:
         """What turns raw tokens into attributes; None if tokens must be attributes already."""
-        return (
-            self.vectorizer.extraction
-            if isinstance(self.vectorizer, ExtractingVectorizer)
-            else None
-        )
+        if isinstance(self.vectorizer, ExtractingVectorizer):
+            return self.vectorizer.extraction
+        return None
+
+    @property
+    def _shape(self) -> str:
+        """What a message about any other input asks for."""
+        return TOKEN_SHAPE if self.extraction is None else RAW_SHAPE
 
     def predict(self, X: Sequences, *, fixed: Labellings | None = None) -> list[list[Label]]:
         """A list of labels for each sequence, which keeps to any that are `fixed`."""
@@ -85,7 +96,7 @@ class FittedTagger(Stored):
 
     def rank_for_labelling(self, X: Sequences) -> list[int]:
         """The indices of the sequences, the most instructive first."""
-        sequences = list(iterate(X, "X"))
+        sequences = rereadable(X, self._shape)
         tokens = (tokens_in(each, number, named=False) for number, each in enumerate(sequences))
         return list(most_instructive(tokens, self._doubts(sequences)))
 
@@ -205,7 +216,7 @@ class FittedChainTagger(FittedExactTagger):
 
     def explain(self, sequence: Any, position: int | None = None) -> Any:
         """Why the token at `position` gets its label; or, without one, a list for all tokens."""
-        tokens = tokens_in(sequence, 0, named=self.extraction is None)
+        tokens = tokens_in(sequence, 0, named=self.extraction is None, shape=self._shape)
         explainer = next((each for each in self._explained[:1] if each.is_for(tokens)), None)
         if explainer is None:
             explainer = Explainer(self.model, self.vectorizer, tokens)

@@ -1,5 +1,6 @@
 import pickle
 import unicodedata
+from collections.abc import Iterator
 
 import pytest
 from sklearn.base import clone
@@ -120,3 +121,22 @@ def test_one_string_in_place_of_X_is_not_told_to_add_an_extractor():
     model = CRF(features=WordFeatures()).fit([["Ada", "left"]], [["name", "verb"]])
     with pytest.raises(TypeError, match="a list of tokens for each sequence"):
         model.predict("Ada left")
+
+
+def test_a_ranking_reads_each_generator_of_tokens_once():
+    model = CRF(features=WordFeatures()).fit([["Ivo", "left"]], [["PER", "O"]])
+    pool = [["Ivo"], ["Ivo"], ["Ulf", "came", "back"]]
+    assert model.rank_for_labelling(map(iter, pool)) == model.rank_for_labelling(pool)
+
+
+def test_a_model_with_an_extractor_asks_for_words_and_not_for_features():
+    model = CRF(features=WordFeatures()).fit([["Ivo", "left"]], [["PER", "O"]])
+    for query in model.predict, model.rank_for_labelling, model.explain:
+        with pytest.raises(TypeError, match="a list of tokens for each sequence"):
+            query("Ivo left")
+
+
+def test_what_an_extraction_gives_says_that_it_can_be_read_only_once():
+    extracted = WordFeatures()._extraction().extract([["Ivo"], ["left"]])
+    assert isinstance(extracted, Iterator)
+    assert [next(extracted), *extracted] == WordFeatures().transform([["Ivo"], ["left"]])

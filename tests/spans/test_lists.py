@@ -4,6 +4,7 @@ import itertools
 import json
 import pickle
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -154,6 +155,19 @@ def test_every_kind_of_model_answers_every_query_on_awkward_texts(kind, tmp_path
     assert sorted(model.rank_for_labelling(awkward)) == list(range(len(awkward)))
     assert (model.explain(texts[0], 17, 21).log_odds > 0) == (kind != "patterns")
     assert model.explain(texts[0], 0, 2).log_odds < 0
+
+
+@pytest.mark.parametrize("tokenizer", ["words", r"\w+|\S"])
+def test_a_subclass_of_str_is_a_text_like_any_other(tokenizer):
+    texts = [f"In week {n} he had {name}." for n, name in enumerate(["gout", "fl\u00adu"] * 2)]
+    spans = [[(17, len(text) - 1, "D")] for text in texts]
+
+    def answers(kind):
+        given = list(map(kind, texts))
+        model = SpanTagger(tokenizer=tokenizer, terms=[(kind("gout"), "D")]).fit(given, spans)
+        return model.predict(given), model.explain(given[0], 17, 21)
+
+    assert answers(np.str_) == answers(str)
 
 
 def test_patterns_win_may_cut_a_token_and_can_forbid():
