@@ -4,6 +4,7 @@ import numpy as np
 
 _PRIOR_STRENGTH = 10.0
 _MOST_STEPS = 30
+_SUREST = 27.6  # the log odds of 1 - 1e-12; anything surer is rounding
 
 
 def fit_logistic(rows: np.ndarray, labels: np.ndarray, usual: np.ndarray) -> np.ndarray:
@@ -23,7 +24,7 @@ def sigmoid(log_odds: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
-def logit(probabilities: np.ndarray, low: float, high: float) -> np.ndarray:
+def logit(probabilities: np.ndarray, low: float = -_SUREST, high: float = _SUREST) -> np.ndarray:
     """The log odds, kept between two bounds."""
     kept = np.clip(probabilities, *sigmoid(np.array([low, high])))
     return np.log(kept / (1 - kept))

@@ -1,10 +1,10 @@
 """Sequences of symbols as one flat array of codes."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,26 +20,6 @@ class Scale(NamedTuple):
 
     n_levels: int
     ordered: bool
-
-
-# What a model keeps of some prefixes: arrays with a row for each, in tuples that may be nested.
-State = tuple[Any, ...]
-
-
-def map_state(function: Callable[..., np.ndarray], *states: State) -> State:
-    """The state whose arrays are a function of the corresponding ones in these."""
-    return tuple(
-        function(*parts) if isinstance(parts[0], np.ndarray) else map_state(function, *parts)
-        for parts in zip(*states, strict=True)
-    )
-
-
-def take_rows(state: State, rows: np.ndarray) -> State:
-    return map_state(lambda array: array[rows], state)
-
-
-def join_rows(states: Iterable[State]) -> State:
-    return map_state(lambda *arrays: np.concatenate(arrays), *states)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,9 +112,13 @@ class Corpus:
 
     def at(self, positions: np.ndarray | slice) -> "Corpus":
         """The corpus of these positions, the last of which must hold an END."""
-        arrays = {name: getattr(self, name) for name in ("codes", "levels", "running", "times")}
-        taken = {name: array[positions] for name, array in arrays.items() if array is not None}
-        return replace(self, **taken)
+        return replace(
+            self,
+            codes=self.codes[positions],
+            levels=self.levels[positions],
+            running=None if self.running is None else self.running[positions],
+            times=None if self.times is None else self.times[positions],
+        )
 
     def runs(self, n_positions: int) -> list["Corpus"]:
         """The corpus in order, cut between sequences about every `n_positions`."""
@@ -152,7 +136,7 @@ class Corpus:
         """Cut an array with an entry for each position into one for each sequence."""
         return [values[start : end + 1] for start, end in zip(self.starts, self.ends, strict=True)]
 
-    def forgetting(self, share: float, rng: "np.random.Generator") -> "Corpus":
+    def with_dropout(self, share: float, rng: "np.random.Generator") -> "Corpus":
         """The corpus in which a share of the sequences lack their attributes from some event on.
 
         That is how a continuation looks to a model, which must have learnt to do without them.

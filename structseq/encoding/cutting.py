@@ -39,7 +39,7 @@ class Cutter:
         self.rule = cutting.tokenizer
         self._tokenizer = Tokenizer(cutting.tokenizer)
         self._cuts = frozenset(cutting.cuts)
-        self._vocabulary = _Vocabulary(cutting.words, self._tokenizer)
+        self._unigrams = _UnigramModel(cutting.words, self._tokenizer)
         self._has_negations = any(word.lower() in ("n't", "n\u2019t") for word in cutting.words)
         self._remembered = lru_cache(_STRINGS_REMEMBERED)(self._cut)
 
@@ -83,11 +83,11 @@ class Cutter:
             pieces = self._tokenizer.split(string).words()
         if self._cuts:
             pieces = [part for piece in pieces for part in _cut_between(piece, self._cuts)]
-        return self._vocabulary.join(pieces)
+        return self._unigrams.join(pieces)
 
 
-class _Vocabulary:
-    """Joins pieces into the likeliest words, under a unigram model.
+class _UnigramModel:
+    """Joins pieces into the likeliest words.
 
     A known word of rank r has the probability 1 / (r H), by Zipf's law. In a script without spaces
     a new word has that of its length times that of each piece, as among the known words.

@@ -100,7 +100,7 @@ def field_of(sequences: Iterable[list[str]]) -> Field:
     return reader.fields[0]
 
 
-def remembering(function: Callable[[str], Facts]) -> Callable[[str], Facts]:
+def with_word_cache(function: Callable[[str], Facts]) -> Callable[[str], Facts]:
     """The function with a cache of the latest short words, which threads can share."""
     cached = lru_cache(_MOST_REMEMBERED)(function)
     return lambda word: cached(word) if len(word) <= _LONGEST_REMEMBERED else function(word)

@@ -42,7 +42,7 @@ class JoinedExtraction(Stored):
     @property
     def n_columns(self) -> int | None:
         """How many columns a token must have, if any of the parts says."""
-        counts = (getattr(part, "n_columns", None) for part in self.numeric + self.named)
+        counts = (part.n_columns for part in self.numeric + self.named)
         return next(filter(None, counts), None)
 
     def extract(self, X: Sequences) -> Sequences:

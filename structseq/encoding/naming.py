@@ -10,6 +10,15 @@ def where(offset: int) -> str:
     return f"[{offset}]" if offset else ""
 
 
+@cache
+def neighbours(window: int) -> list[tuple[int, str, str, str, str]]:
+    """Each offset in the window, and how the names of its attributes begin."""
+    return [
+        (at, f"word{where(at)}=", f"shape{where(at)}=", f"suffix{where(at)}=", f"outside[{at}]")
+        for at in range(-window, window + 1)
+    ]
+
+
 def add_joined(names: Names, name: str, fields: list[Field]) -> None:
     """Give each token the attribute `name=a|b|...`, made of its value in each field."""
     parts: list[str | Field] = [f"{name}=", fields[0]]

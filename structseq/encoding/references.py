@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from structseq._ext.attributes import Field, Names, shape
 from structseq._util.checks import check_choice
-from structseq.encoding.extraction import ColumnExtraction, remembering
+from structseq.encoding.extraction import ColumnExtraction, with_word_cache
 from structseq.encoding.lexicon import LEXICON
 from structseq.encoding.naming import add_joined, add_run, where
 from structseq.encoding.plain import RESPELLINGS
@@ -129,12 +129,12 @@ class _Word(NamedTuple):
 
 @cache
 def _describer(version: int) -> Callable[[str], _Word]:
-    return remembering(partial(_describe, version=version))
+    return with_word_cache(partial(_describe, version=version))
 
 
 @cache
 def _slides_describer(version: int) -> Callable[[str], _SlidesWord]:
-    return remembering(partial(_describe_for_slides, version=version))
+    return with_word_cache(partial(_describe_for_slides, version=version))
 
 
 def _split(word: str, version: int) -> _Parts:

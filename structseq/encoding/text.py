@@ -8,14 +8,11 @@ import regex
 from structseq._ext.attributes import Field, Names, abbreviations, add_mentions, compounds
 from structseq.encoding.caseless import add_caseless, in_one_case
 from structseq.encoding.extraction import ColumnExtraction
-from structseq.encoding.naming import add_joined, where
+from structseq.encoding.naming import add_joined, neighbours
 from structseq.encoding.plain import RESPELLINGS
 from structseq.encoding.tokenizer import UNSPACED
 
-_NEIGHBOURS = [
-    (offset, f"word{where(offset)}=", f"outside[{offset}]", f"shape{where(offset)}=")
-    for offset in range(-2, 3)
-]
+_NEIGHBOURS = neighbours(window=2)
 _AFFIX = 4
 _LONGEST_WORD = 40  # characters; the rest of a longer one says nothing more
 _GAP_NAMES = {" ": "space", "\n": "space", "": "none"}
@@ -62,9 +59,9 @@ class TextAttributes(ColumnExtraction):
 
 
 def _add_context(names: Names, form: Field, brief: Field, gap: Field) -> None:
-    for offset, word_name, outside, shape_name in _NEIGHBOURS:
-        names.add(word_name, form.at(offset), otherwise=outside)
-        names.add(shape_name, brief.at(offset))
+    for offset, of_word, of_shape, _, outside in _NEIGHBOURS:
+        names.add(of_word, form.at(offset), otherwise=outside)
+        names.add(of_shape, brief.at(offset))
     names.add("gap=", gap)
     suffix, before, after = form.suffix(3), brief.at(-1, ""), brief.at(1, "")
     names.add("suffix[-1]=", suffix.at(-1))

@@ -47,6 +47,10 @@ class Vectorized(NamedTuple):
 class Extraction(Protocol):
     """Turns raw tokens into tokens that are attributes."""
 
+    @property
+    def n_columns(self) -> int | None:
+        """How many columns a token must have, if it says."""
+
     def extract(self, X: Sequences) -> Sequences: ...
 
 
@@ -84,6 +88,7 @@ class UsersExtraction:
     """A fitted transformer that is not structseq's own. It can be pickled, but not saved."""
 
     transformer: Any
+    n_columns = None
 
     def extract(self, X: Sequences) -> Sequences:
         return self.transformer.transform(list(iterate(X, shape=RAW_SHAPE)))

@@ -1,13 +1,12 @@
 """The attributes of `WordFeatures`."""
 
 from dataclasses import dataclass
-from functools import cache
 
 from structseq._ext.attributes import Field, Names
 from structseq._util.checks import check_integer
 from structseq.encoding.caseless import add_caseless, in_one_case
 from structseq.encoding.extraction import ColumnExtraction
-from structseq.encoding.naming import add_joined, add_run, where
+from structseq.encoding.naming import add_joined, add_run, neighbours
 from structseq.encoding.plain import RESPELLINGS
 
 _MAX_WINDOW = 10
@@ -32,7 +31,7 @@ class WordAttributes(ColumnExtraction):
         word = in_one_case(word, caseless)
         form, shape = word.casefolded(), word.shape()
         ending = form.ending(min(self.affix_length, _NEIGHBOURS_SUFFIX))
-        for offset, of_word, of_shape, of_suffix, outside in _neighbours(self.window):
+        for offset, of_word, of_shape, of_suffix, outside in neighbours(self.window):
             names.add(of_word, form.at(offset), otherwise=outside)
             names.add(of_shape, shape.at(offset))
             if offset == 0:
@@ -65,15 +64,6 @@ class WordAttributes(ColumnExtraction):
     def _check(self) -> None:
         super()._check()
         check_reach(self.window, self.affix_length)
-
-
-@cache
-def _neighbours(window: int) -> list[tuple[int, str, str, str, str]]:
-    """Each offset in the window, and how the names of its attributes begin."""
-    return [
-        (at, f"word{where(at)}=", f"shape{where(at)}=", f"suffix{where(at)}=", f"outside[{at}]")
-        for at in range(-window, window + 1)
-    ]
 
 
 def check_reach(window: int, affix_length: int) -> None:

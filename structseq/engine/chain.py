@@ -14,10 +14,8 @@ from structseq.data.sequences import Ragged
 from structseq.engine.inference import BestPaths, Inference, check_possible
 
 if TYPE_CHECKING:
-    from structseq._util.seeds import Seed  # which loads NumPy's generators
-
-if TYPE_CHECKING:
     from structseq._ext.portable import ArrayBatch
+    from structseq._util.seeds import Seed  # which loads NumPy's generators
 
 _COST_OF_EXP = 8  # in multiplications; edges that differ by token need one for every entry
 
@@ -112,8 +110,7 @@ class Chain:
 
     def viterbi(self) -> BestPaths:
         """The likeliest path of each sequence."""
-        states, scores = self._inference.viterbi()
-        return BestPaths(states, scores)
+        return self._inference.viterbi()
 
     def nbest(self, n: int) -> list[list[tuple[np.ndarray, float]]]:
         """For each sequence, up to `n` of `(path, log_probability)`, best first."""

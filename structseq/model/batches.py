@@ -31,7 +31,6 @@ def cut_into_parts(X: Sequences, vectorizer: Vectorizer, n_states: int) -> list[
 def _is_compiled(vectorizer: Vectorizer) -> bool:
     """Whether it names attributes, with code that threads may share."""
     if isinstance(vectorizer, ExtractingVectorizer):
-        return isinstance(vectorizer.extraction, ColumnExtraction) and _is_compiled(
-            vectorizer.inner
-        )
+        is_our_own = isinstance(vectorizer.extraction, ColumnExtraction)
+        return is_our_own and _is_compiled(vectorizer.inner)
     return isinstance(vectorizer, AttributeVectorizer) and vectorizer.vocabulary is not None

@@ -89,7 +89,9 @@ class FittedTagger(Stored):
         """A list of labels for each sequence, which keeps to any that are `fixed`."""
         return self._predict_rows(self.vectorizer.encode(X), fixed)
 
-    def predict_marginals(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
+    def predict_marginals(
+        self, X: Sequences, *, fixed: Labellings | None = None
+    ) -> list[np.ndarray]:
         """p(y_t | x) as a (length, labels) array for each sequence."""
         rows = self.vectorizer.encode(X)
         return rows.batch.split(self.posterior(rows, self._targets(fixed, rows)).marginals())
@@ -192,7 +194,7 @@ class FittedChainTagger(FittedExactTagger):
         labels = self.model.decode_short(rows) if fixed is None else None
         return super()._predict_rows(rows, fixed) if labels is None else [labels]
 
-    def keeping_to(self, scheme: str | None) -> Self:
+    def with_scheme(self, scheme: str | None) -> Self:
         """The tagger that gives no probability to labellings that break this scheme of tags."""
         if scheme is None:
             return self
@@ -239,7 +241,7 @@ class FittedHiddenTagger(FittedExactTagger):
     model: ChainModel
     decoding: str = "viterbi"
 
-    def predict_states(self, X: Sequences, *, fixed: Labellings | None = None) -> list[Any]:
+    def predict_states(self, X: Sequences, *, fixed: Labellings | None = None) -> list[np.ndarray]:
         """The hidden states on each sequence's best joint path."""
         rows = self.vectorizer.encode(X)
         posterior = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs)
@@ -247,7 +249,7 @@ class FittedHiddenTagger(FittedExactTagger):
 
     def predict_state_marginals(
         self, X: Sequences, *, fixed: Labellings | None = None
-    ) -> list[Any]:
+    ) -> list[np.ndarray]:
         """p(h_t | x) as a (length, states) array for each sequence."""
         rows = self.vectorizer.encode(X)
         posterior = self.model.posterior(rows, self._targets(fixed, rows), self.n_jobs)

@@ -5,7 +5,7 @@ With chunk tags a span is as in conlleval. With other labels it is a run of one 
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -32,16 +32,19 @@ class _Stretches(NamedTuple):
     bounds: np.ndarray
 
 
-class ScoredRuns(NamedTuple):
-    """The spans of a batch as in `Runs`, each with its first label and its probability."""
+class ScoredSpans(NamedTuple):
+    """Span k is the tokens `firsts[k]` to `stops[k] - 1` of a batch, with a label's number."""
 
     firsts: np.ndarray
     stops: np.ndarray
     labels: np.ndarray
     probabilities: np.ndarray
 
+    def take(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(column[chosen] for column in self))
 
-_NO_RUNS = ScoredRuns._make([*np.empty((3, 0), np.int64), np.empty(0)])
+
+NO_SPANS = ScoredSpans._make([*np.empty((3, 0), np.int64), np.empty(0)])
 
 
 class Marking(TagSet):
@@ -83,10 +86,10 @@ class Marking(TagSet):
         places = bounds_of(runs.stops - runs.firsts)
         return self._probabilities(posterior, runs, own, places, batch, may_go_on)
 
-    def best_runs(self, model: ChainModel, rows: Rows, n_jobs: int | None) -> ScoredRuns:
-        """The spans on the best path of a model whose states are its labels, in one pass."""
+    def best_runs(self, model: ChainModel, rows: Rows, n_jobs: int | None) -> ScoredSpans:
+        """The spans on the best path, each with its first label. The states must be the labels."""
         if (short := model.decode_short_runs(rows, self.inside, self._allowed)) is not None:
-            return ScoredRuns._make(map(np.array, zip(*short, strict=True))) if short else _NO_RUNS
+            return ScoredSpans._make(map(np.array, zip(*short, strict=True))) if short else NO_SPANS
         batch, find = rows.batch, _ext.kernels.best_runs
         scores, probabilities = np.empty(len(batch)), np.empty(batch.n_tokens)
         labels, stops = np.empty((2, batch.n_tokens), np.int32)
@@ -99,7 +102,7 @@ class Marking(TagSet):
         check_possible(scores)
         firsts = np.flatnonzero(stops)
         stops = stops[firsts] + batch.offsets[batch.sequence_of(firsts)]
-        return ScoredRuns(firsts, stops, labels[firsts], probabilities[firsts])
+        return ScoredSpans(firsts, stops, labels[firsts], probabilities[firsts])
 
     @cached_property
     def _allowed(self) -> np.ndarray:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from structseq._ext.edits import similarities
-from structseq.data.corpus import MISSING, UNKNOWN_COLUMN, State, take_rows
+from structseq.data.corpus import MISSING, UNKNOWN_COLUMN
+from structseq.data.states import State, take_rows
 from structseq.predictors.models.base import CodeModel
 
 N_DRAWS = 32  # among which a typical continuation is chosen

@@ -11,7 +11,8 @@ import numpy as np
 from structseq._util.errors import InputError, warn_of_data
 from structseq._util.text import count
 from structseq.data.cases import Case
-from structseq.data.corpus import Corpus, take_rows
+from structseq.data.corpus import Corpus
+from structseq.data.states import take_rows
 from structseq.data.symbols import END, UNKNOWN, Symbol
 from structseq.metrics.ranking import edit_similarity
 from structseq.predictors.attributes import Attribute, scales_of, with_levels

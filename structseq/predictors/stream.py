@@ -14,7 +14,8 @@ from structseq._util.checks import check_number
 from structseq._util.errors import InputError, InputTypeError, warn_of_data
 from structseq._util.files import PathLike
 from structseq.data.cases import Event, check_cases
-from structseq.data.corpus import State, code_book, join_rows, take_rows
+from structseq.data.corpus import code_book
+from structseq.data.states import State, join_rows, take_rows
 from structseq.data.symbols import UNKNOWN, Symbol
 from structseq.predictors.attributes import EventEncoder
 from structseq.predictors.models.forecasts import Durations

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -15,9 +14,9 @@ from structseq.model.confidence import marking_of
 from structseq.model.fitted import FittedChainTagger, FittedTagger
 from structseq.model.protocols import Posterior
 from structseq.model.ranking import entropies
-from structseq.model.runs import Marking
+from structseq.model.runs import Marking, ScoredSpans
 from structseq.spans.explanation import SpanExplainer, SpanExplanation
-from structseq.spans.finder import ScoredSpans, TokenScores, gathered
+from structseq.spans.finder import TokenScores, gathered
 from structseq.spans.forms import TokenForm
 from structseq.spans.likely import likely_spans
 from structseq.spans.windows import BlankLine, Windows
@@ -41,19 +40,25 @@ class ChainFinder(Stored):
         return sorted({label for label in self.marking.types if label is not None})
 
     @cached_property
-    def takes_bonus(self) -> bool:
-        return self.is_exact and getattr(self.tagger.model, "normalisation", None) == "global"
+    def exact_model(self) -> ChainModel | None:
+        """The tagger's model, if it is one chain whose states tell their tags."""
+        model = self.tagger.model
+        return model if isinstance(model, ChainModel) and not model.space.is_hidden else None
 
     @property
     def is_exact(self) -> bool:
-        return isinstance(self.tagger.model, ChainModel) and not self.tagger.model.space.is_hidden
+        return self.exact_model is not None
 
     @cached_property
-    def is_plain(self) -> bool:
-        """Whether the best path alone decides, and its states are the tags."""
-        model = self.tagger.model
-        is_chain = isinstance(model, ChainModel) and isinstance(self.tagger, FittedChainTagger)
-        return is_chain and model.space.n_states == len(model.classes) and not self.tagger.scheme
+    def takes_bonus(self) -> bool:
+        return self.exact_model is not None and self.exact_model.normalisation == "global"
+
+    @cached_property
+    def states_are_tags(self) -> bool:
+        """Whether the best path is the answer as it stands."""
+        if self.exact_model is None or self.tagger.scheme is not None:
+            return False
+        return self.exact_model.space.n_states == len(self.exact_model.classes)
 
     @property
     def attributes(self) -> list[str] | None:
@@ -84,9 +89,9 @@ class ChainFinder(Stored):
             return self.tagger
         tagger = self._with_bonuses.get(bonus)
         if tagger is None:
-            model: Any = self.tagger.model
-            opening = [k for k, tag in enumerate(model.classes) if tag[0] in "BS"]
-            tagger = replace(self.tagger, model=model.with_bias(opening, bonus))
+            assert self.exact_model is not None
+            opening = [k for k, tag in enumerate(self.exact_model.classes) if str(tag)[0] in "BS"]
+            tagger = replace(self.tagger, model=self.exact_model.with_bias(opening, bonus))
             if len(self._with_bonuses) >= _BONUSES_KEPT:
                 self._with_bonuses.clear()
             self._with_bonuses[bonus] = tagger
@@ -119,8 +124,9 @@ class ChainSpans:
 
     def best(self, bonus: float, choosing_bonus: float) -> ScoredSpans:
         marking, batch = self.finder.marking, self._rows.batch
-        if self.finder.is_plain and choosing_bonus == bonus and self._fixed is None:
-            tagger: Any = self.finder.with_bonus(bonus)
+        if self.finder.states_are_tags and choosing_bonus == bonus and self._fixed is None:
+            tagger = self.finder.with_bonus(bonus)
+            assert isinstance(tagger.model, ChainModel)
             firsts, stops, tags, sure = marking.best_runs(tagger.model, self._rows, tagger.n_jobs)
             return ScoredSpans(firsts, stops, self.finder.label_of_tag[tags], sure)
         posterior = self._posterior(bonus)

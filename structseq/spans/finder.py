@@ -1,30 +1,13 @@
 """What finds spans: anything that goes from a batch of windows to spans with probabilities."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from structseq.model.runs import NO_SPANS, ScoredSpans
 from structseq.spans.explanation import SpanExplanation
 from structseq.spans.windows import Windows
-
-
-class ScoredSpans(NamedTuple):
-    """Span k is the tokens `firsts[k]` to `stops[k] - 1` of a batch. They come in order.
-
-    `labels` are places in the finder's `labels`.
-    """
-
-    firsts: np.ndarray
-    stops: np.ndarray
-    labels: np.ndarray
-    probabilities: np.ndarray
-
-    def take(self, chosen: np.ndarray) -> Self:
-        return type(self)(*(column[chosen] for column in self))
-
-
-_NO_SPANS = ScoredSpans._make([*np.empty((3, 0), np.int64), np.empty(0)])
 
 
 def joined(parts: Sequence[ScoredSpans]) -> ScoredSpans:
@@ -45,7 +28,7 @@ def gathered(parts: Sequence[ScoredSpans]) -> tuple[ScoredSpans, np.ndarray]:
 
 
 def _end_to_end(parts: Sequence[ScoredSpans]) -> ScoredSpans:
-    return ScoredSpans(*map(np.concatenate, zip(_NO_SPANS, *parts, strict=True)))
+    return ScoredSpans(*map(np.concatenate, zip(NO_SPANS, *parts, strict=True)))
 
 
 class TokenScores(NamedTuple):
@@ -65,7 +48,10 @@ class TokenScores(NamedTuple):
 
 
 class SpanPosterior(Protocol):
-    """What a finder makes of one batch, if every span scores a `bonus` more than it was taught."""
+    """What a finder makes of one batch, if every span scores a `bonus` more than it was taught.
+
+    Spans come in order, and their labels are places in the finder's `labels`.
+    """
 
     def best(self, bonus: float, choosing_bonus: float) -> ScoredSpans:
         """The likeliest set of spans under `choosing_bonus`, and their probabilities."""

@@ -13,8 +13,7 @@ from structseq._util.checks import check_memory
 from structseq.data.runs import Runs
 from structseq.data.sequences import Ragged, bounds_of
 from structseq.model.protocols import Posterior
-from structseq.model.runs import Marking
-from structseq.spans.finder import ScoredSpans
+from structseq.model.runs import Marking, ScoredSpans
 
 _BYTES_A_TAG = 64
 _GROWTH = 4  # of the longest span that is tried, from one forward-backward to the next

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from structseq.data.sequences import ranges
+from structseq.model.runs import ScoredSpans
 from structseq.spans.chain import ChainFinder
 from structseq.spans.explanation import SpanExplanation
-from structseq.spans.finder import ScoredSpans, TokenScores, gathered, joined
+from structseq.spans.finder import TokenScores, gathered, joined
 from structseq.spans.terms import TermList
 from structseq.spans.windows import Windows
 from structseq.storage import Stored

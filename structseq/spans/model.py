@@ -17,10 +17,11 @@ from structseq.encoding.tokenizer import LATEST_VERSION, Tokenizer
 from structseq.model.fitted import FittedTagger
 from structseq.model.ranking import most_instructive
 from structseq.model.recall import RecallTable
+from structseq.model.runs import ScoredSpans
 from structseq.schema import Schema, TaskName
 from structseq.spans.chain import ChainFinder
 from structseq.spans.explanation import SpanExplanation
-from structseq.spans.finder import ScoredSpans, SpanFinder, SpanPosterior, TokenScores, joined
+from structseq.spans.finder import SpanFinder, SpanPosterior, TokenScores, joined
 from structseq.spans.listed import ListFinder
 from structseq.spans.nested import NestedFinder
 from structseq.spans.patterns import Patterns
@@ -30,7 +31,7 @@ from structseq.storage import Stored
 
 _SUREST = 1e-12  # a probability nearer to 0 or 1 than this is rounding
 _PROBABILITIES = np.geomspace(_SUREST, 0.9, 64).tolist()  # at which to look for a threshold's
-KNEE = -1.0  # log odds
+_KNEE = -1.0  # log odds
 
 Threshold = float | Mapping[str, float] | None
 
@@ -50,7 +51,7 @@ class FittedSpanTagger(Stored):
     """All that finding spans needs.
 
     A span of probability p, under the `fitted_bonus`, has the confidence
-    sigmoid(slope * log_odds(p) + intercept). Below the `KNEE`, where few of the best spans lie,
+    sigmoid(slope * logit(p) + intercept). Below the `_KNEE`, where few of the best spans lie,
     that line has the `low_slope`. A `later_bonus` only chooses other spans.
 
     `terms` give the spans their ids, and `patterns` have the last word.
@@ -180,10 +181,10 @@ class FittedSpanTagger(Stored):
 
     def confidence(self, probability: float) -> float:
         clipped = min(max(probability, _SUREST), 1 - _SUREST)
-        odds = math.log(clipped / (1 - clipped))  # as `log_odds`, which is slow for one number
+        odds = math.log(clipped / (1 - clipped))  # as `logit`, which is slow for one number
         corrected = self.slope * odds + self.intercept
-        if self.low_slope is not None and odds < KNEE:
-            corrected += (self.low_slope - self.slope) * (odds - KNEE)
+        if self.low_slope is not None and odds < _KNEE:
+            corrected += (self.low_slope - self.slope) * (odds - _KNEE)
         return 0.5 + 0.5 * math.tanh(corrected / 2)
 
     def _limits(self, threshold: Threshold) -> np.ndarray | None:
@@ -232,24 +233,19 @@ def check_bonus(bonus: object) -> None:
     check_number("bonus", bonus, low=-100, high=100)
 
 
-def log_odds(probabilities: np.ndarray) -> np.ndarray:
-    clipped = probabilities.clip(_SUREST, 1 - _SUREST)
-    return np.log(clipped / (1 - clipped))
-
-
 def _tokens_between(document: Document, start: int, end: int) -> tuple[int, int]:
     if start not in document.starts or end not in document.stops:
         raise InputError(
             f"{document.text[start:end][:40]!r}, from {start} to {end}, does not begin and end "
             "with a token, so the model cannot find it. A finer tokenizer or a pattern could."
         )
-    return int(document.starts.searchsorted(start)), int(document.stops.searchsorted(end)) + 1
+    return document.token_range(start, end)
 
 
 def _impose(tokens: TokenMarginals, match: GivenSpan, classes: list[str]) -> None:
     """Leave no doubt about the tokens that a pattern's match touches."""
-    (start, end, label), document = match, tokens.document
-    own = slice(document.stops.searchsorted(start, "right"), document.starts.searchsorted(end))
+    start, end, label = match
+    own = slice(*tokens.document.token_range(start, end))
     tokens.inside[own], tokens.entropy[own] = label != OUTSIDE, 0
     if label != OUTSIDE:
         tokens.labels[own] = classes.index(label)
@@ -257,13 +253,10 @@ def _impose(tokens: TokenMarginals, match: GivenSpan, classes: list[str]) -> Non
 
 def _joined_marginals(parts: list[tuple[Document, TokenScores]]) -> TokenMarginals:
     """Where windows overlap, the labelling's log probability counts the tokens twice."""
-    kept = [
-        [
-            column[own_tokens(number, len(parts))]
-            for column in (each.starts, each.stops, *scores[:-1])
-        ]
-        for number, (each, scores) in enumerate(parts)
-    ]
+    kept = []
+    for number, (window, scores) in enumerate(parts):
+        columns = window.starts, window.stops, scores.inside, scores.entropy, scores.labels
+        kept.append([column[own_tokens(number, len(parts))] for column in columns])
     starts, stops, inside, entropy, labels = map(np.concatenate, zip(*kept, strict=True))
     log_probability = float(sum(scores.log_probability for _, scores in parts))
     document = Document(parts[0][0].text, starts, stops)

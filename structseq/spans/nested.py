@@ -22,9 +22,10 @@ import numpy as np
 from structseq._util.errors import InputError
 from structseq.data.document import DoubtfulSpan, GivenSpan
 from structseq.encoding.phrases import Phrases
+from structseq.model.runs import ScoredSpans
 from structseq.spans.chain import ChainFinder, ChainSpans
 from structseq.spans.explanation import SpanExplanation
-from structseq.spans.finder import ScoredSpans, TokenScores, gathered
+from structseq.spans.finder import TokenScores, gathered
 from structseq.spans.windows import Windows
 from structseq.storage import Stored
 

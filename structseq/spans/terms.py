@@ -14,8 +14,8 @@ from structseq.data.lists import ListedTerm
 from structseq.data.sequences import ranges
 from structseq.encoding.phrases import Phrases, mark_names
 from structseq.encoding.tokenizer import Tokenizer
+from structseq.model.runs import ScoredSpans
 from structseq.spans.abbreviations import ShortForms, short_forms
-from structseq.spans.finder import ScoredSpans
 from structseq.spans.windows import Windows
 from structseq.storage import Stored
 

@@ -442,7 +442,7 @@ class ChainTagger(Tagger[FittedChainTagger]):
         fitted = FittedChainTagger(
             vectorizer=data.survey.vectorizer, model=model, n_jobs=self.n_jobs, schema=schema
         )
-        return fitted.keeping_to(scheme)
+        return fitted.with_scheme(scheme)
 
     def _report(self, trained: Trained[ChainModel], warns: bool = True) -> dict[str, Any]:
         """A number of passes is the usual way to stop an online optimizer, and so no warning."""

@@ -141,7 +141,7 @@ class TransformerCRF(Tagger[FittedChainTagger]):
         )
         vectors = ExtractingVectorizer(embedding, AttributeVectorizer(width=model.n_dense))
         fitted = FittedChainTagger(vectorizer=vectors, model=model, n_jobs=self.n_jobs)
-        fitted = fitted.keeping_to(scheme)
+        fitted = fitted.with_scheme(scheme)
         self._adopt(fitted, NO_FEATURES, **self._report(replace(trained, model=model)))
         return self
 

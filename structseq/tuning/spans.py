@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from structseq._util.logistic import logit
 from structseq.data.document import TextSpan
 from structseq.data.splitting import Fold
 from structseq.metrics.offsets import SpanLists, judge, offset_score
@@ -13,7 +14,7 @@ from structseq.model.recall import HeldOutText, RecallTable
 from structseq.spans.chain import ChainFinder
 from structseq.spans.examples import Example, have_spans, splitter_of
 from structseq.spans.listed import ListFinder
-from structseq.spans.model import FittedSpanTagger, log_odds
+from structseq.spans.model import FittedSpanTagger
 from structseq.spans.redaction import touched
 from structseq.spans.windows import Windows
 from structseq.tuning.bias import choose_bias
@@ -96,7 +97,7 @@ def with_best_bonus(
 def calibrated(fitted: FittedSpanTagger, trials: list[HeldOutSpans]) -> FittedSpanTagger:
     """With few trials, or none, a confidence is about what it would be without the bonus."""
     confidences, right = judge(*_pooled(trials, fitted.bonus))
-    odds = log_odds(np.array(confidences)) - fitted.bonus
+    odds = logit(np.array(confidences)) - fitted.bonus
     slope, intercept = platt_scaling(odds, np.array(right))
     texts = [text for trial in trials for text in trial.texts(fitted.bonus)]
     table = RecallTable.learn(texts, sum(trial.size for trial in trials))

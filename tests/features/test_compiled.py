@@ -110,7 +110,7 @@ def test_threads_share_a_vectorizer(extractor):
 def test_only_so_many_short_words_are_remembered(monkeypatch):
     monkeypatch.setattr(extraction, "_MOST_REMEMBERED", 2)
     asked = []
-    function = extraction.remembering(asked.append)
+    function = extraction.with_word_cache(asked.append)
     long = "x" * 1000
     for word in "a", "a", "b", "c", "a", long, long:
         function(word)

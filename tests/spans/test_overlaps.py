@@ -8,8 +8,8 @@ import pytest
 
 import structseq as ss
 from structseq import SpanTagger, runtime
+from structseq.model.runs import ScoredSpans
 from structseq.spans import nested
-from structseq.spans.finder import ScoredSpans
 
 NAMES = "Ivo", "Tam", "Eli", "Ada"
 TEXTS = [f"We met {a} of {b} Hall today" for a in NAMES for b in ("Oak", "Elm", "Ash")]

@@ -36,10 +36,8 @@ class EdgeList(NamedTuple):
     @classmethod
     def of(cls, edges: Edges, n_sources: int, n_states: int) -> Self:
         previous, current, cells = (each.astype(np.int32) for each in edges)
-        arriving, leaving = (
-            Lists.of(current, previous, n_states),
-            Lists.of(previous, current, n_sources),
-        )
+        arriving = Lists.of(current, previous, n_states)
+        leaving = Lists.of(previous, current, n_sources)
         return cls(previous, current, cells, arriving, leaving)
 
 

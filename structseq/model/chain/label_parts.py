@@ -42,7 +42,7 @@ class PartStates(LabelStates):
         tokens, labels = uses[TOKENS]
         ranks, places = np.nonzero((self.parts != NONE)[:, labels])
         columns = self.n_labels + self.parts[ranks, labels[places]]
-        return {**uses, TOKENS: uses[TOKENS].and_also(tokens[places], columns)}
+        return {**uses, TOKENS: uses[TOKENS].plus(tokens[places], columns)}
 
     def column_keys(self, numbers: np.ndarray, base: int) -> Mapping[str, np.ndarray]:
         n_parts = self.shapes[TOKENS].n_columns - self.n_labels

@@ -26,7 +26,7 @@ from structseq.storage import Stored
 if TYPE_CHECKING:
     from structseq._ext.portable import Decoder, ModelBatch
 
-_SHORT = 200  # tokens
+_SHORT = 200  # tokens, for which a kernel is kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class ChainModel(Stored):
 
         It answers as `posterior` does, but keeps its kernel from call to call.
         """
-        if (decoder := self._take_decoder(rows)) is None or rows.sparse is None:
+        if rows.sparse is None or (decoder := self._take_decoder(rows)) is None:
             return None
         labels = decoder.best_labels(*rows.sparse)
         self._idle_decoders.append(decoder)
@@ -72,7 +72,7 @@ class ChainModel(Stored):
         self, rows: Rows, inside: np.ndarray, allowed: np.ndarray
     ) -> list[tuple[int, int, int, float]] | None:
         """The same for the spans that those labels mark. See `Marking.best_runs`."""
-        if (decoder := self._take_decoder(rows)) is None or rows.sparse is None:
+        if rows.sparse is None or (decoder := self._take_decoder(rows)) is None:
             return None
         runs = decoder.best_runs(*rows.sparse, inside, allowed)
         self._idle_decoders.append(decoder)

@@ -130,12 +130,10 @@ class PairStates(LabelStates):
         pair = np.full(batch.n_tokens, NONE)  # that ends at each token
         pair[steps] = self.pair_numbers[label_pairs]
         thirds = steps[pair[steps - 1] != NONE]
-        uses[EDGES] = uses[EDGES].and_also(
-            thirds, k * (k + pair[thirds - 1]) + targets.codes[thirds]
-        )
+        uses[EDGES] = uses[EDGES].plus(thirds, k * (k + pair[thirds - 1]) + targets.codes[thirds])
         if self.scores_pairs:
             seconds = np.flatnonzero(pair != NONE)
-            uses[TOKENS] = uses[TOKENS].and_also(seconds, k + pair[seconds])
+            uses[TOKENS] = uses[TOKENS].plus(seconds, k + pair[seconds])
         return uses
 
     def column_keys(self, numbers: np.ndarray, base: int) -> Mapping[str, np.ndarray]:

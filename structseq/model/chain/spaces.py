@@ -31,7 +31,7 @@ class Uses(NamedTuple):
     tokens: np.ndarray
     columns: np.ndarray
 
-    def and_also(self, tokens: np.ndarray, columns: np.ndarray) -> "Uses":
+    def plus(self, tokens: np.ndarray, columns: np.ndarray) -> "Uses":
         return Uses(np.concatenate([self.tokens, tokens]), np.concatenate([self.columns, columns]))
 
 
@@ -198,8 +198,8 @@ class FieldStates(LabelStates):
         tokens, labels = uses[TOKENS]
         opens = targets.codes != _previous_codes(targets, batch)
         first, last = opens[tokens], np.roll(opens, -1)[tokens]
-        on_tokens = uses[TOKENS].and_also(tokens[first], k + labels[first])
-        return {**uses, TOKENS: on_tokens.and_also(tokens[last], 2 * k + labels[last])}
+        on_tokens = uses[TOKENS].plus(tokens[first], k + labels[first])
+        return {**uses, TOKENS: on_tokens.plus(tokens[last], 2 * k + labels[last])}
 
     def column_keys(self, numbers: np.ndarray, base: int) -> Mapping[str, np.ndarray]:
         blocks = np.add.outer(base * np.arange(3), numbers).ravel()

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
-from structseq.data.corpus import MISSING, Corpus, State, find, map_state
+from structseq.data.corpus import MISSING, Corpus, find
+from structseq.data.states import State, map_state
 from structseq.neural.lstm.backend import forward_step, padded_size, to_numpy
 from structseq.neural.lstm.design import PrefixMemory
 from structseq.neural.lstm.networks import Network

@@ -76,7 +76,7 @@ class Training:
         corpus = self.parts.whole if epoch.on_whole else self.parts.train
         rng = np.random.default_rng([self.seed, number])
         if corpus.scales:
-            corpus = corpus.forgetting(_FORGETFUL_SHARE, rng)
+            corpus = corpus.with_dropout(_FORGETFUL_SHARE, rng)
         pieces = CutCorpus(corpus, recipe.design, recipe.longest)
         batches = recipe.batches(pieces, rng)
         rates = np.linspace(epoch.first_rate, epoch.last_rate, len(batches), endpoint=False)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from structseq.data.corpus import Corpus, State
+from structseq.data.corpus import Corpus
+from structseq.data.states import State
 from structseq.storage import Stored
 
 BLOCK_CELLS = 2**22  # probabilities that are held at once

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from structseq.data.corpus import Corpus, Scale, State
+from structseq.data.corpus import Corpus, Scale
+from structseq.data.states import State
 from structseq.predictors.models.base import BLOCK_CELLS, CodeModel
 from structseq.predictors.models.forest import Forest, softmax
 from structseq.predictors.models.summaries import Summaries

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from structseq.data.corpus import Corpus, State
+from structseq.data.corpus import Corpus
+from structseq.data.states import State
 from structseq.engine.chain import Chain
 from structseq.predictors.models.base import CodeModel
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from structseq._util.errors import InputError
-from structseq.data.corpus import Corpus, Scale, State, find, join_rows, take_rows
+from structseq.data.corpus import Corpus, Scale, find
+from structseq.data.states import State, join_rows, take_rows
 from structseq.neural.lstm.design import Dropout, NetworkDesign
 from structseq.predictors.models.base import CodeModel
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from structseq._ext.prefixes import interpolate_order
-from structseq.data.corpus import Corpus, State, background, find
+from structseq.data.corpus import Corpus, background, find
+from structseq.data.states import State
 from structseq.predictors.models.base import CodeModel
 from structseq.storage import Stored
 

@@ -24,7 +24,7 @@ def train_boosted(parts: Parts, max_trees: int, rng: np.random.Generator) -> Lea
         positions = np.flatnonzero(corpus.taught)
         rows = summaries.of(corpus)[positions]
         if forgets and corpus.scales:
-            forgetful = summaries.of(corpus.forgetting(_FORGETFUL_SHARE, rng))[positions]
+            forgetful = summaries.of(corpus.with_dropout(_FORGETFUL_SHARE, rng))[positions]
             changed = (forgetful != rows).any(axis=1)
             rows = np.concatenate([rows, forgetful[changed]])
             positions = np.concatenate([positions, positions[changed]])

@@ -87,7 +87,7 @@ def hint_of(model: FittedTagger) -> TokenSchema:
     if schema.format in TABLES and schema.columns:
         n_inputs = len(schema.columns)
     else:
-        n_inputs = getattr(extraction, "n_columns", None) or 1
+        n_inputs = (extraction.n_columns if extraction else None) or 1
     has_codes = schema.has_codes
     if has_codes is None and n_inputs > 1:
         has_codes = _weighs_codes(model)

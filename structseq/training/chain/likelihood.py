@@ -90,7 +90,7 @@ class WeightBuffer:
         return total if self._tie is None else gains * (total @ self._tie)
 
 
-class Bound(NamedTuple):
+class BoundShard(NamedTuple):
     """A shard, laid out for one model's kernels."""
 
     problem: Problem  # without its weights
@@ -116,13 +116,13 @@ class Evaluator:
         self._units, self._rounder, self._margin = units, rounder, margin
         # Without edges the two normalisations agree, and the local one needs no recursion.
         self._local = model.normalisation != "global"
-        self._bound: Bound | None = None  # the latest shard, which `_inference` is for
+        self._bound: BoundShard | None = None  # the latest shard, which `_inference` is for
         self._gradients: list[np.ndarray] = []  # one for each thread, over all shards
 
-    def bind(self, shard: Shard) -> Bound:
+    def bind(self, shard: Shard) -> BoundShard:
         scorer, rows = self.buffer.scorer, shard.rows
         problem = scorer.problem(rows, shard.targets, self._units)
-        return Bound(
+        return BoundShard(
             problem=problem._replace(local=self._local, margin=self._margin, weights=np.empty(0)),
             dense=replace(rows, sparse=None, mentioned=None) if scorer.multiplies(rows) else None,
             sample_weight=shard.sample_weight,
@@ -130,7 +130,9 @@ class Evaluator:
             cost=scorer.cost(problem),
         )
 
-    def add(self, bound: Bound, half: Half, posterior: np.ndarray | None = None) -> list[float]:
+    def add(
+        self, bound: BoundShard, half: Half, posterior: np.ndarray | None = None
+    ) -> list[float]:
         """Add a shard's gradient to those so far, and return numbers that sum to its loss."""
         scorer, batch, dense = self.buffer.scorer, bound.problem.batch, bound.dense
         losses = np.empty(len(batch))
@@ -200,7 +202,7 @@ class Evaluator:
         token_gradient += _round_to_grid(block.transposed_times(scores) / units, self._rounder)
         return kernels
 
-    def _new_inference(self, bound: Bound) -> "Inference[ModelBatch]":
+    def _new_inference(self, bound: BoundShard) -> "Inference[ModelBatch]":
         scorer, spare = self.buffer.scorer, self._gradients.copy()
         problem = bound.problem._replace(weights=scorer.weights)
 
@@ -259,7 +261,7 @@ class Likelihood:
         twin._evaluator = self._evaluator.fork(n_jobs)
         return twin
 
-    def _bind(self, model: ChainModel, margin: float) -> Shards[Bound]:
+    def _bind(self, model: ChainModel, margin: float) -> Shards[BoundShard]:
         return self.data.shards.transform(self._evaluator.bind)
 
     def _evaluate(self, x: np.ndarray, gains: np.ndarray, half: Half) -> tuple[float, np.ndarray]:
@@ -284,7 +286,7 @@ def total_loss(parts: Iterable[float]) -> float:
         return sum(parts)
 
 
-def _work(bound: Bound) -> float:
+def _work(bound: BoundShard) -> float:
     return bound.cost * bound.problem.batch.n_tokens
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from structseq._util.parallel import one_blas_thread
 from structseq.model.chain.model import ChainModel
-from structseq.training.chain.likelihood import Bound, Evaluator, Half, Likelihood, total_loss
+from structseq.training.chain.likelihood import BoundShard, Evaluator, Half, Likelihood, total_loss
 from structseq.training.corpus.cluster import OnCluster
 from structseq.training.corpus.shards import Shard, Shards
 
@@ -36,7 +36,7 @@ class _LazyEvaluator:
 class RemoteLikelihood(Likelihood):
     """Each thread of each worker sums its own shards, and their sums are added in a tree."""
 
-    def _bind(self, model: ChainModel, margin: float) -> Shards[Bound]:
+    def _bind(self, model: ChainModel, margin: float) -> Shards[BoundShard]:
         shards, survey = self.data.shards, self.data.survey
         assert isinstance(shards, OnCluster)
         lazy = _LazyEvaluator(model, survey.counts, survey.units, survey.rounder, margin)
@@ -50,11 +50,13 @@ class RemoteLikelihood(Likelihood):
         return total_loss(total.losses), gains * total.gradient
 
 
-def _bind(shard: Shard, lazy: _LazyEvaluator) -> Bound:
+def _bind(shard: Shard, lazy: _LazyEvaluator) -> BoundShard:
     return lazy.evaluator.bind(shard)
 
 
-def _evaluate(shards: list[Bound], point: tuple[np.ndarray, Half], lazy: _LazyEvaluator) -> _Sum:
+def _evaluate(
+    shards: list[BoundShard], point: tuple[np.ndarray, Half], lazy: _LazyEvaluator
+) -> _Sum:
     weights, half = point
     evaluator, ones = lazy.evaluator.fork(n_jobs=1), np.ones(len(weights))
     evaluator.buffer.place(np.require(weights, requirements="A"), ones)
