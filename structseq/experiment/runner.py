@@ -12,11 +12,10 @@ from structseq._util.errors import InputError, InputTypeError
 from structseq._util.files import PathLike
 from structseq._util.parallel import thread_count
 from structseq._util.text import notify
-from structseq.experiment.execution.cluster import DaskWorkers
+from structseq._util.workers import open_workers
 from structseq.experiment.execution.folder import check_folder, claim_folder, usual_folder
 from structseq.experiment.execution.schedule import Schedule
 from structseq.experiment.execution.store import KEEPABLE, Store, write_file
-from structseq.experiment.execution.workers import Processes, Serial, Workers
 from structseq.experiment.reporting.results import Results, collect
 from structseq.experiment.reporting.tables import all_tables, as_csv, as_latex, as_markdown
 from structseq.experiment.spec.plan import Plan
@@ -52,8 +51,7 @@ def run_experiment(
         rows: Rows of your own by name, beside the file's. Each is an estimator, or a dict of a
             row's keys with one as its "type": `{"type": MyTagger(), "search": {"depth": [1, 2]}}`.
         code: A Python file, or several, whose classes the experiment file can name as types.
-        jobs: How many local processes run trials; -1 is one for each core. They import the main
-            module, so a script needs `if __name__ == "__main__":`.
+        jobs: How many local processes run trials; -1 is one for each core.
         scheduler: The address of a Dask scheduler, whose workers run the trials instead.
         models, data, repeats: Run only these rows, only these data sets, or at most this many
             repeats.
@@ -74,8 +72,9 @@ def run_experiment(
         schedule = Schedule(plan.runs, store, fresh)
         notify(schedule.status())
         if schedule.ready:
-            with closing(_workers(store, jobs or plan.experiment.jobs, scheduler)) as workers:
-                schedule.run(workers)
+            n_jobs = thread_count(jobs or plan.experiment.jobs)
+            with closing(open_workers(n_jobs, scheduler, may_fork=False)) as workers:
+                schedule.run(workers, store.checkpoints if scheduler is None else None)
             plan.rows.have_run()
         results = collect(plan, schedule.records)
         _write(results, store.folder, report)
@@ -136,14 +135,6 @@ def _find(path: Path) -> Path:
     raise FileNotFoundError(
         f"there is no experiment file {path}. Those bundled are: {', '.join(bundled)}."
     )
-
-
-def _workers(store: Store, jobs: int, scheduler: str | None) -> Workers:
-    if scheduler is not None:
-        return DaskWorkers(scheduler)
-    if thread_count(jobs) > 1:
-        return Processes(store.checkpoints, thread_count(jobs))
-    return Serial(store.checkpoints)
 
 
 def _write(results: Results, folder: Path, report: bool) -> None:

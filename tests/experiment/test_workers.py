@@ -1,6 +1,8 @@
 """Processes and a Dask cluster give the serial scores, even when a worker dies."""
 
 import multiprocessing
+import os
+import signal
 import socket
 
 import pytest
@@ -36,7 +38,7 @@ def test_two_processes_give_the_serial_scores_though_one_is_killed(run, half_way
 
     def kill_one():
         killed.append((set(multiprocessing.active_children()) - others).pop())
-        killed[0].kill()
+        os.kill(killed[0].pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     half_way(kill_one)
     assert scores(run(jobs=2)) == scores(serial)
@@ -56,7 +58,7 @@ def test_a_cluster_gives_the_serial_scores_though_a_worker_is_killed(run, half_w
 
 def test_only_the_trial_that_kills_its_worker_fails(run, tmp_path, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("structseq.experiment.execution.cluster.ATTEMPTS", 2)  # to save a restart
+    monkeypatch.setattr("structseq._util.workers.ATTEMPTS", 2)  # to save a restart
     fatal = tmp_path / "fatal.py"
     fatal.write_text("import os, structseq\nstructseq.MEMM.fit = lambda *_: os._exit(1)\n")
     text = """

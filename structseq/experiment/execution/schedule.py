@@ -4,15 +4,17 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from statistics import fmean
 
 from structseq._util.text import notify
+from structseq._util.workers import Failure, Workers
 from structseq.experiment.execution.store import Store
-from structseq.experiment.execution.workers import Workers
+from structseq.experiment.execution.workers import job_of
 from structseq.experiment.spec.plan import Run
 from structseq.experiment.spec.rows import Candidate
 from structseq.experiment.trials.columns import direction
-from structseq.experiment.trials.trial import Trial
+from structseq.experiment.trials.trial import Trial, TrialResult
 from structseq.tasks.base import Record
 
 _SECONDS_BETWEEN_NEWS = 5
@@ -57,26 +59,28 @@ class Schedule:
             done = run not in self._undecided and run.trial.key in self.records
             yield f"{'done ' if done else 'to do'}  {run}"
 
-    def run(self, workers: Workers) -> None:
+    def run(self, workers: Workers, checkpoints: Path | None) -> None:
         """Run what is missing, and store each trial as it ends. A failed one is not stored."""
         for trial in self.ready:
-            workers.submit(trial)
+            workers.submit(job_of(trial, checkpoints))
         start = last_news = time.monotonic()
         causes = set()
-        for trial, outcome in workers.finished():
-            name, record = self._names[trial.key], outcome.record
+        for key, outcome in workers.finished():
+            if isinstance(outcome, Failure):
+                outcome = TrialResult.failure(outcome.cause)
+            name, record = self._names[key], outcome.record
             if not (cause := record.get("error")):
-                record = self._store.write(trial.key, outcome)
-            self.records[trial.key] = record
+                record = self._store.write(key, outcome)
+            self.records[key] = record
             if cause and cause not in causes:
                 causes.add(cause)
                 notify(f"{name} failed: {cause}")
-            for run in self._waiting.pop(trial.key, []):
+            for run in self._waiting.pop(key, []):
                 self._undecided[run] -= 1
                 if not self._undecided[run]:
                     del self._undecided[run]
                     for final in self._choose(run):
-                        workers.submit(final, urgent=True)
+                        workers.submit(job_of(final, checkpoints), urgent=True)
             if (now := time.monotonic()) - last_news > _SECONDS_BETWEEN_NEWS:
                 last_news = now
                 notify(

@@ -1,6 +1,6 @@
 """A file out for each file in, on several processes or a Dask cluster.
 
-`running` has `folder` plan what is missing, and `workers` do it. `jobs` says what is written.
+`running` has `folder` plan what is missing, and workers do it. `jobs` says what is written.
 """
 
 from structseq.tasks.inputs import as_inputs

@@ -21,7 +21,7 @@ _SUFFIXES = {"label-studio": ".json", "csv": ".csv", "csl-json": ".json", "bibte
 _SPAN = {"start": 0, "end": 3, "label": "PER", "text": "Ivo", "confidence": 1.0}
 
 
-class Job(ABC):
+class FileJob(ABC):
     """One command's work on one file."""
 
     name: ClassVar[str]
@@ -39,7 +39,7 @@ class Job(ABC):
         """Write a file's output."""
 
 
-class TagJob(Job):
+class TagJob(FileJob):
     """An output is what `tag` would print. A Parquet file of texts gets a column of spans."""
 
     name = "tag"
@@ -84,7 +84,7 @@ class TagJob(Job):
         rewrite_parquet(source.name, out, column, "spans", [example], spans_of)
 
 
-class RedactJob(Job):
+class RedactJob(FileJob):
     """An output has its input's format, but a workbook gives CSV. The options have a threshold."""
 
     name = "redact"

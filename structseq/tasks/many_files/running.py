@@ -1,20 +1,32 @@
 """Answering every file of a pattern."""
 
+import os
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
-from structseq._util.errors import InputError, current_style, warn_of_data
+from structseq._util.errors import (
+    InputError,
+    Style,
+    UserError,
+    collecting_warnings,
+    current_style,
+    spelling,
+    warn_of_data,
+)
+from structseq._util.files import atomic_write
+from structseq._util.memory import seldom_collecting
 from structseq._util.parallel import thread_count
 from structseq._util.progress import progress
 from structseq._util.sealed import hash_of
 from structseq._util.text import count
+from structseq._util.workers import Failure, Job, open_workers
 from structseq.tasks.base import Model
-from structseq.tasks.inputs import trained_model
+from structseq.tasks.inputs import open_data, trained_model
 from structseq.tasks.many_files.folder import OutputFolder, Pair
-from structseq.tasks.many_files.jobs import Job
-from structseq.tasks.many_files.workers import FileResult, Work, in_processes, on_cluster
+from structseq.tasks.many_files.jobs import FileJob
 from structseq.tasks.options import Options
 from structseq.tasks.summary import log
 
@@ -22,7 +34,24 @@ _FAULTS_SHOWN = 100
 _FOR_EACH_FILE = "format", "encoding", "separator"  # one odd file may need its own
 
 
-def answer_files(job: Job, given: Any, data: Any, options: Options) -> list[Pair]:
+class FileResult(NamedTuple):
+    """What became of one file. With a `fault`, it has no output."""
+
+    fault: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """All that a worker needs, which it gets once. `style` is how its messages spell options."""
+
+    job: FileJob
+    model: Model
+    options: Options
+    style: Style
+
+
+def answer_files(job: FileJob, given: Any, data: Any, options: Options) -> list[Pair]:
     """Write what is missing from the folder `options.out`, and return each input with its output.
 
     A faulty file does not stop the rest. The error that names it is raised at the end.
@@ -63,15 +92,38 @@ def answer_files(job: Job, given: Any, data: Any, options: Options) -> list[Pair
 
 
 def _results(work: Work, pairs: list[Pair], options: Options) -> Generator[FileResult, None, None]:
-    if pairs and options.scheduler is not None:
-        yield from on_cluster(work, pairs, options.scheduler)
-    elif len(pairs) > 1 and (n_jobs := thread_count(options.jobs)) > 1:
-        yield from in_processes(work, pairs, n_jobs)
-    else:
-        yield from map(work.answer, pairs)
+    if not pairs:
+        return
+    n_jobs = min(thread_count(options.jobs), len(pairs))
+    with closing(open_workers(n_jobs, options.scheduler, may_fork=True)) as workers:
+        for pair in pairs:
+            paths = pair if options.scheduler is None else Pair(*map(os.path.abspath, pair))
+            workers.submit(Job(pair, partial(_answer, paths), work))
+        for pair, result in workers.finished():
+            if isinstance(result, Failure):
+                result = FileResult(f"{pair.input}: {result.cause}")
+            elif result.fault is None and not os.path.exists(pair.output):
+                fault = f"{pair.output} was written on a worker that does not share this folder."
+                result = result._replace(fault=fault)
+            yield result
 
 
-def _fingerprint(job: Job, given: Any, model: Model, options: Options) -> str:
+def _answer(pair: Pair, work: Work, threads: int | None) -> FileResult:
+    fault = None
+    with spelling(work.style), collecting_warnings() as warnings, seldom_collecting():
+        try:
+            with open_data(pair.input, work.options) as source, atomic_write(pair.output) as out:
+                work.job.write(work.model, source, work.options, out)
+        except (UserError, OSError) as error:
+            fault = str(error) if pair.input in str(error) else f"{pair.input}: {error}"
+        except MemoryError:
+            fault = f"{pair.input}: out of memory"
+        except Exception as error:  # whatever one file sets off, the others go on
+            fault = f"{pair.input}: {error!r:.300}. Run it without --out for the details."
+    return FileResult(fault, tuple(warnings))
+
+
+def _fingerprint(job: FileJob, given: Any, model: Model, options: Options) -> str:
     """Of all that decides the answers. `skip_bad` changes none that has been written."""
     digest = hash_of(given, model)
     names = sorted(set(options.given()) - {"skip_bad", *_FOR_EACH_FILE})
