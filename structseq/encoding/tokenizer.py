@@ -13,7 +13,7 @@ from itertools import chain, islice
 import numpy as np
 import regex
 
-from structseq._ext.attributes import Alphabet, Cutting, Trait
+from structseq._ext.attributes import Alphabet, TokenRule, Trait
 from structseq._util.checks import check_integer, suggest
 from structseq._util.errors import InputError, InputTypeError
 from structseq.data.document import Document
@@ -23,7 +23,7 @@ LATEST_VERSION = 2  # in which a text is cut as its plain form would be
 
 TOKEN_BYTES = 16  # of a packed token
 
-RULES = {cutting.name.lower(): cutting for cutting in Cutting}
+RULES = {rule.name.lower(): rule for rule in TokenRule}
 
 # Scripts in which no space ends a word; in Korean, none comes between a name and its particle.
 UNSPACED = (

@@ -66,8 +66,8 @@ cdef inline index argmax(const double* scores, index n) noexcept nogil:
     cdef index i, best = 0
     cdef double most = scores[0]
     for i in range(1, n):
-        best += (i - best) * (scores[i] > most)  # an `if` would often be guessed wrong
-        most = max(most, scores[i])
+        if scores[i] > most:
+            best, most = i, scores[i]
     return best
 
 

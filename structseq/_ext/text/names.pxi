@@ -7,8 +7,8 @@
 
 cdef enum:
     MOST_REMEMBERED = 4096  # combinations of values, by a rule that joins several fields
-    BLOCK_CELLS = 4096      # names of neighbouring tokens, which stay in the cache
-    MOST_IN_BLOCK = 128     # tokens
+    BLOCK_CELLS = 32768     # names of neighbouring tokens, which stay in the cache
+    MOST_IN_BLOCK = 256     # tokens
 
 
 cdef struct Rule:
@@ -27,12 +27,14 @@ cdef inline void apply(Rule rule, index first, index n, const int32_t* columns,
     if rule.bounds:
         for t in range(n):
             for number in range(rule.bounds[codes[t]], rule.bounds[codes[t] + 1]):
-                row_ends[t][0] = column = columns[number]
+                column = columns[number]
+                row_ends[t][0] = column
                 row_ends[t] += column != ABSENT
     else:
         columns += rule.first
         for t in range(n):
-            row_ends[t][0] = column = columns[codes[t]]
+            column = columns[codes[t]]
+            row_ends[t][0] = column
             row_ends[t] += column != ABSENT
 
 

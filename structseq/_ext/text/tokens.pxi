@@ -1,4 +1,4 @@
-# Cutting raw text into tokens. A token is a run of characters that belong together, and ends where
+# TokenRule raw text into tokens. A token is a run of characters that belong together, and ends where
 # the grapheme of its last letter or digit does.
 #
 # Needs strings.pxi.
@@ -18,7 +18,7 @@ cpdef enum Trait:  # what the rules ask of a character
     LINKS = 2048         # to a letter or digit, as in "IL-2"
     LINKS_DIGITS = 4096  # as in "1,000"
 
-cpdef enum Cutting:
+cpdef enum TokenRule:
     WORDS
     COMPOUNDS
     WHITESPACE
@@ -48,7 +48,7 @@ cdef class Alphabet:
     def __dealloc__(self):
         free(self.traits)
 
-    def cut(self, str text not None, Cutting rule, index start, index most):
+    def cut(self, str text not None, TokenRule rule, index start, index most):
         """Up to `most` tokens from `start` on, as bytes: each one's start and stop, in int64."""
         cdef Scan scan = Scan.__new__(Scan)
         scan.alphabet, scan.text, scan.characters = self, text, characters_of(text)
@@ -93,7 +93,7 @@ cdef class Scan:
             return self.has(place, BLANK) != 0 and self.has(place + 1, JOINS) != 0
         return place < self.characters.size
 
-    cdef inline index token_end(self, Cutting rule, index start) except -1:
+    cdef inline index token_end(self, TokenRule rule, index start) except -1:
         if rule == WORDS:
             return self.grapheme_end(self.last_of_word(start))
         if rule == COMPOUNDS:
