@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="write JSON with probabilities, as is done for a log")
     add("--complete", action="store_true", help="write JSON, with a typical continuation too")
     add("--samples", type=int, default=0, metavar="N", help="write JSON, with N random ones too")
+    add("--only-running", action="store_true", help="leave out a log's cases that have ended")
     add_file_options(parser, PREDICTION)
     add_log_options(parser, split="after")
 

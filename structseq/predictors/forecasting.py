@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from structseq.predictors.fitted import FittedPredictor
 
 QUANTILES = (0.1, 0.5, 0.9)
+STALLED_CHANCE = 0.01  # of so long a silence, or of an end at that point
 
 _DAY_SECONDS = 86_400
 _SURE_END = 0.9
@@ -52,7 +53,8 @@ class Forecasting(ABC):
         """The seconds from each prefix's last event: (prefixes, quantiles).
 
         They are for a case that goes on. They are 0 for one that has ended, as it says itself or
-        as the model is all but sure.
+        as the model is all but sure. Those of a running case allow for its silence until its log
+        was exported, unless it has stalled.
 
         Args:
             until: "end" for the case's last event, or "next" for its next one.
@@ -63,7 +65,8 @@ class Forecasting(ABC):
         for quantile in quantiles:
             check_number("a quantile", quantile, low=1e-6, high=1 - 1e-6)
         cases = as_cases(prefixes, "prefixes", attributes, fitted.log_hint)
-        return seconds_until(fitted, cases, fitted.encode(cases, "prefixes"), until, quantiles)
+        corpus = fitted.encode_with_times(cases, "prefixes")
+        return seconds_until(fitted, cases, corpus, until, quantiles)
 
     def predict_outcome(self, prefixes: Sequences, *, attributes: Attributes = None) -> np.ndarray:
         """The probability of each outcome after each prefix. Columns follow `outcomes_`."""
@@ -146,10 +149,16 @@ def seconds_until(
     until: str,
     quantiles: Sequence[float] = QUANTILES,
 ) -> np.ndarray:
-    """As in `predict_time`, for cases and their corpus."""
+    """As in `predict_time`, for cases and their corpus with times."""
     forecasts, durations = _durations(fitted, until)
     rows, previous = forecasts.summaries.of(corpus)[corpus.ends], corpus.previous[corpus.ends]
     seconds = durations.quantiles(rows, previous, quantiles)
+    silences = _usual_silences(fitted, corpus, rows)
+    if (silent := np.flatnonzero(silences)).size:
+        # A silence puts off the next event, and the last cannot come before that.
+        _, waits = _durations(fitted, "next")
+        soonest = waits.quantiles(rows[silent], previous[silent], quantiles, silences[silent])
+        seconds[silent] = np.maximum(seconds[silent], soonest)
     is_unknown = np.array([case.ended is None for case in cases], bool)
     has_ended = np.array([bool(case.ended) for case in cases], bool)
     if is_unknown.any():
@@ -157,6 +166,19 @@ def seconds_until(
         has_ended[is_unknown] = np.concatenate([p[:, -1] for p in blocks]) > _SURE_END
     seconds[has_ended] = 0
     return seconds
+
+
+def _usual_silences(fitted: "FittedPredictor", corpus: Corpus, rows: np.ndarray) -> np.ndarray:
+    """How long each running case has been silent, and 0 for the others.
+
+    Too few waits are longer than the silence of a stalled case to say how those go on.
+    """
+    if corpus.times is None:
+        return np.zeros(len(rows))
+    ends, (_, waits) = corpus.ends, _durations(fitted, "next")
+    silences = np.nan_to_num(corpus.waits[ends])
+    _, longer = waits.tails(rows, corpus.previous[ends], silences)
+    return np.where(corpus.taught[ends] | (longer < STALLED_CHANCE), 0.0, silences)
 
 
 def outcome_chances(fitted: "FittedPredictor", corpus: Corpus) -> np.ndarray:

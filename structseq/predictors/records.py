@@ -12,7 +12,12 @@ from structseq.data.cases import Case
 from structseq.data.corpus import UNKNOWN_COLUMN, Corpus
 from structseq.data.symbols import END, Symbol
 from structseq.predictors.alarms import Alarms
-from structseq.predictors.forecasting import outcome_chances, seconds_until, wait_surprisals
+from structseq.predictors.forecasting import (
+    STALLED_CHANCE,
+    outcome_chances,
+    seconds_until,
+    wait_surprisals,
+)
 from structseq.predictors.review import Review
 
 if TYPE_CHECKING:
@@ -23,7 +28,6 @@ if TYPE_CHECKING:
 
 Record = dict[str, Any]
 
-STALLED_CHANCE = 0.01  # of so long a silence, or of an end at that point
 _QUANTILE_NAMES = "low", "median", "high"
 
 

@@ -18,8 +18,9 @@ from structseq.data.corpus import code_book
 from structseq.data.states import State, join_rows, take_rows
 from structseq.data.symbols import UNKNOWN, Symbol
 from structseq.predictors.attributes import EventEncoder
+from structseq.predictors.forecasting import STALLED_CHANCE
 from structseq.predictors.models.forecasts import Durations
-from structseq.predictors.records import STALLED_CHANCE, likeliest
+from structseq.predictors.records import likeliest
 from structseq.predictors.values import as_seconds
 
 if TYPE_CHECKING:

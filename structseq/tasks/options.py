@@ -63,6 +63,7 @@ class Options(ReadOptions):
     top: int = _option(5, "predict", "suggest")
     complete: bool = _option(False, "predict")
     samples: int = _option(0, "predict")
+    only_running: bool = _option(False, "predict")
     false_alarms: float | None = _option(None, "score")
     normal: Any = _option(None, "score")
     unfinished: bool = _option(False, "score")

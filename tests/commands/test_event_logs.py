@@ -159,6 +159,8 @@ def test_a_column_says_which_cases_are_closed_and_how(command, capsys):
         0,
     )
     assert last["status"] == "running" and last["outcome"]["b"] > 0.9
+    running = [line["sequence"] for line in command("predict how new --only-running")]
+    assert running == [row[0] for row in rows if row[0] >= "T8"]
     assert command("evaluate how new --json")[0]["outcome_accuracy"] == 1
     live = command("score how new --live")  # each row of a case says that it is closed
     batch = [event for case in command("score how new") for event in case["events"]]

@@ -95,6 +95,18 @@ def test_remaining_times_allow_for_running_cases(export, model):
     assert not model.predict_time(later[:3]).any()
 
 
+def test_a_running_case_goes_on_after_its_silence(model):
+    def days(silence, until):
+        events = [{"when": START, "large": True, "desk": "0"}]
+        case = Case(["open"], events, ended=False, as_of=START + timedelta(silence))
+        return model.predict_time([case], until)[0] / DAY
+
+    # The wait is uniform from 1.5 to 4.5 days, and so from 3.5 once that many have passed.
+    np.testing.assert_allclose(days(3.5, "next"), [3.6, 4, 4.4], atol=0.2)
+    assert days(0, "end")[0] < 3.5 < days(3.5, "end")[0]
+    assert list(days(100, "next")) == list(days(0, "next"))  # it has stalled
+
+
 def test_the_calendar_has_no_say_in_a_time(model):
     events = [
         [{"when": START + timedelta(weeks=n), "large": True, "desk": "0"}] for n in (0, 4, 99)

@@ -40,17 +40,38 @@ class Durations(Stored):
         return chances
 
     def quantiles(
-        self, rows: np.ndarray, previous: np.ndarray, shares: Sequence[float]
+        self,
+        rows: np.ndarray,
+        previous: np.ndarray,
+        shares: Sequence[float],
+        elapsed: np.ndarray | None = None,
     ) -> np.ndarray:
+        """(rows, shares), given that each duration is at least what has `elapsed` of it.
+
+        If F is the distribution, that is the inverse of F at F(elapsed) + share (1 - F(elapsed)).
+        """
         chances, numbers = self.cumulative(rows, previous), np.arange(len(rows))
+        elapsed = np.zeros(len(rows)) if elapsed is None else elapsed
+        passed = self._chance_below(chances, elapsed)
         n_ranges, n_points = self.spreads.shape
         found = np.empty((len(rows), len(shares)))
-        for column, share in enumerate(shares):
-            ranges = np.clip((chances < share).sum(axis=1) - 1, 0, n_ranges - 1)
+        for column, share_of_rest in enumerate(shares):
+            share = passed + share_of_rest * (1 - passed)
+            ranges = np.clip((chances < share[:, None]).sum(axis=1) - 1, 0, n_ranges - 1)
             low, high = chances[numbers, ranges], chances[numbers, ranges + 1]
             points = ranges * n_points + (share - low) / (high - low) * (n_points - 1)
             found[:, column] = np.interp(points, np.arange(self.spreads.size), self.spreads.ravel())
-        return found
+        return np.maximum(found, elapsed[:, None])
+
+    def _chance_below(self, chances: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """F just before each duration, by the same interpolation as its inverse."""
+        numbers, n_points = np.arange(len(chances)), self.spreads.shape[1]
+        points = np.interp(
+            np.nextafter(seconds, -1), self.spreads.ravel(), range(self.spreads.size), 0
+        )
+        ranges, inside = np.divmod(points, n_points)
+        low, high = (chances[numbers, ranges.astype(int) + side] for side in (0, 1))
+        return low + (high - low) * np.minimum(1, inside / (n_points - 1))
 
     def tails(
         self, rows: np.ndarray, previous: np.ndarray, seconds: np.ndarray

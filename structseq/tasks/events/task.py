@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from structseq.predictors.alarms import Alarms
 
 _LOG_OPTIONS = ("symbol", "time", "time_format", "time_zone", "decimal", "before", "after")
-_CASE_OPTIONS = ("closed", "ends", "as_of", "outcome", "live")
+_CASE_OPTIONS = ("closed", "ends", "as_of", "outcome", "live", "only_running")
 
 
 class EventTask(PredictionTask):
@@ -109,6 +109,15 @@ class EventTask(PredictionTask):
     def fit(self, model: Any, data: Dataset, validation: Dataset | None, options: Options) -> None:
         super().fit(model, data, validation, options)
         log.info("%s", spell_options(_statuses(all_cases(data), model.n_running_)))
+
+    def annotate(self, model: Model, source: Source, options: Options) -> Iterator[list[Record]]:
+        for records in super().annotate(model, source, options):
+            if not options.only_running:
+                yield records
+            elif all("status" in record for record in records):
+                yield [record for record in records if record["status"] != "ended"]
+            else:
+                raise InputError("without times, --only-running needs --closed or --ends")
 
     def surprisals(
         self, model: Model, source: Source, options: Options, alarms: "Alarms | None"
