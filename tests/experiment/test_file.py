@@ -60,6 +60,8 @@ def row(text):
         (TOY + LR + "search_metric: seconds", 3, "no score"),
         (TOY + LR + "compare: [[LR, CRF]]", 3, "no row with a type called 'CRF'"),
         (TOY + LR + "features: WordFeatures", 3, "features: Input should be a mapping"),
+        (TOY + "models: [CRF, MEMM]", 2, "as in {first: {type: CRF}, ...}"),
+        (TOY + LR + "compare: [LR, CRF]", 3, "as in [[CRF, baseline]]"),
         (TOY + "models:\n  CRF:", 3, "as in {type: NAME}"),
         (TOY + LR + "features: {type: CRF}", 3, "not an extractor"),
         (TOY + LR + "features: {type: Template, text: {file: gone}}", 3, "there is no file"),

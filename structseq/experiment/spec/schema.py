@@ -160,6 +160,10 @@ def parse_section(
             message = "Input should be a mapping of keys to values"
             if keys == ["features"] or (len(keys) == 2 and keys[0] == "models"):
                 message += ", as in {type: NAME}"
+            elif keys == ["models"]:
+                message += ", with a name for each row, as in {first: {type: CRF}, ...}"
+        elif error["type"] in ("list_type", "too_short", "too_long") and keys[:1] == ["compare"]:
+            message = "Input should be a list of pairs of rows, as in [[CRF, baseline]]"
         if not isinstance(error["input"], dict):
             message += f"; got {error['input']!r:.60}"
         raise yaml_file.error((*location, *keys), f"{message}.") from None
