@@ -13,7 +13,7 @@ from structseq.tasks.registry import TASKS
 TAGGING: tuple[TaskName, ...] = ("spans", "tokens")
 PREDICTION: tuple[TaskName, ...] = ("symbols", "events")
 
-_TOKENIZER = "words, whitespace, characters, or a regular expression that matches a token"
+_TOKENIZER = "words, compounds, whitespace, characters, or a regular expression for a token"
 
 
 def options_of(args: argparse.Namespace) -> Options:

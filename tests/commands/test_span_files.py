@@ -361,3 +361,57 @@ def test_a_term_with_a_number_for_its_id_goes_to_brat(run):
     structseq.train(terms=[("Ivo", "PER", 7)], out="terms.model")
     run("tag terms.model a.txt --to brat --out ids", **{"a.txt": "Ivo left"})
     assert ", id 7" in next(Path("ids").glob("*.ann")).read_text()
+
+
+SPAN_ROWS = f"""doc,sentence,text,Start,End,Type
+1,{TEXT},Nora Quill,0,10,PER
+2,Nobody left.,,,,
+1,{TEXT},Oakmere,16,23,LOC
+"""
+
+
+def test_a_table_may_have_a_span_in_each_row(run):
+    Path("rows.csv").write_text(SPAN_ROWS)
+    texts, spans = read_spans("rows.csv")
+    assert (texts, spans) == ([TEXT, "Nobody left."], [[tuple(PER), tuple(LOC)], []])
+    assert "as spans: 2 sequences" in run("train rows.csv --out own --no-calibration").err
+    assert json.loads(run("evaluate own rows.csv --json").out)["span_f1"] == 1
+    Path("new.txt").write_text(f"{TEXT}\nIvo stayed.\n")
+    (record,) = records(run("suggest own new.txt --exclude rows.csv"))
+    assert record["text"] == "Ivo stayed."
+
+
+def test_rows_of_spans_are_checked_and_voted_on(run):
+    Path("rows.csv").write_text(SPAN_ROWS.replace("0,10", "0,9").replace("16,23", "16,22"))
+    assert read_spans("rows.csv").spans[0] == [tuple(PER), tuple(LOC)]
+    Path("rows.csv").write_text(SPAN_ROWS + SPAN_ROWS.splitlines()[1].replace(TEXT, ""))
+    assert "line 5: this span has no text" in run("check rows.csv", 2).err
+    rows = [{"text": TEXT, "start": 0, "end": 10, "label": "PER", "annotator": n} for n in "abc"]
+    rows.append(rows[0] | {"start": 16, "end": 23})
+    assert read_spans(rows_as_table(rows)).spans == [[tuple(PER)]]
+
+
+def rows_as_table(rows):
+    lines = [rows[0].keys(), *(row.values() for row in rows)]
+    Path("rows.tsv").write_text("".join("\t".join(map(str, line)) + "\n" for line in lines))
+    return "rows.tsv"
+
+
+def test_tokens_with_their_offsets_are_no_rows_of_spans(run):
+    Path("words.csv").write_text("id,word,start,end,label\ns1,Ivo,0,3,B-PER\ns1,left,4,8,O\n")
+    assert "as csv: 1 sequence, 2 tokens" in run("check words.csv --sequence id").out
+    rows = "sentence,piece,start,end,label\nIvo left,Ivo,0,3,B-PER\nIvo left,left,4,8,O\n"
+    assert "2 tokens" in run("check words --columns piece", words=rows).out
+    assert "as spans" not in run("check words --columns sentence").out
+
+
+def test_check_accounts_for_repeated_records(run):
+    first, other = {"text": TEXT, "spans": [PER]}, {"text": "Ivo left.", "spans": [[0, 3, "PER"]]}
+    out = run("check one two", one=jsonl(first, first, other), two=jsonl(other)).out
+    assert "3 sequences" in out and "4, with 1 left out or merged" in out
+    assert re.search("copies +1 of earlier texts", out)
+
+
+def test_no_folder_is_made_where_a_file_was_meant(run):
+    assert "> tagged.jsonl" in run("tag model train.jsonl --out tagged.jsonl", 2).err
+    assert not Path("tagged.jsonl").exists()

@@ -35,6 +35,7 @@ from structseq.formats.spans.offsets import (
 from structseq.formats.spans.pubtator import read_pubtator
 from structseq.formats.spans.renaming import rename_labels
 from structseq.formats.spans.span_lists import from_cell
+from structseq.formats.spans.span_rows import find_span_rows, placed_texts
 from structseq.formats.spans.unannotated import annotated, refuse_unlikely_gaps
 from structseq.formats.spans.webanno import read_webanno
 from structseq.schema.spans import SpanSchema
@@ -133,6 +134,11 @@ def read_annotated(
     return file.schema, majority(merge_files([file], options, findings), findings)
 
 
+def is_table_of_spans(source: Source, options: ReadOptions) -> bool:
+    """Whether a file has a text in each row, with the list of its spans or with one of them."""
+    return has_spans_in_cells(source) or find_span_rows(source, options) is not None
+
+
 def asked_keys(options: ReadOptions) -> SpanSchema:
     """What the options say of a file's format and keys."""
     if options.columns and len(options.columns) > 1:
@@ -156,6 +162,11 @@ def read_file(
     if format in (None, "spans", "label-studio") and has_spans_in_cells(source):
         placed = records.placed_rows(source, options.separator, own)
         schema, entries = _read_records(placed, source.name, options, like, own)
+    elif format in (None, "spans") and (found := find_span_rows(source, options)):
+        table, columns = found
+        placed = placed_texts(table, columns, options.annotator, own)
+        named = replace(options, columns=[columns.text], label=columns.label)
+        schema, entries = _read_records(placed, source.name, named, like, own)
     elif format in ("spans", "label-studio"):
         placed = records.placed_records(source, own)
         schema, entries = _read_records(placed, source.name, options, like, own)

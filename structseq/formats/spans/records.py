@@ -41,7 +41,7 @@ from structseq.schema.spans import SpanSchema
 ANSWERS = "accept", "reject", "ignore"  # Prodigy's
 SPAN_KEYS = "spans", "entities", "ents", "label", "labels", "annotations", "annotation"
 
-_ANNOTATOR_KEYS = "_annotator_id", "_session_id", "annotator", "annotator_id", "annotation_agent"
+ANNOTATOR_KEYS = "_annotator_id", "_session_id", "annotator", "annotator_id", "annotation_agent"
 # What Prodigy adds to a record when it is answered. It would be untrue of a model's spans.
 _PRODIGY_ANSWER = "answer", "_task_hash", "_view_id", "_session_id", "_annotator_id", "_timestamp"
 
@@ -128,7 +128,7 @@ def parse_record(record: Json, place: str, schema: SpanSchema, findings: Finding
     if is_prodigy and record.get("_view_id") == "ner":
         findings.add(_YES_OR_NO, place)
         return []
-    for key in filter(record.__contains__, _ANNOTATOR_KEYS):
+    for key in filter(record.__contains__, ANNOTATOR_KEYS):
         entry.annotator = entry.annotator or as_id(record[key])
     if is_prodigy:
         entry.id, entry.is_confirmed = as_id(record.get("_input_hash")), "answer" in record

@@ -35,7 +35,7 @@ def holds_spans(value: Any) -> bool:
         case {"points": list()}:
             return True
         case dict() as item:
-            return {"start", "label"} <= _keys_of_parts(tuple(item)).keys()
+            return {"start", "label"} <= keys_of_parts(tuple(item)).keys()
         case [int() | float(), int() | float(), str() | int() | None | list(), *_]:
             return True
         case [str(), int(), int(), *_]:
@@ -85,7 +85,7 @@ def as_span_list(value: Any) -> Any:
     """`datasets` keeps spans as lists in step, and spaCy in groups: `"spans": {"sc": [...]}`."""
     if not isinstance(value, dict) or not all(isinstance(each, list) for each in value.values()):
         return value
-    if "start" in _keys_of_parts(tuple(value)) and len(set(map(len, value.values()))) == 1:
+    if "start" in keys_of_parts(tuple(value)) and len(set(map(len, value.values()))) == 1:
         return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=True)]
     items = [item for group in value.values() for item in group]
     # A tweet's hashtags and mentions are in groups too, and have no "label".
@@ -111,7 +111,7 @@ def _parse_span(item: Any, place: str) -> list[Annotation]:
             points = objects_under(item, "points")
             return parse_spans(({"label": label} | each for each in points), place)
         case dict():
-            keys = _keys_of_parts(tuple(item))
+            keys = keys_of_parts(tuple(item))
             if lacking := [part for part in _PARTS if part not in keys]:
                 raise BadRecord(f"a span has no {lacking[0]!r}: {item!r:.80}")
             start, end, label = (item[key] for key in keys.values())
@@ -132,7 +132,7 @@ def _as_label(value: Any) -> str:
 
 
 @lru_cache(64)
-def _keys_of_parts(keys: tuple[Any, ...]) -> dict[str, Any]:
+def keys_of_parts(keys: tuple[Any, ...]) -> dict[str, Any]:
     """Which of an object's keys are those of the start, the end and the label, in that order."""
     spelt = {str(key).lower().replace("_", ""): key for key in keys}
     found = {part: [spelt[name] for name in _PARTS[part] if name in spelt] for part in _PARTS}

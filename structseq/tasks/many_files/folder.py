@@ -13,6 +13,8 @@ from structseq._util.files import PathLike, atomic_write, remove_drafts
 from structseq.tasks.inputs import as_inputs
 
 _MANIFEST = ".structseq.json"
+# Not ".parquet", which is a usual name for a folder of such files.
+_FILE_SUFFIXES = ".jsonl", ".json", ".csv", ".tsv", ".txt", ".conll", ".conllu", ".xlsx", ".bib"
 
 
 class Pair(NamedTuple):
@@ -42,6 +44,11 @@ class OutputFolder:
         self.path, self._fingerprint = Path(path), fingerprint
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{path} is a file, and --out must name a folder")
+        if self.path.suffix in _FILE_SUFFIXES and not self.path.exists():
+            raise InputError(
+                f"--out names a folder, and {path} looks like a file. For one file, leave out "
+                f"--out, and save what is printed with > {path}."
+            )
         self._inputs = self._read_manifest()
 
     def plan(

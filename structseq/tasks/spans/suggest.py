@@ -7,10 +7,9 @@ from typing import Any
 from structseq._util.errors import InputError
 from structseq.data.findings import Findings
 from structseq.encoding.plain import plain_form
-from structseq.formats.detect.spans import has_spans_in_cells
 from structseq.formats.io.source import Source, most
 from structseq.formats.spans.entry import Tagged
-from structseq.formats.spans.reading import SPAN_FORMATS, read_file
+from structseq.formats.spans.reading import SPAN_FORMATS, is_table_of_spans, read_file
 from structseq.formats.spans.texts import format_of_texts, open_texts
 from structseq.formats.spans.unannotated import annotated, refuse_unlikely_gaps
 from structseq.model.ranking import word_of
@@ -53,7 +52,7 @@ def _done(data: Data, options: Options, model: Model) -> list[str]:
         format = format_of_texts(source, own, like)
         if model.task == "tokens" and (sequences := _labelled_sequences(data, own, model)):
             return sequences
-        if format not in SPAN_FORMATS and not has_spans_in_cells(source):
+        if format not in SPAN_FORMATS and not is_table_of_spans(source, own):
             columns = None if format == "text" else options.columns
             return _texts(source, replace(own, columns=columns), like)
         findings = Findings(skip_bad=True)  # a faulty record may be suggested again

@@ -10,7 +10,7 @@ from structseq.data.document import MisfitWarning
 from structseq.data.examples import Examples
 from structseq.data.findings import Findings
 from structseq.formats.dataset import Dataset
-from structseq.formats.detect.spans import has_spans_in_cells, recognise_format
+from structseq.formats.detect.spans import recognise_format
 from structseq.formats.io.source import Source
 from structseq.formats.spans.entry import Entry, Tagged
 from structseq.formats.spans.merging import Readings, majority
@@ -18,6 +18,7 @@ from structseq.formats.spans.reading import (
     SPAN_FORMATS,
     SpanFile,
     asked_keys,
+    is_table_of_spans,
     merge_files,
     read_file,
 )
@@ -44,10 +45,15 @@ from structseq.tasks.tokens.records import parse_records, write_records
 
 @dataclass
 class SpanDataset(Dataset):
-    """Each example also has its entry, and what each of its annotators marked."""
+    """Each example also has its entry, and what each of its annotators marked.
+
+    Attributes:
+        n_records: How many the files have, before any is left out or merged.
+    """
 
     entries: list[Entry] = field(default_factory=list)
     readings: list[Readings] = field(default_factory=list)
+    n_records: int = 0
 
 
 class SpanTask(Task):
@@ -74,7 +80,7 @@ class SpanTask(Task):
             return False
         asked = asked_keys(options)
         format = recognise_format(source, asked.text_key, asked.spans_key)
-        return format is not None or has_spans_in_cells(source)
+        return format is not None or is_table_of_spans(source, options)
 
     def read(self, source: Source, options: Options, like: Schema | None = None) -> SpanDataset:
         findings = Findings(options.skip_bad)
@@ -127,7 +133,7 @@ class SpanTask(Task):
             if not summary.first:
                 tags = (tag or "" for tag in alignment.tags)
                 summary.first = list(zip(document.words(), tags, strict=True))
-        summary.layout = _layout(data.schema) | {"tokenizer": tokenizer.rule}
+        summary.layout = _layout(data.schema) | {"tokenizer": tokenizer.rule} | _repeats(data)
         return summary
 
     def check_trainable(self, summaries: list[Summary]) -> None:
@@ -194,7 +200,20 @@ def _dataset(
         [list(entry.spans) for entry in entries],
         places=[entry.place for entry in entries],
     )
-    return SpanDataset(name, schema, [examples], findings, entries=entries, readings=readings)
+    n_records = sum(len(file.entries) for file in files)
+    return SpanDataset(
+        name, schema, [examples], findings, entries=entries, readings=readings, n_records=n_records
+    )
+
+
+def _repeats(data: SpanDataset) -> dict[str, str]:
+    """Why the files have more records than texts."""
+    lines, n_read = {}, len(data.entries)
+    if (n_gone := data.n_records - n_read) > 0:
+        lines["records"] = f"{data.n_records:,}, with {n_gone:,} left out or merged by text"
+    if n_copies := n_read - len({entry.text for entry in data.entries}):
+        lines["copies"] = f"{n_copies:,} of earlier texts; all are read, and no split parts them"
+    return lines
 
 
 def _layout(schema: Schema) -> dict[str, str]:
