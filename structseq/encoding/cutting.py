@@ -11,8 +11,7 @@ import numpy as np
 import regex
 
 from structseq._util.text import offsets_of
-from structseq.data.document import Document
-from structseq.encoding.tokenizer import UNSPACED, Tokenizer
+from structseq.encoding.tokenizer import UNSPACED, Splitter, Tokenizer
 from structseq.schema.cutting import Cutting
 
 # One field may follow another without a space: `2014;47(1):1-10.` and `St,Chicago,IL`.
@@ -32,7 +31,7 @@ _SHARE_OF_BOUNDARIES = 0.05  # of the places of one kind, for all of them to be 
 _SHARE_OF_ODD_TOKENS = 0.03
 
 
-class Cutter:
+class Cutter(Splitter):
     """A tokeniser that follows a `Cutting`. It never joins what white space keeps apart."""
 
     def __init__(self, cutting: Cutting) -> None:
@@ -53,15 +52,10 @@ class Cutter:
             words += cut(string)
         return words
 
-    def split(self, text: str) -> Document:
-        offsets = np.array(offsets_of(self.words(text), text), np.int64).reshape(-1, 2)
-        return Document(text, starts=offsets[:, 0], stops=offsets[:, 1])
-
-    def windows(self, text: str, size: int, overlap: int) -> Iterator[Document]:
-        """As `Tokenizer.windows`."""
-        whole = self.split(text)
-        for first in range(0, max(len(whole) - overlap, 1), size - overlap):
-            yield whole.part(first, first + size)
+    def packed_windows(self, text: str, size: int, overlap: int) -> Iterator[bytes]:
+        tokens = np.array(offsets_of(self.words(text), text), np.int64)
+        for first in range(0, max(len(tokens) - overlap, 1), size - overlap):
+            yield tokens[first : first + size].tobytes()
 
     def _cut(self, string: str) -> list[str]:
         """The tokens of a string without white space."""

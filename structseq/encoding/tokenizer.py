@@ -6,6 +6,7 @@ on these rules as it does on its weights, so a change to one needs a new version
 """
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import chain, islice
@@ -59,17 +60,8 @@ Offsets = tuple[int, int]
 exact_str = str.__str__
 
 
-class Tokenizer:
-    """Cuts text by one of `RULES`, or by a regular expression whose matches are the tokens."""
-
-    def __init__(self, rule: str, version: int = LATEST_VERSION) -> None:
-        if not isinstance(rule, str):
-            raise InputTypeError(
-                f"tokenizer must be a name or a regular expression, not {rule!r:.60}"
-            )
-        check_integer("the tokenizer's version", version, high=LATEST_VERSION)
-        self.rule, self.version = rule, version
-        self._pattern = None if rule in RULES else _compiled(rule)
+class Splitter(ABC):
+    """Anything that finds the tokens of raw text."""
 
     def split(self, text: str) -> Document:
         """All the tokens of a text."""
@@ -80,6 +72,23 @@ class Tokenizer:
         text = exact_str(text)
         for tokens in map(unpacked, self.packed_windows(text, size, overlap)):
             yield Document(text, tokens[:, 0], tokens[:, 1])
+
+    @abstractmethod
+    def packed_windows(self, text: str, size: int, overlap: int) -> Iterable[bytes]:
+        """The same as bytes, which are far quicker to make and join than arrays."""
+
+
+class Tokenizer(Splitter):
+    """Cuts text by one of `RULES`, or by a regular expression whose matches are the tokens."""
+
+    def __init__(self, rule: str, version: int = LATEST_VERSION) -> None:
+        if not isinstance(rule, str):
+            raise InputTypeError(
+                f"tokenizer must be a name or a regular expression, not {rule!r:.60}"
+            )
+        check_integer("the tokenizer's version", version, high=LATEST_VERSION)
+        self.rule, self.version = rule, version
+        self._pattern = None if rule in RULES else _compiled(rule)
 
     def packed_windows(self, text: str, size: int, overlap: int) -> Iterable[bytes]:
         """The same for an `exact_str`, as bytes: far quicker to make and join than arrays."""

@@ -13,7 +13,7 @@ from structseq._util.checks import check_choice, check_integer, check_number
 from structseq._util.errors import InputError
 from structseq.data.document import OUTSIDE, Document, GivenSpan, TermSpan, TextSpan
 from structseq.data.spans import as_texts, trim
-from structseq.encoding.tokenizer import LATEST_VERSION, Tokenizer
+from structseq.encoding.tokenizer import LATEST_VERSION, Splitter, Tokenizer
 from structseq.model.fitted import FittedTagger
 from structseq.model.ranking import most_instructive
 from structseq.model.recall import RecallTable
@@ -216,7 +216,7 @@ class FittedSpanTagger(Stored):
         return joined([spans, best.take(np.isinf(limits[best.labels]))])
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer:
+    def _tokenizer(self) -> Splitter:
         return Tokenizer(self.tokenizer, self.tokenizer_version)
 
     def _check(self) -> None:

@@ -12,7 +12,7 @@ from structseq._ext.attributes import ColumnReader, Field
 from structseq.data.document import Document, TextSpan
 from structseq.data.sequences import Ragged
 from structseq.encoding.plain import plain_form
-from structseq.encoding.tokenizer import TOKEN_BYTES, Tokenizer, exact_str, unpacked
+from structseq.encoding.tokenizer import TOKEN_BYTES, Splitter, exact_str, unpacked
 
 WINDOW = 2000  # tokens
 OVERLAP = 200  # that neighbouring windows share
@@ -90,7 +90,7 @@ class Windows:
         return self if len(parts) == len(self.texts) else Windows.of(parts)
 
 
-def batches(texts: list[str], tokenizer: Tokenizer) -> Iterator[tuple[list[int], Windows]]:
+def batches(texts: list[str], tokenizer: Splitter) -> Iterator[tuple[list[int], Windows]]:
     """Every window, with the number of its text. A text without tokens has an empty one."""
     texts = list(map(exact_str, texts))
     numbers: list[int] = []

@@ -1,7 +1,6 @@
 """A tagger of tokens on raw text, which is cut as its training data was."""
 
 from functools import cached_property
-from typing import Any
 
 from structseq._util.errors import InputError
 from structseq.encoding.cutting import Cutter
@@ -39,6 +38,6 @@ def span_finder(model: FittedTagger, options: Options) -> FittedSpanTagger:
 
 class _CuttingSpanTagger(FittedSpanTagger):
     @cached_property
-    def _tokenizer(self) -> Any:
+    def _tokenizer(self) -> Cutter:
         assert isinstance(self.finder, ChainFinder)
         return cutter_of(self.finder.tagger)
