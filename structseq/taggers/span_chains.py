@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from inspect import signature
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn.base import BaseEstimator
 
@@ -35,13 +35,6 @@ from structseq.taggers.transformer import TransformerCRF
 
 _ROUGH_TOLERANCE = 0.05
 _VECTOR_SCALE = 2.0  # less than usual, since `TextFeatures` says much of what word vectors do
-
-
-class TrainedFinder(NamedTuple):
-    """A finder, and the estimator of its first chain."""
-
-    finder: ChainFinder | NestedFinder
-    tagger: Tagger
 
 
 class ChainTrainer:
@@ -80,8 +73,11 @@ class ChainTrainer:
         examples: list[Example],
         validation: Sequence[Example] = (),
         start: SpanFinder | None = None,
-    ) -> TrainedFinder:
-        """A convex descent begins at the weights of any `start`, such as a fold's finder."""
+    ) -> tuple[SpanFinder, Tagger]:
+        """A finder, and the estimator of its first chain.
+
+        A convex descent begins at the weights of any `start`, such as a fold's finder.
+        """
         starts = iter(_chains_in(start) if self._is_convex else ())
         if not self._nested:
             return self._train_layer(examples, validation, next(starts, None))
@@ -90,11 +86,10 @@ class ChainTrainer:
             self._train_layer(layer, next(held_out, ()), next(starts, None))
             for layer in in_layers(examples)
         ]
-        chains = tuple(chain for each in trained for chain in _chains_in(each.finder))
-        finder = NestedFinder(chains, form_trees([each.spans for each in examples]))
-        return TrainedFinder(finder, trained[0].tagger)
+        chains, taggers = zip(*trained, strict=True)
+        return NestedFinder(chains, form_trees([each.spans for each in examples])), taggers[0]
 
-    def train_distantly(self, examples: list[Example]) -> TrainedFinder:
+    def train_distantly(self, examples: list[Example]) -> tuple[ChainFinder, Tagger]:
         """One chain, for examples that a list has labelled. Their spans are not kept."""
         form = TokenForm(with_gaps=self._has_encoder)
         if self._has_marks:
@@ -107,7 +102,7 @@ class ChainTrainer:
 
     def _train_layer(
         self, examples: list[Example], validation: Sequence[Example], start: ChainFinder | None
-    ) -> TrainedFinder:
+    ) -> tuple[ChainFinder, Tagger]:
         if self._has_marks:
             inputs = marked_inputs(examples, self._terms, self._min_count)
         elif self._terms is None:
@@ -122,7 +117,7 @@ class ChainTrainer:
         examples: list[Example],
         validation: Sequence[Example] = (),
         start: ChainFinder | None = None,
-    ) -> TrainedFinder:
+    ) -> tuple[ChainFinder, Tagger]:
         X, y, form = inputs.X, inputs.y, inputs.form
         if not any(tag == OUTSIDE or str(tag).startswith("S-") for tags in y for tag in tags):
             # Without this, a text of one token would have no labelling.
@@ -142,7 +137,7 @@ class ChainTrainer:
             tagger._fitted = without_rare_attributes(tagger._fitted, seen, self._min_count)
         blank_line = meaning_of_blank_line(examples)
         finder = ChainFinder(tagger=tagger._fitted_model(), form=form, blank_line=blank_line)
-        return TrainedFinder(finder, tagger)
+        return finder, tagger
 
 
 def _chains_in(finder: SpanFinder | None) -> tuple[ChainFinder, ...]:

@@ -194,7 +194,7 @@ class SpanTagger(Estimator):
 
     def _learn(
         self, empty: FittedSpanTagger, texts: list[str], spans: list[Any], validation: list[Example]
-    ) -> tuple[Tagger, FittedSpanTagger]:
+    ) -> tuple[Tagger | None, FittedSpanTagger]:
         """The `empty` model with a finder that has learnt the annotated spans."""
         tokenizer, findings = Tokenizer(self.tokenizer), Findings()
         nested = self.overlap
@@ -212,7 +212,8 @@ class SpanTagger(Estimator):
             return tagger, self._tuned(fitted, examples, [HeldOutSpans(fitted, validation)])
 
         def on_fold(part: list[Example]) -> FittedSpanTagger:
-            return replace(empty, finder=trainer.rough().train(part).finder)
+            finder, _ = trainer.rough().train(part)
+            return replace(empty, finder=finder)
 
         chooses_bonus = self.bonus == "auto" and trainer.takes_bonus and trainer.is_quick
         calibrates = trainer.is_quick if self.calibrate == "auto" else self.calibrate

@@ -62,7 +62,7 @@ class Survey:
         typical = self.sizes / np.maximum(self.counts, 1)
         return np.where(self.counts > 0, np.maximum(typical, 1 / MAX_VALUE), 1.0)
 
-    @property
+    @cached_property
     def rounder(self) -> float:
         """Its last bit is the step of a grid on which every partial gradient is exact."""
         most = max(self.n_tokens, self.counts.max(initial=0))
