@@ -1,12 +1,13 @@
 """Shibata and Heinz's LSTMs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from structseq._util.checks import check_choice, check_integer, check_memory
+from structseq._util.checks import check_choice, check_integer, check_memory, check_number
 from structseq._util.files import PathLike
 from structseq._util.seeds import Seed
 from structseq.data.corpus import Corpus, Parts
@@ -34,6 +35,7 @@ class LSTMPredictor(ResumablePredictor):
         size: The width of the LSTMs. "auto" leaves it to the recipe; the paper's is 400.
         k: The SP-k vector of "sp2" and "combined" marks the subsequences of length k - 1.
         epochs: The most passes over the data. "auto" leaves it to the recipe.
+        max_learning_rate: Lowers any rate of the recipe that is above it.
         alphabet: Symbols to know besides those of the training data.
         random_state: Seeds the held-out part, the first weights, the batches and dropout.
 
@@ -54,6 +56,7 @@ class LSTMPredictor(ResumablePredictor):
         size: int | str = "auto",
         k: int = 2,
         epochs: int | str = "auto",
+        max_learning_rate: float | None = None,
         alphabet: Iterable[Symbol] | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -62,6 +65,7 @@ class LSTMPredictor(ResumablePredictor):
         self.size = size
         self.k = k
         self.epochs = epochs
+        self.max_learning_rate = max_learning_rate
         self.alphabet = alphabet
         self.random_state = random_state
 
@@ -82,6 +86,8 @@ class LSTMPredictor(ResumablePredictor):
         check_integer("k", self.k, low=2, high=MAX_K)
         self._chosen("size", low=2)
         self._chosen("epochs")
+        if self.max_learning_rate is not None:
+            check_number("max_learning_rate", self.max_learning_rate, low=1e-9)
         import_module("structseq.neural.lstm.backend")
 
     def _split(self, corpus: Corpus, seed: int) -> Parts:
@@ -115,6 +121,8 @@ class LSTMPredictor(ResumablePredictor):
         if design.has_piecewise:
             check_piecewise_size(n_codes - 2, self.k, EMBEDDING * _BYTES_A_WEIGHT)
         recipe = _RECIPES[self.recipe].choose(design, parts.train, self._chosen("epochs"))
+        if self.max_learning_rate is not None:
+            recipe = replace(recipe, rate=min(recipe.rate, self.max_learning_rate))
         design = recipe.design
         n_weights = design.multiplications + design.embedding * (n_codes + len(design.bigrams))
         check_memory(

@@ -227,6 +227,14 @@ def test_varying_lengths_do_not_retrace(monkeypatch):
     assert [function.experimental_get_tracing_count() for function in functions] == [1, 1]
 
 
+@pytest.mark.parametrize(
+    ("recipe", "rates"), [("paper", [0.02, 0.01, 0.003]), ("default", [0.015, 0.015, 0.0075])]
+)
+def test_only_rates_above_the_limit_are_lowered(recipe, rates):
+    model = LSTMPredictor("simple", recipe=recipe, size=4, epochs=3, max_learning_rate=0.02)
+    assert [epoch["rate"] for epoch in model.fit([[0, 1], [2]] * 10).history_] == rates
+
+
 def test_the_papers_recipe():
     corpus = Corpus.encode([[0, 0]], [0, UNKNOWN, END])
     recipe = PaperRecipe.choose(NetworkDesign("bigram", 0, 3, 2, np.arange(0)), corpus, None)

@@ -54,6 +54,7 @@ class PaperRecipe:
     design: NetworkDesign
     epochs: int
     batch_size: int  # sequences
+    rate: float = _PAPER_RATES[0]  # at most
 
     dropout = Dropout(joined=0.5, hidden=0.5)
     like_chainer = True  # which they used; from Keras's smaller start, SGD lags
@@ -72,7 +73,7 @@ class PaperRecipe:
         """Any other number of epochs than 45 stretches the schedule."""
         if len(history) == self.epochs:
             return None
-        rate = _PAPER_RATES[len(history) * len(_PAPER_RATES) // self.epochs]
+        rate = min(_PAPER_RATES[len(history) * len(_PAPER_RATES) // self.epochs], self.rate)
         return Epoch(rate, rate)
 
     def batches(self, pieces: CutCorpus, rng: np.random.Generator) -> list[np.ndarray]:
@@ -97,8 +98,8 @@ class DefaultRecipe:
     epochs: int  # at most
     batch_size: int  # symbols
     dropout: Dropout
+    rate: float = 0.015  # at most
 
-    rate = 0.015
     weight_decay = 0.15
     like_chainer = False
     longest = 256
