@@ -131,7 +131,7 @@ def main():
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
-    warnings.filterwarnings("ignore", ".*CRF stopped")
+    warnings.filterwarnings("ignore", "Training stopped")
     for name in parser.parse_args().parts:
         parts[name]()
 

@@ -212,7 +212,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
     parser.add_argument("--plot", metavar="FILE", help="draw the objective against time")
     args = parser.parse_args()
-    warnings.filterwarnings("ignore", "SuiteCRF stopped")
+    warnings.filterwarnings("ignore", "Training stopped")
     for name in args.parts:
         parts[name]()
     if args.plot:

@@ -26,7 +26,7 @@ def run(program):
 
 
 def main():
-    warnings.filterwarnings("ignore", "SuiteCRF stopped")
+    warnings.filterwarnings("ignore", "Training stopped")
     split = corpus("conll2000")
     sentence = json.dumps(split.X_test[0])
     with tempfile.TemporaryDirectory() as folder:

@@ -104,7 +104,7 @@ def main():
     parts = {part.__name__: part for part in (tokens, command, extractors)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=parts, help=", ".join(parts))
-    warnings.filterwarnings("ignore", "I?CRF stopped")
+    warnings.filterwarnings("ignore", "Training stopped")
     for name in parser.parse_args().parts:
         parts[name]()
 

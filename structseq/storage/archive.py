@@ -21,6 +21,7 @@ from structseq.storage.upgrade.format2 import upgrade_format_2
 
 FORMAT_VERSION = 3
 
+_PICKLE_STARTS = b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"
 _INDEX = "model.json"
 _COLLECTIONS: dict[str, type[Any]] = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _NUMERIC = "biuf"  # the kinds of dtype that are stored as bytes
@@ -38,12 +39,18 @@ def write(path: PathLike, model: object) -> None:
 
 def read(path: PathLike) -> Node:
     """The node in a file of any released format, or CRFsuite's, in the current format's form."""
-    with open(path, "rb") as file, reporting_damage(path):
-        if file.peek().startswith(CRFSUITE_MAGIC):
-            from structseq.storage import crfsuite  # each reader loads only when it is needed
+    with open(path, "rb") as file:
+        if file.peek().startswith(_PICKLE_STARTS):
+            raise InputError(
+                f"{path} is a pickle, which is not opened, since it could run any code. If you "
+                "trust it, load it in Python, and save it in structseq's format or CRFsuite's."
+            )
+        with reporting_damage(path):
+            if file.peek().startswith(CRFSUITE_MAGIC):
+                from structseq.storage import crfsuite  # each reader loads only when it is needed
 
-            return crfsuite.as_node(crfsuite.SuiteFile.read(file.read()))
-        return _read_archive(file)
+                return crfsuite.as_node(crfsuite.SuiteFile.read(file.read()))
+            return _read_archive(file)
 
 
 def _read_archive(file: BinaryIO) -> Node:

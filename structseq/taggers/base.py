@@ -153,8 +153,8 @@ class Tagger(Estimator, Generic[Fitted]):
         n_iter = len(trained.history)
         if warns and trained.stop_reason == MAX_ITER:
             warnings.warn(
-                f"{type(self).__name__} stopped at the limit of {n_iter} iterations, before it "
-                "converged. Raise the limit, or the penalty.",
+                f"Training stopped at the limit of {n_iter} iterations, before it converged. "
+                "Raise the limit, or the penalty.",
                 ConvergenceWarning,
                 stacklevel=3,
             )

@@ -31,6 +31,11 @@ def test_the_default_follows_the_labels(labels, kind, has_parts, tmp_path, capsy
     assert model.predict([["word0", "word1", "word2", "word3"]]) == [labels[:4]]
 
 
+def test_many_chunk_tags_are_still_learnt_in_any_case(tmp_path):
+    features = trained([f"B-T{n}" for n in range(120)], tmp_path).features_
+    assert (features.window, features.any_case) == (1, True)
+
+
 def test_settings_that_suit_the_usual_default_still_work(tmp_path):
     labels = [f"T{n % 10}+Case={n // 10}" for n in range(120)]
     model = trained(labels, tmp_path, "--set", "edge_features=null", "--set", "max_iter=3")

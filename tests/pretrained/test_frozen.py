@@ -313,6 +313,12 @@ def test_validation_chooses_by_span_f1_and_leaves_the_arguments_alone():
     assert not hasattr(model, "tuning_")
 
 
+def test_a_search_for_the_scale_keeps_what_redaction_needs():
+    model = ICRF(margin=1, features=[WordFeatures(), Pretrained(FOLDER)])
+    model.fit(WORDS * 10, NAMED * 10, X_val=WORDS * 30, y_val=NAMED * 30)
+    assert model.tuning_ and model._fitted.recall_table is not None
+
+
 def test_a_model_says_when_its_encoder_has_changed_or_gone(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(FOLDER, "mine")

@@ -1,6 +1,7 @@
 """Input that breaks other tools gives a good model or a short, located error."""
 
 import json
+import pickle
 import zipfile
 
 import numpy as np
@@ -144,6 +145,9 @@ def test_damaged_files_and_failed_saves(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(ValueError, match="damaged"):
             load(path)
+    path.write_bytes(pickle.dumps(model))
+    with pytest.raises(ValueError, match="is a pickle"):
+        load(path)
 
 
 def rewrite(path, change):

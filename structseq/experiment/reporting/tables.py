@@ -174,7 +174,7 @@ def comparison_tables(results: Results) -> Iterator[ResultTable]:
         yield ResultTable(
             f"{each['model']} minus {each['against']} on {each['data']}",
             ["Run", *map(heading, metrics)],
-            [*rows, ("Mean", means), *ends, ("p", tests)],
+            [*(rows if len(rows) > 1 else []), ("Mean", means), *ends, ("p", tests)],
             _TESTS[results["format"]],
         )
 
