@@ -1,7 +1,8 @@
 """Extractions that give each token its own and its neighbours' vectors, or their scores."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,13 +36,12 @@ class TableExtraction(ColumnExtraction):
     table: WordTable
 
     def words_in(self, X: Sequences) -> Words:
-        numbers: dict[str, int] = {}
+        numbers: dict[str, int] = defaultdict(count().__next__)
         sequences: list[list[int]] = []
         for batch in column_batches(X, self.n_columns, self.fillers):
             if batch.n_tokens:
                 words = batch.fields[0]
-                own = [numbers.setdefault(word, len(numbers)) for word in words.values()]
-                sequences += words.sequences(own)
+                sequences += words.sequences(list(map(numbers.__getitem__, words.values())))
             else:
                 sequences += [[]] * len(batch)
         ragged = Ragged.of_lengths(list(map(len, sequences)))

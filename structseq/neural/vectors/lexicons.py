@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -39,23 +38,19 @@ class SubwordLexicon(Stored):
         known = ~np.isin(ids, self._meaningless)
         return Pieces(ids[known], owners[known])
 
-    def wholes(self, words: list[str]) -> np.ndarray:
-        """The row of each word that is one piece of the vocabulary, and else -1.
-
-        That takes a tenth of the time of splitting it.
-        """
-        mark, find = self._opening_mark, self._tokenizer.token_to_id
-        is_plain = str.isascii if mark == _WORD_MARKS[1] else str.isprintable  # of bytes, or not
-        plain = filter(is_plain, filter(str.isalpha, set(words)))
-        found = {word: number for word in plain if (number := find(mark + word)) is not None}
-        ids = np.fromiter(map(found.get, words, repeat(-1)), np.int64, len(words))
-        return np.where(np.isin(ids, self._meaningless), -1, ids)
-
     @cached_property
-    def _opening_mark(self) -> str:
-        """What the vocabulary writes before a word's first piece."""
+    def wholes(self) -> dict[str, int]:
+        """The row of each word that is one piece, which then needs no splitting."""
         start = "".join(self._tokenizer.encode(" a", add_special_tokens=False).tokens)[:1]
-        return start if start in _WORD_MARKS else ""
+        mark = start if start in _WORD_MARKS else ""  # written before a word's first piece
+        has_bytes = mark == _WORD_MARKS[1]  # for which the letters beyond ASCII stand
+        meaningless = set(self._meaningless)
+        return {
+            word: number
+            for piece, number in self._tokenizer.get_vocab().items()
+            if piece.startswith(mark) and number not in meaningless
+            if (word := piece[len(mark) :]).isascii() or not has_bytes
+        }
 
     @cached_property
     def _tokenizer(self) -> "Tokenizer":
@@ -86,11 +81,8 @@ class WordLexicon(Stored):
         """None: a word is known whole, or not at all."""
         return Pieces(np.empty(0, np.int64), np.empty(0, np.int64))
 
-    def wholes(self, words: list[str]) -> np.ndarray:
-        return np.array([self._rows.get(word, -1) for word in words], np.int64)
-
     @cached_property
-    def _rows(self) -> dict[str, int]:
+    def wholes(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.words.split("\n"))}
 
 

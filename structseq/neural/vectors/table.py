@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Self
 
 import numpy as np
@@ -64,8 +65,9 @@ class WordTable(Stored):
 
     def _compute(self, words: list[str]) -> np.ndarray:
         words = [word.strip()[:_LONGEST_WORD] for word in words]
-        lower, title = (list(map(respell, words)) for respell in (str.lower, str.title))
-        wholes = self.lexicon.wholes(words + lower + title).reshape(3, -1)
+        spellings = chain(words, map(str.lower, words), map(str.title, words))
+        found = map(self.lexicon.wholes.get, spellings, repeat(-1))
+        wholes = np.fromiter(found, np.int64, 3 * len(words)).reshape(3, -1)
         total, n_spellings = np.zeros((len(words), self.width), np.float32), (wholes >= 0).sum(0)
         for ids in wholes:
             total[ids >= 0] += self.rows[ids[ids >= 0]]
