@@ -12,14 +12,16 @@ from structseq.neural.transformer.embedding import USUAL_SCALE
 from structseq.neural.transformer.sources import as_parameters, check_source
 from structseq.neural.vectors.extractions import WindowVectors
 from structseq.neural.vectors.reading import find_vectors, read_table
+from structseq.neural.vectors.table import N_CASES
 
-_SHARED = 48  # of a neighbour's dimensions
+_SHARED = N_CASES + 48  # of a neighbour's columns
 
 
 @dataclass(eq=False, repr=False)
 class WordVectors(Extractor):
     """The word embedding of each token, and the first dimensions of its two neighbours'.
 
+    Twelve columns before each vector say whether the word has a capital, and usually has one.
     When a chain's fit ends, its weights are folded into a table of scores for each subword. The
     model holds that table and the tokenizer, and needs neither the vectors nor the hub again.
     Of a token with several columns, only the first is read.
@@ -40,7 +42,7 @@ class WordVectors(Extractor):
     name: PathLike
     _: KW_ONLY
     revision: str | None = None
-    dimensions: int = 256
+    dimensions: int = 512
     scale: float | str = "auto"
 
     _kind = WindowVectors

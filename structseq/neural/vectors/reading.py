@@ -53,7 +53,7 @@ def _read_table(source: EncoderSource, n_dimensions: int, _stamps: object) -> Wo
     is_file = source.commit is None and os.path.isfile(source.name)
     lexicon, vectors = _read_text_file(source.name) if is_file else _read_encoder(source)
     with one_blas_thread():
-        return WordTable(lexicon, _principal_parts(vectors, n_dimensions))
+        return WordTable.of_vectors(lexicon, _principal_parts(vectors, n_dimensions))
 
 
 def _principal_parts(vectors: np.ndarray, n_dimensions: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, repeat
+from operator import ne
 from typing import Self
 
 import numpy as np
@@ -17,18 +18,28 @@ _REMEMBERED_BYTES = 2**26
 _BYTES_A_WORD = 200  # of a dict's entry, beside the row itself
 _ROWS_AT_ONCE = 2**14
 
+N_CASES = 12  # see `_cases`
+_CASE_VALUE = 0.35  # beside a vector of length 1
+
 
 @dataclass(frozen=True, eq=False)
 class WordTable(Stored):
     """A word's row is the mean over its own spelling, its lower case and its title case.
 
     Its own has the mean of its subwords' `rows`, but for unknown ones. The other two count only if
-    the vocabulary has them whole. A word with none of these has zeros. All that is linear, so
-    `times` can be taken early.
+    the vocabulary has them whole. A word of letters also gets one of the `case_rows`. All that is
+    linear, so `times` can be taken early.
     """
 
     lexicon: Lexicon
     rows: np.ndarray  # float16
+    case_rows: np.ndarray
+
+    @classmethod
+    def of_vectors(cls, lexicon: Lexicon, vectors: np.ndarray) -> Self:
+        """The first columns of a word's row mark its case, and its vector follows."""
+        rows = np.pad(vectors, [(0, 0), (N_CASES, 0)])
+        return cls(lexicon, rows, _CASE_VALUE * np.eye(N_CASES, rows.shape[1], dtype=np.float32))
 
     @property
     def width(self) -> int:
@@ -57,7 +68,7 @@ class WordTable(Stored):
         blocks = np.split(self.rows, range(_ROWS_AT_ONCE, len(self.rows), _ROWS_AT_ONCE))
         single = matrix.astype(np.float32)
         products = [(block.astype(np.float32) @ single).astype(np.float16) for block in blocks]
-        return replace(self, rows=np.concatenate(products))
+        return replace(self, rows=np.concatenate(products), case_rows=self.case_rows @ single)
 
     @cached_property
     def _remembered(self) -> dict[str, bytes]:
@@ -65,7 +76,8 @@ class WordTable(Stored):
 
     def _compute(self, words: list[str]) -> np.ndarray:
         words = [word.strip()[:_LONGEST_WORD] for word in words]
-        spellings = chain(words, map(str.lower, words), map(str.title, words))
+        lowered = list(map(str.lower, words))
+        spellings = chain(words, lowered, map(str.title, words))
         found = map(self.lexicon.wholes.get, spellings, repeat(-1))
         wholes = np.fromiter(found, np.int64, 3 * len(words)).reshape(3, -1)
         total, n_spellings = np.zeros((len(words), self.width), np.float32), (wholes >= 0).sum(0)
@@ -82,8 +94,31 @@ class WordTable(Stored):
             share = 1 / counts[longer, None].astype(np.float32)
             total[split[longer]] += share * self.rows[ids[firsts[longer] + place]]
         total /= np.maximum(n_spellings, 1)[:, None]
+
+        n_pieces = np.ones(len(words), np.int64)
+        n_pieces[split] = counts
+        has_capital = np.fromiter(map(ne, words, lowered), bool, len(words))
+        is_letters = np.fromiter(map(str.isalpha, words), bool, len(words))
+        cases = _cases(has_capital, wholes[1], wholes[2], n_pieces)
+        total[is_letters] += self.case_rows[cases[is_letters]]
         return total
 
     def _check(self) -> None:
-        if not isinstance(self.lexicon, SubwordLexicon | WordLexicon) or self.rows.ndim != 2:
+        has_tables = self.rows.ndim == 2 and self.case_rows.shape == (N_CASES, self.width)
+        if not (isinstance(self.lexicon, SubwordLexicon | WordLexicon) and has_tables):
             raise InputError("its word vectors are not valid")
+
+
+def _cases(
+    has_capital: np.ndarray, lower: np.ndarray, title: np.ndarray, n_pieces: np.ndarray
+) -> np.ndarray:
+    """How each word is written, and how it usually is: "London" and "Lovely" differ in that.
+
+    `lower` and `title` are the rows of those spellings, or -1. A vocabulary is made from much text
+    and lists common words first, so they show which spelling is the usual one.
+    """
+    has_lower, has_title = lower >= 0, title >= 0
+    has_both = has_lower & has_title
+    rules = [has_both & (lower < title), has_both, has_lower, has_title, n_pieces > 2]
+    usual = np.select(rules, range(len(rules)), default=len(rules))
+    return 2 * usual + has_capital
