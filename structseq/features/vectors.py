@@ -33,7 +33,8 @@ class WordVectors(Extractor):
         revision: A branch, tag or commit on the hub. None is the latest.
         dimensions: How many of the vectors' principal components are kept.
         scale: The length of a subword's vector. The longer it is, the less a tagger's penalty holds
-            back its weights. "auto" is 3, and lets validation data choose a bias for `O`.
+            back its weights. "auto" is 3, and lets validation data choose how far the other
+            features are held back, and a bias for `O`.
 
     Attributes:
         revision_: The hub's commit, or None.

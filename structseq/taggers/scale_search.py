@@ -76,9 +76,9 @@ class ScaleSearch:
         """Give the tagger the weights of the best trial, corrected on the validation data."""
         best = self._try(self._tagger.c2, USUAL_SCALE, start=None)
         extractors = extractors_in(self._tagger.features)
+        if best.c2 > 0 and not all(map(_is_open, extractors)):
+            best = self._climb(best, c2_step=_C2_STEP, scale_step=math.sqrt(_C2_STEP))
         if any(isinstance(each, Pretrained) for each in extractors):  # word vectors gain nothing
-            if best.c2 > 0 and not all(map(_is_open, extractors)):
-                best = self._climb(best, c2_step=_C2_STEP, scale_step=math.sqrt(_C2_STEP))
             best = self._climb(best, c2_step=1.0, scale_step=_SCALE_STEP)
 
         fitted = replace(best.tagger._fitted, model=best.judged.model, schema=schema)

@@ -12,7 +12,7 @@ from structseq._util.errors import InputError
 from structseq._util.seeds import Seed, draw_seed
 from structseq.data.containers import iterate
 from structseq.data.examples import Examples
-from structseq.data.labels import Label, Labellings, encode_labels, flatten, label_lists
+from structseq.data.labels import Label, Labellings, label_lists
 from structseq.data.taught import SoftTag
 from structseq.encoding.attributes import AttributeVectorizer
 from structseq.encoding.joined import JoinedExtraction, JoinedVectorizer
@@ -32,7 +32,7 @@ from structseq.training.corpus.survey import TrainingSet, learn_training_set
 from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.trainer import History
 from structseq.tuning.bias import checked_answers, with_best_bias
-from structseq.tuning.temperature import HeldOutAnswers, best_temperature, recall_table
+from structseq.tuning.temperature import HeldOutAnswers, calibrate
 
 _TRUE_SHARE = 1 / 3  # of an epoch's tokens, as far as the next two allow
 _LEAST_TRUE_WEIGHT, _MOST_TRUE_WEIGHT = 2, 5
@@ -221,16 +221,9 @@ class StudentCRF(Tagger[FittedChainTagger]):
     def _calibrated(self, fitted: FittedChainTagger, X: Sequences, y: Any) -> FittedChainTagger:
         if not self.calibrate:
             return fitted
-        rows = fitted.vectorizer.encode(X)
-        trials = [
-            HeldOutAnswers(fitted, rows, encode_labels(flatten(y, rows.batch), fitted.classes_))
-        ]
-        temperature = best_temperature(trials, margin=0)
-        return replace(
-            fitted,
-            model=fitted.model.with_temperature(temperature),
-            recall_table=recall_table(trials, temperature),
-        )
+        temperature, recall_table = calibrate(HeldOutAnswers.of(fitted, X, y), margin=0)
+        model = fitted.model.with_temperature(temperature)
+        return replace(fitted, model=model, recall_table=recall_table)
 
 
 def _separated(features: Features) -> tuple[JoinedExtraction, WindowVectors | None]:

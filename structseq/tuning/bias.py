@@ -11,6 +11,8 @@ from structseq.data.labels import Labellings, labels_in, validation_entries
 from structseq.data.rows import Rows
 from structseq.data.sequences import Ragged
 from structseq.data.tags import are_chunk_tags
+from structseq.metrics.chunks import SpanCounts
+from structseq.metrics.tagging import pair_up
 from structseq.model.chain.model import ChainModel
 
 AnyModel = TypeVar("AnyModel")
@@ -50,17 +52,33 @@ def with_best_bias(model: ChainModel, rows: Rows, y: list[list[Any]]) -> Judged[
     """The chain with the best bias for `O`, by span F1. Other labels get none, and accuracy."""
     given = labels_in(entry for entries in y for entry in entries)
     has_spans = are_chunk_tags(given) and are_chunk_tags(model.classes)
-    metric = metrics.span_f1 if has_spans else metrics.accuracy
+    metric = _span_f1_against(y) if has_spans else partial(metrics.accuracy, y)
 
     def score(biased: ChainModel) -> float:
         labels = [model.classes[code] for code in biased.posterior(rows).best().tolist()]
-        return metric(y, rows.batch.split(labels))
+        return metric(rows.batch.split(labels))
 
     if not has_spans or "O" not in model.classes:
         return Judged(model, 0.0, score(model))
     n_spans = sum(entry != "O" for entries in y for entry in entries) // _TOKENS_A_SPAN
     outside = [model.classes.index("O")]
     return choose_bias(partial(model.with_bias, outside), score, _BIASES_OF_OUTSIDE, n_spans)
+
+
+def _span_f1_against(y: list[list[Any]]) -> Callable[[list[list[Any]]], float]:
+    """`metrics.span_f1`, for labellings that differ little. Only new sequences are counted."""
+    counts: dict[tuple[Any, ...], tuple[int, int]] = {}
+
+    def f1(predicted: list[list[Any]]) -> float:
+        keys = [(number, *labels) for number, labels in enumerate(predicted)]
+        new = [key for key in keys if key not in counts]
+        pairs = pair_up([y[key[0]] for key in new], [key[1:] for key in new])
+        for key, (true, found) in zip(new, SpanCounts().spans_of(pairs), strict=True):
+            counts[key] = len(true.keys() & found.keys()), len(true) + len(found)
+        n_right, n_spans = np.sum([counts[key] for key in keys], axis=0).tolist()
+        return 2 * n_right / max(n_spans, 1)
+
+    return f1
 
 
 def checked_answers(X_val: Sequence[Any], y_val: Labellings) -> list[list[Any]]:

@@ -16,6 +16,7 @@ from word_vectors import CITIES, OTHERS, PEOPLE, lines_of_vectors, write_vectors
 import structseq
 from structseq import CRF, ICRF, SpanTagger, load, runtime
 from structseq.features import TextFeatures, WordFeatures, WordVectors
+from structseq.neural.vectors.table import N_CASES
 
 X = [["we", "saw", word] for word in CITIES[:3] + PEOPLE[:3]] + [[], ["left"]]
 y = [["O", "O", label] for label in ["B-LOC"] * 3 + ["B-PER"] * 3] + [[], ["O"]]
@@ -132,11 +133,12 @@ def test_a_word_is_the_mean_of_its_known_subwords_whatever_its_tokenizer_was_set
     tokenizer.save(str(folder / "tokenizer.json"))
     words = ["(", ".", "(.", "(東", "東", "", "\ud83d", "7" * 10_000]
     (found,) = WordVectors(folder).fit_transform([words])
-    own = found[:, : found.shape[1] // 3]
+    rows = found[:, : found.shape[1] // 3]
+    own = rows[:, N_CASES:]
     assert_allclose(np.linalg.norm(own[:2], axis=1), 3, rtol=1e-3)
     assert_allclose(own[2:4], [(own[0] + own[1]) / 2, own[0]], atol=1e-6)
     assert not own[4:7].any() and own[7].any() and np.isfinite(found).all()
-    assert_array_equal(found[1], np.r_[own[1], own[0], own[2]])
+    assert_array_equal(found[1], np.r_[rows[1], rows[0], rows[2]])
 
 
 def test_an_encoders_table_is_read_and_used_without_pytorch(tmp_path):
@@ -149,7 +151,7 @@ def test_an_encoders_table_is_read_and_used_without_pytorch(tmp_path):
         validation=records,
         out=tmp_path / "model",
     )
-    assert len(model.tuning_) == 1
+    assert {(trial["c2"], trial["scale"]) for trial in model.tuning_} >= {(1, 3), (8, 3 * 8**0.5)}
     shutil.rmtree(folder)
     script = (
         "import json, sys; from structseq import runtime\n"
@@ -181,4 +183,33 @@ def test_other_spellings_count_where_the_vocabulary_has_them_whole():
         return table.rows[[numbers[piece] for piece in pieces.split()]].astype(float).mean(axis=0)
 
     wanted = [mean("a a A"), mean("A ##b"), (mean("L ##E ##F ##T") + mean("left")) / 2]
-    assert_allclose(table.look_up(["a", "Ab", "LEFT"]), wanted, atol=1e-6)
+    found = table.look_up(["a", "Ab", "LEFT"])
+    assert_allclose(found[:, N_CASES:], np.array(wanted)[:, N_CASES:], atol=1e-6)
+
+
+def test_a_capital_is_marked_by_whether_the_word_usually_has_one(tmp_path):
+    words = ["lovely", "London", "Paris", "Lovely", "london", "paris"]  # the commonest first
+    lines = [f"{word} {number} {number % 2}\n" for number, word in enumerate(words)]
+    (tmp_path / "vectors.txt").write_text("".join(lines))
+    table = WordVectors(tmp_path / "vectors.txt").fit([["a"]])._extraction().table
+    london, paris, lovely, lower, digit = table.look_up([*words[1:5], "7"])[:, :N_CASES].tolist()
+    assert london == paris and len({*map(tuple, [london, lovely, lower, digit])}) == 4
+    assert not any(digit)
+
+
+def test_a_vocabulary_without_its_markers_is_refused(tmp_path):
+    pytest.importorskip("tokenizers")
+    ignored = shutil.ignore_patterns("tokenizer.json")
+    folder = shutil.copytree(FOLDER, tmp_path / "encoder", ignore=ignored)
+    (folder / "vocab.txt").write_text("a\nb\n")
+    with pytest.raises(ValueError, match="cannot read word vectors"):
+        WordVectors(folder).fit_transform([["a"]])
+
+
+def test_the_score_that_chooses_a_bias_is_span_f1_also_on_partial_labels(file):
+    X_val = [*NEW, *X[:2]]
+    y_val = [["O", "O", "B-LOC"], [], ["O", None, {"B-PER", "B-LOC"}], ["B-PER"], y[0], y[3]]
+    model = CRF(features=[WordFeatures(), WordVectors(file)]).fit(X, y, X_val=X_val, y_val=y_val)
+    assert (
+        0 < model.tuning_[0]["score"] == structseq.metrics.span_f1(y_val, model.predict(X_val)) < 1
+    )

@@ -98,7 +98,7 @@ def _read_encoder(source: EncoderSource) -> tuple[Lexicon, np.ndarray]:
             f"cannot read word vectors from {source.name!r}: {error}. Check that the hub can be "
             "reached."
         ) from error
-    except (OSError, ValueError, KeyError, SafetensorError) as error:
+    except (OSError, ValueError, TypeError, KeyError, SafetensorError) as error:
         raise InputError(
             f"cannot read word vectors from {source.name!r}: {first_line(error)}. It needs a "
             "tokenizer's files and safetensors weights."
