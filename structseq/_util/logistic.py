@@ -2,18 +2,19 @@
 
 import numpy as np
 
-_PRIOR_STRENGTH = 10.0
 _MOST_STEPS = 30
 _SUREST = 27.6  # the log odds of 1 - 1e-12; anything surer is rounding
 
 
-def fit_logistic(rows: np.ndarray, labels: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def fit_logistic(
+    rows: np.ndarray, labels: np.ndarray, usual: np.ndarray, precision: float = 10.0
+) -> np.ndarray:
     """The likeliest weights under a Gaussian prior around the usual ones, by Newton's method."""
     weights = np.zeros(len(usual))
     for _ in range(_MOST_STEPS):
         p = sigmoid(rows @ weights)
-        gradient = rows.T @ (p - labels) + _PRIOR_STRENGTH * (weights - usual)
-        curvature = (rows.T * (p * (1 - p))) @ rows + _PRIOR_STRENGTH * np.eye(len(usual))
+        gradient = rows.T @ (p - labels) + precision * (weights - usual)
+        curvature = (rows.T * (p * (1 - p))) @ rows + precision * np.eye(len(usual))
         weights -= (step := np.linalg.solve(curvature, gradient))
         if np.abs(step).max() < 1e-4:
             break

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from structseq._util.logistic import logit
+from structseq._util.logistic import fit_logistic, logit
 from structseq.data.document import TextSpan
 from structseq.data.splitting import Fold
 from structseq.metrics.offsets import SpanLists, judge, offset_score
@@ -19,12 +19,12 @@ from structseq.spans.redaction import touched
 from structseq.spans.windows import Windows
 from structseq.tuning.bias import choose_bias
 from structseq.tuning.folds import cross_validate
-from structseq.tuning.platt import platt_scaling
 
 _MOST_TOKENS = 200_000  # from which the folds are cut
 _ENOUGH_SPANS = 900  # held out, after which no further fold is trained
 _MANY_SPANS = 300  # in training, at which the usual bonus is halved
 _FEW_TOKENS = 100  # likewise: from so few, a model has not yet learnt that spans are rare
+_LEAST_SLOPE = 0.01
 _BONUSES = np.arange(-1.0, 6).tolist()
 # Platt's slope and intercept, from five lists of diseases and names. 7 matches in 10 are right.
 _LIST_ALONE, _LIST_AND_CHAIN = (0.0, 0.85), (0.15, 0.3)
@@ -98,10 +98,22 @@ def calibrated(fitted: FittedSpanTagger, trials: list[HeldOutSpans]) -> FittedSp
     """With few trials, or none, a confidence is about what it would be without the bonus."""
     confidences, right = judge(*_pooled(trials, fitted.bonus))
     odds = logit(np.array(confidences)) - fitted.bonus
-    slope, intercept = platt_scaling(odds, np.array(right))
+    slope, intercept = _platt_scaling(odds, np.array(right))
     texts = [text for trial in trials for text in trial.texts(fitted.bonus)]
     table = RecallTable.learn(texts, sum(trial.size for trial in trials))
     return replace(_with_line(fitted, slope, intercept), recall_table=table)
+
+
+def _platt_scaling(log_odds: np.ndarray, right: np.ndarray) -> tuple[float, float]:
+    """The slope and intercept with which sigmoid(slope * log_odds + intercept) best fits `right`.
+
+    A prior around (1, 0) keeps a few answers from changing much. The order of spans never turns.
+    """
+    rows = np.column_stack([log_odds, np.ones_like(log_odds)])
+    slope, intercept = fit_logistic(rows, right, np.array([1.0, 0.0]), precision=2).tolist()
+    if slope >= _LEAST_SLOPE:
+        return slope, intercept
+    return _LEAST_SLOPE, fit_logistic(rows[:, 1:], right, np.zeros(1), precision=2).item()
 
 
 def as_lists_usually_are(fitted: FittedSpanTagger) -> FittedSpanTagger:
