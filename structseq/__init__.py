@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from structseq.catalog import TOP_LEVEL
 
-__version__ = "3.0.0.dev0"
+__version__ = "3.0.0"
 __all__ = [  # noqa: RUF022 (in the order of the manual)
     "train",
     "evaluate",
