@@ -125,13 +125,14 @@ def test_a_missing_file_is_not_looked_for_on_the_hub():
 
 
 def test_a_word_is_the_mean_of_its_known_subwords_whatever_its_tokenizer_was_set_to(tmp_path):
-    tokenizers = pytest.importorskip("tokenizers")
+    pytest.importorskip("tokenizers")
     folder = shutil.copytree(FOLDER, tmp_path / "encoder")
-    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.enable_truncation(1)
-    tokenizer.enable_padding(length=9, pad_id=5)
-    tokenizer.save(str(folder / "tokenizer.json"))
-    words = ["(", ".", "(.", "(東", "東", "", "\ud83d", "7" * 10_000]
+    described = json.loads((folder / "tokenizer.json").read_bytes())
+    described["truncation"] = {"max_length": 1, "strategy": "LongestFirst", "stride": 0}
+    described["padding"] = {"strategy": {"Fixed": 99}, "direction": "Right", "pad_id": 5}
+    described["padding"] |= {"pad_type_id": 0, "pad_token": "a"}
+    (folder / "tokenizer.json").write_text(json.dumps(described))
+    words = ["(", ".", "(\0.", "(東", "東", "", "\ud83d", "7" * 10_000]
     (found,) = WordVectors(folder).fit_transform([words])
     rows = found[:, : found.shape[1] // 3]
     own = rows[:, N_CASES:]
@@ -195,6 +196,17 @@ def test_a_capital_is_marked_by_whether_the_word_usually_has_one(tmp_path):
     london, paris, lovely, lower, digit = table.look_up([*words[1:5], "7"])[:, :N_CASES].tolist()
     assert london == paris and len({*map(tuple, [london, lovely, lower, digit])}) == 4
     assert not any(digit)
+
+
+def test_a_bare_vocabulary_gives_the_vectors_of_its_tokenizer(tmp_path):
+    pytest.importorskip("tokenizers")
+    ignored = shutil.ignore_patterns("tokenizer.json")
+    folder = shutil.copytree(FOLDER, tmp_path / "encoder", ignore=ignored)
+    numbers = json.loads((FOLDER / "tokenizer.json").read_bytes())["model"]["vocab"]
+    (folder / "vocab.txt").write_text("\n".join(sorted(numbers, key=numbers.get)) + "\n")
+    (folder / "tokenizer_config.json").write_text('{"do_lower_case": false}')
+    words = [["Ab", "left", "[SEP]", "(東"]]
+    assert_array_equal(*(WordVectors(each).fit_transform(words) for each in (folder, FOLDER)))
 
 
 def test_a_vocabulary_without_its_markers_is_refused(tmp_path):

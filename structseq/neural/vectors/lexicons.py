@@ -1,18 +1,17 @@
 """Which rows of a table of vectors stand for a word: its subwords', or its own."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from structseq._util.errors import InputError, MissingExtraError
 from structseq.storage import Stored
 
-if TYPE_CHECKING:
-    from tokenizers import Tokenizer
-
 _WORD_MARKS = "\N{LOWER ONE EIGHTH BLOCK}", "\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}"
+_SEPARATOR = "\0"  # an added token between the words, so that one call splits them all
 
 
 class Pieces(NamedTuple):
@@ -24,51 +23,68 @@ class Pieces(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SubwordLexicon(Stored):
-    """`tokenizer` is JSON, as the tokenizers library writes it. `unknown` is one of its ids."""
+    """`tokenizer` is JSON for the tokenizers library. No word is made of the `meaningless` ids."""
 
     tokenizer: str
-    unknown: int | None
+    meaningless: tuple[int, ...]
+
+    @classmethod
+    def of(cls, described: dict[str, Any]) -> Self:
+        """From a tokenizer.json, less padding, truncation and markers: "[SEP]" is only text."""
+        model = described["model"]
+        ids = model["vocab"]
+        if isinstance(ids, list):  # of pieces and their scores
+            ids = {piece: number for number, (piece, _) in enumerate(ids)}
+        flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], False)
+        separator = {"id": ids.get(_SEPARATOR, len(ids)), "content": _SEPARATOR, **flags}
+        unwanted = dict.fromkeys(["padding", "truncation", "post_processor", "decoder"])
+        text = json.dumps(described | unwanted | {"added_tokens": [separator]})
+
+        # The unknown piece, the markers, and a word's opening mark where it stands alone
+        meaningless = [model.get("unk_id"), *map(ids.get, [model.get("unk_token"), *_WORD_MARKS])]
+        markers = (each for each in described.get("added_tokens", ()) if each["special"])
+        meaningless += [separator["id"], *(each["id"] for each in markers)]
+        return cls(text, tuple(number for number in meaningless if number is not None))
 
     def pieces(self, words: list[str]) -> Pieces:
         # The space tells a byte-level vocabulary that a word starts. Half a surrogate pair has no
         # UTF-8 form, and becomes "?".
-        spaced = [" " + word.encode(errors="replace").decode() for word in words]
-        found = self._tokenizer.encode(spaced, is_pretokenized=True, add_special_tokens=False)
-        ids, owners = np.array(found.ids, np.int64), np.array(found.word_ids, np.int64)
-        known = ~np.isin(ids, self._meaningless)
+        text = _SEPARATOR.join([" " + word.replace(_SEPARATOR, "") for word in words])
+        ids = np.array(self._tokenizer.encode(text.encode(errors="replace").decode()).ids, np.int64)
+        owners = np.cumsum(ids == self._tokenizer.token_to_id(_SEPARATOR))
+        known = ~np.isin(ids, self.meaningless)
         return Pieces(ids[known], owners[known])
 
     @cached_property
     def wholes(self) -> dict[str, int]:
         """The row of each word that is one piece, which then needs no splitting."""
-        start = "".join(self._tokenizer.encode(" a", add_special_tokens=False).tokens)[:1]
+        tokenizer, meaningless = self._tokenizer, set(self.meaningless)
+        start = "".join(map(tokenizer.id_to_token, tokenizer.encode(" a").ids))[:1]
         mark = start if start in _WORD_MARKS else ""  # written before a word's first piece
         has_bytes = mark == _WORD_MARKS[1]  # for which the letters beyond ASCII stand
-        meaningless = set(self._meaningless)
         return {
             word: number
-            for piece, number in self._tokenizer.get_vocab().items()
+            for piece, number in tokenizer.get_vocab().items()
             if piece.startswith(mark) and number not in meaningless
             if (word := piece[len(mark) :]).isascii() or not has_bytes
         }
 
-    @cached_property
-    def _tokenizer(self) -> "Tokenizer":
-        tokenizer = parse_tokenizer(self.tokenizer)
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        tokenizer.encode_special_tokens = True  # "[SEP]" in a user's text is only text
-        return tokenizer
+    @property
+    def n_pieces(self) -> int:
+        return max(self._tokenizer.get_vocab(with_added_tokens=False).values()) + 1
 
     @cached_property
-    def _meaningless(self) -> list[int]:
-        """The unknown piece, the markers, and a word's opening mark where it stands alone."""
-        tokenizer = self._tokenizer
-        added = tokenizer.get_added_tokens_decoder()
-        ids = [number for number, token in added.items() if token.special]
-        ids += map(tokenizer.token_to_id, _WORD_MARKS)
-        ids += [self.unknown]
-        return [number for number in ids if number is not None]
+    def _tokenizer(self) -> Any:
+        try:
+            import tokenizers
+        except ImportError as error:
+            raise missing_extra(error) from error
+        try:
+            parsed = tokenizers.Tokenizer.from_str(self.tokenizer)
+            # Version 1 encodes only once compiled. transformers still asks for an earlier one.
+            return parsed if tokenizers.__version__.startswith("0.") else parsed.compile()
+        except Exception as error:  # tokenizers raises no narrower class
+            raise InputError(f"the tokenizer of the word vectors is damaged: {error}") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,17 +103,6 @@ class WordLexicon(Stored):
 
 
 Lexicon = SubwordLexicon | WordLexicon
-
-
-def parse_tokenizer(text: str) -> "Tokenizer":
-    try:
-        from tokenizers import Tokenizer
-    except ImportError as error:
-        raise missing_extra(error) from error
-    try:
-        return Tokenizer.from_str(text)
-    except Exception as error:  # tokenizers raises no narrower class
-        raise InputError(f"the tokenizer of the word vectors is damaged: {error}") from error
 
 
 def missing_extra(error: ImportError) -> MissingExtraError:

@@ -21,7 +21,6 @@ from structseq.neural.vectors.lexicons import (
     SubwordLexicon,
     WordLexicon,
     missing_extra,
-    parse_tokenizer,
 )
 from structseq.neural.vectors.table import WordTable
 
@@ -84,15 +83,12 @@ def _read_encoder(source: EncoderSource) -> tuple[Lexicon, np.ndarray]:
     except ImportError as error:
         raise missing_extra(error) from error
     try:
-        text = _tokenizer_of(source)
-        tokenizer, vectors = parse_tokenizer(text), _embeddings_of(source)
+        lexicon = SubwordLexicon.of(_tokenizer_of(source))
+        n_pieces, vectors = lexicon.n_pieces, _embeddings_of(source)
         if not np.isfinite(vectors).all():
             raise InputError("some of its embeddings are not finite")
-        n_pieces = max(tokenizer.get_vocab().values()) + 1
         if n_pieces > len(vectors):
             raise InputError(f"it has {n_pieces:,} subwords, and {len(vectors):,} embeddings")
-        model = json.loads(text)["model"]
-        unknown = model.get("unk_id", tokenizer.token_to_id(model.get("unk_token") or ""))
     except ConnectionError as error:
         raise InputError(
             f"cannot read word vectors from {source.name!r}: {error}. Check that the hub can be "
@@ -103,26 +99,54 @@ def _read_encoder(source: EncoderSource) -> tuple[Lexicon, np.ndarray]:
             f"cannot read word vectors from {source.name!r}: {first_line(error)}. It needs a "
             "tokenizer's files and safetensors weights."
         ) from error
-    return SubwordLexicon(text, unknown), vectors[:n_pieces]
+    return lexicon, vectors[:n_pieces]
 
 
-def _tokenizer_of(source: EncoderSource) -> str:
-    """Older encoders have only a vocabulary, from which BERT's or GPT-2's tokenizer is made."""
-    try:
-        from tokenizers import BertWordPieceTokenizer, ByteLevelBPETokenizer
-    except ImportError as error:
-        raise missing_extra(error) from error
+def _tokenizer_of(source: EncoderSource) -> dict[str, Any]:
+    """Its tokenizer.json. Older encoders have only the vocabulary of BERT's or GPT-2's kind."""
     if whole := _file_of(source, "tokenizer.json"):
-        return parse_tokenizer(whole.read_text("utf-8")).to_str()
+        return json.loads(whole.read_bytes())
     if pieces := _file_of(source, "vocab.txt"):
         file = _file_of(source, "tokenizer_config.json")
         settings = json.loads(file.read_bytes()) if file else {}
-        lowers = settings.get("do_lower_case", True)
-        return BertWordPieceTokenizer(str(pieces), lowercase=lowers).to_str()
+        return _berts_tokenizer(_lines_of(pieces), settings.get("do_lower_case", True))
     pieces, merges = _file_of(source, "vocab.json"), _file_of(source, "merges.txt")
     if not (pieces and merges):
         raise InputError("it has no tokenizer.json")
-    return ByteLevelBPETokenizer(str(pieces), str(merges)).to_str()
+    pairs = [line for line in _lines_of(merges) if not line.startswith("#version")]
+    return {
+        "version": "1.0",
+        "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False},
+        "model": {"type": "BPE", "vocab": json.loads(pieces.read_bytes()), "merges": pairs},
+    }
+
+
+def _berts_tokenizer(pieces: list[str], lowers: bool) -> dict[str, Any]:
+    if "[UNK]" not in pieces:
+        raise InputError("its vocab.txt has no [UNK]")
+    return {
+        "version": "1.0",
+        "normalizer": {
+            "type": "BertNormalizer",
+            "clean_text": True,
+            "handle_chinese_chars": True,
+            "strip_accents": None,
+            "lowercase": lowers,
+        },
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": {
+            "type": "WordPiece",
+            "vocab": {piece: number for number, piece in enumerate(pieces)},
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+        },
+    }
+
+
+def _lines_of(file: Path) -> list[str]:
+    """Only a line feed ends one: a subword may be any other line separator."""
+    return file.read_text("utf-8").removesuffix("\n").split("\n")
 
 
 def _embeddings_of(source: EncoderSource) -> np.ndarray:
@@ -155,7 +179,7 @@ def _file_of(source: EncoderSource, name: str) -> Path | None:
     if source.commit is None:
         return Path(source.name, name) if Path(source.name, name).is_file() else None
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError
 
     # A commit's files never change, and the cache also knows which of them do not exist.
     if (known := try_to_load_from_cache(source.name, name, revision=source.commit)) is not None:
@@ -163,7 +187,11 @@ def _file_of(source: EncoderSource, name: str) -> Path | None:
     try:
         return Path(hf_hub_download(source.name, name, revision=source.commit))
     except Exception as error:  # of the hub's library, or of whichever HTTP library it uses
-        if isinstance(error, EntryNotFoundError) and not isinstance(error, LocalEntryNotFoundError):
+        # A mirror's 404 lacks the hub's own header, and comes as the cause of a failure to connect.
+        if any(
+            isinstance(each, HfHubHTTPError) and each.response.status_code == 404
+            for each in (error, error.__cause__)
+        ):
             return None
         raise ConnectionError(f"cannot download {name}: {first_line(error)}") from error
 
