@@ -113,7 +113,8 @@ def _platt_scaling(log_odds: np.ndarray, right: np.ndarray) -> tuple[float, floa
     slope, intercept = fit_logistic(rows, right, np.array([1.0, 0.0]), precision=2).tolist()
     if slope >= _LEAST_SLOPE:
         return slope, intercept
-    return _LEAST_SLOPE, fit_logistic(rows[:, 1:], right, np.zeros(1), precision=2).item()
+    (level,) = fit_logistic(rows[:, 1:], right, np.zeros(1), precision=2).tolist()
+    return _LEAST_SLOPE, level - _LEAST_SLOPE * float(log_odds.mean())
 
 
 def as_lists_usually_are(fitted: FittedSpanTagger) -> FittedSpanTagger:
