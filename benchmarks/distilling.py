@@ -3,8 +3,8 @@
     python benchmarks/distilling.py TASK FOLDER [MODEL ...] [--unlabelled TEXTS] [--dev]
     python benchmarks/distilling.py wnut17 FOLDER --plot docs/distilling.svg
 
-The models are words, vectors, teacher, student and spacy. FOLDER keeps each of them, the teacher's
-answers and the figures, so a run goes on where the last one stopped. All times are CPU times.
+The models are words, vectors, teacher, tuned, student and spacy. FOLDER keeps each of them, the
+teacher's answers and the figures, so a run goes on where the last one stopped. Times are CPU times.
 """
 
 import argparse
@@ -82,6 +82,8 @@ def news(folder):
 def options_for(name, args):
     if name == "teacher":
         return {"encoder": ENCODER, "set": {"features.1.precision": "int8"}}
+    if name == "tuned":
+        return {"encoder": ENCODER, "fine_tune": True}
     if name == "student":
         is_news = args.task == "news"
         return {
@@ -100,7 +102,7 @@ def measure(name, corpus, args):
         structseq.train(corpus.train, validation=corpus.dev, out=path, **options_for(name, args))
         figures["seconds to train"] = time.process_time() - start
     times = []
-    for _ in range(1 if name == "teacher" else 3):
+    for _ in range(1 if name in ("teacher", "tuned") else 3):
         model = runtime.load(path)  # afresh, so that it remembers no word
         model.predict(["A start"] if corpus.has_texts else [["A", "start"]])
         start, predicted = time.process_time(), model.predict(corpus.X)
@@ -163,7 +165,7 @@ def measure_spacy(corpus, args):
 def plot(results, path):
     from matplotlib.figure import Figure
 
-    titles = {"teacher": "frozen encoder", "spacy": "spaCy's ner"}
+    titles = {"teacher": "frozen encoder", "tuned": "fine-tuned encoder", "spacy": "spaCy's ner"}
     axes = Figure(figsize=(6.4, 3.4), layout="constrained").subplots()
     for name, figures in results.items():
         point = figures["tokens a second"], figures["F1"]

@@ -222,7 +222,7 @@ class StudentCRF(Tagger[FittedChainTagger]):
         if not self.calibrate:
             return fitted
         temperature, recall_table = calibrate(HeldOutAnswers.of(fitted, X, y), margin=0)
-        model = fitted.model.with_temperature(temperature)
+        model = fitted.model.with_temperature(temperature or 1.0)
         return replace(fitted, model=model, recall_table=recall_table)
 
 

@@ -203,7 +203,8 @@ def test_a_bare_vocabulary_gives_the_vectors_of_its_tokenizer(tmp_path):
     ignored = shutil.ignore_patterns("tokenizer.json")
     folder = shutil.copytree(FOLDER, tmp_path / "encoder", ignore=ignored)
     numbers = json.loads((FOLDER / "tokenizer.json").read_bytes())["model"]["vocab"]
-    (folder / "vocab.txt").write_text("\n".join(sorted(numbers, key=numbers.get)) + "\n")
+    lines = "".join(f"{piece}\n" for piece in sorted(numbers, key=numbers.get))
+    (folder / "vocab.txt").write_text(lines.replace("<unk>", "[UNK]"))
     (folder / "tokenizer_config.json").write_text('{"do_lower_case": false}')
     words = [["Ab", "left", "[SEP]", "(東"]]
     assert_array_equal(*(WordVectors(each).fit_transform(words) for each in (folder, FOLDER)))
