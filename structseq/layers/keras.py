@@ -185,7 +185,7 @@ class CRFModel(keras.Model):
 
     def call(self, inputs: Any, training: bool | None = None) -> dict[str, Tensor]:
         scores = self.network(inputs, training=training)
-        mask = ReadMask()(scores)
+        mask = ReadMask(autocast=False)(scores)  # a cast can lose the mask
         return {
             "labels": self.crf(scores, mask=mask, decode=True),
             "mask": mask,
