@@ -179,7 +179,6 @@ def _file_of(source: EncoderSource, name: str) -> Path | None:
     if source.commit is None:
         return Path(source.name, name) if Path(source.name, name).is_file() else None
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import HfHubHTTPError
 
     # A commit's files never change, and the cache also knows which of them do not exist.
     if (known := try_to_load_from_cache(source.name, name, revision=source.commit)) is not None:
@@ -188,10 +187,8 @@ def _file_of(source: EncoderSource, name: str) -> Path | None:
         return Path(hf_hub_download(source.name, name, revision=source.commit))
     except Exception as error:  # of the hub's library, or of whichever HTTP library it uses
         # A mirror's 404 lacks the hub's own header, and comes as the cause of a failure to connect.
-        if any(
-            isinstance(each, HfHubHTTPError) and each.response.status_code == 404
-            for each in (error, error.__cause__)
-        ):
+        responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+        if any(each is not None and each.status_code == 404 for each in responses):
             return None
         raise ConnectionError(f"cannot download {name}: {first_line(error)}") from error
 
