@@ -13,6 +13,7 @@ from structseq._util.memory import seldom_collecting
 from structseq.data.containers import iterate
 from structseq.data.examples import Examples
 from structseq.data.labels import iterate_labellings, label_lists
+from structseq.data.packed import PackedSequences
 from structseq.encoding.caseless import with_caseless_copies
 from structseq.encoding.joined import JoinedExtraction
 from structseq.encoding.vectorizer import (
@@ -124,6 +125,8 @@ def with_copies_for(features: Any, examples: Examples, in_memory: bool) -> Examp
         return examples
     X: Any = iterate(examples.X, shape=RAW_SHAPE)
     y: Any = iterate_labellings(examples.y)
+    if isinstance(X, PackedSequences) and isinstance(y, PackedSequences):
+        in_memory = False  # as lists they would take as much room as their attributes
     if in_memory:
         X, y = list(X), label_lists(y)
     elif isinstance(X, Iterator) or isinstance(y, Iterator):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from structseq import ICRF, SpanTagger
 from structseq.data.examples import Examples
+from structseq.data.packed import PackedSequences
 from structseq.encoding.caseless import with_caseless_copies
 from structseq.encoding.extraction import field_of
 from structseq.encoding.known import KnownSpans
@@ -177,3 +178,14 @@ def test_copies_of_raw_text_weigh_at_most_a_quarter_of_the_texts():
     assert with_copies_for(TextFeatures(), given, in_memory=True).weights == [1, 2, 3, 4, 0.5, 1]
     of_tokens = with_copies_for(WordFeatures(any_case=True), given, in_memory=True)
     assert of_tokens.weights == [1, 2, 3, 4, 1, 2]
+
+
+def test_copies_of_a_packed_corpus_are_those_of_its_lists_and_leave_it_packed():
+    lists, packed = people(20), (PackedSequences(), PackedSequences())
+    for sequences, target in zip(lists, packed, strict=True):
+        for each in sequences:
+            target.append(each)
+    features = WordFeatures(any_case=True)
+    held, lazy = (with_copies_for(features, Examples(*each), True) for each in (lists, packed))
+    assert not isinstance(lazy.X, list) and len(held.X) > len(lists[0])
+    assert (list(lazy.X), list(lazy.y), lazy.groups) == (held.X, held.y, held.groups)
