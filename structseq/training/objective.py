@@ -128,7 +128,7 @@ class Objective:
         """The whole loss at x."""
         value, _ = self(x)
         if self.l1 is not None:
-            value += float((self.l1 * np.abs(x)).sum())
+            value += float(self.l1 @ np.abs(x))
         return value
 
     def freeze(self, x: np.ndarray) -> None:

@@ -129,7 +129,7 @@ def _lbfgs(
     value, gradient = function(x)
     _check_finite(value)
     if l1 is not None:
-        value += float((l1 * np.abs(x)).sum())
+        value += float(l1 @ np.abs(x))
     trial[:], reason = x, None  # until the next step, `trial` holds the point before x
     while True:
         products = summed(history.record, curvature.slot, curvature.n_slots, x, gradient, trial)
