@@ -171,8 +171,8 @@ def plot(results, path):
         point = figures["tokens a second"], figures["F1"]
         colour = "#888888" if name == "spacy" else "#0072b2"
         axes.plot(*point, "o", color=colour)
-        place = {"textcoords": "offset points", "ha": "center", "color": colour}
-        axes.annotate(titles.get(name, name), point, (0, 7), **place)
+        place = {"textcoords": "offset points", "va": "center", "color": colour}
+        axes.annotate(titles.get(name, name), point, (7, 0), **place)
     axes.set(xlabel="Tokens a CPU second", ylabel="Span F1", xscale="log", title="WNUT-17")
     axes.margins(x=0.2, y=0.15)
     axes.set_ylim(bottom=0)
