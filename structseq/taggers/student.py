@@ -32,6 +32,7 @@ from structseq.training.corpus.survey import TrainingSet, learn_training_set
 from structseq.training.corpus.tag_scheme import find_scheme
 from structseq.training.trainer import History
 from structseq.tuning.bias import checked_answers, with_best_bias
+from structseq.tuning.correction import Correction
 from structseq.tuning.temperature import HeldOutAnswers, calibrate
 
 _TRUE_SHARE = 1 / 3  # of an epoch's tokens, as far as the next two allow
@@ -222,7 +223,7 @@ class StudentCRF(Tagger[FittedChainTagger]):
         if not self.calibrate:
             return fitted
         temperature, recall_table = calibrate(HeldOutAnswers.of(fitted, X, y), margin=0)
-        model = fitted.model.with_temperature(temperature or 1.0)
+        model = Correction(temperature, class_weights={}).apply(fitted.model)
         return replace(fitted, model=model, recall_table=recall_table)
 
 
