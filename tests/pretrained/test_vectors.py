@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,8 @@ from word_vectors import CITIES, OTHERS, PEOPLE, lines_of_vectors, write_vectors
 import structseq
 from structseq import CRF, ICRF, SpanTagger, load, runtime
 from structseq.features import TextFeatures, WordFeatures, WordVectors
+from structseq.neural.transformer.sources import EncoderSource
+from structseq.neural.vectors.reading import read_table
 from structseq.neural.vectors.table import N_CASES
 
 X = [["we", "saw", word] for word in CITIES[:3] + PEOPLE[:3]] + [[], ["left"]]
@@ -173,6 +176,20 @@ def test_a_hub_that_is_out_of_reach_is_not_taken_for_a_missing_file(tmp_path, mo
     shutil.copytree(FOLDER, snapshot, ignore=shutil.ignore_patterns("*.safetensors"))
     with pytest.raises(ValueError, match=r"download model\.safetensors.*hub can be reached"):
         WordVectors("some/vectors", revision="a" * 40).fit_transform([["a"]])
+
+
+def test_a_file_that_a_mirror_lacks_is_missing_and_not_out_of_reach(tmp_path, monkeypatch):
+    hub = pytest.importorskip("huggingface_hub")
+
+    def download(repository, name, revision):
+        refusal = OSError("not found")
+        refusal.response = SimpleNamespace(status_code=404)
+        raise hub.errors.LocalEntryNotFoundError("check your connection") from refusal
+
+    monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    with pytest.raises(ValueError, match=r"it has no tokenizer\.json"):
+        read_table(EncoderSource("some/vectors", "a" * 40), 8)
 
 
 def test_other_spellings_count_where_the_vocabulary_has_them_whole():
